@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.25)
+project(Jostle VERSION 0.1.0 LANGUAGES CXX)
+
+option(JOSTLE_TESTS "Build the tests and benchmarks" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+# Fused multiply-adds would make the reference's rounding depend on the compiler.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")  # lets ccache keep precompiled headers
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+set(standard_headers <algorithm> <chrono> <filesystem> <functional> <map> <optional> <set> <span> <variant>
+  <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>)
+jostle_precompiled_header(light_pch HEADERS ${standard_headers} LINKS jostle_common)
+jostle_precompiled_header(cli_pch HEADERS ${standard_headers} <CLI/CLI.hpp> LINKS jostle_common CLI11::CLI11)
+jostle_precompiled_header(tensor_pch HEADERS ${standard_headers} <ATen/ATen.h> <onnx/onnx_pb.h>
+  LINKS jostle_tensors)
+
+# A layer includes only layers above it.
+jostle_layer(base PCH light_pch LINKS jostle_common $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
+jostle_layer(process PCH light_pch LINKS jostle_base)
+jostle_layer(graph PCH tensor_pch LINKS jostle_base jostle_tensors)
+jostle_layer(ops PCH tensor_pch LINKS jostle_graph)
+jostle_layer(interp PCH tensor_pch LINKS jostle_ops)
+jostle_layer(runtime PCH tensor_pch LINKS jostle_graph jostle_process)
+jostle_layer(campaign PCH light_pch LINKS jostle_process SQLiteCpp tomlplusplus::tomlplusplus)
+jostle_layer(compiler PCH tensor_pch LINKS jostle_interp jostle_runtime jostle_campaign)
+jostle_layer(report PCH light_pch LINKS jostle_campaign)
+jostle_layer(cli PCH cli_pch LINKS jostle_report CLI11::CLI11)
+
+configure_file(cmake/build_info.hpp.in generated/base/build_info.hpp)
+target_include_directories(jostle_base PUBLIC ${CMAKE_BINARY_DIR}/generated)
+
+jostle_program(jostle PCH cli_pch SOURCES src/cli/main.cpp LINKS jostle_cli)
+jostle_program(jostle-job PCH tensor_pch SOURCES src/cli/job_main.cpp LINKS jostle_compiler)
+
+file(GLOB worker_sources CONFIGURE_DEPENDS workers/onnxruntime/*.cpp)
+jostle_program(jostle-onnxruntime-worker PCH light_pch SOURCES ${worker_sources}
+  LINKS jostle_process ${CMAKE_DL_LIBS})
+target_include_directories(jostle-onnxruntime-worker SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+
+# The programs find each other, and the Python adapters, beside themselves.
+file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/jostle/adapters ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/adapters SYMBOLIC)
+add_custom_target(programs DEPENDS jostle jostle-job jostle-onnxruntime-worker)
+
+if(JOSTLE_TESTS)
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

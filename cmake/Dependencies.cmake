@@ -1,0 +1,26 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_library(ICONV_LIBRARY iconv)  # part of the C library where this finds none
+find_package(nlohmann_json REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX REQUIRED)
+find_package(SQLiteCpp REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h
+  PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
+find_program(JOSTLE_PYTHON python3 REQUIRED DOC "The Python whose onnxruntime is tested by default")
+
+# Only ATen is used. Finding it directly, rather than through TorchConfig.cmake, accepts the copy inside a
+# pip-installed PyTorch (put its `torch` folder on CMAKE_PREFIX_PATH) and needs no CUDA toolkit.
+find_path(ATEN_INCLUDE_DIR ATen/ATen.h REQUIRED)
+find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
+find_library(C10_LIBRARY c10 REQUIRED)
+
+add_library(jostle_common INTERFACE)
+target_include_directories(jostle_common INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(jostle_common INTERFACE fmt::fmt nlohmann_json::nlohmann_json)
+
+add_library(jostle_tensors INTERFACE)
+target_include_directories(jostle_tensors SYSTEM INTERFACE ${ATEN_INCLUDE_DIR})
+target_link_libraries(jostle_tensors INTERFACE jostle_common ${TORCH_CPU_LIBRARY} ${C10_LIBRARY}
+  ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)

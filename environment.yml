@@ -1,0 +1,33 @@
+name: jostle
+channels: [conda-forge, nodefaults]
+dependencies:
+  # The interpreter, and the target that is tested by default.
+  - python=3.11
+  - pytorch=2.13.0=cpu_mkl*
+  - libtorch=2.13.0=cpu_mkl*
+  - onnx=1.22.0
+  - libonnx=1.22.0
+  - onnxruntime=1.26.0=py311h73c1149_0_cpu
+  - onnxruntime-cpp=1.24.2=*cpu  # only for the C API headers
+  # Libraries.
+  - cli11=2.7
+  - fmt=12.1
+  - nlohmann_json=3.12
+  - libsqlite=3.54
+  - sqlitecpp=3.3
+  - tomlplusplus=3.3
+  # Build.
+  - gxx_linux-64=15
+  - clangxx=22
+  - compiler-rt=22
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - mold=2.40
+  # Tests and lint.
+  - clang-tools=22
+  - gtest=1.17
+  - rapidcheck=2023.4.13
+  - pytest=9.1
+  - ruff=0.16
+  - mypy=2.3

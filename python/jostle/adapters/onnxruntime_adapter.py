@@ -1,0 +1,46 @@
+"""Runs ONNX Runtime through its Python package, for builds that ship no libonnxruntime (wheels of 1.16, say)."""
+
+from __future__ import annotations
+
+import re
+
+import onnxruntime
+from protocol import Header, Message, decode_inputs, encode_outputs, serve
+
+INFO, FATAL = 1, 4
+DISABLED_PASSES = "optimization.disable_specified_optimizers"
+
+
+def load(header: Header, model: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    levels = onnxruntime.GraphOptimizationLevel
+    options.graph_optimization_level = levels.ORT_ENABLE_ALL if header["optimize"] else levels.ORT_DISABLE_ALL
+    options.intra_op_num_threads = header["threads"]
+    options.log_severity_level = INFO if header.get("verbose") else FATAL
+    for key, value in header["config"].items():
+        options.add_session_config_entry(key, value)
+    # Old builds know only the keyword argument, not the entry.
+    disabled = [name for name in header["config"].get(DISABLED_PASSES, "").split(";") if name]
+    return onnxruntime.InferenceSession(
+        model, options, providers=["CPUExecutionProvider"], disabled_optimizers=disabled
+    )
+
+
+def answer(header: Header, blobs: list[bytes]) -> Message:
+    try:
+        session = load(header, blobs[0])
+        if any("bfloat16" in port.type for port in session.get_inputs() + session.get_outputs()):
+            return {"error": "NumPy cannot pass bfloat16 to this build", "not_implemented": True}, []
+        if header.get("load_only"):
+            return encode_outputs([])
+        names = [port.name for port in session.get_inputs()]
+        return encode_outputs(session.run(None, dict(zip(names, decode_inputs(header, blobs)))))
+    except Exception as error:  # Whatever the target raises is its answer.
+        message = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", str(error))
+        return {"error": message, "not_implemented": type(error).__name__ == "NotImplemented"}, []
+
+
+if __name__ == "__main__":
+    onnxruntime.set_default_logger_severity(FATAL)
+    onnxruntime.disable_telemetry_events()
+    serve({"version": onnxruntime.__version__}, answer)

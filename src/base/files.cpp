@@ -1,0 +1,86 @@
+#include "base/files.hpp"
+
+#include <unistd.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "base/errors.hpp"
+
+namespace jostle {
+namespace {
+
+void write_in_place(const fs::path& path, std::string_view contents) {
+  std::ofstream file(path, std::ios::binary);
+  file.write(contents.data(), static_cast<std::streamsize>(contents.size()));
+  file.close();
+  if (!file) throw SystemError("{}: cannot write: {}", path.string(), std::strerror(errno));
+}
+
+fs::path temporary_beside(const fs::path& path) {
+  return path.parent_path() / fmt::format(".{}.{}.tmp", path.filename().string(), getpid());
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path, std::uintmax_t limit) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (error) throw InputError("{}: {}", path.string(), error.message());
+  if (!fs::is_regular_file(status)) throw InputError("{}: not a regular file", path.string());
+  const std::uintmax_t size = fs::file_size(path);
+  if (size > limit) throw InputError("{}: its {} bytes exceed the limit of {}", path.string(), size, limit);
+  std::string contents(size, '\0');
+  std::ifstream file(path, std::ios::binary);
+  if (!file.read(contents.data(), static_cast<std::streamsize>(size))) {
+    throw InputError("{}: cannot read: {}", path.string(), std::strerror(errno));
+  }
+  return contents;
+}
+
+void write_file(const fs::path& path, std::string_view contents) {
+  const fs::path temporary = temporary_beside(path);
+  write_in_place(temporary, contents);
+  fs::rename(temporary, path);
+}
+
+void write_folder(const fs::path& path, const Files& files) {
+  const fs::path temporary = temporary_beside(path);
+  for (const auto& [name, contents] : files) {
+    fs::create_directories((temporary / name).parent_path());
+    write_in_place(temporary / name, contents);
+  }
+  fs::remove_all(path);
+  fs::rename(temporary, path);
+}
+
+void require_unused_folder(const fs::path& path) {
+  std::error_code error;
+  if (path.empty()) throw InputError("the output folder has an empty name");
+  if (!fs::exists(fs::symlink_status(path, error))) return;
+  if (!fs::is_directory(path, error)) throw InputError("{}: exists and is not a folder", path.string());
+  if (!fs::is_empty(path, error)) {
+    throw InputError("{}: the output folder holds something else; name a new or empty one", path.string());
+  }
+}
+
+void create_output_folder(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) throw InputError("{}: cannot create the folder: {}", path.string(), error.message());
+  if (access(path.c_str(), W_OK) != 0) throw InputError("{}: {}", path.string(), std::strerror(errno));
+}
+
+fs::path program_folder() {
+  static const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
+  return folder;
+}
+
+fs::path cache_folder() {
+  const auto variable = [](const char* name) { return fs::path(std::getenv(name) ? std::getenv(name) : ""); };
+  if (!variable("JOSTLE_CACHE").empty()) return variable("JOSTLE_CACHE");
+  if (!variable("XDG_CACHE_HOME").empty()) return variable("XDG_CACHE_HOME") / "jostle";
+  return variable("HOME") / ".cache/jostle";
+}
+
+}  // namespace jostle

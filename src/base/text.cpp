@@ -1,0 +1,105 @@
+#include "base/text.hpp"
+
+#include <fmt/ranges.h>
+#include <iconv.h>
+
+#include <charconv>
+#include <cmath>
+#include <map>
+#include <optional>
+
+#include "base/errors.hpp"
+
+namespace jostle {
+namespace {
+
+std::optional<std::string> convert_to_utf8(std::string bytes, const char* encoding) {
+  std::string converted(bytes.size() * 3, '\0');
+  char* from = bytes.data();
+  char* to = converted.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = converted.size();
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  if (unread > 0) return std::nullopt;
+  converted.resize(converted.size() - room);
+  return converted;
+}
+
+}  // namespace
+
+std::string to_text(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
+}
+
+std::string one_line(std::string_view text, std::size_t limit) {
+  std::string line;
+  for (const unsigned char byte : text) {
+    const bool continues_character = (byte & 0xc0) == 0x80;
+    if (line.size() >= limit && !continues_character) return line + "...";
+    if (byte > ' ' && byte != 0x7f) {
+      line += static_cast<char>(byte);
+    } else if (!line.empty() && line.back() != ' ') {
+      line += ' ';
+    }
+  }
+  if (line.ends_with(' ')) line.pop_back();
+  return line;
+}
+
+std::vector<std::string> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string> pieces;
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find_first_of(separators), text.size());
+    if (end > 0) pieces.emplace_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return pieces;
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+double parse_duration(std::string_view text) {
+  static const std::map<std::string, double> units{{"", 1},     {"s", 1},    {"sec", 1},  {"ms", 0.001},
+                                                   {"m", 60},   {"min", 60}, {"h", 3600}, {"d", 86400}};
+  const std::string compact = fmt::format("{}", fmt::join(split(lower_case(text), " "), ""));
+  const char* const end = compact.data() + compact.size();
+  double seconds = 0;
+  for (const char* next = compact.data(); next != end;) {
+    double amount = 0;
+    const auto [unit_start, error] = std::from_chars(next, end, amount);
+    next = std::find_if(unit_start, end, [](unsigned char letter) { return std::isalpha(letter) == 0; });
+    const auto unit = units.find(std::string(unit_start, next));
+    if (error != std::errc() || unit == units.end() || amount < 0) {
+      seconds = 0;
+      break;
+    }
+    seconds += amount * unit->second;
+  }
+  if (!std::isfinite(seconds) || seconds <= 0) {
+    throw InputError("'{}' is not a duration; write one like 30s, 10m or 1h30m", text);
+  }
+  return seconds;
+}
+
+std::string decode_text(std::string_view bytes) {
+  const char* encoding = "UTF-8";
+  if (bytes.starts_with("\xff\xfe") || (bytes.size() > 1 && bytes[1] == '\0')) encoding = "UTF-16LE";
+  if (bytes.starts_with("\xfe\xff") || bytes.starts_with('\0')) encoding = "UTF-16BE";
+  std::optional<std::string> text = convert_to_utf8(std::string(bytes), encoding);
+  if (!text) text = convert_to_utf8(std::string(bytes), "ISO-8859-1");
+  const std::string decoded = text.value_or(std::string(bytes));
+  return decoded.starts_with("\xef\xbb\xbf") ? decoded.substr(3) : decoded;
+}
+
+}  // namespace jostle

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace jostle {
+
+using Json = nlohmann::json;
+
+/// JSON text. Bytes that are not UTF-8, as in some targets' messages, become U+FFFD.
+std::string to_text(const Json& json, int indent = -1);
+
+std::string lower_case(std::string_view text);
+
+/// The text with each run of white space and control characters as one space, cut to `limit` bytes.
+std::string one_line(std::string_view text, std::size_t limit = 600);
+
+/// The non-empty pieces between any of the `separators`.
+std::vector<std::string> split(std::string_view text, std::string_view separators);
+
+/// "1 node", "2 nodes".
+std::string counted(std::int64_t count, std::string_view noun);
+
+/// Seconds in "90", "90s", "10m", "1h30m" or "2d". Throws InputError.
+double parse_duration(std::string_view text);
+
+/// UTF-8 from text as editors save it: UTF-8 or UTF-16 with or without a byte-order mark, or Latin-1.
+std::string decode_text(std::string_view bytes);
+
+template <class Range, class Item>
+bool contains(const Range& range, const Item& item) {
+  return std::ranges::find(range, item) != std::ranges::end(range);
+}
+
+inline bool mentions(std::string_view text, std::string_view part) { return text.find(part) != std::string::npos; }
+
+}  // namespace jostle

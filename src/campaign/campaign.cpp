@@ -1,0 +1,152 @@
+#include "campaign/campaign.hpp"
+
+#include <poll.h>
+
+#include <deque>
+
+#include "campaign/job.hpp"
+#include "process/interrupt.hpp"
+
+namespace jostle {
+namespace {
+
+/// Small, since jobs hear of each other's findings only between shards.
+constexpr std::int64_t shard_size = 32;
+constexpr double commit_interval_seconds = 0.25;
+/// Jobs that die this often in a row are not dying of their cases.
+constexpr int most_deaths_in_a_row = 20;
+
+struct Slot {
+  Job job;
+  std::optional<Shard> shard;
+  /// How many of the store's patterns the job has been sent.
+  std::size_t patterns_sent = 0;
+};
+
+class Campaign {
+ public:
+  Campaign(Store& store, const Budget& budget, Observer& observer)
+      : store_(store),
+        budget_(budget),
+        observer_(observer),
+        case_limit_(budget.cases.value_or(std::numeric_limits<std::int64_t>::max())),
+        before_(store.totals()),
+        waiting_(store.open_shards()) {}
+
+  void set_up(const Json& options, int jobs) {
+    for (int i = 0; i < jobs; ++i) slots_.push_back({Job(options)});
+    const Json build = slots_.front().job.build();
+    const Json earlier = store_.get("build");
+    if (!earlier.is_null() && earlier.at("fingerprint") != build.at("fingerprint")) {
+      throw InputError("{}: the target has changed since the run began, so it cannot be resumed", store_.folder().string());
+    }
+    Json support = store_.get("support");
+    for (Slot& slot : slots_) support = slot.job.prepare(support);
+    store_.set("build", build);
+    store_.set("support", support);
+    observer_.on_start(store_, build, jobs);
+    clock_ = {};
+  }
+
+  void run() {
+    for (Stopwatch since_commit; !interrupted() && !out_of_time() && assign_shards();) {
+      std::vector<pollfd> readable;
+      readable.reserve(slots_.size());
+      for (const Slot& slot : slots_) readable.push_back({.fd = slot.shard ? slot.job.descriptor() : -1, .events = POLLIN});
+      poll(readable.data(), readable.size(), 20);
+      for (Slot& slot : slots_) collect(slot);
+      if (since_commit.seconds() < commit_interval_seconds) continue;
+      commit();
+      observer_.on_progress(store_);
+      since_commit = {};
+    }
+  }
+
+  void commit() {
+    double cpu_seconds = before_.cpu_seconds + own_cpu_seconds();
+    for (const Slot& slot : slots_) cpu_seconds += slot.job.cpu_seconds();
+    store_.commit(seconds(), cpu_seconds);
+  }
+
+ private:
+  double seconds() const { return before_.seconds + clock_.seconds(); }
+  bool out_of_time() const { return budget_.seconds && seconds() >= *budget_.seconds; }
+  std::int64_t end_of(const Shard& shard) const { return std::min(shard.end, case_limit_); }
+
+  std::optional<Shard> next_shard() {
+    std::erase_if(waiting_, [&](const Shard& shard) { return shard.next >= end_of(shard); });
+    if (waiting_.empty()) return store_.new_shard(shard_size, case_limit_);
+    const Shard shard = waiting_.front();
+    waiting_.erase(waiting_.begin());
+    return shard;
+  }
+
+  /// Gives work to the idle jobs. False once all are idle and none is left.
+  bool assign_shards() {
+    for (Slot& slot : slots_) {
+      if (slot.shard) continue;
+      const std::optional<Shard> shard = slot.shard = next_shard();
+      if (!shard) continue;
+      const std::span news = std::span(store_.patterns()).subspan(std::exchange(slot.patterns_sent, store_.patterns().size()));
+      slot.job.send({{"action", "shard"}, {"begin", shard->next}, {"end", end_of(*shard)}, {"patterns", std::vector(news.begin(), news.end())}});
+    }
+    return std::ranges::any_of(slots_, [](const Slot& slot) { return slot.shard.has_value(); });
+  }
+
+  void collect(Slot& slot) {
+    while (slot.shard) {
+      Shard& shard = *slot.shard;
+      try {
+        const std::optional<Message> reply = slot.job.poll(0);
+        if (!reply) return;
+        deaths_in_a_row_ = 0;
+        if (store_.record(shard, to_case_report(*reply))) {
+          commit();
+          observer_.on_finding(store_, store_.totals().findings.back());
+        }
+        if (shard.next == end_of(shard)) slot.shard.reset();
+      } catch (const JobDied& death) {
+        skip_fatal_case(slot.job, shard, death.what());
+        waiting_.push_back(shard);
+        slot.shard.reset();
+        slot.patterns_sent = 0;
+      }
+    }
+  }
+
+  /// Jostle's own code failed on the shard's next case. That is never a finding.
+  void skip_fatal_case(Job& job, Shard& shard, const std::string& cause) {
+    if (++deaths_in_a_row_ > most_deaths_in_a_row) throw SystemError("jobs keep failing: {}", cause);
+    CaseReport report{.skipped = "internal"};
+    try {
+      report.saved_case = attached_files(job.ask({{"action", "case"}, {"index", shard.next}}));
+    } catch (const JobDied&) {  // NOLINT(bugprone-empty-catch): generating it is what fails, so only the note is left
+    }
+    report.saved_case["failure.txt"] = fmt::format("case {}: {}\n", shard.next, cause);
+    store_.record(shard, report);
+  }
+
+  Store& store_;
+  const Budget& budget_;
+  Observer& observer_;
+  std::int64_t case_limit_;
+  Totals before_;
+  std::vector<Shard> waiting_;
+  std::deque<Slot> slots_;
+  Stopwatch clock_;
+  int deaths_in_a_row_ = 0;
+};
+
+}  // namespace
+
+void run_campaign(Store& store, const Json& options, const Budget& budget, int jobs, Observer& observer) {
+  Campaign campaign(store, budget, observer);
+  campaign.set_up(options, jobs);
+  try {
+    campaign.run();
+  } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): the caller asks `interrupted`
+  }
+  campaign.commit();
+}
+
+}  // namespace jostle

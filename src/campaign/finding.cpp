@@ -1,0 +1,57 @@
+#include "campaign/finding.hpp"
+
+#include "base/errors.hpp"
+#include "campaign/toml_file.hpp"
+
+namespace jostle {
+
+Json read_finding(const fs::path& folder) {
+  const fs::path file = folder / "finding.json";
+  const Json record = Json::parse(decode_text(read_file(file, 1 << 24)), nullptr, /*allow_exceptions=*/false);
+  if (!record.is_object() || !record.value("format", Json()).is_number_integer()) {
+    throw InputError("{}: not a finding: the file is damaged or has no `format`", file.string());
+  }
+  if (record.at("format") > finding_format) {
+    throw InputError("{}: format {} is from a later release of Jostle", file.string(), to_text(record.at("format")));
+  }
+  const Json settings = record.value("set", Json::object());
+  if (!settings.is_object() || !std::ranges::all_of(settings, &Json::is_string)) {
+    throw InputError("{}: `set` must map keys to strings", file.string());
+  }
+  return record;
+}
+
+std::vector<fs::path> finding_folders(const fs::path& path) {
+  std::error_code error;
+  if (path.filename() == "finding.json" && fs::exists(path, error)) return {path.has_parent_path() ? path.parent_path() : "."};
+  if (!fs::is_directory(path, error)) throw InputError("{}: {}", path.string(), error ? error.message() : "not a folder");
+  if (fs::exists(path / "finding.json", error)) return {path};
+  const bool is_run = fs::exists(path / "run.db", error) || fs::is_directory(path / "findings", error);
+  std::vector<fs::path> folders;
+  for (const fs::directory_entry& entry : fs::directory_iterator(is_run ? path / "findings" : path, error)) {
+    const bool finished = !entry.path().filename().string().starts_with('.');
+    if (finished && (is_run ? entry.is_directory() : fs::exists(entry.path() / "finding.json", error))) folders.push_back(entry.path());
+  }
+  if (!is_run && folders.empty()) throw InputError("{}: neither a run nor a finding", path.string());
+  std::ranges::sort(folders);
+  return folders;
+}
+
+std::vector<std::string> read_known_ids(const fs::path& path) {
+  const Json document = read_toml(path);
+  for (const auto& [key, value] : document.items()) {
+    if (key != "finding") throw InputError("{}: unknown key '{}'; write each entry under [[finding]]", path.string(), key);
+  }
+  Json entries = document.value("finding", Json::array());
+  if (!entries.is_array()) entries = Json::array({entries});
+  std::vector<std::string> ids;
+  for (const Json& entry : entries) {
+    if (!entry.is_object() || !entry.value("id", Json()).is_string()) {
+      throw InputError("{}: finding {} has no id", path.string(), ids.size() + 1);
+    }
+    ids.push_back(lower_case(one_line(entry.at("id").get<std::string>())));
+  }
+  return ids;
+}
+
+}  // namespace jostle

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace jostle {
+
+/// The `format` field of finding.json.
+inline constexpr int finding_format = 1;
+
+/// One distinct bug.
+struct Finding {
+  /// Comes from the signature, so it is the same in every run. It is also the name of the folder.
+  std::string id;
+  std::string kind;
+  std::string title;
+  /// The folder's contents. Empty once they are written.
+  Files files;
+  /// How many cases showed it.
+  std::int64_t count = 0;
+};
+
+/// The finding.json in `folder`. Throws InputError if it is damaged or from a later release.
+Json read_finding(const fs::path& folder);
+
+/// The finding folders under `path`, which is a run, its `findings` folder, or one finding. Throws InputError.
+std::vector<fs::path> finding_folders(const fs::path& path);
+
+/// The ids in a file of accepted findings: TOML with a `[[finding]]` table for each. Throws InputError.
+std::vector<std::string> read_known_ids(const fs::path& path);
+
+}  // namespace jostle

@@ -1,0 +1,67 @@
+// Both ends of the conversation between the main process and a job. Everything that parses or evaluates a
+// model happens in a job, so that a crash there is only that job's.
+#pragma once
+
+#include <functional>
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "process/child.hpp"
+
+namespace jostle {
+
+/// A job died or passed its limits while answering. The message says how.
+using JobDied = Error<struct JobDiedTag>;
+
+/// A job holds the reference's float64 copy of every value, and may be reducing a hang.
+inline constexpr Limits job_limits{.seconds = 6 * 3600, .memory_mb = 8192};
+
+/// The main process's end. A job that has died is started again by the next request.
+class Job {
+ public:
+  /// Starts the job. It is set up with `options`, which are the command line as JSON.
+  explicit Job(Json options);
+
+  /// What the job tests, as {"name", "version", "path", "fingerprint"}. Throws what the job met in set-up.
+  const Json& build();
+  /// Readies the job for fuzzing with a table of what the target supports. If `support` is null the job
+  /// learns it. Returns the table.
+  Json prepare(const Json& support);
+
+  /// Throws the InputError or SystemError that the job met, or JobDied.
+  Message ask(const Json& request);
+  /// For a request that has several replies.
+  void send(const Json& request);
+  /// The next reply, if it comes within `wait_ms`. Throws like `ask`.
+  std::optional<Message> poll(int wait_ms);
+  int descriptor() const { return child_ ? child_->descriptor() : -1; }
+
+  /// The CPU time of the job, its workers and its predecessors, up to their last replies.
+  double cpu_seconds() const { return earlier_cpu_seconds_ + cpu_seconds_; }
+
+ private:
+  void start();
+  void finish_start();
+  Message await();
+
+  Json options_;
+  Json support_;
+  std::unique_ptr<Child> child_;
+  std::optional<Json> build_;
+  double cpu_seconds_ = 0;
+  double earlier_cpu_seconds_ = 0;
+};
+
+/// The job's end: answers each request until the main process goes. An exception becomes the reply.
+void serve_requests(Channel& main, const std::function<Message(const Json&)>& answer);
+/// Sends one of several replies to a request.
+void send_reply(Channel& main, Message reply);
+
+/// A path as a list of bytes, since file names need not be UTF-8 and JSON strings must.
+Json path_to_json(const fs::path& path);
+fs::path path_from_json(const Json& bytes);
+
+void attach_files(Message& message, const Files& files);
+Files attached_files(const Message& message);
+
+}  // namespace jostle

@@ -1,0 +1,197 @@
+#include "campaign/store.hpp"
+
+#include <SQLiteCpp/SQLiteCpp.h>
+#include <SQLiteCpp/VariadicBind.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/errors.hpp"
+
+namespace jostle {
+namespace {
+
+constexpr int store_version = 1;
+constexpr const char* database_name = "run.db";
+/// More of one reason would only fill the disk.
+constexpr std::int64_t saved_cases_per_reason = 100;
+
+constexpr const char* schema = R"(
+  CREATE TABLE facts (key TEXT PRIMARY KEY, json TEXT NOT NULL);
+  CREATE TABLE open_shards (first INTEGER PRIMARY KEY, next INTEGER NOT NULL, end INTEGER NOT NULL);
+  CREATE TABLE skipped (reason TEXT PRIMARY KEY, count INTEGER NOT NULL);
+  CREATE TABLE findings (id TEXT PRIMARY KEY, kind TEXT NOT NULL, title TEXT NOT NULL, count INTEGER NOT NULL,
+                         first_case INTEGER NOT NULL, first_seconds REAL NOT NULL);
+  CREATE TABLE patterns (finding TEXT NOT NULL, json TEXT NOT NULL, UNIQUE (finding, json));
+)";
+
+template <class... Values>
+int execute(SQLite::Database& database, const char* sql, const Values&... values) {
+  SQLite::Statement statement(database, sql);
+  SQLite::bind(statement, values...);
+  return statement.exec();
+}
+
+template <class Read>
+void for_each_row(SQLite::Database& database, const char* sql, Read read) {
+  for (SQLite::Statement row(database, sql); row.executeStep();) read(row);
+}
+
+/// Removes the folders that a killed process was still writing.
+void remove_unfinished(const fs::path& folder) {
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with('.') && name.ends_with(".tmp")) fs::remove_all(entry.path(), error);
+  }
+}
+
+}  // namespace
+
+std::int64_t Totals::attempts() const {
+  std::int64_t all = cases;
+  for (const auto& [reason, count] : skipped) all += count;
+  return all;
+}
+
+bool Store::holds_run(const fs::path& folder) {
+  std::error_code error;
+  return fs::exists(folder / database_name, error);
+}
+
+Store::Store(fs::path folder, bool resume) : folder_(std::move(folder)) {
+  if (resume && !holds_run(folder_)) throw InputError("{}: there is no run to resume", folder_.string());
+  if (!resume && holds_run(folder_)) {
+    throw InputError("{}: already holds a run; add --resume to continue it, or name another folder", folder_.string());
+  }
+  if (!resume) require_unused_folder(folder_);
+  std::error_code unreadable;
+  made_folder_ = !fs::exists(folder_, unreadable);
+  create_output_folder(folder_);
+  lock_ = open(folder_.c_str(), O_RDONLY | O_CLOEXEC);
+  if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw InputError("{}: another Jostle process is using this run", folder_.string());
+  }
+  try {
+    open_database();
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::exception& error) {
+    if (!resume) throw SystemError("{}: {}", (folder_ / database_name).string(), error.what());
+    throw InputError("{}: not a run's database, or a damaged one: {}", (folder_ / database_name).string(), error.what());
+  }
+  fs::create_directories(folder_ / "findings");
+  remove_unfinished(folder_ / "findings");
+}
+
+Store::~Store() {
+  database_.reset();
+  close(lock_);
+}
+
+void Store::discard() {
+  database_.reset();
+  std::error_code error;
+  fs::remove(folder_ / database_name, error);
+  fs::remove(folder_ / "findings", error);
+  if (made_folder_) fs::remove(folder_, error);
+}
+
+void Store::open_database() {
+  database_ = std::make_unique<SQLite::Database>((folder_ / database_name).string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
+  SQLite::Database& database = *database_;
+  const int version = database.execAndGet("PRAGMA user_version");
+  if (version > store_version) throw InputError("{}: the run is from a later release of Jostle", folder_.string());
+  if (version == 0 && database.execAndGet("SELECT count(*) FROM sqlite_master").getInt() > 0) {
+    throw InputError("{}: some other program's database", (folder_ / database_name).string());
+  }
+  database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN");
+  if (version == 0) database.exec(fmt::format("{} PRAGMA user_version = {}", schema, store_version));
+
+  if (const Json progress = get("progress"); !progress.is_null()) {
+    totals_ = {.cases = progress.at("cases"), .seconds = progress.at("seconds"), .cpu_seconds = progress.at("cpu_seconds")};
+    next_case_ = progress.at("next_case");
+  }
+  for_each_row(database, "SELECT reason, count FROM skipped", [&](SQLite::Statement& row) {
+    totals_.skipped[row.getColumn(0).getString()] = row.getColumn(1).getInt64();
+  });
+  for_each_row(database, "SELECT id, kind, title, count FROM findings ORDER BY rowid", [&](SQLite::Statement& row) {
+    totals_.findings.push_back({row.getColumn(0).getString(), row.getColumn(1).getString(), row.getColumn(2).getString(), {}, row.getColumn(3).getInt64()});
+  });
+  for_each_row(database, "SELECT finding, json FROM patterns ORDER BY rowid", [&](SQLite::Statement& row) {
+    patterns_.push_back({{"id", row.getColumn(0).getString()}, {"pattern", Json::parse(row.getColumn(1).getString())}});
+  });
+  for_each_row(database, "SELECT first, next, end FROM open_shards", [&](SQLite::Statement& row) {
+    save({row.getColumn(0).getInt64(), row.getColumn(1).getInt64(), row.getColumn(2).getInt64()});
+  });
+}
+
+Json Store::get(const std::string& key) const {
+  SQLite::Statement row(*database_, "SELECT json FROM facts WHERE key = ?");
+  row.bind(1, key);
+  return row.executeStep() ? Json::parse(row.getColumn(0).getString()) : Json();
+}
+
+void Store::set(const std::string& key, const Json& value) {
+  execute(*database_, "INSERT OR REPLACE INTO facts VALUES (?, ?)", key, to_text(value));
+}
+
+std::vector<Shard> Store::open_shards() const {
+  std::vector<Shard> shards;
+  shards.reserve(shards_.size());
+  for (const auto& [first, shard] : shards_) shards.push_back(shard);
+  return shards;
+}
+
+std::optional<Shard> Store::new_shard(std::int64_t size, std::int64_t limit) {
+  if (next_case_ >= limit) return std::nullopt;
+  const Shard shard{next_case_, next_case_, next_case_ + std::min(size, limit - next_case_)};
+  next_case_ = shard.end;
+  save(shard);
+  return shard;
+}
+
+void Store::save(const Shard& shard) {
+  shards_[shard.first] = shard;
+  if (shard.next == shard.end) shards_.erase(shard.first);
+}
+
+bool Store::record(Shard& shard, const CaseReport& report) {
+  const std::int64_t index = shard.next++;
+  save(shard);
+  if (!report.skipped.empty()) {
+    const bool keep = ++totals_.skipped[report.skipped] <= saved_cases_per_reason && !report.saved_case.empty();
+    if (keep) write_folder(folder_ / report.skipped / std::to_string(index), report.saved_case);
+    return false;
+  }
+  ++totals_.cases;
+  if (report.matched.empty()) return false;
+  if (!report.pattern.is_null() &&
+      execute(*database_, "INSERT OR IGNORE INTO patterns VALUES (?, ?)", report.matched, to_text(report.pattern)) > 0) {
+    patterns_.push_back({{"id", report.matched}, {"pattern", report.pattern}});
+  }
+  if (const auto known = std::ranges::find(totals_.findings, report.matched, &Finding::id); known != totals_.findings.end()) {
+    ++known->count;
+    return false;
+  }
+  if (!report.finding) throw SystemError("a job matched the unknown finding {}", report.matched);
+  const Finding& finding = *report.finding;
+  write_folder(folder_of(finding), finding.files);
+  execute(*database_, "INSERT INTO findings VALUES (?, ?, ?, 1, ?, ?)", finding.id, finding.kind, finding.title, index, totals_.seconds);
+  totals_.findings.push_back({finding.id, finding.kind, finding.title, {}, 1});
+  return true;
+}
+
+void Store::commit(double seconds, double cpu_seconds) {
+  totals_.seconds = seconds;
+  totals_.cpu_seconds = cpu_seconds;
+  set("progress", {{"cases", totals_.cases}, {"seconds", seconds}, {"cpu_seconds", cpu_seconds}, {"next_case", next_case_}});
+  SQLite::Database& database = *database_;
+  for (const auto& [reason, count] : totals_.skipped) execute(database, "INSERT OR REPLACE INTO skipped VALUES (?, ?)", reason, count);
+  for (const Finding& finding : totals_.findings) execute(database, "UPDATE findings SET count = ? WHERE id = ?", finding.count, finding.id);
+  database.exec("DELETE FROM open_shards");
+  for (const auto& [first, shard] : shards_) execute(database, "INSERT INTO open_shards VALUES (?, ?, ?)", first, shard.next, shard.end);
+  database.exec("COMMIT; BEGIN");
+}
+
+}  // namespace jostle

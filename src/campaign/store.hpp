@@ -1,0 +1,81 @@
+// A run is a folder: run.db, findings/<id>/, and a folder of saved cases for some reasons of skipping.
+// A finding's files are in place before the database names it, and the database only moves from one
+// consistent state to the next, so the process may be killed at any moment.
+#pragma once
+
+#include <memory>
+
+#include "campaign/fuzzer.hpp"
+
+namespace SQLite {  // NOLINT(readability-identifier-naming)
+class Database;
+}
+
+namespace jostle {
+
+/// The cases from `next` up to `end`, which is not included. `first` names the shard.
+struct Shard {
+  std::int64_t first;
+  std::int64_t next;
+  std::int64_t end;
+};
+
+struct Totals {
+  /// Cases that were run and judged.
+  std::int64_t cases = 0;
+  std::map<std::string, std::int64_t> skipped;
+  /// In the order of discovery.
+  std::vector<Finding> findings;
+  double seconds = 0;
+  double cpu_seconds = 0;
+
+  std::int64_t attempts() const;
+};
+
+class Store {
+ public:
+  /// Starts a run in a new or empty folder, or opens the one that is there. Either way it stays locked
+  /// against other processes. Throws InputError.
+  Store(fs::path folder, bool resume);
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  ~Store();
+
+  static bool holds_run(const fs::path& folder);
+  const fs::path& folder() const { return folder_; }
+  fs::path folder_of(const Finding& finding) const { return folder_ / "findings" / finding.id; }
+
+  /// What is frozen into the run, such as its options. Null if `key` was never set.
+  Json get(const std::string& key) const;
+  void set(const std::string& key, const Json& value);
+
+  const Totals& totals() const { return totals_; }
+  /// Each as {"id", "pattern"}, in the order of discovery.
+  const std::vector<Json>& patterns() const { return patterns_; }
+
+  /// The shards that were begun and not finished.
+  std::vector<Shard> open_shards() const;
+  /// The next `size` cases that no shard has had, up to `limit`. Nothing if none is left.
+  std::optional<Shard> new_shard(std::int64_t size, std::int64_t limit);
+  /// Counts the shard's next case and advances it. True if the report holds a finding that is new.
+  bool record(Shard& shard, const CaseReport& report);
+  /// Makes everything so far durable.
+  void commit(double seconds, double cpu_seconds);
+  /// Removes a run that has recorded nothing. The store must not be used afterwards.
+  void discard();
+
+ private:
+  void open_database();
+  void save(const Shard& shard);
+
+  fs::path folder_;
+  bool made_folder_ = false;
+  int lock_ = -1;
+  std::unique_ptr<SQLite::Database> database_;
+  Totals totals_;
+  std::vector<Json> patterns_;
+  std::map<std::int64_t, Shard> shards_;
+  std::int64_t next_case_ = 0;
+};
+
+}  // namespace jostle

@@ -1,0 +1,31 @@
+#include "cli/commands.hpp"
+#include "cli/options.hpp"
+#include "cli/verdicts.hpp"
+
+namespace jostle {
+namespace {
+
+ExitStatus check(const CLI::App& app) {
+  Job job(job_options(app));
+  VerdictPrinter printer(flag_of(app, "--json"));
+  for (const std::string& path : list_of(app, "CASE")) printer.check(job, path, path);
+  return printer.status();
+}
+
+}  // namespace
+
+Command add_check(CLI::App& parent) {
+  CLI::App* app = parent.add_subcommand("check", "Run cases on a target, with optimisation off and on, and give a verdict on each");
+  app->add_option("CASE")
+      ->description("A folder with model.onnx and test_data_set_0/, or a bare .onnx file, for which inputs are generated")
+      ->required()->expected(1, -1)->allow_extra_args()->take_all();
+  app->add_flag("--json", "Print one JSON object for each case");
+  add_target_options(*app);
+  app->footer(
+      "Failures (status 1): wrong-result, wrong-shape, wrong-type, error, crash, timeout.\n"
+      "Other verdicts: pass, unsupported, invalid, inconclusive. An unusable file gives status 2.\n\n"
+      "Example:\n  jostle check model.onnx --python venv/bin/python");
+  return {app, [app] { return check(*app); }};
+}
+
+}  // namespace jostle

@@ -1,0 +1,26 @@
+// Each command is one file. It declares its options, and returns what runs once they are parsed.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <functional>
+
+#include "base/errors.hpp"
+
+namespace jostle {
+
+struct Command {
+  CLI::App* app;
+  std::function<ExitStatus()> run;
+};
+
+Command add_fuzz(CLI::App& parent);
+Command add_generate(CLI::App& parent);
+Command add_check(CLI::App& parent);
+Command add_reduce(CLI::App& parent);
+Command add_replay(CLI::App& parent);
+Command add_doctor(CLI::App& parent);
+
+/// One line on standard error.
+void print_error(std::string_view message);
+
+}  // namespace jostle

@@ -1,0 +1,59 @@
+#include <fmt/ranges.h>
+
+#include "base/build_info.hpp"
+#include "campaign/job.hpp"
+#include "cli/commands.hpp"
+#include "cli/options.hpp"
+
+namespace jostle {
+namespace {
+
+void print_settings(const Json& tunables) {
+  for (const Json& tunable : tunables) {
+    const auto text = [&](const char* key) { return tunable.at(key).get<std::string>(); };
+    fmt::print("{:<26}{:<8}{}\n", text("key"), text("default"), text("help"));
+  }
+}
+
+ExitStatus doctor(const CLI::App& app) {
+  Job job(job_options(app));
+  const Json description = job.ask({{"action", "describe"}}).header;
+  std::vector<std::string> generated;
+  for (const auto& [name, is_drawn] : description.at("operators").items()) {
+    if (is_drawn) generated.push_back(name);
+  }
+  if (flag_of(app, "--settings")) print_settings(description.at("tunables"));
+  if (flag_of(app, "--operators")) fmt::print("{}\n", fmt::join(generated, "\n"));
+  if (flag_of(app, "--settings") || flag_of(app, "--operators")) return ExitStatus::done;
+
+  const Json support = job.prepare({});
+  const Json& build = job.build();
+  // One real case shows that the generator, the reference and the worker work together.
+  job.ask({{"action", "shard"}, {"begin", 0}, {"end", 1}, {"patterns", Json::array()}});
+  if (flag_of(app, "--json")) {
+    fmt::print("{}\n", to_text({{"jostle", jostle_version}, {"operators", description.at("operators").size()},
+                                {"generated_operators", generated.size()}, {"target", build},
+                                {"target_max_opset", support.at("max_opset")}, {"cores", available_cores()}, {"cache", cache_folder()}}));
+    return ExitStatus::done;
+  }
+  const auto text = [&](const char* key) { return build.at(key).get<std::string>(); };
+  fmt::print("Jostle     {}\n", jostle_version);
+  fmt::print("Reference  {} operators ({} generated), opsets 7 to {}\n", description.at("operators").size(), generated.size(), description.at("max_opset").get<int>());
+  fmt::print("Target     {} {}: ready, loads opsets up to {}\n", text("name"), one_line(text("version")), support.at("max_opset").get<int>());
+  fmt::print("           {}\n", text("path"));
+  fmt::print("Cores      {}\nCache      {}\n", available_cores(), cache_folder().string());
+  return ExitStatus::done;
+}
+
+}  // namespace
+
+Command add_doctor(CLI::App& parent) {
+  CLI::App* app = parent.add_subcommand("doctor", "Check that Jostle and its target work, and say which builds they are");
+  app->add_flag("--json", "Print one JSON object");
+  app->add_flag("--settings", "List the keys of --set, with their defaults");
+  app->add_flag("--operators", "List the operators that --ops takes");
+  add_target_options(*app);
+  return {app, [app] { return doctor(*app); }};
+}
+
+}  // namespace jostle

@@ -1,0 +1,67 @@
+#include <fcntl.h>
+
+#include "base/build_info.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/options.hpp"
+#include "process/interrupt.hpp"
+
+namespace jostle {
+namespace {
+
+ExitStatus run(int argc, char** argv) {
+  CLI::App app("Jostle finds bugs in deep-learning compilers, and hands each over small and reproducible.", "jostle");
+  app.set_version_flag("--version", fmt::format("jostle {}", jostle_version));
+  app.require_subcommand(0, 1);
+  app.footer(
+      "Start with `jostle fuzz compiler`. Every command takes --help.\n\n"
+      "Exit status: 0 done, 1 a failure was seen, 2 bad usage or input, 3 Jostle failed, 130 interrupted.");
+  const std::vector<Command> commands{add_fuzz(app),   add_generate(app), add_check(app),
+                                      add_reduce(app), add_replay(app),   add_doctor(app)};
+  try {
+    app.parse(argc, argv);
+    for (const Command& command : commands) {
+      if (!command.app->parsed()) continue;
+      apply_config_file(*command.app);
+      return command.run();
+    }
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return ExitStatus::done;
+  } catch (const CLI::ParseError& error) {
+    throw InputError("{} (see --help)", error.what());
+  }
+  std::fputs(app.help().c_str(), stderr);
+  return ExitStatus::bad_input;
+}
+
+ExitStatus run_and_report(int argc, char** argv) {
+  try {
+    const ExitStatus status = run(argc, argv);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw SystemError("cannot write to standard output");
+    return status;
+  } catch (const Interrupted&) {
+    return ExitStatus::interrupted;
+  } catch (const InputError& error) {
+    print_error(error.what());
+    return ExitStatus::bad_input;
+  } catch (const std::exception& error) {
+    print_error(error.what());
+    return ExitStatus::broken;
+  }
+}
+
+}  // namespace
+
+void print_error(std::string_view message) { std::fputs(("jostle: " + one_line(message, 2000) + "\n").c_str(), stderr); }
+
+}  // namespace jostle
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only running out of memory escapes
+  // With a standard stream closed, the first file or socket would take its place.
+  for (int stream = 0; stream < 3; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+  jostle::catch_interrupts();
+  return static_cast<int>(jostle::run_and_report(argc, argv));
+}

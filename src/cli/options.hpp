@@ -1,0 +1,31 @@
+// Options that several commands share. A job receives them as JSON, keyed by their long names, and only those
+// that the user gave are present.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "base/text.hpp"
+
+namespace jostle {
+
+/// --target, --python, --binary, --set and --config.
+void add_target_options(CLI::App& app);
+/// --strategy, --nodes, --ops, --exclude-ops and --seed.
+void add_generator_options(CLI::App& app, const std::string& default_seed);
+/// An option whose value is a whole number in decimal.
+CLI::Option* add_count(CLI::App& app, const std::string& name, std::uint64_t lowest, std::uint64_t highest,
+                       const std::string& help);
+
+/// The options above that were given, ready for a job.
+Json job_options(const CLI::App& app);
+
+/// Fills in the options that the command line left out from the file that --config names. Throws InputError.
+void apply_config_file(CLI::App& app);
+
+/// The value of an option, if it was given.
+std::optional<std::string> text_of(const CLI::App& app, const std::string& name);
+std::optional<std::uint64_t> count_of(const CLI::App& app, const std::string& name);
+bool flag_of(const CLI::App& app, const std::string& name);
+std::vector<std::string> list_of(const CLI::App& app, const std::string& name);
+
+}  // namespace jostle

@@ -1,0 +1,99 @@
+#include "compiler/findings/failure.hpp"
+
+#include <regex>
+
+#include "compiler/reduce/reducer.hpp"
+#include "graph/edit.hpp"
+
+namespace jostle {
+namespace {
+
+/// Each step that keeps a hang costs the whole time limit, so steps get this share of it.
+constexpr double hang_patience = 0.05;
+
+/// `quick` takes short cuts that can let the failure slip into noise or mere slowness, so that its result
+/// must be checked in full.
+std::optional<Failure> try_reduction(const Failure& failure, Target& target, int max_attempts, bool quick) {
+  const Judgement& wanted = failure.judgement;
+  const auto still_fails = [&](Trial& trial) { return fails_alike(trial, wanted, target, quick ? few_members : all_members); };
+  const int budget = wanted.verdict == Verdict::timeout && !quick ? 12 : max_attempts;
+  const Trial reduced = reduce(failure.trial, still_fails, budget);
+  std::vector<Trial> forms{reduced};
+  try {
+    forms.insert(forms.begin(), Trial(with_plain_names(reduced.graph)));
+  } catch (const NoAnswer&) {  // NOLINT(bugprone-empty-catch): a user's model may be valid only as it was written
+  }
+  for (Trial& form : forms) {
+    target.restart();
+    Judgement judgement = form.examine(target);
+    if (same_failure(judgement, wanted)) return Failure{std::move(form), std::move(judgement)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string message_key(const std::string& message) {
+  static const std::regex names(R"('[^']*'|"[^"]*"|\{[^}]*\}|\[[^\]]*\]|\b[vxyct]\d+\w*)");
+  static const std::regex numbers(R"((\b|-)(0x[0-9a-f]+|\d+(\.\d+)?(e[-+]?\d+)?)\b)");
+  static const std::regex types(R"(\b(b?float(16|32|64)?|double|u?int\d+(_t)?|bool|[MB]L?Float16)\b)");
+  static const std::regex word(R"(\b[A-Z]\w+)");
+  std::string rest = std::regex_replace(std::regex_replace(std::regex_replace(message, names, "_"), types, "T"), numbers, "N");
+  std::string key;
+  for (std::smatch match; std::regex_search(rest, match, word); rest = match.suffix()) {
+    key += match.prefix().str() + kin_of(match.str());
+  }
+  return key + rest;
+}
+
+bool same_failure(const Judgement& a, const Judgement& b) {
+  if (a.verdict != b.verdict || a.needs_optimizer != b.needs_optimizer) return false;
+  if (a.verdict == Verdict::error) return a.detail == b.detail || message_key(a.detail) == message_key(b.detail);
+  if (a.verdict != Verdict::crash) return true;
+  return a.detail == b.detail && (a.frames.empty() || b.frames.empty() || a.frames.front() == b.frames.front());
+}
+
+bool fails_alike(Trial& trial, const Judgement& judgement, Target& target, int members) {
+  const double patience = judgement.verdict == Verdict::timeout && members < all_members ? hang_patience : 1;
+  Judgement seen = trial.run(target, {.optimize = judgement.needs_optimizer, .patience = patience}, members);
+  seen.needs_optimizer = judgement.needs_optimizer;
+  if (seen.needs_optimizer && seen.verdict == Verdict::unsupported) seen.verdict = Verdict::error;
+  if (!same_failure(seen, judgement)) return false;
+  return !judgement.needs_optimizer || trial.run(target, {.optimize = false}).accepted();
+}
+
+Failure first_failure(Failure failure, Target& target) {
+  const Graph& graph = failure.trial.graph;
+  if (failure.judgement.verdict == Verdict::crash || failure.judgement.verdict == Verdict::timeout) return failure;
+  std::set<std::size_t> rest;
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) rest.insert(i);
+  for (std::size_t last = 0; last + 1 < graph.nodes.size(); ++last) {
+    rest.erase(last);
+    if (graph.nodes[last].op == "Constant") continue;
+    try {
+      Trial start(cut_nodes(graph, rest, failure.trial.oracle.values(), Binding::input));
+      Judgement judgement = start.examine(target);
+      if (judgement.failed()) return {std::move(start), std::move(judgement)};
+    } catch (const NoAnswer&) {  // NOLINT(bugprone-empty-catch): such a start is no evidence either way
+    }
+  }
+  return failure;
+}
+
+Failure reduce_and_blame(Failure failure, Target& target, int max_attempts) {
+  std::optional<Failure> reduced = try_reduction(failure, target, max_attempts, /*quick=*/true);
+  if (!reduced) reduced = try_reduction(failure, target, max_attempts, /*quick=*/false);
+  Failure result = reduced ? std::move(*reduced) : std::move(failure);
+  if (result.judgement.needs_optimizer) result.pass = blame(result.trial, target);
+  return result;
+}
+
+std::string blame(Trial& trial, Target& target) {
+  // A hang costs its time limit for every innocent suspect.
+  for (const std::string& pass : target.suspect_passes(trial.model, trial.graph)) {
+    if (trial.run(target, {.without_pass = pass, .patience = 0.2}).accepted()) return pass;
+  }
+  return {};
+}
+
+}  // namespace jostle

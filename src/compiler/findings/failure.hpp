@@ -1,0 +1,35 @@
+// From a failing case to its smallest form and its cause.
+#pragma once
+
+#include "compiler/oracle/trial.hpp"
+
+namespace jostle {
+
+struct Failure {
+  Trial trial;
+  Judgement judgement;
+  /// The one optimisation pass without which the case passes, if there is one.
+  std::string pass;
+};
+
+/// A message without what varies from case to case: names, numbers, types, and operators within a kin.
+std::string message_key(const std::string& message);
+
+/// Whether two judgements could be one fault: they agree in verdict, in needing the optimiser, and in the
+/// message or the top of the stack.
+bool same_failure(const Judgement& a, const Judgement& b);
+
+/// Whether `trial` fails as `judgement` says. It costs one run of the target if it does not.
+bool fails_alike(Trial& trial, const Judgement& judgement, Target& target, int members);
+
+/// The shortest start of the graph that fails in any way. A wrong shape often surfaces as some later node's
+/// error, and this finds the node that is at fault.
+Failure first_failure(Failure failure, Target& target);
+
+/// Reduces the case while the same failure holds, gives it plain names, and blames a pass.
+Failure reduce_and_blame(Failure failure, Target& target, int max_attempts);
+
+/// The first suspect without which the case passes, or "" if no single pass is at fault.
+std::string blame(Trial& trial, Target& target);
+
+}  // namespace jostle

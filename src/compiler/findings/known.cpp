@@ -1,0 +1,66 @@
+#include "compiler/findings/known.hpp"
+
+#include "graph/edit.hpp"
+
+namespace jostle {
+namespace {
+
+/// The nodes that match the pattern's, or none unless every node of the pattern has a match.
+std::set<std::size_t> occurrences(const Pattern& pattern, const Trial& trial) {
+  std::set<std::size_t> found;
+  for (const NodePattern& wanted : pattern.nodes) {
+    bool present = false;
+    for (std::size_t i = 0; i < trial.graph.nodes.size(); ++i) {
+      if (!wanted.matches(trial.graph.nodes[i], trial.graph, trial.oracle.values())) continue;
+      found.insert(i);
+      present = true;
+    }
+    if (!present) return {};
+  }
+  return found;
+}
+
+}  // namespace
+
+void KnownFindings::add(const std::string& id, const Pattern& pattern) {
+  const auto is_same = [&](const auto& known) { return known.first == id && Json(known.second) == Json(pattern); };
+  if (std::ranges::none_of(patterns_, is_same)) patterns_.emplace_back(id, pattern);
+}
+
+bool KnownFindings::has(const std::string& id) const {
+  return std::ranges::any_of(patterns_, [&](const auto& known) { return known.first == id; });
+}
+
+std::variant<std::string, Failure> KnownFindings::explain(Failure failure, Target& target) const {
+  std::string symptom = symptom_of(failure.judgement);
+  for (std::size_t i = 0; i < patterns_.size(); ++i) {
+    const auto& [id, pattern] = patterns_[i];
+    const Judgement& seen = failure.judgement;
+    if (pattern.needs_optimizer != seen.needs_optimizer) continue;
+    // A wrong shape can surface as anything further on.
+    const bool alike = pattern.verdict == format_as(seen.verdict) && pattern.symptom == symptom;
+    if (!alike && (pattern.verdict != "wrong-shape" || seen.verdict == Verdict::timeout)) continue;
+    const std::set<std::size_t> nodes = occurrences(pattern, failure.trial);
+
+    if (!pattern.pass.empty()) {
+      const bool nominated = !nodes.empty() || (alike && seen.verdict == Verdict::error);
+      if (nominated && failure.trial.run(target, {.without_pass = pattern.pass}).accepted()) return id;
+    } else if (!nodes.empty()) {
+      Graph rest = cut_nodes(failure.trial.graph, nodes, failure.trial.oracle.values(), Binding::input);
+      if (rest.outputs.empty()) return id;
+      try {
+        Trial trial(std::move(rest));
+        Judgement judgement = trial.examine(target, few_members);
+        if (!judgement.failed()) return id;
+        // The case has another fault. Any of the findings may explain that one.
+        failure = {std::move(trial), std::move(judgement)};
+        symptom = symptom_of(failure.judgement);
+        i = -1;
+      } catch (const NoAnswer&) {  // NOLINT(bugprone-empty-catch): no evidence either way
+      }
+    }
+  }
+  return failure;
+}
+
+}  // namespace jostle

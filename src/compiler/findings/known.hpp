@@ -1,0 +1,21 @@
+#pragma once
+
+#include "compiler/findings/pattern.hpp"
+
+namespace jostle {
+
+/// The findings of a run so far, for telling cheaply that a failure is one of them. A symptom or a pattern
+/// only nominates a finding. It matches when switching off its pass, or cutting out its nodes, cures the case.
+class KnownFindings {
+ public:
+  void add(const std::string& id, const Pattern& pattern);
+  bool has(const std::string& id) const;
+
+  /// The finding that explains the failure, or else what still fails once the known patterns are cut out.
+  std::variant<std::string, Failure> explain(Failure failure, Target& target) const;
+
+ private:
+  std::vector<std::pair<std::string, Pattern>> patterns_;
+};
+
+}  // namespace jostle

@@ -1,0 +1,17 @@
+// A case as text that people read.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace jostle {
+
+/// The elements in order, separated by commas. At most `limit` are written out.
+std::string list_elements(const Tensor& tensor, std::int64_t limit = 32);
+
+/// One line for each leaf and each node.
+std::string list_graph(const Graph& graph, const Values& values);
+
+/// The operators other than Constant, each once, in order.
+std::vector<std::string> list_operators(const Graph& graph);
+
+}  // namespace jostle

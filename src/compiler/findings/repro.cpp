@@ -1,0 +1,239 @@
+#include "compiler/findings/repro.hpp"
+
+#include "compiler/findings/listing.hpp"
+#include "graph/proto.hpp"
+
+namespace jostle {
+namespace {
+
+constexpr std::string_view script = R"py("""Exits with status 0 only if ONNX Runtime runs this model correctly. Needs numpy, onnx and onnxruntime."""
+
+{imports}import sys
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from numpy import inf, nan
+from onnx import TensorProto, helper
+
+graph = helper.make_graph(
+    nodes=[{nodes}
+    ],
+    name="repro",
+    inputs=[{inputs}
+    ],
+    outputs=[{outputs}
+    ],
+    initializer=[{initializers}
+    ],
+)
+model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", {opset})], ir_version={ir_version})
+onnx.checker.check_model(model)
+inputs = {{{feeds}
+}}
+# Each output by the operator specification, and how far below and above it rounding may go (inf: not checked).
+expected = [{expected}
+]
+
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.{level}
+options.intra_op_num_threads = {threads}
+{setup}session = ort.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+{run}
+
+correct = True
+for output, got, (want, below, above) in zip(graph.output, results, expected):
+    if got.dtype == want.dtype and got.shape == want.shape:
+        right = (got == want) | ((got != got) & (want != want)) | np.isinf(above)
+        if want.dtype.kind == "f":
+            with np.errstate(all="ignore"):
+                largest = np.finfo(want.dtype).max
+                error = np.clip(got, -largest, largest).astype(np.float64) - want
+                right |= (error >= -below) & (error <= above)
+        if right.all():
+            continue
+    correct = False
+    print(f"{{output.name}} is {{got.dtype}}{{list(got.shape)}}\n{{got}}")
+    print(f"but should be {{want.dtype}}{{list(want.shape)}}\n{{want}}")
+print("ONNX Runtime", ort.__version__, "is", "correct" if correct else "wrong")
+sys.exit(0 if correct else 1)
+)py";
+
+constexpr std::string_view run_with_bfloat16 = R"py(
+
+# NumPy has no bfloat16, so such tensors are float32 here and cross over as their upper 16 bits.
+def to_ort(array, info):
+    if info.type.tensor_type.elem_type != TensorProto.BFLOAT16:
+        return ort.OrtValue.ortvalue_from_numpy(array)
+    bits = np.array(array.view(np.uint32) >> 16, np.uint16)
+    return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, TensorProto.BFLOAT16)
+
+
+def from_ort(value):
+    if value.data_type() != "tensor(bfloat16)":
+        return value.numpy()
+    size = int(np.prod(value.shape()))
+    bits = np.frombuffer(ctypes.string_at(value.data_ptr(), 2 * size) if size else b"", np.uint16)
+    return (bits.astype(np.uint32) << 16).view(np.float32).reshape(value.shape())
+
+
+feeds = {info.name: to_ort(inputs[info.name], info) for info in graph.input}
+results = [from_ort(value) for value in session.run_with_ort_values(None, feeds)])py";
+
+constexpr std::string_view memory_guard = R"py(
+
+def watch_memory():
+    while resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < {0} * 1024:
+        time.sleep(0.01)
+    print("ONNX Runtime used more than {0} MB", flush=True)
+    os._exit(1)
+
+
+threading.Thread(target=watch_memory, daemon=True).start()
+)py";
+
+/// A JSON string is also a Python string literal, so no name can become code.
+std::string quote(const std::string& text) { return to_text(text); }
+
+std::string quote_all(const std::vector<std::string>& names) {
+  std::vector<std::string> literals;
+  std::ranges::transform(names, std::back_inserter(literals), quote);
+  return fmt::format("[{}]", fmt::join(literals, ", "));
+}
+
+/// NumPy would read the shortest text of a bfloat16 as a different float32.
+Tensor for_numpy(const Tensor& tensor) { return {tensor.type == Type::bfloat16 ? Type::float32 : tensor.type, tensor.data}; }
+
+std::string list_literal(const Tensor& tensor) {
+  std::string text;
+  std::size_t line_start = 0;
+  for (const std::string& element : split(list_elements(for_numpy(tensor), tensor.size()), " ")) {
+    const bool wraps = text.size() - line_start > 80;
+    if (!text.empty()) text += wraps ? "\n            " : " ";
+    if (wraps) line_start = text.size();
+    text += element;
+  }
+  return "[" + text + "]";
+}
+
+std::string array_literal(const Tensor& tensor) {
+  const std::string reshape = tensor.rank() == 1 ? "" : fmt::format(".reshape({})", tensor.shape());
+  return fmt::format("np.array({}, \"{}\"){}", list_literal(tensor), for_numpy(tensor).type, reshape);
+}
+
+std::string type_literal(Type type) { return "TensorProto." + onnx::TensorProto::DataType_Name(static_cast<int>(type)); }
+
+std::string tensor_literal(const std::string& name, const Tensor& tensor) {
+  return fmt::format("helper.make_tensor({}, {}, {}, {})", quote(name), type_literal(tensor.type), tensor.shape(), list_literal(tensor));
+}
+
+std::string float_literal(double value) {
+  const std::string text = Tensor{Type::float32, at::scalar_tensor(value, at::kDouble)}.text_at(0);
+  return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
+}
+
+std::string attribute_literal(const Attribute& attribute) {
+  if (const auto* tensor = std::get_if<Tensor>(&attribute)) return tensor_literal("value", *tensor);
+  if (const auto* text = std::get_if<std::string>(&attribute)) return quote(*text);
+  if (const auto* real = std::get_if<double>(&attribute)) return float_literal(*real);
+  if (const auto* integers = std::get_if<Shape>(&attribute)) return fmt::format("{}", *integers);
+  if (const auto* integer = std::get_if<std::int64_t>(&attribute)) return std::to_string(*integer);
+  std::vector<std::string> reals;
+  std::ranges::transform(std::get<std::vector<double>>(attribute), std::back_inserter(reals), float_literal);
+  return fmt::format("[{}]", fmt::join(reals, ", "));
+}
+
+// Attribute names come from the schema, which the checker has enforced.
+std::string node_literal(const Node& node) {
+  std::string text = fmt::format("helper.make_node({}, {}, {}", quote(node.op), quote_all(node.inputs), quote_all(node.outputs));
+  for (const auto& [name, value] : node.attributes) {
+    const auto* list = std::get_if<Shape>(&value);
+    if (list == nullptr || !list->empty()) text += fmt::format(", {}={}", name, attribute_literal(value));
+  }
+  return text + ")";
+}
+
+std::string declaration_literal(const onnx::ValueInfoProto& info) {
+  std::vector<std::string> sizes;
+  for (const auto& dimension : info.type().tensor_type().shape().dim()) {
+    const std::string symbol = dimension.has_dim_param() ? quote(dimension.dim_param()) : "None";
+    sizes.push_back(dimension.has_dim_value() ? std::to_string(dimension.dim_value()) : symbol);
+  }
+  return fmt::format("helper.make_tensor_value_info({}, {}, [{}])", quote(info.name()),
+                     type_literal(type_from_onnx(info.type().tensor_type().elem_type())), fmt::join(sizes, ", "));
+}
+
+/// One tolerance for the whole output where that still shows the fault, and else the oracle's for each element.
+std::string expectation_literal(const Envelope& envelope, const Tensor* actual) {
+  const Tensor& want = envelope.rounded();
+  std::vector<double> below(want.size(), 0);
+  std::vector<double> above(want.size(), 0);
+  double widest = 0;
+  for (std::int64_t i = 0; i < want.size(); ++i) {
+    if (envelope.is_open(i)) {
+      below[i] = above[i] = HUGE_VAL;
+    } else if (is_float(want.type) && std::isfinite(want.reals()[i])) {
+      below[i] = want.reals()[i] - envelope.bounds(i).first;
+      above[i] = envelope.bounds(i).second - want.reals()[i];
+    }
+    widest = std::max({widest, below[i], above[i]});
+  }
+  bool one_will_do = std::isfinite(widest);
+  const bool comparable = actual != nullptr && is_float(want.type) && actual->type == want.type && actual->shape() == want.shape();
+  for (std::int64_t i = 0; comparable && i < want.size(); ++i) {
+    one_will_do &= envelope.accepts(*actual, i) || !(std::abs(actual->reals()[i] - want.reals()[i]) <= 2 * widest);
+  }
+  if (one_will_do) return fmt::format("({0}, {1:.2g}, {1:.2g})", array_literal(want), 1.1 * widest);
+  const auto each = [&](const std::vector<double>& margins) { return array_literal({Type::float64, real_list(margins).reshape(want.shape())}); };
+  return fmt::format("({},\n     {},\n     {})", array_literal(want), each(below), each(above));
+}
+
+template <class Range, class Literal>
+std::string lines_of(const Range& range, std::string_view indent, Literal literal) {
+  std::string text;
+  for (const auto& item : range) text += fmt::format("\n{}{},", indent, literal(item));
+  return text;
+}
+
+}  // namespace
+
+std::string repro_script(Failure& failure, const Outcome& outcome, const OnnxRuntimeOptions& options) {
+  const Graph& graph = failure.trial.graph;
+  const Values& values = failure.trial.oracle.values();
+  const onnx::ModelProto model = to_proto(graph, values);
+  const auto has_bfloat16 = [&](const std::string& name) { return values.at(name).type == Type::bfloat16; };
+  const bool bfloat16 = std::ranges::any_of(graph.inputs, has_bfloat16) || std::ranges::any_of(graph.outputs, has_bfloat16);
+
+  std::string imports = bfloat16 ? "import ctypes\n" : "";
+  std::string setup;
+  for (const auto& [key, value] : options.config) setup += fmt::format("options.add_session_config_entry({}, {})\n", quote(key), quote(value));
+  if (failure.judgement.verdict == Verdict::timeout) {
+    imports += "import faulthandler\n";
+    setup += fmt::format("faulthandler.dump_traceback_later({}, exit=True)\n", options.limits.seconds);
+  } else if (failure.judgement.verdict == Verdict::crash && mentions(failure.judgement.detail, "memory")) {
+    imports += "import os\nimport resource\nimport threading\nimport time\n";
+    setup += fmt::format(memory_guard, options.limits.memory_mb);
+  }
+
+  std::vector<std::string> expectations;
+  for (const Envelope& envelope : failure.trial.oracle.envelopes()) {
+    const std::size_t index = expectations.size();
+    expectations.push_back(expectation_literal(envelope, index < outcome.outputs.size() ? &outcome.outputs[index] : nullptr));
+  }
+  constexpr std::string_view deep = "        ";
+  return fmt::format(
+      script, fmt::arg("imports", imports), fmt::arg("nodes", lines_of(graph.nodes, deep, node_literal)),
+      fmt::arg("inputs", lines_of(model.graph().input(), deep, declaration_literal)),
+      fmt::arg("outputs", lines_of(model.graph().output(), deep, declaration_literal)),
+      fmt::arg("initializers", lines_of(model.graph().initializer(), deep, [&](const onnx::TensorProto& constant) {
+        return tensor_literal(constant.name(), values.at(constant.name()));
+      })),
+      fmt::arg("feeds", lines_of(graph.inputs, "    ", [&](const std::string& name) { return quote(name) + ": " + array_literal(values.at(name)); })),
+      fmt::arg("expected", lines_of(expectations, "    ", std::identity())), fmt::arg("opset", graph.opset),
+      fmt::arg("ir_version", model.ir_version()),
+      fmt::arg("level", failure.judgement.needs_optimizer ? "ORT_ENABLE_ALL" : "ORT_DISABLE_ALL"),
+      fmt::arg("threads", options.threads), fmt::arg("setup", setup),
+      fmt::arg("run", bfloat16 ? run_with_bfloat16 : "results = session.run(None, inputs)"));
+}
+
+}  // namespace jostle

@@ -1,0 +1,138 @@
+#include "compiler/findings/write_up.hpp"
+
+#include <sys/utsname.h>
+
+#include "base/build_info.hpp"
+#include "compiler/findings/listing.hpp"
+#include "compiler/findings/repro.hpp"
+#include "graph/case_file.hpp"
+
+namespace jostle {
+namespace {
+
+constexpr std::int64_t wrong_elements_shown = 8;
+
+std::string title_of(const Failure& failure, const Pattern& pattern) {
+  std::vector<std::string> operators = list_operators(failure.trial.graph);
+  if (operators.size() > 8) operators.resize(8);
+  std::string title = operators.empty() ? "An empty graph" : fmt::format("{}", fmt::join(operators, ", "));
+  if (failure.judgement.needs_optimizer) {
+    title = fmt::format("{} on {}", failure.pass.empty() ? "Optimisation" : failure.pass, title);
+  }
+  const Verdict verdict = failure.judgement.verdict;
+  if (verdict == Verdict::error) return title + " fails: " + one_line(failure.judgement.detail, 110);
+  if (verdict == Verdict::crash) return title + " crashes: " + failure.judgement.detail;
+  std::set<std::string> traits;
+  for (const NodePattern& node : pattern.nodes) traits.insert(node.traits.begin(), node.traits.end());
+  title += verdict == Verdict::timeout ? " hangs" : fmt::format(" gives a {}", fmt::join(split(format_as(verdict), "-"), " "));
+  return traits.empty() ? title : fmt::format("{} ({})", title, fmt::join(traits, ", "));
+}
+
+std::string escape_markdown(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    if (mentions("\\`*<>[]|&@#", {&letter, 1})) escaped += '\\';
+    escaped += letter;
+  }
+  return escaped;
+}
+
+/// A code block that nothing in `text` can close.
+std::string fenced(std::string_view text, std::string_view language = "text") {
+  std::string fence = "```";
+  while (mentions(text, fence)) fence += '`';
+  return fmt::format("{0}{1}\n{2}{3}{0}\n", fence, language, text, text.ends_with('\n') ? "" : "\n");
+}
+
+std::string describe_wrong_elements(const Failure& failure, const Outcome& outcome) {
+  std::string rows;
+  const std::vector<std::string>& names = failure.trial.graph.outputs;
+  for (std::size_t i = 0; i < names.size() && i < outcome.outputs.size(); ++i) {
+    const Tensor& want = failure.trial.oracle.values().at(names[i]);
+    const Tensor& got = outcome.outputs[i];
+    if (got.type != want.type || got.shape() != want.shape()) continue;
+    std::vector<std::int64_t> wrong = failure.trial.oracle.wrong_elements(i, got);
+    if (std::ssize(wrong) > wrong_elements_shown) wrong.resize(wrong_elements_shown);
+    for (const std::int64_t element : wrong) {
+      rows += fmt::format("| {} | {} | {} |\n", escape_markdown(one_line(names[i]) + describe_position(got, element)),
+                          want.text_at(element), got.text_at(element));
+    }
+  }
+  return rows.empty() ? "" : "\n| Element | Expected | Actual |\n|---|---|---|\n" + rows;
+}
+
+std::string describe_stage(const Failure& failure) {
+  if (!failure.judgement.needs_optimizer) return "It happens with graph optimisation off (`ORT_DISABLE_ALL`).";
+  const std::string stage = "It happens with `ORT_ENABLE_ALL`, and not with `ORT_DISABLE_ALL`.";
+  if (failure.pass.empty()) return stage + " Disabling any single optimiser does not cure it.";
+  return fmt::format("{} Disabling `{}` alone cures it.", stage, failure.pass);
+}
+
+std::string markdown_report(const Finding& finding, const Failure& failure, const Outcome& outcome, const Build& build) {
+  const Graph& graph = failure.trial.graph;
+  std::string symptom = failure.judgement.detail;
+  for (const std::string& frame : failure.judgement.frames) symptom += "\n  in " + frame;
+  std::vector<std::string> links;
+  for (const std::string& op : list_operators(graph)) {
+    links.push_back(fmt::format("[{0}-{1}](https://onnx.ai/onnx/operators/onnx__{0}.html)", op, find_schema(op, graph.opset)->version));
+  }
+  utsname system{};
+  uname(&system);
+  return fmt::format(
+      "# {}\n\n## What happens\n\n{}{}\n{}\n\n"
+      "## Model\n\nOpset {}. It passes the ONNX checker with strict shape inference. Specification: {}.\n\n{}\n"
+      "## To reproduce\n\n{}\n"
+      "## Build tested\n\n- ONNX Runtime {}, CPU execution provider\n- {} (fingerprint {})\n- {} {}\n\n"
+      "Found and reduced by Jostle {}.\n",
+      escape_markdown(finding.title), fenced(symptom), describe_wrong_elements(failure, outcome), describe_stage(failure),
+      graph.opset, fmt::join(links, ", "), fenced(list_graph(graph, failure.trial.oracle.values())),
+      fenced(finding.files.at("repro.py"), "python"), escape_markdown(build.version), escape_markdown(one_line(build.path)),
+      build.fingerprint, system.sysname, system.machine, jostle_version);
+}
+
+}  // namespace
+
+std::string finding_id(const Pattern& pattern, const Build& build) {
+  std::string subject = pattern.pass;
+  const std::string signature = signature_of(pattern, build.name);
+  if (subject.empty() && !pattern.nodes.empty() && mentions(signature, "| " + pattern.nodes.begin()->kin)) {
+    subject = pattern.nodes.begin()->kin;
+  }
+  std::erase_if(subject, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+  return fmt::format("{}{}{}-{:08x}", lower_case(subject), subject.empty() ? "" : "-", pattern.verdict, stable_hash(signature) >> 32);
+}
+
+Finding write_up(Failure& failure, const Pattern& pattern, Target& target, const OnnxRuntimeOptions& options,
+                 const Json& origin) {
+  const Trial& trial = failure.trial;
+  const Judgement& judgement = failure.judgement;
+  const bool answers = judgement.verdict != Verdict::crash && judgement.verdict != Verdict::timeout;
+  const Outcome outcome = answers ? target.run(trial.model, trial.graph, {.optimize = judgement.needs_optimizer}) : Outcome();
+
+  Finding finding{finding_id(pattern, target.build()), pattern.verdict, title_of(failure, pattern)};
+  finding.files["repro.py"] = repro_script(failure, outcome, options);
+  finding.files["report.md"] = markdown_report(finding, failure, outcome, target.build());
+  for (auto& [name, contents] : case_files(trial.model, trial.graph, trial.oracle.values())) {
+    finding.files["case/" + name] = std::move(contents);
+  }
+  Json record{{"format", finding_format},
+              {"fuzzer", "compiler"},
+              {"id", finding.id},
+              {"kind", finding.kind},
+              {"title", finding.title},
+              {"signature", signature_of(pattern, target.build().name)},
+              {"detail", judgement.detail},
+              {"frames", judgement.frames},
+              {"needs_optimizer", judgement.needs_optimizer},
+              {"pass", failure.pass},
+              {"operators", list_operators(trial.graph)},
+              {"nodes", trial.graph.size()},
+              {"opset", trial.graph.opset},
+              {"target", target.build()},
+              {"jostle", jostle_version}};
+  record.update(origin);
+  finding.files["finding.json"] = to_text(record, 2) + "\n";
+  return finding;
+}
+
+}  // namespace jostle

@@ -1,0 +1,72 @@
+#include "compiler/fuzzer.hpp"
+
+#include "compiler/findings/write_up.hpp"
+#include "graph/case_file.hpp"
+
+namespace jostle {
+namespace {
+
+Files files_of(const Trial& trial) { return case_files(trial.model, trial.graph, trial.oracle.values()); }
+
+CaseReport report_of(const Judgement& judgement) {
+  if (std::getenv("JDEBUG") && judgement.verdict != Verdict::pass) { FILE* f = fopen("/tmp/jdebug.log", "a"); fmt::print(f, "{} {}\n", judgement.verdict, message_key(judgement.detail)); fclose(f); }
+  return {.skipped = judgement.verdict == Verdict::pass ? "" : std::string(format_as(judgement.verdict))};
+}
+
+CaseReport flaky(const Failure& failure) {
+  CaseReport report{.skipped = "flaky", .saved_case = files_of(failure.trial)};
+  report.saved_case["failure.txt"] = fmt::format("{}: {}\n", failure.judgement.verdict, failure.judgement.detail);
+  return report;
+}
+
+}  // namespace
+
+CompilerFuzzer::CompilerFuzzer(const Settings& settings, const Support& support, Target& target, Json origin)
+    : settings_(settings), generator_(settings.policy, support), target_(target), origin_(std::move(origin)) {}
+
+Files CompilerFuzzer::case_at(std::int64_t index) const { return files_of(generator_.generate(settings_.seed, index)); }
+
+CaseReport CompilerFuzzer::run_case(std::int64_t index) {
+  Trial trial = generator_.generate(settings_.seed, index);
+  Judgement judgement = trial.examine(target_, few_members);
+  if (!judgement.failed()) return report_of(judgement);
+  return investigate({std::move(trial), std::move(judgement)}, index);
+}
+
+CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index) {
+  auto explained = known_.explain(std::move(suspect), target_);
+  if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
+  Failure failure = std::get<Failure>(std::move(explained));
+
+  // Confirm: first against every member of the oracle, then in a worker that has run nothing else.
+  const Verdict verdict = failure.judgement.verdict;
+  if (verdict != Verdict::crash && verdict != Verdict::timeout) {
+    if (!failure.trial.examine(target_, few_members).failed()) return flaky(failure);
+    const Judgement full = failure.trial.examine(target_);
+    if (!full.failed()) return report_of(full);
+  }
+  target_.restart();
+  const Judgement fresh = failure.trial.examine(target_);
+  if (!fresh.failed()) return fresh.verdict == Verdict::inconclusive ? report_of(fresh) : flaky(failure);
+  failure.judgement = fresh;
+  if (fresh.needs_optimizer && !failure.trial.run(target_, {.optimize = false}).accepted()) return {.skipped = "unsupported"};
+
+  explained = known_.explain(first_failure(std::move(failure), target_), target_);
+  if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
+  failure = std::get<Failure>(std::move(explained));
+  failure.judgement = failure.trial.examine(target_);
+  if (!failure.judgement.failed()) return report_of(failure.judgement);
+
+  Failure reduced = reduce_and_blame(std::move(failure), target_, settings_.reduce_attempts);
+  const Pattern pattern = pattern_of(reduced, target_);
+  CaseReport report{.matched = finding_id(pattern, target_.build()), .pattern = pattern};
+  if (!known_.has(report.matched)) {
+    Json origin = origin_;
+    origin["case_index"] = index;
+    report.finding = write_up(reduced, pattern, target_, settings_.runtime, origin);
+  }
+  known_.add(report.matched, pattern);
+  return report;
+}
+
+}  // namespace jostle

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/generate/support.hpp"
+#include "runtime/target.hpp"
+
+namespace jostle {
+
+/// Asks the target to load one node for each operator, version and combination of types. The questions are
+/// always the same, so the answer depends only on the build, and it is cached by the build's fingerprint.
+Support learn_support(Target& target);
+
+}  // namespace jostle

@@ -1,0 +1,64 @@
+#include "compiler/oracle/envelope.hpp"
+
+#include <cmath>
+
+namespace jostle {
+
+void Envelope::include(const Tensor& run) {
+  if (run.data.sizes() != rounded_.data.sizes()) {
+    shape_varies_ = true;
+    return;
+  }
+  const std::int64_t size = run.size();
+  open_.resize(size);
+  if (!is_float(run.type)) {
+    for (std::int64_t i = 0; i < size; ++i) {
+      if (run.integer_at(i) != rounded_.integer_at(i)) open_[i] = true;
+    }
+    return;
+  }
+  const std::span<const double> rounded = rounded_.reals();
+  const std::span<const double> values = run.reals();
+  if (low_.empty()) low_ = high_ = {rounded.begin(), rounded.end()};
+  const FloatFormat& format = format_of(run.type);
+  for (std::int64_t i = 0; i < size; ++i) {
+    // Rounding only what overflows.
+    const double value = std::abs(values[i]) > format.max ? format.round(values[i]) : values[i];
+    if (std::isnan(value) || std::isnan(rounded[i])) {
+      if (std::isnan(value) != std::isnan(rounded[i])) open_[i] = true;
+      continue;
+    }
+    low_[i] = std::min(low_[i], value);
+    high_[i] = std::max(high_[i], value);
+    if (low_[i] != high_[i] && (std::isinf(low_[i]) || std::isinf(high_[i]))) open_[i] = true;
+  }
+}
+
+bool Envelope::is_open(std::int64_t index) const {
+  if (shape_varies_ || (!open_.empty() && open_[index])) return true;
+  return rounded_.computed && std::isnan(rounded_.reals()[index]);
+}
+
+std::pair<double, double> Envelope::bounds(std::int64_t index) const {
+  const double rounded = rounded_.reals()[index];
+  if (!std::isfinite(rounded)) return {rounded, rounded};
+  const FloatFormat& format = format_of(rounded_.type);
+  const double near = format.relative_error * std::abs(rounded);
+  if (low_.empty()) return {rounded - near, rounded + near};
+  const double margin = 2 * (high_[index] - low_[index]) + format.tiny;
+  return {std::min(low_[index] - margin, rounded - near), std::max(high_[index] + margin, rounded + near)};
+}
+
+bool Envelope::accepts(const Tensor& actual, std::int64_t index) const {
+  if (!is_float(actual.type)) return actual.integer_at(index) == rounded_.integer_at(index) || is_open(index);
+  double value = actual.reals()[index];
+  const double rounded = rounded_.reals()[index];
+  if (value == rounded || is_open(index)) return true;
+  if (!std::isfinite(rounded)) return std::isnan(rounded) && std::isnan(value);
+  const double largest = format_of(actual.type).max;
+  value = std::clamp(value, -largest, largest);
+  const auto [low, high] = bounds(index);
+  return value >= low && value <= high;
+}
+
+}  // namespace jostle

@@ -1,0 +1,48 @@
+// Tells a wrong answer from rounding noise. docs/oracle.md gives the algorithm.
+#pragma once
+
+#include "compiler/oracle/envelope.hpp"
+#include "compiler/oracle/verdict.hpp"
+#include "interp/interpreter.hpp"
+#include "runtime/target.hpp"
+
+namespace jostle {
+
+/// The noisy runs that must all fail to explain an answer before it is called wrong.
+inline constexpr int all_members = 64;
+/// Enough to rule out most noise. A failure seen with only these is a suspicion, and never reported as it is.
+inline constexpr int few_members = 6;
+
+class Oracle {
+ public:
+  /// Runs the reference. Throws a NoAnswer.
+  explicit Oracle(const Graph& graph, std::int64_t element_limit = max_elements);
+
+  const Values& values() const { return reference_.values(); }
+  /// Runs only as many noisy members as it needs, and keeps them for the next call.
+  Judgement judge(const Outcome& outcome, int members = all_members);
+  /// One for each output, over all the members.
+  const std::vector<Envelope>& envelopes();
+  /// The flat positions in `actual` of the elements that are wrong for output `index`.
+  std::vector<std::int64_t> wrong_elements(std::size_t index, const Tensor& actual) const;
+
+ private:
+  /// Adds the next run to the envelopes. False once `members` have run, or one has left the defined.
+  bool widen(int members);
+  Judgement judge_outputs(const std::vector<Tensor>& outputs, int members);
+  Judgement describe_wrong_result(std::size_t index, const Tensor& actual) const;
+
+  Interpreter reference_;
+  std::vector<std::string> outputs_;
+  std::vector<Envelope> envelopes_;
+  /// The wide run is number -1.
+  int next_member_ = -1;
+  bool may_refuse_;
+  /// Why some run of the reference had no answer, if one had none.
+  std::string doubt_;
+};
+
+/// The coordinates of a flat position, such as "[0, 2]".
+std::string describe_position(const Tensor& tensor, std::int64_t index);
+
+}  // namespace jostle

@@ -1,0 +1,35 @@
+#include "compiler/oracle/trial.hpp"
+
+#include "graph/proto.hpp"
+#include "graph/validate.hpp"
+
+namespace jostle {
+
+Trial::Trial(Graph source, std::int64_t element_limit) : graph(std::move(source)), oracle(graph, element_limit) {
+  require(!graph.outputs.empty(), "the graph has no outputs");
+  const onnx::ModelProto proto = to_proto(graph, oracle.values());
+  require_agreement(validate(proto), oracle.values());
+  model = proto.SerializeAsString();
+}
+
+Trial::Trial(Graph source, std::string source_model) : graph(std::move(source)), oracle(graph), model(std::move(source_model)) {}
+
+Judgement Trial::run(Target& target, const Mode& mode, int members) {
+  return oracle.judge(target.run(model, graph, mode), members);
+}
+
+Judgement Trial::examine(Target& target, int members, double patience) {
+  const Judgement plain = run(target, {.optimize = false, .patience = patience}, members);
+  if (plain.failed()) return plain;
+  Judgement optimized = run(target, {.optimize = true, .patience = patience}, members);
+  if (plain.verdict == Verdict::unsupported) {
+    // The optimiser may remove what the target lacks. Refusing such a model in other words is no new fault.
+    if (optimized.verdict == Verdict::error) return plain;
+  } else if (optimized.verdict == Verdict::unsupported && plain.accepted()) {
+    optimized.verdict = Verdict::error;  // the optimiser introduced what is missing
+  }
+  optimized.needs_optimizer = optimized.failed();
+  return optimized.verdict == Verdict::inconclusive && plain.verdict == Verdict::pass ? plain : optimized;
+}
+
+}  // namespace jostle

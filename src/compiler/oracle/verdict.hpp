@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace jostle {
+
+enum class Verdict : std::uint8_t {
+  pass,
+  wrong_result,
+  wrong_shape,
+  wrong_type,
+  error,
+  crash,
+  timeout,
+  unsupported,
+  invalid,
+  inconclusive,
+};
+
+inline std::string_view format_as(Verdict verdict) {
+  constexpr std::array names{"pass",  "wrong-result", "wrong-shape", "wrong-type", "error",
+                             "crash", "timeout",      "unsupported", "invalid",    "inconclusive"};
+  return names[static_cast<std::size_t>(verdict)];
+}
+
+struct Judgement {
+  Verdict verdict = Verdict::pass;
+  std::string detail;
+  /// For a failure, whether it shows only with optimisation on.
+  bool needs_optimizer = false;
+  std::vector<std::string> frames;
+
+  bool failed() const { return verdict >= Verdict::wrong_result && verdict <= Verdict::timeout; }
+  /// Whether the target ran the case and nothing was wrong with the answer.
+  bool accepted() const { return verdict == Verdict::pass || verdict == Verdict::inconclusive; }
+};
+
+}  // namespace jostle

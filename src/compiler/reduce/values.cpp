@@ -1,0 +1,57 @@
+// Plainer numbers, so that an odd one which remains is part of the fault.
+#include "compiler/reduce/complexity.hpp"
+#include "compiler/reduce/reducer.hpp"
+
+namespace jostle {
+namespace {
+
+constexpr std::int64_t most_pieces = 16;
+
+using Change = std::function<at::Tensor(const Tensor&)>;
+
+/// 1, 2, ... 9, 1, 2, ..., in which a reader can follow where each element goes.
+at::Tensor ramp(const Tensor& x) { return (at::arange(x.size()) % 9 + 1).reshape(x.data.sizes()).to(x.data.scalar_type()); }
+
+at::Tensor ordinary(const Tensor& x) { return at::where(x.as_real().abs() <= large_number, x.data, ramp(x)); }
+at::Tensor finite(const Tensor& x) { return at::where(x.data.isfinite(), x.data, ramp(x)); }
+at::Tensor whole(const Tensor& x) { return is_float(x.type) ? x.data.round() + 0.0 : x.data; }
+
+bool attempt_change(Reducer& reducer, const std::string& leaf, const Change& change) {
+  return reducer.attempt_edit([&](Graph& graph) {
+    for (auto& [name, value] : graph.leaves) {
+      if (leaf.empty() ? is_float(value.type) : name == leaf) value = make_tensor(value.type, change(value));
+    }
+  });
+}
+
+/// Replaces ever smaller pieces of a leaf.
+bool simplify_pieces(Reducer& reducer, const std::string& leaf) {
+  const std::int64_t size = reducer.graph().leaves.at(leaf).size();
+  bool changed = false;
+  for (std::int64_t pieces = 2; pieces <= most_pieces && pieces < 2 * size; pieces *= 2) {
+    for (std::int64_t piece = 0; piece < pieces; ++piece) {
+      const at::Tensor inside = (at::arange(size) * pieces).div(size, "floor") == piece;
+      for (const int number : {1, 0}) {
+        changed |= attempt_change(reducer, leaf, [&](const Tensor& x) { return x.data.masked_fill(inside.reshape(x.data.sizes()), number); });
+      }
+    }
+  }
+  return changed;
+}
+
+}  // namespace
+
+bool reduce_values(Reducer& reducer) {
+  const std::array<Change, 6> changes{
+      ramp,     [](const Tensor& x) { return at::ones_like(x.data); }, [](const Tensor& x) { return at::zeros_like(x.data); },
+      ordinary, finite, whole};
+  // All the floats at once first: odd values in two operands may only matter together.
+  bool changed = attempt_change(reducer, "", ramp);
+  for (const std::string& leaf : reducer.leaf_names()) {
+    for (const Change& change : changes) changed |= attempt_change(reducer, leaf, change);
+    if (reducer.graph().leaves.contains(leaf)) changed |= simplify_pieces(reducer, leaf);
+  }
+  return changed;
+}
+
+}  // namespace jostle

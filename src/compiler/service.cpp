@@ -1,0 +1,123 @@
+#include "compiler/service.hpp"
+
+#include "campaign/job.hpp"
+#include "compiler/findings/listing.hpp"
+#include "compiler/fuzzer.hpp"
+#include "compiler/generate/probe.hpp"
+#include "graph/case_file.hpp"
+#include "graph/validate.hpp"
+
+namespace jostle {
+namespace {
+
+Json describe(const Judgement& judgement) {
+  std::string detail = one_line(judgement.detail);
+  if (!judgement.frames.empty()) detail += " in " + judgement.frames.front();
+  if (judgement.needs_optimizer) detail += " (only with optimisation on)";
+  return {{"verdict", format_as(judgement.verdict)}, {"detail", detail}, {"failed", judgement.failed()}};
+}
+
+class Service {
+ public:
+  explicit Service(Channel& main) : main_(main) {}
+
+  Message answer(const Json& request) {
+    const std::string action = request.at("action");
+    if (action == "open") return {{{"reply", open(request.at("options"))}}};
+    if (action == "prepare") return {{{"reply", prepare(request)}}};
+    if (action == "describe") return {describe_build()};
+    if (action == "check") return {check(path_from_json(request.at("path")))};
+    if (action == "reduce") return reduce_case(path_from_json(request.at("path")));
+    if (!fuzzer_) throw SystemError("'{}' was requested before 'prepare'", action);
+    return serve_fuzzer_request(*fuzzer_, request, main_);
+  }
+
+ private:
+  Json open(const Json& options) {
+    options_ = options;
+    settings_ = read_settings(options);
+    if (settings_.target == recorded_target) return {{"name", recorded_target}};
+    target_ = open_onnxruntime(settings_.runtime);
+    return target_->build();
+  }
+
+  Target& target() {
+    if (!target_) throw InputError("the target `recorded` runs nothing, so it serves only `check` and `replay`");
+    return *target_;
+  }
+
+  /// Makes the fuzzer, with the support table that the run has frozen or else a new one, and returns the table.
+  Json prepare(const Json& request) {
+    const Support support = request.at("support").is_null() ? learn_support(target()) : request.at("support").get<Support>();
+    const Json origin{{"seed", settings_.seed}, {"set", options_.value("set", Json::object())}};
+    fuzzer_ = std::make_unique<CompilerFuzzer>(settings_, support, target(), origin);
+    return support;
+  }
+
+  static Json describe_build() {
+    Json operators = Json::object();
+    for (const Operator& op : all_operators()) operators[op.name] = static_cast<bool>(op.draw);
+    return {{"operators", operators}, {"tunables", describe_tunables()}, {"max_opset", max_opset()}};
+  }
+
+  /// The judgement on a user's case, with the trial unless the reference has no answer.
+  std::pair<Judgement, std::optional<Trial>> judge(const fs::path& path) {
+    bool made_up_inputs = false;
+    try {
+      StoredCase stored = read_case(path);
+      made_up_inputs = stored.made_up_inputs;
+      Trial trial(stored.graph, std::move(stored.model));
+      if (target_) require_agreement(stored.inferred, trial.oracle.values());
+      const Judgement judgement = target_ ? trial.examine(*target_) : trial.oracle.judge({.outputs = read_recorded_outputs(stored)});
+      return {judgement, std::move(trial)};
+    } catch (const TooLarge& error) {
+      throw InputError("{}: {}", path.string(), error.what());
+    } catch (const Invalid& error) {
+      if (!made_up_inputs) return {{Verdict::invalid, error.what()}, std::nullopt};
+      return {{Verdict::inconclusive, fmt::format("generated inputs do not suit this model: {}", error.what())}, std::nullopt};
+    } catch (const Unsupported& error) {
+      return {{Verdict::unsupported, error.what()}, std::nullopt};
+    } catch (const Unspecified& error) {
+      return {{Verdict::inconclusive, error.what()}, std::nullopt};
+    }
+  }
+
+  Json check(const fs::path& path) {
+    const Judgement judgement = judge(path).first;
+    // What a failure left behind in the worker must not be held against the next case.
+    if (target_ && judgement.failed()) target_->restart();
+    return describe(judgement);
+  }
+
+  Message reduce_case(const fs::path& path) {
+    Target& tested = target();
+    auto [judgement, trial] = judge(path);
+    if (!trial || !judgement.failed()) {
+      throw InputError("{}: nothing to reduce: the verdict is {}{}{}", path.string(), judgement.verdict,
+                       judgement.detail.empty() ? "" : ": ", judgement.detail);
+    }
+    const int nodes_before = trial->graph.size();
+    const Failure reduced = reduce_and_blame({std::move(*trial), judgement}, tested, settings_.reduce_attempts);
+    const Trial& result = reduced.trial;
+    Message reply{describe(reduced.judgement)};
+    reply.header.update({{"nodes_before", nodes_before}, {"nodes", result.graph.size()}, {"pass", reduced.pass},
+                         {"graph", list_graph(result.graph, result.oracle.values())}});
+    attach_files(reply, case_files(result.model, result.graph, result.oracle.values()));
+    return reply;
+  }
+
+  Channel& main_;
+  Json options_;
+  Settings settings_;
+  std::unique_ptr<Target> target_;
+  std::unique_ptr<CompilerFuzzer> fuzzer_;
+};
+
+}  // namespace
+
+void serve_compiler_requests(Channel& main) {
+  Service service(main);
+  serve_requests(main, [&](const Json& request) { return service.answer(request); });
+}
+
+}  // namespace jostle

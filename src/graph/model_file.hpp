@@ -1,0 +1,17 @@
+// Reads ONNX files that users name. Every failure is an InputError that names the file and the cause.
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include "base/files.hpp"
+
+namespace jostle {
+
+inline constexpr int max_subgraph_depth = 16;
+
+/// The model with its external data read in. It parses and is within the limits, but may be invalid.
+onnx::ModelProto read_model(const fs::path& path);
+
+onnx::TensorProto read_tensor(const fs::path& path);
+
+}  // namespace jostle

@@ -1,0 +1,191 @@
+#include "graph/proto.hpp"
+
+#include "graph/errors.hpp"
+
+namespace jostle {
+namespace {
+
+bool is_default_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+/// The typed fields hold narrow elements, and the bits of 16-bit floats, in wider slots.
+template <class Field>
+std::string low_bytes(const Field& field, int width) {
+  std::string bytes;
+  for (const auto element : field) bytes.append(reinterpret_cast<const char*>(&element), width);
+  return bytes;
+}
+
+std::string bytes_of_fields(const onnx::TensorProto& proto, Type type) {
+  const int width = byte_width(type);
+  if (type == Type::float32) return low_bytes(proto.float_data(), width);
+  if (type == Type::float64) return low_bytes(proto.double_data(), width);
+  if (type == Type::int64) return low_bytes(proto.int64_data(), width);
+  if (type == Type::uint32 || type == Type::uint64) return low_bytes(proto.uint64_data(), width);
+  return low_bytes(proto.int32_data(), width);
+}
+
+void store(const Attribute& value, onnx::AttributeProto& proto) {
+  if (const auto* integer = std::get_if<std::int64_t>(&value)) {
+    proto.set_type(onnx::AttributeProto::INT);
+    proto.set_i(*integer);
+  } else if (const auto* real = std::get_if<double>(&value)) {
+    proto.set_type(onnx::AttributeProto::FLOAT);
+    proto.set_f(static_cast<float>(*real));
+  } else if (const auto* text = std::get_if<std::string>(&value)) {
+    proto.set_type(onnx::AttributeProto::STRING);
+    proto.set_s(*text);
+  } else if (const auto* integers = std::get_if<Shape>(&value)) {
+    proto.set_type(onnx::AttributeProto::INTS);
+    proto.mutable_ints()->Add(integers->begin(), integers->end());
+  } else if (const auto* reals = std::get_if<std::vector<double>>(&value)) {
+    proto.set_type(onnx::AttributeProto::FLOATS);
+    for (const double element : *reals) proto.add_floats(static_cast<float>(element));
+  } else {
+    proto.set_type(onnx::AttributeProto::TENSOR);
+    *proto.mutable_t() = to_proto(std::get<Tensor>(value), "");
+  }
+}
+
+void require_tensor(const onnx::ValueInfoProto& info) {
+  if (!info.type().has_tensor_type()) throw Unsupported("the reference lacks sequences, maps and optionals");
+  type_from_onnx(info.type().tensor_type().elem_type());
+}
+
+auto& declare(onnx::ValueInfoProto& info, const std::string& name, const Tensor& value) {
+  info.set_name(name);
+  *info.mutable_type() = type_proto(value);
+  return *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
+}
+
+}  // namespace
+
+Tensor from_proto(const onnx::TensorProto& proto) {
+  const Type type = type_from_onnx(proto.data_type());
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  return from_bytes(type, shape, proto.has_raw_data() ? proto.raw_data() : bytes_of_fields(proto, type));
+}
+
+Attribute from_proto(const onnx::AttributeProto& proto) {
+  switch (proto.type()) {
+    case onnx::AttributeProto::INT: return proto.i();
+    case onnx::AttributeProto::FLOAT: return double{proto.f()};
+    case onnx::AttributeProto::STRING: return proto.s();
+    case onnx::AttributeProto::INTS: return Shape(proto.ints().begin(), proto.ints().end());
+    case onnx::AttributeProto::FLOATS: return std::vector<double>(proto.floats().begin(), proto.floats().end());
+    case onnx::AttributeProto::TENSOR: return from_proto(proto.t());
+    default:
+      throw Unsupported("the reference lacks attributes of kind {}, such as {}",
+                        onnx::AttributeProto::AttributeType_Name(proto.type()), proto.name());
+  }
+}
+
+Node from_proto(const onnx::NodeProto& proto) {
+  if (!is_default_domain(proto.domain())) {
+    throw Unsupported("the reference lacks the operator {}.{}", proto.domain(), proto.op_type());
+  }
+  Node node{proto.op_type(), {proto.input().begin(), proto.input().end()}, {proto.output().begin(), proto.output().end()}};
+  for (const onnx::AttributeProto& attribute : proto.attribute()) {
+    node.attributes.emplace(attribute.name(), from_proto(attribute));
+  }
+  return node;
+}
+
+Graph from_proto(const onnx::ModelProto& model) {
+  const onnx::GraphProto& proto = model.graph();
+  if (proto.sparse_initializer_size() > 0) throw Unsupported("the reference lacks sparse initializers");
+  Graph graph{.opset = static_cast<int>(opset_of(model))};
+  for (const onnx::NodeProto& node : proto.node()) graph.nodes.push_back(from_proto(node));
+  for (const onnx::TensorProto& constant : proto.initializer()) graph.leaves[constant.name()] = from_proto(constant);
+  for (const onnx::ValueInfoProto& input : proto.input()) {
+    if (graph.leaves.contains(input.name())) continue;
+    require_tensor(input);
+    graph.inputs.push_back(input.name());
+    std::vector<std::optional<std::string>> symbols;
+    for (const auto& dimension : input.type().tensor_type().shape().dim()) {
+      const bool fixed = dimension.has_dim_value() && dimension.dim_value() >= 0;
+      symbols.push_back(fixed ? std::nullopt : std::optional(dimension.dim_param()));
+    }
+    if (std::ranges::any_of(symbols, [](const auto& symbol) { return symbol.has_value(); })) {
+      graph.symbols[input.name()] = symbols;
+    }
+  }
+  for (const onnx::ValueInfoProto& output : proto.output()) {
+    require_tensor(output);
+    graph.outputs.push_back(output.name());
+  }
+  return graph;
+}
+
+onnx::TensorProto to_proto(const Tensor& tensor, const std::string& name) {
+  onnx::TensorProto proto;
+  if (!name.empty()) proto.set_name(name);
+  proto.set_data_type(static_cast<int>(tensor.type));
+  for (const std::int64_t size : tensor.data.sizes()) proto.add_dims(size);
+  proto.set_raw_data(to_bytes(tensor));
+  return proto;
+}
+
+onnx::NodeProto to_proto(const Node& node) {
+  onnx::NodeProto proto;
+  proto.set_op_type(node.op);
+  for (const std::string& name : node.inputs) proto.add_input(name);
+  for (const std::string& name : node.outputs) proto.add_output(name);
+  for (const auto& [name, value] : node.attributes) {
+    onnx::AttributeProto& attribute = *proto.add_attribute();
+    attribute.set_name(name);
+    store(value, attribute);
+  }
+  return proto;
+}
+
+onnx::TypeProto type_proto(const Tensor& tensor) {
+  onnx::TypeProto proto;
+  proto.mutable_tensor_type()->set_elem_type(static_cast<int>(tensor.type));
+  onnx::TensorShapeProto& shape = *proto.mutable_tensor_type()->mutable_shape();
+  for (const std::int64_t size : tensor.data.sizes()) shape.add_dim()->set_dim_value(size);
+  return proto;
+}
+
+onnx::ModelProto to_proto(const Graph& graph, const Values& values) {
+  onnx::ModelProto model;
+  model.set_ir_version(ir_version_for(graph.opset));
+  model.set_producer_name("jostle");
+  model.add_opset_import()->set_version(graph.opset);
+  onnx::GraphProto& proto = *model.mutable_graph();
+  proto.set_name("case");
+  for (const Node& node : graph.nodes) *proto.add_node() = to_proto(node);
+  for (const auto& [name, value] : graph.leaves) {
+    if (!graph.is_input(name)) *proto.add_initializer() = to_proto(value, name);
+  }
+  for (const std::string& name : graph.inputs) {
+    auto& dimensions = declare(*proto.add_input(), name, graph.leaves.at(name));
+    const auto symbols = graph.symbols.find(name);
+    if (symbols == graph.symbols.end() || std::ssize(symbols->second) != dimensions.size()) continue;
+    for (int axis = 0; axis < dimensions.size(); ++axis) {
+      const std::optional<std::string>& symbol = symbols->second[axis];
+      if (symbol) dimensions[axis].Clear();
+      if (symbol && !symbol->empty()) dimensions[axis].set_dim_param(*symbol);
+    }
+  }
+  for (const std::string& name : graph.outputs) {
+    for (auto& dimension : declare(*proto.add_output(), name, values.at(name))) {
+      if (!graph.symbols.empty()) dimension.Clear();
+    }
+  }
+  return model;
+}
+
+int ir_version_for(int opset) {
+  // The last opset of IR versions 4, 5, and so on. Below 4, every initializer must also be an input.
+  constexpr std::array last_opsets{9, 10, 11, 14, 18, 20, 22, 23, 24};
+  return 4 + static_cast<int>(std::ranges::count_if(last_opsets, [&](int last) { return last < opset; }));
+}
+
+std::int64_t opset_of(const onnx::ModelProto& model) {
+  for (const onnx::OperatorSetIdProto& imported : model.opset_import()) {
+    if (is_default_domain(imported.domain())) return imported.version();
+  }
+  return 0;
+}
+
+}  // namespace jostle

@@ -1,0 +1,29 @@
+// Conversion between Graph and ONNX's protobuf messages.
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include "graph/graph.hpp"
+
+namespace jostle {
+
+/// These throw Unsupported for what a Graph cannot hold, such as strings, subgraphs and other domains.
+Tensor from_proto(const onnx::TensorProto& proto);
+Attribute from_proto(const onnx::AttributeProto& proto);
+Node from_proto(const onnx::NodeProto& proto);
+/// The inputs are listed but have no values yet.
+Graph from_proto(const onnx::ModelProto& model);
+
+onnx::TensorProto to_proto(const Tensor& tensor, const std::string& name);
+onnx::NodeProto to_proto(const Node& node);
+onnx::TypeProto type_proto(const Tensor& tensor);
+/// `values` gives the types and shapes of the outputs.
+onnx::ModelProto to_proto(const Graph& graph, const Values& values);
+
+/// The oldest IR version that holds `opset`, so that old targets load the model.
+int ir_version_for(int opset);
+
+/// The model's version of the default domain, or 0 if it imports none.
+std::int64_t opset_of(const onnx::ModelProto& model);
+
+}  // namespace jostle

@@ -1,0 +1,131 @@
+#include "graph/tensor.hpp"
+
+#include <fmt/ranges.h>
+
+#include <cstring>
+
+#include "graph/errors.hpp"
+
+namespace jostle {
+namespace {
+
+/// Calls `visit` with a zero of the C++ type that is laid out like `type`, and one of its storage.
+template <class Visit>
+void with_layout(Type type, Visit visit) {
+  const std::int64_t integer = 0;
+  switch (type) {
+    case Type::float16: return visit(at::Half(), 0.0);
+    case Type::bfloat16: return visit(at::BFloat16(), 0.0);
+    case Type::float32: return visit(0.0F, 0.0);
+    case Type::float64: return visit(0.0, 0.0);
+    case Type::boolean: return visit(std::uint8_t{}, false);
+    case Type::int8: return visit(std::int8_t{}, integer);
+    case Type::uint8: return visit(std::uint8_t{}, integer);
+    case Type::int16: return visit(std::int16_t{}, integer);
+    case Type::uint16: return visit(std::uint16_t{}, integer);
+    case Type::int32: return visit(std::int32_t{}, integer);
+    case Type::uint32: return visit(std::uint32_t{}, integer);
+    default: return visit(integer, integer);
+  }
+}
+
+template <class To, class From>
+void convert_elements(const void* from, void* to, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) {
+    From source;
+    std::memcpy(&source, static_cast<const char*>(from) + i * sizeof(From), sizeof(From));
+    const auto converted = static_cast<To>(source);  // NOLINT(bugprone-signed-char-misuse): int8 is a number
+    std::memcpy(static_cast<char*>(to) + i * sizeof(To), &converted, sizeof(To));
+  }
+}
+
+template <class Element>
+at::Tensor list_of(std::span<const Element> values) {
+  at::Tensor list = at::empty({std::ssize(values)}, c10::CppTypeToScalarType<Element>::value);
+  std::ranges::copy(values, list.data_ptr<Element>());
+  return list;
+}
+
+}  // namespace
+
+std::int64_t checked_size(at::IntArrayRef shape, std::int64_t limit) {
+  if (std::ssize(shape) > max_rank) throw TooLarge("rank {} exceeds the limit of {}", shape.size(), max_rank);
+  // Empty axes count as 1: beside them, a huge axis still makes index arithmetic overflow.
+  double extent = 1;
+  for (const std::int64_t size : shape) {
+    require(size >= 0, "a dimension is negative");
+    extent *= static_cast<double>(std::max<std::int64_t>(size, 1));
+  }
+  if (extent > static_cast<double>(limit)) {
+    throw TooLarge("shape [{}] exceeds the limit of {} elements", fmt::join(shape, ", "), limit);
+  }
+  return c10::multiply_integers(shape);
+}
+
+at::ScalarType storage_of(Type type) {
+  if (type == Type::boolean) return at::kBool;
+  return is_float(type) ? at::kDouble : at::kLong;
+}
+
+Integer Tensor::integer_at(std::int64_t index) const {
+  if (type == Type::boolean) return data.const_data_ptr<bool>()[index] ? 1 : 0;
+  return stored_integer(integers()[index], type);
+}
+
+std::string Tensor::text_at(std::int64_t index) const {
+  if (!is_float(type)) return fmt::format("{}", integer_at(index));
+  const double value = reals()[index];
+  if (std::isnan(value)) return "nan";
+  if (value == 0) return std::signbit(value) ? "-0.0" : "0";
+  for (int digits = 1; digits < 17; ++digits) {
+    const double shorter = std::strtod(fmt::format("{:.{}g}", value, digits).c_str(), nullptr);
+    if (format_of(type).round(shorter) == value) return fmt::format("{}", shorter);
+  }
+  return fmt::format("{}", value);
+}
+
+at::Tensor Tensor::as_real() const {
+  const at::Tensor real = data.to(at::kDouble);
+  if (type != Type::uint64) return real;
+  return map_elements<double>(real, [next = integers().begin()](double) mutable {
+    return static_cast<double>(static_cast<std::uint64_t>(*next++));
+  });
+}
+
+Tensor make_tensor(Type type, const at::Tensor& data) {
+  const at::Tensor stored = data.scalar_type() == storage_of(type) ? data : data.to(storage_of(type));
+  if (type == Type::boolean || byte_width(type) == 8) return {type, stored.contiguous()};
+  if (is_float(type)) {
+    return {type, map_elements<double>(stored, [&format = format_of(type)](double x) { return format.round(x); })};
+  }
+  return {type, map_elements<std::int64_t>(stored, [type](std::int64_t x) { return wrap(x, type); })};
+}
+
+at::Tensor real_list(std::span<const double> values) { return list_of(values); }
+at::Tensor integer_list(std::span<const std::int64_t> values) { return list_of(values); }
+
+std::string to_bytes(const Tensor& tensor) {
+  std::string bytes(tensor.size() * byte_width(tensor.type), '\0');
+  with_layout(tensor.type, [&]<class Layout, class Storage>(Layout, Storage) {
+    convert_elements<Layout, Storage>(tensor.data.const_data_ptr(), bytes.data(), tensor.size());
+  });
+  return bytes;
+}
+
+Tensor from_bytes(Type type, const Shape& shape, std::string_view bytes) {
+  const std::int64_t size = checked_size(shape);
+  if (std::ssize(bytes) != size * byte_width(type)) {
+    throw Invalid("{} bytes of data do not fill {}[{}]", bytes.size(), type, fmt::join(shape, ", "));
+  }
+  const at::Tensor data = at::empty(shape, storage_of(type));
+  with_layout(type, [&]<class Layout, class Storage>(Layout, Storage) {
+    convert_elements<Storage, Layout>(bytes.data(), data.data_ptr(), size);
+  });
+  return {type, data};
+}
+
+std::string describe_type(const Tensor& tensor) {
+  return fmt::format("{}[{}]", tensor.type, fmt::join(tensor.data.sizes(), ", "));
+}
+
+}  // namespace jostle

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <ATen/ATen.h>
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/type.hpp"
+
+namespace jostle {
+
+using Shape = std::vector<std::int64_t>;
+
+inline constexpr std::int64_t max_elements = std::int64_t{1} << 26;
+inline constexpr std::int64_t max_rank = 32;
+
+/// The number of elements. Throws Invalid for a negative size, and TooLarge past `limit` or `max_rank`.
+std::int64_t checked_size(at::IntArrayRef shape, std::int64_t limit = max_elements);
+
+/// float64, int64 or bool.
+at::ScalarType storage_of(Type type);
+
+/// A value of the graph. Its declared type is separate from its storage, which is wide (`storage_of`).
+/// The data is contiguous and is never changed in place, so copies may share it.
+struct Tensor {
+  Type type = Type::undefined;
+  at::Tensor data;
+  /// A NaN that was computed stands for "any float". One that was only moved here must stay a NaN.
+  bool computed = false;
+
+  Shape shape() const { return data.sizes().vec(); }
+  std::int64_t rank() const { return data.dim(); }
+  std::int64_t size() const { return data.numel(); }
+
+  /// Only for the matching storage.
+  std::span<const double> reals() const { return {data.const_data_ptr<double>(), static_cast<std::size_t>(size())}; }
+  std::span<const std::int64_t> integers() const {
+    return {data.const_data_ptr<std::int64_t>(), static_cast<std::size_t>(size())};
+  }
+
+  /// An element of an integer or bool tensor.
+  Integer integer_at(std::int64_t index) const;
+  /// The shortest text that reads back as the same element.
+  std::string text_at(std::int64_t index) const;
+  /// The numbers as float64, whatever the type.
+  at::Tensor as_real() const;
+};
+
+using Values = std::map<std::string, Tensor, std::less<>>;
+
+/// `data` in the storage of `type`, rounded or wrapped to it. A gradient passes through the rounding.
+Tensor make_tensor(Type type, const at::Tensor& data);
+
+at::Tensor real_list(std::span<const double> values);
+at::Tensor integer_list(std::span<const std::int64_t> values);
+
+/// A copy of `x` with `change` applied to each element in order. `Element` is its storage type.
+template <class Element, class Change>
+at::Tensor map_elements(const at::Tensor& x, Change change) {
+  at::Tensor result = x.clone(at::MemoryFormat::Contiguous);
+  for (Element& element : std::span(result.data_ptr<Element>(), result.numel())) element = change(element);
+  return result;
+}
+
+/// Little-endian elements of the declared width, as in ONNX's `raw_data`.
+std::string to_bytes(const Tensor& tensor);
+/// Throws Invalid if there are too few or too many bytes.
+Tensor from_bytes(Type type, const Shape& shape, std::string_view bytes);
+
+/// Such as "float32[2, 3]".
+std::string describe_type(const Tensor& tensor);
+
+}  // namespace jostle

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include "graph/graph.hpp"
+
+namespace jostle {
+
+/// Runs the ONNX checker and strict shape inference, and returns the model with what was inferred.
+/// Throws Invalid. The checker itself can crash on odd graphs, so only a job may call this.
+onnx::ModelProto validate(const onnx::ModelProto& model);
+
+/// Throws Unspecified if ONNX inferred another type or shape than some value has. The specification's text
+/// and its shape inference then disagree, and a target may follow either.
+void require_agreement(const onnx::ModelProto& inferred, const Values& values);
+
+/// Whether `value` has the declared type, and the declared rank and sizes where those are stated.
+bool conforms(const Tensor& value, const onnx::TypeProto& declared);
+
+}  // namespace jostle

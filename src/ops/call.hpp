@@ -1,0 +1,77 @@
+#pragma once
+
+#include "graph/errors.hpp"
+#include "graph/schema.hpp"
+#include "ops/noise.hpp"
+
+namespace jostle {
+
+/// One evaluation of one node: all that an operator's meaning may depend on.
+struct Call {
+  const Node& node;
+  const Schema& schema;
+  /// An omitted operand has no data.
+  std::vector<Tensor> operands;
+  /// The operands as the rounded run saw them. Empty outside noisy members.
+  std::vector<const Tensor*> rounded_operands;
+  Noise& noise;
+  /// Whether the mode rounds to declared types, which an operator then also does between its own steps.
+  bool rounds;
+  std::int64_t element_limit;
+
+  bool has(std::size_t index) const { return index < operands.size() && operands[index].data.defined(); }
+  /// Throws Invalid if it is omitted.
+  const Tensor& operand(std::size_t index) const;
+  const at::Tensor& operator[](std::size_t index) const { return operand(index).data; }
+  Type type(std::size_t index = 0) const { return operand(index).type; }
+  bool wants(std::size_t output) const { return output < node.outputs.size() && !node.outputs[output].empty(); }
+
+  /// Attributes. Each falls back on the schema's default, and throws Invalid if there is none.
+  std::int64_t integer(std::string_view name) const { return attribute<std::int64_t>(name); }
+  double real(std::string_view name) const { return attribute<double>(name); }
+  const std::string& text(std::string_view name) const { return attribute<std::string>(name); }
+  /// These also serve attributes that the operator gained in a later opset.
+  std::int64_t integer_or(std::string_view name, std::int64_t fallback) const;
+  std::string text_or(std::string_view name, std::string_view fallback) const;
+  bool flag(std::string_view name) const { return integer_or(name, 0) != 0; }
+  /// The `axis` attribute, counted from the front of a tensor of `rank`.
+  std::int64_t axis(std::int64_t rank) const;
+
+  /// A list that is an attribute in some opsets and an input in others. Nothing if it is left out.
+  std::optional<Shape> list(std::string_view name) const;
+  Shape required_list(std::string_view name) const;
+  /// An integer operand that has one element.
+  std::int64_t scalar(std::size_t index) const;
+
+  /// Call before making a result that can be much larger than the operands. Throws TooLarge.
+  void reserve(at::IntArrayRef shape) const { checked_size(shape, element_limit); }
+  /// The shape that all the operands broadcast to, reserved.
+  Shape broadcast_shape() const;
+
+  /// Where `measure` of the operands is zero, or has another sign than in the rounded run. Noise seldom hits
+  /// a pole or a step exactly, so passing over one is what tells that a target might.
+  at::Tensor crossed_zero(const std::function<at::Tensor(const std::vector<Tensor>&)>& measure) const;
+
+  template <class Kind>
+  const Kind& attribute(std::string_view name) const {
+    const Kind* value = std::get_if<Kind>(find_attribute(name));
+    if (value == nullptr) throw Invalid("the attribute {} is missing or of the wrong kind", name);
+    return *value;
+  }
+  const Attribute* find_attribute(std::string_view name) const;
+};
+
+/// `axis`, which may be negative, counted from the front. Throws Invalid if it is out of range.
+std::int64_t front_axis(std::int64_t axis, std::int64_t rank);
+/// The same for a list, in which no axis may repeat.
+Shape front_axes(const Shape& axes, std::int64_t rank);
+/// 0 to `rank` - 1, without those below `first`.
+Shape all_axes(std::int64_t rank, std::int64_t first = 0);
+
+/// Whether `from` broadcasts to `to` and leaves it as it is.
+bool broadcasts_into(at::IntArrayRef from, at::IntArrayRef to);
+
+/// A one-dimensional `list`, shaped to broadcast along `axis` of a tensor of `rank`.
+at::Tensor along_axis(const at::Tensor& list, std::int64_t axis, std::int64_t rank);
+
+}  // namespace jostle

@@ -1,0 +1,209 @@
+// Operators that scale elements by statistics of their neighbours.
+#include "ops/families/families.hpp"
+#include "ops/numeric.hpp"
+#include "ops/window.hpp"
+
+namespace jostle {
+namespace {
+
+/// Applies `along` to the lanes of a softmax. Before opset 13, a lane is all the axes from `axis` on.
+template <class Along>
+at::Tensor over_lanes(const Call& call, Along along) {
+  const std::int64_t axis = call.axis(call[0].dim());
+  if (call[0].numel() == 0) return call[0];
+  if (call.schema.version >= 13) return along(call[0], axis);
+  return along(call[0].flatten(axis), axis).reshape(call[0].sizes());
+}
+
+Results softmax(const Call& call) {
+  return over_lanes(call, [&](const at::Tensor& x, std::int64_t axis) {
+    const Summation sum(call, x.size(axis));
+    const at::Tensor noisy = sum.term(x);
+    // Subtracting the largest element rounds too, which matters when the elements are far apart.
+    const at::Tensor shifted = call.noise.active() ? sum.result(noisy - noisy.amax(axis, true)) : noisy;
+    if (call.node.op == "Softmax") return sum.result(shifted.softmax(axis));
+    return call.noise.absolute(call.noise.approximated(sum.result(shifted.log_softmax(axis))), sum.relative_error());
+  });
+}
+
+Results hardmax(const Call& call) {
+  return over_lanes(call, [](const at::Tensor& x, std::int64_t axis) {
+    return nan_where(x.isnan().any(axis, true), at::zeros_like(x).scatter(axis, x.argmax(axis, true), 1));
+  });
+}
+
+void draw_along_axis(Draft& draft) { draft.axis(std::ssize(draft.subject(1))); }
+
+struct Standardized {
+  at::Tensor y;
+  at::Tensor mean;
+  at::Tensor variance;
+};
+
+Standardized standardize(const Call& call, const Shape& axes, Type precision) {
+  std::int64_t terms = 1;
+  for (const std::int64_t axis : axes) terms *= call[0].size(axis);
+  if (terms == 0) throw Unspecified("the mean of nothing is open");
+  const Summation sum(call, terms, precision);
+  const at::Tensor x = sum.factor(call[0]);
+  const at::Tensor mean = sum.result(x.mean(axes, true));
+  const at::Tensor deviation = x - mean;
+  const at::Tensor variance = sum.result(deviation.square().mean(axes, true));
+  return {deviation / (variance + call.real("epsilon")).sqrt(), mean, variance};
+}
+
+at::Tensor per_channel(const Call& call, std::size_t index) {
+  const at::Tensor& x = call[0];
+  if (call.integer_or("spatial", 1) == 0) {
+    require(call[index].sizes() == x.sizes().slice(1), "with spatial=0 each parameter has the shape of one sample");
+    return call[index];
+  }
+  require(call[index].sizes().equals({x.dim() > 1 ? x.size(1) : 1}), "each parameter has one entry for each channel");
+  return along_axis(call[index], std::min<std::int64_t>(x.dim() - 1, 1), x.dim());
+}
+
+Results batch_normalization(const Call& call) {
+  require(call[0].dim() >= 1, "the input must have a batch axis");
+  // Parameters of a narrower type may narrow the whole computation.
+  const Type precision = std::ranges::max({call.type(), call.type(1), call.type(3)}, {},
+                                          [](Type type) { return format_of(type).relative_error; });
+  const Summation sum(call, 1, precision);
+  const auto parameter = [&](std::size_t index) { return sum.factor(per_channel(call, index)); };
+  if (!call.flag("training_mode")) {
+    if (call.node.outputs.size() > 1) throw Unspecified("training statistics are open without training_mode");
+    const at::Tensor deviation = sum.factor(call[0]) - parameter(3);
+    return sum.result(deviation / (parameter(4) + call.real("epsilon")).sqrt() * parameter(1) + parameter(2));
+  }
+  Shape axes = all_axes(call[0].dim());
+  std::erase(axes, 1);
+  const auto [y, mean, variance] = standardize(call, axes, precision);
+  const double momentum = call.real("momentum");
+  const auto running = [&](std::size_t index, const at::Tensor& current) {
+    return (parameter(index) * momentum + sum.result(current) * (1 - momentum)).flatten();
+  };
+  return std::vector{sum.result(y * parameter(1) + parameter(2)), running(3, mean), running(4, variance)};
+}
+
+void draw_epsilon(Draft& draft) { draft.maybe("epsilon", draft.random.one_of({1e-6, 1e-3, 0.1})); }
+
+void draw_batch_normalization(Draft& draft) {
+  const Shape shape = draft.subject(2);
+  const bool spatial = !draft.has("spatial") || draft.flag("spatial");
+  const Shape parameters = spatial ? Shape{shape[1]} : Shape(shape.begin() + 1, shape.end());
+  for (const Domain domain : {Domain::any, Domain::any, Domain::any, Domain::positive}) draft.operand(parameters, domain);
+  draw_epsilon(draft);
+  if (draft.random.chance(0.2) && draft.flag("training_mode")) {
+    draft.maybe("momentum", 0.5);
+    draft.outputs(3);
+  }
+}
+
+Results instance_normalization(const Call& call) {
+  require(call[0].dim() >= 3, "the input needs a spatial axis");
+  const Summation sum(call, 1);
+  const at::Tensor y = standardize(call, all_axes(call[0].dim(), 2), call.type()).y;
+  return sum.result(y * sum.factor(per_channel(call, 1)) + sum.factor(per_channel(call, 2)));
+}
+
+void draw_channel_normalization(Draft& draft) {
+  const Shape shape = draft.filled_subject(3);
+  draft.operand({shape[1]});
+  draft.operand({shape[1]});
+  draw_epsilon(draft);
+  const std::int64_t groups = draft.random.one_of<std::int64_t>({1, 2, 3, shape[1]});
+  draft.set("num_groups", shape[1] % groups == 0 ? groups : 1);
+}
+
+Results layer_normalization(const Call& call) {
+  const Type stash = type_from_onnx(call.integer("stash_type"));
+  require(is_float(stash), "stash_type must be a float type");
+  const Shape axes = all_axes(call[0].dim(), call.axis(call[0].dim()));
+  const bool stash_is_narrower = format_of(stash).relative_error > format_of(call.type()).relative_error;
+  auto [y, mean, variance] = standardize(call, axes, stash_is_narrower ? stash : call.type());
+  const Summation sum(call, 1);
+  for (std::size_t index = 1; call.has(index); ++index) {
+    require(broadcasts_into(call[index].sizes(), y.sizes()), "Scale and B must broadcast to X");
+    y = index == 1 ? y * sum.factor(call[1]) : y + sum.term(call[2]);
+  }
+  const at::Tensor inverse = Summation(call, 1, stash).result((variance + call.real("epsilon")).rsqrt());
+  return {Tensor{call.type(), sum.result(y)}, Tensor{stash, mean}, Tensor{stash, inverse}};
+}
+
+void draw_layer_normalization(Draft& draft) {
+  const Shape shape = draft.subject(1);
+  const Shape normalized(shape.begin() + draft.axis(std::ssize(shape)), shape.end());
+  if (checked_size(normalized) == 0) throw Misfit("empty");
+  for (int count = draft.has("B") && draft.random.chance(0.6) ? 2 : 1; count > 0; --count) {
+    if (draft.random.chance(0.75)) {
+      draft.operand(normalized);
+    } else {
+      draft.broadcast_into(draft.has("B") ? shape : normalized);
+    }
+  }
+  draw_epsilon(draft);
+  if (draft.random.chance(0.2)) draft.outputs(draft.schema.outputs.size());
+}
+
+void draw_mean_variance_normalization(Draft& draft) {
+  const std::int64_t rank = std::ssize(draft.filled_subject(1));
+  if (rank != 4 || draft.random.chance(0.6)) draft.set("axes", draft.spelled(draft.some_axes(rank), rank));
+}
+
+Results lp_normalization(const Call& call) {
+  const std::int64_t axis = call.axis(call[0].dim());
+  const std::int64_t p = call.integer("p");
+  require(p == 1 || p == 2, "p must be 1 or 2");
+  const Summation sum(call, call[0].size(axis));
+  const at::Tensor x = sum.factor(call[0]);
+  const at::Tensor norm = p == 1 ? x.abs().sum(axis, true) : x.square().sum(axis, true).sqrt();
+  return sum.result(x / at::where(norm == 0, 1, norm));
+}
+
+void draw_lp_normalization(Draft& draft) {
+  draw_along_axis(draft);
+  draft.maybe("p", 1);
+}
+
+Results lrn(const Call& call) {
+  const std::int64_t size = call.integer("size");
+  require(call[0].dim() >= 3 && size > 0, "the input needs a spatial axis, and size must be positive");
+  call.reserve({size});
+  if (call[0].numel() == 0) return call[0];
+  const Summation sum(call, size);
+  const at::Tensor x = sum.factor(call[0]);
+  const at::Tensor squares = pad_last_axes(x.square().movedim(1, -1), {(size - 1) / 2}, {size / 2}, 0);
+  at::Tensor totals = squares.unfold(-1, size, 1).sum(-1);
+  // A sliding sum keeps the rounding error of the channels that it has passed.
+  if (call.noise.active()) totals = call.noise.absolute(totals, sum.relative_error() * std::get<0>(totals.cummax(-1)));
+  const at::Tensor scale = call.real("bias") + call.real("alpha") / static_cast<double>(size) * totals.movedim(-1, 1);
+  return sum.result(x / scale.pow(call.real("beta")));
+}
+
+void draw_lrn(Draft& draft) {
+  draft.filled_subject(3);
+  draft.set("size", draft.random.one_of({1, 2, 3, 3, 3, 5, 5}));
+  draft.maybe("alpha", draft.random.one_of({0.01, 0.5, 2.0}));
+  draft.maybe("beta", draft.random.one_of({0.5, 1.0, 2.0}));
+  draft.maybe("bias", draft.random.one_of({0.5, 2.0}));
+}
+
+}  // namespace
+
+Operators normalization_operators() {
+  using enum Rounding;
+  return {
+      {"Softmax", own, softmax, draw_along_axis, "Softmax", 1.5},
+      {"LogSoftmax", own, softmax, draw_along_axis, "Softmax"},
+      {"Hardmax", own, hardmax, draw_along_axis, "", 0.5},
+      {"BatchNormalization", own, batch_normalization, draw_batch_normalization, "", 2},
+      {"InstanceNormalization", own, instance_normalization, draw_channel_normalization},
+      {"GroupNormalization", own, nullptr, draw_channel_normalization, "", 0.3},
+      {"LayerNormalization", own, layer_normalization, draw_layer_normalization, "", 1.5},
+      {"RMSNormalization", own, nullptr, draw_layer_normalization, "", 0.7},
+      {"MeanVarianceNormalization", own, nullptr, draw_mean_variance_normalization, "", 0.4},
+      {"LpNormalization", own, lp_normalization, draw_lp_normalization},
+      {"LRN", own, lrn, draw_lrn},
+  };
+}
+
+}  // namespace jostle

@@ -1,0 +1,83 @@
+// Linear quantisation, per tensor, per axis or per block.
+#include "ops/families/families.hpp"
+#include "ops/numeric.hpp"
+
+namespace jostle {
+namespace {
+
+/// The scale or the zero point, shaped to broadcast with the first operand.
+at::Tensor spread(const Call& call, std::size_t index) {
+  const at::Tensor& x = call[0];
+  const at::Tensor& parameter = call[index];
+  const std::int64_t block = call.integer_or("block_size", 0);
+  require(parameter.numel() == call[1].numel(), "the scale and the zero point differ in shape");
+  if (block == 0 && parameter.numel() == 1 && parameter.dim() <= 1) return parameter.reshape({});
+  require(call.schema.version >= 13, "the scale must be a scalar before opset 13");
+  const std::int64_t axis = call.axis(x.dim());
+  if (block == 0) {
+    require(parameter.sizes().equals({x.size(axis)}), "the scale must have one entry for each slice");
+    return along_axis(parameter, axis, x.dim());
+  }
+  require(block > 0, "block_size is negative");
+  Shape blocks = call.operand(0).shape();
+  blocks[axis] = blocks[axis] / block + (blocks[axis] % block > 0 ? 1 : 0);
+  require(parameter.sizes().equals(blocks), "the scale must have one entry for each block");
+  return parameter.index_select(axis, at::arange(x.size(axis)).div(block, "floor"));
+}
+
+Type type_attribute(const Call& call, std::string_view name, Type fallback) {
+  return call.integer_or(name, 0) == 0 ? fallback : type_from_onnx(call.integer(name));
+}
+
+Results quantize(const Call& call) {
+  const Type type = call.has(2) ? call.type(2) : type_attribute(call, "output_dtype", Type::uint8);
+  require(is_integer(type), "the output must be an integer type");
+  const Type precision = type_attribute(call, "precision", call.type(1));
+  if (!is_float(precision)) throw Unspecified("an integer scale leaves the rounding of the division open");
+  const at::Tensor scale = spread(call, 1).to(at::kDouble);
+  at::Tensor steps = call.noise.relative(call.operand(0).as_real() / scale, format_of(precision).relative_error);
+  if (call.rounds) steps = make_tensor(precision, steps).data;
+  steps = nan_where(scale == 0, steps.round() + (call.has(2) ? spread(call, 2) : at::zeros({}, at::kLong)));
+  const at::Tensor saturated = steps.clamp(static_cast<double>(min_integer(type)), static_cast<double>(max_integer(type)));
+  return Tensor{type, truncate_to(saturated, type, call.noise)};
+}
+
+Results dequantize(const Call& call) {
+  require(call.type() != Type::int32 || !call.has(2) || !any_set(call[2] != 0), "int32 has no zero point");
+  const Type type = type_attribute(call, "output_dtype", call.type(1));
+  require(is_float(type), "the output must be a float type");
+  const at::Tensor steps = (call.has(2) ? call[0] - spread(call, 2) : call[0]).to(at::kDouble);
+  return Tensor{type, call.noise.used(steps, type) * spread(call, 1)};
+}
+
+void draw_quantization(Draft& draft) {
+  const Shape shape = draft.subject();
+  const bool quantizes = draft.schema.op == "QuantizeLinear";
+  Shape parameters;
+  if (draft.has("axis") && shape.size() > 1 && draft.random.chance(0.35)) {
+    const std::int64_t axis = draft.axis(std::ssize(shape));
+    const std::int64_t block = draft.random.between(1, 4);
+    parameters = {shape[axis]};
+    if (draft.maybe("block_size", block)) {
+      parameters = shape;
+      parameters[axis] = (shape[axis] + block - 1) / block;
+    }
+  }
+  draft.operand(parameters, draft.random.chance(0.9) ? Domain::small_positive : Domain::nonzero);
+  if (draft.random.chance(0.65) && (quantizes || draft.next_type() != Type::int32)) {
+    draft.operand(parameters, draft.random.chance(0.7) ? Domain::small_natural : Domain::any);
+  } else if (quantizes) {
+    draft.maybe("output_dtype", onnx_code(draft.next_type()));
+  }
+}
+
+}  // namespace
+
+Operators quantization_operators() {
+  return {
+      {"QuantizeLinear", Rounding::own, quantize, draw_quantization, "", 1.5},
+      {"DequantizeLinear", Rounding::function, dequantize, draw_quantization, "", 6},
+  };
+}
+
+}  // namespace jostle

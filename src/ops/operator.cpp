@@ -1,0 +1,33 @@
+#include "ops/operator.hpp"
+
+#include "ops/families/families.hpp"
+
+namespace jostle {
+
+const Operators& all_operators() {
+  static const Operators operators = [] {
+    Operators all;
+    for (const auto family : {activation_operators, arithmetic_operators, cast_operators, convolution_operators, creation_operators, gather_operators, logic_operators, math_operators, matrix_operators, normalization_operators, ordering_operators, padding_operators, pooling_operators, quantization_operators, reduction_operators, resize_operators, sampling_operators, shape_operators, slicing_operators}) {
+      std::ranges::move(family(), std::back_inserter(all));
+    }
+    std::ranges::sort(all, {}, &Operator::name);
+    return all;
+  }();
+  return operators;
+}
+
+const Operator* find_operator(std::string_view name) {
+  const Operators& all = all_operators();
+  const auto found = std::ranges::lower_bound(all, name, {}, &Operator::name);
+  return found != all.end() && found->name == name ? &*found : nullptr;
+}
+
+std::string kin_of(const std::string& op) {
+  const Operator* known = find_operator(op);
+  return known != nullptr && !known->kin.empty() ? known->kin : op;
+}
+
+void draw_unary(Draft& draft) { draft.subject(); }
+void draw_binary(Draft& draft) { draft.two_operands(); }
+
+}  // namespace jostle

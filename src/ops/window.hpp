@@ -1,0 +1,36 @@
+// The sliding window of convolution and pooling.
+#pragma once
+
+#include "ops/call.hpp"
+#include "ops/draft.hpp"
+
+namespace jostle {
+
+/// The window along one spatial axis.
+struct WindowAxis {
+  std::int64_t input, kernel, stride, dilation, pad_begin, pad_end;
+  std::int64_t output = 0;
+
+  std::int64_t extent() const { return (kernel - 1) * dilation + 1; }
+};
+
+using Window = std::vector<WindowAxis>;
+
+/// The node's attributes over its first operand, as they are written: `auto_pad` is not applied.
+Window read_window(const Call& call, const Shape& kernel);
+
+/// The same with `auto_pad` applied and the output sizes worked out.
+Window sliding_window(const Call& call, const Shape& kernel);
+
+/// One member of each axis, as ATen takes them.
+Shape column(const Window& window, std::int64_t WindowAxis::* member);
+
+/// `x` with `begin` and `end` elements of `fill` around its last axes. A negative count removes elements.
+at::Tensor pad_last_axes(const at::Tensor& x, const Shape& begin, const Shape& end, const at::Scalar& fill);
+
+enum class WindowUse : std::uint8_t { pooling, convolution, transposed };
+
+/// Draws strides, dilations and padding that suit an input of `shape`, and returns the window.
+Window draw_window(Draft& draft, const Shape& shape, WindowUse use);
+
+}  // namespace jostle

@@ -1,0 +1,104 @@
+#include "process/channel.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "base/errors.hpp"
+
+namespace jostle {
+namespace {
+
+constexpr std::size_t number_bytes = sizeof(std::uint64_t);
+
+void append_number(std::string& frame, std::uint64_t number) {
+  frame.append(reinterpret_cast<const char*>(&number), number_bytes);
+}
+
+std::uint64_t number_at(const std::string& frame, std::size_t index) {
+  std::uint64_t number = 0;
+  std::memcpy(&number, frame.data() + index * number_bytes, number_bytes);
+  return number;
+}
+
+}  // namespace
+
+Channel::~Channel() { close(descriptor_); }
+
+Channel Channel::to_parent() {
+  if (fcntl(child_descriptor, F_SETFD, FD_CLOEXEC) != 0) {
+    throw InputError("this program is started by `jostle`, not by hand");
+  }
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // The parent may have died before the line above took effect.
+  pollfd parent{.fd = child_descriptor};
+  if (poll(&parent, 1, 0) > 0) _exit(0);
+  const rlimit no_core_dumps{};
+  setrlimit(RLIMIT_CORE, &no_core_dumps);
+  return Channel(child_descriptor);
+}
+
+bool Channel::send(const Message& message) const {
+  const std::string header = to_text(message.header);
+  std::string frame;
+  append_number(frame, 1 + message.blobs.size());
+  append_number(frame, header.size());
+  for (const std::string& blob : message.blobs) append_number(frame, blob.size());
+  frame += header;
+  for (const std::string& blob : message.blobs) frame += blob;
+
+  for (std::string_view unsent = frame; !unsent.empty();) {
+    const ssize_t sent = ::send(descriptor_, unsent.data(), unsent.size(), MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) return false;
+    if (sent > 0) unsent.remove_prefix(sent);
+  }
+  return true;
+}
+
+std::optional<Message> Channel::receive() {
+  while (true) {
+    if (std::optional<Message> message = take()) return message;
+    if (!read_some()) return std::nullopt;
+  }
+}
+
+bool Channel::read_some() {
+  std::array<char, 1 << 16> chunk;
+  const ssize_t size = read(descriptor_, chunk.data(), chunk.size());
+  if (size > 0) received_.append(chunk.data(), size);
+  return size > 0 || (size < 0 && errno == EINTR);
+}
+
+std::optional<Message> Channel::take() {
+  if (received_.size() < number_bytes) return std::nullopt;
+  const std::uint64_t parts = number_at(received_, 0);
+  if (parts == 0 || received_.size() / number_bytes <= parts) return std::nullopt;
+  std::size_t offset = (parts + 1) * number_bytes;
+  std::size_t end = offset;
+  for (std::size_t part = 1; part <= parts; ++part) {
+    if (number_at(received_, part) > received_.size() - end) return std::nullopt;
+    end += number_at(received_, part);
+  }
+
+  Message message;
+  for (std::size_t part = 1; part <= parts; ++part) {
+    const std::string_view bytes = std::string_view(received_).substr(offset, number_at(received_, part));
+    if (part == 1) {
+      message.header = Json::parse(bytes);
+    } else {
+      message.blobs.emplace_back(bytes);
+    }
+    offset += bytes.size();
+  }
+  received_.erase(0, end);
+  return message;
+}
+
+}  // namespace jostle

@@ -1,0 +1,189 @@
+#include "process/child.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <set>
+
+#include "base/errors.hpp"
+
+namespace jostle {
+namespace {
+
+constexpr int watch_interval_ms = 20;
+constexpr off_t output_tail_bytes = 1 << 16;
+
+std::set<pid_t>& living_children() {
+  static std::set<pid_t> children;
+  return children;
+}
+
+std::vector<char*> c_strings(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> environment_with(const std::vector<std::string>& variables) {
+  std::vector<std::string> all = variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
+    if (std::ranges::none_of(variables, [&](const std::string& given) { return given.starts_with(name); })) {
+      all.emplace_back(*entry);
+    }
+  }
+  return all;
+}
+
+std::string describe_status(int status) {
+  static const std::map<int, const char*> names{{SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
+                                                {SIGILL, "SIGILL"},   {SIGKILL, "SIGKILL"}, {SIGSEGV, "SIGSEGV"},
+                                                {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}};
+  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  const auto name = names.find(WTERMSIG(status));
+  return name != names.end() ? fmt::format("killed by {}", name->second)
+                             : fmt::format("killed by signal {}", WTERMSIG(status));
+}
+
+double cpu_seconds_of(int who) {
+  rusage usage{};
+  getrusage(who, &usage);
+  return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+         static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
+}
+
+}  // namespace
+
+Child::Child(const std::vector<std::string>& command, const std::vector<std::string>& variables) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw SystemError("cannot create a socket: {}", std::strerror(errno));
+  }
+  channel_ = std::make_unique<Channel>(ends[0]);
+  const Channel far_end(ends[1]);
+  output_ = static_cast<int>(syscall(SYS_memfd_create, "output", 1 /* close on exec */));
+  fcntl(output_, F_SETFL, O_APPEND);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, output_, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output_, STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, far_end.descriptor(), child_descriptor);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  const std::vector<std::string> environment = environment_with(variables);
+  const int error = posix_spawnp(&pid_, command.front().c_str(), &actions, &attributes, c_strings(command).data(),
+                                 c_strings(environment).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    close(output_);
+    throw SystemError("{}: cannot start: {}", command.front(), std::strerror(error));
+  }
+  living_children().insert(pid_);
+}
+
+Child::~Child() {
+  if (pid_ > 0) stop(Death::Cause::ended);
+  close(output_);
+}
+
+void Child::send(const Message& message) {
+  std::ignore = ftruncate(output_, 0);
+  waiting_ = {};
+  channel_->send(message);
+}
+
+std::optional<Reply> Child::poll(const Limits& limits, int wait_ms) {
+  std::optional<Message> message = channel_->take();
+  pollfd readable{.fd = descriptor(), .events = POLLIN};
+  for (; !message && ::poll(&readable, 1, wait_ms) > 0; wait_ms = 0) {
+    if (!channel_->read_some()) return stop(Death::Cause::ended);
+    message = channel_->take();
+  }
+  if (message) {
+    waiting_ = {};
+    return std::move(*message);
+  }
+  // Most answers come sooner than memory can grow, and reading /proc is not free.
+  if (waiting_.seconds() * 2000 >= watch_interval_ms && resident_mb() > limits.memory_mb) {
+    return stop(Death::Cause::memory_limit, fmt::format("used more than {} MB of memory", limits.memory_mb));
+  }
+  if (waiting_.seconds() > limits.seconds) {
+    return stop(Death::Cause::time_limit, fmt::format("gave no answer in {} s", limits.seconds));
+  }
+  return std::nullopt;
+}
+
+Reply Child::receive(const Limits& limits) {
+  while (true) {
+    if (std::optional<Reply> reply = poll(limits, watch_interval_ms)) return std::move(*reply);
+  }
+}
+
+double Child::resident_mb() const {
+  std::ifstream pages(fmt::format("/proc/{}/statm", pid_));
+  double total = 0;
+  double resident = 0;
+  pages >> total >> resident;
+  return resident * static_cast<double>(sysconf(_SC_PAGESIZE)) / (1 << 20);
+}
+
+std::string Child::output() const {
+  const off_t size = lseek(output_, 0, SEEK_END);
+  std::string tail(std::clamp<off_t>(size, 0, output_tail_bytes), '\0');
+  const ssize_t count = pread(output_, tail.data(), tail.size(), size - static_cast<off_t>(tail.size()));
+  tail.resize(std::max<ssize_t>(count, 0));
+  return tail;
+}
+
+Death Child::stop(Death::Cause cause, std::string summary) {
+  int status = 0;
+  if (pid_ > 0) {
+    // A process that is already dying keeps the status that it has.
+    kill(-pid_, SIGKILL);
+    while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+    }
+    living_children().erase(pid_);
+    pid_ = -1;
+  }
+  return {cause, summary.empty() ? describe_status(status) : std::move(summary), output()};
+}
+
+double own_cpu_seconds() { return cpu_seconds_of(RUSAGE_SELF); }
+
+double family_cpu_seconds() {
+  double seconds = own_cpu_seconds() + cpu_seconds_of(RUSAGE_CHILDREN);
+  for (const pid_t child : living_children()) {
+    clockid_t clock = 0;
+    timespec used{};
+    if (clock_getcpuclockid(child, &clock) == 0 && clock_gettime(clock, &used) == 0) {
+      seconds += static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) * 1e-9;
+    }
+  }
+  return seconds;
+}
+
+int available_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+}  // namespace jostle

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <memory>
+#include <variant>
+
+#include "base/clock.hpp"
+#include "process/channel.hpp"
+
+namespace jostle {
+
+struct Limits {
+  double seconds;
+  /// Resident memory. Address space is left alone, since sanitizer builds reserve terabytes of it.
+  double memory_mb;
+};
+
+/// Why a child gave no answer. It has been killed and reaped.
+struct Death {
+  enum class Cause : std::uint8_t { ended, time_limit, memory_limit };
+  Cause cause;
+  /// A few words, such as "killed by SIGSEGV".
+  std::string summary;
+  /// The end of what the child printed since the last message to it.
+  std::string output;
+};
+
+using Reply = std::variant<Message, Death>;
+
+/// A process that answers messages. It has a process group of its own, so Ctrl-C reaches only the main
+/// process, and it is killed with its group when this object goes.
+class Child {
+ public:
+  /// `variables` are NAME=VALUE, added to this process's own. Throws SystemError if it cannot start.
+  explicit Child(const std::vector<std::string>& command, const std::vector<std::string>& variables = {});
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  /// Starts the clock for the reply. If the child has died, the next `poll` or `receive` says so.
+  void send(const Message& message);
+  /// The next reply if it comes within `wait_ms`. The clock starts again with each message.
+  std::optional<Reply> poll(const Limits& limits, int wait_ms);
+  Reply receive(const Limits& limits);
+
+  /// Readable when `poll` may have something new.
+  int descriptor() const { return channel_->descriptor(); }
+  double resident_mb() const;
+  std::string output() const;
+
+ private:
+  Death stop(Death::Cause cause, std::string summary = {});
+
+  pid_t pid_ = -1;
+  int output_ = -1;
+  std::unique_ptr<Channel> channel_;
+  Stopwatch waiting_;
+};
+
+/// CPU time of this process and of every `Child` that it has started, living or not.
+double family_cpu_seconds();
+
+/// CPU time of this process alone.
+double own_cpu_seconds();
+
+/// The cores that this process may run on.
+int available_cores();
+
+}  // namespace jostle

@@ -1,0 +1,18 @@
+// Ctrl-C, and the signals that a scheduler or a closed terminal sends, ask the main process to stop in order.
+#pragma once
+
+#include <exception>
+
+namespace jostle {
+
+struct Interrupted : std::exception {};
+
+/// From now on those signals only make `interrupted` true.
+void catch_interrupts();
+bool interrupted();
+
+inline void throw_if_interrupted() {
+  if (interrupted()) throw Interrupted();
+}
+
+}  // namespace jostle

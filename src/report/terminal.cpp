@@ -1,0 +1,62 @@
+#include "report/terminal.hpp"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+namespace jostle {
+namespace {
+
+constexpr double plain_interval_seconds = 10;
+
+std::string clock_time(double seconds) {
+  const auto whole = static_cast<std::int64_t>(seconds);
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+std::size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+/// A closed terminal must not end the run.
+void show(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
+}  // namespace
+
+TerminalProgress::TerminalProgress(Budget budget) : budget_(budget), live_(isatty(STDERR_FILENO) == 1) {
+  const char* terminal = std::getenv("TERM");
+  if (terminal != nullptr && std::string_view(terminal) == "dumb") live_ = false;
+}
+
+void TerminalProgress::clear_line() const {
+  if (live_) show("\r\033[K");
+}
+
+void TerminalProgress::on_start(const Store& store, const Json& build, int jobs) {
+  show(fmt::format("Fuzzing {} {} with {}, seed {}, into {}\n", build.at("name").get<std::string>(),
+                   one_line(build.at("version").get<std::string>()), counted(jobs, "job"),
+                   to_text(store.get("options").at("seed")), store.folder().string()));
+  since_line_ = {};
+}
+
+void TerminalProgress::on_finding(const Store& store, const Finding& finding) {
+  clear_line();
+  show(fmt::format("{:>7}  found {}: {}\n", clock_time(store.totals().seconds), finding.id, finding.title));
+}
+
+void TerminalProgress::on_progress(const Store& store) {
+  if (!live_ && since_line_.seconds() < plain_interval_seconds) return;
+  since_line_ = {};
+  const Totals& totals = store.totals();
+  double done = budget_.seconds ? totals.seconds / *budget_.seconds : 0;
+  if (budget_.cases) done = std::max(done, static_cast<double>(totals.attempts()) / static_cast<double>(*budget_.cases));
+  const std::string line = fmt::format(
+      "{:>7}  {:.0f}%  {} ({:.0f}/s), {} skipped, {}", clock_time(totals.seconds), 100 * std::min(done, 1.0),
+      counted(totals.cases, "case"), static_cast<double>(totals.cases) / totals.seconds, totals.attempts() - totals.cases,
+      counted(std::ssize(totals.findings), "finding"));
+  show(live_ ? "\r" + line.substr(0, terminal_width() - 1) + "\033[K" : line + "\n");
+}
+
+}  // namespace jostle

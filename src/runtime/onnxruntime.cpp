@@ -1,0 +1,165 @@
+#include "runtime/onnxruntime.hpp"
+
+#include <fstream>
+#include <regex>
+
+#include "base/build_info.hpp"
+#include "base/files.hpp"
+#include "base/random.hpp"
+#include "graph/errors.hpp"
+#include "runtime/onnxruntime_messages.hpp"
+#include "runtime/stack.hpp"
+#include "runtime/worker.hpp"
+
+namespace jostle {
+namespace {
+
+constexpr const char* disabled_passes_key = "optimization.disable_specified_optimizers";
+
+/// The log names only the pass that holds these rules. Those that merely remove a node come last, since they
+/// more often expose a pattern to a faulty rule than go wrong themselves.
+constexpr std::array rewrite_rules{"DivMulFusion", "FuseReluClip", "GemmSumFusion", "GemmTransposeFusion",
+    "NotWhereFusion", "ConvAddFusion", "ConvMulFusion", "ConvBNFusion", "Pad_Fusion",
+    "MatMul_BatchNormalization_Fusion", "ClipQuantRewrite", "ReluQuantRewrite", "NoopElimination",
+    "CastChainElimination", "PreShapeNodeElimination", "ExpandElimination", "UnsqueezeElimination",
+    "EliminateSlice", "CastElimination", "EliminateDropout", "EliminateIdentity"};
+
+struct Installation {
+  /// The file that holds ONNX Runtime's code.
+  fs::path library;
+  std::vector<std::string> worker_command;
+};
+
+std::string adapter(std::string_view name) { return program_folder() / "adapters" / name; }
+
+Installation native_installation(const fs::path& library) {
+  return {library, {program_folder() / "jostle-onnxruntime-worker", library}};
+}
+
+Installation installation_in(const std::string& python) {
+  const fs::path package = Worker({python, "-B", adapter("locate_onnxruntime.py")}, {}).greeting().at("package").get<std::string>();
+  if (package.empty()) throw InputError("it has no onnxruntime package");
+  fs::path extension = package / "__init__.py";
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(package / "capi", error)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with("libonnxruntime.so")) return native_installation(entry.path());
+    if (name.starts_with("onnxruntime_pybind11_state")) extension = entry.path();
+  }
+  return {extension, {python, "-B", adapter("onnxruntime_adapter.py")}};
+}
+
+std::string fingerprint_of(const fs::path& library) {
+  std::ifstream file(library, std::ios::binary);
+  std::string chunk(1 << 20, '\0');
+  std::uint64_t hash = 0;
+  while (file.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
+    hash = Random(hash, stable_hash(std::string_view(chunk).substr(0, file.gcount()))).bits();
+  }
+  return fmt::format("{:016x}", hash);
+}
+
+Outcome outcome_of(const Death& death) {
+  if (death.cause == Death::Cause::time_limit) return {Outcome::Kind::timeout, {}, death.summary};
+  return {Outcome::Kind::crash, {}, death.summary, crash_frames(death.output)};
+}
+
+Outcome outcome_of(const Message& reply) {
+  if (reply.header.contains("error")) {
+    const std::string message = plain_message(reply.header.at("error").get<std::string>());
+    const bool lacks = reply.header.at("not_implemented") || admits_limitation(message);
+    return {lacks ? Outcome::Kind::unsupported : Outcome::Kind::error, {}, message};
+  }
+  Outcome outcome;
+  try {
+    for (const Json& output : reply.header.at("outputs")) {
+      const std::string& bytes = reply.blobs.at(outcome.outputs.size());
+      outcome.outputs.push_back(from_bytes(type_from_onnx(output.at("type")), output.at("shape"), bytes));
+    }
+  } catch (const NoAnswer& error) {
+    return {Outcome::Kind::error, {}, fmt::format("an output is malformed: {}", error.what())};
+  }
+  return outcome;
+}
+
+class OnnxRuntime final : public Target {
+ public:
+  OnnxRuntime(const Installation& installation, OnnxRuntimeOptions options)
+      : options_(std::move(options)),
+        worker_(installation.worker_command, options_.limits),
+        build_{"onnxruntime", worker_.greeting().at("version"), installation.library, fingerprint_of(installation.library)} {}
+
+  const Build& build() const override { return build_; }
+  void restart() override { worker_.stop(); }
+
+  Outcome run(const std::string& model, const Graph& graph, const Mode& mode) override {
+    return std::visit([](const auto& reply) { return outcome_of(reply); }, worker_.ask(request(model, graph, mode), mode.patience));
+  }
+
+  std::vector<std::string> suspect_passes(const std::string& model, const Graph& graph) override {
+    Message verbose = request(model, graph, {.load_only = true});
+    verbose.header["verbose"] = true;
+    worker_.ask(verbose);
+    static const std::regex changed(R"(GraphTransformer (\S+) modified: 1)");
+    const std::string log = worker_.output();
+    std::vector<std::string> applied;
+    for (std::sregex_iterator match(log.begin(), log.end(), changed), end; match != end; ++match) {
+      if (!contains(applied, match->str(1))) applied.push_back(match->str(1));
+    }
+    // Of two passes that a failure needs, the earlier one usually only prepared the ground.
+    std::vector<std::string> suspects(rewrite_rules.begin(), rewrite_rules.end());
+    const auto eliminations = std::ranges::find(suspects, "CastChainElimination");
+    std::erase_if(applied, [](const std::string& pass) { return mentions(pass, "RuleBased"); });
+    suspects.insert(eliminations, applied.rbegin(), applied.rend());
+    // A pass that throws or crashes is never logged.
+    for (const char* pass : known_transformers) {
+      if (!contains(suspects, pass)) suspects.emplace_back(pass);
+    }
+    return suspects;
+  }
+
+ private:
+  static constexpr std::array known_transformers{"TransposeOptimizer", "TransposeOptimizer_CPUExecutionProvider",
+      "QDQPropagationTransformer", "QDQSelectorActionTransformer", "DoubleQDQPairsRemover", "WeightBiasQuantization",
+      "NchwcTransformer", "NhwcTransformer", "ReshapeFusion", "MatMulAddFusion", "MatMulScaleFusion",
+      "MatmulTransposeFusion", "GemmActivationFusion", "ConvActivationFusion", "ConvAddActivationFusion",
+      "LayerNormFusion", "SimplifiedLayerNormFusion", "SkipLayerNormFusion", "GatherSliceToSplitFusion",
+      "GatherToSliceFusion", "CommonSubexpressionElimination", "ConstantSharing", "ConstantFolding",
+      "Level1_RuleBasedTransformer", "Level2_RuleBasedTransformer"};
+
+  Message request(const std::string& model, const Graph& graph, const Mode& mode) const {
+    Message message{{{"optimize", mode.optimize}, {"threads", options_.threads}, {"config", options_.config}}, {model}};
+    if (mode.load_only) message.header["load_only"] = true;
+    if (!mode.without_pass.empty()) {
+      Json& disabled = message.header["config"][disabled_passes_key];
+      disabled = disabled.is_null() ? mode.without_pass : disabled.get<std::string>() + ";" + mode.without_pass;
+    }
+    Json& inputs = message.header["inputs"] = Json::array();
+    for (const std::string& name : graph.inputs) {
+      const Tensor& input = graph.leaves.at(name);
+      inputs.push_back({{"type", onnx_code(input.type)}, {"shape", input.shape()}});
+      message.blobs.push_back(to_bytes(input));
+    }
+    return message;
+  }
+
+  OnnxRuntimeOptions options_;
+  Worker worker_;
+  Build build_;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> open_onnxruntime(const OnnxRuntimeOptions& options) {
+  const std::string named = options.binary.empty() ? options.python : options.binary;
+  try {
+    if (!options.binary.empty()) return std::make_unique<OnnxRuntime>(native_installation(fs::absolute(named)), options);
+    return std::make_unique<OnnxRuntime>(installation_in(named.empty() ? bundled_python : named), options);
+  } catch (const std::exception& error) {
+    if (named.empty()) throw SystemError("the bundled ONNX Runtime does not start: {}", error.what());
+    const std::string_view cause = error.what();
+    throw InputError("{}{}", cause.starts_with(named) ? "" : named + ": ", cause);
+  }
+}
+
+}  // namespace jostle

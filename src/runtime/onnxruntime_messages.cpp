@@ -1,0 +1,53 @@
+#include "runtime/onnxruntime_messages.hpp"
+
+#include <regex>
+
+#include "base/text.hpp"
+
+namespace jostle {
+namespace {
+
+/// The length of the C++ signature at the start of `text`, or 0 if there is none.
+std::size_t signature_length(std::string_view text) {
+  int depth = 0;
+  bool has_parameters = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '(' || text[i] == '[') ++depth;
+    if (text[i] == ')' || text[i] == ']') --depth;
+    if (text[i] == '(' && !has_parameters && !mentions(text.substr(0, i), "::")) return 0;
+    has_parameters |= text[i] == '(';
+    const std::string_view rest = text.substr(i);
+    const bool goes_on = rest.starts_with(" const") || rest.starts_with(" [with") || rest.starts_with(" [T");
+    if (has_parameters && depth == 0 && text[i] == ' ' && !goes_on) return i + 1;
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::string plain_message(std::string_view message) {
+  static const std::regex running(R"(Non-zero status code returned while running (\w+) node\. Name:'[^']*' Status Message: ?)");
+  static const std::regex wrapping(R"(Exception during (initialization|loading): )");
+  static const std::regex location(R"((?:\S*/)?(\w+\.(?:cc|h|cpp|hpp):\d+) )");
+  std::string rest = one_line(message, 3000);
+  rest = std::regex_replace(std::regex_replace(rest, running, "$1: "), wrapping, "");
+  std::string plain;
+  for (std::smatch match; std::regex_search(rest, match, location);) {
+    plain += match.prefix().str() + match.str(1) + " ";
+    rest = match.suffix();
+    rest.erase(0, signature_length(rest));
+  }
+  return one_line(plain + rest);
+}
+
+bool admits_limitation(const std::string& message) {
+  static const std::regex limitation(
+      R"(not (yet |currently )?(supported|implemented)|unsupported|only (\S+ )?supports?\b|supports? only|)"
+      R"((is|are) (only )?supported|does ?n.t support|does not support|not support\b|no support|)"
+      R"(could not find an implementation|kernel not found|failed to find kernel|no op registered|)"
+      R"(only \*guarantees\* support)",
+      std::regex::icase);
+  return std::regex_search(message, limitation);
+}
+
+}  // namespace jostle
