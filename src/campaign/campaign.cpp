@@ -10,7 +10,6 @@
 namespace jostle {
 namespace {
 
-/// Small, since jobs hear of each other's findings only between shards.
 constexpr std::int64_t shard_size = 32;
 constexpr double commit_interval_seconds = 0.25;
 /// Jobs that die this often in a row are not dying of their cases.
@@ -81,14 +80,19 @@ class Campaign {
     return shard;
   }
 
+  Json news_for(Slot& slot) const {
+    const std::vector<Json>& patterns = store_.patterns();
+    const std::span news = std::span(patterns).subspan(std::exchange(slot.patterns_sent, patterns.size()));
+    return Json::array_t(news.begin(), news.end());
+  }
+
   /// Gives work to the idle jobs. False once all are idle and none is left.
   bool assign_shards() {
     for (Slot& slot : slots_) {
       if (slot.shard) continue;
       const std::optional<Shard> shard = slot.shard = next_shard();
       if (!shard) continue;
-      const std::span news = std::span(store_.patterns()).subspan(std::exchange(slot.patterns_sent, store_.patterns().size()));
-      slot.job.send({{"action", "shard"}, {"begin", shard->next}, {"end", end_of(*shard)}, {"patterns", std::vector(news.begin(), news.end())}});
+      slot.job.send({{"action", "shard"}, {"begin", shard->next}, {"end", end_of(*shard)}, {"patterns", news_for(slot)}});
     }
     return std::ranges::any_of(slots_, [](const Slot& slot) { return slot.shard.has_value(); });
   }
@@ -99,6 +103,10 @@ class Campaign {
       try {
         const std::optional<Message> reply = slot.job.poll(0);
         if (!reply) return;
+        if (reply->header.contains("wants_patterns")) {
+          slot.job.send({{"patterns", news_for(slot)}});
+          continue;
+        }
         deaths_in_a_row_ = 0;
         if (store_.record(shard, to_case_report(*reply))) {
           commit();

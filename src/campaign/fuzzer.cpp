@@ -28,10 +28,19 @@ Message serve_fuzzer_request(Fuzzer& fuzzer, const Json& request, Channel& main)
     attach_files(reply, fuzzer.case_at(request.at("index")));
     return reply;
   }
-  for (const Json& news : request.at("patterns")) fuzzer.learn(news.at("id"), news.at("pattern"));
-  const std::int64_t last = request.at("end").get<std::int64_t>() - 1;
-  for (std::int64_t index = request.at("begin"); index < last; ++index) send_reply(main, to_message(fuzzer.run_case(index)));
-  return to_message(fuzzer.run_case(last));
+  const auto learn = [&](const Json& news) {
+    for (const Json& each : news.at("patterns")) fuzzer.learn(each.at("id"), each.at("pattern"));
+  };
+  const CatchUp catch_up = [&] {
+    send_reply(main, {{{"wants_patterns", true}}});
+    if (const std::optional<Message> news = main.receive()) learn(news->header);
+  };
+  learn(request);
+  for (std::int64_t index = request.at("begin");; ++index) {
+    Message reply = to_message(fuzzer.run_case(index, catch_up));
+    if (index + 1 >= request.at("end")) return reply;
+    send_reply(main, std::move(reply));
+  }
 }
 
 }  // namespace jostle

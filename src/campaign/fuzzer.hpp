@@ -22,6 +22,9 @@ struct CaseReport {
 Message to_message(const CaseReport& report);
 CaseReport to_case_report(const Message& message);
 
+/// Has `Fuzzer::learn` called at once for what other jobs have found since the shard began.
+using CatchUp = std::function<void()>;
+
 /// What a kind of fuzzing gives a campaign. It lives in a job.
 class Fuzzer {
  public:
@@ -29,7 +32,7 @@ class Fuzzer {
 
   /// Hears of a finding of the run, through a `CaseReport::pattern`.
   virtual void learn(const std::string& id, const Json& pattern) = 0;
-  virtual CaseReport run_case(std::int64_t index) = 0;
+  virtual CaseReport run_case(std::int64_t index, const CatchUp& catch_up) = 0;
   /// The case as a folder, without running it.
   virtual Files case_at(std::int64_t index) const = 0;
 };

@@ -28,8 +28,10 @@ ExitStatus doctor(const CLI::App& app) {
 
   const Json support = job.prepare({});
   const Json& build = job.build();
-  // One real case shows that the generator, the reference and the worker work together.
-  job.ask({{"action", "shard"}, {"begin", 0}, {"end", 1}, {"patterns", Json::array()}});
+  const Json self_test = job.ask({{"action", "self-test"}}).header;
+  if (self_test.at("verdict") != "pass") {
+    throw SystemError("the target cannot add two tensors: {}", self_test.at("detail").get<std::string>());
+  }
   if (flag_of(app, "--json")) {
     fmt::print("{}\n", to_text({{"jostle", jostle_version}, {"operators", description.at("operators").size()},
                                 {"generated_operators", generated.size()}, {"target", build},

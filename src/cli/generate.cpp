@@ -13,10 +13,15 @@ ExitStatus generate(const CLI::App& app) {
   Job job(job_options(app));
   job.prepare({});
   const std::size_t digits = std::max<std::size_t>(std::to_string(*cases - 1).size(), 6);
-  for (std::uint64_t index = 0; index < *cases; ++index) {
-    const Files files = attached_files(job.ask({{"action", "case"}, {"index", index}}));
-    if (index == 0) create_output_folder(*out);
-    write_folder(fs::path(*out) / fmt::format("{:0{}}", index, digits), files);
+  for (std::uint64_t index = 0, written = 0; written < *cases; ++index) {
+    try {
+      const Files files = attached_files(job.ask({{"action", "case"}, {"index", index}}));
+      if (written++ == 0) create_output_folder(*out);
+      write_folder(fs::path(*out) / fmt::format("{:0{}}", index, digits), files);
+    } catch (const JobDied& death) {
+      if (index - written > 20 + written) throw SystemError("jobs keep failing: {}", death.what());
+      print_error(fmt::format("skipping case {}, which crashed the ONNX checker or the reference", index));
+    }
   }
   fmt::print(stderr, "Wrote {} to {}\n", counted(static_cast<std::int64_t>(*cases), "case"), *out);
   return ExitStatus::done;

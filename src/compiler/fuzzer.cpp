@@ -26,14 +26,14 @@ CompilerFuzzer::CompilerFuzzer(const Settings& settings, const Support& support,
 
 Files CompilerFuzzer::case_at(std::int64_t index) const { return files_of(generator_.generate(settings_.seed, index)); }
 
-CaseReport CompilerFuzzer::run_case(std::int64_t index) {
+CaseReport CompilerFuzzer::run_case(std::int64_t index, const CatchUp& catch_up) {
   Trial trial = generator_.generate(settings_.seed, index);
   Judgement judgement = trial.examine(target_, few_members);
   if (!judgement.failed()) return report_of(judgement);
-  return investigate({std::move(trial), std::move(judgement)}, index);
+  return investigate({std::move(trial), std::move(judgement)}, index, catch_up);
 }
 
-CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index) {
+CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index, const CatchUp& catch_up) {
   auto explained = known_.explain(std::move(suspect), target_);
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
   Failure failure = std::get<Failure>(std::move(explained));
@@ -51,6 +51,7 @@ CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index) {
   failure.judgement = fresh;
   if (fresh.needs_optimizer && !failure.trial.run(target_, {.optimize = false}).accepted()) return {.skipped = "unsupported"};
 
+  catch_up();
   explained = known_.explain(first_failure(std::move(failure), target_), target_);
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
   failure = std::get<Failure>(std::move(explained));
@@ -58,9 +59,13 @@ CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index) {
   if (!failure.judgement.failed()) return report_of(failure.judgement);
 
   Failure reduced = reduce_and_blame(std::move(failure), target_, settings_.reduce_attempts);
+  if (is_own_limitation(reduced, target_)) return {.skipped = "unsupported"};
   const Pattern pattern = pattern_of(reduced, target_);
-  CaseReport report{.matched = finding_id(pattern, target_.build()), .pattern = pattern};
-  if (!known_.has(report.matched)) {
+  const std::string id = finding_id(pattern, target_.build());
+  catch_up();
+  const std::optional<std::string> earlier = known_.find(id, pattern);
+  CaseReport report{.matched = earlier.value_or(id), .pattern = pattern};
+  if (!earlier) {
     Json origin = origin_;
     origin["case_index"] = index;
     report.finding = write_up(reduced, pattern, target_, settings_.runtime, origin);

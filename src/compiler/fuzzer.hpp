@@ -14,11 +14,11 @@ class CompilerFuzzer final : public Fuzzer {
   CompilerFuzzer(const Settings& settings, const Support& support, Target& target, Json origin);
 
   void learn(const std::string& id, const Json& pattern) override { known_.add(id, pattern); }
-  CaseReport run_case(std::int64_t index) override;
+  CaseReport run_case(std::int64_t index, const CatchUp& catch_up) override;
   Files case_at(std::int64_t index) const override;
 
  private:
-  CaseReport investigate(Failure suspect, std::int64_t index);
+  CaseReport investigate(Failure suspect, std::int64_t index, const CatchUp& catch_up);
 
   Settings settings_;
   Generator generator_;

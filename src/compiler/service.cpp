@@ -26,6 +26,7 @@ class Service {
     if (action == "open") return {{{"reply", open(request.at("options"))}}};
     if (action == "prepare") return {{{"reply", prepare(request)}}};
     if (action == "describe") return {describe_build()};
+    if (action == "self-test") return {describe(self_test())};
     if (action == "check") return {check(path_from_json(request.at("path")))};
     if (action == "reduce") return reduce_case(path_from_json(request.at("path")));
     if (!fuzzer_) throw SystemError("'{}' was requested before 'prepare'", action);
@@ -58,6 +59,12 @@ class Service {
     Json operators = Json::object();
     for (const Operator& op : all_operators()) operators[op.name] = static_cast<bool>(op.draw);
     return {{"operators", operators}, {"tunables", describe_tunables()}, {"max_opset", max_opset()}};
+  }
+
+  /// Shows that the reference, the worker and the oracle work together.
+  Judgement self_test() {
+    const Tensor x = make_tensor(Type::float32, at::arange(6));
+    return Trial({min_opset, {{"Add", {"x", "x"}, {"y"}}}, {"x"}, {"y"}, {{"x", x}}}).examine(target());
   }
 
   /// The judgement on a user's case, with the trial unless the reference has no answer.

@@ -134,7 +134,9 @@ StoredCase read_case(const fs::path& path) {
   onnx::ModelProto model = read_model(file);
   require_known_versions(model);
 
-  StoredCase stored{.model = model.SerializeAsString(), .inferred = validate(model)};
+  StoredCase stored{.model = model.SerializeAsString()};
+  model = with_function_defaults(std::move(model));
+  stored.inferred = validate(model);
   if (model.functions_size() > 0) onnx::inliner::InlineLocalFunctions(model, /*convert_version=*/true);
   stored.graph = from_proto(model);
   if (is_folder) stored.data_folder = entry_of(path, data_folder_name);

@@ -30,7 +30,7 @@ std::vector<Formal> read_formals(const std::vector<onnx::OpSchema::FormalParamet
 std::optional<Schema> read_schema(const std::string& op, int opset) {
   const onnx::OpSchema* source = onnx::OpSchemaRegistry::Schema(op, opset);
   if (source == nullptr || source->Deprecated()) return std::nullopt;
-  Schema schema{op, source->SinceVersion(), read_formals(source->inputs()), read_formals(source->outputs()), {}, source};
+  Schema schema{op, source->SinceVersion(), read_formals(source->inputs()), read_formals(source->outputs()), {}, opset, source->HasFunction() || source->HasContextDependentFunction(), source};
   for (const auto& [name, attribute] : source->attributes()) {
     const onnx::AttributeProto& fallback = attribute.default_value;
     const bool has_default = fallback.has_type() && fallback.type() != onnx::AttributeProto::STRINGS;

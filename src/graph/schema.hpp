@@ -27,6 +27,9 @@ struct Schema {
   std::vector<Formal> outputs;
   /// Every attribute, with its default if it has one.
   std::map<std::string, std::optional<Attribute>, std::less<>> attributes;
+  /// The opset that was asked for.
+  int opset;
+  bool has_function_body;
   const onnx::OpSchema* source;
 
   /// The last formal repeats, as a variadic one does.

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "graph/errors.hpp"
+#include "graph/proto.hpp"
 
 namespace jostle {
 
@@ -18,6 +19,19 @@ onnx::ModelProto validate(const onnx::ModelProto& model) {
     throw Invalid("{}", one_line(error.what()));
   }
   return inferred;
+}
+
+onnx::ModelProto with_function_defaults(onnx::ModelProto model) {
+  const int opset = static_cast<int>(opset_of(model));
+  for (onnx::NodeProto& node : *model.mutable_graph()->mutable_node()) {
+    const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op_type(), opset, node.domain());
+    if (schema == nullptr || schema->has_type_and_shape_inference_function()) continue;
+    for (const auto& [name, attribute] : schema->attributes()) {
+      const bool given = std::ranges::count(node.attribute(), name, &onnx::AttributeProto::name) > 0;
+      if (!given && attribute.default_value.has_type()) *node.add_attribute() = attribute.default_value;
+    }
+  }
+  return model;
 }
 
 void require_agreement(const onnx::ModelProto& inferred, const Values& values) {

@@ -10,6 +10,10 @@ namespace jostle {
 /// Throws Invalid. The checker itself can crash on odd graphs, so only a job may call this.
 onnx::ModelProto validate(const onnx::ModelProto& model);
 
+/// Writes out the default attributes of operators whose shapes ONNX infers from their function body. That
+/// inference forgets the defaults, and would call a valid model invalid.
+onnx::ModelProto with_function_defaults(onnx::ModelProto model);
+
 /// Throws Unspecified if ONNX inferred another type or shape than some value has. The specification's text
 /// and its shape inference then disagree, and a target may follow either.
 void require_agreement(const onnx::ModelProto& inferred, const Values& values);

@@ -22,8 +22,7 @@ Shape Draft::subject_shape(std::int64_t lowest_rank, std::int64_t highest_rank) 
   return value.shape();
 }
 
-void Draft::bind_subject(std::size_t index) {
-  const Type type = subject_value().type;
+void Draft::bind(std::size_t index, Type type) {
   const Formal& formal = schema.input(index);
   if (!contains(formal.types, type) || bound_types_.emplace(formal.type_parameter, type).first->second != type) {
     throw Misfit("type");

@@ -35,7 +35,7 @@ class Draft {
   /// The same, for operators whose meaning on empty tensors is open.
   Shape filled_subject(std::int64_t lowest_rank = 0, std::int64_t highest_rank = max_rank);
   /// Gives the input at `index` the subject's type, for when other inputs come before the subject.
-  void bind_subject(std::size_t index);
+  void bind_subject(std::size_t index) { bind(index, subject_value().type); }
   /// Adds a value of the graph that has this shape, or a new leaf.
   void operand(const Shape& shape, Domain domain = Domain::any);
   /// Adds an operand that broadcasts with `shape`, and returns the shape of the two together.
@@ -76,6 +76,8 @@ class Draft {
   /// The type of the next input, chosen now if nothing has fixed it.
   Type next_type() { return type_of(schema.input(node.inputs.size())); }
   Type type_of(const Formal& formal);
+  /// Fixes the type of an input. Throws Misfit if it cannot have that type.
+  void bind(std::size_t index, Type type);
 
   /// A size for a new axis.
   virtual std::int64_t size() = 0;

@@ -100,7 +100,7 @@ class OnnxRuntime final : public Target {
     Message verbose = request(model, graph, {.load_only = true});
     verbose.header["verbose"] = true;
     worker_.ask(verbose);
-    static const std::regex changed(R"(GraphTransformer (\S+) modified: 1)");
+    static const std::regex changed(R"(GraphTransformer (\w+?)(_CPUExecutionProvider|L\d)? modified: 1)");
     const std::string log = worker_.output();
     std::vector<std::string> applied;
     for (std::sregex_iterator match(log.begin(), log.end(), changed), end; match != end; ++match) {
@@ -119,7 +119,7 @@ class OnnxRuntime final : public Target {
   }
 
  private:
-  static constexpr std::array known_transformers{"TransposeOptimizer", "TransposeOptimizer_CPUExecutionProvider",
+  static constexpr std::array known_transformers{"TransposeOptimizer", 
       "QDQPropagationTransformer", "QDQSelectorActionTransformer", "DoubleQDQPairsRemover", "WeightBiasQuantization",
       "NchwcTransformer", "NhwcTransformer", "ReshapeFusion", "MatMulAddFusion", "MatMulScaleFusion",
       "MatmulTransposeFusion", "GemmActivationFusion", "ConvActivationFusion", "ConvAddActivationFusion",
@@ -132,7 +132,9 @@ class OnnxRuntime final : public Target {
     if (mode.load_only) message.header["load_only"] = true;
     if (!mode.without_pass.empty()) {
       Json& disabled = message.header["config"][disabled_passes_key];
-      disabled = disabled.is_null() ? mode.without_pass : disabled.get<std::string>() + ";" + mode.without_pass;
+      // Some passes run several times, each under a name of its own.
+      const std::string names = fmt::format("{0};{0}_CPUExecutionProvider;{0}L1;{0}L2", mode.without_pass);
+      disabled = disabled.is_null() ? names : disabled.get<std::string>() + ";" + names;
     }
     Json& inputs = message.header["inputs"] = Json::array();
     for (const std::string& name : graph.inputs) {

@@ -45,7 +45,9 @@ bool admits_limitation(const std::string& message) {
       R"(not (yet |currently )?(supported|implemented)|unsupported|only (\S+ )?supports?\b|supports? only|)"
       R"((is|are) (only )?supported|does ?n.t support|does not support|not support\b|no support|)"
       R"(could not find an implementation|kernel not found|failed to find kernel|no op registered|)"
-      R"(only \*guarantees\* support)",
+      R"(only \*guarantees\* support|)"
+      // For want of a kernel it tried the function body, which does not take this type.
+      R"(Type '[^']*' of input parameter .* is invalid)",
       std::regex::icase);
   return std::regex_search(message, limitation);
 }

@@ -11,6 +11,12 @@ namespace {
 /// Each step that keeps a hang costs the whole time limit, so steps get this share of it.
 constexpr double hang_patience = 0.05;
 
+std::set<std::size_t> all_nodes(const Graph& graph) {
+  std::set<std::size_t> indices;
+  while (indices.size() < graph.nodes.size()) indices.insert(indices.size());
+  return indices;
+}
+
 /// `quick` takes short cuts that can let the failure slip into noise or mere slowness, so that its result
 /// must be checked in full.
 std::optional<Failure> try_reduction(const Failure& failure, Target& target, int max_attempts, bool quick) {
@@ -34,8 +40,8 @@ std::optional<Failure> try_reduction(const Failure& failure, Target& target, int
 }  // namespace
 
 std::string message_key(const std::string& message) {
-  static const std::regex names(R"('[^']*'|"[^"]*"|\{[^}]*\}|\[[^\]]*\]|\b[vxyct]\d+\w*)");
-  static const std::regex numbers(R"((\b|-)(0x[0-9a-f]+|\d+(\.\d+)?(e[-+]?\d+)?)\b)");
+  static const std::regex names(R"('[^']*'|"[^"]*"|\{[^}]*\}|\[[^\]]*\]|\b(\w*_)?[vxyct]\d+\w*|\bN\d+\w+E\b)");
+  static const std::regex numbers(R"(-?(0x[0-9a-f]+|\d+(\.\d+)?(e[-+]?\d+)?))");
   static const std::regex types(R"(\b(b?float(16|32|64)?|double|u?int\d+(_t)?|bool|[MB]L?Float16)\b)");
   static const std::regex word(R"(\b[A-Z]\w+)");
   std::string rest = std::regex_replace(std::regex_replace(std::regex_replace(message, names, "_"), types, "T"), numbers, "N");
@@ -65,8 +71,7 @@ bool fails_alike(Trial& trial, const Judgement& judgement, Target& target, int m
 Failure first_failure(Failure failure, Target& target) {
   const Graph& graph = failure.trial.graph;
   if (failure.judgement.verdict == Verdict::crash || failure.judgement.verdict == Verdict::timeout) return failure;
-  std::set<std::size_t> rest;
-  for (std::size_t i = 0; i < graph.nodes.size(); ++i) rest.insert(i);
+  std::set<std::size_t> rest = all_nodes(graph);
   for (std::size_t last = 0; last + 1 < graph.nodes.size(); ++last) {
     rest.erase(last);
     if (graph.nodes[last].op == "Constant") continue;
@@ -86,6 +91,22 @@ Failure reduce_and_blame(Failure failure, Target& target, int max_attempts) {
   Failure result = reduced ? std::move(*reduced) : std::move(failure);
   if (result.judgement.needs_optimizer) result.pass = blame(result.trial, target);
   return result;
+}
+
+bool is_own_limitation(const Failure& failure, Target& target) {
+  if (!failure.judgement.needs_optimizer || failure.judgement.verdict != Verdict::error) return false;
+  const Graph& graph = failure.trial.graph;
+  for (std::size_t kept = 0; kept < graph.nodes.size(); ++kept) {
+    std::set<std::size_t> others = all_nodes(graph);
+    others.erase(kept);
+    try {
+      Trial alone(cut_nodes(graph, others, failure.trial.oracle.values(), Binding::input));
+      const Judgement seen = alone.run(target, {.optimize = false}, few_members);
+      if (seen.verdict == Verdict::unsupported && message_key(seen.detail) == message_key(failure.judgement.detail)) return true;
+    } catch (const NoAnswer&) {  // NOLINT(bugprone-empty-catch): this node cannot stand alone
+    }
+  }
+  return false;
 }
 
 std::string blame(Trial& trial, Target& target) {

@@ -29,6 +29,10 @@ Failure first_failure(Failure failure, Target& target);
 /// Reduces the case while the same failure holds, gives it plain names, and blames a pass.
 Failure reduce_and_blame(Failure failure, Target& target, int max_attempts);
 
+/// Whether an error that needs the optimiser is only the target's word that it lacks one of the case's own
+/// nodes, which the unoptimised graph happened to route around.
+bool is_own_limitation(const Failure& failure, Target& target);
+
 /// The first suspect without which the case passes, or "" if no single pass is at fault.
 std::string blame(Trial& trial, Target& target);
 

@@ -27,8 +27,10 @@ void KnownFindings::add(const std::string& id, const Pattern& pattern) {
   if (std::ranges::none_of(patterns_, is_same)) patterns_.emplace_back(id, pattern);
 }
 
-bool KnownFindings::has(const std::string& id) const {
-  return std::ranges::any_of(patterns_, [&](const auto& known) { return known.first == id; });
+std::optional<std::string> KnownFindings::find(const std::string& id, const Pattern& pattern) const {
+  if (std::ranges::any_of(patterns_, [&](const auto& known) { return known.first == id; })) return id;
+  const auto same = std::ranges::find_if(patterns_, [&](const auto& known) { return same_fault(known.second, pattern); });
+  return same != patterns_.end() ? std::optional(same->first) : std::nullopt;
 }
 
 std::variant<std::string, Failure> KnownFindings::explain(Failure failure, Target& target) const {
@@ -37,13 +39,12 @@ std::variant<std::string, Failure> KnownFindings::explain(Failure failure, Targe
     const auto& [id, pattern] = patterns_[i];
     const Judgement& seen = failure.judgement;
     if (pattern.needs_optimizer != seen.needs_optimizer) continue;
-    // A wrong shape can surface as anything further on.
-    const bool alike = pattern.verdict == format_as(seen.verdict) && pattern.symptom == symptom;
-    if (!alike && (pattern.verdict != "wrong-shape" || seen.verdict == Verdict::timeout)) continue;
+    if (!pattern.could_cause(format_as(seen.verdict), symptom)) continue;
+    const bool same_error = seen.verdict == Verdict::error && pattern.symptom == symptom;
     const std::set<std::size_t> nodes = occurrences(pattern, failure.trial);
 
     if (!pattern.pass.empty()) {
-      const bool nominated = !nodes.empty() || (alike && seen.verdict == Verdict::error);
+      const bool nominated = !nodes.empty() || same_error;
       if (nominated && failure.trial.run(target, {.without_pass = pattern.pass}).accepted()) return id;
     } else if (!nodes.empty()) {
       Graph rest = cut_nodes(failure.trial.graph, nodes, failure.trial.oracle.values(), Binding::input);

@@ -9,7 +9,8 @@ namespace jostle {
 class KnownFindings {
  public:
   void add(const std::string& id, const Pattern& pattern);
-  bool has(const std::string& id) const;
+  /// The finding that a freshly reduced pattern belongs to, given the id that it would have of its own.
+  std::optional<std::string> find(const std::string& id, const Pattern& pattern) const;
 
   /// The finding that explains the failure, or else what still fails once the known patterns are cut out.
   std::variant<std::string, Failure> explain(Failure failure, Target& target) const;

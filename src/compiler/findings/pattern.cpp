@@ -1,7 +1,5 @@
 #include "compiler/findings/pattern.hpp"
 
-#include <regex>
-
 #include "compiler/reduce/complexity.hpp"
 #include "graph/edit.hpp"
 
@@ -32,6 +30,40 @@ bool is_default(const Attribute& value, const std::optional<Attribute>& fallback
     }
   }, value);
 }
+
+bool is_axis(std::string_view name) { return name == "axis" || name == "axes"; }
+
+std::string attribute_trait(const std::string& name, const Attribute& value) {
+  if (is_axis(name)) {
+    const Shape axes = std::holds_alternative<Shape>(value) ? std::get<Shape>(value) : Shape{std::get<std::int64_t>(value)};
+    return std::ranges::min(axes) < 0 ? "negative axis" : "";
+  }
+  if (name == "mode" || name == "reduction") return fmt::format("{}={}", name, one_line(std::get<std::string>(value), 20));
+  // These place or size the computation. They survive reduction by chance, and would split one fault.
+  constexpr std::array incidental{"keepdims", "kernel_shape", "pads", "strides", "epsilon", "perm", "size", "k",
+                                  "num_groups", "num_outputs", "blocksize", "value", "starts", "ends", "split", "scales"};
+  return contains(incidental, name) ? "" : name;
+}
+
+/// The traits that tell a fault from others, out of all that a node of its reduced case has.
+std::set<std::string> telling_traits(std::set<std::string> traits, const Failure& failure) {
+  if (traits.contains("empty")) return {"empty"};
+  if (failure.pass.empty()) return traits;
+  // The pass says more than the rest, which only differ with the way into it. Lost precision is the exception.
+  const bool imprecise = failure.judgement.verdict == Verdict::wrong_result && traits.contains("float64");
+  return imprecise ? std::set<std::string>{"float64"} : std::set<std::string>();
+}
+
+/// Whether each node of `general` asks no more than some node of `specific`.
+bool generalizes(const Pattern& general, const Pattern& specific) {
+  return std::ranges::all_of(general.nodes, [&](const NodePattern& wanted) {
+    return std::ranges::any_of(specific.nodes, [&](const NodePattern& node) {
+      return node.kin == wanted.kin && std::ranges::includes(node.traits, wanted.traits);
+    });
+  });
+}
+
+bool is_fatal(std::string_view verdict) { return verdict == "crash" || verdict == "timeout"; }
 
 /// Whether the failure survives some other, plain operator in the place of node `index`.
 bool is_replaceable(const Failure& failure, std::size_t index, Target& target) {
@@ -65,13 +97,12 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
     const bool is_data = i == 0 || schema.input(i).type_parameter == schema.output(0).type_parameter;
     if (is_data && operand.size() == 0) traits.insert("empty");
     if (is_data) traits.insert(type_trait(operand.type));
+    if (is_axis(schema.input(i).name) && any_set(operand.data < 0)) traits.insert("negative axis");
     add_value_traits(operand, traits);
   }
-  if (node.attributes.contains("to")) traits.insert(type_trait(values.at(node.outputs.front()).type));
   for (const auto& [name, value] : node.attributes) {
-    const bool only_places_it = name == "axis" || name == "axes" || name == "to" || name == "keepdims" || name == "kernel_shape";
-    if (only_places_it || is_default(value, schema.attributes.at(name))) continue;
-    traits.insert(name == "mode" || name == "reduction" ? fmt::format("{}={}", name, one_line(std::get<std::string>(value), 20)) : name);
+    if (is_default(value, schema.attributes.at(name))) continue;
+    traits.insert(name == "to" ? type_trait(values.at(node.outputs.front()).type) : attribute_trait(name, value));
   }
   traits.erase("");
   return traits;
@@ -81,25 +112,27 @@ bool NodePattern::matches(const Node& node, const Graph& graph, const Values& va
   return kin_of(node.op) == kin && (traits.empty() || std::ranges::includes(traits_of(node, graph, values), traits));
 }
 
+bool Pattern::could_cause(std::string_view seen_verdict, const std::string& seen_symptom) const {
+  if (is_fatal(verdict) || is_fatal(seen_verdict)) return verdict == seen_verdict && symptom == seen_symptom;
+  // A bad rewrite, or a wrong shape, surfaces in whatever way the next node takes it.
+  if (!pass.empty() || verdict == "wrong-shape") return true;
+  return verdict == seen_verdict && symptom == seen_symptom;
+}
+
 std::string symptom_of(const Judgement& judgement) {
-  if (judgement.verdict == Verdict::error) return message_key(judgement.detail);
-  if (judgement.verdict != Verdict::crash) return {};
-  return message_key(judgement.detail) + (judgement.frames.empty() ? "" : " in " + judgement.frames.front());
+  const bool has_message = judgement.verdict == Verdict::error || judgement.verdict == Verdict::crash;
+  return has_message ? message_key(judgement.detail) : "";
 }
 
 Pattern pattern_of(const Failure& failure, Target& target) {
   const Judgement& judgement = failure.judgement;
   Pattern pattern{std::string(format_as(judgement.verdict)), judgement.needs_optimizer, failure.pass, symptom_of(judgement)};
   const Graph& graph = failure.trial.graph;
-  // A message or a pass says more about the cause than the traits do, which vary with the reduction.
-  const bool by_traits = pattern.symptom.empty() && pattern.pass.empty();
   std::set<NodePattern> replaceable;
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
     if (node.op == "Constant") continue;
-    NodePattern element{kin_of(node.op)};
-    if (by_traits) element.traits = traits_of(node, graph, failure.trial.oracle.values());
-    if (element.traits.contains("empty")) element.traits = {"empty"};
+    const NodePattern element{kin_of(node.op), telling_traits(traits_of(node, graph, failure.trial.oracle.values()), failure)};
     const bool ask = graph.size() > 1 && judgement.verdict != Verdict::timeout;
     (ask && is_replaceable(failure, i, target) ? replaceable : pattern.nodes).insert(element);
   }
@@ -107,13 +140,29 @@ Pattern pattern_of(const Failure& failure, Target& target) {
   return pattern;
 }
 
+bool same_fault(const Pattern& a, const Pattern& b) {
+  if (a.needs_optimizer != b.needs_optimizer || a.pass != b.pass || a.nodes.empty() || b.nodes.empty()) return false;
+  const bool same_symptom = a.verdict == b.verdict && a.symptom == b.symptom;
+  if (same_symptom && a.verdict == "error") {
+    return std::ranges::find_first_of(a.nodes, b.nodes, {}, &NodePattern::kin, &NodePattern::kin) != a.nodes.end();
+  }
+  const bool compatible = same_symptom || (!a.pass.empty() && a.could_cause(b.verdict, b.symptom));
+  return compatible && (generalizes(a, b) || generalizes(b, a));
+}
+
 std::string signature_of(const Pattern& pattern, const std::string& target) {
-  std::vector<std::string> parts{target, pattern.verdict, pattern.needs_optimizer ? "optimized" : "unoptimized", pattern.pass, pattern.symptom};
-  // An error that names its pass or its source file is placed already, whichever operators led to it.
-  static const std::regex source_file(R"(\w\.(cc|h|cpp):)");
-  const bool placed = pattern.verdict == "error" && (!pattern.pass.empty() || std::regex_search(pattern.symptom, source_file));
-  for (const NodePattern& node : placed ? std::set<NodePattern>() : pattern.nodes) {
-    parts.push_back(node.traits.empty() ? node.kin : fmt::format("{}({})", node.kin, fmt::join(node.traits, ", ")));
+  // A mode has its own code, whose several checks word one gap in several ways. Otherwise the message of a
+  // kernel's error says more than the traits.
+  const auto has_mode = [](const NodePattern& node) {
+    return std::ranges::any_of(node.traits, [](const std::string& trait) { return trait.starts_with("mode="); });
+  };
+  const bool by_message = pattern.verdict == "error" && pattern.pass.empty() && std::ranges::none_of(pattern.nodes, has_mode);
+  std::vector<std::string> parts{target, pattern.needs_optimizer ? "optimized" : "unoptimized", pattern.pass};
+  if (pattern.pass.empty() || is_fatal(pattern.verdict)) parts.push_back(pattern.verdict);
+  if (by_message || pattern.verdict == "crash") parts.push_back(pattern.symptom);
+  for (const NodePattern& node : pattern.nodes) {
+    const std::string part = by_message || node.traits.empty() ? node.kin : fmt::format("{}({})", node.kin, fmt::join(node.traits, ", "));
+    if (part != parts.back()) parts.push_back(part);
   }
   std::erase(parts, "");
   return fmt::format("{}", fmt::join(parts, " | "));

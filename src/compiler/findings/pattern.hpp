@@ -21,10 +21,13 @@ struct Pattern {
   std::string verdict;
   bool needs_optimizer = false;
   std::string pass;
-  /// The `message_key` of an error, or the signal and top frame of a crash.
+  /// The `message_key` of an error or a crash.
   std::string symptom;
-  /// Without the nodes that any other operator could stand in for.
+  /// Without the nodes that another operator could stand in for.
   std::set<NodePattern> nodes;
+
+  /// Whether a failure with this verdict and symptom may be this fault in another guise.
+  bool could_cause(std::string_view seen_verdict, const std::string& seen_symptom) const;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pattern, verdict, needs_optimizer, pass, symptom, nodes)
 
@@ -35,7 +38,10 @@ std::string symptom_of(const Judgement& judgement);
 /// The pattern of a reduced failure. It runs the target to learn which nodes matter.
 Pattern pattern_of(const Failure& failure, Target& target);
 
-/// Equal for failures that need the same fix.
+/// Whether two patterns are one fault, of which one reduction shed more than the other.
+bool same_fault(const Pattern& a, const Pattern& b);
+
+/// Names the fault, leaving out what differs between the cases that show it.
 std::string signature_of(const Pattern& pattern, const std::string& target);
 
 }  // namespace jostle

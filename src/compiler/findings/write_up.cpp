@@ -94,12 +94,9 @@ std::string markdown_report(const Finding& finding, const Failure& failure, cons
 
 std::string finding_id(const Pattern& pattern, const Build& build) {
   std::string subject = pattern.pass;
-  const std::string signature = signature_of(pattern, build.name);
-  if (subject.empty() && !pattern.nodes.empty() && mentions(signature, "| " + pattern.nodes.begin()->kin)) {
-    subject = pattern.nodes.begin()->kin;
-  }
-  std::erase_if(subject, [](unsigned char letter) { return std::isalnum(letter) == 0; });
-  return fmt::format("{}{}{}-{:08x}", lower_case(subject), subject.empty() ? "" : "-", pattern.verdict, stable_hash(signature) >> 32);
+  if (subject.empty()) subject = (pattern.nodes.empty() ? "graph" : pattern.nodes.begin()->kin) + "-" + pattern.verdict;
+  std::erase_if(subject, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '-'; });
+  return fmt::format("{}-{:08x}", lower_case(subject), stable_hash(signature_of(pattern, build.name)) >> 32);
 }
 
 Finding write_up(Failure& failure, const Pattern& pattern, Target& target, const OnnxRuntimeOptions& options,

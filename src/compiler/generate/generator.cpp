@@ -96,7 +96,7 @@ Trial Generator::generate(std::uint64_t seed, std::uint64_t index) const {
     try {
       if (graph) return Trial(std::move(*graph));
     } catch (const NoAnswer& error) {  // NOLINT(bugprone-empty-catch): ONNX's shape inference disagrees, so draw again
-      if (std::getenv("JDEBUG")) fmt::print(stderr, "REJECT {}\n", error.what());
+      if (std::getenv("JDEBUG")) { FILE* f = fopen("/tmp/jdebug.log", "a"); fmt::print(f, "REJECT {:.150}\n", error.what()); fclose(f); }
     }
   }
   throw InputError("the chosen operators make no valid graph of {}", counted(policy_.nodes, "node"));

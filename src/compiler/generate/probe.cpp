@@ -34,11 +34,12 @@ void probe_kernels(Target& target, const Operator& op, const Schema& schema, Typ
   const Policy policy{.leaf_elements = 16, .large_chance = 0, .empty_chance = 0, .non_finite_chance = 0,
                       .large_integer_chance = 0, .reuse_chance = 0, .constant_subject_chance = 0, .keep_dull_chance = 1};
   const Support everything;
-  const bool many = has_other_types(op, schema);
+  // A bool may serve as a condition instead of as data.
+  const bool many = has_other_types(op, schema) || (type == Type::boolean && op.subject_input == 1);
   std::map<std::string, bool> asked;
   Random random(stable_hash(subject_key(schema, type)));
   for (int fruitless = 0; fruitless < fruitless_draws && (many || asked.empty()); ++fruitless) {
-    GrowingGraph growing(policy, everything, random, std::max(schema.version, min_opset), type, /*any_type_chance=*/1);
+    GrowingGraph growing(policy, everything, random, schema.opset, type, /*any_type_chance=*/1);
     if (!growing.try_node(op, growing.new_subject())) continue;
     const Graph graph = growing.finish();
     const std::string key = kernel_key(graph.nodes.back(), schema, growing.values());
@@ -57,7 +58,7 @@ Support probe(Target& target) {
   for (const Operator& op : all_operators()) {
     for (int opset = min_opset; opset <= support.max_opset && op.draw; ++opset) {
       const Schema* schema = find_schema(op.name, opset);
-      if (schema == nullptr || std::max(schema->version, min_opset) != opset) continue;
+      if (schema == nullptr || kernel_opset(*schema) != opset) continue;
       for (const Type type : subject_formal(op, *schema).types) probe_kernels(target, op, *schema, type, support);
     }
   }

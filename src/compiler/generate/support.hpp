@@ -15,6 +15,10 @@ struct Support {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Support, max_opset, lacking)
 
+/// The opset whose answers hold for this schema: usually the one that introduced it. A target may stand in
+/// for a missing kernel with the operator's function body, and whether it can differs from opset to opset.
+int kernel_opset(const Schema& schema);
+
 /// Names the kernel that a node needs: its operator, version, and the type of each type parameter.
 std::string kernel_key(const Node& node, const Schema& schema, const Values& values);
 

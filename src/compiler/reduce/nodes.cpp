@@ -13,11 +13,11 @@ void add_attribute_changes(const Node& node, std::vector<Change>& changes) {
       changes.emplace_back([name, simpler](Node& edited) { edited.attributes[name] = simpler; });
     };
     if (std::holds_alternative<std::int64_t>(value) && name != "to") {
-      for (const std::int64_t small : {0, 1, 2}) become(small);
+      for (const std::int64_t small : {0, 1, 2, 3, 4, 5}) become(small);
     }
     const auto* list = std::get_if<Shape>(&value);
     for (std::size_t i = 0; list != nullptr && i < list->size(); ++i) {
-      for (const std::int64_t small : {0, 1, 2}) {
+      for (const std::int64_t small : {0, 1, 2, 3, 4, 5}) {
         Shape simpler = *list;
         simpler[i] = small;
         become(simpler);

@@ -24,6 +24,14 @@ bool attempt_change(Reducer& reducer, const std::string& leaf, const Change& cha
   });
 }
 
+/// In case the leaf lists axes, some of them negative, tries each rank that they might belong to.
+bool count_from_front(Reducer& reducer, const std::string& leaf) {
+  if (!is_integer(reducer.graph().leaves.at(leaf).type)) return false;
+  return std::ranges::any_of(std::array{1, 2, 3, 4, 5, 6}, [&](int rank) {
+    return attempt_change(reducer, leaf, [&](const Tensor& x) { return at::where(x.data < 0, x.data + rank, x.data); });
+  });
+}
+
 /// Replaces ever smaller pieces of a leaf.
 bool simplify_pieces(Reducer& reducer, const std::string& leaf) {
   const std::int64_t size = reducer.graph().leaves.at(leaf).size();
@@ -49,7 +57,8 @@ bool reduce_values(Reducer& reducer) {
   bool changed = attempt_change(reducer, "", ramp);
   for (const std::string& leaf : reducer.leaf_names()) {
     for (const Change& change : changes) changed |= attempt_change(reducer, leaf, change);
-    if (reducer.graph().leaves.contains(leaf)) changed |= simplify_pieces(reducer, leaf);
+    changed |= count_from_front(reducer, leaf);
+    changed |= simplify_pieces(reducer, leaf);
   }
   return changed;
 }

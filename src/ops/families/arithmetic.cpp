@@ -12,7 +12,7 @@ Operator ring_operation(std::string name, at::Tensor (*combine)(const at::Tensor
     call.broadcast_shape();
     return combine(call[0], call[1]);
   };
-  return {std::move(name), Rounding::basic, evaluate, draw_binary, "", weight};
+  return {std::move(name), Rounding::basic, evaluate, draw_binary, "arithmetic", weight};
 }
 
 /// Integer division of any kind, which a zero divisor leaves open.
@@ -136,8 +136,8 @@ Operators arithmetic_operators() {
       ring_operation("Add", [](const at::Tensor& a, const at::Tensor& b) { return a + b; }, 5),
       ring_operation("Sub", [](const at::Tensor& a, const at::Tensor& b) { return a - b; }, 2.5),
       ring_operation("Mul", [](const at::Tensor& a, const at::Tensor& b) { return a * b; }, 5),
-      {"Div", function, div, [](Draft& draft) { draft.two_operands(Domain::nonzero); }, "Div/Mod", 3},
-      {"Mod", own, mod, draw_mod, "Div/Mod"},
+      {"Div", function, div, [](Draft& draft) { draft.two_operands(Domain::nonzero); }, "arithmetic", 3},
+      {"Mod", own, mod, draw_mod},
       {"Pow", function, pow, draw_pow, "", 1.5},
       {"Max", own, extremum, draw_variadic, "Min/Max"},
       {"Min", own, extremum, draw_variadic, "Min/Max"},

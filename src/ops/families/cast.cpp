@@ -40,7 +40,6 @@ void draw_cast(Draft& draft) {
   const Type to = draft.random.chance(0.7) ? draft.random.pick(draft.schema.output(0).types)
                                            : draft.type_of(draft.schema.output(0));
   draft.set("to", onnx_code(to));
-  if (draft.random.chance(0.1)) draft.flag("saturate");
 }
 
 void draw_cast_like(Draft& draft) {

@@ -22,7 +22,7 @@ Results softmax(const Call& call) {
     // Subtracting the largest element rounds too, which matters when the elements are far apart.
     const at::Tensor shifted = call.noise.active() ? sum.result(noisy - noisy.amax(axis, true)) : noisy;
     if (call.node.op == "Softmax") return sum.result(shifted.softmax(axis));
-    return call.noise.absolute(call.noise.approximated(sum.result(shifted.log_softmax(axis))), sum.relative_error());
+    return call.noise.approximated(call.noise.absolute(sum.result(shifted.log_softmax(axis)), sum.relative_error()));
   });
 }
 
@@ -40,16 +40,26 @@ struct Standardized {
   at::Tensor variance;
 };
 
-Standardized standardize(const Call& call, const Shape& axes, Type precision) {
+Standardized standardize(const Call& call, const at::Tensor& input, const Shape& axes, Type precision) {
   std::int64_t terms = 1;
-  for (const std::int64_t axis : axes) terms *= call[0].size(axis);
+  for (const std::int64_t axis : axes) terms *= input.size(axis);
   if (terms == 0) throw Unspecified("the mean of nothing is open");
   const Summation sum(call, terms, precision);
-  const at::Tensor x = sum.factor(call[0]);
-  const at::Tensor mean = sum.result(x.mean(axes, true));
+  const at::Tensor x = sum.factor(input);
+  const at::Tensor exact_mean = x.mean(axes, true);
+  const at::Tensor mean = sum.result(exact_mean);
   const at::Tensor deviation = x - mean;
-  const at::Tensor variance = sum.result(deviation.square().mean(axes, true));
+  // A kernel that computes x a + b, with b = -mean a, cancels there without the variance seeing it.
+  const at::Tensor spread = call.noise.second_reading() ? x - exact_mean : deviation;
+  const at::Tensor variance = sum.result(spread.square().mean(axes, true));
   return {deviation / (variance + call.real("epsilon")).sqrt(), mean, variance};
+}
+
+/// The narrower of the input's type and `stash_type`, in which the statistics are computed.
+Type stashed_precision(const Call& call) {
+  const Type stash = type_from_onnx(call.integer_or("stash_type", onnx_code(call.type())));
+  require(is_float(stash), "stash_type must be a float type");
+  return format_of(stash).relative_error > format_of(call.type()).relative_error ? stash : call.type();
 }
 
 at::Tensor per_channel(const Call& call, std::size_t index) {
@@ -76,7 +86,7 @@ Results batch_normalization(const Call& call) {
   }
   Shape axes = all_axes(call[0].dim());
   std::erase(axes, 1);
-  const auto [y, mean, variance] = standardize(call, axes, precision);
+  const auto [y, mean, variance] = standardize(call, call[0], axes, precision);
   const double momentum = call.real("momentum");
   const auto running = [&](std::size_t index, const at::Tensor& current) {
     return (parameter(index) * momentum + sum.result(current) * (1 - momentum)).flatten();
@@ -98,10 +108,16 @@ void draw_batch_normalization(Draft& draft) {
   }
 }
 
-Results instance_normalization(const Call& call) {
-  require(call[0].dim() >= 3, "the input needs a spatial axis");
+/// GroupNormalization, and InstanceNormalization as the case of one channel in each group.
+Results group_normalization(const Call& call) {
+  const at::Tensor& x = call[0];
+  require(x.dim() >= (call.find_attribute("num_groups") ? 2 : 3), "the input has too few axes");
+  if (x.numel() == 0 && x.size(0) > 0) throw Unspecified("the mean of nothing is open");
+  const std::int64_t groups = call.integer_or("num_groups", x.size(1));
+  require(groups > 0 && x.size(1) % groups == 0, "num_groups does not divide the channels");
+  const at::Tensor grouped = x.reshape({x.size(0), groups, c10::multiply_integers(x.sizes().slice(1)) / groups});
+  const at::Tensor y = standardize(call, grouped, {2}, stashed_precision(call)).y.reshape(x.sizes());
   const Summation sum(call, 1);
-  const at::Tensor y = standardize(call, all_axes(call[0].dim(), 2), call.type()).y;
   return sum.result(y * sum.factor(per_channel(call, 1)) + sum.factor(per_channel(call, 2)));
 }
 
@@ -116,10 +132,8 @@ void draw_channel_normalization(Draft& draft) {
 
 Results layer_normalization(const Call& call) {
   const Type stash = type_from_onnx(call.integer("stash_type"));
-  require(is_float(stash), "stash_type must be a float type");
   const Shape axes = all_axes(call[0].dim(), call.axis(call[0].dim()));
-  const bool stash_is_narrower = format_of(stash).relative_error > format_of(call.type()).relative_error;
-  auto [y, mean, variance] = standardize(call, axes, stash_is_narrower ? stash : call.type());
+  auto [y, mean, variance] = standardize(call, call[0], axes, stashed_precision(call));
   const Summation sum(call, 1);
   for (std::size_t index = 1; call.has(index); ++index) {
     require(broadcasts_into(call[index].sizes(), y.sizes()), "Scale and B must broadcast to X");
@@ -146,7 +160,8 @@ void draw_layer_normalization(Draft& draft) {
 
 void draw_mean_variance_normalization(Draft& draft) {
   const std::int64_t rank = std::ssize(draft.filled_subject(1));
-  if (rank != 4 || draft.random.chance(0.6)) draft.set("axes", draft.spelled(draft.some_axes(rank), rank));
+  // ONNX's shape inference fails on this operator when the attribute is left at its default.
+  draft.set("axes", draft.spelled(draft.some_axes(rank), rank));
 }
 
 Results lp_normalization(const Call& call) {
@@ -196,8 +211,8 @@ Operators normalization_operators() {
       {"LogSoftmax", own, softmax, draw_along_axis, "Softmax"},
       {"Hardmax", own, hardmax, draw_along_axis, "", 0.5},
       {"BatchNormalization", own, batch_normalization, draw_batch_normalization, "", 2},
-      {"InstanceNormalization", own, instance_normalization, draw_channel_normalization},
-      {"GroupNormalization", own, nullptr, draw_channel_normalization, "", 0.3},
+      {"InstanceNormalization", own, group_normalization, draw_channel_normalization},
+      {"GroupNormalization", own, group_normalization, draw_channel_normalization, "", 0.3},
       {"LayerNormalization", own, layer_normalization, draw_layer_normalization, "", 1.5},
       {"RMSNormalization", own, nullptr, draw_layer_normalization, "", 0.7},
       {"MeanVarianceNormalization", own, nullptr, draw_mean_variance_normalization, "", 0.4},

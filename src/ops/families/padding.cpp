@@ -81,7 +81,9 @@ void draw_pad(Draft& draft) {
   draft.list("pads", pads);
   draft.maybe("value", random.one_of({0.0, 1.0, -2.5}));
   if (draft.has("constant_value") && random.chance(0.5)) draft.operand({});
-  if (names_axes) draft.list("axes", draft.spelled(axes, rank));
+  if (!names_axes) return;
+  draft.bind(3, Type::int64);  // the schema also allows int32, which ONNX's shape inference rejects
+  draft.list("axes", draft.spelled(axes, rank));
 }
 
 void draw_center_crop_pad(Draft& draft) {

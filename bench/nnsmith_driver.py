@@ -1,0 +1,45 @@
+"""Runs NNSmith's own fuzzing loop on ONNX Runtime, and prints its figures as JSON.
+
+Runs in NNSmith's virtual environment. Usage: nnsmith_driver.py SECONDS NODES FOLDER
+"""
+
+import functools
+import json
+import math
+import statistics
+import sys
+import time
+from typing import Any
+
+import hydra
+import torch
+from nnsmith.cli.fuzz import FuzzingLoop
+
+# NNSmith was written for the TorchScript exporter, which is no longer the default.
+torch.onnx.export = functools.partial(torch.onnx.export, dynamo=False)
+torch.set_num_threads(1)
+
+
+def main(seconds: str, nodes: str, folder: str) -> None:
+    overrides = ["model.type=onnx", "backend.type=onnxruntime", "fuzz.seed=1"]
+    overrides += [f"fuzz.time={seconds}s", f"mgen.max_nodes={nodes}", f"fuzz.root={folder}"]
+    with hydra.initialize_config_module("nnsmith.config", version_base=None):
+        loop = FuzzingLoop(hydra.compose("main", overrides))
+
+    sizes: list[int] = []
+    make_testcase = loop.make_testcase
+
+    def make_and_measure(seed: int) -> Any:
+        testcase = make_testcase(seed)
+        sizes.extend(math.prod(value.shape) for value in testcase.model.torch_model.ir.vars.values())
+        return testcase
+
+    loop.make_testcase = make_and_measure
+    start = time.process_time()  # after imports and the test of what the target supports
+    loop.run()
+    figures = {"cases": loop.status.n_testcases, "cpu_seconds": time.process_time() - start}
+    print(json.dumps({**figures, "median_elements": statistics.median(sizes)}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
