@@ -42,10 +42,12 @@ target_include_directories(jostle_base PUBLIC ${CMAKE_BINARY_DIR}/generated)
 jostle_program(jostle PCH cli_pch SOURCES src/cli/main.cpp LINKS jostle_cli)
 jostle_program(jostle-job PCH tensor_pch SOURCES src/cli/job_main.cpp LINKS jostle_compiler)
 
-file(GLOB worker_sources CONFIGURE_DEPENDS workers/onnxruntime/*.cpp)
-jostle_program(jostle-onnxruntime-worker PCH light_pch SOURCES ${worker_sources}
-  LINKS jostle_process ${CMAKE_DL_LIBS})
-target_include_directories(jostle-onnxruntime-worker SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+add_library(jostle_worker STATIC workers/onnxruntime/runtime.cpp workers/onnxruntime/crash_trace.cpp)
+target_link_libraries(jostle_worker PUBLIC jostle_process ${CMAKE_DL_LIBS})
+target_include_directories(jostle_worker PUBLIC workers)
+target_include_directories(jostle_worker SYSTEM PUBLIC ${ONNXRUNTIME_INCLUDE_DIR})
+target_precompile_headers(jostle_worker REUSE_FROM light_pch)
+jostle_program(jostle-onnxruntime-worker PCH light_pch SOURCES workers/onnxruntime/main.cpp LINKS jostle_worker)
 
 # The programs find each other, and the Python adapters, beside themselves.
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

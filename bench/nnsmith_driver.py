@@ -12,10 +12,12 @@ import time
 from typing import Any
 
 import hydra
+import onnx
 import torch
 from nnsmith.cli.fuzz import FuzzingLoop
 
-# NNSmith was written for the TorchScript exporter, which is no longer the default.
+# NNSmith was written for a private function that ONNX has dropped, and for the TorchScript exporter.
+vars(onnx)["_serialize"] = onnx.ModelProto.SerializeToString
 torch.onnx.export = functools.partial(torch.onnx.export, dynamo=False)
 torch.set_num_threads(1)
 

@@ -8,7 +8,13 @@
 
 namespace jostle {
 
-enum class ExitStatus : std::uint8_t { done = 0, failure_seen = 1, bad_input = 2, broken = 3, interrupted = 130 };
+enum class ExitStatus : std::uint8_t {
+  done = 0,
+  failure_seen = 1,
+  bad_input = 2,
+  broken = 3,
+  interrupted = 130
+};
 
 /// An exception whose message is formatted. `Tag` only tells the kinds apart.
 template <class Tag>

@@ -23,7 +23,8 @@ void write_file(const fs::path& path, std::string_view contents);
 /// Writes the folder under a hidden name beside `path`, then renames it. Replaces what was there.
 void write_folder(const fs::path& path, const Files& files);
 
-/// Throws InputError unless `path` is absent or an empty folder, so that nothing of the user's is overwritten.
+/// Throws InputError unless `path` is absent or an empty folder, so that nothing of the user's is
+/// overwritten.
 void require_unused_folder(const fs::path& path);
 
 /// Creates a folder that the user named, and its parents. Throws InputError.

@@ -14,7 +14,8 @@ std::uint64_t stable_hash(std::string_view text) {
 double Random::normal() {
   // Four uniforms are bell-shaped enough for test data, and need no libm, whose results vary by machine.
   const std::uint64_t draw = bits();
-  const std::uint64_t sum = (draw & 0xffff) + ((draw >> 16) & 0xffff) + ((draw >> 32) & 0xffff) + (draw >> 48);
+  const std::uint64_t sum =
+      (draw & 0xffff) + ((draw >> 16) & 0xffff) + ((draw >> 32) & 0xffff) + (draw >> 48);
   return ((static_cast<double>(sum) + unit()) * 0x1p-16 - 2) * std::numbers::sqrt3;
 }
 

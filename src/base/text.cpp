@@ -70,8 +70,8 @@ std::string counted(std::int64_t count, std::string_view noun) {
 }
 
 double parse_duration(std::string_view text) {
-  static const std::map<std::string, double> units{{"", 1},     {"s", 1},    {"sec", 1},  {"ms", 0.001},
-                                                   {"m", 60},   {"min", 60}, {"h", 3600}, {"d", 86400}};
+  static const std::map<std::string, double> units{{"", 1},   {"s", 1},    {"sec", 1},  {"ms", 0.001},
+                                                   {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
   const std::string compact = fmt::format("{}", fmt::join(split(lower_case(text), " "), ""));
   const char* const end = compact.data() + compact.size();
   double seconds = 0;

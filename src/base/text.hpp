@@ -35,6 +35,8 @@ bool contains(const Range& range, const Item& item) {
   return std::ranges::find(range, item) != std::ranges::end(range);
 }
 
-inline bool mentions(std::string_view text, std::string_view part) { return text.find(part) != std::string::npos; }
+inline bool mentions(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string::npos;
+}
 
 }  // namespace jostle

@@ -37,7 +37,8 @@ class Campaign {
     const Json build = slots_.front().job.build();
     const Json earlier = store_.get("build");
     if (!earlier.is_null() && earlier.at("fingerprint") != build.at("fingerprint")) {
-      throw InputError("{}: the target has changed since the run began, so it cannot be resumed", store_.folder().string());
+      throw InputError("{}: the target has changed since the run began, so it cannot be resumed",
+                       store_.folder().string());
     }
     Json support = store_.get("support");
     for (Slot& slot : slots_) support = slot.job.prepare(support);
@@ -51,7 +52,8 @@ class Campaign {
     for (Stopwatch since_commit; !interrupted() && !out_of_time() && assign_shards();) {
       std::vector<pollfd> readable;
       readable.reserve(slots_.size());
-      for (const Slot& slot : slots_) readable.push_back({.fd = slot.shard ? slot.job.descriptor() : -1, .events = POLLIN});
+      for (const Slot& slot : slots_)
+        readable.push_back({.fd = slot.shard ? slot.job.descriptor() : -1, .events = POLLIN});
       poll(readable.data(), readable.size(), 20);
       for (Slot& slot : slots_) collect(slot);
       if (since_commit.seconds() < commit_interval_seconds) continue;
@@ -92,7 +94,10 @@ class Campaign {
       if (slot.shard) continue;
       const std::optional<Shard> shard = slot.shard = next_shard();
       if (!shard) continue;
-      slot.job.send({{"action", "shard"}, {"begin", shard->next}, {"end", end_of(*shard)}, {"patterns", news_for(slot)}});
+      slot.job.send({{"action", "shard"},
+                     {"begin", shard->next},
+                     {"end", end_of(*shard)},
+                     {"patterns", news_for(slot)}});
     }
     return std::ranges::any_of(slots_, [](const Slot& slot) { return slot.shard.has_value(); });
   }
@@ -128,7 +133,8 @@ class Campaign {
     CaseReport report{.skipped = "internal"};
     try {
       report.saved_case = attached_files(job.ask({{"action", "case"}, {"index", shard.next}}));
-    } catch (const JobDied&) {  // NOLINT(bugprone-empty-catch): generating it is what fails, so only the note is left
+    } catch (const JobDied&) {  // NOLINT(bugprone-empty-catch): generating it is what fails, so only the note
+                                // is left
     }
     report.saved_case["failure.txt"] = fmt::format("case {}: {}\n", shard.next, cause);
     store_.record(shard, report);

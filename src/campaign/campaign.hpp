@@ -24,8 +24,8 @@ class Observer {
   virtual void on_progress(const Store& store) = 0;
 };
 
-/// Runs shards on `jobs` jobs, set up with `options`, until the budget is spent or the process is interrupted.
-/// A case that is cut short is run again on resume.
+/// Runs shards on `jobs` jobs, set up with `options`, until the budget is spent or the process is
+/// interrupted. A case that is cut short is run again on resume.
 void run_campaign(Store& store, const Json& options, const Budget& budget, int jobs, Observer& observer);
 
 }  // namespace jostle

@@ -12,7 +12,8 @@ Json read_finding(const fs::path& folder) {
     throw InputError("{}: not a finding: the file is damaged or has no `format`", file.string());
   }
   if (record.at("format") > finding_format) {
-    throw InputError("{}: format {} is from a later release of Jostle", file.string(), to_text(record.at("format")));
+    throw InputError("{}: format {} is from a later release of Jostle", file.string(),
+                     to_text(record.at("format")));
   }
   const Json settings = record.value("set", Json::object());
   if (!settings.is_object() || !std::ranges::all_of(settings, &Json::is_string)) {
@@ -23,14 +24,17 @@ Json read_finding(const fs::path& folder) {
 
 std::vector<fs::path> finding_folders(const fs::path& path) {
   std::error_code error;
-  if (path.filename() == "finding.json" && fs::exists(path, error)) return {path.has_parent_path() ? path.parent_path() : "."};
-  if (!fs::is_directory(path, error)) throw InputError("{}: {}", path.string(), error ? error.message() : "not a folder");
+  if (path.filename() == "finding.json" && fs::exists(path, error))
+    return {path.has_parent_path() ? path.parent_path() : "."};
+  if (!fs::is_directory(path, error))
+    throw InputError("{}: {}", path.string(), error ? error.message() : "not a folder");
   if (fs::exists(path / "finding.json", error)) return {path};
   const bool is_run = fs::exists(path / "run.db", error) || fs::is_directory(path / "findings", error);
   std::vector<fs::path> folders;
   for (const fs::directory_entry& entry : fs::directory_iterator(is_run ? path / "findings" : path, error)) {
     const bool finished = !entry.path().filename().string().starts_with('.');
-    if (finished && (is_run ? entry.is_directory() : fs::exists(entry.path() / "finding.json", error))) folders.push_back(entry.path());
+    if (finished && (is_run ? entry.is_directory() : fs::exists(entry.path() / "finding.json", error)))
+      folders.push_back(entry.path());
   }
   if (!is_run && folders.empty()) throw InputError("{}: neither a run nor a finding", path.string());
   std::ranges::sort(folders);
@@ -40,7 +44,8 @@ std::vector<fs::path> finding_folders(const fs::path& path) {
 std::vector<std::string> read_known_ids(const fs::path& path) {
   const Json document = read_toml(path);
   for (const auto& [key, value] : document.items()) {
-    if (key != "finding") throw InputError("{}: unknown key '{}'; write each entry under [[finding]]", path.string(), key);
+    if (key != "finding")
+      throw InputError("{}: unknown key '{}'; write each entry under [[finding]]", path.string(), key);
   }
   Json entries = document.value("finding", Json::array());
   if (!entries.is_array()) entries = Json::array({entries});

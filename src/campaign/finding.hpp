@@ -23,7 +23,8 @@ struct Finding {
 /// The finding.json in `folder`. Throws InputError if it is damaged or from a later release.
 Json read_finding(const fs::path& folder);
 
-/// The finding folders under `path`, which is a run, its `findings` folder, or one finding. Throws InputError.
+/// The finding folders under `path`, which is a run, its `findings` folder, or one finding. Throws
+/// InputError.
 std::vector<fs::path> finding_folders(const fs::path& path);
 
 /// The ids in a file of accepted findings: TOML with a `[[finding]]` table for each. Throws InputError.

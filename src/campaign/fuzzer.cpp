@@ -6,7 +6,8 @@ namespace jostle {
 
 Message to_message(const CaseReport& report) {
   Message message{{{"skipped", report.skipped}, {"matched", report.matched}, {"pattern", report.pattern}}};
-  if (report.finding) message.header["finding"] = {{"kind", report.finding->kind}, {"title", report.finding->title}};
+  if (report.finding)
+    message.header["finding"] = {{"kind", report.finding->kind}, {"title", report.finding->title}};
   attach_files(message, report.finding ? report.finding->files : report.saved_case);
   return message;
 }
@@ -15,7 +16,8 @@ CaseReport to_case_report(const Message& message) {
   const Json& header = message.header;
   CaseReport report{header.at("skipped"), header.at("matched"), header.at("pattern")};
   if (header.contains("finding")) {
-    report.finding = {report.matched, header["finding"].at("kind"), header["finding"].at("title"), attached_files(message)};
+    report.finding = {report.matched, header["finding"].at("kind"), header["finding"].at("title"),
+                      attached_files(message)};
   } else {
     report.saved_case = attached_files(message);
   }

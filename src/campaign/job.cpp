@@ -95,7 +95,9 @@ void serve_requests(Channel& main, const std::function<Message(const Json&)>& an
   }
 }
 
-Json path_to_json(const fs::path& path) { return std::vector<char>(path.native().begin(), path.native().end()); }
+Json path_to_json(const fs::path& path) {
+  return std::vector<char>(path.native().begin(), path.native().end());
+}
 
 fs::path path_from_json(const Json& bytes) {
   const auto letters = bytes.get<std::vector<char>>();
@@ -111,7 +113,8 @@ void attach_files(Message& message, const Files& files) {
 
 Files attached_files(const Message& message) {
   Files files;
-  for (std::size_t i = 0; i < message.blobs.size(); ++i) files[message.header.at("files").at(i)] = message.blobs[i];
+  for (std::size_t i = 0; i < message.blobs.size(); ++i)
+    files[message.header.at("files").at(i)] = message.blobs[i];
   return files;
 }
 

@@ -62,7 +62,8 @@ bool Store::holds_run(const fs::path& folder) {
 Store::Store(fs::path folder, bool resume) : folder_(std::move(folder)) {
   if (resume && !holds_run(folder_)) throw InputError("{}: there is no run to resume", folder_.string());
   if (!resume && holds_run(folder_)) {
-    throw InputError("{}: already holds a run; add --resume to continue it, or name another folder", folder_.string());
+    throw InputError("{}: already holds a run; add --resume to continue it, or name another folder",
+                     folder_.string());
   }
   if (!resume) require_unused_folder(folder_);
   std::error_code unreadable;
@@ -78,7 +79,8 @@ Store::Store(fs::path folder, bool resume) : folder_(std::move(folder)) {
     throw;
   } catch (const std::exception& error) {
     if (!resume) throw SystemError("{}: {}", (folder_ / database_name).string(), error.what());
-    throw InputError("{}: not a run's database, or a damaged one: {}", (folder_ / database_name).string(), error.what());
+    throw InputError("{}: not a run's database, or a damaged one: {}", (folder_ / database_name).string(),
+                     error.what());
   }
   fs::create_directories(folder_ / "findings");
   remove_unfinished(folder_ / "findings");
@@ -98,10 +100,12 @@ void Store::discard() {
 }
 
 void Store::open_database() {
-  database_ = std::make_unique<SQLite::Database>((folder_ / database_name).string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
+  database_ = std::make_unique<SQLite::Database>((folder_ / database_name).string(),
+                                                 SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
   SQLite::Database& database = *database_;
   const int version = database.execAndGet("PRAGMA user_version");
-  if (version > store_version) throw InputError("{}: the run is from a later release of Jostle", folder_.string());
+  if (version > store_version)
+    throw InputError("{}: the run is from a later release of Jostle", folder_.string());
   if (version == 0 && database.execAndGet("SELECT count(*) FROM sqlite_master").getInt() > 0) {
     throw InputError("{}: some other program's database", (folder_ / database_name).string());
   }
@@ -109,17 +113,25 @@ void Store::open_database() {
   if (version == 0) database.exec(fmt::format("{} PRAGMA user_version = {}", schema, store_version));
 
   if (const Json progress = get("progress"); !progress.is_null()) {
-    totals_ = {.cases = progress.at("cases"), .seconds = progress.at("seconds"), .cpu_seconds = progress.at("cpu_seconds")};
+    totals_ = {.cases = progress.at("cases"),
+               .seconds = progress.at("seconds"),
+               .cpu_seconds = progress.at("cpu_seconds")};
     next_case_ = progress.at("next_case");
   }
   for_each_row(database, "SELECT reason, count FROM skipped", [&](SQLite::Statement& row) {
     totals_.skipped[row.getColumn(0).getString()] = row.getColumn(1).getInt64();
   });
-  for_each_row(database, "SELECT id, kind, title, count FROM findings ORDER BY rowid", [&](SQLite::Statement& row) {
-    totals_.findings.push_back({row.getColumn(0).getString(), row.getColumn(1).getString(), row.getColumn(2).getString(), {}, row.getColumn(3).getInt64()});
-  });
+  for_each_row(database, "SELECT id, kind, title, count FROM findings ORDER BY rowid",
+               [&](SQLite::Statement& row) {
+                 totals_.findings.push_back({row.getColumn(0).getString(),
+                                             row.getColumn(1).getString(),
+                                             row.getColumn(2).getString(),
+                                             {},
+                                             row.getColumn(3).getInt64()});
+               });
   for_each_row(database, "SELECT finding, json FROM patterns ORDER BY rowid", [&](SQLite::Statement& row) {
-    patterns_.push_back({{"id", row.getColumn(0).getString()}, {"pattern", Json::parse(row.getColumn(1).getString())}});
+    patterns_.push_back(
+        {{"id", row.getColumn(0).getString()}, {"pattern", Json::parse(row.getColumn(1).getString())}});
   });
   for_each_row(database, "SELECT first, next, end FROM open_shards", [&](SQLite::Statement& row) {
     save({row.getColumn(0).getInt64(), row.getColumn(1).getInt64(), row.getColumn(2).getInt64()});
@@ -160,24 +172,27 @@ bool Store::record(Shard& shard, const CaseReport& report) {
   const std::int64_t index = shard.next++;
   save(shard);
   if (!report.skipped.empty()) {
-    const bool keep = ++totals_.skipped[report.skipped] <= saved_cases_per_reason && !report.saved_case.empty();
+    const bool keep =
+        ++totals_.skipped[report.skipped] <= saved_cases_per_reason && !report.saved_case.empty();
     if (keep) write_folder(folder_ / report.skipped / std::to_string(index), report.saved_case);
     return false;
   }
   ++totals_.cases;
   if (report.matched.empty()) return false;
-  if (!report.pattern.is_null() &&
-      execute(*database_, "INSERT OR IGNORE INTO patterns VALUES (?, ?)", report.matched, to_text(report.pattern)) > 0) {
+  if (!report.pattern.is_null() && execute(*database_, "INSERT OR IGNORE INTO patterns VALUES (?, ?)",
+                                           report.matched, to_text(report.pattern)) > 0) {
     patterns_.push_back({{"id", report.matched}, {"pattern", report.pattern}});
   }
-  if (const auto known = std::ranges::find(totals_.findings, report.matched, &Finding::id); known != totals_.findings.end()) {
+  if (const auto known = std::ranges::find(totals_.findings, report.matched, &Finding::id);
+      known != totals_.findings.end()) {
     ++known->count;
     return false;
   }
   if (!report.finding) throw SystemError("a job matched the unknown finding {}", report.matched);
   const Finding& finding = *report.finding;
   write_folder(folder_of(finding), finding.files);
-  execute(*database_, "INSERT INTO findings VALUES (?, ?, ?, 1, ?, ?)", finding.id, finding.kind, finding.title, index, totals_.seconds);
+  execute(*database_, "INSERT INTO findings VALUES (?, ?, ?, 1, ?, ?)", finding.id, finding.kind,
+          finding.title, index, totals_.seconds);
   totals_.findings.push_back({finding.id, finding.kind, finding.title, {}, 1});
   return true;
 }
@@ -185,12 +200,18 @@ bool Store::record(Shard& shard, const CaseReport& report) {
 void Store::commit(double seconds, double cpu_seconds) {
   totals_.seconds = seconds;
   totals_.cpu_seconds = cpu_seconds;
-  set("progress", {{"cases", totals_.cases}, {"seconds", seconds}, {"cpu_seconds", cpu_seconds}, {"next_case", next_case_}});
+  set("progress", {{"cases", totals_.cases},
+                   {"seconds", seconds},
+                   {"cpu_seconds", cpu_seconds},
+                   {"next_case", next_case_}});
   SQLite::Database& database = *database_;
-  for (const auto& [reason, count] : totals_.skipped) execute(database, "INSERT OR REPLACE INTO skipped VALUES (?, ?)", reason, count);
-  for (const Finding& finding : totals_.findings) execute(database, "UPDATE findings SET count = ? WHERE id = ?", finding.count, finding.id);
+  for (const auto& [reason, count] : totals_.skipped)
+    execute(database, "INSERT OR REPLACE INTO skipped VALUES (?, ?)", reason, count);
+  for (const Finding& finding : totals_.findings)
+    execute(database, "UPDATE findings SET count = ? WHERE id = ?", finding.count, finding.id);
   database.exec("DELETE FROM open_shards");
-  for (const auto& [first, shard] : shards_) execute(database, "INSERT INTO open_shards VALUES (?, ?, ?)", first, shard.next, shard.end);
+  for (const auto& [first, shard] : shards_)
+    execute(database, "INSERT INTO open_shards VALUES (?, ?, ?)", first, shard.next, shard.end);
   database.exec("COMMIT; BEGIN");
 }
 

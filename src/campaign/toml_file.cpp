@@ -1,7 +1,7 @@
 #include "campaign/toml_file.hpp"
 
-#include <sstream>
 #include <toml++/toml.h>
+#include <sstream>
 
 #include "base/errors.hpp"
 

@@ -33,15 +33,21 @@ ExitStatus doctor(const CLI::App& app) {
     throw SystemError("the target cannot add two tensors: {}", self_test.at("detail").get<std::string>());
   }
   if (flag_of(app, "--json")) {
-    fmt::print("{}\n", to_text({{"jostle", jostle_version}, {"operators", description.at("operators").size()},
-                                {"generated_operators", generated.size()}, {"target", build},
-                                {"target_max_opset", support.at("max_opset")}, {"cores", available_cores()}, {"cache", cache_folder()}}));
+    fmt::print("{}\n", to_text({{"jostle", jostle_version},
+                                {"operators", description.at("operators").size()},
+                                {"generated_operators", generated.size()},
+                                {"target", build},
+                                {"target_max_opset", support.at("max_opset")},
+                                {"cores", available_cores()},
+                                {"cache", cache_folder()}}));
     return ExitStatus::done;
   }
   const auto text = [&](const char* key) { return build.at(key).get<std::string>(); };
   fmt::print("Jostle     {}\n", jostle_version);
-  fmt::print("Reference  {} operators ({} generated), opsets 7 to {}\n", description.at("operators").size(), generated.size(), description.at("max_opset").get<int>());
-  fmt::print("Target     {} {}: ready, loads opsets up to {}\n", text("name"), one_line(text("version")), support.at("max_opset").get<int>());
+  fmt::print("Reference  {} operators ({} generated), opsets 7 to {}\n", description.at("operators").size(),
+             generated.size(), description.at("max_opset").get<int>());
+  fmt::print("Target     {} {}: ready, loads opsets up to {}\n", text("name"), one_line(text("version")),
+             support.at("max_opset").get<int>());
   fmt::print("           {}\n", text("path"));
   fmt::print("Cores      {}\nCache      {}\n", available_cores(), cache_folder().string());
   return ExitStatus::done;
@@ -50,7 +56,8 @@ ExitStatus doctor(const CLI::App& app) {
 }  // namespace
 
 Command add_doctor(CLI::App& parent) {
-  CLI::App* app = parent.add_subcommand("doctor", "Check that Jostle and its target work, and say which builds they are");
+  CLI::App* app =
+      parent.add_subcommand("doctor", "Check that Jostle and its target work, and say which builds they are");
   app->add_flag("--json", "Print one JSON object");
   app->add_flag("--settings", "List the keys of --set, with their defaults");
   app->add_flag("--operators", "List the operators that --ops takes");

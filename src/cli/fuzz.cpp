@@ -23,7 +23,8 @@ fs::path new_run_folder() {
   fs::path folder;
   std::error_code error;
   for (int copy = 1; folder.empty() || fs::exists(folder, error); ++copy) {
-    folder = fs::path(runs_folder) / fmt::format("{:%Y%m%d-%H%M%S}{}-compiler", local, copy > 1 ? fmt::format(".{}", copy) : "");
+    folder = fs::path(runs_folder) /
+             fmt::format("{:%Y%m%d-%H%M%S}{}-compiler", local, copy > 1 ? fmt::format(".{}", copy) : "");
   }
   return folder;
 }
@@ -32,9 +33,11 @@ fs::path latest_run_folder() {
   fs::path latest;
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(runs_folder, error)) {
-    if (entry.path().string().ends_with("-compiler") && Store::holds_run(entry.path())) latest = std::max(latest, entry.path());
+    if (entry.path().string().ends_with("-compiler") && Store::holds_run(entry.path()))
+      latest = std::max(latest, entry.path());
   }
-  if (latest.empty()) throw InputError("--resume: there is no run in {}; name its folder with --out", runs_folder);
+  if (latest.empty())
+    throw InputError("--resume: there is no run in {}; name its folder with --out", runs_folder);
   return latest;
 }
 
@@ -61,7 +64,8 @@ Budget current_budget(Store& store, Budget given) {
   const Json stored = store.get("budget");
   if (!given.seconds && !given.cases) {
     if (stored.contains("cases")) given.cases = stored["cases"];
-    if (stored.contains("seconds") || !given.cases) given.seconds = stored.is_null() ? default_seconds : stored["seconds"].get<double>();
+    if (stored.contains("seconds") || !given.cases)
+      given.seconds = stored.is_null() ? default_seconds : stored["seconds"].get<double>();
   }
   Json record = Json::object();
   if (given.seconds) record["seconds"] = *given.seconds;
@@ -75,7 +79,8 @@ ExitStatus fuzz_compiler(const CLI::App& app) {
   Budget given_budget{.cases = count_of(app, "--cases")};
   if (const auto time = text_of(app, "--time")) given_budget.seconds = parse_duration(*time);
   const auto known_file = text_of(app, "--known");
-  const std::vector<std::string> known = known_file ? read_known_ids(*known_file) : std::vector<std::string>();
+  const std::vector<std::string> known =
+      known_file ? read_known_ids(*known_file) : std::vector<std::string>();
   const bool resume = flag_of(app, "--resume");
   const auto out = text_of(app, "--out");
   const fs::path folder = out ? fs::path(*out) : (resume ? latest_run_folder() : new_run_folder());
@@ -96,13 +101,16 @@ ExitStatus fuzz_compiler(const CLI::App& app) {
   } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): during set-up; reported below
   }
 
-  fmt::print("{}", flag_of(app, "--json") ? to_text(summary_json(store, known)) + "\n" : summary_text(store, known));
+  fmt::print(
+      "{}", flag_of(app, "--json") ? to_text(summary_json(store, known)) + "\n" : summary_text(store, known));
   if (interrupted()) {
     print_error(fmt::format("interrupted; continue with --resume --out {}", folder.string()));
     return ExitStatus::interrupted;
   }
-  if (resume && store.totals().attempts() == attempts_before) print_error("the run's budget was already spent; raise --time or --cases");
-  const bool any_new = std::ranges::any_of(store.totals().findings, [&](const Finding& finding) { return !contains(known, finding.id); });
+  if (resume && store.totals().attempts() == attempts_before)
+    print_error("the run's budget was already spent; raise --time or --cases");
+  const bool any_new = std::ranges::any_of(
+      store.totals().findings, [&](const Finding& finding) { return !contains(known, finding.id); });
   return any_new && flag_of(app, "--fail-on-findings") ? ExitStatus::failure_seen : ExitStatus::done;
 }
 
@@ -110,18 +118,28 @@ ExitStatus fuzz_compiler(const CLI::App& app) {
 
 Command add_fuzz(CLI::App& parent) {
   CLI::App* fuzz = parent.add_subcommand("fuzz", "Search for bugs")->require_subcommand(1);
-  CLI::App* app = fuzz->add_subcommand("compiler", "Run generated ONNX graphs on a compiler, and reduce each distinct failure");
-  app->add_option("--time")->description("Stop after this long, such as 30s, 10m or 2h (default: 1m, unless --cases is given)")->type_name("TIME");
+  CLI::App* app = fuzz->add_subcommand(
+      "compiler", "Run generated ONNX graphs on a compiler, and reduce each distinct failure");
+  app->add_option("--time")
+      ->description("Stop after this long, such as 30s, 10m or 2h (default: 1m, unless --cases is given)")
+      ->type_name("TIME");
   add_count(*app, "--cases", 1, INT64_MAX, "Stop after this many attempts");
   add_count(*app, "--jobs", 1, max_jobs, "Cases to run at once (default: one for each core)");
-  app->add_option("--out")->description("The run's folder (default: jostle-runs/<time>-compiler)")->type_name("DIR");
-  app->add_flag("--resume", "Continue the run in --out, or the latest; --time and --cases count from its start");
-  app->add_option("--known")->description("A TOML file of accepted findings, which do not count as new")->type_name("FILE");
+  app->add_option("--out")
+      ->description("The run's folder (default: jostle-runs/<time>-compiler)")
+      ->type_name("DIR");
+  app->add_flag("--resume",
+                "Continue the run in --out, or the latest; --time and --cases count from its start");
+  app->add_option("--known")
+      ->description("A TOML file of accepted findings, which do not count as new")
+      ->type_name("FILE");
   app->add_flag("--fail-on-findings", "Exit with status 1 if there is a new finding");
   app->add_flag("--json", "Print the summary as one JSON object");
   add_generator_options(*app, "random");
   add_target_options(*app);
-  app->footer("Examples:\n  jostle fuzz compiler --time 10m\n  jostle fuzz compiler --binary build/libonnxruntime.so --ops Resize,Pad");
+  app->footer(
+      "Examples:\n  jostle fuzz compiler --time 10m\n  jostle fuzz compiler --binary build/libonnxruntime.so "
+      "--ops Resize,Pad");
   return {app, [app] { return fuzz_compiler(*app); }};
 }
 

@@ -30,9 +30,12 @@ ExitStatus generate(const CLI::App& app) {
 }  // namespace
 
 Command add_generate(CLI::App& parent) {
-  CLI::App* app = parent.add_subcommand("generate", "Write the cases that `fuzz compiler` would run, each with the reference's outputs");
+  CLI::App* app = parent.add_subcommand(
+      "generate", "Write the cases that `fuzz compiler` would run, each with the reference's outputs");
   add_count(*app, "--cases", 1, INT64_MAX, "How many to write (required)");
-  app->add_option("--out")->description("A new or empty folder, which gets one folder for each case (required)")->type_name("DIR");
+  app->add_option("--out")
+      ->description("A new or empty folder, which gets one folder for each case (required)")
+      ->type_name("DIR");
   add_generator_options(*app, "0");
   add_target_options(*app);
   app->footer("Example:\n  jostle generate --cases 100 --seed 1 --out cases");

@@ -10,7 +10,8 @@ namespace jostle {
 namespace {
 
 ExitStatus run(int argc, char** argv) {
-  CLI::App app("Jostle finds bugs in deep-learning compilers, and hands each over small and reproducible.", "jostle");
+  CLI::App app("Jostle finds bugs in deep-learning compilers, and hands each over small and reproducible.",
+               "jostle");
   app.set_version_flag("--version", fmt::format("jostle {}", jostle_version));
   app.require_subcommand(0, 1);
   app.footer(
@@ -38,7 +39,8 @@ ExitStatus run(int argc, char** argv) {
 ExitStatus run_and_report(int argc, char** argv) {
   try {
     const ExitStatus status = run(argc, argv);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw SystemError("cannot write to standard output");
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw SystemError("cannot write to standard output");
     return status;
   } catch (const Interrupted&) {
     return ExitStatus::interrupted;
@@ -53,7 +55,9 @@ ExitStatus run_and_report(int argc, char** argv) {
 
 }  // namespace
 
-void print_error(std::string_view message) { std::fputs(("jostle: " + one_line(message, 2000) + "\n").c_str(), stderr); }
+void print_error(std::string_view message) {
+  std::fputs(("jostle: " + one_line(message, 2000) + "\n").c_str(), stderr);
+}
 
 }  // namespace jostle
 

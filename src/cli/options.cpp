@@ -10,11 +10,15 @@ namespace {
 
 constexpr int max_nodes = 1000;
 
-CLI::Option* add_repeatable(CLI::App& app, const std::string& name, const std::string& kind, const std::string& help) {
-  return app.add_option(name)->description(help)->type_name(kind)->expected(1)->take_all()->allow_extra_args(false);
+CLI::Option* add_repeatable(CLI::App& app, const std::string& name, const std::string& kind,
+                            const std::string& help) {
+  return app.add_option(name)->description(help)->type_name(kind)->expected(1)->take_all()->allow_extra_args(
+      false);
 }
 
-std::string scalar_text(const Json& value) { return value.is_string() ? value.get<std::string>() : to_text(value); }
+std::string scalar_text(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : to_text(value);
+}
 
 /// The KEY=VALUE pairs of a `[set]` table. TOML reads a dotted key as nested tables.
 void flatten_settings(const Json& table, const std::string& prefix, std::vector<std::string>& pairs) {
@@ -37,20 +41,28 @@ std::vector<std::string> arguments_of(const Json& value) {
 
 bool any_command_has(const CLI::App& app, const std::string& option) {
   return app.get_option_no_throw(option) != nullptr ||
-         std::ranges::any_of(app.get_subcommands({}), [&](const CLI::App* command) { return any_command_has(*command, option); });
+         std::ranges::any_of(app.get_subcommands({}),
+                             [&](const CLI::App* command) { return any_command_has(*command, option); });
 }
 
 /// A program that is named by a path stays the same one when the run is resumed from another folder.
-std::string anchored(const std::string& program) { return mentions(program, "/") ? fs::absolute(program).string() : program; }
+std::string anchored(const std::string& program) {
+  return mentions(program, "/") ? fs::absolute(program).string() : program;
+}
 
 }  // namespace
 
 void add_target_options(CLI::App& app) {
-  add_repeatable(app, "--target", "NAME", "What to test: onnxruntime (default), or recorded for a case's stored outputs");
-  app.add_option("--python")->description("Test the ONNX Runtime that this Python has installed")->type_name("PATH");
+  add_repeatable(app, "--target", "NAME",
+                 "What to test: onnxruntime (default), or recorded for a case's stored outputs");
+  app.add_option("--python")
+      ->description("Test the ONNX Runtime that this Python has installed")
+      ->type_name("PATH");
   app.add_option("--binary")->description("Test this libonnxruntime.so")->type_name("PATH");
   add_repeatable(app, "--set", "KEY=VALUE", "Change a tunable; `jostle doctor --settings` lists them");
-  app.add_option("--config")->description("Read options from a TOML file; the command line wins")->type_name("FILE");
+  app.add_option("--config")
+      ->description("Read options from a TOML file; the command line wins")
+      ->type_name("FILE");
 }
 
 void add_generator_options(CLI::App& app, const std::string& default_seed) {
@@ -58,14 +70,17 @@ void add_generator_options(CLI::App& app, const std::string& default_seed) {
   add_count(app, "--nodes", 1, max_nodes, "Nodes in each graph, not counting Constant (default: 10)");
   add_repeatable(app, "--ops", "LIST", "Draw only these operators, such as Conv,Relu");
   add_repeatable(app, "--exclude-ops", "LIST", "Never draw these operators");
-  add_count(app, "--seed", 0, UINT64_MAX, fmt::format("The same seed gives the same cases (default: {})", default_seed));
+  add_count(app, "--seed", 0, UINT64_MAX,
+            fmt::format("The same seed gives the same cases (default: {})", default_seed));
 }
 
-CLI::Option* add_count(CLI::App& app, const std::string& name, std::uint64_t lowest, std::uint64_t highest, const std::string& help) {
+CLI::Option* add_count(CLI::App& app, const std::string& name, std::uint64_t lowest, std::uint64_t highest,
+                       const std::string& help) {
   const auto check = [=](const std::string& text) {
     std::uint64_t number = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    const bool good = error == std::errc() && end == text.data() + text.size() && number >= lowest && number <= highest;
+    const bool good =
+        error == std::errc() && end == text.data() + text.size() && number >= lowest && number <= highest;
     return good ? "" : fmt::format("'{}' is not a whole number from {} to {}", text, lowest, highest);
   };
   return app.add_option(name)->description(help)->type_name("N")->check(check);
@@ -86,18 +101,24 @@ std::optional<std::uint64_t> count_of(const CLI::App& app, const std::string& na
   return text ? std::optional<std::uint64_t>(std::stoull(*text)) : std::nullopt;
 }
 
-bool flag_of(const CLI::App& app, const std::string& name) { return app.count(name) > 0 && app.get_option(name)->as<bool>(); }
+bool flag_of(const CLI::App& app, const std::string& name) {
+  return app.count(name) > 0 && app.get_option(name)->as<bool>();
+}
 
 Json job_options(const CLI::App& app) {
   Json options = Json::object();
   for (const std::string& target : list_of(app, "--target")) {
-    if (options.value("target", lower_case(target)) != lower_case(target)) throw InputError("--target: name one target at a time");
+    if (options.value("target", lower_case(target)) != lower_case(target))
+      throw InputError("--target: name one target at a time");
     options["target"] = lower_case(target);
   }
   if (const auto python = text_of(app, "--python")) options["python"] = anchored(*python);
-  if (const auto binary = text_of(app, "--binary")) options["binary"] = binary->empty() ? "" : fs::absolute(*binary).string();
-  if (options.contains("python") && options.contains("binary")) throw InputError("--python and --binary exclude each other");
-  if (options.value("python", "-").empty() || options.value("binary", "-").empty()) throw InputError("--python or --binary is empty");
+  if (const auto binary = text_of(app, "--binary"))
+    options["binary"] = binary->empty() ? "" : fs::absolute(*binary).string();
+  if (options.contains("python") && options.contains("binary"))
+    throw InputError("--python and --binary exclude each other");
+  if (options.value("python", "-").empty() || options.value("binary", "-").empty())
+    throw InputError("--python or --binary is empty");
   if (const auto strategy = text_of(app, "--strategy")) options["strategy"] = *strategy;
   for (const std::string name : {"nodes", "seed"}) {
     if (const auto count = count_of(app, "--" + name)) options[name] = *count;
@@ -125,8 +146,9 @@ void apply_config_file(CLI::App& app) {
     if (!any_command_has(*root, name)) throw InputError("{}: '{}' is not an option", *path, key);
     // One file may serve several commands, so another command's option is no error.
     CLI::Option* option = app.get_option_no_throw(name);
-    const bool other_build = (name == "--python" && text_of(app, "--binary") && !document.contains("binary")) ||
-                             (name == "--binary" && text_of(app, "--python") && !document.contains("python"));
+    const bool other_build =
+        (name == "--python" && text_of(app, "--binary") && !document.contains("binary")) ||
+        (name == "--binary" && text_of(app, "--python") && !document.contains("python"));
     if (option == nullptr || other_build || (option->count() > 0 && name != "--set")) continue;
     std::vector<std::string> arguments = arguments_of(value);
     if (arguments.empty()) continue;

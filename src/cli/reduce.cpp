@@ -25,7 +25,8 @@ ExitStatus reduce(const CLI::App& app) {
   const auto text = [&](const char* key) { return reply.header.at(key).get<std::string>(); };
   fmt::print("{}\n\n{}: {}\n", text("graph"), text("verdict"), text("detail"));
   if (!text("pass").empty()) fmt::print("Disabling {} cures it.\n", text("pass"));
-  fmt::print("Reduced {} to {}, in {}\n", counted(reply.header.at("nodes_before"), "node"), reply.header.at("nodes").get<int>(), *out);
+  fmt::print("Reduced {} to {}, in {}\n", counted(reply.header.at("nodes_before"), "node"),
+             reply.header.at("nodes").get<int>(), *out);
   return ExitStatus::done;
 }
 
@@ -34,7 +35,9 @@ ExitStatus reduce(const CLI::App& app) {
 Command add_reduce(CLI::App& parent) {
   CLI::App* app = parent.add_subcommand("reduce", "Shrink a failing case while it fails in the same way");
   app->add_option("CASE")->description("A case folder or an .onnx file that `check` fails")->required();
-  app->add_option("--out")->description("A new or empty folder, which becomes the reduced case (required)")->type_name("DIR");
+  app->add_option("--out")
+      ->description("A new or empty folder, which becomes the reduced case (required)")
+      ->type_name("DIR");
   add_target_options(*app);
   app->footer("Example:\n  jostle reduce model.onnx --out small");
   return {app, [app] { return reduce(*app); }};

@@ -9,7 +9,8 @@ namespace {
 /// Keeps one job for as long as the findings need the same options.
 class Replayer {
  public:
-  Replayer(Json options, bool json) : given_(std::move(options)), options_(given_), job_(options_), printer_(json) {
+  Replayer(Json options, bool json)
+      : given_(std::move(options)), options_(given_), job_(options_), printer_(json) {
     const Json& build = job_.build();
     target_ = build.at("name");
     fmt::print(stderr, "Replaying on {} {}\n", target_, one_line(build.value("version", "outputs")));
@@ -32,7 +33,8 @@ class Replayer {
     try {
       // A finding may need the limits and session options that it was found with.
       Json options = given_;
-      for (const Json settings = read_finding(folder).value("set", Json::object()); const auto& [key, value] : settings.items()) {
+      for (const Json settings = read_finding(folder).value("set", Json::object());
+           const auto& [key, value] : settings.items()) {
         if (!writes_or_loads_files(key) && !options["set"].contains(key)) options["set"][key] = value;
       }
       if (options.value("set", Json()).is_null()) options.erase("set");
@@ -70,12 +72,19 @@ ExitStatus replay(const CLI::App& app) {
 }  // namespace
 
 Command add_replay(CLI::App& parent) {
-  CLI::App* app = parent.add_subcommand("replay", "Run findings again, to see whether a build still has them");
-  app->add_option("PATH")->description("A finding's folder, or a run's for all of its findings")->required()->expected(1, -1)->allow_extra_args()->take_all();
+  CLI::App* app =
+      parent.add_subcommand("replay", "Run findings again, to see whether a build still has them");
+  app->add_option("PATH")
+      ->description("A finding's folder, or a run's for all of its findings")
+      ->required()
+      ->expected(1, -1)
+      ->allow_extra_args()
+      ->take_all();
   app->add_flag("--json", "Print one JSON object for each finding, as `check` does");
   add_target_options(*app);
   app->footer(
-      "The bundled build is tested unless --python or --binary names another. Status 1 means that a finding still fails.\n\n"
+      "The bundled build is tested unless --python or --binary names another. Status 1 means that a finding "
+      "still fails.\n\n"
       "Example:\n  jostle replay jostle-runs/* --binary build/libonnxruntime.so");
   return {app, [app] { return replay(*app); }};
 }

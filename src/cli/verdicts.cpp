@@ -5,7 +5,8 @@
 namespace jostle {
 
 InputError fatal_file(const fs::path& path, const JobDied& death) {
-  return InputError("{}: the model crashed the ONNX checker or the reference ({})", path.string(), death.what());
+  return InputError("{}: the model crashed the ONNX checker or the reference ({})", path.string(),
+                    death.what());
 }
 
 void VerdictPrinter::check(Job& job, const std::string& name, const fs::path& path) {
@@ -27,9 +28,11 @@ void VerdictPrinter::refuse(const std::string& name, const std::string& target, 
   status_ = ExitStatus::bad_input;
 }
 
-void VerdictPrinter::print(const std::string& name, const std::string& target, const std::string& verdict, const std::string& detail) const {
+void VerdictPrinter::print(const std::string& name, const std::string& target, const std::string& verdict,
+                           const std::string& detail) const {
   if (json_) {
-    fmt::print("{{\"case\": {}, \"target\": {}, \"verdict\": {}, \"detail\": {}}}\n", to_text(name), to_text(target), to_text(verdict), to_text(detail));
+    fmt::print("{{\"case\": {}, \"target\": {}, \"verdict\": {}, \"detail\": {}}}\n", to_text(name),
+               to_text(target), to_text(verdict), to_text(detail));
   } else {
     fmt::print("{:<12}  {}{}{}\n", verdict, one_line(name, 4096), detail.empty() ? "" : ": ", detail);
   }

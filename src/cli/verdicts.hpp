@@ -16,7 +16,8 @@ class VerdictPrinter {
   ExitStatus status() const { return status_; }
 
  private:
-  void print(const std::string& name, const std::string& target, const std::string& verdict, const std::string& detail) const;
+  void print(const std::string& name, const std::string& target, const std::string& verdict,
+             const std::string& detail) const;
 
   bool json_;
   ExitStatus status_ = ExitStatus::done;

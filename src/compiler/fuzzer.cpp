@@ -9,22 +9,27 @@ namespace {
 Files files_of(const Trial& trial) { return case_files(trial.model, trial.graph, trial.oracle.values()); }
 
 CaseReport report_of(const Judgement& judgement) {
-  if (std::getenv("JDEBUG") && judgement.verdict != Verdict::pass) { FILE* f = fopen("/tmp/jdebug.log", "a"); fmt::print(f, "{} {}\n", judgement.verdict, message_key(judgement.detail)); fclose(f); }
   return {.skipped = judgement.verdict == Verdict::pass ? "" : std::string(format_as(judgement.verdict))};
 }
 
 CaseReport flaky(const Failure& failure) {
   CaseReport report{.skipped = "flaky", .saved_case = files_of(failure.trial)};
-  report.saved_case["failure.txt"] = fmt::format("{}: {}\n", failure.judgement.verdict, failure.judgement.detail);
+  report.saved_case["failure.txt"] =
+      fmt::format("{}: {}\n", failure.judgement.verdict, failure.judgement.detail);
   return report;
 }
 
 }  // namespace
 
 CompilerFuzzer::CompilerFuzzer(const Settings& settings, const Support& support, Target& target, Json origin)
-    : settings_(settings), generator_(settings.policy, support), target_(target), origin_(std::move(origin)) {}
+    : settings_(settings),
+      generator_(settings.policy, support),
+      target_(target),
+      origin_(std::move(origin)) {}
 
-Files CompilerFuzzer::case_at(std::int64_t index) const { return files_of(generator_.generate(settings_.seed, index)); }
+Files CompilerFuzzer::case_at(std::int64_t index) const {
+  return files_of(generator_.generate(settings_.seed, index));
+}
 
 CaseReport CompilerFuzzer::run_case(std::int64_t index, const CatchUp& catch_up) {
   Trial trial = generator_.generate(settings_.seed, index);
@@ -49,7 +54,8 @@ CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index, cons
   const Judgement fresh = failure.trial.examine(target_);
   if (!fresh.failed()) return fresh.verdict == Verdict::inconclusive ? report_of(fresh) : flaky(failure);
   failure.judgement = fresh;
-  if (fresh.needs_optimizer && !failure.trial.run(target_, {.optimize = false}).accepted()) return {.skipped = "unsupported"};
+  if (fresh.needs_optimizer && !failure.trial.run(target_, {.optimize = false}).accepted())
+    return {.skipped = "unsupported"};
 
   catch_up();
   explained = known_.explain(first_failure(std::move(failure), target_), target_);
@@ -63,7 +69,7 @@ CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index, cons
   const Pattern pattern = pattern_of(reduced, target_);
   const std::string id = finding_id(pattern, target_.build());
   catch_up();
-  const std::optional<std::string> earlier = known_.find(id, pattern);
+  const std::optional<std::string> earlier = known_.find(id, pattern, reduced.trial);
   CaseReport report{.matched = earlier.value_or(id), .pattern = pattern};
   if (!earlier) {
     Json origin = origin_;

@@ -43,13 +43,16 @@ class Service {
   }
 
   Target& target() {
-    if (!target_) throw InputError("the target `recorded` runs nothing, so it serves only `check` and `replay`");
+    if (!target_)
+      throw InputError("the target `recorded` runs nothing, so it serves only `check` and `replay`");
     return *target_;
   }
 
-  /// Makes the fuzzer, with the support table that the run has frozen or else a new one, and returns the table.
+  /// Makes the fuzzer, with the support table that the run has frozen or else a new one, and returns the
+  /// table.
   Json prepare(const Json& request) {
-    const Support support = request.at("support").is_null() ? learn_support(target()) : request.at("support").get<Support>();
+    const Support support =
+        request.at("support").is_null() ? learn_support(target()) : request.at("support").get<Support>();
     const Json origin{{"seed", settings_.seed}, {"set", options_.value("set", Json::object())}};
     fuzzer_ = std::make_unique<CompilerFuzzer>(settings_, support, target(), origin);
     return support;
@@ -75,13 +78,16 @@ class Service {
       made_up_inputs = stored.made_up_inputs;
       Trial trial(stored.graph, std::move(stored.model));
       if (target_) require_agreement(stored.inferred, trial.oracle.values());
-      const Judgement judgement = target_ ? trial.examine(*target_) : trial.oracle.judge({.outputs = read_recorded_outputs(stored)});
+      const Judgement judgement =
+          target_ ? trial.examine(*target_) : trial.oracle.judge({.outputs = read_recorded_outputs(stored)});
       return {judgement, std::move(trial)};
     } catch (const TooLarge& error) {
       throw InputError("{}: {}", path.string(), error.what());
     } catch (const Invalid& error) {
       if (!made_up_inputs) return {{Verdict::invalid, error.what()}, std::nullopt};
-      return {{Verdict::inconclusive, fmt::format("generated inputs do not suit this model: {}", error.what())}, std::nullopt};
+      return {
+          {Verdict::inconclusive, fmt::format("generated inputs do not suit this model: {}", error.what())},
+          std::nullopt};
     } catch (const Unsupported& error) {
       return {{Verdict::unsupported, error.what()}, std::nullopt};
     } catch (const Unspecified& error) {
@@ -104,10 +110,13 @@ class Service {
                        judgement.detail.empty() ? "" : ": ", judgement.detail);
     }
     const int nodes_before = trial->graph.size();
-    const Failure reduced = reduce_and_blame({std::move(*trial), judgement}, tested, settings_.reduce_attempts);
+    const Failure reduced =
+        reduce_and_blame({std::move(*trial), judgement}, tested, settings_.reduce_attempts);
     const Trial& result = reduced.trial;
     Message reply{describe(reduced.judgement)};
-    reply.header.update({{"nodes_before", nodes_before}, {"nodes", result.graph.size()}, {"pass", reduced.pass},
+    reply.header.update({{"nodes_before", nodes_before},
+                         {"nodes", result.graph.size()},
+                         {"pass", reduced.pass},
                          {"graph", list_graph(result.graph, result.oracle.values())}});
     attach_files(reply, case_files(result.model, result.graph, result.oracle.values()));
     return reply;

@@ -20,28 +20,35 @@ struct Tunable {
 std::vector<Tunable> tunables_of(Settings& settings) {
   Policy& policy = settings.policy;
   return {
-      {"timeout_seconds", &settings.runtime.limits.seconds, "time for the target to load and run one case", 0.05, 3600},
+      {"timeout_seconds", &settings.runtime.limits.seconds, "time for the target to load and run one case",
+       0.05, 3600},
       {"memory_mb", &settings.runtime.limits.memory_mb, "resident memory that a worker may use", 64, 1 << 20},
       {"threads", &settings.runtime.threads, "the target's threads within an operator", 1, 256},
       {"reduce_attempts", &settings.reduce_attempts, "candidates that one reduction may try", 0, 1e9},
-      {"leaf_elements", &policy.leaf_elements, "most elements of a new input; results may have 8 times as many", 8, 1 << 20},
+      {"leaf_elements", &policy.leaf_elements,
+       "most elements of a new input; results may have 8 times as many", 8, 1 << 20},
       {"large_leaf_elements", &policy.large_leaf_elements, "the same in a large case", 8, 1 << 20},
       {"large_chance", &policy.large_chance, "a case is large enough for blocked and threaded kernels"},
       {"empty_chance", &policy.empty_chance, "a case may hold empty tensors"},
       {"non_finite_chance", &policy.non_finite_chance, "a case may hold NaN, infinity and extreme floats"},
       {"edge_value_chance", &policy.edge_value_chance, "a float leaf is sprinkled with 0, -0, 1 and halves"},
-      {"large_integer_chance", &policy.large_integer_chance, "an integer leaf is past 2^24, 2^31 or 2^53, or at its limits"},
+      {"large_integer_chance", &policy.large_integer_chance,
+       "an integer leaf is past 2^24, 2^31 or 2^53, or at its limits"},
       {"float32_chance", &policy.float32_chance, "a case's main type is float32"},
       {"swarm_chance", &policy.swarm_chance, "a case favours a few operators"},
-      {"old_opset_chance", &policy.old_opset_chance, "the opset is any from 7, rather than one of the newest five"},
+      {"old_opset_chance", &policy.old_opset_chance,
+       "the opset is any from 7, rather than one of the newest five"},
       {"reuse_chance", &policy.reuse_chance, "an operand is a value that the graph already has"},
-      {"branch_chance", &policy.branch_chance, "a node grows from a value that is already used, or a new one"},
+      {"branch_chance", &policy.branch_chance,
+       "a node grows from a value that is already used, or a new one"},
       {"constant_operand_chance", &policy.constant_operand_chance, "a new operand is a constant"},
       {"constant_subject_chance", &policy.constant_subject_chance, "a new branch starts from a constant"},
-      {"runtime_parameter_chance", &policy.runtime_parameter_chance, "axes, sizes or indices are a run-time input"},
+      {"runtime_parameter_chance", &policy.runtime_parameter_chance,
+       "axes, sizes or indices are a run-time input"},
       {"inner_output_chance", &policy.inner_output_chance, "a value that a node uses is also an output"},
       {"pass_through_chance", &policy.pass_through_chance, "an input is also an output"},
-      {"keep_dull_chance", &policy.keep_dull_chance, "a node stays although its result is constant, NaN or undefined"},
+      {"keep_dull_chance", &policy.keep_dull_chance,
+       "a node stays although its result is constant, NaN or undefined"},
   };
 }
 
@@ -54,13 +61,16 @@ void apply(Settings& settings, const std::string& key, const std::string& text) 
   }
   const std::vector<Tunable> tunables = tunables_of(settings);
   const auto tunable = std::ranges::find(tunables, lower_case(key), &Tunable::key);
-  if (tunable == tunables.end()) throw InputError("--set {}: no such key; `jostle doctor --settings` lists them", key);
+  if (tunable == tunables.end())
+    throw InputError("--set {}: no such key; `jostle doctor --settings` lists them", key);
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   const bool whole = std::holds_alternative<int*>(tunable->value);
-  const bool in_range = number >= tunable->lowest && number <= tunable->highest && (!whole || number == std::trunc(number));
+  const bool in_range =
+      number >= tunable->lowest && number <= tunable->highest && (!whole || number == std::trunc(number));
   if (error != std::errc() || end != text.data() + text.size() || !in_range) {
-    throw InputError("--set {}={}: expected a {}number from {} to {}", key, text, whole ? "whole " : "", tunable->lowest, tunable->highest);
+    throw InputError("--set {}={}: expected a {}number from {} to {}", key, text, whole ? "whole " : "",
+                     tunable->lowest, tunable->highest);
   }
   std::visit([&]<class Number>(Number* value) { *value = static_cast<Number>(number); }, tunable->value);
 }
@@ -69,9 +79,12 @@ std::vector<std::string> operators_named(const Json& options, const std::string&
   std::vector<std::string> names;
   for (const std::string& list : options.value(option, std::vector<std::string>())) {
     for (const std::string& given : split(list, ",; \t\r\n")) {
-      const auto op = std::ranges::find(all_operators(), lower_case(given), [](const Operator& each) { return lower_case(each.name); });
+      const auto op = std::ranges::find(all_operators(), lower_case(given),
+                                        [](const Operator& each) { return lower_case(each.name); });
       if (op == all_operators().end() || (!op->draw && option == "ops")) {
-        throw InputError("--{}: '{}' is not an operator that Jostle generates; `jostle doctor --operators` lists them", option, given);
+        throw InputError(
+            "--{}: '{}' is not an operator that Jostle generates; `jostle doctor --operators` lists them",
+            option, given);
       }
       names.push_back(op->name);
     }
@@ -84,7 +97,8 @@ std::vector<std::string> chosen_operators(const Json& options) {
   const std::vector<std::string> excluded = operators_named(options, "exclude-ops");
   std::vector<std::string> chosen;
   for (const Operator& op : all_operators()) {
-    if (op.draw && (included.empty() || contains(included, op.name)) && !contains(excluded, op.name)) chosen.push_back(op.name);
+    if (op.draw && (included.empty() || contains(included, op.name)) && !contains(excluded, op.name))
+      chosen.push_back(op.name);
   }
   if (chosen.empty()) throw InputError("--ops and --exclude-ops leave no operator");
   return chosen;
@@ -96,7 +110,8 @@ Settings read_settings(const Json& options) {
   Settings settings;
   settings.target = lower_case(options.value("target", settings.target));
   if (settings.target != "onnxruntime" && settings.target != recorded_target) {
-    throw InputError("--target {}: no such target; the targets are onnxruntime and recorded", settings.target);
+    throw InputError("--target {}: no such target; the targets are onnxruntime and recorded",
+                     settings.target);
   }
   if (const std::string strategy = options.value("strategy", "jostle"); lower_case(strategy) != "jostle") {
     throw InputError("--strategy {}: no such strategy; the only one is jostle", strategy);
@@ -106,7 +121,8 @@ Settings read_settings(const Json& options) {
   settings.policy.operators = chosen_operators(options);
   settings.runtime.python = options.value("python", "");
   settings.runtime.binary = options.value("binary", "");
-  for (const auto& [key, text] : options.value("set", std::map<std::string, std::string>())) apply(settings, key, text);
+  for (const auto& [key, text] : options.value("set", std::map<std::string, std::string>()))
+    apply(settings, key, text);
   return settings;
 }
 
@@ -114,10 +130,12 @@ Json describe_tunables() {
   Settings defaults;
   Json all = Json::array();
   for (const Tunable& tunable : tunables_of(defaults)) {
-    const std::string value = std::visit([](const auto* number) { return fmt::format("{}", *number); }, tunable.value);
+    const std::string value =
+        std::visit([](const auto* number) { return fmt::format("{}", *number); }, tunable.value);
     all.push_back({{"key", tunable.key}, {"default", value}, {"help", tunable.help}});
   }
-  all.push_back({{"key", "session.KEY"}, {"default", ""}, {"help", "a session configuration entry of ONNX Runtime"}});
+  all.push_back(
+      {{"key", "session.KEY"}, {"default", ""}, {"help", "a session configuration entry of ONNX Runtime"}});
   return all;
 }
 

@@ -38,7 +38,8 @@ std::vector<std::pair<fs::path, Tensor>> read_tensors(const fs::path& folder, st
   std::vector<std::string> stored_names;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const fs::path file = tensor_file(folder, kind, i);
-    if (!fs::exists(file)) throw InputError("{}: missing, but the model has the {} '{}'", file.string(), kind, names[i]);
+    if (!fs::exists(file))
+      throw InputError("{}: missing, but the model has the {} '{}'", file.string(), kind, names[i]);
     const onnx::TensorProto proto = read_tensor(file);
     stored_names.push_back(proto.name());
     try {
@@ -65,7 +66,8 @@ const onnx::TypeProto& declared_type(const onnx::ModelProto& model, const std::s
 std::string describe_declared(const onnx::TypeProto& declared) {
   std::vector<std::string> sizes;
   for (const auto& dimension : declared.tensor_type().shape().dim()) {
-    sizes.push_back(dimension.has_dim_value() ? std::to_string(dimension.dim_value()) : dimension.dim_param());
+    sizes.push_back(dimension.has_dim_value() ? std::to_string(dimension.dim_value())
+                                              : dimension.dim_param());
     if (sizes.back().empty()) sizes.back() = "?";
   }
   return fmt::format("{}[{}]", type_from_onnx(declared.tensor_type().elem_type()), fmt::join(sizes, ", "));
@@ -79,8 +81,8 @@ void read_inputs(StoredCase& stored) {
     const std::string& name = stored.graph.inputs[i];
     const onnx::TypeProto& declared = declared_type(stored.inferred, name);
     if (!conforms(value, declared)) {
-      throw InputError("{}: holds {}, but the model's input '{}' is {}", file.string(), describe_type(value), name,
-                       describe_declared(declared));
+      throw InputError("{}: holds {}, but the model's input '{}' is {}", file.string(), describe_type(value),
+                       name, describe_declared(declared));
     }
     for (int axis = 0; axis < declared.tensor_type().shape().dim_size(); ++axis) {
       const std::string& symbol = declared.tensor_type().shape().dim(axis).dim_param();
@@ -105,7 +107,8 @@ void make_up_inputs(StoredCase& stored) {
     for (const auto& dimension : declared.shape().dim()) {
       std::int64_t size = shape.empty() ? 1 : 32;
       if (dimension.has_dim_value() && dimension.dim_value() >= 0) size = dimension.dim_value();
-      if (!dimension.dim_param().empty()) size = symbol_sizes.emplace(dimension.dim_param(), size).first->second;
+      if (!dimension.dim_param().empty())
+        size = symbol_sizes.emplace(dimension.dim_param(), size).first->second;
       shape.push_back(size);
     }
     checked_size(shape);
@@ -120,7 +123,8 @@ void make_up_inputs(StoredCase& stored) {
 }
 
 void require_known_versions(const onnx::ModelProto& model) {
-  if (model.ir_version() > onnx::IR_VERSION) throw Unsupported("the reference lacks IR version {}", model.ir_version());
+  if (model.ir_version() > onnx::IR_VERSION)
+    throw Unsupported("the reference lacks IR version {}", model.ir_version());
   if (opset_of(model) > max_opset()) throw Unsupported("the reference lacks opset {}", opset_of(model));
 }
 
@@ -130,7 +134,8 @@ StoredCase read_case(const fs::path& path) {
   std::error_code error;
   const bool is_folder = fs::is_directory(path, error);
   const fs::path file = is_folder ? entry_of(path, "model.onnx") : path;
-  if (is_folder && !fs::exists(file, error)) throw InputError("{}: not a case: it has no model.onnx", path.string());
+  if (is_folder && !fs::exists(file, error))
+    throw InputError("{}: not a case: it has no model.onnx", path.string());
   onnx::ModelProto model = read_model(file);
   require_known_versions(model);
 
@@ -149,7 +154,8 @@ StoredCase read_case(const fs::path& path) {
 }
 
 std::vector<Tensor> read_recorded_outputs(const StoredCase& stored) {
-  if (stored.data_folder.empty()) throw InputError("a bare model has no recorded outputs; name a case folder");
+  if (stored.data_folder.empty())
+    throw InputError("a bare model has no recorded outputs; name a case folder");
   std::vector<Tensor> outputs;
   for (auto& [file, value] : read_tensors(stored.data_folder, "output", stored.graph.outputs)) {
     outputs.push_back(std::move(value));

@@ -28,7 +28,8 @@ void replace_uses(Graph& graph, const std::string& from, const std::string& to) 
   std::ranges::replace(graph.outputs, from, to);
 }
 
-Graph cut_nodes(const Graph& graph, const std::set<std::size_t>& indices, const Values& values, Binding binding) {
+Graph cut_nodes(const Graph& graph, const std::set<std::size_t>& indices, const Values& values,
+                Binding binding) {
   Graph rest = graph;
   rest.nodes.clear();
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {

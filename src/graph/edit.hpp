@@ -17,7 +17,8 @@ enum class Binding : std::uint8_t { input, initializer };
 
 /// Removes the nodes at `indices`. Their results become leaves with their `values`, and whatever only they
 /// consumed becomes an output, so that the rest of the graph is still computed and still observed.
-Graph cut_nodes(const Graph& graph, const std::set<std::size_t>& indices, const Values& values, Binding binding);
+Graph cut_nodes(const Graph& graph, const std::set<std::size_t>& indices, const Values& values,
+                Binding binding);
 
 /// The same graph with short names: x for inputs, c for initializers, y for outputs and t for the rest.
 Graph with_plain_names(const Graph& graph);

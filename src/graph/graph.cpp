@@ -5,7 +5,8 @@
 namespace jostle {
 
 int Graph::size() const {
-  return static_cast<int>(std::ranges::count_if(nodes, [](const Node& node) { return node.op != "Constant"; }));
+  return static_cast<int>(
+      std::ranges::count_if(nodes, [](const Node& node) { return node.op != "Constant"; }));
 }
 
 bool Graph::is_input(const std::string& name) const { return contains(inputs, name); }
@@ -15,7 +16,8 @@ bool Graph::is_consumed(const std::string& name) const {
 }
 
 const Node* Graph::producer(const std::string& name) const {
-  const auto found = std::ranges::find_if(nodes, [&](const Node& node) { return contains(node.outputs, name); });
+  const auto found =
+      std::ranges::find_if(nodes, [&](const Node& node) { return contains(node.outputs, name); });
   return found == nodes.end() ? nullptr : &*found;
 }
 

@@ -39,9 +39,11 @@ Part part_in(Part parent, std::uint32_t number) {
 /// Protobuf says only that parsing failed. This walk of the wire format finds the causes worth naming.
 void check_structure(std::string_view bytes, Part part, int depth, const fs::path& path) {
   if (depth > max_subgraph_depth) {
-    throw InputError("{}: subgraphs are nested deeper than the limit of {}", path.string(), max_subgraph_depth);
+    throw InputError("{}: subgraphs are nested deeper than the limit of {}", path.string(),
+                     max_subgraph_depth);
   }
-  CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
+  CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
+                          static_cast<int>(bytes.size()));
   for (std::uint32_t tag = stream.ReadTag(); tag != 0; tag = stream.ReadTag()) {
     const std::uint32_t wire_type = tag & 7;
     std::uint64_t number = 0;
@@ -89,7 +91,8 @@ class Loader {
     for (const auto* declarations : {&graph.input(), &graph.output()}) {
       for (const onnx::ValueInfoProto& info : *declarations) {
         Shape shape;
-        for (const auto& dimension : info.type().tensor_type().shape().dim()) shape.push_back(dimension.dim_value());
+        for (const auto& dimension : info.type().tensor_type().shape().dim())
+          shape.push_back(dimension.dim_value());
         check_size(info.name(), shape);
       }
     }

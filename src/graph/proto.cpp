@@ -67,12 +67,18 @@ Tensor from_proto(const onnx::TensorProto& proto) {
 
 Attribute from_proto(const onnx::AttributeProto& proto) {
   switch (proto.type()) {
-    case onnx::AttributeProto::INT: return proto.i();
-    case onnx::AttributeProto::FLOAT: return double{proto.f()};
-    case onnx::AttributeProto::STRING: return proto.s();
-    case onnx::AttributeProto::INTS: return Shape(proto.ints().begin(), proto.ints().end());
-    case onnx::AttributeProto::FLOATS: return std::vector<double>(proto.floats().begin(), proto.floats().end());
-    case onnx::AttributeProto::TENSOR: return from_proto(proto.t());
+    case onnx::AttributeProto::INT:
+      return proto.i();
+    case onnx::AttributeProto::FLOAT:
+      return double{proto.f()};
+    case onnx::AttributeProto::STRING:
+      return proto.s();
+    case onnx::AttributeProto::INTS:
+      return Shape(proto.ints().begin(), proto.ints().end());
+    case onnx::AttributeProto::FLOATS:
+      return std::vector<double>(proto.floats().begin(), proto.floats().end());
+    case onnx::AttributeProto::TENSOR:
+      return from_proto(proto.t());
     default:
       throw Unsupported("the reference lacks attributes of kind {}, such as {}",
                         onnx::AttributeProto::AttributeType_Name(proto.type()), proto.name());
@@ -83,7 +89,9 @@ Node from_proto(const onnx::NodeProto& proto) {
   if (!is_default_domain(proto.domain())) {
     throw Unsupported("the reference lacks the operator {}.{}", proto.domain(), proto.op_type());
   }
-  Node node{proto.op_type(), {proto.input().begin(), proto.input().end()}, {proto.output().begin(), proto.output().end()}};
+  Node node{proto.op_type(),
+            {proto.input().begin(), proto.input().end()},
+            {proto.output().begin(), proto.output().end()}};
   for (const onnx::AttributeProto& attribute : proto.attribute()) {
     node.attributes.emplace(attribute.name(), from_proto(attribute));
   }
@@ -95,7 +103,8 @@ Graph from_proto(const onnx::ModelProto& model) {
   if (proto.sparse_initializer_size() > 0) throw Unsupported("the reference lacks sparse initializers");
   Graph graph{.opset = static_cast<int>(opset_of(model))};
   for (const onnx::NodeProto& node : proto.node()) graph.nodes.push_back(from_proto(node));
-  for (const onnx::TensorProto& constant : proto.initializer()) graph.leaves[constant.name()] = from_proto(constant);
+  for (const onnx::TensorProto& constant : proto.initializer())
+    graph.leaves[constant.name()] = from_proto(constant);
   for (const onnx::ValueInfoProto& input : proto.input()) {
     if (graph.leaves.contains(input.name())) continue;
     require_tensor(input);

@@ -14,11 +14,13 @@ namespace {
 std::vector<Formal> read_formals(const std::vector<onnx::OpSchema::FormalParameter>& parameters) {
   std::vector<Formal> formals;
   for (const auto& parameter : parameters) {
-    Formal formal{parameter.GetName(), parameter.GetTypeStr(), {}, parameter.GetOption() == onnx::OpSchema::Optional};
+    Formal formal{
+        parameter.GetName(), parameter.GetTypeStr(), {}, parameter.GetOption() == onnx::OpSchema::Optional};
     for (const Type type : all_types) {
       const std::string name =
           fmt::format("tensor({})", lower_case(onnx::TensorProto::DataType_Name(static_cast<int>(type))));
-      if (std::ranges::any_of(parameter.GetTypes(), [&](onnx::DataType allowed) { return *allowed == name; })) {
+      if (std::ranges::any_of(parameter.GetTypes(),
+                              [&](onnx::DataType allowed) { return *allowed == name; })) {
         formal.types.push_back(type);
       }
     }
@@ -30,7 +32,14 @@ std::vector<Formal> read_formals(const std::vector<onnx::OpSchema::FormalParamet
 std::optional<Schema> read_schema(const std::string& op, int opset) {
   const onnx::OpSchema* source = onnx::OpSchemaRegistry::Schema(op, opset);
   if (source == nullptr || source->Deprecated()) return std::nullopt;
-  Schema schema{op, source->SinceVersion(), read_formals(source->inputs()), read_formals(source->outputs()), {}, opset, source->HasFunction() || source->HasContextDependentFunction(), source};
+  Schema schema{op,
+                source->SinceVersion(),
+                read_formals(source->inputs()),
+                read_formals(source->outputs()),
+                {},
+                opset,
+                source->HasFunction() || source->HasContextDependentFunction(),
+                source};
   for (const auto& [name, attribute] : source->attributes()) {
     const onnx::AttributeProto& fallback = attribute.default_value;
     const bool has_default = fallback.has_type() && fallback.type() != onnx::AttributeProto::STRINGS;
@@ -52,10 +61,12 @@ onnx::FunctionProto function_of(const Node& node, const Schema& schema, int opse
     const onnx::NodeProto call = to_proto(node);
     std::vector<onnx::TypeProto> types;
     types.reserve(operands.size());
-    for (const Tensor* operand : operands) types.push_back(operand ? type_proto(*operand) : onnx::TypeProto());
+    for (const Tensor* operand : operands)
+      types.push_back(operand ? type_proto(*operand) : onnx::TypeProto());
     onnx::FunctionProto function;
     const int version = closest_version(source.context_dependent_function_opset_versions(), opset);
-    if (source.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(call, types), function, version)) {
+    if (source.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(call, types), function,
+                                             version)) {
       return function;
     }
   } else if (source.HasFunction()) {

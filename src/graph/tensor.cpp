@@ -14,18 +14,30 @@ template <class Visit>
 void with_layout(Type type, Visit visit) {
   const std::int64_t integer = 0;
   switch (type) {
-    case Type::float16: return visit(at::Half(), 0.0);
-    case Type::bfloat16: return visit(at::BFloat16(), 0.0);
-    case Type::float32: return visit(0.0F, 0.0);
-    case Type::float64: return visit(0.0, 0.0);
-    case Type::boolean: return visit(std::uint8_t{}, false);
-    case Type::int8: return visit(std::int8_t{}, integer);
-    case Type::uint8: return visit(std::uint8_t{}, integer);
-    case Type::int16: return visit(std::int16_t{}, integer);
-    case Type::uint16: return visit(std::uint16_t{}, integer);
-    case Type::int32: return visit(std::int32_t{}, integer);
-    case Type::uint32: return visit(std::uint32_t{}, integer);
-    default: return visit(integer, integer);
+    case Type::float16:
+      return visit(at::Half(), 0.0);
+    case Type::bfloat16:
+      return visit(at::BFloat16(), 0.0);
+    case Type::float32:
+      return visit(0.0F, 0.0);
+    case Type::float64:
+      return visit(0.0, 0.0);
+    case Type::boolean:
+      return visit(std::uint8_t{}, false);
+    case Type::int8:
+      return visit(std::int8_t{}, integer);
+    case Type::uint8:
+      return visit(std::uint8_t{}, integer);
+    case Type::int16:
+      return visit(std::int16_t{}, integer);
+    case Type::uint16:
+      return visit(std::uint16_t{}, integer);
+    case Type::int32:
+      return visit(std::int32_t{}, integer);
+    case Type::uint32:
+      return visit(std::uint32_t{}, integer);
+    default:
+      return visit(integer, integer);
   }
 }
 
@@ -96,7 +108,8 @@ Tensor make_tensor(Type type, const at::Tensor& data) {
   const at::Tensor stored = data.scalar_type() == storage_of(type) ? data : data.to(storage_of(type));
   if (type == Type::boolean || byte_width(type) == 8) return {type, stored.contiguous()};
   if (is_float(type)) {
-    return {type, map_elements<double>(stored, [&format = format_of(type)](double x) { return format.round(x); })};
+    return {type,
+            map_elements<double>(stored, [&format = format_of(type)](double x) { return format.round(x); })};
   }
   return {type, map_elements<std::int64_t>(stored, [type](std::int64_t x) { return wrap(x, type); })};
 }

@@ -35,7 +35,9 @@ struct Tensor {
   std::int64_t size() const { return data.numel(); }
 
   /// Only for the matching storage.
-  std::span<const double> reals() const { return {data.const_data_ptr<double>(), static_cast<std::size_t>(size())}; }
+  std::span<const double> reals() const {
+    return {data.const_data_ptr<double>(), static_cast<std::size_t>(size())};
+  }
   std::span<const std::int64_t> integers() const {
     return {data.const_data_ptr<std::int64_t>(), static_cast<std::size_t>(size())};
   }

@@ -20,10 +20,23 @@ struct Description {
 };
 
 const Description& describe(Type type) {
-  static constexpr std::array<Description, 17> by_code{
-      {{"undefined"}, {"float32", 4, 'f'}, {"uint8", 1, 'u'}, {"int8", 1, 'i'}, {"uint16", 2, 'u'},
-       {"int16", 2, 'i'}, {"int32", 4, 'i'}, {"int64", 8, 'i'}, {}, {"bool", 1, 'b'}, {"float16", 2, 'f'},
-       {"float64", 8, 'f'}, {"uint32", 4, 'u'}, {"uint64", 8, 'u'}, {}, {}, {"bfloat16", 2, 'f'}}};
+  static constexpr std::array<Description, 17> by_code{{{"undefined"},
+                                                        {"float32", 4, 'f'},
+                                                        {"uint8", 1, 'u'},
+                                                        {"int8", 1, 'i'},
+                                                        {"uint16", 2, 'u'},
+                                                        {"int16", 2, 'i'},
+                                                        {"int32", 4, 'i'},
+                                                        {"int64", 8, 'i'},
+                                                        {},
+                                                        {"bool", 1, 'b'},
+                                                        {"float16", 2, 'f'},
+                                                        {"float64", 8, 'f'},
+                                                        {"uint32", 4, 'u'},
+                                                        {"uint64", 8, 'u'},
+                                                        {},
+                                                        {},
+                                                        {"bfloat16", 2, 'f'}}};
   return by_code[onnx_code(type)];
 }
 
@@ -65,8 +78,10 @@ double FloatFormat::round(double value) const {
   const double magnitude = std::abs(value);
   if (!(magnitude < 2 * max)) return value * HUGE_VAL;
   // Adding a number whose last place is the narrow format's makes the hardware do the rounding, once.
-  const int exponent = std::max(static_cast<int>(std::bit_cast<std::uint64_t>(magnitude) >> 52) - 1023, min_exponent);
-  const auto shifter = std::bit_cast<double>(static_cast<std::uint64_t>(exponent - fraction_bits + 52 + 1023) << 52);
+  const int exponent =
+      std::max(static_cast<int>(std::bit_cast<std::uint64_t>(magnitude) >> 52) - 1023, min_exponent);
+  const auto shifter =
+      std::bit_cast<double>(static_cast<std::uint64_t>(exponent - fraction_bits + 52 + 1023) << 52);
   const double rounded = (magnitude + shifter) - shifter;
   return std::copysign(rounded > max ? HUGE_VAL : rounded, value);
 }

@@ -28,9 +28,9 @@ enum class Type : std::uint8_t {
 };
 
 /// The most common first.
-inline constexpr std::array all_types{Type::float32, Type::float64, Type::float16, Type::bfloat16, Type::int32,
-                                      Type::int64,   Type::int8,    Type::uint8,   Type::int16,    Type::uint16,
-                                      Type::uint32,  Type::uint64,  Type::boolean};
+inline constexpr std::array all_types{
+    Type::float32, Type::float64, Type::float16, Type::bfloat16, Type::int32,  Type::int64,  Type::int8,
+    Type::uint8,   Type::int16,   Type::uint16,  Type::uint32,   Type::uint64, Type::boolean};
 
 /// Holds any value of any integer type.
 using Integer = __int128_t;
@@ -49,7 +49,9 @@ inline bool is_integer(Type type) { return !is_float(type) && type != Type::bool
 /// The limits of an integer type, or of bool.
 Integer min_integer(Type type);
 Integer max_integer(Type type);
-inline bool fits(Integer value, Type type) { return value >= min_integer(type) && value <= max_integer(type); }
+inline bool fits(Integer value, Type type) {
+  return value >= min_integer(type) && value <= max_integer(type);
+}
 
 /// The number that a stored int64 stands for: uint64 is stored as its bit pattern.
 inline Integer stored_integer(std::int64_t stored, Type type) {

@@ -39,8 +39,8 @@ void require_agreement(const onnx::ModelProto& inferred, const Values& values) {
     for (const onnx::ValueInfoProto& info : *declarations) {
       const auto value = values.find(info.name());
       if (value != values.end() && info.type().has_tensor_type() && !conforms(value->second, info.type())) {
-        throw Unspecified("'{}' is {} by the operator's text, but is declared or inferred otherwise", info.name(),
-                          describe_type(value->second));
+        throw Unspecified("'{}' is {} by the operator's text, but is declared or inferred otherwise",
+                          info.name(), describe_type(value->second));
       }
     }
   }
@@ -50,9 +50,10 @@ bool conforms(const Tensor& value, const onnx::TypeProto& declared) {
   const auto& tensor = declared.tensor_type();
   if (tensor.elem_type() != onnx_code(value.type)) return false;
   if (!tensor.has_shape()) return true;
-  return std::ranges::equal(tensor.shape().dim(), value.data.sizes(), [](const auto& dimension, std::int64_t size) {
-    return !dimension.has_dim_value() || dimension.dim_value() < 0 || dimension.dim_value() == size;
-  });
+  return std::ranges::equal(
+      tensor.shape().dim(), value.data.sizes(), [](const auto& dimension, std::int64_t size) {
+        return !dimension.has_dim_value() || dimension.dim_value() < 0 || dimension.dim_value() == size;
+      });
 }
 
 }  // namespace jostle

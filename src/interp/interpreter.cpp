@@ -41,10 +41,14 @@ Type type_from_schema(const Call& call, std::size_t output) {
 at::Tensor with_noise(const at::Tensor& y, Type type, Rounding rounding, Noise& noise) {
   const double r = format_of(type).relative_error;
   switch (rounding) {
-    case Rounding::basic: return noise.unless_exact(y, type);
-    case Rounding::function: return noise.relative(y, r);
-    case Rounding::approximated: return noise.approximated(noise.relative(y, r));
-    default: return y;
+    case Rounding::basic:
+      return noise.unless_exact(y, type);
+    case Rounding::function:
+      return noise.relative(y, r);
+    case Rounding::approximated:
+      return noise.approximated(noise.relative(y, r));
+    default:
+      return y;
   }
 }
 
@@ -63,9 +67,11 @@ Tensor finish(const Tensor& result, Type type, Rounding rounding, const Call& ca
 
 }  // namespace
 
-Interpreter::Interpreter(int opset, std::int64_t element_limit) : opset_(opset), element_limit_(element_limit) {}
+Interpreter::Interpreter(int opset, std::int64_t element_limit)
+    : opset_(opset), element_limit_(element_limit) {}
 
-Interpreter::Interpreter(const Graph& graph, std::int64_t element_limit) : Interpreter(graph.opset, element_limit) {
+Interpreter::Interpreter(const Graph& graph, std::int64_t element_limit)
+    : Interpreter(graph.opset, element_limit) {
   for (const auto& [name, value] : graph.leaves) bind(name, value);
   for (const Node& node : graph.nodes) append(node);
   for (const std::string& name : graph.outputs) {
@@ -73,18 +79,21 @@ Interpreter::Interpreter(const Graph& graph, std::int64_t element_limit) : Inter
   }
 }
 
-void Interpreter::bind(const std::string& name, const Tensor& value) { rounded_[name] = {value.type, value.data}; }
+void Interpreter::bind(const std::string& name, const Tensor& value) {
+  rounded_[name] = {value.type, value.data};
+}
 
-void Interpreter::append(const Node& node) { append(node, opset_); }
+void Interpreter::append(const Node& node) { append(node, opset_, /*inlined=*/false); }
 
-void Interpreter::append(const Node& node, int opset) {
+void Interpreter::append(const Node& node, int opset, bool inlined) {
   const Schema& schema = schema_of(node, opset);
   for (const std::string& name : node.inputs) {
-    if (!name.empty() && !rounded_.contains(name)) throw Invalid("{} reads '{}' before it is defined", node.op, name);
+    if (!name.empty() && !rounded_.contains(name))
+      throw Invalid("{} reads '{}' before it is defined", node.op, name);
   }
   const Operator* op = find_operator(node.op);
   if (op != nullptr && op->evaluate) {
-    Step step{node, op, &schema};
+    Step step{node, op, &schema, inlined};
     evaluate(step, rounded_, notes_, /*rounds=*/true);
     steps_.push_back(std::move(step));
     return;
@@ -93,11 +102,11 @@ void Interpreter::append(const Node& node, int opset) {
   operands.reserve(node.inputs.size());
   for (const std::string& name : node.inputs) operands.push_back(name.empty() ? nullptr : &rounded_.at(name));
   const FunctionBody body = expand_function(node, opset, operands, fmt::format("inlined {}/", inlined_++));
-  for (const Node& inner : body.nodes) append(inner, body.opset);
+  for (const Node& inner : body.nodes) append(inner, body.opset, /*inlined=*/true);
 }
 
 void Interpreter::evaluate(const Step& step, Values& computed, Noise& noise, bool rounds) const {
-  Call call{step.node, *step.schema, {}, {}, noise, rounds, element_limit_};
+  Call call{step.node, *step.schema, {}, {}, noise, rounds, step.inlined, element_limit_};
   call.operands.reserve(step.node.inputs.size());
   for (const std::string& name : step.node.inputs) {
     Tensor& operand = call.operands.emplace_back();
@@ -106,7 +115,8 @@ void Interpreter::evaluate(const Step& step, Values& computed, Noise& noise, boo
     const auto found = computed.find(name);
     operand = found != computed.end() ? found->second : rounded_.at(name);
     if (!noise.active()) continue;
-    if (operand.data.sizes() != rounded_.at(name).data.sizes()) throw Unspecified("a shape depends on rounding");
+    if (operand.data.sizes() != rounded_.at(name).data.sizes())
+      throw Unspecified("a shape depends on rounding");
     if (is_float(operand.type)) operand.data = noise.used(operand.data, operand.type);
   }
 
@@ -125,7 +135,8 @@ void Interpreter::evaluate(const Step& step, Values& computed, Noise& noise, boo
   } catch (const Unspecified& error) {
     throw Unspecified("{}: {}", step.node.op, error.what());
   } catch (const c10::Error& error) {
-    throw Unsupported("the reference cannot run this {}: {}", step.node.op, one_line(error.what_without_backtrace()));
+    throw Unsupported("the reference cannot run this {}: {}", step.node.op,
+                      one_line(error.what_without_backtrace()));
   }
 }
 
@@ -134,7 +145,8 @@ std::vector<Tensor> Interpreter::rerun(const std::vector<std::string>& outputs, 
   for (const Step& step : steps_) evaluate(step, computed, noise, /*rounds=*/false);
   std::vector<Tensor> results;
   results.reserve(outputs.size());
-  for (const std::string& name : outputs) results.push_back(computed.contains(name) ? computed[name] : rounded_.at(name));
+  for (const std::string& name : outputs)
+    results.push_back(computed.contains(name) ? computed[name] : rounded_.at(name));
   return results;
 }
 

@@ -32,9 +32,10 @@ class Interpreter {
     Node node;
     const Operator* op;
     const Schema* schema;
+    bool inlined;
   };
 
-  void append(const Node& node, int opset);
+  void append(const Node& node, int opset, bool inlined);
   /// Adds the step's results to `computed`. Operands come from there, or else from the rounded run.
   void evaluate(const Step& step, Values& computed, Noise& noise, bool rounds) const;
 

@@ -65,11 +65,13 @@ Shape Call::broadcast_shape() const {
   return shape;
 }
 
-at::Tensor Call::crossed_zero(const std::function<at::Tensor(const std::vector<Tensor>&)>& measure) const {
+at::Tensor Call::may_reach_zero(const std::function<at::Tensor(const std::vector<Tensor>&)>& measure) const {
   std::vector<Tensor> before;
   before.reserve(rounded_operands.size());
   for (const Tensor* each : rounded_operands) before.push_back(*each);
-  return measure(operands).sign() * measure(before).sign() <= 0;
+  const at::Tensor now = measure(operands);
+  const at::Tensor rounded = measure(before);
+  return (now == 0) | (rounded == 0) | (2 * (now - rounded).abs() > rounded.abs());
 }
 
 std::int64_t front_axis(std::int64_t axis, std::int64_t rank) {

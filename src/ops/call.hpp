@@ -17,6 +17,8 @@ struct Call {
   Noise& noise;
   /// Whether the mode rounds to declared types, which an operator then also does between its own steps.
   bool rounds;
+  /// Whether the node is a step of a function body, which a target need not follow step by step.
+  bool inlined;
   std::int64_t element_limit;
 
   bool has(std::size_t index) const { return index < operands.size() && operands[index].data.defined(); }
@@ -24,7 +26,9 @@ struct Call {
   const Tensor& operand(std::size_t index) const;
   const at::Tensor& operator[](std::size_t index) const { return operand(index).data; }
   Type type(std::size_t index = 0) const { return operand(index).type; }
-  bool wants(std::size_t output) const { return output < node.outputs.size() && !node.outputs[output].empty(); }
+  bool wants(std::size_t output) const {
+    return output < node.outputs.size() && !node.outputs[output].empty();
+  }
 
   /// Attributes. Each falls back on the schema's default, and throws Invalid if there is none.
   std::int64_t integer(std::string_view name) const { return attribute<std::int64_t>(name); }
@@ -48,9 +52,9 @@ struct Call {
   /// The shape that all the operands broadcast to, reserved.
   Shape broadcast_shape() const;
 
-  /// Where `measure` of the operands is zero, or has another sign than in the rounded run. Noise seldom hits
-  /// a pole or a step exactly, so passing over one is what tells that a target might.
-  at::Tensor crossed_zero(const std::function<at::Tensor(const std::vector<Tensor>&)>& measure) const;
+  /// Where `measure` of the operands is zero, or noise has moved it by half of its value in the rounded run.
+  /// Noise seldom hits a pole or a step exactly, so coming that close is what tells that a target might.
+  at::Tensor may_reach_zero(const std::function<at::Tensor(const std::vector<Tensor>&)>& measure) const;
 
   template <class Kind>
   const Kind& attribute(std::string_view name) const {

@@ -24,7 +24,8 @@ Shape Draft::subject_shape(std::int64_t lowest_rank, std::int64_t highest_rank) 
 
 void Draft::bind(std::size_t index, Type type) {
   const Formal& formal = schema.input(index);
-  if (!contains(formal.types, type) || bound_types_.emplace(formal.type_parameter, type).first->second != type) {
+  if (!contains(formal.types, type) ||
+      bound_types_.emplace(formal.type_parameter, type).first->second != type) {
     throw Misfit("type");
   }
 }
@@ -48,8 +49,10 @@ void Draft::operand(const Shape& shape, Domain domain) {
 
 Shape Draft::thinned(Shape shape) {
   if (random.chance(same_shape_chance)) return shape;
-  if (random.chance(one_element_chance)) return Shape(random.chance(0.6) ? 0 : random.between(0, std::ssize(shape)), 1);
-  shape.erase(shape.begin(), shape.begin() + random.between(0, std::max<std::int64_t>(std::ssize(shape) - 1, 0)));
+  if (random.chance(one_element_chance))
+    return Shape(random.chance(0.6) ? 0 : random.between(0, std::ssize(shape)), 1);
+  shape.erase(shape.begin(),
+              shape.begin() + random.between(0, std::max<std::int64_t>(std::ssize(shape) - 1, 0)));
   for (std::int64_t& extent : shape) {
     if (random.chance(0.4)) extent = 1;
   }
@@ -107,7 +110,9 @@ void Draft::list(const std::string& name, const Shape& values) {
   parameter(integer_list(values));
 }
 
-bool Draft::has(std::string_view name) const { return schema.attributes.contains(name) || schema.input_index(name); }
+bool Draft::has(std::string_view name) const {
+  return schema.attributes.contains(name) || schema.input_index(name);
+}
 
 void Draft::set(const std::string& name, Attribute value) {
   if (auto* real = std::get_if<double>(&value)) *real = static_cast<float>(*real);
@@ -147,7 +152,8 @@ std::int64_t Draft::axis(std::int64_t rank) {
 }
 
 std::int64_t Draft::spelled(std::int64_t axis, std::int64_t rank) {
-  const bool negative = opset >= first_opset_with_negative_axes && axis < rank && random.chance(negative_axis_chance);
+  const bool negative =
+      opset >= first_opset_with_negative_axes && axis < rank && random.chance(negative_axis_chance);
   return negative ? axis - rank : axis;
 }
 

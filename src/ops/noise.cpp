@@ -18,7 +18,8 @@ template <class Change>
 at::Tensor Noise::perturb(const at::Tensor& x, Change change) {
   if (!active()) return x;
   const double shared = draw_u();
-  return map_elements<double>(x, [&](double value) { return change(value, draws_per_element() ? draw_u() : shared); });
+  return map_elements<double>(
+      x, [&](double value) { return change(value, draws_per_element() ? draw_u() : shared); });
 }
 
 template <class Draw>
@@ -56,15 +57,18 @@ at::Tensor Noise::unless_exact(const at::Tensor& y, Type type) {
 }
 
 at::Tensor Noise::approximated(const at::Tensor& y) {
-  return perturb(y, [flush = second_reading()](double value, double u) {
+  return perturb(y, [flush = crude()](double value, double u) {
     return flush && std::abs(value) < approximation_error ? 0 : value + approximation_error * u;
   });
 }
 
 at::Tensor Noise::used(const at::Tensor& x, Type type) {
   constexpr std::array rounding_chances{1.0 / 8, 1.0 / 2, 7.0 / 8};
-  if (!active() || !random_.chance(rounding_chances[member_ % 3])) return x;
-  const FloatFormat& format = format_of(type);
+  if (!active()) return x;
+  const bool rounds = random_.chance(rounding_chances[member_ % 3]);
+  // A 16-bit float that is kept wide is most often kept as float32.
+  if (!rounds && (byte_width(type) > 2 || !crude())) return x;
+  const FloatFormat& format = format_of(rounds ? type : Type::float32);
   return map_elements<double>(x, [&](double value) {
     const double rounded = format.round(value);
     return std::abs(rounded) < format.tiny ? std::copysign(0.0, value) : rounded;
@@ -74,7 +78,9 @@ at::Tensor Noise::used(const at::Tensor& x, Type type) {
 at::Tensor Noise::undefined(const at::Tensor& y, const at::Tensor& mask, Type type) {
   return replace(y, mask, [&]() -> std::int64_t {
     if (type == Type::boolean) return random_.between(0, 1);
-    return wrap(random_.one_of<Integer>({0, 1, -1, min_integer(type), max_integer(type), max_integer(type) / 3}), type);
+    return wrap(
+        random_.one_of<Integer>({0, 1, -1, min_integer(type), max_integer(type), max_integer(type) / 3}),
+        type);
   });
 }
 

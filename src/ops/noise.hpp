@@ -15,8 +15,10 @@ class Noise {
   explicit Noise(int member) : member_(member), random_(member) {}
 
   bool active() const { return member_ >= 0; }
-  /// Where the specification can be read in two ways, some members take the second.
-  bool second_reading() const { return active() && (member_ / 2) % 2 == 1; }
+  /// Half of the members model the cruder implementation, such as one that flushes small numbers to zero.
+  bool crude() const { return active() && (member_ / 2) % 2 == 1; }
+  /// Where the specification can be read in two ways, whether to take the second this time.
+  bool second_reading() { return active() && random_.chance(0.5); }
 
   /// x (1 + r u), where u has a random sign and a magnitude in [0.5, 1].
   at::Tensor relative(const at::Tensor& x, double r);

@@ -4,7 +4,8 @@
 
 namespace jostle {
 
-Summation::Summation(const Call& call, std::int64_t terms, Type precision) : noise_(call.noise), precision_(precision) {
+Summation::Summation(const Call& call, std::int64_t terms, Type precision)
+    : noise_(call.noise), precision_(precision) {
   if (!is_float(precision)) return;
   const double per_term = precision == Type::float64 ? 0x1p-55 : 0x1p-26;
   r_ = std::max(format_of(precision).relative_error, static_cast<double>(terms) * per_term);
@@ -13,18 +14,17 @@ Summation::Summation(const Call& call, std::int64_t terms, Type precision) : noi
 at::Tensor Summation::result(const at::Tensor& y) const { return r_ > 0 ? noise_.relative(y, r_) : y; }
 
 at::Tensor Summation::term(const at::Tensor& x) const {
-  if (r_ == 0 || !noise_.second_reading()) return result(x);
+  if (r_ == 0 || !noise_.crude()) return result(x);
   // A partial sum can overflow although the total does not.
   const double huge = format_of(precision_ == Type::float64 ? precision_ : Type::float32).max * 0x1p-10;
-  return map_elements<double>(result(x), [&](double value) {
-    return std::isfinite(value) && std::abs(value) > huge ? NAN : value;
-  });
+  return map_elements<double>(
+      result(x), [&](double value) { return std::isfinite(value) && std::abs(value) > huge ? NAN : value; });
 }
 
 at::Tensor Summation::factor(const at::Tensor& x) const {
   if (r_ == 0 || !noise_.active()) return x;
   const double huge = precision_ == Type::float64 ? 0x1p500 : 0x1p56;
-  return map_elements<double>(result(x), [&, flush = noise_.second_reading()](double value) -> double {
+  return map_elements<double>(result(x), [&, flush = noise_.crude()](double value) -> double {
     if (std::abs(value) > huge) return NAN;
     return flush && std::abs(value) < 1 / huge ? 0 : value;
   });
@@ -35,10 +35,12 @@ at::Tensor unless_overflow(const Call& call, const at::Tensor& y, const at::Tens
 }
 
 at::Tensor unspecified_rounding(const Call& call, const at::Tensor& real) {
-  return call.noise.undefined(truncate_to(real, call.type(), call.noise), at::ones_like(real, at::kBool), call.type());
+  return call.noise.undefined(truncate_to(real, call.type(), call.noise), at::ones_like(real, at::kBool),
+                              call.type());
 }
 
-at::Tensor combine_integers(const Call& call, const std::function<std::optional<Integer>(Integer, Integer)>& combine) {
+at::Tensor combine_integers(const Call& call,
+                            const std::function<std::optional<Integer>(Integer, Integer)>& combine) {
   const Shape shape = call.broadcast_shape();
   const Tensor right{call.type(1), call[1].expand(shape).contiguous()};
   const at::Tensor open = at::empty(shape, at::kBool);
@@ -46,7 +48,8 @@ at::Tensor combine_integers(const Call& call, const std::function<std::optional<
   const std::int64_t* next_right = right.integers().data();
   bool* next_open = open.data_ptr<bool>();
   const at::Tensor y = map_elements<std::int64_t>(call[0].expand(shape), [&](std::int64_t left) {
-    const std::optional<Integer> result = combine(stored_integer(left, type), stored_integer(*next_right++, right.type));
+    const std::optional<Integer> result =
+        combine(stored_integer(left, type), stored_integer(*next_right++, right.type));
     *next_open++ = !result;
     return wrap(result.value_or(0), type);
   });

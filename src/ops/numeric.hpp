@@ -36,7 +36,8 @@ at::Tensor unspecified_rounding(const Call& call, const at::Tensor& real);
 
 /// Applies exact integer arithmetic to the first two operands, broadcast. Where `combine` gives nothing the
 /// result is left open.
-at::Tensor combine_integers(const Call& call, const std::function<std::optional<Integer>(Integer, Integer)>& combine);
+at::Tensor combine_integers(const Call& call,
+                            const std::function<std::optional<Integer>(Integer, Integer)>& combine);
 
 /// The elements in a form that ATen orders correctly, and back again.
 at::Tensor sortable(const Tensor& x);

@@ -7,7 +7,12 @@ namespace jostle {
 const Operators& all_operators() {
   static const Operators operators = [] {
     Operators all;
-    for (const auto family : {activation_operators, arithmetic_operators, cast_operators, convolution_operators, creation_operators, gather_operators, logic_operators, math_operators, matrix_operators, normalization_operators, ordering_operators, padding_operators, pooling_operators, quantization_operators, reduction_operators, resize_operators, sampling_operators, shape_operators, slicing_operators}) {
+    for (const auto family :
+         {activation_operators, arithmetic_operators, cast_operators, convolution_operators,
+          creation_operators, gather_operators, logic_operators, math_operators, matrix_operators,
+          normalization_operators, ordering_operators, padding_operators, pooling_operators,
+          quantization_operators, reduction_operators, resize_operators, sampling_operators, shape_operators,
+          slicing_operators}) {
       std::ranges::move(family(), std::back_inserter(all));
     }
     std::ranges::sort(all, {}, &Operator::name);

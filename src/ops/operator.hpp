@@ -45,7 +45,8 @@ struct Operator {
   std::string kin;
   /// How often it is drawn, beside the others.
   double weight = 1;
-  /// The input that takes the draft's subject, or `result_type` if the subject only suggests the result's type.
+  /// The input that takes the draft's subject, or `result_type` if the subject only suggests the result's
+  /// type.
   std::size_t subject_input = 0;
   static constexpr std::size_t result_type = -1;
 };

@@ -28,7 +28,8 @@ Window read_window(const Call& call, const Shape& kernel) {
           "pads cannot be given with auto_pad");
   Window window;
   for (std::size_t i = 0; i < rank; ++i) {
-    require(kernel[i] > 0 && strides[i] > 0 && dilations[i] > 0, "kernel, strides and dilations must be positive");
+    require(kernel[i] > 0 && strides[i] > 0 && dilations[i] > 0,
+            "kernel, strides and dilations must be positive");
     require(pads[i] >= 0 && pads[i + rank] >= 0, "pads must not be negative");
     checked_size({kernel[i], dilations[i]});
     checked_size({std::max({strides[i], pads[i], pads[i + rank]})});
@@ -49,6 +50,9 @@ Window sliding_window(const Call& call, const Shape& kernel) {
     padded.push_back(axis.input + axis.pad_begin + axis.pad_end);
     const std::int64_t room = padded.back() - axis.extent();
     if (room < 0) throw Unspecified("the window is larger than the padded input");
+    if (auto_pad == "VALID" && call.flag("ceil_mode") && room % axis.stride != 0) {
+      throw Unspecified("the text and shape inference disagree on ceil_mode with auto_pad");
+    }
     const bool round_up = auto_pad == "NOTSET" && call.flag("ceil_mode");
     axis.output = (round_up ? divide_up(room, axis.stride) : room / axis.stride) + 1;
     if (round_up && (axis.output - 1) * axis.stride >= axis.input + axis.pad_begin) {
@@ -68,7 +72,8 @@ Shape column(const Window& window, std::int64_t WindowAxis::* member) {
 
 at::Tensor pad_last_axes(const at::Tensor& x, const Shape& begin, const Shape& end, const at::Scalar& fill) {
   Shape last_axis_first;
-  for (std::size_t i = begin.size(); i-- > 0;) last_axis_first.insert(last_axis_first.end(), {begin[i], end[i]});
+  for (std::size_t i = begin.size(); i-- > 0;)
+    last_axis_first.insert(last_axis_first.end(), {begin[i], end[i]});
   if (std::ranges::count(last_axis_first, 0) == std::ssize(last_axis_first)) return x;
   return at::constant_pad_nd(x, last_axis_first, fill);
 }

@@ -51,9 +51,9 @@ std::vector<std::string> environment_with(const std::vector<std::string>& variab
 }
 
 std::string describe_status(int status) {
-  static const std::map<int, const char*> names{{SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
-                                                {SIGILL, "SIGILL"},   {SIGKILL, "SIGKILL"}, {SIGSEGV, "SIGSEGV"},
-                                                {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}};
+  static const std::map<int, const char*> names{
+      {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGILL, "SIGILL"},
+      {SIGKILL, "SIGKILL"}, {SIGSEGV, "SIGSEGV"}, {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}};
   if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
   const auto name = names.find(WTERMSIG(status));
   return name != names.end() ? fmt::format("killed by {}", name->second)
@@ -89,8 +89,8 @@ Child::Child(const std::vector<std::string>& command, const std::vector<std::str
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   const std::vector<std::string> environment = environment_with(variables);
-  const int error = posix_spawnp(&pid_, command.front().c_str(), &actions, &attributes, c_strings(command).data(),
-                                 c_strings(environment).data());
+  const int error = posix_spawnp(&pid_, command.front().c_str(), &actions, &attributes,
+                                 c_strings(command).data(), c_strings(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {

@@ -9,16 +9,23 @@ Json summary_json(const Store& store, const std::vector<std::string>& known) {
   const Totals& totals = store.totals();
   Json findings = Json::array();
   for (const Finding& finding : totals.findings) {
-    findings.push_back({{"id", finding.id}, {"kind", finding.kind}, {"title", finding.title},
-                        {"path", fs::absolute(store.folder_of(finding)).lexically_normal()}, {"count", finding.count},
+    findings.push_back({{"id", finding.id},
+                        {"kind", finding.kind},
+                        {"title", finding.title},
+                        {"path", fs::absolute(store.folder_of(finding)).lexically_normal()},
+                        {"count", finding.count},
                         {"known", contains(known, finding.id)}});
   }
-  return {{"cases", totals.cases}, {"cpu_seconds", totals.cpu_seconds}, {"skipped", totals.skipped}, {"findings", findings}};
+  return {{"cases", totals.cases},
+          {"cpu_seconds", totals.cpu_seconds},
+          {"skipped", totals.skipped},
+          {"findings", findings}};
 }
 
 std::string summary_text(const Store& store, const std::vector<std::string>& known) {
   const Totals& totals = store.totals();
-  std::string text = fmt::format("\nJudged {} in {:.0f} s ({:.0f} CPU-seconds).", counted(totals.cases, "case"), totals.seconds, totals.cpu_seconds);
+  std::string text = fmt::format("\nJudged {} in {:.0f} s ({:.0f} CPU-seconds).",
+                                 counted(totals.cases, "case"), totals.seconds, totals.cpu_seconds);
   std::vector<std::string> reasons;
   reasons.reserve(totals.skipped.size());
   for (const auto& [reason, count] : totals.skipped) reasons.push_back(fmt::format("{} {}", count, reason));
@@ -29,10 +36,11 @@ std::string summary_text(const Store& store, const std::vector<std::string>& kno
   for (const Finding& finding : totals.findings) width = std::max(width, finding.id.size());
   text += fmt::format("\n\n{:>6}  {}\n", "Cases", "Finding");
   for (const Finding& finding : totals.findings) {
-    text += fmt::format("{:>6}  {:<{}}  {}{}\n", finding.count, finding.id, width, contains(known, finding.id) ? "(known) " : "",
-                        one_line(finding.title, 90));
+    text += fmt::format("{:>6}  {:<{}}  {}{}\n", finding.count, finding.id, width,
+                        contains(known, finding.id) ? "(known) " : "", one_line(finding.title, 90));
   }
-  return text + fmt::format("\n{} in {}; each has a report.md and a repro.py.\n", counted(std::ssize(totals.findings), "finding"),
+  return text + fmt::format("\n{} in {}; each has a report.md and a repro.py.\n",
+                            counted(std::ssize(totals.findings), "finding"),
                             (store.folder() / "findings").string());
 }
 

@@ -18,11 +18,27 @@ constexpr const char* disabled_passes_key = "optimization.disable_specified_opti
 
 /// The log names only the pass that holds these rules. Those that merely remove a node come last, since they
 /// more often expose a pattern to a faulty rule than go wrong themselves.
-constexpr std::array rewrite_rules{"DivMulFusion", "FuseReluClip", "GemmSumFusion", "GemmTransposeFusion",
-    "NotWhereFusion", "ConvAddFusion", "ConvMulFusion", "ConvBNFusion", "Pad_Fusion",
-    "MatMul_BatchNormalization_Fusion", "ClipQuantRewrite", "ReluQuantRewrite", "NoopElimination",
-    "CastChainElimination", "PreShapeNodeElimination", "ExpandElimination", "UnsqueezeElimination",
-    "EliminateSlice", "CastElimination", "EliminateDropout", "EliminateIdentity"};
+constexpr std::array rewrite_rules{"DivMulFusion",
+                                   "FuseReluClip",
+                                   "GemmSumFusion",
+                                   "GemmTransposeFusion",
+                                   "NotWhereFusion",
+                                   "ConvAddFusion",
+                                   "ConvMulFusion",
+                                   "ConvBNFusion",
+                                   "Pad_Fusion",
+                                   "MatMul_BatchNormalization_Fusion",
+                                   "ClipQuantRewrite",
+                                   "ReluQuantRewrite",
+                                   "NoopElimination",
+                                   "CastChainElimination",
+                                   "PreShapeNodeElimination",
+                                   "ExpandElimination",
+                                   "UnsqueezeElimination",
+                                   "EliminateSlice",
+                                   "CastElimination",
+                                   "EliminateDropout",
+                                   "EliminateIdentity"};
 
 struct Installation {
   /// The file that holds ONNX Runtime's code.
@@ -37,7 +53,10 @@ Installation native_installation(const fs::path& library) {
 }
 
 Installation installation_in(const std::string& python) {
-  const fs::path package = Worker({python, "-B", adapter("locate_onnxruntime.py")}, {}).greeting().at("package").get<std::string>();
+  const fs::path package = Worker({python, "-B", adapter("locate_onnxruntime.py")}, {})
+                               .greeting()
+                               .at("package")
+                               .get<std::string>();
   if (package.empty()) throw InputError("it has no onnxruntime package");
   fs::path extension = package / "__init__.py";
   std::error_code error;
@@ -87,13 +106,15 @@ class OnnxRuntime final : public Target {
   OnnxRuntime(const Installation& installation, OnnxRuntimeOptions options)
       : options_(std::move(options)),
         worker_(installation.worker_command, options_.limits),
-        build_{"onnxruntime", worker_.greeting().at("version"), installation.library, fingerprint_of(installation.library)} {}
+        build_{"onnxruntime", worker_.greeting().at("version"), installation.library,
+               fingerprint_of(installation.library)} {}
 
   const Build& build() const override { return build_; }
   void restart() override { worker_.stop(); }
 
   Outcome run(const std::string& model, const Graph& graph, const Mode& mode) override {
-    return std::visit([](const auto& reply) { return outcome_of(reply); }, worker_.ask(request(model, graph, mode), mode.patience));
+    return std::visit([](const auto& reply) { return outcome_of(reply); },
+                      worker_.ask(request(model, graph, mode), mode.patience));
   }
 
   std::vector<std::string> suspect_passes(const std::string& model, const Graph& graph) override {
@@ -119,16 +140,34 @@ class OnnxRuntime final : public Target {
   }
 
  private:
-  static constexpr std::array known_transformers{"TransposeOptimizer", 
-      "QDQPropagationTransformer", "QDQSelectorActionTransformer", "DoubleQDQPairsRemover", "WeightBiasQuantization",
-      "NchwcTransformer", "NhwcTransformer", "ReshapeFusion", "MatMulAddFusion", "MatMulScaleFusion",
-      "MatmulTransposeFusion", "GemmActivationFusion", "ConvActivationFusion", "ConvAddActivationFusion",
-      "LayerNormFusion", "SimplifiedLayerNormFusion", "SkipLayerNormFusion", "GatherSliceToSplitFusion",
-      "GatherToSliceFusion", "CommonSubexpressionElimination", "ConstantSharing", "ConstantFolding",
-      "Level1_RuleBasedTransformer", "Level2_RuleBasedTransformer"};
+  static constexpr std::array known_transformers{"TransposeOptimizer",
+                                                 "QDQPropagationTransformer",
+                                                 "QDQSelectorActionTransformer",
+                                                 "DoubleQDQPairsRemover",
+                                                 "WeightBiasQuantization",
+                                                 "NchwcTransformer",
+                                                 "NhwcTransformer",
+                                                 "ReshapeFusion",
+                                                 "MatMulAddFusion",
+                                                 "MatMulScaleFusion",
+                                                 "MatmulTransposeFusion",
+                                                 "GemmActivationFusion",
+                                                 "ConvActivationFusion",
+                                                 "ConvAddActivationFusion",
+                                                 "LayerNormFusion",
+                                                 "SimplifiedLayerNormFusion",
+                                                 "SkipLayerNormFusion",
+                                                 "GatherSliceToSplitFusion",
+                                                 "GatherToSliceFusion",
+                                                 "CommonSubexpressionElimination",
+                                                 "ConstantSharing",
+                                                 "ConstantFolding",
+                                                 "Level1_RuleBasedTransformer",
+                                                 "Level2_RuleBasedTransformer"};
 
   Message request(const std::string& model, const Graph& graph, const Mode& mode) const {
-    Message message{{{"optimize", mode.optimize}, {"threads", options_.threads}, {"config", options_.config}}, {model}};
+    Message message{{{"optimize", mode.optimize}, {"threads", options_.threads}, {"config", options_.config}},
+                    {model}};
     if (mode.load_only) message.header["load_only"] = true;
     if (!mode.without_pass.empty()) {
       Json& disabled = message.header["config"][disabled_passes_key];
@@ -155,7 +194,8 @@ class OnnxRuntime final : public Target {
 std::unique_ptr<Target> open_onnxruntime(const OnnxRuntimeOptions& options) {
   const std::string named = options.binary.empty() ? options.python : options.binary;
   try {
-    if (!options.binary.empty()) return std::make_unique<OnnxRuntime>(native_installation(fs::absolute(named)), options);
+    if (!options.binary.empty())
+      return std::make_unique<OnnxRuntime>(native_installation(fs::absolute(named)), options);
     return std::make_unique<OnnxRuntime>(installation_in(named.empty() ? bundled_python : named), options);
   } catch (const std::exception& error) {
     if (named.empty()) throw SystemError("the bundled ONNX Runtime does not start: {}", error.what());

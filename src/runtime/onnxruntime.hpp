@@ -15,7 +15,8 @@ struct OnnxRuntimeOptions {
   std::map<std::string, std::string> config;
 };
 
-/// Throws InputError if the build that the user named cannot be used, and SystemError if the bundled one cannot.
+/// Throws InputError if the build that the user named cannot be used, and SystemError if the bundled one
+/// cannot.
 std::unique_ptr<Target> open_onnxruntime(const OnnxRuntimeOptions& options);
 
 }  // namespace jostle

@@ -26,7 +26,8 @@ std::size_t signature_length(std::string_view text) {
 }  // namespace
 
 std::string plain_message(std::string_view message) {
-  static const std::regex running(R"(Non-zero status code returned while running (\w+) node\. Name:'[^']*' Status Message: ?)");
+  static const std::regex running(
+      R"(Non-zero status code returned while running (\w+) node\. Name:'[^']*' Status Message: ?)");
   static const std::regex wrapping(R"(Exception during (initialization|loading): )");
   static const std::regex location(R"((?:\S*/)?(\w+\.(?:cc|h|cpp|hpp):\d+) )");
   std::string rest = one_line(message, 3000);

@@ -25,7 +25,9 @@ const Json& Worker::greeting() {
 
 Reply Worker::ask(const Message& request, double patience) {
   // A slow leak must not be charged to whichever case happens to cross the cap.
-  if (child_ && ++requests_ % requests_between_leak_checks == 0 && child_->resident_mb() > limits_.memory_mb / 2) stop();
+  if (child_ && ++requests_ % requests_between_leak_checks == 0 &&
+      child_->resident_mb() > limits_.memory_mb / 2)
+    stop();
   greeting();
   child_->send(request);
   Reply reply = child_->receive({limits_.seconds * patience, limits_.memory_mb});

@@ -59,8 +59,10 @@ Runtime::Owned<OrtSession> Runtime::load(const Message& request) const {
   check(api_->CreateSessionOptions(&options));
   const Owned<OrtSessionOptions> owned(options, api_->ReleaseSessionOptions);
   check(api_->SetIntraOpNumThreads(options, header.at("threads")));
-  check(api_->SetSessionGraphOptimizationLevel(options, header.at("optimize") ? ORT_ENABLE_ALL : ORT_DISABLE_ALL));
-  check(api_->SetSessionLogSeverityLevel(options, header.value("verbose", false) ? ORT_LOGGING_LEVEL_INFO : ORT_LOGGING_LEVEL_FATAL));
+  check(api_->SetSessionGraphOptimizationLevel(options,
+                                               header.at("optimize") ? ORT_ENABLE_ALL : ORT_DISABLE_ALL));
+  check(api_->SetSessionLogSeverityLevel(
+      options, header.value("verbose", false) ? ORT_LOGGING_LEVEL_INFO : ORT_LOGGING_LEVEL_FATAL));
   for (const auto& [key, value] : header.at("config").items()) {
     check(api_->AddSessionConfigEntry(options, key.c_str(), value.get<std::string>().c_str()));
   }
@@ -84,7 +86,8 @@ Message Runtime::run(OrtSession* session, const Message& request) const {
   };
   const std::vector<char*> input_names = names(api_->SessionGetInputCount, api_->SessionGetInputName);
   const std::vector<char*> output_names = names(api_->SessionGetOutputCount, api_->SessionGetOutputName);
-  if (input_names.size() + 1 != request.blobs.size()) throw Refusal(ORT_FAIL, "the session's inputs are not the model's");
+  if (input_names.size() + 1 != request.blobs.size())
+    throw Refusal(ORT_FAIL, "the session's inputs are not the model's");
 
   std::vector<Owned<OrtValue>> owned_values;
   std::vector<OrtValue*> inputs(input_names.size());
@@ -92,8 +95,8 @@ Message Runtime::run(OrtSession* session, const Message& request) const {
     const Json& input = request.header.at("inputs").at(i);
     const std::vector<std::int64_t> shape = input.at("shape");
     const std::string& bytes = request.blobs[i + 1];
-    check(api_->CreateTensorWithDataAsOrtValue(memory_, const_cast<char*>(bytes.data()), bytes.size(), shape.data(),
-                                               shape.size(), input.at("type"), &inputs[i]));
+    check(api_->CreateTensorWithDataAsOrtValue(memory_, const_cast<char*>(bytes.data()), bytes.size(),
+                                               shape.data(), shape.size(), input.at("type"), &inputs[i]));
     owned_values.emplace_back(inputs[i], api_->ReleaseValue);
   }
   std::vector<OrtValue*> outputs(output_names.size());
@@ -121,7 +124,8 @@ void Runtime::append_output(OrtValue* value, Message& reply) const {
   void* data = nullptr;
   check(api_->GetTensorMutableData(value, &data));
   reply.header["outputs"].push_back({{"type", type}, {"shape", shape}});
-  reply.blobs.push_back(size == 0 ? "" : std::string(static_cast<const char*>(data), size * element_bytes(type)));
+  reply.blobs.push_back(size == 0 ? ""
+                                  : std::string(static_cast<const char*>(data), size * element_bytes(type)));
 }
 
 }  // namespace jostle

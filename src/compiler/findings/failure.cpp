@@ -21,13 +21,16 @@ std::set<std::size_t> all_nodes(const Graph& graph) {
 /// must be checked in full.
 std::optional<Failure> try_reduction(const Failure& failure, Target& target, int max_attempts, bool quick) {
   const Judgement& wanted = failure.judgement;
-  const auto still_fails = [&](Trial& trial) { return fails_alike(trial, wanted, target, quick ? few_members : all_members); };
+  const auto still_fails = [&](Trial& trial) {
+    return fails_alike(trial, wanted, target, quick ? few_members : all_members);
+  };
   const int budget = wanted.verdict == Verdict::timeout && !quick ? 12 : max_attempts;
   const Trial reduced = reduce(failure.trial, still_fails, budget);
   std::vector<Trial> forms{reduced};
   try {
     forms.insert(forms.begin(), Trial(with_plain_names(reduced.graph)));
-  } catch (const NoAnswer&) {  // NOLINT(bugprone-empty-catch): a user's model may be valid only as it was written
+  } catch (
+      const NoAnswer&) {  // NOLINT(bugprone-empty-catch): a user's model may be valid only as it was written
   }
   for (Trial& form : forms) {
     target.restart();
@@ -40,11 +43,13 @@ std::optional<Failure> try_reduction(const Failure& failure, Target& target, int
 }  // namespace
 
 std::string message_key(const std::string& message) {
-  static const std::regex names(R"('[^']*'|"[^"]*"|\{[^}]*\}|\[[^\]]*\]|\b(\w*_)?[vxyct]\d+\w*|\bN\d+\w+E\b)");
+  static const std::regex names(
+      R"('[^']*'|"[^"]*"|\{[^}]*\}|\[[^\]]*\]|\b(\w*_)?([vxyct]|token_)\d+\w*|\bN\d+\w+E\b)");
   static const std::regex numbers(R"(-?(0x[0-9a-f]+|\d+(\.\d+)?(e[-+]?\d+)?))");
   static const std::regex types(R"(\b(b?float(16|32|64)?|double|u?int\d+(_t)?|bool|[MB]L?Float16)\b)");
   static const std::regex word(R"(\b[A-Z]\w+)");
-  std::string rest = std::regex_replace(std::regex_replace(std::regex_replace(message, names, "_"), types, "T"), numbers, "N");
+  std::string rest = std::regex_replace(
+      std::regex_replace(std::regex_replace(message, names, "_"), types, "T"), numbers, "N");
   std::string key;
   for (std::smatch match; std::regex_search(rest, match, word); rest = match.suffix()) {
     key += match.prefix().str() + kin_of(match.str());
@@ -54,9 +59,11 @@ std::string message_key(const std::string& message) {
 
 bool same_failure(const Judgement& a, const Judgement& b) {
   if (a.verdict != b.verdict || a.needs_optimizer != b.needs_optimizer) return false;
-  if (a.verdict == Verdict::error) return a.detail == b.detail || message_key(a.detail) == message_key(b.detail);
+  if (a.verdict == Verdict::error)
+    return a.detail == b.detail || message_key(a.detail) == message_key(b.detail);
   if (a.verdict != Verdict::crash) return true;
-  return a.detail == b.detail && (a.frames.empty() || b.frames.empty() || a.frames.front() == b.frames.front());
+  return a.detail == b.detail &&
+         (a.frames.empty() || b.frames.empty() || a.frames.front() == b.frames.front());
 }
 
 bool fails_alike(Trial& trial, const Judgement& judgement, Target& target, int members) {
@@ -70,7 +77,8 @@ bool fails_alike(Trial& trial, const Judgement& judgement, Target& target, int m
 
 Failure first_failure(Failure failure, Target& target) {
   const Graph& graph = failure.trial.graph;
-  if (failure.judgement.verdict == Verdict::crash || failure.judgement.verdict == Verdict::timeout) return failure;
+  if (failure.judgement.verdict == Verdict::crash || failure.judgement.verdict == Verdict::timeout)
+    return failure;
   std::set<std::size_t> rest = all_nodes(graph);
   for (std::size_t last = 0; last + 1 < graph.nodes.size(); ++last) {
     rest.erase(last);
@@ -102,7 +110,9 @@ bool is_own_limitation(const Failure& failure, Target& target) {
     try {
       Trial alone(cut_nodes(graph, others, failure.trial.oracle.values(), Binding::input));
       const Judgement seen = alone.run(target, {.optimize = false}, few_members);
-      if (seen.verdict == Verdict::unsupported && message_key(seen.detail) == message_key(failure.judgement.detail)) return true;
+      if (seen.verdict == Verdict::unsupported &&
+          message_key(seen.detail) == message_key(failure.judgement.detail))
+        return true;
     } catch (const NoAnswer&) {  // NOLINT(bugprone-empty-catch): this node cannot stand alone
     }
   }

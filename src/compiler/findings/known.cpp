@@ -20,17 +20,32 @@ std::set<std::size_t> occurrences(const Pattern& pattern, const Trial& trial) {
   return found;
 }
 
+/// Whether the optimiser only turned `reduced` into a case of a `known` fault that needs no optimiser. What
+/// marks that fault would not have survived reduction otherwise.
+bool is_led_to(const Pattern& known, const Pattern& pattern, const Trial& reduced) {
+  const bool marked =
+      known.verdict == "error" ||
+      std::ranges::any_of(known.nodes, [](const NodePattern& node) { return !node.traits.empty(); });
+  return pattern.needs_optimizer && !known.needs_optimizer && marked && known.verdict == pattern.verdict &&
+         known.symptom == pattern.symptom && !occurrences(known, reduced).empty();
+}
+
 }  // namespace
 
 void KnownFindings::add(const std::string& id, const Pattern& pattern) {
-  const auto is_same = [&](const auto& known) { return known.first == id && Json(known.second) == Json(pattern); };
+  const auto is_same = [&](const auto& known) {
+    return known.first == id && Json(known.second) == Json(pattern);
+  };
   if (std::ranges::none_of(patterns_, is_same)) patterns_.emplace_back(id, pattern);
 }
 
-std::optional<std::string> KnownFindings::find(const std::string& id, const Pattern& pattern) const {
+std::optional<std::string> KnownFindings::find(const std::string& id, const Pattern& pattern,
+                                               const Trial& reduced) const {
   if (std::ranges::any_of(patterns_, [&](const auto& known) { return known.first == id; })) return id;
-  const auto same = std::ranges::find_if(patterns_, [&](const auto& known) { return same_fault(known.second, pattern); });
-  return same != patterns_.end() ? std::optional(same->first) : std::nullopt;
+  for (const auto& [known_id, known] : patterns_) {
+    if (same_fault(known, pattern) || is_led_to(known, pattern, reduced)) return known_id;
+  }
+  return std::nullopt;
 }
 
 std::variant<std::string, Failure> KnownFindings::explain(Failure failure, Target& target) const {

@@ -8,17 +8,19 @@ namespace jostle {
 namespace {
 
 std::string list_attribute(const Attribute& attribute) {
-  return std::visit([]<class Kind>(const Kind& value) {
-    if constexpr (std::is_same_v<Kind, Tensor>) {
-      return fmt::format("{} {{{}}}", describe_type(value), list_elements(value));
-    } else if constexpr (std::is_same_v<Kind, std::string>) {
-      return to_text(value);
-    } else if constexpr (std::is_same_v<Kind, double>) {
-      return fmt::format("{}", static_cast<float>(value));
-    } else {
-      return fmt::format("{}", value);
-    }
-  }, attribute);
+  return std::visit(
+      []<class Kind>(const Kind& value) {
+        if constexpr (std::is_same_v<Kind, Tensor>) {
+          return fmt::format("{} {{{}}}", describe_type(value), list_elements(value));
+        } else if constexpr (std::is_same_v<Kind, std::string>) {
+          return to_text(value);
+        } else if constexpr (std::is_same_v<Kind, double>) {
+          return fmt::format("{}", static_cast<float>(value));
+        } else {
+          return fmt::format("{}", value);
+        }
+      },
+      attribute);
 }
 
 }  // namespace
@@ -35,7 +37,8 @@ std::string list_graph(const Graph& graph, const Values& values) {
   for (const bool inputs : {true, false}) {
     for (const auto& [name, value] : graph.leaves) {
       if (graph.is_input(name) != inputs) continue;
-      lines.push_back(fmt::format("{} {}: {} = {{{}}}", inputs ? "input" : "initializer", name, describe_type(value), list_elements(value)));
+      lines.push_back(fmt::format("{} {}: {} = {{{}}}", inputs ? "input" : "initializer", name,
+                                  describe_type(value), list_elements(value)));
     }
   }
   for (const Node& node : graph.nodes) {
@@ -43,8 +46,10 @@ std::string list_graph(const Graph& graph, const Values& values) {
     std::ranges::replace(arguments, "", "\"\"");
     for (const auto& [name, value] : node.attributes) arguments.push_back(name + "=" + list_attribute(value));
     std::vector<std::string> results;
-    for (const std::string& name : node.outputs) results.push_back(name.empty() ? "\"\"" : name + ": " + describe_type(values.at(name)));
-    lines.push_back(fmt::format("{} = {}({})", fmt::join(results, ", "), node.op, fmt::join(arguments, ", ")));
+    for (const std::string& name : node.outputs)
+      results.push_back(name.empty() ? "\"\"" : name + ": " + describe_type(values.at(name)));
+    lines.push_back(
+        fmt::format("{} = {}({})", fmt::join(results, ", "), node.op, fmt::join(arguments, ", ")));
   }
   lines.push_back(fmt::format("output {}", fmt::join(graph.outputs, ", ")));
   for (std::string& line : lines) line = one_line(line, 2000);

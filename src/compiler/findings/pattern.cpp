@@ -6,6 +6,8 @@
 namespace jostle {
 namespace {
 
+constexpr const char* negative_axis = "negative axis";
+
 void add_value_traits(const Tensor& value, std::set<std::string>& traits) {
   const Tensor real{Type::float64, value.as_real()};
   for (const double number : real.reals()) {
@@ -22,34 +24,42 @@ std::string type_trait(Type type) {
 
 bool is_default(const Attribute& value, const std::optional<Attribute>& fallback) {
   if (const auto* list = std::get_if<Shape>(&value)) return list->empty();
-  return fallback && std::visit([&]<class Kind>(const Kind& given) {
-    if constexpr (std::is_same_v<Kind, Tensor>) {
-      return false;
-    } else {
-      return std::holds_alternative<Kind>(*fallback) && std::get<Kind>(*fallback) == given;
-    }
-  }, value);
+  return fallback && std::visit(
+                         [&]<class Kind>(const Kind& given) {
+                           if constexpr (std::is_same_v<Kind, Tensor>) {
+                             return false;
+                           } else {
+                             return std::holds_alternative<Kind>(*fallback) &&
+                                    std::get<Kind>(*fallback) == given;
+                           }
+                         },
+                         value);
 }
 
 bool is_axis(std::string_view name) { return name == "axis" || name == "axes"; }
 
 std::string attribute_trait(const std::string& name, const Attribute& value) {
   if (is_axis(name)) {
-    const Shape axes = std::holds_alternative<Shape>(value) ? std::get<Shape>(value) : Shape{std::get<std::int64_t>(value)};
-    return std::ranges::min(axes) < 0 ? "negative axis" : "";
+    const Shape axes =
+        std::holds_alternative<Shape>(value) ? std::get<Shape>(value) : Shape{std::get<std::int64_t>(value)};
+    return std::ranges::min(axes) < 0 ? negative_axis : "";
   }
-  if (name == "mode" || name == "reduction") return fmt::format("{}={}", name, one_line(std::get<std::string>(value), 20));
+  if (name == "mode" || name == "reduction")
+    return fmt::format("{}={}", name, one_line(std::get<std::string>(value), 20));
   // These place or size the computation. They survive reduction by chance, and would split one fault.
-  constexpr std::array incidental{"keepdims", "kernel_shape", "pads", "strides", "epsilon", "perm", "size", "k",
-                                  "num_groups", "num_outputs", "blocksize", "value", "starts", "ends", "split", "scales"};
+  constexpr std::array incidental{
+      "keepdims",   "kernel_shape", "pads",      "strides", "epsilon", "perm", "size",  "k",
+      "num_groups", "num_outputs",  "blocksize", "value",   "starts",  "ends", "split", "scales"};
   return contains(incidental, name) ? "" : name;
 }
 
 /// The traits that tell a fault from others, out of all that a node of its reduced case has.
 std::set<std::string> telling_traits(std::set<std::string> traits, const Failure& failure) {
   if (traits.contains("empty")) return {"empty"};
+  if (traits.contains(negative_axis)) return {negative_axis};
   if (failure.pass.empty()) return traits;
-  // The pass says more than the rest, which only differ with the way into it. Lost precision is the exception.
+  // The pass says more than the rest, which only differ with the way into it. Lost precision is the
+  // exception.
   const bool imprecise = failure.judgement.verdict == Verdict::wrong_result && traits.contains("float64");
   return imprecise ? std::set<std::string>{"float64"} : std::set<std::string>();
 }
@@ -65,13 +75,35 @@ bool generalizes(const Pattern& general, const Pattern& specific) {
 
 bool is_fatal(std::string_view verdict) { return verdict == "crash" || verdict == "timeout"; }
 
+bool has_trait(const Pattern& pattern, std::string_view prefix) {
+  return std::ranges::any_of(pattern.nodes, [&](const NodePattern& node) {
+    return std::ranges::any_of(node.traits,
+                               [&](const std::string& trait) { return trait.starts_with(prefix); });
+  });
+}
+
+/// A bad rewrite or a misread axis surfaces in whatever way the code after it takes it.
+bool is_erratic(const Pattern& pattern) { return !pattern.pass.empty() || has_trait(pattern, negative_axis); }
+
+/// Whether both have a node of one kin that is unusual in the same way.
+bool share_unusual_node(const Pattern& a, const Pattern& b) {
+  const auto alike = [](const NodePattern& one, const NodePattern& other) {
+    return one.kin == other.kin && !one.traits.empty() && !other.traits.empty() &&
+           (std::ranges::includes(one.traits, other.traits) ||
+            std::ranges::includes(other.traits, one.traits));
+  };
+  return std::ranges::find_first_of(a.nodes, b.nodes, alike) != a.nodes.end();
+}
+
 /// Whether the failure survives some other, plain operator in the place of node `index`.
 bool is_replaceable(const Failure& failure, std::size_t index, Target& target) {
   const Graph& graph = failure.trial.graph;
   const Node& node = graph.nodes[index];
   for (const char* stand_in : {"Neg", "Not", "Abs", "Transpose", "Squeeze", "Identity", "Dropout"}) {
     for (const std::string& operand : node.inputs) {
-      if (stand_in == node.op || operand.empty() || (operand != node.inputs.front() && graph.leaves.contains(operand))) continue;
+      if (stand_in == node.op || operand.empty() ||
+          (operand != node.inputs.front() && graph.leaves.contains(operand)))
+        continue;
       Graph changed = graph;
       changed.nodes[index] = {stand_in, {operand}, {node.outputs.front()}};
       prune(changed);
@@ -97,25 +129,26 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
     const bool is_data = i == 0 || schema.input(i).type_parameter == schema.output(0).type_parameter;
     if (is_data && operand.size() == 0) traits.insert("empty");
     if (is_data) traits.insert(type_trait(operand.type));
-    if (is_axis(schema.input(i).name) && any_set(operand.data < 0)) traits.insert("negative axis");
+    if (is_axis(schema.input(i).name) && any_set(operand.data < 0)) traits.insert(negative_axis);
     add_value_traits(operand, traits);
   }
   for (const auto& [name, value] : node.attributes) {
     if (is_default(value, schema.attributes.at(name))) continue;
-    traits.insert(name == "to" ? type_trait(values.at(node.outputs.front()).type) : attribute_trait(name, value));
+    traits.insert(name == "to" ? type_trait(values.at(node.outputs.front()).type)
+                               : attribute_trait(name, value));
   }
   traits.erase("");
   return traits;
 }
 
 bool NodePattern::matches(const Node& node, const Graph& graph, const Values& values) const {
-  return kin_of(node.op) == kin && (traits.empty() || std::ranges::includes(traits_of(node, graph, values), traits));
+  return kin_of(node.op) == kin &&
+         (traits.empty() || std::ranges::includes(traits_of(node, graph, values), traits));
 }
 
 bool Pattern::could_cause(std::string_view seen_verdict, const std::string& seen_symptom) const {
   if (is_fatal(verdict) || is_fatal(seen_verdict)) return verdict == seen_verdict && symptom == seen_symptom;
-  // A bad rewrite, or a wrong shape, surfaces in whatever way the next node takes it.
-  if (!pass.empty() || verdict == "wrong-shape") return true;
+  if (is_erratic(*this) || verdict == "wrong-shape") return true;
   return verdict == seen_verdict && symptom == seen_symptom;
 }
 
@@ -126,13 +159,15 @@ std::string symptom_of(const Judgement& judgement) {
 
 Pattern pattern_of(const Failure& failure, Target& target) {
   const Judgement& judgement = failure.judgement;
-  Pattern pattern{std::string(format_as(judgement.verdict)), judgement.needs_optimizer, failure.pass, symptom_of(judgement)};
+  Pattern pattern{std::string(format_as(judgement.verdict)), judgement.needs_optimizer, failure.pass,
+                  symptom_of(judgement)};
   const Graph& graph = failure.trial.graph;
   std::set<NodePattern> replaceable;
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
     if (node.op == "Constant") continue;
-    const NodePattern element{kin_of(node.op), telling_traits(traits_of(node, graph, failure.trial.oracle.values()), failure)};
+    const NodePattern element{kin_of(node.op),
+                              telling_traits(traits_of(node, graph, failure.trial.oracle.values()), failure)};
     const bool ask = graph.size() > 1 && judgement.verdict != Verdict::timeout;
     (ask && is_replaceable(failure, i, target) ? replaceable : pattern.nodes).insert(element);
   }
@@ -141,27 +176,40 @@ Pattern pattern_of(const Failure& failure, Target& target) {
 }
 
 bool same_fault(const Pattern& a, const Pattern& b) {
-  if (a.needs_optimizer != b.needs_optimizer || a.pass != b.pass || a.nodes.empty() || b.nodes.empty()) return false;
-  const bool same_symptom = a.verdict == b.verdict && a.symptom == b.symptom;
-  if (same_symptom && a.verdict == "error") {
-    return std::ranges::find_first_of(a.nodes, b.nodes, {}, &NodePattern::kin, &NodePattern::kin) != a.nodes.end();
+  if (a.nodes.empty() || b.nodes.empty()) return false;
+  const bool nested = generalizes(a, b) || generalizes(b, a);
+  // Where and how corrupted memory kills the process depends on everything that ran before.
+  if (a.verdict == "crash" && b.verdict == "crash" && nested && (a.nodes.size() > 1) == (b.nodes.size() > 1))
+    return true;
+  if (a.needs_optimizer != b.needs_optimizer || a.pass != b.pass) return false;
+  if (a.verdict != b.verdict || a.symptom != b.symptom) {
+    return nested && is_erratic(a) && is_erratic(b) && a.could_cause(b.verdict, b.symptom);
   }
-  const bool compatible = same_symptom || (!a.pass.empty() && a.could_cause(b.verdict, b.symptom));
-  return compatible && (generalizes(a, b) || generalizes(b, a));
+  if (a.verdict == "error") {
+    return std::ranges::find_first_of(a.nodes, b.nodes, {}, &NodePattern::kin, &NodePattern::kin) !=
+           a.nodes.end();
+  }
+  // With no pass at fault, the other nodes of a larger pattern only make the unusual one's error visible.
+  return nested || (a.pass.empty() && a.nodes.size() > 1 && b.nodes.size() > 1 && share_unusual_node(a, b));
+}
+
+std::string subject_of(const Pattern& pattern) {
+  if (!pattern.pass.empty()) return pattern.pass;
+  const std::string kin = pattern.nodes.empty() ? "graph" : pattern.nodes.begin()->kin;
+  return is_erratic(pattern) && !is_fatal(pattern.verdict) ? kin : kin + "-" + pattern.verdict;
 }
 
 std::string signature_of(const Pattern& pattern, const std::string& target) {
   // A mode has its own code, whose several checks word one gap in several ways. Otherwise the message of a
   // kernel's error says more than the traits.
-  const auto has_mode = [](const NodePattern& node) {
-    return std::ranges::any_of(node.traits, [](const std::string& trait) { return trait.starts_with("mode="); });
-  };
-  const bool by_message = pattern.verdict == "error" && pattern.pass.empty() && std::ranges::none_of(pattern.nodes, has_mode);
+  const bool by_message = pattern.verdict == "error" && !is_erratic(pattern) && !has_trait(pattern, "mode=");
   std::vector<std::string> parts{target, pattern.needs_optimizer ? "optimized" : "unoptimized", pattern.pass};
-  if (pattern.pass.empty() || is_fatal(pattern.verdict)) parts.push_back(pattern.verdict);
+  if (!is_erratic(pattern) || is_fatal(pattern.verdict)) parts.push_back(pattern.verdict);
   if (by_message || pattern.verdict == "crash") parts.push_back(pattern.symptom);
   for (const NodePattern& node : pattern.nodes) {
-    const std::string part = by_message || node.traits.empty() ? node.kin : fmt::format("{}({})", node.kin, fmt::join(node.traits, ", "));
+    const std::string part = by_message || node.traits.empty()
+                                 ? node.kin
+                                 : fmt::format("{}({})", node.kin, fmt::join(node.traits, ", "));
     if (part != parts.back()) parts.push_back(part);
   }
   std::erase(parts, "");

@@ -41,6 +41,9 @@ Pattern pattern_of(const Failure& failure, Target& target);
 /// Whether two patterns are one fault, of which one reduction shed more than the other.
 bool same_fault(const Pattern& a, const Pattern& b);
 
+/// A word or two for the fault, which depends only on what the signature holds.
+std::string subject_of(const Pattern& pattern);
+
 /// Names the fault, leaving out what differs between the cases that show it.
 std::string signature_of(const Pattern& pattern, const std::string& target);
 

@@ -6,7 +6,8 @@
 namespace jostle {
 namespace {
 
-constexpr std::string_view script = R"py("""Exits with status 0 only if ONNX Runtime runs this model correctly. Needs numpy, onnx and onnxruntime."""
+constexpr std::string_view script =
+    R"py("""Exits with status 0 only if ONNX Runtime runs this model correctly. Needs numpy, onnx and onnxruntime."""
 
 {imports}import sys
 
@@ -102,7 +103,9 @@ std::string quote_all(const std::vector<std::string>& names) {
 }
 
 /// NumPy would read the shortest text of a bfloat16 as a different float32.
-Tensor for_numpy(const Tensor& tensor) { return {tensor.type == Type::bfloat16 ? Type::float32 : tensor.type, tensor.data}; }
+Tensor for_numpy(const Tensor& tensor) {
+  return {tensor.type == Type::bfloat16 ? Type::float32 : tensor.type, tensor.data};
+}
 
 std::string list_literal(const Tensor& tensor) {
   std::string text;
@@ -121,10 +124,13 @@ std::string array_literal(const Tensor& tensor) {
   return fmt::format("np.array({}, \"{}\"){}", list_literal(tensor), for_numpy(tensor).type, reshape);
 }
 
-std::string type_literal(Type type) { return "TensorProto." + onnx::TensorProto::DataType_Name(static_cast<int>(type)); }
+std::string type_literal(Type type) {
+  return "TensorProto." + onnx::TensorProto::DataType_Name(static_cast<int>(type));
+}
 
 std::string tensor_literal(const std::string& name, const Tensor& tensor) {
-  return fmt::format("helper.make_tensor({}, {}, {}, {})", quote(name), type_literal(tensor.type), tensor.shape(), list_literal(tensor));
+  return fmt::format("helper.make_tensor({}, {}, {}, {})", quote(name), type_literal(tensor.type),
+                     tensor.shape(), list_literal(tensor));
 }
 
 std::string float_literal(double value) {
@@ -145,7 +151,8 @@ std::string attribute_literal(const Attribute& attribute) {
 
 // Attribute names come from the schema, which the checker has enforced.
 std::string node_literal(const Node& node) {
-  std::string text = fmt::format("helper.make_node({}, {}, {}", quote(node.op), quote_all(node.inputs), quote_all(node.outputs));
+  std::string text = fmt::format("helper.make_node({}, {}, {}", quote(node.op), quote_all(node.inputs),
+                                 quote_all(node.outputs));
   for (const auto& [name, value] : node.attributes) {
     const auto* list = std::get_if<Shape>(&value);
     if (list == nullptr || !list->empty()) text += fmt::format(", {}={}", name, attribute_literal(value));
@@ -160,10 +167,12 @@ std::string declaration_literal(const onnx::ValueInfoProto& info) {
     sizes.push_back(dimension.has_dim_value() ? std::to_string(dimension.dim_value()) : symbol);
   }
   return fmt::format("helper.make_tensor_value_info({}, {}, [{}])", quote(info.name()),
-                     type_literal(type_from_onnx(info.type().tensor_type().elem_type())), fmt::join(sizes, ", "));
+                     type_literal(type_from_onnx(info.type().tensor_type().elem_type())),
+                     fmt::join(sizes, ", "));
 }
 
-/// One tolerance for the whole output where that still shows the fault, and else the oracle's for each element.
+/// One tolerance for the whole output where that still shows the fault, and else the oracle's for each
+/// element.
 std::string expectation_literal(const Envelope& envelope, const Tensor* actual) {
   const Tensor& want = envelope.rounded();
   std::vector<double> below(want.size(), 0);
@@ -179,12 +188,16 @@ std::string expectation_literal(const Envelope& envelope, const Tensor* actual) 
     widest = std::max({widest, below[i], above[i]});
   }
   bool one_will_do = std::isfinite(widest);
-  const bool comparable = actual != nullptr && is_float(want.type) && actual->type == want.type && actual->shape() == want.shape();
+  const bool comparable = actual != nullptr && is_float(want.type) && actual->type == want.type &&
+                          actual->shape() == want.shape();
   for (std::int64_t i = 0; comparable && i < want.size(); ++i) {
-    one_will_do &= envelope.accepts(*actual, i) || !(std::abs(actual->reals()[i] - want.reals()[i]) <= 2 * widest);
+    one_will_do &=
+        envelope.accepts(*actual, i) || !(std::abs(actual->reals()[i] - want.reals()[i]) <= 2 * widest);
   }
   if (one_will_do) return fmt::format("({0}, {1:.2g}, {1:.2g})", array_literal(want), 1.1 * widest);
-  const auto each = [&](const std::vector<double>& margins) { return array_literal({Type::float64, real_list(margins).reshape(want.shape())}); };
+  const auto each = [&](const std::vector<double>& margins) {
+    return array_literal({Type::float64, real_list(margins).reshape(want.shape())});
+  };
   return fmt::format("({},\n     {},\n     {})", array_literal(want), each(below), each(above));
 }
 
@@ -202,11 +215,13 @@ std::string repro_script(Failure& failure, const Outcome& outcome, const OnnxRun
   const Values& values = failure.trial.oracle.values();
   const onnx::ModelProto model = to_proto(graph, values);
   const auto has_bfloat16 = [&](const std::string& name) { return values.at(name).type == Type::bfloat16; };
-  const bool bfloat16 = std::ranges::any_of(graph.inputs, has_bfloat16) || std::ranges::any_of(graph.outputs, has_bfloat16);
+  const bool bfloat16 =
+      std::ranges::any_of(graph.inputs, has_bfloat16) || std::ranges::any_of(graph.outputs, has_bfloat16);
 
   std::string imports = bfloat16 ? "import ctypes\n" : "";
   std::string setup;
-  for (const auto& [key, value] : options.config) setup += fmt::format("options.add_session_config_entry({}, {})\n", quote(key), quote(value));
+  for (const auto& [key, value] : options.config)
+    setup += fmt::format("options.add_session_config_entry({}, {})\n", quote(key), quote(value));
   if (failure.judgement.verdict == Verdict::timeout) {
     imports += "import faulthandler\n";
     setup += fmt::format("faulthandler.dump_traceback_later({}, exit=True)\n", options.limits.seconds);
@@ -218,17 +233,22 @@ std::string repro_script(Failure& failure, const Outcome& outcome, const OnnxRun
   std::vector<std::string> expectations;
   for (const Envelope& envelope : failure.trial.oracle.envelopes()) {
     const std::size_t index = expectations.size();
-    expectations.push_back(expectation_literal(envelope, index < outcome.outputs.size() ? &outcome.outputs[index] : nullptr));
+    expectations.push_back(
+        expectation_literal(envelope, index < outcome.outputs.size() ? &outcome.outputs[index] : nullptr));
   }
   constexpr std::string_view deep = "        ";
   return fmt::format(
       script, fmt::arg("imports", imports), fmt::arg("nodes", lines_of(graph.nodes, deep, node_literal)),
       fmt::arg("inputs", lines_of(model.graph().input(), deep, declaration_literal)),
       fmt::arg("outputs", lines_of(model.graph().output(), deep, declaration_literal)),
-      fmt::arg("initializers", lines_of(model.graph().initializer(), deep, [&](const onnx::TensorProto& constant) {
-        return tensor_literal(constant.name(), values.at(constant.name()));
-      })),
-      fmt::arg("feeds", lines_of(graph.inputs, "    ", [&](const std::string& name) { return quote(name) + ": " + array_literal(values.at(name)); })),
+      fmt::arg("initializers", lines_of(model.graph().initializer(), deep,
+                                        [&](const onnx::TensorProto& constant) {
+                                          return tensor_literal(constant.name(), values.at(constant.name()));
+                                        })),
+      fmt::arg("feeds", lines_of(graph.inputs, "    ",
+                                 [&](const std::string& name) {
+                                   return quote(name) + ": " + array_literal(values.at(name));
+                                 })),
       fmt::arg("expected", lines_of(expectations, "    ", std::identity())), fmt::arg("opset", graph.opset),
       fmt::arg("ir_version", model.ir_version()),
       fmt::arg("level", failure.judgement.needs_optimizer ? "ORT_ENABLE_ALL" : "ORT_DISABLE_ALL"),

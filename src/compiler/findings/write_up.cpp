@@ -24,7 +24,9 @@ std::string title_of(const Failure& failure, const Pattern& pattern) {
   if (verdict == Verdict::crash) return title + " crashes: " + failure.judgement.detail;
   std::set<std::string> traits;
   for (const NodePattern& node : pattern.nodes) traits.insert(node.traits.begin(), node.traits.end());
-  title += verdict == Verdict::timeout ? " hangs" : fmt::format(" gives a {}", fmt::join(split(format_as(verdict), "-"), " "));
+  title += verdict == Verdict::timeout
+               ? " hangs"
+               : fmt::format(" gives a {}", fmt::join(split(format_as(verdict), "-"), " "));
   return traits.empty() ? title : fmt::format("{} ({})", title, fmt::join(traits, ", "));
 }
 
@@ -54,7 +56,8 @@ std::string describe_wrong_elements(const Failure& failure, const Outcome& outco
     std::vector<std::int64_t> wrong = failure.trial.oracle.wrong_elements(i, got);
     if (std::ssize(wrong) > wrong_elements_shown) wrong.resize(wrong_elements_shown);
     for (const std::int64_t element : wrong) {
-      rows += fmt::format("| {} | {} | {} |\n", escape_markdown(one_line(names[i]) + describe_position(got, element)),
+      rows += fmt::format("| {} | {} | {} |\n",
+                          escape_markdown(one_line(names[i]) + describe_position(got, element)),
                           want.text_at(element), got.text_at(element));
     }
   }
@@ -62,39 +65,44 @@ std::string describe_wrong_elements(const Failure& failure, const Outcome& outco
 }
 
 std::string describe_stage(const Failure& failure) {
-  if (!failure.judgement.needs_optimizer) return "It happens with graph optimisation off (`ORT_DISABLE_ALL`).";
+  if (!failure.judgement.needs_optimizer)
+    return "It happens with graph optimisation off (`ORT_DISABLE_ALL`).";
   const std::string stage = "It happens with `ORT_ENABLE_ALL`, and not with `ORT_DISABLE_ALL`.";
   if (failure.pass.empty()) return stage + " Disabling any single optimiser does not cure it.";
   return fmt::format("{} Disabling `{}` alone cures it.", stage, failure.pass);
 }
 
-std::string markdown_report(const Finding& finding, const Failure& failure, const Outcome& outcome, const Build& build) {
+std::string markdown_report(const Finding& finding, const Failure& failure, const Outcome& outcome,
+                            const Build& build) {
   const Graph& graph = failure.trial.graph;
   std::string symptom = failure.judgement.detail;
   for (const std::string& frame : failure.judgement.frames) symptom += "\n  in " + frame;
   std::vector<std::string> links;
   for (const std::string& op : list_operators(graph)) {
-    links.push_back(fmt::format("[{0}-{1}](https://onnx.ai/onnx/operators/onnx__{0}.html)", op, find_schema(op, graph.opset)->version));
+    links.push_back(fmt::format("[{0}-{1}](https://onnx.ai/onnx/operators/onnx__{0}.html)", op,
+                                find_schema(op, graph.opset)->version));
   }
   utsname system{};
   uname(&system);
   return fmt::format(
       "# {}\n\n## What happens\n\n{}{}\n{}\n\n"
-      "## Model\n\nOpset {}. It passes the ONNX checker with strict shape inference. Specification: {}.\n\n{}\n"
+      "## Model\n\nOpset {}. It passes the ONNX checker with strict shape inference. Specification: "
+      "{}.\n\n{}\n"
       "## To reproduce\n\n{}\n"
       "## Build tested\n\n- ONNX Runtime {}, CPU execution provider\n- {} (fingerprint {})\n- {} {}\n\n"
       "Found and reduced by Jostle {}.\n",
-      escape_markdown(finding.title), fenced(symptom), describe_wrong_elements(failure, outcome), describe_stage(failure),
-      graph.opset, fmt::join(links, ", "), fenced(list_graph(graph, failure.trial.oracle.values())),
-      fenced(finding.files.at("repro.py"), "python"), escape_markdown(build.version), escape_markdown(one_line(build.path)),
-      build.fingerprint, system.sysname, system.machine, jostle_version);
+      escape_markdown(finding.title), fenced(symptom), describe_wrong_elements(failure, outcome),
+      describe_stage(failure), graph.opset, fmt::join(links, ", "),
+      fenced(list_graph(graph, failure.trial.oracle.values())),
+      fenced(finding.files.at("repro.py"), "python"), escape_markdown(build.version),
+      escape_markdown(one_line(build.path)), build.fingerprint, system.sysname, system.machine,
+      jostle_version);
 }
 
 }  // namespace
 
 std::string finding_id(const Pattern& pattern, const Build& build) {
-  std::string subject = pattern.pass;
-  if (subject.empty()) subject = (pattern.nodes.empty() ? "graph" : pattern.nodes.begin()->kin) + "-" + pattern.verdict;
+  std::string subject = subject_of(pattern);
   std::erase_if(subject, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '-'; });
   return fmt::format("{}-{:08x}", lower_case(subject), stable_hash(signature_of(pattern, build.name)) >> 32);
 }
@@ -104,7 +112,8 @@ Finding write_up(Failure& failure, const Pattern& pattern, Target& target, const
   const Trial& trial = failure.trial;
   const Judgement& judgement = failure.judgement;
   const bool answers = judgement.verdict != Verdict::crash && judgement.verdict != Verdict::timeout;
-  const Outcome outcome = answers ? target.run(trial.model, trial.graph, {.optimize = judgement.needs_optimizer}) : Outcome();
+  const Outcome outcome =
+      answers ? target.run(trial.model, trial.graph, {.optimize = judgement.needs_optimizer}) : Outcome();
 
   Finding finding{finding_id(pattern, target.build()), pattern.verdict, title_of(failure, pattern)};
   finding.files["repro.py"] = repro_script(failure, outcome, options);

@@ -15,7 +15,8 @@ constexpr double any_type_chance = 0.3;
 /// all of them never would. The rest stay possible, so that a graph is never stuck.
 class Swarm {
  public:
-  Swarm(Random& random, bool narrow) : salt_(random.bits()), share_(narrow ? random.one_of({0.025, 0.05, 0.1}) : 0) {}
+  Swarm(Random& random, bool narrow)
+      : salt_(random.bits()), share_(narrow ? random.one_of({0.025, 0.05, 0.1}) : 0) {}
 
   const Operator& draw(const std::vector<const Operator*>& menu, Random& random) const {
     std::vector<double> weights;
@@ -34,11 +35,14 @@ class Swarm {
 
 }  // namespace
 
-Generator::Generator(Policy policy, Support support) : policy_(std::move(policy)), support_(std::move(support)) {
+Generator::Generator(Policy policy, Support support)
+    : policy_(std::move(policy)), support_(std::move(support)) {
   for (int opset = min_opset; opset <= support_.max_opset; ++opset) {
     for (const Operator& op : all_operators()) {
       const Schema* schema = find_schema(op.name, opset);
-      if (!op.draw || schema == nullptr || !(policy_.operators.empty() || contains(policy_.operators, op.name))) continue;
+      if (!op.draw || schema == nullptr ||
+          !(policy_.operators.empty() || contains(policy_.operators, op.name)))
+        continue;
       for (const Type type : subject_formal(op, *schema).types) {
         if (support_.lacking.contains(subject_key(*schema, type))) continue;
         menus_[{opset, type}].push_back(&op);
@@ -57,9 +61,11 @@ const Generator::Menu& Generator::menu(int opset, Type subject) const {
 
 int Generator::draw_opset(Random& random) const {
   const std::int64_t last = std::ssize(opsets_) - 1;
-  const std::int64_t first = random.chance(policy_.old_opset_chance) ? 0 : std::max<std::int64_t>(last + 1 - current_opsets, 0);
+  const std::int64_t first =
+      random.chance(policy_.old_opset_chance) ? 0 : std::max<std::int64_t>(last + 1 - current_opsets, 0);
   // The better of two draws, since the oldest opsets have the fewest operators.
-  return opsets_[std::max(random.between(first, last), first == 0 && random.chance(0.5) ? random.between(0, last) : first)];
+  return opsets_[std::max(random.between(first, last),
+                          first == 0 && random.chance(0.5) ? random.between(0, last) : first)];
 }
 
 Type Generator::draw_type(Random& random, int opset) const {
@@ -67,7 +73,8 @@ Type Generator::draw_type(Random& random, int opset) const {
   // The more operators a type has, the more there is to test on it.
   std::vector<double> weights;
   weights.reserve(all_types.size());
-  for (const Type type : all_types) weights.push_back(std::pow(menu(opset, type).size(), 2) * (type == Type::float32 ? 0.001 : 1));
+  for (const Type type : all_types)
+    weights.push_back(std::pow(menu(opset, type).size(), 2) * (type == Type::float32 ? 0.001 : 1));
   return all_types[random.weighted(weights)];
 }
 
@@ -95,8 +102,8 @@ Trial Generator::generate(std::uint64_t seed, std::uint64_t index) const {
     std::optional<Graph> graph = draw_graph(random);
     try {
       if (graph) return Trial(std::move(*graph));
-    } catch (const NoAnswer& error) {  // NOLINT(bugprone-empty-catch): ONNX's shape inference disagrees, so draw again
-      if (std::getenv("JDEBUG")) { FILE* f = fopen("/tmp/jdebug.log", "a"); fmt::print(f, "REJECT {:.150}\n", error.what()); fclose(f); }
+    } catch (
+        const NoAnswer&) {  // NOLINT(bugprone-empty-catch): ONNX's shape inference disagrees, so draw again
     }
   }
   throw InputError("the chosen operators make no valid graph of {}", counted(policy_.nodes, "node"));

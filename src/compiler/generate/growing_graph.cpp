@@ -45,8 +45,8 @@ class GrowingGraph::NodeDraft final : public Draft {
     Graph& graph = owner_.graph_;
     bool from_input = false;
     for (const auto& [entry, reusable] : new_leaves_) {
-      if (!entry.from_input && random.chance(constant_node_chance) && (opset >= 9 || is_float(entry.value.type)) &&
-          (opset >= 13 || entry.value.type != Type::bfloat16)) {
+      if (!entry.from_input && random.chance(constant_node_chance) &&
+          (opset >= 9 || is_float(entry.value.type)) && (opset >= 13 || entry.value.type != Type::bfloat16)) {
         graph.nodes.push_back({"Constant", {}, {entry.name}, {{"value", entry.value}}});
       } else {
         graph.leaves[entry.name] = entry.value;
@@ -87,15 +87,18 @@ class GrowingGraph::NodeDraft final : public Draft {
   }
 
   std::string use_parameter(Tensor value) override {
-    new_leaves_.push_back({{new_name(), std::move(value), random.chance(owner_.policy_.runtime_parameter_chance)}, false});
+    new_leaves_.push_back(
+        {{new_name(), std::move(value), random.chance(owner_.policy_.runtime_parameter_chance)}, false});
     return new_leaves_.back().entry.name;
   }
 
-  std::pair<std::string, Shape> use_operand(Type type, Domain domain, const Fits& fits, const Shape& fresh_shape) override {
+  std::pair<std::string, Shape> use_operand(Type type, Domain domain, const Fits& fits,
+                                            const Shape& fresh_shape) override {
     if (random.chance(owner_.policy_.reuse_chance)) {
       std::vector<const Entry*> candidates;
       for (const Entry& entry : owner_.entries_) {
-        if (entry.value.type != type || !fits(entry.value.data.sizes()) || !lies_in(entry.value, domain)) continue;
+        if (entry.value.type != type || !fits(entry.value.data.sizes()) || !lies_in(entry.value, domain))
+          continue;
         // Joining a loose end keeps the outputs few.
         candidates.insert(candidates.end(), entry.used || entry.name == subject_.name ? 1 : 4, &entry);
       }
@@ -104,7 +107,8 @@ class GrowingGraph::NodeDraft final : public Draft {
         return {chosen.name, chosen.value.shape()};
       }
     }
-    const bool constant = random.chance(owner_.policy_.constant_operand_chance) || (fresh_shape.empty() && random.chance(0.6));
+    const bool constant =
+        random.chance(owner_.policy_.constant_operand_chance) || (fresh_shape.empty() && random.chance(0.6));
     new_leaves_.push_back({{new_name(), owner_.leaves_.values(type, fresh_shape, domain), !constant}, true});
     return {new_leaves_.back().entry.name, fresh_shape};
   }
@@ -124,8 +128,8 @@ class GrowingGraph::NodeDraft final : public Draft {
   std::vector<Leaf> new_leaves_;
 };
 
-GrowingGraph::GrowingGraph(const Policy& policy, const Support& support, Random& random, int opset, Type main_type,
-                           double any_type_chance)
+GrowingGraph::GrowingGraph(const Policy& policy, const Support& support, Random& random, int opset,
+                           Type main_type, double any_type_chance)
     : policy_(policy),
       support_(support),
       random_(random),
@@ -136,7 +140,8 @@ GrowingGraph::GrowingGraph(const Policy& policy, const Support& support, Random&
       graph_{.opset = opset} {}
 
 GrowingGraph::Entry GrowingGraph::new_subject() {
-  return {"", leaves_.values(main_type_, leaves_.shape(), Domain::any), !random_.chance(policy_.constant_subject_chance)};
+  return {"", leaves_.values(main_type_, leaves_.shape(), Domain::any),
+          !random_.chance(policy_.constant_subject_chance)};
 }
 
 GrowingGraph::Entry GrowingGraph::choose_subject() {
@@ -186,10 +191,12 @@ Graph GrowingGraph::finish() {
   for (const Entry& entry : entries_) {
     const Node* source = graph.producer(entry.name);
     const bool computed = source != nullptr && source->op != "Constant";
-    if (computed && (!entry.used || random_.chance(policy_.inner_output_chance))) graph.outputs.push_back(entry.name);
+    if (computed && (!entry.used || random_.chance(policy_.inner_output_chance)))
+      graph.outputs.push_back(entry.name);
   }
   graph.outputs.insert(graph.outputs.end(), dead_ends_.begin(), dead_ends_.end());
-  if (!graph.inputs.empty() && random_.chance(policy_.pass_through_chance)) graph.outputs.push_back(random_.pick(graph.inputs));
+  if (!graph.inputs.empty() && random_.chance(policy_.pass_through_chance))
+    graph.outputs.push_back(random_.pick(graph.inputs));
   return graph;
 }
 

@@ -31,8 +31,14 @@ bool has_other_types(const Operator& op, const Schema& schema) {
 }
 
 void probe_kernels(Target& target, const Operator& op, const Schema& schema, Type type, Support& support) {
-  const Policy policy{.leaf_elements = 16, .large_chance = 0, .empty_chance = 0, .non_finite_chance = 0,
-                      .large_integer_chance = 0, .reuse_chance = 0, .constant_subject_chance = 0, .keep_dull_chance = 1};
+  const Policy policy{.leaf_elements = 16,
+                      .large_chance = 0,
+                      .empty_chance = 0,
+                      .non_finite_chance = 0,
+                      .large_integer_chance = 0,
+                      .reuse_chance = 0,
+                      .constant_subject_chance = 0,
+                      .keep_dull_chance = 1};
   const Support everything;
   // A bool may serve as a condition instead of as data.
   const bool many = has_other_types(op, schema) || (type == Type::boolean && op.subject_input == 1);
@@ -59,7 +65,8 @@ Support probe(Target& target) {
     for (int opset = min_opset; opset <= support.max_opset && op.draw; ++opset) {
       const Schema* schema = find_schema(op.name, opset);
       if (schema == nullptr || kernel_opset(*schema) != opset) continue;
-      for (const Type type : subject_formal(op, *schema).types) probe_kernels(target, op, *schema, type, support);
+      for (const Type type : subject_formal(op, *schema).types)
+        probe_kernels(target, op, *schema, type, support);
     }
   }
   return support;
@@ -70,7 +77,8 @@ Support probe(Target& target) {
 Support learn_support(Target& target) {
   // Another build of Jostle may ask other questions.
   const auto built = fs::last_write_time("/proc/self/exe").time_since_epoch().count();
-  const fs::path file = cache_folder() / "support" / fmt::format("{}-{}.json", target.build().name, target.build().fingerprint);
+  const fs::path file =
+      cache_folder() / "support" / fmt::format("{}-{}.json", target.build().name, target.build().fingerprint);
   try {
     const Json cached = Json::parse(read_file(file));
     if (cached.at("asked_by") == built) return cached.at("support");

@@ -19,6 +19,8 @@ std::string kernel_key(const Node& node, const Schema& schema, const Values& val
   return key;
 }
 
-std::string subject_key(const Schema& schema, Type type) { return fmt::format("{}-{} {}", schema.op, kernel_opset(schema), type); }
+std::string subject_key(const Schema& schema, Type type) {
+  return fmt::format("{}-{} {}", schema.op, kernel_opset(schema), type);
+}
 
 }  // namespace jostle

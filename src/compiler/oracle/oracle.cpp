@@ -3,7 +3,9 @@
 namespace jostle {
 
 Oracle::Oracle(const Graph& graph, std::int64_t element_limit)
-    : reference_(graph, element_limit), outputs_(graph.outputs), may_refuse_(reference_.notes().refusals() > 0) {
+    : reference_(graph, element_limit),
+      outputs_(graph.outputs),
+      may_refuse_(reference_.notes().refusals() > 0) {
   for (const std::string& name : outputs_) envelopes_.emplace_back(values().at(name));
 }
 
@@ -41,10 +43,12 @@ Judgement Oracle::judge(const Outcome& outcome, int members) {
   if (outcome.kind == Kind::unsupported) return {Verdict::unsupported, outcome.message};
   while (!may_refuse_ && widen(members)) {
   }
-  if (may_refuse_) return {Verdict::inconclusive, "the case may divide an integer by zero: " + outcome.message};
+  if (may_refuse_)
+    return {Verdict::inconclusive, "the case may divide an integer by zero: " + outcome.message};
   if (!doubt_.empty()) return {Verdict::inconclusive, doubt_};
   if (outcome.kind == Kind::error) return {Verdict::error, outcome.message};
-  return {outcome.kind == Kind::crash ? Verdict::crash : Verdict::timeout, outcome.message, false, outcome.frames};
+  return {outcome.kind == Kind::crash ? Verdict::crash : Verdict::timeout, outcome.message, false,
+          outcome.frames};
 }
 
 Judgement Oracle::judge_outputs(const std::vector<Tensor>& outputs, int members) {
@@ -59,15 +63,19 @@ Judgement Oracle::judge_outputs(const std::vector<Tensor>& outputs, int members)
     const Envelope& envelope = envelopes_[i];
     if (outputs[i].type != envelope.rounded().type) return mismatch(Verdict::wrong_type, i);
     while (outputs[i].data.sizes() != envelope.rounded().data.sizes() && !envelope.shape_varies()) {
-      if (!widen(members)) return doubt_.empty() ? mismatch(Verdict::wrong_shape, i) : Judgement{Verdict::inconclusive, doubt_};
+      if (!widen(members))
+        return doubt_.empty() ? mismatch(Verdict::wrong_shape, i) : Judgement{Verdict::inconclusive, doubt_};
     }
   }
 
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Envelope& envelope = envelopes_[i];
-    for (std::int64_t element = 0, size = outputs[i].size(); element < size && !envelope.shape_varies(); ++element) {
+    for (std::int64_t element = 0, size = outputs[i].size(); element < size && !envelope.shape_varies();
+         ++element) {
       while (!envelope.accepts(outputs[i], element)) {
-        if (!widen(members)) return doubt_.empty() ? describe_wrong_result(i, outputs[i]) : Judgement{Verdict::inconclusive, doubt_};
+        if (!widen(members))
+          return doubt_.empty() ? describe_wrong_result(i, outputs[i])
+                                : Judgement{Verdict::inconclusive, doubt_};
       }
     }
   }
@@ -83,10 +91,10 @@ Judgement Oracle::judge_outputs(const std::vector<Tensor>& outputs, int members)
 Judgement Oracle::describe_wrong_result(std::size_t index, const Tensor& actual) const {
   const std::vector<std::int64_t> wrong = wrong_elements(index, actual);
   const std::int64_t first = wrong.front();
-  return {Verdict::wrong_result,
-          fmt::format("{}{} is {}, expected {} ({} of {} wrong)", outputs_[index], describe_position(actual, first),
-                      actual.text_at(first), envelopes_[index].rounded().text_at(first), wrong.size(),
-                      counted(actual.size(), "element"))};
+  return {Verdict::wrong_result, fmt::format("{}{} is {}, expected {} ({} of {} wrong)", outputs_[index],
+                                             describe_position(actual, first), actual.text_at(first),
+                                             envelopes_[index].rounded().text_at(first), wrong.size(),
+                                             counted(actual.size(), "element"))};
 }
 
 std::string describe_position(const Tensor& tensor, std::int64_t index) {

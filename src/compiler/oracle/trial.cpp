@@ -5,14 +5,16 @@
 
 namespace jostle {
 
-Trial::Trial(Graph source, std::int64_t element_limit) : graph(std::move(source)), oracle(graph, element_limit) {
+Trial::Trial(Graph source, std::int64_t element_limit)
+    : graph(std::move(source)), oracle(graph, element_limit) {
   require(!graph.outputs.empty(), "the graph has no outputs");
   const onnx::ModelProto proto = to_proto(graph, oracle.values());
   require_agreement(validate(proto), oracle.values());
   model = proto.SerializeAsString();
 }
 
-Trial::Trial(Graph source, std::string source_model) : graph(std::move(source)), oracle(graph), model(std::move(source_model)) {}
+Trial::Trial(Graph source, std::string source_model)
+    : graph(std::move(source)), oracle(graph), model(std::move(source_model)) {}
 
 Judgement Trial::run(Target& target, const Mode& mode, int members) {
   return oracle.judge(target.run(model, graph, mode), members);

@@ -14,7 +14,8 @@ std::int64_t oddness_of(double number) {
 
 /// Axes, pads, strides and the like are simpler the closer they are to zero.
 std::int64_t oddness_of_setting(std::int64_t setting) {
-  return std::min<std::int64_t>(std::abs(setting / 2) * 2 + std::abs(setting % 2), 64) + (setting < 0 ? 8 : 0);
+  return std::min<std::int64_t>(std::abs(setting / 2) * 2 + std::abs(setting % 2), 64) +
+         (setting < 0 ? 8 : 0);
 }
 
 std::size_t unusualness(Type type) { return type == Type::float32 ? 0 : (type == Type::int32 ? 1 : 2); }
@@ -22,11 +23,14 @@ std::size_t unusualness(Type type) { return type == Type::float32 ? 0 : (type ==
 }  // namespace
 
 Complexity complexity_of(const Graph& graph) {
-  Complexity sum{.nodes = static_cast<std::size_t>(graph.size()), .outputs = graph.outputs.size(),
-                 .symbolic_inputs = graph.symbols.size(), .inputs = graph.inputs.size()};
+  Complexity sum{.nodes = static_cast<std::size_t>(graph.size()),
+                 .outputs = graph.outputs.size(),
+                 .symbolic_inputs = graph.symbols.size(),
+                 .inputs = graph.inputs.size()};
   sum.constant_nodes = graph.nodes.size() - sum.nodes;
   for (const Node& node : graph.nodes) {
-    sum.attributes_and_operands += node.attributes.size() + node.inputs.size() + node.outputs.size() - std::ranges::count(node.inputs, "");
+    sum.attributes_and_operands += node.attributes.size() + node.inputs.size() + node.outputs.size() -
+                                   std::ranges::count(node.inputs, "");
     for (const auto& [name, attribute] : node.attributes) {
       if (const auto* setting = std::get_if<std::int64_t>(&attribute)) {
         if (name == "to") sum.unusual_types += unusualness(type_from_onnx(*setting));

@@ -44,9 +44,10 @@ std::vector<Change> simplifications(const Node& node, const Schema& schema) {
 
 bool simplify_once(Reducer& reducer, std::size_t index) {
   const Node& node = reducer.graph().nodes[index];
-  return std::ranges::any_of(simplifications(node, *find_schema(node.op, reducer.graph().opset)), [&](const Change& change) {
-    return reducer.attempt_edit([&](Graph& graph) { change(graph.nodes[index]); });
-  });
+  return std::ranges::any_of(simplifications(node, *find_schema(node.op, reducer.graph().opset)),
+                             [&](const Change& change) {
+                               return reducer.attempt_edit([&](Graph& graph) { change(graph.nodes[index]); });
+                             });
 }
 
 }  // namespace
@@ -58,8 +59,11 @@ bool reduce_nodes(Reducer& reducer) {
   }
   // A reader takes axes and sizes to be constants, so only what must be an input stays one.
   for (const std::string& name : std::vector(reducer.graph().inputs)) {
-    const auto is_first_operand = [&](const Node& node) { return !node.inputs.empty() && node.inputs.front() == name; };
-    if (std::ranges::any_of(reducer.graph().nodes, is_first_operand) || reducer.graph().inputs.size() < 2) continue;
+    const auto is_first_operand = [&](const Node& node) {
+      return !node.inputs.empty() && node.inputs.front() == name;
+    };
+    if (std::ranges::any_of(reducer.graph().nodes, is_first_operand) || reducer.graph().inputs.size() < 2)
+      continue;
     changed |= reducer.attempt_edit([&](Graph& graph) { std::erase(graph.inputs, name); });
   }
   return changed;

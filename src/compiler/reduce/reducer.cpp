@@ -6,9 +6,13 @@
 namespace jostle {
 
 Reducer::Reducer(Trial start, StillFails still_fails, int max_attempts)
-    : best_(std::move(start)), still_fails_(std::move(still_fails)), attempts_left_(max_attempts), element_limit_(4096) {
+    : best_(std::move(start)),
+      still_fails_(std::move(still_fails)),
+      attempts_left_(max_attempts),
+      element_limit_(4096) {
   // An edit to a shape operand can ask for any amount of memory.
-  for (const auto& [name, value] : values()) element_limit_ = std::clamp(4 * value.size(), element_limit_, max_elements);
+  for (const auto& [name, value] : values())
+    element_limit_ = std::clamp(4 * value.size(), element_limit_, max_elements);
 }
 
 bool Reducer::attempt(Graph candidate) {
@@ -48,7 +52,8 @@ Trial reduce(Trial start, const StillFails& still_fails, int max_attempts) {
     while (reduce_structure(reducer)) {
     }
     changed = false;
-    for (const auto reduction : {reduce_nodes, reduce_types, reduce_shapes, reduce_values}) changed |= reduction(reducer);
+    for (const auto reduction : {reduce_nodes, reduce_types, reduce_shapes, reduce_values})
+      changed |= reduction(reducer);
   }
   return reducer.take();
 }

@@ -19,7 +19,9 @@ struct Resizing {
   bool lists_follow;
 };
 
-bool is_size_list(const Tensor& value) { return value.type == Type::int64 && value.rank() == 1 && value.size() <= 8; }
+bool is_size_list(const Tensor& value) {
+  return value.type == Type::int64 && value.rank() == 1 && value.size() <= 8;
+}
 
 void resize(Graph& graph, const Selector& selects, const Resizing& resizing) {
   for (auto& [name, value] : graph.leaves) {
@@ -32,17 +34,21 @@ void resize(Graph& graph, const Selector& selects, const Resizing& resizing) {
       Shape shape = value.shape();
       shape[axis] = resizing.to;
       const std::int64_t start = resizing.keep_front ? 0 : resizing.from - resizing.to;
-      value.data = resizing.from == 0 ? at::ones(shape, value.data.options()) : value.data.narrow(axis, start, resizing.to).contiguous();
+      value.data = resizing.from == 0 ? at::ones(shape, value.data.options())
+                                      : value.data.narrow(axis, start, resizing.to).contiguous();
     }
   }
 }
 
 bool shrink(Reducer& reducer, const Selector& selects, std::int64_t from) {
-  const std::set<std::int64_t> sizes = from == 0 ? std::set<std::int64_t>{1, 2} : std::set<std::int64_t>{1, 2, (from + 1) / 2, from - 1};
+  const std::set<std::int64_t> sizes =
+      from == 0 ? std::set<std::int64_t>{1, 2} : std::set<std::int64_t>{1, 2, (from + 1) / 2, from - 1};
   for (const std::int64_t to : sizes) {
     if (from > 0 && (to < 1 || to >= from)) continue;
     for (const auto& [keep_front, lists_follow] : {std::pair{true, false}, {false, false}, {true, true}}) {
-      if (reducer.attempt_edit([&](Graph& graph) { resize(graph, selects, {from, to, keep_front, lists_follow}); })) return true;
+      if (reducer.attempt_edit(
+              [&](Graph& graph) { resize(graph, selects, {from, to, keep_front, lists_follow}); }))
+        return true;
     }
   }
   return false;
@@ -58,7 +64,8 @@ bool shrink_axis(Reducer& reducer, const std::string& leaf, std::int64_t from_ba
       [&](const std::string&, std::int64_t axis) { return axis == from_back; },
       [&](const std::string& name, std::int64_t axis) { return name != leaf || axis == from_back; },
       [&](const std::string& name, std::int64_t axis) { return name == leaf && axis == from_back; }};
-  return size != 1 && std::ranges::any_of(selectors, [&](const Selector& selects) { return shrink(reducer, selects, size); });
+  return size != 1 && std::ranges::any_of(
+                          selectors, [&](const Selector& selects) { return shrink(reducer, selects, size); });
 }
 
 /// Removes an axis of size 1 from one leaf, or from all that have one there.
@@ -66,7 +73,8 @@ bool remove_axis(Reducer& reducer, const std::string& leaf, std::int64_t from_ba
   return std::ranges::any_of(std::array{true, false}, [&](bool everywhere) {
     return reducer.attempt_edit([&](Graph& graph) {
       for (auto& [name, value] : graph.leaves) {
-        if ((everywhere || name == leaf) && from_back <= value.rank()) value.data = value.data.squeeze(-from_back);
+        if ((everywhere || name == leaf) && from_back <= value.rank())
+          value.data = value.data.squeeze(-from_back);
       }
     });
   });

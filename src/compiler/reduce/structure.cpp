@@ -25,7 +25,9 @@ bool cut_runs(Reducer& reducer) {
       const std::size_t begin = end - std::min(length, end);
       std::set<std::size_t> run;
       for (std::size_t i = begin; i < end; ++i) run.insert(i);
-      const auto cut = [&](Binding binding) { return reducer.attempt(cut_nodes(reducer.graph(), run, reducer.values(), binding)); };
+      const auto cut = [&](Binding binding) {
+        return reducer.attempt(cut_nodes(reducer.graph(), run, reducer.values(), binding));
+      };
       const bool constant = length == 1 && reducer.graph().nodes[begin].op == "Constant";
       changed |= (!constant && cut(Binding::input)) || (length == 1 && cut(Binding::initializer));
       end = std::min(begin, reducer.graph().nodes.size());
@@ -39,7 +41,8 @@ bool bypass_nodes(Reducer& reducer) {
   for (const Node& node : std::vector(reducer.graph().nodes)) {
     for (const std::string& operand : node.inputs) {
       if (operand.empty() || node.outputs.front().empty()) continue;
-      if (reducer.attempt_edit([&](Graph& graph) { replace_uses(graph, node.outputs.front(), operand); })) return true;
+      if (reducer.attempt_edit([&](Graph& graph) { replace_uses(graph, node.outputs.front(), operand); }))
+        return true;
     }
   }
   return false;

@@ -25,7 +25,8 @@ void retype(Graph& graph, Type from, Type to, bool casts_too) {
   }
   for (Node& node : graph.nodes) {
     const auto target = node.attributes.find("to");
-    if (casts_too && target != node.attributes.end() && std::get<std::int64_t>(target->second) == onnx_code(from)) {
+    if (casts_too && target != node.attributes.end() &&
+        std::get<std::int64_t>(target->second) == onnx_code(from)) {
       target->second = onnx_code(to);
     }
   }

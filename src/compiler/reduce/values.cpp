@@ -10,7 +10,9 @@ constexpr std::int64_t most_pieces = 16;
 using Change = std::function<at::Tensor(const Tensor&)>;
 
 /// 1, 2, ... 9, 1, 2, ..., in which a reader can follow where each element goes.
-at::Tensor ramp(const Tensor& x) { return (at::arange(x.size()) % 9 + 1).reshape(x.data.sizes()).to(x.data.scalar_type()); }
+at::Tensor ramp(const Tensor& x) {
+  return (at::arange(x.size()) % 9 + 1).reshape(x.data.sizes()).to(x.data.scalar_type());
+}
 
 at::Tensor ordinary(const Tensor& x) { return at::where(x.as_real().abs() <= large_number, x.data, ramp(x)); }
 at::Tensor finite(const Tensor& x) { return at::where(x.data.isfinite(), x.data, ramp(x)); }
@@ -28,7 +30,8 @@ bool attempt_change(Reducer& reducer, const std::string& leaf, const Change& cha
 bool count_from_front(Reducer& reducer, const std::string& leaf) {
   if (!is_integer(reducer.graph().leaves.at(leaf).type)) return false;
   return std::ranges::any_of(std::array{1, 2, 3, 4, 5, 6}, [&](int rank) {
-    return attempt_change(reducer, leaf, [&](const Tensor& x) { return at::where(x.data < 0, x.data + rank, x.data); });
+    return attempt_change(reducer, leaf,
+                          [&](const Tensor& x) { return at::where(x.data < 0, x.data + rank, x.data); });
   });
 }
 
@@ -40,7 +43,9 @@ bool simplify_pieces(Reducer& reducer, const std::string& leaf) {
     for (std::int64_t piece = 0; piece < pieces; ++piece) {
       const at::Tensor inside = (at::arange(size) * pieces).div(size, "floor") == piece;
       for (const int number : {1, 0}) {
-        changed |= attempt_change(reducer, leaf, [&](const Tensor& x) { return x.data.masked_fill(inside.reshape(x.data.sizes()), number); });
+        changed |= attempt_change(reducer, leaf, [&](const Tensor& x) {
+          return x.data.masked_fill(inside.reshape(x.data.sizes()), number);
+        });
       }
     }
   }
@@ -50,9 +55,12 @@ bool simplify_pieces(Reducer& reducer, const std::string& leaf) {
 }  // namespace
 
 bool reduce_values(Reducer& reducer) {
-  const std::array<Change, 6> changes{
-      ramp,     [](const Tensor& x) { return at::ones_like(x.data); }, [](const Tensor& x) { return at::zeros_like(x.data); },
-      ordinary, finite, whole};
+  const std::array<Change, 6> changes{ramp,
+                                      [](const Tensor& x) { return at::ones_like(x.data); },
+                                      [](const Tensor& x) { return at::zeros_like(x.data); },
+                                      ordinary,
+                                      finite,
+                                      whole};
   // All the floats at once first: odd values in two operands may only matter together.
   bool changed = attempt_change(reducer, "", ramp);
   for (const std::string& leaf : reducer.leaf_names()) {

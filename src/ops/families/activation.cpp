@@ -28,7 +28,8 @@ Results selu(const Call& call) {
 }
 
 Results celu(const Call& call) {
-  if (call.real("alpha") < 0) return call[0].relu() + (call.real("alpha") * (call[0] / call.real("alpha")).expm1()).clamp_max(0);
+  if (call.real("alpha") < 0)
+    return call[0].relu() + (call.real("alpha") * (call[0] / call.real("alpha")).expm1()).clamp_max(0);
   return at::where(call[0] < 0, exponential_part(call, call[0] / call.real("alpha")), call[0]);
 }
 
@@ -45,6 +46,12 @@ Results gelu(const Call& call) {
 
 at::Tensor soft_relu(const at::Tensor& x) { return at::softplus(x, 1, 40); }
 
+Results softplus(const Call& call) {
+  // The function body takes the exponential first, which may overflow.
+  const at::Tensor y = soft_relu(call[0]);
+  return call.noise.crude() ? at::where(call[0].exp() > format_of(call.type()).max, HUGE_VAL, y) : y;
+}
+
 Results hard_sigmoid(const Call& call) {
   const at::Tensor scaled = call.noise.unless_exact(call[0] * call.real("alpha"), call.type());
   return (scaled + call.real("beta")).clamp(0, 1);
@@ -58,7 +65,9 @@ double threshold(const Call& call, std::string_view name) {
   return rounded ? format_of(call.type()).round(call.real(name)) : call.real(name);
 }
 
-Results thresholded_relu(const Call& call) { return at::where(call[0] <= threshold(call, "alpha"), 0, call[0]); }
+Results thresholded_relu(const Call& call) {
+  return at::where(call[0] <= threshold(call, "alpha"), 0, call[0]);
+}
 
 Results shrink(const Call& call) {
   const at::Tensor x = call.operand(0).as_real();
@@ -101,7 +110,8 @@ void draw_clip(Draft& draft) {
     } else if (draft.random.chance(0.4)) {
       draft.operand({});
     } else {
-      draft.scalar(upper ? draft.random.one_of({1.0, 2.0, 6.0, 100.0}) : draft.random.one_of({-1.0, 0.0, 0.0, 1.0}));
+      draft.scalar(upper ? draft.random.one_of({1.0, 2.0, 6.0, 100.0})
+                         : draft.random.one_of({-1.0, 0.0, 0.0, 1.0}));
     }
   }
 }
@@ -135,9 +145,10 @@ Operators activation_operators() {
       {"Selu", approximated, selu, draw_with_coefficients},
       {"Celu", approximated, celu, draw_with_coefficients},
       {"Gelu", approximated, gelu, draw_gelu},
-      {"Softplus", approximated, [](const Call& call) { return soft_relu(call[0]); }, draw_unary},
+      {"Softplus", approximated, softplus, draw_unary},
       {"Softsign", function, softsign, draw_unary},
-      {"Mish", approximated, [](const Call& call) { return gated(call, soft_relu(call[0]).tanh()); }, draw_unary},
+      {"Mish", approximated, [](const Call& call) { return gated(call, soft_relu(call[0]).tanh()); },
+       draw_unary},
       {"HardSigmoid", approximated, hard_sigmoid, draw_with_coefficients},
       {"HardSwish", own, nullptr, draw_unary},
       {"Swish", own, nullptr, draw_with_coefficients},

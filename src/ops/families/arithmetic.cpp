@@ -7,7 +7,8 @@
 namespace jostle {
 namespace {
 
-Operator ring_operation(std::string name, at::Tensor (*combine)(const at::Tensor&, const at::Tensor&), double weight) {
+Operator ring_operation(std::string name, at::Tensor (*combine)(const at::Tensor&, const at::Tensor&),
+                        double weight) {
   const auto evaluate = [combine](const Call& call) {
     call.broadcast_shape();
     return combine(call[0], call[1]);
@@ -25,7 +26,7 @@ at::Tensor divide_integers(const Call& call, std::optional<Integer> (*divide)(In
 
 at::Tensor nan_at_zero_divisor(const Call& call, const at::Tensor& y) {
   if (!call.noise.active()) return y;
-  return nan_where(call.crossed_zero([](const auto& operands) { return operands[1].data; }), y);
+  return nan_where(call.may_reach_zero([](const auto& operands) { return operands[1].data; }), y);
 }
 
 Results div(const Call& call) {
@@ -46,7 +47,8 @@ Results mod(const Call& call) {
     const at::Tensor turns = (call[0] / call[1]).trunc();
     return nan_where(turns != (call.rounded_operands[0]->data / call.rounded_operands[1]->data).trunc(), y);
   }
-  if (call.flag("fmod")) return divide_integers(call, [](Integer a, Integer b, Type) { return std::optional(a % b); });
+  if (call.flag("fmod"))
+    return divide_integers(call, [](Integer a, Integer b, Type) { return std::optional(a % b); });
   return divide_integers(call, [](Integer a, Integer b, Type) { return std::optional((a % b + b) % b); });
 }
 
@@ -65,7 +67,8 @@ std::optional<Integer> integer_power(Integer base, Integer exponent, Type type) 
 Results pow(const Call& call) {
   call.broadcast_shape();
   if (!is_float(call.type()) && !is_float(call.type(1))) {
-    return combine_integers(call, [type = call.type()](Integer a, Integer b) { return integer_power(a, b, type); });
+    return combine_integers(call,
+                            [type = call.type()](Integer a, Integer b) { return integer_power(a, b, type); });
   }
   const at::Tensor base = call.operand(0).as_real();
   const at::Tensor exponent = call.operand(1).as_real();
@@ -73,15 +76,18 @@ Results pow(const Call& call) {
   if (!is_float(call.type())) return unspecified_rounding(call, y);
   if (!call.noise.active()) return y;
   // An integer exponent may be converted to the base's type, and one that is large then loses its parity.
-  const at::Tensor pole = call.crossed_zero([](const auto& operands) { return operands[0].data; }) & (exponent < 0);
+  const at::Tensor pole =
+      call.may_reach_zero([](const auto& operands) { return operands[0].data; }) & (exponent < 0);
   const at::Tensor converted = make_tensor(call.type(), exponent).data;
-  return nan_where(pole | base.isnan() | exponent.isnan(), call.noise.second_reading() ? base.pow(converted) : y);
+  return nan_where(pole | base.isnan() | exponent.isnan(),
+                   call.noise.second_reading() ? base.pow(converted) : y);
 }
 
 void require_variadic_broadcast(const Call& call) {
   const Shape shape = call.broadcast_shape();
   for (const Tensor& operand : call.operands) {
-    require(call.schema.version >= 8 || operand.shape() == shape, "operands must have one shape before opset 8");
+    require(call.schema.version >= 8 || operand.shape() == shape,
+            "operands must have one shape before opset 8");
   }
 }
 
@@ -133,9 +139,12 @@ void draw_pow(Draft& draft) {
 Operators arithmetic_operators() {
   using enum Rounding;
   return {
-      ring_operation("Add", [](const at::Tensor& a, const at::Tensor& b) { return a + b; }, 5),
-      ring_operation("Sub", [](const at::Tensor& a, const at::Tensor& b) { return a - b; }, 2.5),
-      ring_operation("Mul", [](const at::Tensor& a, const at::Tensor& b) { return a * b; }, 5),
+      ring_operation(
+          "Add", [](const at::Tensor& a, const at::Tensor& b) { return a + b; }, 5),
+      ring_operation(
+          "Sub", [](const at::Tensor& a, const at::Tensor& b) { return a - b; }, 2.5),
+      ring_operation(
+          "Mul", [](const at::Tensor& a, const at::Tensor& b) { return a * b; }, 5),
       {"Div", function, div, [](Draft& draft) { draft.two_operands(Domain::nonzero); }, "arithmetic", 3},
       {"Mod", own, mod, draw_mod},
       {"Pow", function, pow, draw_pow, "", 1.5},

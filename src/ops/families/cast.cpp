@@ -9,7 +9,7 @@ at::Tensor float_to_bool(const Call& call) {
   at::Tensor y = call[0] != 0;
   if (call.noise.active()) {
     const at::Tensor was_zero = call.rounded_operands[0]->data == 0;
-    y &= was_zero | ~call.crossed_zero([](const auto& operands) { return operands[0].data; });
+    y &= was_zero | ~call.may_reach_zero([](const auto& operands) { return operands[0].data; });
   }
   return call.noise.undefined(y, call[0].isnan(), Type::boolean);
 }
@@ -18,6 +18,7 @@ Tensor to_float(const Call& call, Type to) {
   const Tensor& x = call.operand(0);
   // A cast to the same type may be dropped, and with it the rounding of a value that was kept wide.
   if (x.type == to) return x;
+  if (call.inlined && is_float(x.type) && call.noise.second_reading()) return {to, x.data};
   const bool widens = is_float(x.type) && byte_width(to) > byte_width(x.type);
   if (widens) return {to, x.data};
   at::Tensor y = x.as_real();
@@ -51,7 +52,8 @@ Results bit_cast(const Call& call) {
   const Tensor& x = call.operand(0);
   const Type to = type_from_onnx(call.integer("to"));
   require(byte_width(to) == byte_width(x.type), "the types differ in width");
-  if (to == Type::boolean && any_set((x.data != 0) & (x.data != 1))) throw Unspecified("a bool holds neither 0 nor 1");
+  if (to == Type::boolean && any_set((x.data != 0) & (x.data != 1)))
+    throw Unspecified("a bool holds neither 0 nor 1");
   if (is_float(x.type) && (x.computed || any_set(x.data.isnan()))) {
     throw Unspecified("the exact bits of a computed float or a NaN are open");
   }

@@ -12,7 +12,8 @@ Shape kernel_of(const Call& call) {
   if (call[1].numel() == 0) throw Unspecified("the weights are empty");
   const Shape kernel = call[1].sizes().slice(2).vec();
   require(call.list("kernel_shape").value_or(kernel) == kernel, "kernel_shape does not match W");
-  require(call.integer("group") > 0 && call[1].size(0) % call.integer("group") == 0, "group does not divide W");
+  require(call.integer("group") > 0 && call[1].size(0) % call.integer("group") == 0,
+          "group does not divide W");
   return kernel;
 }
 
@@ -40,8 +41,8 @@ Results conv(const Call& call) {
   require(call[0].size(1) == call[1].size(1) * call.integer("group"), "the channels of X and W differ");
   reserve_output(call, call[1].size(0), window);
   const Summation sum(call, call[1].numel() / call[1].size(0));
-  const at::Tensor padded =
-      pad_last_axes(sum.factor(call[0]), column(window, &WindowAxis::pad_begin), column(window, &WindowAxis::pad_end), 0);
+  const at::Tensor padded = pad_last_axes(sum.factor(call[0]), column(window, &WindowAxis::pad_begin),
+                                          column(window, &WindowAxis::pad_end), 0);
   return with_bias(call, sum, convolve(call, padded, sum.factor(call[1]), window, false));
 }
 
@@ -58,7 +59,8 @@ Results conv_transpose(const Call& call) {
   for (std::size_t i = 0; i < window.size(); ++i) {
     WindowAxis& axis = window[i];
     if (axis.input == 0) throw Unspecified("a window slides over an empty axis");
-    require(extra[i] >= 0 && extra[i] < std::max(axis.stride, axis.dilation), "output_padding is out of range");
+    require(extra[i] >= 0 && extra[i] < std::max(axis.stride, axis.dilation),
+            "output_padding is out of range");
     axis.output = axis.stride * (axis.input - 1) + extra[i] + axis.extent();
     if (wanted || auto_pad.starts_with("SAME")) {
       const std::int64_t total = axis.output - (wanted ? (*wanted)[i] : axis.input * axis.stride);
@@ -78,7 +80,8 @@ Results conv_transpose(const Call& call) {
   Shape growth = end;
   for (std::int64_t& count : growth) count = std::max<std::int64_t>(count, 0);
   for (std::int64_t& count : end) count = std::min<std::int64_t>(count, 0);
-  return with_bias(call, sum, pad_last_axes(pad_last_axes(full, Shape(end.size(), 0), growth, 0), begin, end, 0));
+  return with_bias(call, sum,
+                   pad_last_axes(pad_last_axes(full, Shape(end.size(), 0), growth, 0), begin, end, 0));
 }
 
 void draw_transposed_sizes(Draft& draft, const Window& window) {
@@ -98,15 +101,18 @@ void draw_conv(Draft& draft) {
   // An empty batch is the only empty input whose meaning is clear.
   const Shape shape = draft.subject(3, 5);
   if (std::find(shape.begin() + 1, shape.end(), 0) != shape.end()) throw Misfit("empty");
-  const Window window = draw_window(draft, shape, transposed ? WindowUse::transposed : WindowUse::convolution);
+  const Window window =
+      draw_window(draft, shape, transposed ? WindowUse::transposed : WindowUse::convolution);
   std::int64_t groups = draft.random.one_of<std::int64_t>({1, 1, 1, 2, 3, shape[1]});
   if (shape[1] % groups != 0) groups = 1;
   if (groups > 1) draft.set("group", groups);
-  const std::int64_t filters = groups > 1 ? draft.random.between(1, 2) : draft.random.one_of({1, 2, 3, 4, 8, 16});
+  const std::int64_t filters =
+      groups > 1 ? draft.random.between(1, 2) : draft.random.one_of({1, 2, 3, 4, 8, 16});
 
   Shape weights = column(window, &WindowAxis::kernel);
   draft.maybe("kernel_shape", weights);
-  weights.insert(weights.begin(), {transposed ? shape[1] : filters * groups, transposed ? filters : shape[1] / groups});
+  weights.insert(weights.begin(),
+                 {transposed ? shape[1] : filters * groups, transposed ? filters : shape[1] / groups});
   draft.operand(weights);
   if (draft.random.chance(0.5)) draft.operand({filters * groups});
   if (transposed) draw_transposed_sizes(draft, window);

@@ -9,10 +9,13 @@ Results constant(const Call& call) {
   require(call.node.attributes.size() == 1, "Constant needs exactly one attribute");
   const Attribute& value = call.node.attributes.begin()->second;
   if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
-  if (const auto* integer = std::get_if<std::int64_t>(&value)) return Tensor{Type::int64, at::scalar_tensor(*integer, at::kLong)};
-  if (const auto* real = std::get_if<double>(&value)) return Tensor{Type::float32, at::scalar_tensor(*real, at::kDouble)};
+  if (const auto* integer = std::get_if<std::int64_t>(&value))
+    return Tensor{Type::int64, at::scalar_tensor(*integer, at::kLong)};
+  if (const auto* real = std::get_if<double>(&value))
+    return Tensor{Type::float32, at::scalar_tensor(*real, at::kDouble)};
   if (const auto* integers = std::get_if<Shape>(&value)) return Tensor{Type::int64, integer_list(*integers)};
-  if (const auto* reals = std::get_if<std::vector<double>>(&value)) return Tensor{Type::float32, real_list(*reals)};
+  if (const auto* reals = std::get_if<std::vector<double>>(&value))
+    return Tensor{Type::float32, real_list(*reals)};
   throw Unsupported("the reference lacks the type string");
 }
 
@@ -33,13 +36,15 @@ void draw_constant_of_shape(Draft& draft) {
 }
 
 Results range(const Call& call) {
-  for (const Tensor& operand : call.operands) require(operand.size() == 1, "start, limit and delta must be scalars");
+  for (const Tensor& operand : call.operands)
+    require(operand.size() == 1, "start, limit and delta must be scalars");
   const at::Tensor start = call[0].reshape({});
   const at::Tensor delta = call[2].reshape({});
   require(!any_set(delta == 0), "delta is 0");
   const double steps = (call[1].reshape({}) - start).item<double>() / delta.item<double>();
   if (std::isnan(steps)) throw Unspecified("the number of elements is NaN");
-  const double slack = is_float(call.type()) ? 4 * format_of(call.type()).relative_error * std::abs(steps) : 0;
+  const double slack =
+      is_float(call.type()) ? 4 * format_of(call.type()).relative_error * std::abs(steps) : 0;
   if (steps != std::round(steps) && std::abs(steps - std::round(steps)) < slack) {
     throw Unspecified("the number of elements depends on rounding");
   }
@@ -65,7 +70,8 @@ void draw_range(Draft& draft) {
 Results eye_like(const Call& call) {
   require(call[0].dim() == 2, "the input must have rank 2");
   const at::Tensor offsets = at::arange(call[0].size(1)) - at::arange(call[0].size(0)).unsqueeze(1);
-  return make_tensor(type_from_onnx(call.integer_or("dtype", onnx_code(call.type()))), offsets == call.integer("k"));
+  return make_tensor(type_from_onnx(call.integer_or("dtype", onnx_code(call.type()))),
+                     offsets == call.integer("k"));
 }
 
 void draw_eye_like(Draft& draft) {
@@ -76,7 +82,8 @@ void draw_eye_like(Draft& draft) {
 
 at::Tensor as_int64(const Call& call, std::size_t index) {
   if (is_float(call.type(index))) return truncate_to(call[index], Type::int64, call.noise);
-  if (call.type(index) == Type::uint64 && any_set(call[index] < 0)) throw Unspecified("an index is past int64");
+  if (call.type(index) == Type::uint64 && any_set(call[index] < 0))
+    throw Unspecified("an index is past int64");
   return call[index];
 }
 
@@ -90,7 +97,8 @@ Results one_hot(const Call& call) {
   shape.insert(shape.begin() + axis, depth);
   call.reserve(shape);
   at::Tensor indices = as_int64(call, 0).unsqueeze(axis);
-  if (call.schema.version < 11 && any_set(indices < 0)) throw Unspecified("negative indices are open before opset 11");
+  if (call.schema.version < 11 && any_set(indices < 0))
+    throw Unspecified("negative indices are open before opset 11");
   indices = at::where(indices < 0, indices + depth, indices);
   return at::where(indices == along_axis(at::arange(depth), axis, std::ssize(shape)), call[2][1], call[2][0]);
 }

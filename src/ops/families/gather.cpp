@@ -29,7 +29,8 @@ void draw_gather(Draft& draft) {
   const Shape shape = draft.subject(1);
   const std::int64_t axis = draft.axis(std::ssize(shape));
   Shape index_shape(draft.random.one_of({0, 1, 1, 1, 2}));
-  for (std::int64_t& size : index_shape) size = draft.random.chance(0.3) ? draft.size() : draft.random.between(1, 4);
+  for (std::int64_t& size : index_shape)
+    size = draft.random.chance(0.3) ? draft.size() : draft.random.between(1, 4);
   draft.indices(index_shape, shape[axis]);
 }
 
@@ -41,15 +42,19 @@ at::Tensor element_positions(const Call& call) {
   for (std::int64_t other = 0; other < rank; ++other) {
     require(other == axis || call[1].size(other) <= call[0].size(other), "indices are larger than data");
   }
-  return at::arange(call[0].numel()).reshape(call[0].sizes()).gather(axis, front_indices(call[1], call[0].size(axis)));
+  return at::arange(call[0].numel())
+      .reshape(call[0].sizes())
+      .gather(axis, front_indices(call[1], call[0].size(axis)));
 }
 
 /// The same for GatherND and ScatterND, where an index stands for a whole slice.
 at::Tensor slice_positions(const Call& call) {
   const std::int64_t batch_rank = call.integer_or("batch_dims", 0);
-  require(batch_rank >= 0 && batch_rank < std::min(call[0].dim(), call[1].dim()), "batch_dims is out of range");
+  require(batch_rank >= 0 && batch_rank < std::min(call[0].dim(), call[1].dim()),
+          "batch_dims is out of range");
   const std::int64_t depth = call[1].size(-1);
-  require(depth >= 1 && batch_rank + depth <= call[0].dim(), "the last axis of indices does not suit the data");
+  require(depth >= 1 && batch_rank + depth <= call[0].dim(),
+          "the last axis of indices does not suit the data");
   const at::IntArrayRef sizes = call[0].sizes();
   require(sizes.slice(0, batch_rank) == call[1].sizes().slice(0, batch_rank), "the batch axes differ");
 
@@ -80,13 +85,15 @@ at::Tensor put(const Call& call, const at::Tensor& shaped_positions) {
     return data.flatten().scatter_reduce(0, positions, updates.flatten(), how).reshape(call[0].sizes());
   };
   if (reduction == "none") {
-    if (std::get<0>(at::_unique(positions)).numel() < positions.numel()) throw Unspecified("an index is repeated");
+    if (std::get<0>(at::_unique(positions)).numel() < positions.numel())
+      throw Unspecified("an index is repeated");
     return call[0].flatten().scatter(0, positions, call[2].flatten()).reshape(call[0].sizes());
   }
   if (call.type() == Type::boolean) throw Unspecified("a reduction of bools is open");
   if (reduction == "max" || reduction == "min") {
     require(call.schema.version >= 18, "max and min need opset 18");
-    return from_sortable(scatter(sortable(call.operand(0)), sortable(call.operand(2)), "a" + reduction), call.type());
+    return from_sortable(scatter(sortable(call.operand(0)), sortable(call.operand(2)), "a" + reduction),
+                         call.type());
   }
   require(reduction == "add" || reduction == "mul", "unknown reduction");
   const Summation sum(call, positions.numel());
@@ -153,7 +160,8 @@ void draw_gather_nd(Draft& draft) {
   if (!draft.maybe("batch_dims", batch_rank)) batch_rank = 0;
   const std::int64_t depth = draft.random.between(1, std::ssize(shape) - batch_rank);
   Shape outer(shape.begin(), shape.begin() + batch_rank);
-  for (std::int64_t more = draft.random.between(0, 2); more > 0; --more) outer.push_back(draft.random.between(1, 4));
+  for (std::int64_t more = draft.random.between(0, 2); more > 0; --more)
+    outer.push_back(draft.random.between(1, 4));
   draw_tuples(draft, outer, {shape.begin() + batch_rank, shape.begin() + batch_rank + depth}, true);
 }
 
@@ -174,8 +182,9 @@ Results non_zero(const Call& call) {
   if (call[0].dim() == 0) throw Unspecified("the indices of a scalar have rank 0 or 1");
   if (is_float(call.type()) && any_set(call[0].isnan())) throw Unspecified("NaN may count as zero or not");
   if (is_float(call.type()) && call.noise.active()) {
-    const at::Tensor crossed = call.crossed_zero([](const auto& operands) { return operands[0].data; });
-    if (any_set(crossed & (call.rounded_operands[0]->data != 0))) throw Unspecified("an element may round to zero");
+    const at::Tensor crossed = call.may_reach_zero([](const auto& operands) { return operands[0].data; });
+    if (any_set(crossed & (call.rounded_operands[0]->data != 0)))
+      throw Unspecified("an element may round to zero");
   }
   return call[0].nonzero().t();
 }
@@ -187,7 +196,8 @@ Operators gather_operators() {
   const auto scatter_elements = [](const Call& call) { return put(call, element_positions(call)); };
   return {
       {"Gather", moved, gather, draw_gather, "", 2},
-      {"GatherElements", moved, [](const Call& call) { return take(call, element_positions(call)); }, draw_gather_elements},
+      {"GatherElements", moved, [](const Call& call) { return take(call, element_positions(call)); },
+       draw_gather_elements},
       {"GatherND", moved, [](const Call& call) { return take(call, slice_positions(call)); }, draw_gather_nd},
       {"Scatter", own, scatter_elements, draw_scatter_elements, "Scatter"},
       {"ScatterElements", own, scatter_elements, draw_scatter_elements, "Scatter"},

@@ -15,7 +15,7 @@ Operator comparison(std::string name, Combine compare) {
     if (call.noise.active() && call.node.op == "Equal") {
       const auto difference = [](const auto& operands) { return operands[0].data - operands[1].data; };
       const at::Tensor was_equal = call.rounded_operands[0]->data == call.rounded_operands[1]->data;
-      y |= call.crossed_zero(difference) & ~was_equal & difference(call.operands).isfinite();
+      y |= call.may_reach_zero(difference) & ~was_equal & difference(call.operands).isfinite();
     }
     return call.noise.undefined(y, call[0].isnan() | call[1].isnan(), Type::boolean);
   };
@@ -36,10 +36,11 @@ Results bit_shift(const Call& call) {
   const std::string& direction = call.text("direction");
   require(direction == "LEFT" || direction == "RIGHT", "direction must be LEFT or RIGHT");
   const int bits = 8 * byte_width(call.type());
-  return combine_integers(call, [bits, left = direction == "LEFT"](Integer a, Integer b) -> std::optional<Integer> {
-    if (b >= bits) return std::nullopt;
-    return left ? a << b : a >> b;
-  });
+  return combine_integers(call,
+                          [bits, left = direction == "LEFT"](Integer a, Integer b) -> std::optional<Integer> {
+                            if (b >= bits) return std::nullopt;
+                            return left ? a << b : a >> b;
+                          });
 }
 
 void draw_bit_shift(Draft& draft) {

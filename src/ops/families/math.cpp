@@ -5,7 +5,9 @@
 namespace jostle {
 namespace {
 
-Operator real_function(std::string name, Rounding rounding, at::Tensor (*function)(const at::Tensor&)) {
+using Function = at::Tensor (*)(const at::Tensor&);
+
+Operator real_function(std::string name, Rounding rounding, Function function) {
   const auto evaluate = [function](const Call& call) -> Results {
     const at::Tensor y = function(call.operand(0).as_real());
     return is_float(call.type()) ? y : unspecified_rounding(call, y);
@@ -13,17 +15,22 @@ Operator real_function(std::string name, Rounding rounding, at::Tensor (*functio
   return {std::move(name), rounding, evaluate, draw_unary};
 }
 
-Results reciprocal(const Call& call) {
-  const at::Tensor y = call[0].reciprocal();
-  if (!call.noise.active()) return y;
-  return nan_where(call.crossed_zero([](const auto& operands) { return operands[0].data; }), y);
+/// A function that has a pole wherever `distance` of its operand is zero.
+Operator with_pole(std::string name, Function function, Function distance) {
+  const auto evaluate = [function, distance](const Call& call) {
+    const at::Tensor y = function(call[0]);
+    if (!call.noise.active()) return y;
+    // An operand that is exactly at the pole in every run has a definite result, except that 1/0 has either
+    // sign.
+    const at::Tensor moved = call[0] != call.rounded_operands[0]->data;
+    const at::Tensor near =
+        call.may_reach_zero([&](const auto& operands) { return distance(operands[0].data); });
+    return nan_where(call.node.op == "Reciprocal" ? near : near & moved, y);
+  };
+  return {std::move(name), Rounding::function, evaluate, draw_unary};
 }
 
-Results tan(const Call& call) {
-  const at::Tensor y = call[0].tan();
-  if (!call.noise.active()) return y;
-  return nan_where(call.crossed_zero([](const auto& operands) { return operands[0].data.cos(); }), y);
-}
+at::Tensor itself(const at::Tensor& x) { return x; }
 
 Results abs(const Call& call) { return is_unsigned(call.type()) ? call[0] : call[0].abs(); }
 
@@ -57,7 +64,7 @@ Operators math_operators() {
   return {
       real_function("Sqrt", function, at::sqrt),
       real_function("Exp", function, at::exp),
-      real_function("Log", function, at::log),
+      with_pole("Log", at::log, itself),
       real_function("Asin", function, at::asin),
       real_function("Acos", function, at::acos),
       real_function("Atan", function, at::atan),
@@ -65,7 +72,7 @@ Operators math_operators() {
       real_function("Cosh", function, at::cosh),
       real_function("Asinh", function, at::asinh),
       real_function("Acosh", function, at::acosh),
-      real_function("Atanh", function, at::atanh),
+      with_pole("Atanh", at::atanh, [](const at::Tensor& x) { return 1 - x.abs(); }),
       real_function("Sin", approximated, at::sin),
       real_function("Cos", approximated, at::cos),
       real_function("Tanh", approximated, at::tanh),
@@ -73,8 +80,8 @@ Operators math_operators() {
       real_function("Floor", own, at::floor),
       real_function("Ceil", own, at::ceil),
       real_function("Round", own, at::round),
-      {"Tan", function, tan, draw_unary},
-      {"Reciprocal", function, reciprocal, draw_unary},
+      with_pole("Tan", at::tan, at::cos),
+      with_pole("Reciprocal", at::reciprocal, itself),
       {"Abs", own, abs, draw_unary},
       {"Neg", own, [](const Call& call) { return call[0].neg(); }, draw_unary},
       {"Sign", own, sign, draw_unary, "Min/Max"},

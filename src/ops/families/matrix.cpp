@@ -10,7 +10,9 @@ namespace {
 void check_product(const Call& call, const at::Tensor& a, const at::Tensor& b) {
   require(a.dim() > 0 && b.dim() > 0, "a scalar is no matrix");
   require(a.size(-1) == b.size(b.dim() > 1 ? -2 : 0), "the inner dimensions differ");
-  const auto batch = [](const at::Tensor& x) { return x.sizes().slice(0, std::max<std::int64_t>(x.dim() - 2, 0)); };
+  const auto batch = [](const at::Tensor& x) {
+    return x.sizes().slice(0, std::max<std::int64_t>(x.dim() - 2, 0));
+  };
   require(at::are_expandable(batch(a), batch(b)), "the batch dimensions do not broadcast");
   Shape shape = at::infer_size(batch(a), batch(b));
   shape.insert(shape.end(), {a.dim() > 1 ? a.size(-2) : 1, b.dim() > 1 ? b.size(-1) : 1});
@@ -52,11 +54,14 @@ void draw_mat_mul(Draft& draft) {
 
 Results gemm(const Call& call) {
   require(call[0].dim() == 2 && call[1].dim() == 2, "A and B must be matrices");
-  const auto oriented = [&](const at::Tensor& x, std::string_view flag) { return call.flag(flag) ? x.t() : x; };
+  const auto oriented = [&](const at::Tensor& x, std::string_view flag) {
+    return call.flag(flag) ? x.t() : x;
+  };
   const at::Tensor a = oriented(call[0], "transA");
   const at::Tensor b = oriented(call[1], "transB");
   check_product(call, a, b);
-  require(!call.has(2) || broadcasts_into(call[2].sizes(), {a.size(0), b.size(1)}), "C does not broadcast to (M, N)");
+  require(!call.has(2) || broadcasts_into(call[2].sizes(), {a.size(0), b.size(1)}),
+          "C does not broadcast to (M, N)");
   const double alpha = call.real("alpha");
   const double beta = call.real("beta");
   if (is_float(call.type())) {
@@ -67,9 +72,11 @@ Results gemm(const Call& call) {
   const at::Tensor product =
       oriented(call.operand(0).as_real(), "transA").matmul(oriented(call.operand(1).as_real(), "transB"));
   // alpha and beta are floats, so the arithmetic may be too, and is then exact only on small whole numbers.
-  const at::Tensor y = alpha * product + (call.has(2) ? beta * call.operand(2).as_real() : at::zeros({}, at::kDouble));
+  const at::Tensor y =
+      alpha * product + (call.has(2) ? beta * call.operand(2).as_real() : at::zeros({}, at::kDouble));
   const bool whole = alpha == std::trunc(alpha) && beta == std::trunc(beta);
-  const bool small = std::ranges::none_of(call.operands, [](const Tensor& x) { return x.data.defined() && any_set(x.as_real().abs() > 256); });
+  const bool small = std::ranges::none_of(
+      call.operands, [](const Tensor& x) { return x.data.defined() && any_set(x.as_real().abs() > 256); });
   return whole && small ? truncate_to(y, call.type(), call.noise) : unspecified_rounding(call, y);
 }
 

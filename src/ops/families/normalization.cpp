@@ -22,7 +22,8 @@ Results softmax(const Call& call) {
     // Subtracting the largest element rounds too, which matters when the elements are far apart.
     const at::Tensor shifted = call.noise.active() ? sum.result(noisy - noisy.amax(axis, true)) : noisy;
     if (call.node.op == "Softmax") return sum.result(shifted.softmax(axis));
-    return call.noise.approximated(call.noise.absolute(sum.result(shifted.log_softmax(axis)), sum.relative_error()));
+    return call.noise.approximated(
+        call.noise.absolute(sum.result(shifted.log_softmax(axis)), sum.relative_error()));
   });
 }
 
@@ -50,8 +51,11 @@ Standardized standardize(const Call& call, const at::Tensor& input, const Shape&
   const at::Tensor mean = sum.result(exact_mean);
   const at::Tensor deviation = x - mean;
   // A kernel that computes x a + b, with b = -mean a, cancels there without the variance seeing it.
-  const at::Tensor spread = call.noise.second_reading() ? x - exact_mean : deviation;
-  const at::Tensor variance = sum.result(spread.square().mean(axes, true));
+  const at::Tensor spread = call.noise.crude() ? x - exact_mean : deviation;
+  at::Tensor variance = sum.result(spread.square().mean(axes, true));
+  // Its text does not define the variance, and its function body subtracts the squared mean.
+  if (call.node.op == "GroupNormalization")
+    variance = call.noise.absolute(variance, sum.relative_error() * mean.square());
   return {deviation / (variance + call.real("epsilon")).sqrt(), mean, variance};
 }
 
@@ -65,10 +69,12 @@ Type stashed_precision(const Call& call) {
 at::Tensor per_channel(const Call& call, std::size_t index) {
   const at::Tensor& x = call[0];
   if (call.integer_or("spatial", 1) == 0) {
-    require(call[index].sizes() == x.sizes().slice(1), "with spatial=0 each parameter has the shape of one sample");
+    require(call[index].sizes() == x.sizes().slice(1),
+            "with spatial=0 each parameter has the shape of one sample");
     return call[index];
   }
-  require(call[index].sizes().equals({x.dim() > 1 ? x.size(1) : 1}), "each parameter has one entry for each channel");
+  require(call[index].sizes().equals({x.dim() > 1 ? x.size(1) : 1}),
+          "each parameter has one entry for each channel");
   return along_axis(call[index], std::min<std::int64_t>(x.dim() - 1, 1), x.dim());
 }
 
@@ -100,7 +106,8 @@ void draw_batch_normalization(Draft& draft) {
   const Shape shape = draft.subject(2);
   const bool spatial = !draft.has("spatial") || draft.flag("spatial");
   const Shape parameters = spatial ? Shape{shape[1]} : Shape(shape.begin() + 1, shape.end());
-  for (const Domain domain : {Domain::any, Domain::any, Domain::any, Domain::positive}) draft.operand(parameters, domain);
+  for (const Domain domain : {Domain::any, Domain::any, Domain::any, Domain::positive})
+    draft.operand(parameters, domain);
   draw_epsilon(draft);
   if (draft.random.chance(0.2) && draft.flag("training_mode")) {
     draft.maybe("momentum", 0.5);
@@ -115,7 +122,8 @@ Results group_normalization(const Call& call) {
   if (x.numel() == 0 && x.size(0) > 0) throw Unspecified("the mean of nothing is open");
   const std::int64_t groups = call.integer_or("num_groups", x.size(1));
   require(groups > 0 && x.size(1) % groups == 0, "num_groups does not divide the channels");
-  const at::Tensor grouped = x.reshape({x.size(0), groups, c10::multiply_integers(x.sizes().slice(1)) / groups});
+  const at::Tensor grouped =
+      x.reshape({x.size(0), groups, c10::multiply_integers(x.sizes().slice(1)) / groups});
   const at::Tensor y = standardize(call, grouped, {2}, stashed_precision(call)).y.reshape(x.sizes());
   const Summation sum(call, 1);
   return sum.result(y * sum.factor(per_channel(call, 1)) + sum.factor(per_channel(call, 2)));
@@ -189,9 +197,11 @@ Results lrn(const Call& call) {
   const at::Tensor squares = pad_last_axes(x.square().movedim(1, -1), {(size - 1) / 2}, {size / 2}, 0);
   at::Tensor totals = squares.unfold(-1, size, 1).sum(-1);
   // A sliding sum keeps the rounding error of the channels that it has passed.
-  if (call.noise.active()) totals = call.noise.absolute(totals, sum.relative_error() * std::get<0>(totals.cummax(-1)));
-  const at::Tensor scale = call.real("bias") + call.real("alpha") / static_cast<double>(size) * totals.movedim(-1, 1);
-  return sum.result(x / scale.pow(call.real("beta")));
+  if (call.noise.active())
+    totals = call.noise.absolute(totals, sum.relative_error() * std::get<0>(totals.cummax(-1)));
+  const at::Tensor scale =
+      call.real("bias") + call.real("alpha") / static_cast<double>(size) * totals.movedim(-1, 1);
+  return sum.result(x * call.noise.used(scale.pow(-call.real("beta")), call.type()));
 }
 
 void draw_lrn(Draft& draft) {

@@ -60,14 +60,17 @@ void draw_top_k(Draft& draft) {
 
 Results unique(const Call& call) {
   if (is_float(call.type()) && any_set(call[0].isnan())) throw Unspecified("NaNs may be equal or not");
-  if (is_float(call.type()) && call.operand(0).computed) throw Unspecified("computed floats may be equal or not");
+  if (is_float(call.type()) && call.operand(0).computed)
+    throw Unspecified("computed floats may be equal or not");
   const bool flat = call.find_attribute("axis") == nullptr;
   const std::int64_t axis = flat ? 0 : call.axis(call[0].dim());
   const at::Tensor x = flat ? call[0].flatten() : call[0];
   if (x.numel() == 0 && !flat) throw Unspecified("empty slices may be equal or not");
   const at::Tensor keys = sortable({call.type(), x});
-  auto [sorted, inverse, counts] = flat ? at::_unique2(keys, true, true, true) : at::unique_dim(keys, axis, true, true, true);
-  at::Tensor first = at::full_like(counts, x.size(axis)).scatter_reduce(0, inverse, at::arange(x.size(axis)), "amin");
+  auto [sorted, inverse, counts] =
+      flat ? at::_unique2(keys, true, true, true) : at::unique_dim(keys, axis, true, true, true);
+  at::Tensor first =
+      at::full_like(counts, x.size(axis)).scatter_reduce(0, inverse, at::arange(x.size(axis)), "amin");
   if (!call.flag("sorted")) {
     const at::Tensor order = first.argsort();
     first = first.index_select(0, order);

@@ -15,7 +15,8 @@ std::int64_t source_of(std::int64_t position, std::int64_t length, std::string_v
 
 at::Tensor pad_with_constant(const Call& call, const Shape& shape, const Shape& begin, const Shape& end) {
   at::Tensor fill = at::zeros({}, call[0].options());
-  if (call.find_attribute("value")) fill = make_tensor(call.type(), at::scalar_tensor(call.real("value"), at::kDouble)).data;
+  if (call.find_attribute("value"))
+    fill = make_tensor(call.type(), at::scalar_tensor(call.real("value"), at::kDouble)).data;
   if (call.has(2)) {
     require(call[2].numel() == 1, "constant_value must be a scalar");
     fill = call[2].reshape({});
@@ -27,7 +28,8 @@ at::Tensor pad_with_constant(const Call& call, const Shape& shape, const Shape& 
 
 Results pad(const Call& call) {
   const std::string& mode = call.text("mode");
-  require(mode == "constant" || mode == "reflect" || mode == "edge" || (mode == "wrap" && call.schema.version >= 19),
+  require(mode == "constant" || mode == "reflect" || mode == "edge" ||
+              (mode == "wrap" && call.schema.version >= 19),
           "unknown mode");
   const std::int64_t rank = call[0].dim();
   const Shape axes = front_axes(call.list("axes").value_or(all_axes(rank)), rank);
@@ -38,12 +40,15 @@ Results pad(const Call& call) {
   Shape end(rank, 0);
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const std::int64_t before = begin[axes[i]] = std::clamp(pads[i], -2 * max_elements, 2 * max_elements);
-    const std::int64_t after = end[axes[i]] = std::clamp(pads[i + axes.size()], -2 * max_elements, 2 * max_elements);
-    const std::int64_t kept = shape[axes[i]] + std::min<std::int64_t>(before, 0) + std::min<std::int64_t>(after, 0);
+    const std::int64_t after = end[axes[i]] =
+        std::clamp(pads[i + axes.size()], -2 * max_elements, 2 * max_elements);
+    const std::int64_t kept =
+        shape[axes[i]] + std::min<std::int64_t>(before, 0) + std::min<std::int64_t>(after, 0);
     if (kept < 0) throw Unspecified("pads remove more than the axis holds");
     if (mode != "constant" && std::max(before, after) > 0) {
       require(kept > 0, "an empty axis has nothing to pad with");
-      if (mode != "edge" && kept < shape[axes[i]]) throw Unspecified("the order of cropping and padding is open");
+      if (mode != "edge" && kept < shape[axes[i]])
+        throw Unspecified("the order of cropping and padding is open");
     }
     shape[axes[i]] += before + after;
   }
@@ -53,7 +58,8 @@ Results pad(const Call& call) {
   at::Tensor y = call[0];
   for (const std::int64_t axis : axes) {
     Shape sources(shape[axis]);
-    for (std::int64_t i = 0; i < shape[axis]; ++i) sources[i] = source_of(i - begin[axis], y.size(axis), mode);
+    for (std::int64_t i = 0; i < shape[axis]; ++i)
+      sources[i] = source_of(i - begin[axis], y.size(axis), mode);
     y = y.index_select(axis, integer_list(sources));
   }
   return y;
@@ -91,7 +97,8 @@ void draw_center_crop_pad(Draft& draft) {
   const bool names_axes = draft.random.chance(0.5);
   const Shape axes = names_axes ? draft.some_axes(std::ssize(shape)) : all_axes(std::ssize(shape));
   Shape sizes;
-  for (const std::int64_t axis : axes) sizes.push_back(std::max<std::int64_t>(shape[axis] + draft.random.between(-2, 2), 1));
+  for (const std::int64_t axis : axes)
+    sizes.push_back(std::max<std::int64_t>(shape[axis] + draft.random.between(-2, 2), 1));
   draft.list("shape", sizes);
   if (names_axes) draft.set("axes", draft.spelled(axes, std::ssize(shape)));
 }
@@ -100,8 +107,8 @@ void draw_center_crop_pad(Draft& draft) {
 
 Operators padding_operators() {
   return {
-      {"Pad", Rounding::moved, pad, draw_pad, "", 2.5},
-      {"CenterCropPad", Rounding::own, nullptr, draw_center_crop_pad, "", 0.3},
+      {"Pad", Rounding::moved, pad, draw_pad, "Pad", 2.5},
+      {"CenterCropPad", Rounding::own, nullptr, draw_center_crop_pad, "Pad", 0.3},
   };
 }
 

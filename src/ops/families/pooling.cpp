@@ -8,8 +8,10 @@ namespace {
 
 /// `x` with its spatial axes replaced by those of the output, and a last axis that lists each window.
 /// Padding holds `fill`, and what ceil_mode adds beyond the padding holds `overhang`.
-at::Tensor windows_of(const at::Tensor& x, const Window& window, const at::Scalar& fill, const at::Scalar& overhang) {
-  at::Tensor y = pad_last_axes(x, column(window, &WindowAxis::pad_begin), column(window, &WindowAxis::pad_end), fill);
+at::Tensor windows_of(const at::Tensor& x, const Window& window, const at::Scalar& fill,
+                      const at::Scalar& overhang) {
+  at::Tensor y =
+      pad_last_axes(x, column(window, &WindowAxis::pad_begin), column(window, &WindowAxis::pad_end), fill);
   const std::int64_t first = x.dim() - std::ssize(window);
   Shape beyond;
   for (const WindowAxis& axis : window) {
@@ -17,7 +19,8 @@ at::Tensor windows_of(const at::Tensor& x, const Window& window, const at::Scala
   }
   y = pad_last_axes(y, Shape(window.size(), 0), beyond, overhang);
   for (std::int64_t i = 0; i < std::ssize(window); ++i) {
-    y = y.unfold(first + i, window[i].extent(), window[i].stride).slice(-1, 0, std::nullopt, window[i].dilation);
+    y = y.unfold(first + i, window[i].extent(), window[i].stride)
+            .slice(-1, 0, std::nullopt, window[i].dilation);
   }
   return y.flatten(x.dim());
 }
@@ -37,7 +40,8 @@ Window pooling_window(const Call& call) {
   return window;
 }
 
-at::Tensor max_pool_indices(const Call& call, const Window& window, const at::Tensor& windows, const at::Tensor& y) {
+at::Tensor max_pool_indices(const Call& call, const Window& window, const at::Tensor& windows,
+                            const at::Tensor& y) {
   const at::Tensor& x = call[0];
   at::Tensor positions = at::arange(x.numel()).reshape(x.sizes());
   if (call.flag("storage_order")) {
@@ -76,7 +80,8 @@ at::Tensor norm(const Call& call, const at::Tensor& rows) {
   const Type accumulator = call.type() == Type::float64 ? Type::float64 : Type::float32;
   const at::Tensor total = call.noise.used(sum.result(rows).abs().pow(p).sum(-1), accumulator);
   // 1/p is rounded, and the logarithm of the total scales that error.
-  return sum.result(total.pow(call.noise.relative(at::scalar_tensor(1 / static_cast<double>(p), at::kDouble), p > 2 ? 0x1p-24 : 0)));
+  return sum.result(total.pow(
+      call.noise.relative(at::scalar_tensor(1 / static_cast<double>(p), at::kDouble), p > 2 ? 0x1p-24 : 0)));
 }
 
 Results lp_pool(const Call& call) { return norm(call, windows_of(call[0], pooling_window(call), 0, 0)); }
@@ -101,7 +106,8 @@ Shape draw_planes(Draft& draft) {
 }
 
 void draw_pool(Draft& draft) {
-  draft.set("kernel_shape", column(draw_window(draft, draw_planes(draft), WindowUse::pooling), &WindowAxis::kernel));
+  draft.set("kernel_shape",
+            column(draw_window(draft, draw_planes(draft), WindowUse::pooling), &WindowAxis::kernel));
   draft.flag("ceil_mode");
   draft.flag("count_include_pad");
   if (draft.schema.outputs.size() > 1 && draft.random.chance(0.25)) {

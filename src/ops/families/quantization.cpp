@@ -35,10 +35,12 @@ Results quantize(const Call& call) {
   const Type precision = type_attribute(call, "precision", call.type(1));
   if (!is_float(precision)) throw Unspecified("an integer scale leaves the rounding of the division open");
   const at::Tensor scale = spread(call, 1).to(at::kDouble);
-  at::Tensor steps = call.noise.relative(call.operand(0).as_real() / scale, format_of(precision).relative_error);
+  at::Tensor steps =
+      call.noise.relative(call.operand(0).as_real() / scale, format_of(precision).relative_error);
   if (call.rounds) steps = make_tensor(precision, steps).data;
   steps = nan_where(scale == 0, steps.round() + (call.has(2) ? spread(call, 2) : at::zeros({}, at::kLong)));
-  const at::Tensor saturated = steps.clamp(static_cast<double>(min_integer(type)), static_cast<double>(max_integer(type)));
+  const at::Tensor saturated =
+      steps.clamp(static_cast<double>(min_integer(type)), static_cast<double>(max_integer(type)));
   return Tensor{type, truncate_to(saturated, type, call.noise)};
 }
 

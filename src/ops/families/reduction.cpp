@@ -38,7 +38,8 @@ at::Tensor l1(const Call& call, const Tensor& rows) {
 }
 
 at::Tensor sum_square(const Call& call, const Tensor& rows) {
-  if (!is_float(rows.type)) return unless_overflow(call, rows.data.square().sum(1), rows.as_real().square().sum(1));
+  if (!is_float(rows.type))
+    return unless_overflow(call, rows.data.square().sum(1), rows.as_real().square().sum(1));
   const Summation noisy(call, rows.data.size(1));
   return noisy.result(call.noise.used(noisy.factor(rows.data).square(), rows.type).sum(1));
 }
@@ -49,31 +50,39 @@ at::Tensor mean(const Call& call, const Tensor& rows) {
   if (terms == 0) return unspecified_rounding(call, rows.as_real().sum(1));
   const at::Tensor total = sum(call, rows);
   const at::Tensor inexact = total.fmod(terms) != 0;
-  return call.noise.undefined(total.div(terms, "trunc"), is_unsigned(rows.type) ? inexact | (total < 0) : inexact, rows.type);
+  return call.noise.undefined(total.div(terms, "trunc"),
+                              is_unsigned(rows.type) ? inexact | (total < 0) : inexact, rows.type);
 }
 
 at::Tensor l2(const Call& call, const Tensor& rows) {
   if (!is_float(rows.type)) return unspecified_rounding(call, rows.as_real().square().sum(1).sqrt());
-  return call.noise.relative(call.noise.used(sum_square(call, rows), rows.type).sqrt(), format_of(rows.type).relative_error);
+  return call.noise.relative(call.noise.used(sum_square(call, rows), rows.type).sqrt(),
+                             format_of(rows.type).relative_error);
 }
 
 at::Tensor log_sum(const Call& call, const Tensor& rows) {
   if (!is_float(rows.type)) return unspecified_rounding(call, rows.as_real().sum(1).log());
-  return call.noise.relative(call.noise.used(sum(call, rows), rows.type).log(), format_of(rows.type).relative_error);
+  return call.noise.relative(call.noise.used(sum(call, rows), rows.type).log(),
+                             format_of(rows.type).relative_error);
 }
 
 at::Tensor log_sum_exp(const Call& call, const Tensor& rows) {
   if (!is_float(rows.type)) return unspecified_rounding(call, rows.as_real().logsumexp(1));
   const Summation noisy(call, rows.data.size(1));
+  // The function body takes plain exponentials in float64, which may overflow or vanish.
+  if (call.noise.crude()) return noisy.result(rows.data.exp().sum(1).log());
   // The sum's relative error is an absolute one in its logarithm.
   return call.noise.absolute(noisy.result(noisy.term(rows.data).logsumexp(1)), noisy.relative_error());
 }
 
-/// `y`, a product or running product of `factors`, left open where a partial product may leave the type's range.
+/// `y`, a product or running product of `factors`, left open where a partial product may leave the type's
+/// range.
 template <class Multiply>
 at::Tensor product_of(const Call& call, const Tensor& factors, Multiply multiply) {
   const Summation noisy(call, factors.size());
-  const at::Tensor y = multiply(is_float(factors.type) ? call.noise.relative(factors.data, format_of(factors.type).relative_error) : factors.data);
+  const at::Tensor y = multiply(
+      is_float(factors.type) ? call.noise.relative(factors.data, format_of(factors.type).relative_error)
+                             : factors.data);
   const at::Tensor magnitudes = factors.as_real().abs();
   if (!is_float(factors.type)) return unless_overflow(call, y, multiply(magnitudes.clamp_min(1)));
   if (!call.noise.active()) return y;
@@ -90,7 +99,8 @@ at::Tensor product(const Call& call, const Tensor& rows) {
 
 at::Tensor extremum(const Call& call, const Tensor& rows) {
   const bool largest = call.node.op == "ReduceMax";
-  if (rows.data.size(1) > 0) return from_sortable(largest ? sortable(rows).amax(1) : sortable(rows).amin(1), rows.type);
+  if (rows.data.size(1) > 0)
+    return from_sortable(largest ? sortable(rows).amax(1) : sortable(rows).amin(1), rows.type);
   if (is_float(rows.type)) return at::full({rows.data.size(0)}, largest ? -HUGE_VAL : HUGE_VAL, at::kDouble);
   const Integer identity = largest ? min_integer(rows.type) : max_integer(rows.type);
   return at::full({rows.data.size(0)}, wrap(identity, rows.type), at::kLong);
@@ -115,13 +125,15 @@ Results cumulative(const Call& call) {
   const auto run = [&](at::Tensor x) {
     if (call.flag("reverse")) x = x.flip(axis);
     if (call.flag("exclusive") && x.size(axis) > 0) {
-      x = at::cat({at::full_like(x.narrow(axis, 0, 1), adds ? 0 : 1), x.narrow(axis, 0, x.size(axis) - 1)}, axis);
+      x = at::cat({at::full_like(x.narrow(axis, 0, 1), adds ? 0 : 1), x.narrow(axis, 0, x.size(axis) - 1)},
+                  axis);
     }
     x = adds ? x.cumsum(axis) : x.cumprod(axis);
     return call.flag("reverse") ? x.flip(axis) : x;
   };
   if (!adds) return product_of(call, call.operand(0), run);
-  if (!is_float(call.type())) return unless_overflow(call, run(call[0]), run(call.operand(0).as_real().abs()));
+  if (!is_float(call.type()))
+    return unless_overflow(call, run(call[0]), run(call.operand(0).as_real().abs()));
   // Unlike a reduction, a running sum cannot be added up in pairs, so each step's rounding stays.
   const Summation noisy(call, 4 * call[0].size(axis));
   return noisy.result(run(noisy.term(call[0])));

@@ -21,15 +21,19 @@ std::optional<std::vector<double>> reals(const Call& call, std::string_view name
   return std::vector(call.operand(*index).reals().begin(), call.operand(*index).reals().end());
 }
 
-std::string transformation(const Call& call) { return call.text_or("coordinate_transformation_mode", "asymmetric"); }
+std::string transformation(const Call& call) {
+  return call.text_or("coordinate_transformation_mode", "asymmetric");
+}
 
 void apply_scales(std::vector<ResizedAxis>& resized, const std::vector<double>& scales) {
   require(scales.size() == resized.size(), "scales must have one entry for each axis");
   for (std::size_t i = 0; i < resized.size(); ++i) {
     require(scales[i] > 0, "a scale is not positive");
     const double length = static_cast<double>(resized[i].input) * scales[i];
-    if (std::floor(length) != std::floor(static_cast<float>(length))) throw Unspecified("a size depends on rounding");
-    if (resized[i].roi_end - resized[i].roi_start != 1) throw Unspecified("whether roi scales the output is open");
+    if (std::floor(length) != std::floor(static_cast<float>(length)))
+      throw Unspecified("a size depends on rounding");
+    if (resized[i].roi_end - resized[i].roi_start != 1)
+      throw Unspecified("whether roi scales the output is open");
     resized[i].scale = scales[i];
     resized[i].output = static_cast<std::int64_t>(std::min(length, 0x1p62));
   }
@@ -50,7 +54,8 @@ void apply_sizes(const Call& call, std::vector<ResizedAxis>& resized, const Shap
     each.scale = policy == "not_larger" ? smallest.scale : largest.scale;
     const double length = each.scale * static_cast<double>(each.input);
     const bool near_half = std::abs(length - std::floor(length) - 0.5) < 1e-4;
-    if (near_half && each.scale != static_cast<float>(each.scale)) throw Unspecified("a size depends on rounding");
+    if (near_half && each.scale != static_cast<float>(each.scale))
+      throw Unspecified("a size depends on rounding");
     each.output = std::llround(length);
   }
 }
@@ -97,8 +102,7 @@ bool is_power_of_two(double x) {
 at::Tensor source_coordinates(const Call& call, const ResizedAxis& each) {
   const auto input = static_cast<double>(each.input);
   const auto output = static_cast<double>(each.output);
-  // When a scale gives a fractional length, the text uses the whole length and ONNX's tests the fraction.
-  const double scale = call.noise.second_reading() ? output / input : each.scale;
+  const double scale = each.scale;
   const double length = std::abs(scale * input - output) < 1e-9 ? output : scale * input;
   const at::Tensor x = at::arange(each.output, at::kDouble);
   const auto divided = [&](const at::Tensor& positions, double divisor) {
@@ -107,7 +111,8 @@ at::Tensor source_coordinates(const Call& call, const ResizedAxis& each) {
   const std::string mode = transformation(call);
   if (mode == "asymmetric") return divided(x, scale);
   if (mode == "tf_half_pixel_for_nn") return divided(x + 0.5, scale);
-  if (mode == "align_corners") return output == 1 || input == 1 ? x * 0 : divided(x, (length - 1) / (input - 1));
+  if (mode == "align_corners")
+    return output == 1 || input == 1 ? x * 0 : divided(x, (length - 1) / (input - 1));
   if (mode == "pytorch_half_pixel" && output == 1) return x * 0;
   if (mode == "half_pixel" || mode == "pytorch_half_pixel") return divided(x + 0.5, scale) - 0.5;
   if (mode == "half_pixel_symmetric") {
@@ -116,7 +121,8 @@ at::Tensor source_coordinates(const Call& call, const ResizedAxis& each) {
   }
   require(mode == "tf_crop_and_resize", "unknown coordinate_transformation_mode");
   const double span = each.roi_end - each.roi_start;
-  const at::Tensor fraction = output > 1 ? each.roi_start + x * span / (length - 1) : x + each.roi_start + span / 2;
+  const at::Tensor fraction =
+      output > 1 ? each.roi_start + x * span / (length - 1) : x + each.roi_start + span / 2;
   const bool whole_axis = each.roi_start == 0 && each.roi_end == 1 && output == input;
   return whole_axis ? x : call.noise.absolute(fraction, 0x1p-22) * (input - 1);
 }
@@ -143,17 +149,18 @@ at::Tensor interpolation_weights(const Call& call, const ResizedAxis& each, cons
     if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
     return d < 2 ? ((a * d - 5 * a) * d + 8 * a) * d - 4 * a : 0;
   };
-  const double scale = call.noise.second_reading() ? static_cast<double>(each.output) / static_cast<double>(each.input) : each.scale;
-  const double squeeze = call.flag("antialias") ? std::min(scale, 1.0) : 1;
+  const double squeeze = call.flag("antialias") ? std::min(each.scale, 1.0) : 1;
   const double reach = (cubic ? 2 : 1) / squeeze;
   const bool exclude_outside = call.flag("exclude_outside");
   checked_size({each.output, each.input});
   const at::Tensor weights = at::zeros({each.output, each.input}, at::kDouble);
   for (std::int64_t row = 0; row < each.output; ++row) {
     const std::span cells(weights.data_ptr<double>() + row * each.input, each.input);
-    const double x = std::clamp(coordinates.const_data_ptr<double>()[row], -1.0, static_cast<double>(each.input));
+    const double x =
+        std::clamp(coordinates.const_data_ptr<double>()[row], -1.0, static_cast<double>(each.input));
     double total = 0;
-    for (auto i = static_cast<std::int64_t>(std::floor(x - reach)); static_cast<double>(i) <= x + reach; ++i) {
+    for (auto i = static_cast<std::int64_t>(std::floor(x - reach)); static_cast<double>(i) <= x + reach;
+         ++i) {
       if (exclude_outside && (i < 0 || i >= each.input)) continue;
       const double weight = filter(std::abs(static_cast<double>(i) - x) * squeeze);
       cells[std::clamp<std::int64_t>(i, 0, each.input - 1)] += weight;
@@ -169,14 +176,18 @@ at::Tensor interpolation_weights(const Call& call, const ResizedAxis& each, cons
 
 Results resize(const Call& call) {
   const std::string& mode = call.text("mode");
-  require(mode == "nearest" || mode == "linear" || (mode == "cubic" && call.schema.version >= 11), "unknown mode");
+  require(mode == "nearest" || mode == "linear" || (mode == "cubic" && call.schema.version >= 11),
+          "unknown mode");
   const std::vector<ResizedAxis> resized = resized_axes(call);
   const bool interpolates = mode != "nearest";
   const Summation sum(call, 16, is_float(call.type()) ? call.type() : Type::float32);
   at::Tensor y = interpolates ? sum.factor(call.operand(0).as_real()) : call[0];
   if (interpolates) y = nan_where(~y.isfinite().all(), y);
   at::Tensor outside = at::zeros({}, at::kBool);
-  for (const ResizedAxis& each : resized) {
+  for (ResizedAxis each : resized) {
+    // When a scale gives a fractional length, the text uses the whole length and ONNX's tests the fraction.
+    if (call.noise.second_reading())
+      each.scale = static_cast<double>(each.output) / static_cast<double>(each.input);
     if (each.output == each.input && each.scale == 1 && each.roi_start == 0 && each.roi_end == 1 &&
         transformation(call) != "tf_half_pixel_for_nn") {
       continue;
@@ -186,17 +197,22 @@ Results resize(const Call& call) {
     if (transformation(call) == "tf_crop_and_resize") {
       outside = outside | along_axis((x < 0) | (x > each.input - 1), each.axis, y.dim());
     }
-    y = interpolates ? y.movedim(each.axis, -1).matmul(interpolation_weights(call, each, x).t()).movedim(-1, each.axis)
-                     : y.index_select(each.axis, nearest_positions(call, each, x).clamp(0, each.input - 1).to(at::kLong));
+    y = interpolates
+            ? y.movedim(each.axis, -1).matmul(interpolation_weights(call, each, x).t()).movedim(-1, each.axis)
+            : y.index_select(each.axis,
+                             nearest_positions(call, each, x).clamp(0, each.input - 1).to(at::kLong));
   }
   if (interpolates) y = is_float(call.type()) ? sum.result(y) : unspecified_rounding(call, y);
   if (!any_set(outside)) return y;
   const at::Tensor fill = at::scalar_tensor(call.real("extrapolation_value"), at::kDouble);
-  return at::where(outside, is_integer(call.type()) ? truncate_to(fill, call.type(), call.noise) : fill.to(y.scalar_type()), y);
+  return at::where(
+      outside,
+      is_integer(call.type()) ? truncate_to(fill, call.type(), call.noise) : fill.to(y.scalar_type()), y);
 }
 
 void draw_resize_attributes(Draft& draft, const std::string& mode) {
-  if (mode == "nearest") draft.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  if (mode == "nearest")
+    draft.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   if (mode == "cubic") draft.maybe("cubic_coeff_a", -0.5);
   const bool antialias = mode != "nearest" && draft.random.chance(0.6) && draft.flag("antialias");
   if (mode == "cubic" || antialias) draft.flag("exclude_outside");
@@ -208,11 +224,13 @@ void draw_resize(Draft& draft) {
   const std::int64_t rank = std::ssize(shape);
   const int version = draft.schema.version;
   std::vector<std::string> modes{"nearest"};
-  if (is_float(draft.subject_value().type) && (rank > 1 || random.chance(0.1))) modes.insert(modes.end(), 2, "linear");
+  if (is_float(draft.subject_value().type) && (rank > 1 || random.chance(0.1)))
+    modes.insert(modes.end(), 2, "linear");
   if (modes.size() > 1 && version >= 11 && (rank % 2 == 0 || random.chance(0.1))) modes.emplace_back("cubic");
   const std::string mode = draft.choice("mode", modes);
   draw_resize_attributes(draft, mode);
-  std::vector<std::string> transformations{"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_crop_and_resize"};
+  std::vector<std::string> transformations{"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric",
+                                           "tf_crop_and_resize"};
   if (version >= 19) transformations.emplace_back("half_pixel_symmetric");
   if (version == 11 && mode == "nearest") transformations.emplace_back("tf_half_pixel_for_nn");
   const bool crops = draft.choice("coordinate_transformation_mode", transformations) == "tf_crop_and_resize";
@@ -250,7 +268,8 @@ void draw_resize(Draft& draft) {
   if (crops) draft.maybe("extrapolation_value", 10.0);
   add(!by_sizes, scales);
   if (by_sizes) draft.list("sizes", sizes);
-  if (by_sizes && names_axes) draft.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  if (by_sizes && names_axes)
+    draft.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
 }
 
 }  // namespace

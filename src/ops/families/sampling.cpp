@@ -17,8 +17,9 @@ Results grid_sample(const Call& call) {
   require(spatial == 2 || (spatial >= 1 && call.schema.version >= 20), "the input has the wrong rank");
   require(call[1].dim() == call[0].dim() && call[1].size(0) == call[0].size(0) && call[1].size(-1) == spatial,
           "the grid does not suit the input");
-  const std::int64_t mode = call.schema.version < 20 ? code_of(call.text("mode"), {"bilinear", "nearest", "bicubic"})
-                                                     : code_of(call.text("mode"), {"linear", "nearest", "cubic"});
+  const std::int64_t mode = call.schema.version < 20
+                                ? code_of(call.text("mode"), {"bilinear", "nearest", "bicubic"})
+                                : code_of(call.text("mode"), {"linear", "nearest", "cubic"});
   const std::int64_t padding = code_of(call.text("padding_mode"), {"zeros", "border", "reflection"});
   const bool nearest = mode == 1;
   const bool cubic = mode == 2;
@@ -40,7 +41,8 @@ Results grid_sample(const Call& call) {
   }
   at::Tensor y = at::grid_sampler(x, grid, mode, padding, call.flag("align_corners")).reshape(shape);
   if (!is_float(call.type())) {
-    if (call.type() == Type::boolean) return call.noise.undefined(y != 0, at::ones({}, at::kBool), Type::boolean);
+    if (call.type() == Type::boolean)
+      return call.noise.undefined(y != 0, at::ones({}, at::kBool), Type::boolean);
     return unspecified_rounding(call, y);
   }
   if (nearest || !call.noise.active()) return y;
@@ -65,6 +67,8 @@ void draw_grid_sample(Draft& draft) {
 
 }  // namespace
 
-Operators sampling_operators() { return {{"GridSample", Rounding::own, grid_sample, draw_grid_sample, "", 2}}; }
+Operators sampling_operators() {
+  return {{"GridSample", Rounding::own, grid_sample, draw_grid_sample, "", 2}};
+}
 
 }  // namespace jostle

@@ -9,7 +9,8 @@ namespace {
 
 Results dropout(const Call& call) {
   const bool training = call.has(2) && call.scalar(2) != 0;
-  if (training && (!call.has(1) || any_set(call[1] != 0))) throw Unspecified("dropout in training mode is random");
+  if (training && (!call.has(1) || any_set(call[1] != 0)))
+    throw Unspecified("dropout in training mode is random");
   if (call.wants(1) && call.schema.version < 12) throw Unspecified("the mask is open before opset 12");
   return {call.operand(0), Tensor{Type::boolean, at::ones_like(call[0], at::kBool)}};
 }
@@ -38,7 +39,8 @@ Results reshape(const Call& call) {
   std::erase(known, -1);
   const std::int64_t size = checked_size(known);
   const bool infers = known.size() + 1 == shape.size() && size > 0 && call[0].numel() % size == 0;
-  require(infers || (known == shape && size == call[0].numel()), "shape does not match the number of elements");
+  require(infers || (known == shape && size == call[0].numel()),
+          "shape does not match the number of elements");
   return call[0].reshape(shape);
 }
 
@@ -77,12 +79,14 @@ Results flatten(const Call& call) {
   const std::int64_t rank = call[0].dim();
   const std::int64_t axis = call.integer("axis") == rank ? rank : call.axis(rank);
   const at::IntArrayRef sizes = call[0].sizes();
-  return call[0].reshape({c10::multiply_integers(sizes.slice(0, axis)), c10::multiply_integers(sizes.slice(axis))});
+  return call[0].reshape(
+      {c10::multiply_integers(sizes.slice(0, axis)), c10::multiply_integers(sizes.slice(axis))});
 }
 
 void draw_flatten(Draft& draft) {
   const std::int64_t rank = std::ssize(draft.subject());
-  if (rank == 0 || draft.random.chance(0.8)) draft.set("axis", draft.spelled(draft.random.between(0, rank), rank));
+  if (rank == 0 || draft.random.chance(0.8))
+    draft.set("axis", draft.spelled(draft.random.between(0, rank), rank));
 }
 
 Results squeeze(const Call& call) {
@@ -174,13 +178,15 @@ Results tile(const Call& call) {
 
 void draw_tile(Draft& draft) {
   Shape repeats = draft.subject();
-  for (std::int64_t& count : repeats) count = draft.random.chance(0.01) ? 0 : draft.random.one_of({1, 1, 1, 2, 2, 3});
+  for (std::int64_t& count : repeats)
+    count = draft.random.chance(0.01) ? 0 : draft.random.one_of({1, 1, 1, 2, 2, 3});
   draft.list("repeats", repeats);
 }
 
 Results shape_of(const Call& call) {
   const std::int64_t rank = call[0].dim();
-  return integer_list(call.operand(0).shape()).slice(0, call.integer_or("start", 0), call.integer_or("end", rank));
+  return integer_list(call.operand(0).shape())
+      .slice(0, call.integer_or("start", 0), call.integer_or("end", rank));
 }
 
 void draw_shape(Draft& draft) {
@@ -194,13 +200,14 @@ Results depth_to_space(const Call& call) {
   const std::int64_t block = call.integer("blocksize");
   const std::string mode = call.text_or("mode", "DCR");
   require(mode == "DCR" || mode == "CRD", "unknown mode");
-  require(call[0].dim() == 4 && call[0].size(1) % std::max<std::int64_t>(checked_size({block, block}), 1) == 0 && block > 0,
+  require(call[0].dim() == 4 &&
+              call[0].size(1) % std::max<std::int64_t>(checked_size({block, block}), 1) == 0 && block > 0,
           "the channels must be a multiple of blocksize squared");
   const at::IntArrayRef s = call[0].sizes();
   const std::int64_t channels = s[1] / (block * block);
-  const at::Tensor blocks = mode == "DCR"
-                                ? call[0].reshape({s[0], block, block, channels, s[2], s[3]}).permute({0, 3, 4, 1, 5, 2})
-                                : call[0].reshape({s[0], channels, block, block, s[2], s[3]}).permute({0, 1, 4, 2, 5, 3});
+  const at::Tensor blocks =
+      mode == "DCR" ? call[0].reshape({s[0], block, block, channels, s[2], s[3]}).permute({0, 3, 4, 1, 5, 2})
+                    : call[0].reshape({s[0], channels, block, block, s[2], s[3]}).permute({0, 1, 4, 2, 5, 3});
   return blocks.reshape({s[0], channels, s[2] * block, s[3] * block});
 }
 
@@ -244,7 +251,8 @@ Operators shape_operators() {
       {"DepthToSpace", moved, depth_to_space, draw_block_move, "", 2},
       {"SpaceToDepth", moved, space_to_depth, draw_block_move, "", 2},
       {"Shape", own, shape_of, draw_shape, "", 0.3},
-      {"Size", own, [](const Call& call) { return at::scalar_tensor(call[0].numel(), at::kLong); }, draw_unary, "", 0.1},
+      {"Size", own, [](const Call& call) { return at::scalar_tensor(call[0].numel(), at::kLong); },
+       draw_unary, "", 0.1},
   };
 }
 

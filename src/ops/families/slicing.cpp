@@ -67,14 +67,17 @@ void draw_split(Draft& draft) {
   draft.list("split", sizes);
 }
 
-at::Tensor slice_axis(const at::Tensor& x, std::int64_t axis, std::int64_t start, std::int64_t end, std::int64_t step) {
+at::Tensor slice_axis(const at::Tensor& x, std::int64_t axis, std::int64_t start, std::int64_t end,
+                      std::int64_t step) {
   require(step != 0, "a step is 0");
   const std::int64_t length = x.size(axis);
   if (length == 0) return x;
   if (start < 0) start += length;
   if (end < 0) end += length;
   step = std::clamp(step, -length, length);
-  if (step > 0) return x.slice(axis, std::clamp<std::int64_t>(start, 0, length), std::clamp<std::int64_t>(end, 0, length), step);
+  if (step > 0)
+    return x.slice(axis, std::clamp<std::int64_t>(start, 0, length), std::clamp<std::int64_t>(end, 0, length),
+                   step);
   start = std::clamp<std::int64_t>(start, 0, length - 1);
   end = std::clamp<std::int64_t>(end, -1, length - 1);
   return x.flip(axis).slice(axis, length - 1 - start, length - 1 - end, -step);
@@ -109,7 +112,8 @@ void draw_slice(Draft& draft) {
     const std::int64_t first = random.between(0, std::max<std::int64_t>(length / 2 - 1, 0));
     const std::int64_t last = random.between(length / 2, std::max<std::int64_t>(length - 1, 0));
     const auto bound = [&](std::int64_t position, bool towards_end) {
-      const std::int64_t far = random.one_of({highest, highest, length + 3, std::min<std::int64_t>(highest, INT32_MAX)});
+      const std::int64_t far =
+          random.one_of({highest, highest, length + 3, std::min<std::int64_t>(highest, INT32_MAX)});
       if (random.chance(0.02)) return towards_end ? -far - 1 : far;
       if (position < 0 || random.chance(0.25)) return towards_end ? far : -far - 1;
       return position < length && random.chance(0.3) ? position - length : position;
@@ -143,7 +147,8 @@ Results reverse_sequence(const Call& call) {
   const std::int64_t batch = call.integer("batch_axis");
   const std::int64_t rank = call[0].dim();
   require(rank >= 2 && time + batch == 1 && time * batch == 0, "time_axis and batch_axis must be 0 and 1");
-  require(call[1].sizes().equals({call[0].size(batch)}), "sequence_lens must have one entry for each sequence");
+  require(call[1].sizes().equals({call[0].size(batch)}),
+          "sequence_lens must have one entry for each sequence");
   require(!any_set((call[1] < 0) | (call[1] > call[0].size(time))), "a sequence length is out of range");
   const at::Tensor steps = along_axis(at::arange(call[0].size(time)), time, rank);
   const at::Tensor lengths = along_axis(call[1], batch, rank);
@@ -158,12 +163,14 @@ void draw_reverse_sequence(Draft& draft) {
     draft.set("batch_axis", 0);
   }
   Shape lengths(shape[1 - time]);
-  for (std::int64_t& length : lengths) length = draft.random.between(std::min<std::int64_t>(shape[time], 1), shape[time]);
+  for (std::int64_t& length : lengths)
+    length = draft.random.between(std::min<std::int64_t>(shape[time], 1), shape[time]);
   draft.list("sequence_lens", lengths);
 }
 
 Results compress(const Call& call) {
-  require(call[0].dim() >= 1 && call[1].dim() == 1, "the input needs rank 1 or more, and the condition rank 1");
+  require(call[0].dim() >= 1 && call[1].dim() == 1,
+          "the input needs rank 1 or more, and the condition rank 1");
   const bool flat = call.find_attribute("axis") == nullptr;
   const at::Tensor x = flat ? call[0].flatten() : call[0];
   const std::int64_t axis = flat ? 0 : call.axis(x.dim());
@@ -173,7 +180,8 @@ Results compress(const Call& call) {
 
 void draw_compress(Draft& draft) {
   const Shape shape = draft.subject(1);
-  const std::int64_t length = draft.random.chance(0.3) ? checked_size(shape) : shape[draft.axis(std::ssize(shape))];
+  const std::int64_t length =
+      draft.random.chance(0.3) ? checked_size(shape) : shape[draft.axis(std::ssize(shape))];
   draft.operand({draft.random.chance(0.3) ? draft.random.between(length / 2, length) : length});
 }
 

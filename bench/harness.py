@@ -1,0 +1,40 @@
+"""What the benchmarks share: running Jostle, and reading cases."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = Path(os.environ.get("JOSTLE_BUILD", ROOT / "build" / "release")) / "bin"
+NODE_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+FAILURES = {"wrong-result", "wrong-shape", "wrong-type", "error", "crash", "timeout"}
+
+
+def jostle(*arguments: object) -> str:
+    """Standard output. A failure that was seen is no error here."""
+    result = subprocess.run([PROGRAMS / "jostle", *map(str, arguments)], capture_output=True, text=True)
+    if result.returncode > 1:
+        raise RuntimeError(result.stderr)
+    return result.stdout
+
+
+def jostle_json(*arguments: object) -> Any:
+    return json.loads(jostle(*arguments, "--json"))
+
+
+def verdicts(cases: list[Path], *options: object) -> dict[Path, str]:
+    lines = jostle("check", "--json", *options, *cases).splitlines()
+    return {case: json.loads(line)["verdict"] for case, line in zip(cases, lines, strict=True)}
+
+
+def generate(folder: Path, count: int, seed: int = 1) -> list[Path]:
+    jostle("generate", "--cases", count, "--seed", seed, "--out", folder)
+    return sorted(folder.iterdir())
+
+
+def row(name: str, value: object) -> None:
+    print(f"  {name:<58}{value}", flush=True)

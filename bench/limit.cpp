@@ -1,0 +1,38 @@
+// The speed limit of any fuzzer on given cases: one process that only loads and runs each, with optimisation
+// off and on. Usage: jostle-limit LIBRARY CASE...
+#include <malloc.h>
+
+#include "graph/case_file.hpp"
+#include "onnxruntime/runtime.hpp"
+#include "process/child.hpp"
+
+int main(int argc, char** argv) try {
+  using namespace jostle;
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  const Runtime runtime(argc > 1 ? argv[1] : "");
+  std::vector<Message> requests;
+  for (int i = 2; i < argc; ++i) {
+    const StoredCase stored = read_case(argv[i]);
+    Message request{{{"threads", 1}, {"config", Json::object()}}, {stored.model}};
+    for (const std::string& name : stored.graph.inputs) {
+      const Tensor& input = stored.graph.leaves.at(name);
+      request.header["inputs"].push_back({{"type", onnx_code(input.type)}, {"shape", input.shape()}});
+      request.blobs.push_back(to_bytes(input));
+    }
+    requests.push_back(std::move(request));
+  }
+
+  const double start = own_cpu_seconds();
+  for (Message& request : requests) {
+    for (const bool optimize : {false, true}) {
+      request.header["optimize"] = optimize;
+      runtime.answer(request);
+    }
+  }
+  fmt::print("{}\n", to_text({{"cases", requests.size()}, {"cpu_seconds", own_cpu_seconds() - start}}));
+  return 0;
+} catch (const std::exception& error) {
+  std::fputs(error.what(), stderr);
+  return 1;
+}

@@ -1,0 +1,71 @@
+"""Runs the real binary, and writes small cases for it."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import onnx
+import onnx.parser
+from harness import PROGRAMS, ROOT
+from onnx import numpy_helper
+
+CASES = ROOT / "tests" / "cases"
+
+
+def command(*arguments):
+    return [PROGRAMS / "jostle", *map(str, arguments)]
+
+
+def run(*arguments, **options):
+    return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=900, **options)
+
+
+def run_json(*arguments, **options):
+    result = run(*arguments, "--json", **options)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def lines_of(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def assert_refused(result, *words):
+    """Status 2, and one line on standard error that holds these words."""
+    assert result.returncode == 2, result.stdout + result.stderr
+    (line,) = result.stderr.splitlines()
+    for word in words:
+        assert str(word) in line
+
+
+def model_of(graph, opset=18):
+    return onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : {opset}]> {graph}')
+
+
+def write_case(folder, model, *inputs):
+    (folder / "test_data_set_0").mkdir(parents=True)
+    onnx.save(model, folder / "model.onnx")
+    for index, array in enumerate(inputs):
+        onnx.save_tensor(numpy_helper.from_array(array), folder / "test_data_set_0" / f"input_{index}.pb")
+    return folder
+
+
+def operators_of(case):
+    return [node.op_type for node in onnx.load(Path(case) / "model.onnx").graph.node]
+
+
+def record_of(finding):
+    return json.loads((Path(finding["path"]) / "finding.json").read_text())
+
+
+def run_script(script, python=sys.executable):
+    return subprocess.run([python, "-I", script], capture_output=True, text=True, timeout=300)
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)

@@ -1,0 +1,119 @@
+import json
+import shutil
+from collections import Counter
+
+import numpy as np
+import onnx
+import pytest
+import sharpness
+from harness import FAILURES, NODE_TESTS, ROOT, generate, verdicts
+from support import CASES, lines_of, model_of, run, write_case
+
+
+def test_every_known_bug_gets_its_verdict():
+    cases = sorted((CASES / "bugs").iterdir())
+    result = run("check", "--json", *cases)
+    assert result.returncode == 1
+    for case, line in zip(cases, lines_of(result), strict=True):
+        meta = json.loads((case / "meta.json").read_text())
+        assert list(line) == ["case", "target", "verdict", "detail"]
+        assert (line["case"], line["target"], line["verdict"]) == (str(case), "onnxruntime", meta["kind"])
+        assert ("only with optimisation" in line["detail"]) != meta["fails_on"]["1.26.0"]["unoptimized"]
+
+
+def test_fixed_and_innocent_cases_are_not_reported():
+    assert set(verdicts(sorted((CASES / "fixed").iterdir())).values()) == {"pass"}
+    assert set(verdicts(sorted((CASES / "innocent").iterdir())).values()) <= {"pass", "inconclusive"}
+
+
+def test_the_reference_accepts_every_stored_answer():
+    cases = sorted(path.parent for path in CASES.glob("*/*/model.onnx"))
+    assert set(verdicts(cases, "--target", "recorded").values()) <= {"pass", "inconclusive"}
+
+
+@pytest.fixture(scope="module")
+def node_tests():
+    return verdicts(sorted(NODE_TESTS.iterdir()), "--target", "recorded")
+
+
+def test_the_reference_passes_the_onnx_node_tests(node_tests):
+    counts = Counter(node_tests.values())
+    assert counts["pass"] >= 1366
+    assert counts["invalid"] == 0
+    failing = {case.name for case, verdict in node_tests.items() if verdict in FAILURES}
+    assert failing == {"test_averagepool_2d_ceil_last_window_starts_on_pad", "test_gridsample_bicubic"}
+    for name in failing:  # Their answers were typed in with four decimals.
+        stored = onnx.numpy_helper.to_array(
+            onnx.load_tensor(NODE_TESTS / name / "test_data_set_0/output_0.pb")
+        )
+        assert np.array_equal(stored, np.round(stored.astype(np.float64), 4).astype(np.float32))
+
+
+def test_a_planted_error_of_one_percent_is_caught(node_tests, tmp_path):
+    passing = [case for case, verdict in node_tests.items() if verdict == "pass"]
+    assert sharpness.share_caught(passing[::4], tmp_path / "node")[0] >= 0.95
+    assert sharpness.share_caught(generate(tmp_path / "cases", 300), tmp_path / "planted")[0] >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("graph", "verdict"),
+    [
+        ("g (float[N, 3] x) => (float[N, 3] y) { y = Relu(x) }", "pass"),
+        ("g (string[2] x) => (string[2] y) { y = Identity(x) }", "unsupported"),
+        ("g (int16[2] x) => (int16[2] y) { y = Relu(x) }", "unsupported"),
+        ("g (float[2] x, float[3] z) => (float[2] y) { y = Add(x, z) }", "invalid"),
+        ("g (float[2] x) => (float[2] y) { y = Nonsense(x) }", "invalid"),
+        ("g (float[0] x) => (float[0] y) { y = Relu(x) }", "inconclusive"),
+        ("g (float[1] x, int64[9] i) => (float[9] y) { y = Gather(x, i) }", "inconclusive"),
+        ("g (float[1, 2, 3, 4] x) => (float[1, 2, 3, 4] y) { y = MeanVarianceNormalization(x) }", "pass"),
+    ],
+)
+def test_a_bare_model_that_does_not_fail_exits_zero(tmp_path, graph, verdict):
+    onnx.save(model_of(graph), tmp_path / "bare.onnx")
+    result = run("check", "--json", tmp_path / "bare.onnx")
+    assert (result.returncode, lines_of(result)[0]["verdict"]) == (0, verdict)
+
+
+def test_local_functions_are_inlined(tmp_path):
+    model = onnx.parser.parse_model(
+        """<ir_version: 8, opset_import: ["" : 18, "mine" : 1]>
+        g (float[3] x) => (float[3] y) { y = mine.twice(x) }
+        <domain: "mine", opset_import: ["" : 18]> twice (a) => (b) { b = Add(a, a) }"""
+    )
+    case = write_case(tmp_path / "case", model, np.arange(3, dtype=np.float32))
+    assert verdicts([case]) == {case: "pass"}
+
+
+def test_a_case_saved_another_way_gets_the_same_verdict(tmp_path):
+    original = CASES / "bugs" / "gemm-identity-transpose"
+    shouting = shutil.copytree(original, tmp_path / "Fall \udce9 #1")
+    (shouting / "model.onnx").rename(shouting / "MODEL.ONNX")
+    (shouting / "test_data_set_0" / "input_0.pb").rename(shouting / "test_data_set_0" / "Input_0.PB")
+    external = shutil.copytree(original, tmp_path / "external")
+    onnx.save(
+        onnx.load(original / "model.onnx"),
+        external / "model.onnx",
+        save_as_external_data=True,
+        size_threshold=0,
+    )
+    assert (
+        len({line["detail"] for line in lines_of(run("check", "--json", original, shouting, external))}) == 1
+    )
+
+
+def test_input_files_are_matched_by_name_when_they_have_names(tmp_path):
+    case = write_case(
+        tmp_path / "case", model_of("g (float[1] a, int32[1] b) => (float[1] y) { y = Pow(a, b) }")
+    )
+    for index, (name, array) in enumerate({"b": np.int32([2]), "a": np.float32([3])}.items()):
+        onnx.save_tensor(
+            onnx.numpy_helper.from_array(array, name), case / f"test_data_set_0/input_{index}.pb"
+        )
+    assert verdicts([case]) == {case: "pass"}
+
+
+def test_a_real_model_passes():
+    model = ROOT.parent / "shared" / "data" / "cifar10" / "resnet20.onnx"
+    if not model.exists():
+        pytest.skip("the sample models are not beside this checkout")
+    assert verdicts([model]) == {model: "pass"}

@@ -1,0 +1,88 @@
+"""Faults planted by tests/faulty_onnxruntime.cpp, each found, classified and reduced by the real binary."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import PROGRAMS
+from support import model_of, operators_of, record_of, run, run_json, run_script, write_case
+
+FAULTY = [
+    "--binary",
+    PROGRAMS / "libfaulty-onnxruntime.so",
+    "--set",
+    "timeout_seconds=2",
+    "--set",
+    "memory_mb=700",
+]
+
+
+@pytest.fixture
+def environment(real_library):
+    return {**os.environ, "JOSTLE_REAL_ONNXRUNTIME": real_library}
+
+
+def fuzz(folder, environment, operators, cases):
+    options = [
+        "--ops",
+        f"Add,Mul,Neg,Relu,{operators}",
+        "--cases",
+        cases,
+        "--seed",
+        3,
+        "--jobs",
+        1,
+        "--nodes",
+        6,
+    ]
+    return run_json(
+        "fuzz", "compiler", *FAULTY, *options, "--set", "swarm_chance=0", "--out", folder, env=environment
+    )
+
+
+@pytest.mark.parametrize(
+    ("operator", "kind", "detail", "cases"),
+    [
+        ("Sin", "crash", "SIGSEGV", 40),
+        ("Cos", "timeout", "no answer in 2 s", 12),
+        ("Atan", "crash", "more than 700 MB", 12),
+        ("Floor", "wrong-result", "expected", 100),
+        ("Ceil", "wrong-shape", "expected", 100),
+        ("Round", "wrong-type", "int8", 100),
+        ("Sign", "error", "planted refusal", 100),
+    ],
+)
+def test_a_planted_fault_is_one_reduced_finding(tmp_path, environment, operator, kind, detail, cases):
+    summary = fuzz(tmp_path / "run", environment, operator, cases)
+    # The real build underneath has faults of its own.
+    (finding,) = [each for each in summary["findings"] if operator in record_of(each)["operators"]]
+    folder = Path(finding["path"])
+    assert finding["kind"] == kind
+    assert detail in record_of(finding)["detail"]
+    assert operators_of(folder / "case") == [operator]
+    assert "0.0-faulty" in (folder / "report.md").read_text()
+    assert run("replay", folder, *FAULTY, env=environment).returncode == 1
+    # The real build is one in which the fault is fixed.
+    assert run("replay", folder).returncode == 0
+    assert run_script(folder / "repro.py").returncode == 0
+
+
+def test_two_faults_with_one_symptom_are_two_findings(tmp_path, environment):
+    summary = fuzz(tmp_path / "run", environment, "Sin,Floor,Ceil", 150)
+    assert {"Sin", "Floor", "Ceil"} <= {
+        " ".join(record_of(each)["operators"]) for each in summary["findings"]
+    }
+
+
+def test_what_a_fresh_worker_does_not_repeat_is_flaky(tmp_path, environment):
+    summary = fuzz(tmp_path / "run", environment, "Abs", 100)
+    assert not [each for each in summary["findings"] if "Abs" in record_of(each)["operators"]]
+    assert summary["skipped"]["flaky"] == len(list((tmp_path / "run" / "flaky").glob("*/model.onnx"))) > 0
+
+
+def test_reduction_does_not_slip_to_another_fault(tmp_path, environment):
+    graph = "g (float[4] x) => (float[4] y) { a = Floor(x)\n b = Sin(a)\n c = Sign(b)\n y = Ceil(c) }"
+    case = write_case(tmp_path / "case", model_of(graph), np.arange(4, dtype=np.float32))
+    assert run("reduce", case, "--out", tmp_path / "out", *FAULTY, env=environment).returncode == 0
+    assert operators_of(tmp_path / "out") == ["Sin"]
