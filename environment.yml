@@ -29,5 +29,6 @@ dependencies:
   - gtest=1.17
   - rapidcheck=2023.4.13
   - pytest=9.1
+  - pytest-xdist=3.8
   - ruff=0.16
   - mypy=2.3
