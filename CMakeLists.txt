@@ -11,7 +11,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 # Fused multiply-adds would make the reference's rounding depend on the compiler.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")  # lets ccache keep precompiled headers
+  # Lets ccache share precompiled headers between clones. They also record the paths of their sources, which is
+  # why the presets run the compiler with PWD=/proc/self/cwd: that path is right in every clone.
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
 endif()
 
 include(cmake/Dependencies.cmake)

@@ -1,4 +1,4 @@
-"""How often the oracle catches a 1% error in the largest output element, and how often it can judge at all."""
+"""How often the oracle catches a 1% error in the largest output element, and how often it can judge."""
 
 import shutil
 from collections import Counter

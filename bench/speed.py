@@ -29,7 +29,7 @@ def nnsmith_python() -> Path:
 
 def median_elements(cases: list[Path]) -> float:
     """Over the inputs and node results whose shapes ONNX can infer."""
-    sizes = []
+    sizes: list[int] = []
     for case in cases:
         graph = onnx.shape_inference.infer_shapes(onnx.load(case / "model.onnx")).graph
         for info in [*graph.input, *graph.value_info, *graph.output]:

@@ -45,7 +45,7 @@ def main(build: Path, cache: Path, sources: list[Path]) -> int:
         if marker.exists():
             return True
         result = subprocess.run(
-            ["clang-tidy", "--quiet", "-p", build, source], capture_output=True, text=True
+            ["clang-tidy", "--quiet", "-p", ".", source], cwd=build, capture_output=True, text=True
         )
         if result.returncode == 0:
             marker.touch()

@@ -133,8 +133,8 @@ class Campaign {
     CaseReport report{.skipped = "internal"};
     try {
       report.saved_case = attached_files(job.ask({{"action", "case"}, {"index", shard.next}}));
-    } catch (const JobDied&) {  // NOLINT(bugprone-empty-catch): generating it is what fails, so only the note
-                                // is left
+    } catch (const JobDied&) {
+      // Generating it is what fails, so only the note is left.
     }
     report.saved_case["failure.txt"] = fmt::format("case {}: {}\n", shard.next, cause);
     store_.record(shard, report);
@@ -158,7 +158,8 @@ void run_campaign(Store& store, const Json& options, const Budget& budget, int j
   campaign.set_up(options, jobs);
   try {
     campaign.run();
-  } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): the caller asks `interrupted`
+  } catch (const Interrupted&) {
+    // The caller asks `interrupted`.
   }
   campaign.commit();
 }

@@ -59,18 +59,21 @@ Json frozen_options(Store& store, Json given) {
   return frozen;
 }
 
+/// What was given now, or else when the run last started, or else the `fallback`.
+Json remembered(Store& store, const std::string& key, const Json& given, const Json& fallback) {
+  if (!given.is_null()) store.set(key, given);
+  const Json stored = store.get(key);
+  return stored.is_null() ? fallback : stored;
+}
+
 /// The budget that was given now, or else the run's own.
 Budget current_budget(Store& store, Budget given) {
-  const Json stored = store.get("budget");
-  if (!given.seconds && !given.cases) {
-    if (stored.contains("cases")) given.cases = stored["cases"];
-    if (stored.contains("seconds") || !given.cases)
-      given.seconds = stored.is_null() ? default_seconds : stored["seconds"].get<double>();
-  }
-  Json record = Json::object();
-  if (given.seconds) record["seconds"] = *given.seconds;
-  if (given.cases) record["cases"] = *given.cases;
-  store.set("budget", record);
+  Json limits;
+  if (given.seconds) limits["seconds"] = *given.seconds;
+  if (given.cases) limits["cases"] = *given.cases;
+  limits = remembered(store, "budget", limits, {{"seconds", default_seconds}});
+  if (limits.contains("seconds")) given.seconds = limits["seconds"].get<double>();
+  if (limits.contains("cases")) given.cases = limits["cases"].get<std::int64_t>();
   return given;
 }
 
@@ -79,8 +82,7 @@ ExitStatus fuzz_compiler(const CLI::App& app) {
   Budget given_budget{.cases = count_of(app, "--cases")};
   if (const auto time = text_of(app, "--time")) given_budget.seconds = parse_duration(*time);
   const auto known_file = text_of(app, "--known");
-  const std::vector<std::string> known =
-      known_file ? read_known_ids(*known_file) : std::vector<std::string>();
+  const Json given_known = known_file ? Json(read_known_ids(*known_file)) : Json();
   const bool resume = flag_of(app, "--resume");
   const auto out = text_of(app, "--out");
   const fs::path folder = out ? fs::path(*out) : (resume ? latest_run_folder() : new_run_folder());
@@ -89,6 +91,10 @@ ExitStatus fuzz_compiler(const CLI::App& app) {
   Store store(folder, resume);
   const Json options = frozen_options(store, given_options);
   const Budget budget = current_budget(store, given_budget);
+  // An interrupted CI run must fail, or not, as it would have done uninterrupted.
+  const std::vector<std::string> known = remembered(store, "known", given_known, Json::array());
+  const bool fail_on_findings =
+      remembered(store, "fail_on_findings", flag_of(app, "--fail-on-findings") ? Json(true) : Json(), false);
   store.commit(store.totals().seconds, store.totals().cpu_seconds);
   const std::int64_t attempts_before = store.totals().attempts();
   try {
@@ -98,7 +104,8 @@ ExitStatus fuzz_compiler(const CLI::App& app) {
     // Options that turn out to be wrong must not leave a run behind that blocks the corrected command.
     if (!resume && store.totals().attempts() == 0) store.discard();
     throw;
-  } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): during set-up; reported below
+  } catch (const Interrupted&) {
+    // During set-up; reported below.
   }
 
   fmt::print(
@@ -111,7 +118,7 @@ ExitStatus fuzz_compiler(const CLI::App& app) {
     print_error("the run's budget was already spent; raise --time or --cases");
   const bool any_new = std::ranges::any_of(
       store.totals().findings, [&](const Finding& finding) { return !contains(known, finding.id); });
-  return any_new && flag_of(app, "--fail-on-findings") ? ExitStatus::failure_seen : ExitStatus::done;
+  return any_new && fail_on_findings ? ExitStatus::failure_seen : ExitStatus::done;
 }
 
 }  // namespace

@@ -65,6 +65,11 @@ CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index, cons
   if (!failure.judgement.failed()) return report_of(failure.judgement);
 
   Failure reduced = reduce_and_blame(std::move(failure), target_, settings_.reduce_attempts);
+  if (reduced.judgement.verdict == Verdict::wrong_result) {
+    const Judgement last =
+        reduced.trial.run(target_, {.optimize = reduced.judgement.needs_optimizer}, extra_members);
+    if (!last.failed()) return report_of(last);
+  }
   if (is_own_limitation(reduced, target_)) return {.skipped = "unsupported"};
   const Pattern pattern = pattern_of(reduced, target_);
   const std::string id = finding_id(pattern, target_.build());

@@ -78,8 +78,9 @@ class Service {
       made_up_inputs = stored.made_up_inputs;
       Trial trial(stored.graph, std::move(stored.model));
       if (target_) require_agreement(stored.inferred, trial.oracle.values());
-      const Judgement judgement =
+      Judgement judgement =
           target_ ? trial.examine(*target_) : trial.oracle.judge({.outputs = read_recorded_outputs(stored)});
+      if (made_up_inputs && judgement.verdict == Verdict::pass) judgement.detail = "on generated inputs";
       return {judgement, std::move(trial)};
     } catch (const TooLarge& error) {
       throw InputError("{}: {}", path.string(), error.what());

@@ -122,6 +122,35 @@ void make_up_inputs(StoredCase& stored) {
   stored.made_up_inputs = !stored.graph.inputs.empty();
 }
 
+/// An input may have an initializer as its default. Removes the defaults that the case's files override,
+/// which they do by naming the input, or by there being a file for every input.
+void drop_overridden_defaults(onnx::GraphProto& graph, const fs::path& folder) {
+  const auto is_input = [&](const onnx::TensorProto& constant) {
+    return std::ranges::count(graph.input(), constant.name(), &onnx::ValueInfoProto::name) > 0;
+  };
+  if (folder.empty() || std::ranges::none_of(graph.initializer(), is_input)) return;
+  std::vector<std::string> names;
+  while (fs::exists(tensor_file(folder, "input", names.size()))) {
+    names.push_back(read_tensor(tensor_file(folder, "input", names.size())).name());
+  }
+  auto& constants = *graph.mutable_initializer();
+  const auto is_overridden = [&](const onnx::TensorProto& constant) {
+    return is_input(constant) &&
+           (std::ssize(names) == graph.input_size() || contains(names, constant.name()));
+  };
+  constants.erase(std::remove_if(constants.begin(), constants.end(), is_overridden), constants.end());
+}
+
+/// The checker knows the default domain only by its empty name.
+void use_empty_domain_name(onnx::ModelProto& model) {
+  for (onnx::OperatorSetIdProto& imported : *model.mutable_opset_import()) {
+    if (imported.domain() == "ai.onnx") imported.clear_domain();
+  }
+  for (onnx::NodeProto& node : *model.mutable_graph()->mutable_node()) {
+    if (node.domain() == "ai.onnx") node.clear_domain();
+  }
+}
+
 void require_known_versions(const onnx::ModelProto& model) {
   if (model.ir_version() > onnx::IR_VERSION)
     throw Unsupported("the reference lacks IR version {}", model.ir_version());
@@ -139,12 +168,14 @@ StoredCase read_case(const fs::path& path) {
   onnx::ModelProto model = read_model(file);
   require_known_versions(model);
 
-  StoredCase stored{.model = model.SerializeAsString()};
+  StoredCase stored{.data_folder = is_folder ? entry_of(path, data_folder_name) : fs::path()};
+  drop_overridden_defaults(*model.mutable_graph(), stored.data_folder);
+  stored.model = model.SerializeAsString();
+  use_empty_domain_name(model);
   model = with_function_defaults(std::move(model));
   stored.inferred = validate(model);
   if (model.functions_size() > 0) onnx::inliner::InlineLocalFunctions(model, /*convert_version=*/true);
   stored.graph = from_proto(model);
-  if (is_folder) stored.data_folder = entry_of(path, data_folder_name);
   if (is_folder && fs::exists(stored.data_folder, error)) {
     read_inputs(stored);
   } else {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "base/text.hpp"
 
 namespace jostle {
@@ -10,11 +12,11 @@ void prune(Graph& graph) {
   std::set<std::string> live;
   std::erase_if(graph.outputs, [&](const std::string& name) { return !live.insert(name).second; });
   std::vector<Node> kept;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+  for (Node& node : std::views::reverse(graph.nodes)) {
     const auto is_live = [&](const std::string& name) { return !name.empty() && live.contains(name); };
-    if (std::ranges::none_of(node->outputs, is_live)) continue;
-    live.insert(node->inputs.begin(), node->inputs.end());
-    kept.push_back(std::move(*node));
+    if (std::ranges::none_of(node.outputs, is_live)) continue;
+    live.insert(node.inputs.begin(), node.inputs.end());
+    kept.push_back(std::move(node));
   }
   std::ranges::reverse(kept);
   graph.nodes = std::move(kept);

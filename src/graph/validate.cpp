@@ -16,6 +16,8 @@ onnx::ModelProto validate(const onnx::ModelProto& model) {
     const onnx::ShapeInferenceOptions strict(/*check_type_val=*/true, /*strict_mode_val=*/1);
     onnx::shape_inference::InferShapes(inferred, onnx::OpSchemaRegistry::Instance(), strict);
   } catch (const std::exception& error) {
+    if (mentions(error.what(), "is deprecated"))
+      throw Unsupported("the reference lacks deprecated operators: {}", one_line(error.what()));
     throw Invalid("{}", one_line(error.what()));
   }
   return inferred;

@@ -7,7 +7,8 @@
 namespace jostle {
 
 /// Runs the ONNX checker and strict shape inference, and returns the model with what was inferred.
-/// Throws Invalid. The checker itself can crash on odd graphs, so only a job may call this.
+/// Throws Invalid, or Unsupported for a deprecated operator. The checker itself can crash on odd graphs, so
+/// only a job may call this.
 onnx::ModelProto validate(const onnx::ModelProto& model);
 
 /// Writes out the default attributes of operators whose shapes ONNX infers from their function body. That

@@ -61,7 +61,8 @@ Tensor finish(const Tensor& result, Type type, Rounding rounding, const Call& ca
   } else if (!moved) {
     value.data = with_noise(value.data, type, rounding, call.noise);
   }
-  value.computed = is_float(type) && (!moved || std::ranges::any_of(call.operands, &Tensor::computed));
+  value.computed =
+      is_float(type) && (!moved || result.computed || std::ranges::any_of(call.operands, &Tensor::computed));
   return value;
 }
 

@@ -46,6 +46,8 @@ at::Tensor Noise::absolute(const at::Tensor& x, const at::Tensor& a) {
 }
 
 at::Tensor Noise::unless_exact(const at::Tensor& y, Type type) {
+  // A correctly rounded result is either the exact one or its rounding, and `used` supplies the second.
+  if (active() && random_.chance(0.25)) return y;
   // Storage cannot show that a float64 result was exact, except when it is far narrower than float64.
   const bool widest = type == Type::float64;
   const FloatFormat& narrow = format_of(widest ? Type::float32 : type);

@@ -144,7 +144,7 @@ class OnnxRuntime final : public Target {
                                                  "QDQPropagationTransformer",
                                                  "QDQSelectorActionTransformer",
                                                  "DoubleQDQPairsRemover",
-                                                 "WeightBiasQuantization",
+
                                                  "NchwcTransformer",
                                                  "NhwcTransformer",
                                                  "ReshapeFusion",
@@ -166,14 +166,17 @@ class OnnxRuntime final : public Target {
                                                  "Level2_RuleBasedTransformer"};
 
   Message request(const std::string& model, const Graph& graph, const Mode& mode) const {
-    Message message{{{"optimize", mode.optimize}, {"threads", options_.threads}, {"config", options_.config}},
+    Message message{{{"optimize", mode.optimize},
+                     {"threads", options_.threads},
+                     {"config", with_exact_quantization(options_.config)}},
                     {model}};
+    message.header["fresh_byte"] = mode.fresh_byte;
     if (mode.load_only) message.header["load_only"] = true;
     if (!mode.without_pass.empty()) {
       Json& disabled = message.header["config"][disabled_passes_key];
       // Some passes run several times, each under a name of its own.
       const std::string names = fmt::format("{0};{0}_CPUExecutionProvider;{0}L1;{0}L2", mode.without_pass);
-      disabled = disabled.is_null() ? names : disabled.get<std::string>() + ";" + names;
+      disabled = disabled.get<std::string>() + ";" + names;
     }
     Json& inputs = message.header["inputs"] = Json::array();
     for (const std::string& name : graph.inputs) {
@@ -190,6 +193,13 @@ class OnnxRuntime final : public Target {
 };
 
 }  // namespace
+
+std::map<std::string, std::string> with_exact_quantization(std::map<std::string, std::string> config) {
+  config.emplace("session.x64quantprecision", "1");  // or 8-bit products saturate on CPUs without VNNI
+  config.emplace("session.qdq_matmulnbits_accuracy_level", "1");  // or float activations are cut to 8 bits
+  config.emplace(disabled_passes_key, "WeightBiasQuantization");  // which rounds float weights to 8 bits
+  return config;
+}
 
 std::unique_ptr<Target> open_onnxruntime(const OnnxRuntimeOptions& options) {
   const std::string named = options.binary.empty() ? options.python : options.binary;

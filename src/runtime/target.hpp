@@ -5,6 +5,9 @@
 
 namespace jostle {
 
+/// As a float, four of these are 48.6, and as an integer they are large.
+inline constexpr int usual_fresh_byte = 0x42;
+
 /// How a target is asked to run a model.
 struct Mode {
   bool optimize = true;
@@ -13,6 +16,8 @@ struct Mode {
   bool load_only = false;
   /// A part of the usual time limit, for when many hangs are expected.
   double patience = 1;
+  /// What each byte of newly allocated memory holds, so that reading it fails the same way every time.
+  int fresh_byte = usual_fresh_byte;
 };
 
 /// What a target did with a model.

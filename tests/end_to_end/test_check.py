@@ -112,6 +112,36 @@ def test_input_files_are_matched_by_name_when_they_have_names(tmp_path):
     assert verdicts([case]) == {case: "pass"}
 
 
+def test_a_file_may_override_an_input_that_has_a_default(tmp_path):
+    model = model_of("g (float[1] a, float[1] b) => (float[1] y) <float[1] b = {2}> { y = Add(a, b) }")
+    for name, inputs, total in [("default", [1], 3), ("overridden", [1, 5], 6)]:
+        case = write_case(tmp_path / name, model, *(np.float32([value]) for value in inputs))
+        onnx.save_tensor(
+            onnx.numpy_helper.from_array(np.float32([total])), case / "test_data_set_0/output_0.pb"
+        )
+        assert verdicts([case]) == verdicts([case], "--target", "recorded") == {case: "pass"}
+
+
+def test_old_spellings_are_judged(tmp_path):
+    for opset in (9, 10):
+        model = model_of("g (float[4] x) => (float[4] y) { y, mask = Dropout(x) }", opset)
+        model.opset_import[0].domain = "ai.onnx"
+        onnx.save(model, tmp_path / f"{opset}.onnx")
+    assert set(verdicts(sorted(tmp_path.iterdir())).values()) == {"pass"}
+
+
+def test_accuracy_that_is_traded_on_purpose_is_no_bug(tmp_path):
+    model = model_of(
+        "g (float[3, 32] x) => (float[3, 8] y) <float s = {0.1}> { w = DequantizeLinear(q, s)\n y = MatMul(x, w) }",
+        21,
+    )
+    weights = np.random.default_rng(0).integers(-100, 100, (32, 8), np.int8)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "q"))
+    onnx.save(model, path := tmp_path / "model.onnx")
+    assert verdicts([path]) == {path: "pass"}
+    assert verdicts([path], "--set", "session.qdq_matmulnbits_accuracy_level=4") == {path: "wrong-result"}
+
+
 def test_a_real_model_passes():
     model = ROOT.parent / "shared" / "data" / "cifar10" / "resnet20.onnx"
     if not model.exists():

@@ -105,6 +105,15 @@ def test_reduce_finds_a_fault_buried_in_a_long_graph(tmp_path):
     assert operators_of(tmp_path / "out") == ["Relu", "Clip"]
 
 
+def test_a_read_of_uninitialised_memory_fails_every_time(tmp_path):
+    options = ["--ops", "MatMul", "--nodes", 1, "--cases", 600, "--seed", 1, "--set", "empty_chance=1"]
+    summary = run_json("fuzz", "compiler", *options, "--out", tmp_path / "run")
+    (finding,) = [Path(each["path"]) for each in summary["findings"] if each["kind"] == "wrong-result"]
+    assert "flaky" not in summary["skipped"]
+    assert "uninitialised memory" in (finding / "report.md").read_text()
+    assert "is wrong" in run_script(finding / "repro.py").stdout
+
+
 def test_a_session_option_reaches_the_target():
     case = CASES / "bugs" / "relu-clip-float64"
     setting = "session.optimization.disable_specified_optimizers=FuseReluClip"

@@ -166,6 +166,7 @@ def test_only_new_findings_fail_a_run(tmp_path):
     options = [*QUICK, "--cases", 100, "--jobs", 1, "--fail-on-findings", "--json"]
     first = run(*options, "--out", tmp_path / "first")
     assert first.returncode == 1
+    assert run("fuzz", "compiler", "--resume", "--out", tmp_path / "first").returncode == 1
     entries = [
         f'[[finding]]\nid = "{each["id"]}"\nreason = "filed"\n'
         for each in json.loads(first.stdout)["findings"]
@@ -181,7 +182,8 @@ def test_only_new_findings_fail_a_run(tmp_path):
     ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")]
 )
 def test_a_config_file_fills_in_what_the_command_line_leaves_out(tmp_path, encoding, newline):
-    text = '# café\nCases = 3\nnodes = 2\nops = ["Add", "Mul"]\ntime = "1m"\n\n[set]\nempty_chance = 0\nreuse_chance = 0\n'
+    text = '# café\nCases = 3\nnodes = 2\nops = ["Add", "Mul"]\ntime = "1m"\n\n'
+    text += "[set]\nempty_chance = 0\nreuse_chance = 0\n"
     (tmp_path / "jostle.toml").write_text(text, encoding=encoding, newline=newline)
     given = ["--nodes", 5, "--set", "reuse_chance=1"]
     assert (

@@ -137,7 +137,14 @@ std::optional<std::pair<double, double>> slopes(Graph graph) {
 
 TEST(Gradients, MatchFiniteDifferencesForEveryFloatOperator) {
   // Their float results do not vary smoothly with a float input, or they have no float64 form.
-  const std::set<std::string> without{"MeanVarianceNormalization", "Cast", "CastLike", "Ceil", "Floor", "Round", "Sign", "Celu",
+  const std::set<std::string> without{"MeanVarianceNormalization",
+                                      "Cast",
+                                      "CastLike",
+                                      "Ceil",
+                                      "Floor",
+                                      "Round",
+                                      "Sign",
+                                      "Celu",
                                       "ConstantOfShape",
                                       "DequantizeLinear",
                                       "EyeLike",
@@ -159,8 +166,11 @@ TEST(Gradients, MatchFiniteDifferencesForEveryFloatOperator) {
     if (!op.draw || schema == nullptr || without.contains(op.name) ||
         !contains(schema->output(0).types, Type::float64))
       continue;
-    const Generator generator = unrestricted_generator(
-        {.nodes = 1, .operators = {op.name}, .leaf_elements = 64, .edge_value_chance = 0, .float32_chance = 0});
+    const Generator generator = unrestricted_generator({.nodes = 1,
+                                                        .operators = {op.name},
+                                                        .leaf_elements = 64,
+                                                        .edge_value_chance = 0,
+                                                        .float32_chance = 0});
     int agreed = 0;
     int disagreed = 0;
     for (int index = 0; index < 600 && agreed + disagreed < 9; ++index) {

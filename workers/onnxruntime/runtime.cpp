@@ -1,6 +1,7 @@
 #include "runtime.hpp"
 
 #include <dlfcn.h>
+#include <malloc.h>
 
 #include "base/errors.hpp"
 
@@ -44,6 +45,7 @@ void Runtime::check(OrtStatus* status) const {
 }
 
 Message Runtime::answer(const Message& request) const {
+  mallopt(M_PERTURB, request.header.value("fresh_byte", 0xff) ^ 0xff);
   try {
     const Owned<OrtSession> session = load(request);
     if (request.header.value("load_only", false)) return {{{"outputs", Json::array()}}};

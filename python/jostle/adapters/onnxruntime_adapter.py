@@ -1,4 +1,4 @@
-"""Runs ONNX Runtime through its Python package, for builds that ship no libonnxruntime (wheels of 1.16, say)."""
+"""Runs ONNX Runtime through its Python package, for builds that ship no libonnxruntime, as in 1.16."""
 
 from __future__ import annotations
 

@@ -16,6 +16,7 @@ Message = Tuple[Header, List[bytes]]
 
 CHANNEL_DESCRIPTOR = 3
 PR_SET_PDEATHSIG = 1
+M_PERTURB = -6
 
 # By ONNX's type code. NumPy has no bfloat16.
 DTYPES = {
@@ -49,7 +50,8 @@ def encode_outputs(arrays: list[Any]) -> Message:
 
 def serve(greeting: Header, answer: Callable[[Header, list[bytes]], Message]) -> None:
     """Sends the greeting, then answers each request until the parent goes."""
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    libc = ctypes.CDLL(None)
+    libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     stream = socket.socket(fileno=CHANNEL_DESCRIPTOR).makefile("rwb")
 
     def send(header: Header, blobs: list[bytes]) -> None:
@@ -61,4 +63,6 @@ def serve(greeting: Header, answer: Callable[[Header, list[bytes]], Message]) ->
     while prefix := stream.read(8):
         (count,) = struct.unpack("<Q", prefix)
         parts = [stream.read(length) for length in struct.unpack(f"<{count}Q", stream.read(8 * count))]
-        send(*answer(json.loads(parts[0]), parts[1:]))
+        header = json.loads(parts[0])
+        libc.mallopt(M_PERTURB, header["fresh_byte"] ^ 0xFF)
+        send(*answer(header, parts[1:]))

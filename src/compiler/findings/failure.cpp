@@ -17,6 +17,17 @@ std::set<std::size_t> all_nodes(const Graph& graph) {
   return indices;
 }
 
+bool reads_fresh_memory(const Failure& failure, Target& target) {
+  const auto answer = [&](int fresh_byte) {
+    const Mode mode{.optimize = failure.judgement.needs_optimizer, .fresh_byte = fresh_byte};
+    std::string bytes;
+    for (const Tensor& output : target.run(failure.trial.model, failure.trial.graph, mode).outputs)
+      bytes += to_bytes(output);
+    return bytes;
+  };
+  return answer(usual_fresh_byte) != answer(0);
+}
+
 /// `quick` takes short cuts that can let the failure slip into noise or mere slowness, so that its result
 /// must be checked in full.
 std::optional<Failure> try_reduction(const Failure& failure, Target& target, int max_attempts, bool quick) {
@@ -29,8 +40,8 @@ std::optional<Failure> try_reduction(const Failure& failure, Target& target, int
   std::vector<Trial> forms{reduced};
   try {
     forms.insert(forms.begin(), Trial(with_plain_names(reduced.graph)));
-  } catch (
-      const NoAnswer&) {  // NOLINT(bugprone-empty-catch): a user's model may be valid only as it was written
+  } catch (const NoAnswer&) {
+    // A user's model may be valid only as it was written.
   }
   for (Trial& form : forms) {
     target.restart();
@@ -87,7 +98,8 @@ Failure first_failure(Failure failure, Target& target) {
       Trial start(cut_nodes(graph, rest, failure.trial.oracle.values(), Binding::input));
       Judgement judgement = start.examine(target);
       if (judgement.failed()) return {std::move(start), std::move(judgement)};
-    } catch (const NoAnswer&) {  // NOLINT(bugprone-empty-catch): such a start is no evidence either way
+    } catch (const NoAnswer&) {
+      // Such a start is no evidence either way.
     }
   }
   return failure;
@@ -98,6 +110,8 @@ Failure reduce_and_blame(Failure failure, Target& target, int max_attempts) {
   if (!reduced) reduced = try_reduction(failure, target, max_attempts, /*quick=*/false);
   Failure result = reduced ? std::move(*reduced) : std::move(failure);
   if (result.judgement.needs_optimizer) result.pass = blame(result.trial, target);
+  result.reads_fresh_memory =
+      result.judgement.verdict == Verdict::wrong_result && reads_fresh_memory(result, target);
   return result;
 }
 
@@ -113,7 +127,8 @@ bool is_own_limitation(const Failure& failure, Target& target) {
       if (seen.verdict == Verdict::unsupported &&
           message_key(seen.detail) == message_key(failure.judgement.detail))
         return true;
-    } catch (const NoAnswer&) {  // NOLINT(bugprone-empty-catch): this node cannot stand alone
+    } catch (const NoAnswer&) {
+      // This node cannot stand alone.
     }
   }
   return false;

@@ -10,6 +10,8 @@ struct Failure {
   Judgement judgement;
   /// The one optimisation pass without which the case passes, if there is one.
   std::string pass;
+  /// Whether the answer depends on what newly allocated memory holds.
+  bool reads_fresh_memory = false;
 };
 
 /// A message without what varies from case to case: names, numbers, types, and operators within a kin.

@@ -72,7 +72,8 @@ std::variant<std::string, Failure> KnownFindings::explain(Failure failure, Targe
         failure = {std::move(trial), std::move(judgement)};
         symptom = symptom_of(failure.judgement);
         i = -1;
-      } catch (const NoAnswer&) {  // NOLINT(bugprone-empty-catch): no evidence either way
+      } catch (const NoAnswer&) {
+        // No evidence either way.
       }
     }
   }

@@ -46,6 +46,7 @@ std::string list_graph(const Graph& graph, const Values& values) {
     std::ranges::replace(arguments, "", "\"\"");
     for (const auto& [name, value] : node.attributes) arguments.push_back(name + "=" + list_attribute(value));
     std::vector<std::string> results;
+    results.reserve(node.outputs.size());
     for (const std::string& name : node.outputs)
       results.push_back(name.empty() ? "\"\"" : name + ": " + describe_type(values.at(name)));
     lines.push_back(

@@ -111,7 +111,8 @@ bool is_replaceable(const Failure& failure, std::size_t index, Target& target) {
         Trial trial(std::move(changed));
         if (!fails_alike(trial, failure.judgement, target, all_members)) continue;
         if (failure.pass.empty() || trial.run(target, {.without_pass = failure.pass}).accepted()) return true;
-      } catch (const NoAnswer&) {  // NOLINT(bugprone-empty-catch): this stand-in does not fit here
+      } catch (const NoAnswer&) {
+        // This stand-in does not fit here.
       }
     }
   }
@@ -179,8 +180,12 @@ bool same_fault(const Pattern& a, const Pattern& b) {
   if (a.nodes.empty() || b.nodes.empty()) return false;
   const bool nested = generalizes(a, b) || generalizes(b, a);
   // Where and how corrupted memory kills the process depends on everything that ran before.
-  if (a.verdict == "crash" && b.verdict == "crash" && nested && (a.nodes.size() > 1) == (b.nodes.size() > 1))
-    return true;
+  if (a.verdict == "crash" && b.verdict == "crash") {
+    const auto shared_kins = std::ranges::count_if(a.nodes, [&](const NodePattern& node) {
+      return std::ranges::count(b.nodes, node.kin, &NodePattern::kin) > 0;
+    });
+    if (shared_kins >= 2 || (nested && a.nodes.size() == b.nodes.size())) return true;
+  }
   if (a.needs_optimizer != b.needs_optimizer || a.pass != b.pass) return false;
   if (a.verdict != b.verdict || a.symptom != b.symptom) {
     return nested && is_erratic(a) && is_erratic(b) && a.could_cause(b.verdict, b.symptom);

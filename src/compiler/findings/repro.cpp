@@ -218,10 +218,16 @@ std::string repro_script(Failure& failure, const Outcome& outcome, const OnnxRun
   const bool bfloat16 =
       std::ranges::any_of(graph.inputs, has_bfloat16) || std::ranges::any_of(graph.outputs, has_bfloat16);
 
-  std::string imports = bfloat16 ? "import ctypes\n" : "";
+  std::string imports = bfloat16 || failure.reads_fresh_memory ? "import ctypes\n" : "";
   std::string setup;
-  for (const auto& [key, value] : options.config)
+  const bool quantized = contains(list_operators(graph), "DequantizeLinear");
+  for (const auto& [key, value] : quantized ? with_exact_quantization(options.config) : options.config) {
     setup += fmt::format("options.add_session_config_entry({}, {})\n", quote(key), quote(value));
+  }
+  if (failure.reads_fresh_memory) {
+    setup += fmt::format("ctypes.CDLL(None).mallopt(-6, {})  # glibc's M_PERTURB: new memory is not zero\n",
+                         usual_fresh_byte ^ 0xff);
+  }
   if (failure.judgement.verdict == Verdict::timeout) {
     imports += "import faulthandler\n";
     setup += fmt::format("faulthandler.dump_traceback_later({}, exit=True)\n", options.limits.seconds);

@@ -61,6 +61,7 @@ std::string describe_wrong_elements(const Failure& failure, const Outcome& outco
                           want.text_at(element), got.text_at(element));
     }
   }
+  if (failure.reads_fresh_memory) rows += "\nThe wrong values come from uninitialised memory.\n";
   return rows.empty() ? "" : "\n| Element | Expected | Actual |\n|---|---|---|\n" + rows;
 }
 

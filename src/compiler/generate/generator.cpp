@@ -102,8 +102,8 @@ Trial Generator::generate(std::uint64_t seed, std::uint64_t index) const {
     std::optional<Graph> graph = draw_graph(random);
     try {
       if (graph) return Trial(std::move(*graph));
-    } catch (
-        const NoAnswer&) {  // NOLINT(bugprone-empty-catch): ONNX's shape inference disagrees, so draw again
+    } catch (const NoAnswer&) {
+      // ONNX's shape inference disagrees, so draw again.
     }
   }
   throw InputError("the chosen operators make no valid graph of {}", counted(policy_.nodes, "node"));

@@ -82,13 +82,15 @@ Support learn_support(Target& target) {
   try {
     const Json cached = Json::parse(read_file(file));
     if (cached.at("asked_by") == built) return cached.at("support");
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a missing or damaged cache is made again
+  } catch (const std::exception&) {
+    // A missing or damaged cache is made again.
   }
   const Support support = probe(target);
   try {
     fs::create_directories(file.parent_path());
     write_file(file, to_text({{"asked_by", built}, {"support", support}}));
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): without a cache, the next run asks again
+  } catch (const std::exception&) {
+    // Without a cache, the next run asks again.
   }
   return support;
 }

@@ -13,6 +13,9 @@ inline constexpr int all_members = 64;
 /// Enough to rule out most noise. A failure seen with only these is a suspicion, and never reported as it is.
 inline constexpr int few_members = 6;
 
+/// For a reduced case. Reduction tries so many cases that it can find one which 64 members miss by chance.
+inline constexpr int extra_members = 512;
+
 class Oracle {
  public:
   /// Runs the reference. Throws a NoAnswer.

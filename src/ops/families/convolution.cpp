@@ -64,7 +64,8 @@ Results conv_transpose(const Call& call) {
     axis.output = axis.stride * (axis.input - 1) + extra[i] + axis.extent();
     if (wanted || auto_pad.starts_with("SAME")) {
       const std::int64_t total = axis.output - (wanted ? (*wanted)[i] : axis.input * axis.stride);
-      if (total < (auto_pad == "SAME_UPPER" ? 0 : -1)) throw Unspecified("the output needs negative padding");
+      if (total < (auto_pad.starts_with("SAME") ? 0 : -1))
+        throw Unspecified("the output needs negative padding");
       const std::int64_t half = total < 0 ? total : total / 2;
       axis.pad_begin = auto_pad == "SAME_UPPER" ? half : total - half;
       axis.pad_end = total - axis.pad_begin;

@@ -16,7 +16,8 @@ Operator comparison(std::string name, Combine compare) {
       // Operands that are close may round to the same number.
       const auto difference = [](const auto& operands) { return operands[0].data - operands[1].data; };
       const at::Tensor was_equal = call.rounded_operands[0]->data == call.rounded_operands[1]->data;
-      const at::Tensor may_tie = call.may_reach_zero(difference) & ~was_equal & difference(call.operands).isfinite();
+      const at::Tensor may_tie =
+          call.may_reach_zero(difference) & ~was_equal & difference(call.operands).isfinite();
       y = at::where(may_tie, compare(may_tie, may_tie), y);
     }
     return call.noise.undefined(y, call[0].isnan() | call[1].isnan(), Type::boolean);

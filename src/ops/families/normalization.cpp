@@ -197,10 +197,13 @@ Results lrn(const Call& call) {
   const at::Tensor squares = pad_last_axes(x.square().movedim(1, -1), {(size - 1) / 2}, {size / 2}, 0);
   at::Tensor totals = squares.unfold(-1, size, 1).sum(-1);
   // A sliding sum keeps the rounding error of the channels that it has passed.
-  if (call.noise.active())
-    totals = call.noise.absolute(totals, sum.relative_error() * std::get<0>(totals.cummax(-1)));
-  const at::Tensor scale =
-      call.real("bias") + call.real("alpha") / static_cast<double>(size) * totals.movedim(-1, 1);
+  const double weight = call.real("alpha") / static_cast<double>(size);
+  if (call.noise.active()) {
+    const at::Tensor error = sum.relative_error() * std::get<0>(totals.cummax(-1));
+    const at::Tensor may_vanish = 2 * std::abs(weight) * error > (call.real("bias") + weight * totals).abs();
+    totals = nan_where(may_vanish, call.noise.absolute(totals, error));
+  }
+  const at::Tensor scale = call.real("bias") + weight * totals.movedim(-1, 1);
   return sum.result(x * call.noise.used(scale.pow(-call.real("beta")), call.type()));
 }
 

@@ -11,8 +11,12 @@ Results dropout(const Call& call) {
   const bool training = call.has(2) && call.scalar(2) != 0;
   if (training && (!call.has(1) || any_set(call[1] != 0)))
     throw Unspecified("dropout in training mode is random");
-  if (call.wants(1) && call.schema.version < 12) throw Unspecified("the mask is open before opset 12");
-  return {call.operand(0), Tensor{Type::boolean, at::ones_like(call[0], at::kBool)}};
+  const at::Tensor all = at::ones_like(call[0], at::kBool);
+  if (call.schema.version >= 12 || !call.wants(1)) return {call.operand(0), Tensor{Type::boolean, all}};
+  // Before opset 12 the mask is open outside training, and before opset 10 it is a float.
+  if (call.schema.version >= 10)
+    return {call.operand(0), Tensor{Type::boolean, call.noise.undefined(all, all, Type::boolean)}};
+  return {call.operand(0), Tensor{call.type(), at::full_like(call[0], NAN), /*computed=*/true}};
 }
 
 void draw_dropout(Draft& draft) {
