@@ -113,8 +113,23 @@ class OnnxRuntime final : public Target {
   void restart() override { worker_.stop(); }
 
   Outcome run(const std::string& model, const Graph& graph, const Mode& mode) override {
-    return std::visit([](const auto& reply) { return outcome_of(reply); },
-                      worker_.ask(request(model, graph, mode), mode.patience));
+    return ask(request(model, graph, mode), mode.patience);
+  }
+
+  std::vector<Outcome> run_without_shortcuts(const std::string& model, const Graph& graph) override {
+    const auto has = [&](const char* op) { return std::ranges::count(graph.nodes, op, &Node::op) > 0; };
+    if (!has("DequantizeLinear") ||
+        std::ranges::none_of(std::array{"MatMul", "Gemm", "Conv", "ConvTranspose"}, has))
+      return {};
+    // That pass rounds float weights to 8 bits, and the default level does the same to activations.
+    Message exact = request(model, graph, {.without_pass = "WeightBiasQuantization"});
+    exact.header["config"]["session.qdq_matmulnbits_accuracy_level"] = "1";
+    std::vector<Outcome> outcomes{ask(exact)};
+    // Products of 8-bit numbers saturate on CPUs without VNNI. This entry brings in passes of its own, which
+    // have their own faults, so it is tried apart.
+    exact.header["config"]["session.x64quantprecision"] = "1";
+    outcomes.push_back(ask(exact));
+    return outcomes;
   }
 
   std::vector<std::string> suspect_passes(const std::string& model, const Graph& graph) override {
@@ -144,6 +159,7 @@ class OnnxRuntime final : public Target {
                                                  "QDQPropagationTransformer",
                                                  "QDQSelectorActionTransformer",
                                                  "DoubleQDQPairsRemover",
+                                                 "WeightBiasQuantization",
 
                                                  "NchwcTransformer",
                                                  "NhwcTransformer",
@@ -165,10 +181,12 @@ class OnnxRuntime final : public Target {
                                                  "Level1_RuleBasedTransformer",
                                                  "Level2_RuleBasedTransformer"};
 
+  Outcome ask(const Message& message, double patience = 1) {
+    return std::visit([](const auto& reply) { return outcome_of(reply); }, worker_.ask(message, patience));
+  }
+
   Message request(const std::string& model, const Graph& graph, const Mode& mode) const {
-    Message message{{{"optimize", mode.optimize},
-                     {"threads", options_.threads},
-                     {"config", with_exact_quantization(options_.config)}},
+    Message message{{{"optimize", mode.optimize}, {"threads", options_.threads}, {"config", options_.config}},
                     {model}};
     message.header["fresh_byte"] = mode.fresh_byte;
     if (mode.load_only) message.header["load_only"] = true;
@@ -176,7 +194,7 @@ class OnnxRuntime final : public Target {
       Json& disabled = message.header["config"][disabled_passes_key];
       // Some passes run several times, each under a name of its own.
       const std::string names = fmt::format("{0};{0}_CPUExecutionProvider;{0}L1;{0}L2", mode.without_pass);
-      disabled = disabled.get<std::string>() + ";" + names;
+      disabled = disabled.is_null() ? names : disabled.get<std::string>() + ";" + names;
     }
     Json& inputs = message.header["inputs"] = Json::array();
     for (const std::string& name : graph.inputs) {
@@ -193,13 +211,6 @@ class OnnxRuntime final : public Target {
 };
 
 }  // namespace
-
-std::map<std::string, std::string> with_exact_quantization(std::map<std::string, std::string> config) {
-  config.emplace("session.x64quantprecision", "1");  // or 8-bit products saturate on CPUs without VNNI
-  config.emplace("session.qdq_matmulnbits_accuracy_level", "1");  // or float activations are cut to 8 bits
-  config.emplace(disabled_passes_key, "WeightBiasQuantization");  // which rounds float weights to 8 bits
-  return config;
-}
 
 std::unique_ptr<Target> open_onnxruntime(const OnnxRuntimeOptions& options) {
   const std::string named = options.binary.empty() ? options.python : options.binary;

@@ -15,10 +15,6 @@ struct OnnxRuntimeOptions {
   std::map<std::string, std::string> config;
 };
 
-/// `config`, and unless it says otherwise the entries that stop ONNX Runtime from trading accuracy for speed
-/// in quantised graphs. It does that on purpose, so the errors that follow are no bugs. Every run uses these.
-std::map<std::string, std::string> with_exact_quantization(std::map<std::string, std::string> config);
-
 /// Throws InputError if the build that the user named cannot be used, and SystemError if the bundled one
 /// cannot.
 std::unique_ptr<Target> open_onnxruntime(const OnnxRuntimeOptions& options);

@@ -49,6 +49,11 @@ class Target {
   virtual const Build& build() const = 0;
   /// Runs the serialised `model` on the inputs of `graph`.
   virtual Outcome run(const std::string& model, const Graph& graph, const Mode& mode) = 0;
+  /// Optimised runs with the settings that stop the target from trading accuracy for speed on purpose. None
+  /// if it makes no such trade on this graph.
+  virtual std::vector<Outcome> run_without_shortcuts(const std::string& /*model*/, const Graph& /*graph*/) {
+    return {};
+  }
   /// The passes that may have changed this model, the likeliest culprit first.
   virtual std::vector<std::string> suspect_passes(const std::string& model, const Graph& graph) = 0;
   /// The next run gets a fresh worker.

@@ -131,15 +131,15 @@ def test_old_spellings_are_judged(tmp_path):
 
 
 def test_accuracy_that_is_traded_on_purpose_is_no_bug(tmp_path):
-    model = model_of(
-        "g (float[3, 32] x) => (float[3, 8] y) <float s = {0.1}> { w = DequantizeLinear(q, s)\n y = MatMul(x, w) }",
-        21,
-    )
+    body = "{ w = DequantizeLinear(q, s)\n y = MatMul(x, w) }"
+    model = model_of("g (float[3, 32] x) => (float[3, 8] y) <float s = {0.1}>" + body, 21)
     weights = np.random.default_rng(0).integers(-100, 100, (32, 8), np.int8)
     model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "q"))
     onnx.save(model, path := tmp_path / "model.onnx")
-    assert verdicts([path]) == {path: "pass"}
-    assert verdicts([path], "--set", "session.qdq_matmulnbits_accuracy_level=4") == {path: "wrong-result"}
+    (line,) = lines_of(run("check", "--json", path))
+    assert line["verdict"] == "inconclusive"
+    assert "on purpose" in line["detail"]
+    assert verdicts([path], "--set", "session.qdq_matmulnbits_accuracy_level=1") == {path: "pass"}
 
 
 def test_a_real_model_passes():

@@ -91,6 +91,12 @@ TEST(Oracle, Float16MayBeComputedInFloat32) {
   EXPECT_EQ(verdict_on(graph, floats({-1}, Type::float16)), "pass");
 }
 
+TEST(Oracle, TheOrderOfVanishingProbabilitiesIsOpen) {
+  const Graph graph =
+      graph_of({{"Softmax", {"x"}, {"p"}}, {"ArgMin", {"p"}, {"y"}}}, {{"x", floats({-400, -300, -200, 0})}});
+  EXPECT_EQ(verdict_on(graph, integers({2})), "pass");
+}
+
 TEST(Oracle, AFunctionBodyMayBeFollowedOrImprovedOn) {
   const Graph softplus = single("Softplus", {floats({141, 0}, Type::float16)});
   EXPECT_EQ(verdict_on(softplus, floats({HUGE_VAL, 0.693}, Type::float16)), "pass");

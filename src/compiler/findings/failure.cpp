@@ -88,8 +88,8 @@ bool fails_alike(Trial& trial, const Judgement& judgement, Target& target, int m
 
 Failure first_failure(Failure failure, Target& target) {
   const Graph& graph = failure.trial.graph;
-  if (failure.judgement.verdict == Verdict::crash || failure.judgement.verdict == Verdict::timeout)
-    return failure;
+  if (failure.judgement.verdict == Verdict::timeout) return failure;
+  const bool crashed = failure.judgement.verdict == Verdict::crash;
   std::set<std::size_t> rest = all_nodes(graph);
   for (std::size_t last = 0; last + 1 < graph.nodes.size(); ++last) {
     rest.erase(last);
@@ -97,7 +97,10 @@ Failure first_failure(Failure failure, Target& target) {
     try {
       Trial start(cut_nodes(graph, rest, failure.trial.oracle.values(), Binding::input));
       Judgement judgement = start.examine(target);
-      if (judgement.failed()) return {std::move(start), std::move(judgement)};
+      // Of the lesser faults only a wrong shape explains a crash, which must not hide behind the others.
+      const bool explains =
+          !crashed || judgement.verdict == Verdict::crash || judgement.verdict == Verdict::wrong_shape;
+      if (judgement.failed() && explains) return {std::move(start), std::move(judgement)};
     } catch (const NoAnswer&) {
       // Such a start is no evidence either way.
     }

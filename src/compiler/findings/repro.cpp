@@ -220,8 +220,7 @@ std::string repro_script(Failure& failure, const Outcome& outcome, const OnnxRun
 
   std::string imports = bfloat16 || failure.reads_fresh_memory ? "import ctypes\n" : "";
   std::string setup;
-  const bool quantized = contains(list_operators(graph), "DequantizeLinear");
-  for (const auto& [key, value] : quantized ? with_exact_quantization(options.config) : options.config) {
+  for (const auto& [key, value] : options.config) {
     setup += fmt::format("options.add_session_config_entry({}, {})\n", quote(key), quote(value));
   }
   if (failure.reads_fresh_memory) {

@@ -30,6 +30,12 @@ Judgement Trial::examine(Target& target, int members, double patience) {
   } else if (optimized.verdict == Verdict::unsupported && plain.accepted()) {
     optimized.verdict = Verdict::error;  // the optimiser introduced what is missing
   }
+  const auto is_accepted = [&](const Outcome& outcome) { return oracle.judge(outcome, members).accepted(); };
+  if (optimized.verdict == Verdict::wrong_result &&
+      std::ranges::any_of(target.run_without_shortcuts(model, graph), is_accepted)) {
+    return {Verdict::inconclusive,
+            "the target trades accuracy for speed here on purpose: " + optimized.detail};
+  }
   optimized.needs_optimizer = optimized.failed();
   return optimized.verdict == Verdict::inconclusive && plain.verdict == Verdict::pass ? plain : optimized;
 }

@@ -21,7 +21,9 @@ Results softmax(const Call& call) {
     const at::Tensor noisy = sum.term(x);
     // Subtracting the largest element rounds too, which matters when the elements are far apart.
     const at::Tensor shifted = call.noise.active() ? sum.result(noisy - noisy.amax(axis, true)) : noisy;
-    if (call.node.op == "Softmax") return sum.result(shifted.softmax(axis));
+    // Vector exponentials clamp their argument, so results that should vanish may only be tiny.
+    const double floor = format_of(call.type() == Type::float64 ? Type::float64 : Type::float32).tiny;
+    if (call.node.op == "Softmax") return call.noise.absolute(sum.result(shifted.softmax(axis)), floor).abs();
     return call.noise.approximated(
         call.noise.absolute(sum.result(shifted.log_softmax(axis)), sum.relative_error()));
   });
