@@ -1,11 +1,14 @@
-"""Runs NNSmith's own fuzzing loop on ONNX Runtime, and prints its figures as JSON.
+"""Runs NNSmith's own fuzzing loop on ONNX Runtime, and prints its figures as JSON before each case.
 
+The last line counts, so a case on which NNSmith hangs or dies is not held against it.
 Runs in NNSmith's virtual environment. Usage: nnsmith_driver.py SECONDS NODES FOLDER
 """
 
 import functools
 import json
 import math
+import resource
+import signal
 import statistics
 import sys
 import time
@@ -28,10 +31,16 @@ def main(seconds: str, nodes: str, folder: str) -> None:
     with hydra.initialize_config_module("nnsmith.config", version_base=None):
         loop = FuzzingLoop(hydra.compose("main", overrides))
 
+    # Its solver can run away with both time and memory.
+    signal.alarm(int(seconds) + 2)
+    resource.setrlimit(resource.RLIMIT_DATA, (8 << 30, 8 << 30))
     sizes: list[int] = []
     make_testcase = loop.make_testcase
 
     def make_and_measure(seed: int) -> Any:
+        if sizes:
+            figures = {"cases": loop.status.n_testcases, "cpu_seconds": time.process_time() - start}
+            print(json.dumps({**figures, "median_elements": statistics.median(sizes)}), flush=True)
         testcase = make_testcase(seed)
         sizes.extend(math.prod(value.shape) for value in testcase.model.torch_model.ir.vars.values())
         return testcase
@@ -39,8 +48,6 @@ def main(seconds: str, nodes: str, folder: str) -> None:
     loop.make_testcase = make_and_measure
     start = time.process_time()  # after imports and the test of what the target supports
     loop.run()
-    figures = {"cases": loop.status.n_testcases, "cpu_seconds": time.process_time() - start}
-    print(json.dumps({**figures, "median_elements": statistics.median(sizes)}))
 
 
 if __name__ == "__main__":

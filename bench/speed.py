@@ -47,10 +47,12 @@ def run(scratch: Path) -> None:
         [python, Path(__file__).with_name("nnsmith_driver.py"), str(SECONDS), "10", scratch / "nnsmith"],
         env={**os.environ, "OMP_NUM_THREADS": "1", "XDG_CACHE_HOME": str(python.parent.parent / "cache")},
         capture_output=True,
-        check=True,
         cwd=scratch,
     )
-    nnsmith = json.loads(driver.stdout.splitlines()[-1])
+    figures = [line for line in driver.stdout.splitlines() if line.startswith(b'{"cases"')]
+    if not figures:
+        raise RuntimeError("NNSmith failed:\n" + driver.stderr[-2000:].decode(errors="replace"))
+    nnsmith = json.loads(figures[-1])
     ours = jostle_json(
         "fuzz", "compiler", "--time", SECONDS, "--jobs", 1, "--seed", 1, "--out", scratch / "run"
     )
@@ -63,7 +65,7 @@ def run(scratch: Path) -> None:
         each["cases"] / each["cpu_seconds"] for each in (ours, nnsmith, limit)
     )
     row(f"Jostle, with {len(ours['findings'])} findings reduced", f"{our_rate:.0f} cases per CPU-second")
-    row("NNSmith", f"{their_rate:.1f}")
+    row(f"NNSmith, over {nnsmith['cases']} cases", f"{their_rate:.1f}")
     row("only loading and running Jostle's cases", f"{limit_rate:.0f}")
     row("Jostle against NNSmith", f"{our_rate / their_rate:.1f} times")
     row("Jostle against the limit", f"{our_rate / limit_rate:.0%}")

@@ -97,6 +97,13 @@ TEST(Oracle, TheOrderOfVanishingProbabilitiesIsOpen) {
   EXPECT_EQ(verdict_on(graph, integers({2})), "pass");
 }
 
+TEST(Oracle, AnAlmostWholeCoordinateMayBeWhole) {
+  const Graph graph =
+      graph_of({{"Resize", {"x", "", "s"}, {"r"}, {{"mode", "linear"}}}, {"Ceil", {"r"}, {"y"}}},
+               {{"x", floats({0, 2, 0, 3, 0})}, {"s", floats({0.6})}});
+  EXPECT_EQ(verdict_on(graph, floats({1, 0, 1})), "pass");
+}
+
 TEST(Oracle, AFunctionBodyMayBeFollowedOrImprovedOn) {
   const Graph softplus = single("Softplus", {floats({141, 0}, Type::float16)});
   EXPECT_EQ(verdict_on(softplus, floats({HUGE_VAL, 0.693}, Type::float16)), "pass");

@@ -168,7 +168,7 @@ at::Tensor interpolation_weights(const Call& call, const ResizedAxis& each, cons
     }
     for (double& cell : cells) cell /= total;
   }
-  if (!call.noise.active()) return weights;
+  if (!call.noise.active() || call.noise.crude()) return weights;
   // Computing a weight cancels, and a weight of zero may come out slightly off.
   const at::Tensor near = (at::arange(each.input, at::kDouble) - coordinates.unsqueeze(1)).abs() <= reach;
   return call.noise.absolute(weights, near.to(at::kDouble) * (cubic ? 0x1p-21 : 0x1p-23));
@@ -192,7 +192,10 @@ Results resize(const Call& call) {
         transformation(call) != "tf_half_pixel_for_nn") {
       continue;
     }
-    const at::Tensor x = source_coordinates(call, each).contiguous();
+    at::Tensor x = source_coordinates(call, each).contiguous();
+    // A coordinate that is almost whole may come out whole, and then takes nothing from the neighbour.
+    if (interpolates && call.noise.crude())
+      x = at::where((x - x.round()).abs() < 0x1p-20 * (1 + x.abs()), x.round(), x);
     require(!any_set(~x.isfinite()), "roi is not finite");
     if (transformation(call) == "tf_crop_and_resize") {
       outside = outside | along_axis((x < 0) | (x > each.input - 1), each.axis, y.dim());
