@@ -1,5 +1,5 @@
-// The speed limit of any fuzzer on given cases: one process that only loads and runs each, with optimisation
-// off and on. Usage: jostle-limit LIBRARY CASE...
+// The speed limit of any fuzzer on given cases: one process that only loads and runs each once, with
+// optimisation on. Usage: jostle-limit LIBRARY CASE...
 #include <malloc.h>
 
 #include "graph/case_file.hpp"
@@ -14,7 +14,7 @@ int main(int argc, char** argv) try {
   std::vector<Message> requests;
   for (int i = 2; i < argc; ++i) {
     const StoredCase stored = read_case(argv[i]);
-    Message request{{{"threads", 1}, {"config", Json::object()}}, {stored.model}};
+    Message request{{{"optimize", true}, {"threads", 1}, {"config", Json::object()}}, {stored.model}};
     for (const std::string& name : stored.graph.inputs) {
       const Tensor& input = stored.graph.leaves.at(name);
       request.header["inputs"].push_back({{"type", onnx_code(input.type)}, {"shape", input.shape()}});
@@ -24,12 +24,7 @@ int main(int argc, char** argv) try {
   }
 
   const double start = own_cpu_seconds();
-  for (Message& request : requests) {
-    for (const bool optimize : {false, true}) {
-      request.header["optimize"] = optimize;
-      runtime.answer(request);
-    }
-  }
+  for (const Message& request : requests) runtime.answer(request);
   fmt::print("{}\n", to_text({{"cases", requests.size()}, {"cpu_seconds", own_cpu_seconds() - start}}));
   return 0;
 } catch (const std::exception& error) {

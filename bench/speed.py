@@ -28,13 +28,15 @@ def nnsmith_python() -> Path:
 
 
 def median_elements(cases: list[Path]) -> float:
-    """Over the inputs and node results whose shapes ONNX can infer."""
+    """Over the inputs and computed values whose shapes ONNX can infer."""
     sizes: list[int] = []
     for case in cases:
         graph = onnx.shape_inference.infer_shapes(onnx.load(case / "model.onnx")).graph
+        constants = {node.output[0] for node in graph.node if node.op_type == "Constant"}
         for info in [*graph.input, *graph.value_info, *graph.output]:
             tensor = info.type.tensor_type
-            if tensor.HasField("shape") and all(size.HasField("dim_value") for size in tensor.shape.dim):
+            known = tensor.HasField("shape") and all(size.HasField("dim_value") for size in tensor.shape.dim)
+            if known and info.name not in constants:
                 sizes.append(math.prod(size.dim_value for size in tensor.shape.dim))
     return statistics.median(sizes)
 

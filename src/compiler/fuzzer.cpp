@@ -33,7 +33,10 @@ Files CompilerFuzzer::case_at(std::int64_t index) const {
 
 CaseReport CompilerFuzzer::run_case(std::int64_t index, const CatchUp& catch_up) {
   Trial trial = generator_.generate(settings_.seed, index);
-  Judgement judgement = trial.examine(target_, few_members);
+  // The optimised run uses nearly all of a case's kernels too, so the other is mostly needed to place a
+  // failure.
+  const bool both_modes = Random(~settings_.seed, index).chance(settings_.unoptimized_chance);
+  Judgement judgement = trial.screen(target_, both_modes);
   if (!judgement.failed()) return report_of(judgement);
   return investigate({std::move(trial), std::move(judgement)}, index, catch_up);
 }

@@ -25,6 +25,8 @@ std::vector<Tunable> tunables_of(Settings& settings) {
       {"memory_mb", &settings.runtime.limits.memory_mb, "resident memory that a worker may use", 64, 1 << 20},
       {"threads", &settings.runtime.threads, "the target's threads within an operator", 1, 256},
       {"reduce_attempts", &settings.reduce_attempts, "candidates that one reduction may try", 0, 1e9},
+      {"unoptimized_chance", &settings.unoptimized_chance,
+       "a case that passes is also run with optimisation off"},
       {"leaf_elements", &policy.leaf_elements,
        "most elements of a new input; results may have 8 times as many", 8, 1 << 20},
       {"large_leaf_elements", &policy.large_leaf_elements, "the same in a large case", 8, 1 << 20},

@@ -12,6 +12,7 @@ struct Settings {
   Policy policy;
   OnnxRuntimeOptions runtime{.limits = {.seconds = 10, .memory_mb = 2048}};
   int reduce_attempts = 2000;
+  double unoptimized_chance = 0.2;
 };
 
 /// The target that answers with a case's stored outputs.

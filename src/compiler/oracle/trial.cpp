@@ -4,6 +4,12 @@
 #include "graph/validate.hpp"
 
 namespace jostle {
+namespace {
+
+/// The `fresh_byte` that leaves new memory as it is, which saves filling megabytes for every session.
+constexpr int unfilled = 0xff;
+
+}  // namespace
 
 Trial::Trial(Graph source, std::int64_t element_limit)
     : graph(std::move(source)), oracle(graph, element_limit) {
@@ -20,10 +26,18 @@ Judgement Trial::run(Target& target, const Mode& mode, int members) {
   return oracle.judge(target.run(model, graph, mode), members);
 }
 
-Judgement Trial::examine(Target& target, int members, double patience) {
-  const Judgement plain = run(target, {.optimize = false, .patience = patience}, members);
+Judgement Trial::screen(Target& target, bool both_modes) {
+  if (!both_modes) {
+    const Judgement optimized = run(target, {.fresh_byte = unfilled}, few_members);
+    if (optimized.accepted()) return optimized;
+  }
+  return examine(target, few_members, unfilled);
+}
+
+Judgement Trial::examine(Target& target, int members, int fresh_byte) {
+  const Judgement plain = run(target, {.optimize = false, .fresh_byte = fresh_byte}, members);
   if (plain.failed()) return plain;
-  Judgement optimized = run(target, {.optimize = true, .patience = patience}, members);
+  Judgement optimized = run(target, {.optimize = true, .fresh_byte = fresh_byte}, members);
   if (plain.verdict == Verdict::unsupported) {
     // The optimiser may remove what the target lacks. Refusing such a model in other words is no new fault.
     if (optimized.verdict == Verdict::error) return plain;

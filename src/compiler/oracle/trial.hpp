@@ -17,7 +17,10 @@ struct Trial {
 
   Judgement run(Target& target, const Mode& mode, int members = all_members);
   /// Runs it with optimisation off and on, and gives the verdict on both.
-  Judgement examine(Target& target, int members = all_members, double patience = 1);
+  Judgement examine(Target& target, int members = all_members, int fresh_byte = usual_fresh_byte);
+  /// A cheap first look, whose failures are only suspicions. Unless `both_modes` is set, a case that passes
+  /// with optimisation on is not run with it off.
+  Judgement screen(Target& target, bool both_modes);
 };
 
 }  // namespace jostle
