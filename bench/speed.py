@@ -55,22 +55,26 @@ def run(scratch: Path) -> None:
     if not figures:
         raise RuntimeError("NNSmith failed:\n" + driver.stderr[-2000:].decode(errors="replace"))
     nnsmith = json.loads(figures[-1])
-    ours = jostle_json(
-        "fuzz", "compiler", "--time", SECONDS, "--jobs", 1, "--seed", 1, "--out", scratch / "run"
-    )
+    # Most findings come early, so the longer a run, the less their reduction weighs.
+    options = ["fuzz", "compiler", "--jobs", 1, "--seed", 1, "--out", scratch / "run"]
+    runs = [
+        jostle_json(*options, "--time", SECONDS),
+        jostle_json(*options, "--time", 2 * SECONDS, "--resume"),
+    ]
 
     survivable = [case for case, verdict in verdicts(cases).items() if verdict not in ("crash", "timeout")]
     library = jostle_json("doctor")["target"]["path"]
     limit = json.loads(subprocess.check_output([PROGRAMS / "jostle-limit", library, *survivable]))
 
-    our_rate, their_rate, limit_rate = (
-        each["cases"] / each["cpu_seconds"] for each in (ours, nnsmith, limit)
-    )
-    row(f"Jostle, with {len(ours['findings'])} findings reduced", f"{our_rate:.0f} cases per CPU-second")
-    row(f"NNSmith, over {nnsmith['cases']} cases", f"{their_rate:.1f}")
+    their_rate, limit_rate = (each["cases"] / each["cpu_seconds"] for each in (nnsmith, limit))
+    row(f"NNSmith, over {nnsmith['cases']} cases", f"{their_rate:.1f} cases per CPU-second")
     row("only loading and running Jostle's cases", f"{limit_rate:.0f}")
-    row("Jostle against NNSmith", f"{our_rate / their_rate:.1f} times")
-    row("Jostle against the limit", f"{our_rate / limit_rate:.0%}")
+    for ours in runs:
+        rate = ours["cases"] / ours["cpu_seconds"]
+        row(
+            f"Jostle, over {ours['cpu_seconds']:.0f} s with {len(ours['findings'])} findings reduced",
+            f"{rate:.0f}: {rate / their_rate:.1f} times NNSmith, {rate / limit_rate:.0%} of the limit",
+        )
     row(
         "median elements in a tensor: Jostle, NNSmith",
         f"{median_elements(cases)}, {nnsmith['median_elements']}",
