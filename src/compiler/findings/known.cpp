@@ -66,7 +66,7 @@ std::variant<std::string, Failure> KnownFindings::explain(Failure failure, Targe
       if (rest.outputs.empty()) return id;
       try {
         Trial trial(std::move(rest));
-        Judgement judgement = trial.screen(target, /*both_modes=*/true);
+        Judgement judgement = trial.screen(target, /*both_modes=*/false);
         if (!judgement.failed()) return id;
         // The case has another fault. Any of the findings may explain that one.
         failure = {std::move(trial), std::move(judgement)};
