@@ -94,7 +94,7 @@ TEST(Oracle, Float16MayBeComputedInFloat32) {
 TEST(Oracle, TheOrderOfVanishingProbabilitiesIsOpen) {
   const Graph graph =
       graph_of({{"Softmax", {"x"}, {"p"}}, {"ArgMin", {"p"}, {"y"}}}, {{"x", floats({-400, -300, -200, 0})}});
-  EXPECT_EQ(verdict_on(graph, integers({2})), "pass");
+  EXPECT_EQ(verdict_on(graph, integers({2})), "inconclusive");
 }
 
 TEST(Oracle, AnAlmostWholeCoordinateMayBeWhole) {
