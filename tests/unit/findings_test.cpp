@@ -77,6 +77,7 @@ TEST(Patterns, OneFaultIsOneAndTwoAreTwo) {
   };
   const Pattern wrong = rewrite("wrong-result", "TransposeOptimizer", "Pad");
   EXPECT_EQ(signature_of(wrong, "t"), signature_of(rewrite("error", "TransposeOptimizer", "Pad"), "t"));
+  EXPECT_TRUE(same_fault(wrong, rewrite("wrong-result", "", "Pad")));
   EXPECT_FALSE(same_fault(wrong, rewrite("crash", "TransposeOptimizer", "Pad")));
   EXPECT_FALSE(same_fault(wrong, rewrite("wrong-result", "TransposeOptimizer", "Slice")));
   EXPECT_FALSE(same_fault(wrong, rewrite("wrong-result", "ConstantFolding", "Pad")));

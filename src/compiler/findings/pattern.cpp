@@ -186,7 +186,10 @@ bool same_fault(const Pattern& a, const Pattern& b) {
     });
     if (shared_kins >= 2 || (nested && a.nodes.size() == b.nodes.size())) return true;
   }
-  if (a.needs_optimizer != b.needs_optimizer || a.pass != b.pass) return false;
+  if (a.needs_optimizer != b.needs_optimizer) return false;
+  // When two passes make the same mistake, a case that both can reach blames neither.
+  if (a.pass.empty() != b.pass.empty()) return nested && a.verdict == b.verdict && a.symptom == b.symptom;
+  if (a.pass != b.pass) return false;
   if (a.verdict != b.verdict || a.symptom != b.symptom) {
     return nested && is_erratic(a) && is_erratic(b) && a.could_cause(b.verdict, b.symptom);
   }
