@@ -64,8 +64,7 @@ def run(scratch: Path) -> None:
 
     survivable = [case for case, verdict in verdicts(cases).items() if verdict not in ("crash", "timeout")]
     library = jostle_json("doctor")["target"]["path"]
-    tuned = {**os.environ, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=2000"}  # as in a worker
-    limit = json.loads(subprocess.check_output([PROGRAMS / "jostle-limit", library, *survivable], env=tuned))
+    limit = json.loads(subprocess.check_output([PROGRAMS / "jostle-limit", library, *survivable]))
 
     their_rate, limit_rate = (each["cases"] / each["cpu_seconds"] for each in (nnsmith, limit))
     row(f"NNSmith, over {nnsmith['cases']} cases", f"{their_rate:.1f} cases per CPU-second")

@@ -3,12 +3,6 @@
 #include "process/interrupt.hpp"
 
 namespace jostle {
-namespace {
-
-/// Building a session frees thousands of small blocks that the next one wants again. Workers inherit this.
-constexpr const char* malloc_tuning = "GLIBC_TUNABLES=glibc.malloc.tcache_count=2000";
-
-}  // namespace
 
 Job::Job(Json options) : options_(std::move(options)) { start(); }
 
@@ -16,9 +10,8 @@ void Job::start() {
   earlier_cpu_seconds_ += std::exchange(cpu_seconds_, 0);
   build_.reset();
   // Jobs are the parallelism, and one thread keeps sums in one order.
-  child_ = std::make_unique<Child>(
-      std::vector<std::string>{program_folder() / "jostle-job"},
-      std::vector<std::string>{"OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1", malloc_tuning});
+  child_ = std::make_unique<Child>(std::vector<std::string>{program_folder() / "jostle-job"},
+                                   std::vector<std::string>{"OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1"});
   child_->send({{{"action", "open"}, {"options", options_}}});
 }
 
