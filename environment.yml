@@ -12,10 +12,14 @@ dependencies:
   # Libraries.
   - cli11=2.7
   - fmt=12.1
+  - inja=3.5
+  - libcapstone=5
   - nlohmann_json=3.12
   - libsqlite=3.54
+  - libz3=5.1
   - sqlitecpp=3.3
   - tomlplusplus=3.3
+  - llvm-tools=22  # reads the profiles of a target built with source coverage
   # Build.
   - gxx_linux-64=15
   - clangxx=22

@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_library(ICONV_LIBRARY iconv)  # part of the C library where this finds none
+find_package(inja REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX REQUIRED)
@@ -24,3 +25,18 @@ add_library(jostle_tensors INTERFACE)
 target_include_directories(jostle_tensors SYSTEM INTERFACE ${ATEN_INCLUDE_DIR})
 target_link_libraries(jostle_tensors INTERFACE jostle_common ${TORCH_CPU_LIBRARY} ${C10_LIBRARY}
   ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+
+find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
+find_library(CAPSTONE_LIBRARY capstone REQUIRED)
+add_library(jostle_capstone INTERFACE)
+target_include_directories(jostle_capstone SYSTEM INTERFACE ${CAPSTONE_INCLUDE_DIR})
+target_link_libraries(jostle_capstone INTERFACE ${CAPSTONE_LIBRARY})
+
+# Only the nnsmith strategy needs Z3. Without it, that strategy says so and the rest works.
+find_package(Z3 CONFIG QUIET)
+add_library(jostle_z3 INTERFACE)
+if(Z3_FOUND)
+  target_link_libraries(jostle_z3 INTERFACE z3::libz3)
+else()
+  target_compile_definitions(jostle_z3 INTERFACE JOSTLE_WITHOUT_Z3)
+endif()

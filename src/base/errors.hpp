@@ -17,12 +17,12 @@ enum class ExitStatus : std::uint8_t {
 };
 
 /// An exception whose message is formatted. `Tag` only tells the kinds apart.
-template <class Tag>
-class Error : public std::runtime_error {
+template <class Tag, class Base = std::runtime_error>
+class Error : public Base {
  public:
   template <class... Args>
   explicit Error(fmt::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+      : Base(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
 /// Bad usage or a bad file. The message is one line that names the cause.

@@ -38,6 +38,15 @@ std::string read_file(const fs::path& path, std::uintmax_t limit) {
   return contents;
 }
 
+Files read_folder(const fs::path& path) {
+  Files files;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path, error)) {
+    if (entry.is_regular_file(error)) files[entry.path().lexically_relative(path)] = read_file(entry.path());
+  }
+  return files;
+}
+
 void write_file(const fs::path& path, std::string_view contents) {
   const fs::path temporary = temporary_beside(path);
   write_in_place(temporary, contents);

@@ -17,6 +17,9 @@ inline constexpr std::uintmax_t max_file_bytes = (std::uintmax_t{1} << 31) - 1; 
 /// Throws InputError unless `path` is a readable regular file of at most `limit` bytes.
 std::string read_file(const fs::path& path, std::uintmax_t limit = max_file_bytes);
 
+/// Every file under `path`. Throws InputError.
+Files read_folder(const fs::path& path);
+
 /// Replaces the file, so that a reader sees the old contents or the new, never a part. Throws SystemError.
 void write_file(const fs::path& path, std::string_view contents);
 

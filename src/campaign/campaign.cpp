@@ -20,6 +20,9 @@ struct Slot {
   std::optional<Shard> shard;
   /// How many of the store's patterns the job has been sent.
   std::size_t patterns_sent = 0;
+  std::int64_t corpus_sent = 0;
+  /// The case that the job is working on, if it has left it here.
+  Files deposited;
 };
 
 class Campaign {
@@ -32,8 +35,9 @@ class Campaign {
         before_(store.totals()),
         waiting_(store.open_shards()) {}
 
-  void set_up(const Json& options, int jobs) {
-    for (int i = 0; i < jobs; ++i) slots_.push_back({Job(options)});
+  void set_up(Json options, int jobs) {
+    options["runs-cases"] = true;
+ for (int i = 0; i < jobs; ++i) slots_.push_back({Job(options)});
     const Json build = slots_.front().job.build();
     const Json earlier = store_.get("build");
     if (!earlier.is_null() && earlier.at("fingerprint") != build.at("fingerprint")) {
@@ -45,6 +49,7 @@ class Campaign {
     store_.set("build", build);
     store_.set("support", support);
     observer_.on_start(store_, build, jobs);
+    for (const std::string& note : slots_.front().job.notes()) observer_.on_note(note);
     clock_ = {};
   }
 
@@ -94,10 +99,13 @@ class Campaign {
       if (slot.shard) continue;
       const std::optional<Shard> shard = slot.shard = next_shard();
       if (!shard) continue;
-      slot.job.send({{"action", "shard"},
-                     {"begin", shard->next},
-                     {"end", end_of(*shard)},
-                     {"patterns", news_for(slot)}});
+      Message request{{{"action", "shard"}, {"begin", shard->next}, {"end", end_of(*shard)}, {"patterns", news_for(slot)}, {"corpus", Json::array()}}};
+      for (const CorpusEntry& entry : store_.corpus_after(slot.corpus_sent)) {
+        const std::string name = std::to_string(entry.index);
+        request.header["corpus"].push_back({{"name", name}, {"note", entry.note}});
+        attach_files(request, read_folder(store_.folder_of(entry)), name);
+      }
+      slot.job.send(request);
     }
     return std::ranges::any_of(slots_, [](const Slot& slot) { return slot.shard.has_value(); });
   }
@@ -109,9 +117,11 @@ class Campaign {
         const std::optional<Message> reply = slot.job.poll(0);
         if (!reply) return;
         if (reply->header.contains("wants_patterns")) {
-          slot.job.send({{"patterns", news_for(slot)}});
+          slot.job.send({{{"patterns", news_for(slot)}}});
           continue;
         }
+        slot.deposited = reply->header.contains("deposit") ? attached_files(*reply) : Files();
+        if (!slot.deposited.empty()) continue;
         deaths_in_a_row_ = 0;
         if (store_.record(shard, to_case_report(*reply))) {
           commit();
@@ -119,24 +129,26 @@ class Campaign {
         }
         if (shard.next == end_of(shard)) slot.shard.reset();
       } catch (const JobDied& death) {
-        skip_fatal_case(slot.job, shard, death.what());
+        skip_fatal_case(slot, shard, death.what());
         waiting_.push_back(shard);
         slot.shard.reset();
         slot.patterns_sent = 0;
+        slot.corpus_sent = 0;
       }
     }
   }
 
   /// Jostle's own code failed on the shard's next case. That is never a finding.
-  void skip_fatal_case(Job& job, Shard& shard, const std::string& cause) {
+  void skip_fatal_case(Slot& slot, Shard& shard, const std::string& cause) {
     if (++deaths_in_a_row_ > most_deaths_in_a_row) throw SystemError("jobs keep failing: {}", cause);
-    CaseReport report{.skipped = "internal"};
+    CaseReport report{.skipped = "internal", .saved_case = std::exchange(slot.deposited, {})};
+    const char* caveat = report.saved_case.empty() ? "The case was generated again. With feedback on, it may not be the same one.\n" : "";
     try {
-      report.saved_case = attached_files(job.ask({{"action", "case"}, {"index", shard.next}}));
+      if (report.saved_case.empty()) report.saved_case = attached_files(slot.job.ask({{"action", "case"}, {"index", shard.next}}));
     } catch (const JobDied&) {
       // Generating it is what fails, so only the note is left.
     }
-    report.saved_case["failure.txt"] = fmt::format("case {}: {}\n", shard.next, cause);
+    report.saved_case["failure.txt"] = fmt::format("case {}: {}\n{}", shard.next, cause, caveat);
     store_.record(shard, report);
   }
 

@@ -19,6 +19,7 @@ class Observer {
   virtual ~Observer() = default;
 
   virtual void on_start(const Store& store, const Json& build, int jobs) = 0;
+  virtual void on_note(const std::string& note) = 0;
   virtual void on_finding(const Store& store, const Finding& finding) = 0;
   /// Called a few times a second.
   virtual void on_progress(const Store& store) = 0;

@@ -3,12 +3,42 @@
 #include "campaign/job.hpp"
 
 namespace jostle {
+namespace {
+
+class MainProcess final : public Supervisor {
+ public:
+  MainProcess(Fuzzer& fuzzer, Channel& main) : fuzzer_(fuzzer), main_(main) {}
+
+  void hear(const Json& news) {
+    for (const Json& each : news.at("patterns")) fuzzer_.learn(each.at("id"), each.at("pattern"));
+  }
+
+  void catch_up() override {
+    send_reply(main_, {{{"wants_patterns", true}}});
+    if (const std::optional<Message> news = main_.receive()) hear(news->header);
+  }
+
+  void deposit(const Files& files) override {
+    Message message{{{"deposit", true}}};
+    attach_files(message, files);
+    send_reply(main_, std::move(message));
+  }
+
+ private:
+  Fuzzer& fuzzer_;
+  Channel& main_;
+};
+
+}  // namespace
 
 Message to_message(const CaseReport& report) {
   Message message{{{"skipped", report.skipped}, {"matched", report.matched}, {"pattern", report.pattern}}};
-  if (report.finding)
-    message.header["finding"] = {{"kind", report.finding->kind}, {"title", report.finding->title}};
+  if (report.finding) message.header["finding"] = {{"kind", report.finding->kind}, {"title", report.finding->title}};
   attach_files(message, report.finding ? report.finding->files : report.saved_case);
+  if (report.coverage.empty()) return message;
+  message.header["coverage"] = report.coverage;
+  message.header["corpus_note"] = report.corpus_note;
+  attach_files(message, report.corpus_case, "corpus");
   return message;
 }
 
@@ -16,31 +46,29 @@ CaseReport to_case_report(const Message& message) {
   const Json& header = message.header;
   CaseReport report{header.at("skipped"), header.at("matched"), header.at("pattern")};
   if (header.contains("finding")) {
-    report.finding = {report.matched, header["finding"].at("kind"), header["finding"].at("title"),
-                      attached_files(message)};
+    report.finding = {report.matched, header["finding"].at("kind"), header["finding"].at("title"), attached_files(message)};
   } else {
     report.saved_case = attached_files(message);
   }
+  report.coverage = header.value("coverage", Coverage());
+  report.corpus_note = header.value("corpus_note", Json());
+  report.corpus_case = attached_files(message, "corpus");
   return report;
 }
 
-Message serve_fuzzer_request(Fuzzer& fuzzer, const Json& request, Channel& main) {
-  if (request.at("action") == "case") {
+Message serve_fuzzer_request(Fuzzer& fuzzer, const Message& request, Channel& main) {
+  const Json& header = request.header;
+  if (header.at("action") == "case") {
     Message reply{Json::object()};
-    attach_files(reply, fuzzer.case_at(request.at("index")));
+    attach_files(reply, fuzzer.case_at(header.at("index")));
     return reply;
   }
-  const auto learn = [&](const Json& news) {
-    for (const Json& each : news.at("patterns")) fuzzer.learn(each.at("id"), each.at("pattern"));
-  };
-  const CatchUp catch_up = [&] {
-    send_reply(main, {{{"wants_patterns", true}}});
-    if (const std::optional<Message> news = main.receive()) learn(news->header);
-  };
-  learn(request);
-  for (std::int64_t index = request.at("begin");; ++index) {
-    Message reply = to_message(fuzzer.run_case(index, catch_up));
-    if (index + 1 >= request.at("end")) return reply;
+  MainProcess supervisor(fuzzer, main);
+  supervisor.hear(header);
+  for (const Json& saved : header.at("corpus")) fuzzer.adopt(attached_files(request, saved.at("name")), saved.at("note"));
+  for (std::int64_t index = header.at("begin");; ++index) {
+    Message reply = to_message(fuzzer.run_case(index, supervisor));
+    if (index + 1 >= header.at("end")) return reply;
     send_reply(main, std::move(reply));
   }
 }

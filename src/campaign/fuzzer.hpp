@@ -5,6 +5,12 @@
 
 namespace jostle {
 
+/// What a case was the first to reach, by signal. A signal is a kind of coverage, such as `kernels`.
+using Coverage = std::map<std::string, std::vector<std::int64_t>>;
+
+/// The signals whose keys are basic blocks of the target.
+inline constexpr std::array<std::string_view, 3> block_signals{"optimizer", "kernels", "other"};
+
 /// What came of one case.
 struct CaseReport {
   /// Why it was not judged, or empty if it was.
@@ -17,13 +23,27 @@ struct CaseReport {
   std::optional<Finding> finding;
   /// A skipped case that is worth keeping, in a folder named after the reason.
   Files saved_case;
+
+  /// What is new to the job. If any of it is new to the run too, `corpus_case` joins the corpus.
+  Coverage coverage;
+  Files corpus_case;
+  /// For `Fuzzer::adopt` in every job. Null if the case is only to be stored.
+  Json corpus_note;
 };
 
 Message to_message(const CaseReport& report);
 CaseReport to_case_report(const Message& message);
 
-/// Has `Fuzzer::learn` called at once for what other jobs have found since the shard began.
-using CatchUp = std::function<void()>;
+/// A job's line to the main process during a case.
+class Supervisor {
+ public:
+  virtual ~Supervisor() = default;
+
+  /// Has `Fuzzer::learn` called at once for what other jobs have found since the shard began.
+  virtual void catch_up() = 0;
+  /// Leaves the case with the main process, which saves it if the job dies before reporting.
+  virtual void deposit(const Files& files) = 0;
+};
 
 /// What a kind of fuzzing gives a campaign. It lives in a job.
 class Fuzzer {
@@ -32,12 +52,14 @@ class Fuzzer {
 
   /// Hears of a finding of the run, through a `CaseReport::pattern`.
   virtual void learn(const std::string& id, const Json& pattern) = 0;
-  virtual CaseReport run_case(std::int64_t index, const CatchUp& catch_up) = 0;
+  /// Hears of a case in the run's corpus. That happens only between shards.
+  virtual void adopt(const Files& files, const Json& note) = 0;
+  virtual CaseReport run_case(std::int64_t index, Supervisor& supervisor) = 0;
   /// The case as a folder, without running it.
-  virtual Files case_at(std::int64_t index) const = 0;
+  virtual Files case_at(std::int64_t index) = 0;
 };
 
 /// Answers the requests `case` and `shard`. A shard gets one reply for each case, and this returns the last.
-Message serve_fuzzer_request(Fuzzer& fuzzer, const Json& request, Channel& main);
+Message serve_fuzzer_request(Fuzzer& fuzzer, const Message& request, Channel& main);
 
 }  // namespace jostle

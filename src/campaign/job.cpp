@@ -1,6 +1,7 @@
 #include "campaign/job.hpp"
 
 #include "process/interrupt.hpp"
+#include "campaign/case_paths.hpp"
 
 namespace jostle {
 
@@ -20,9 +21,7 @@ void Job::finish_start() {
   if (build_) return;
   try {
     build_ = await().header.at("reply");
-    if (support_.is_null()) return;
-    child_->send({{{"action", "prepare"}, {"support", support_}}});
-    await();
+    if (!support_.is_null()) make_ready(support_);
   } catch (const JobDied& error) {
     throw SystemError("a job could not start: {}", error.what());
   }
@@ -33,18 +32,44 @@ const Json& Job::build() {
   return *build_;  // NOLINT(bugprone-unchecked-optional-access): set by finish_start
 }
 
+Json Job::make_ready(const Json& support) {
+  const auto exchange = [&](const Json& request) {
+    child_->send({request});
+    return await().header;
+  };
+  Json table = exchange({{"action", "support"}, {"support", support}}).at("reply");
+  notes_.clear();
+  for (const std::string& given : options_.value("corpus", std::vector<std::string>())) {
+    const std::vector<fs::path> paths = find_cases(given);
+    std::int64_t usable = 0;
+    for (const fs::path& path : paths) {
+      try {
+        usable += exchange({{"action", "add-model"}, {"path", path_to_json(path)}}).at("nodes") > 0 ? 1 : 0;
+      } catch (const JobDied& death) {
+        throw fatal_file(path, death);
+      }
+    }
+    if (usable == 0) throw InputError("{}: no model there has a node that Jostle can run", given);
+    notes_.push_back(fmt::format("Drawing on {} of {} in {}", usable, counted(std::ssize(paths), "model"), given));
+  }
+  const Json ready = exchange({{"action", "prepare"}});
+  for (const Json& note : ready.at("notes")) notes_.push_back(note);
+  return table;
+}
+
 Json Job::prepare(const Json& support) {
-  return support_ = ask({{"action", "prepare"}, {"support", support}}).header.at("reply");
+  finish_start();
+  return support_ = make_ready(support);
 }
 
 Message Job::ask(const Json& request) {
-  send(request);
+  send({request});
   return await();
 }
 
-void Job::send(const Json& request) {
+void Job::send(const Message& request) {
   finish_start();
-  child_->send({request});
+  child_->send(request);
 }
 
 Message Job::await() {
@@ -73,18 +98,22 @@ std::optional<Message> Job::poll(int wait_ms) {
   throw JobDied("{}", error);
 }
 
+InputError fatal_file(const fs::path& path, const JobDied& death) {
+  return InputError("{}: the model crashed the ONNX checker or the reference ({})", path.string(), death.what());
+}
+
 void send_reply(Channel& main, Message reply) {
   reply.header["cpu_seconds"] = family_cpu_seconds();
   main.send(reply);
 }
 
-void serve_requests(Channel& main, const std::function<Message(const Json&)>& answer) {
+void serve_requests(Channel& main, const std::function<Message(const Message&)>& answer) {
   while (const std::optional<Message> request = main.receive()) {
     const auto failure = [](const char* kind, const std::exception& error) {
       return Message{{{"error", one_line(error.what())}, {"kind", kind}}};
     };
     try {
-      send_reply(main, answer(request->header));
+      send_reply(main, answer(*request));
     } catch (const InputError& error) {
       send_reply(main, failure("input", error));
     } catch (const SystemError& error) {
@@ -104,17 +133,18 @@ fs::path path_from_json(const Json& bytes) {
   return {letters.begin(), letters.end()};
 }
 
-void attach_files(Message& message, const Files& files) {
+void attach_files(Message& message, const Files& files, const std::string& folder) {
   for (const auto& [name, contents] : files) {
-    message.header["files"].push_back(name);
+    message.header["folders"][folder][name] = message.blobs.size();
     message.blobs.push_back(contents);
   }
 }
 
-Files attached_files(const Message& message) {
+Files attached_files(const Message& message, const std::string& folder) {
   Files files;
-  for (std::size_t i = 0; i < message.blobs.size(); ++i)
-    files[message.header.at("files").at(i)] = message.blobs[i];
+  const auto folders = message.header.find("folders");
+  if (folders == message.header.end() || !folders->contains(folder)) return files;
+  for (const auto& [name, blob] : folders->at(folder).items()) files[name] = message.blobs.at(blob);
   return files;
 }
 

@@ -27,11 +27,13 @@ class Job {
   /// Readies the job for fuzzing with a table of what the target supports. If `support` is null the job
   /// learns it. Returns the table.
   Json prepare(const Json& support);
+  /// What the user should know about the preparation, one line each.
+  const std::vector<std::string>& notes() const { return notes_; }
 
   /// Throws the InputError or SystemError that the job met, or JobDied.
   Message ask(const Json& request);
   /// For a request that has several replies.
-  void send(const Json& request);
+  void send(const Message& request);
   /// The next reply, if it comes within `wait_ms`. Throws like `ask`.
   std::optional<Message> poll(int wait_ms);
   int descriptor() const { return child_ ? child_->descriptor() : -1; }
@@ -42,18 +44,23 @@ class Job {
  private:
   void start();
   void finish_start();
+  Json make_ready(const Json& support);
   Message await();
 
   Json options_;
   Json support_;
+  std::vector<std::string> notes_;
   std::unique_ptr<Child> child_;
   std::optional<Json> build_;
   double cpu_seconds_ = 0;
   double earlier_cpu_seconds_ = 0;
 };
 
+/// The error for a user's file that killed a job.
+InputError fatal_file(const fs::path& path, const JobDied& death);
+
 /// The job's end: answers each request until the main process goes. An exception becomes the reply.
-void serve_requests(Channel& main, const std::function<Message(const Json&)>& answer);
+void serve_requests(Channel& main, const std::function<Message(const Message&)>& answer);
 /// Sends one of several replies to a request.
 void send_reply(Channel& main, Message reply);
 
@@ -61,7 +68,8 @@ void send_reply(Channel& main, Message reply);
 Json path_to_json(const fs::path& path);
 fs::path path_from_json(const Json& bytes);
 
-void attach_files(Message& message, const Files& files);
-Files attached_files(const Message& message);
+/// A message may carry several folders, each under a name.
+void attach_files(Message& message, const Files& files, const std::string& folder = "");
+Files attached_files(const Message& message, const std::string& folder = "");
 
 }  // namespace jostle

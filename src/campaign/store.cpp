@@ -1,41 +1,31 @@
 #include "campaign/store.hpp"
 
-#include <SQLiteCpp/SQLiteCpp.h>
-#include <SQLiteCpp/VariadicBind.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "base/errors.hpp"
+#include "campaign/database.hpp"
 
 namespace jostle {
 namespace {
 
-constexpr int store_version = 1;
-constexpr const char* database_name = "run.db";
+/// A job that starts late hears of no more than this much of the corpus.
+constexpr std::int64_t most_corpus_news = 4000;
 /// More of one reason would only fill the disk.
 constexpr std::int64_t saved_cases_per_reason = 100;
 
 constexpr const char* schema = R"(
-  CREATE TABLE facts (key TEXT PRIMARY KEY, json TEXT NOT NULL);
-  CREATE TABLE open_shards (first INTEGER PRIMARY KEY, next INTEGER NOT NULL, end INTEGER NOT NULL);
-  CREATE TABLE skipped (reason TEXT PRIMARY KEY, count INTEGER NOT NULL);
-  CREATE TABLE findings (id TEXT PRIMARY KEY, kind TEXT NOT NULL, title TEXT NOT NULL, count INTEGER NOT NULL,
+  CREATE TABLE IF NOT EXISTS facts (key TEXT PRIMARY KEY, json TEXT NOT NULL);
+  CREATE TABLE IF NOT EXISTS open_shards (first INTEGER PRIMARY KEY, next INTEGER NOT NULL, end INTEGER NOT NULL);
+  CREATE TABLE IF NOT EXISTS skipped (reason TEXT PRIMARY KEY, count INTEGER NOT NULL);
+  CREATE TABLE IF NOT EXISTS findings (id TEXT PRIMARY KEY, kind TEXT NOT NULL, title TEXT NOT NULL, count INTEGER NOT NULL,
                          first_case INTEGER NOT NULL, first_seconds REAL NOT NULL);
-  CREATE TABLE patterns (finding TEXT NOT NULL, json TEXT NOT NULL, UNIQUE (finding, json));
+  CREATE TABLE IF NOT EXISTS patterns (finding TEXT NOT NULL, json TEXT NOT NULL, UNIQUE (finding, json));
+  CREATE TABLE IF NOT EXISTS coverage (signal TEXT, key INTEGER, attempts INTEGER NOT NULL, seconds REAL NOT NULL,
+                         PRIMARY KEY (signal, key)) WITHOUT ROWID;
+  CREATE TABLE IF NOT EXISTS corpus (first_case INTEGER NOT NULL, note TEXT NOT NULL);
 )";
-
-template <class... Values>
-int execute(SQLite::Database& database, const char* sql, const Values&... values) {
-  SQLite::Statement statement(database, sql);
-  SQLite::bind(statement, values...);
-  return statement.exec();
-}
-
-template <class Read>
-void for_each_row(SQLite::Database& database, const char* sql, Read read) {
-  for (SQLite::Statement row(database, sql); row.executeStep();) read(row);
-}
 
 /// Removes the folders that a killed process was still writing.
 void remove_unfinished(const fs::path& folder) {
@@ -51,6 +41,12 @@ void remove_unfinished(const fs::path& folder) {
 std::int64_t Totals::attempts() const {
   std::int64_t all = cases;
   for (const auto& [reason, count] : skipped) all += count;
+  return all;
+}
+
+std::int64_t Totals::blocks() const {
+  std::int64_t all = 0;
+  for (const auto& [signal, count] : coverage) all += contains(block_signals, signal) ? count : 0;
   return all;
 }
 
@@ -79,11 +75,11 @@ Store::Store(fs::path folder, bool resume) : folder_(std::move(folder)) {
     throw;
   } catch (const std::exception& error) {
     if (!resume) throw SystemError("{}: {}", (folder_ / database_name).string(), error.what());
-    throw InputError("{}: not a run's database, or a damaged one: {}", (folder_ / database_name).string(),
-                     error.what());
+    throw damaged_database(folder_, error);
   }
   fs::create_directories(folder_ / "findings");
   remove_unfinished(folder_ / "findings");
+  remove_unfinished(folder_ / corpus_folder);
 }
 
 Store::~Store() {
@@ -103,32 +99,12 @@ void Store::open_database() {
   database_ = std::make_unique<SQLite::Database>((folder_ / database_name).string(),
                                                  SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
   SQLite::Database& database = *database_;
-  const int version = database.execAndGet("PRAGMA user_version");
-  if (version > store_version)
-    throw InputError("{}: the run is from a later release of Jostle", folder_.string());
-  if (version == 0 && database.execAndGet("SELECT count(*) FROM sqlite_master").getInt() > 0) {
-    throw InputError("{}: some other program's database", (folder_ / database_name).string());
-  }
+  check_version(database, folder_);
   database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN");
-  if (version == 0) database.exec(fmt::format("{} PRAGMA user_version = {}", schema, store_version));
+  database.exec(fmt::format("{} PRAGMA user_version = {}", schema, store_version));
 
-  if (const Json progress = get("progress"); !progress.is_null()) {
-    totals_ = {.cases = progress.at("cases"),
-               .seconds = progress.at("seconds"),
-               .cpu_seconds = progress.at("cpu_seconds")};
-    next_case_ = progress.at("next_case");
-  }
-  for_each_row(database, "SELECT reason, count FROM skipped", [&](SQLite::Statement& row) {
-    totals_.skipped[row.getColumn(0).getString()] = row.getColumn(1).getInt64();
-  });
-  for_each_row(database, "SELECT id, kind, title, count FROM findings ORDER BY rowid",
-               [&](SQLite::Statement& row) {
-                 totals_.findings.push_back({row.getColumn(0).getString(),
-                                             row.getColumn(1).getString(),
-                                             row.getColumn(2).getString(),
-                                             {},
-                                             row.getColumn(3).getInt64()});
-               });
+  totals_ = read_totals(database);
+  if (const Json progress = get("progress"); !progress.is_null()) next_case_ = progress.at("next_case");
   for_each_row(database, "SELECT finding, json FROM patterns ORDER BY rowid", [&](SQLite::Statement& row) {
     patterns_.push_back(
         {{"id", row.getColumn(0).getString()}, {"pattern", Json::parse(row.getColumn(1).getString())}});
@@ -139,9 +115,7 @@ void Store::open_database() {
 }
 
 Json Store::get(const std::string& key) const {
-  SQLite::Statement row(*database_, "SELECT json FROM facts WHERE key = ?");
-  row.bind(1, key);
-  return row.executeStep() ? Json::parse(row.getColumn(0).getString()) : Json();
+  return read_fact(*database_, key);
 }
 
 void Store::set(const std::string& key, const Json& value) {
@@ -168,9 +142,41 @@ void Store::save(const Shard& shard) {
   if (shard.next == shard.end) shards_.erase(shard.first);
 }
 
+fs::path Store::folder_of(const CorpusEntry& entry) const { return folder_ / corpus_folder / fmt::format("{:08}", entry.index); }
+
+std::vector<CorpusEntry> Store::corpus_after(std::int64_t& position) const {
+  SQLite::Statement row(*database_, "SELECT rowid, first_case, note FROM corpus WHERE rowid > max(?, (SELECT max(rowid) FROM corpus) - ?) ORDER BY rowid");
+  SQLite::bind(row, position, most_corpus_news);
+  std::vector<CorpusEntry> entries;
+  while (row.executeStep()) {
+    position = row.getColumn(0).getInt64();
+    entries.push_back({row.getColumn(1).getInt64(), Json::parse(row.getColumn(2).getString())});
+  }
+  return entries;
+}
+
+void Store::record_coverage(std::int64_t index, const CaseReport& report) {
+  if (report.coverage.empty()) return;
+  SQLite::Statement insert(*database_, "INSERT OR IGNORE INTO coverage VALUES (?, ?, ?, ?)");
+  bool any_new = false;
+  for (const auto& [signal, keys] : report.coverage) {
+    for (const std::int64_t key : keys) {
+      SQLite::bind(insert, signal, key, totals_.attempts() + 1, totals_.seconds);
+      const int added = insert.exec();
+      insert.reset();
+      totals_.coverage[signal] += added;
+      any_new |= added > 0;
+    }
+  }
+  if (!any_new) return;
+  write_folder(folder_of(CorpusEntry{index}), report.corpus_case);
+  if (!report.corpus_note.is_null()) execute(*database_, "INSERT INTO corpus VALUES (?, ?)", index, to_text(report.corpus_note));
+}
+
 bool Store::record(Shard& shard, const CaseReport& report) {
   const std::int64_t index = shard.next++;
   save(shard);
+  record_coverage(index, report);
   if (!report.skipped.empty()) {
     const bool keep =
         ++totals_.skipped[report.skipped] <= saved_cases_per_reason && !report.saved_case.empty();

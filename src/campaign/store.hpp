@@ -1,4 +1,4 @@
-// A run is a folder: run.db, findings/<id>/, and a folder of saved cases for some reasons of skipping.
+// A run is a folder: run.db, findings/<id>/, corpus/<case>/, and a folder of saved cases for some reasons of skipping.
 // A finding's files are in place before the database names it, and the database only moves from one
 // consistent state to the next, so the process may be killed at any moment.
 #pragma once
@@ -12,6 +12,8 @@ class Database;
 }
 
 namespace jostle {
+
+inline constexpr const char* corpus_folder = "corpus";
 
 /// The cases from `next` up to `end`, which is not included. `first` names the shard.
 struct Shard {
@@ -28,8 +30,18 @@ struct Totals {
   std::vector<Finding> findings;
   double seconds = 0;
   double cpu_seconds = 0;
+  /// How much each signal has reached.
+  std::map<std::string, std::int64_t> coverage;
 
   std::int64_t attempts() const;
+  /// The basic blocks of the target that were reached.
+  std::int64_t blocks() const;
+};
+
+/// A case of the corpus that jobs are to hear of.
+struct CorpusEntry {
+  std::int64_t index;
+  Json note;
 };
 
 class Store {
@@ -53,6 +65,10 @@ class Store {
   /// Each as {"id", "pattern"}, in the order of discovery.
   const std::vector<Json>& patterns() const { return patterns_; }
 
+  /// The latest entries after `position`, which it advances, oldest first.
+  std::vector<CorpusEntry> corpus_after(std::int64_t& position) const;
+  fs::path folder_of(const CorpusEntry& entry) const;
+
   /// The shards that were begun and not finished.
   std::vector<Shard> open_shards() const;
   /// The next `size` cases that no shard has had, up to `limit`. Nothing if none is left.
@@ -67,6 +83,7 @@ class Store {
  private:
   void open_database();
   void save(const Shard& shard);
+  void record_coverage(std::int64_t index, const CaseReport& report);
 
   fs::path folder_;
   bool made_folder_ = false;

@@ -18,6 +18,9 @@ Command add_generate(CLI::App& parent);
 Command add_check(CLI::App& parent);
 Command add_reduce(CLI::App& parent);
 Command add_replay(CLI::App& parent);
+Command add_coverage(CLI::App& parent);
+Command add_compare(CLI::App& parent);
+Command add_report(CLI::App& parent);
 Command add_doctor(CLI::App& parent);
 
 /// One line on standard error.

@@ -66,8 +66,9 @@ void add_target_options(CLI::App& app) {
 }
 
 void add_generator_options(CLI::App& app, const std::string& default_seed) {
-  app.add_option("--strategy")->description("How graphs are made: jostle (default)")->type_name("NAME");
-  add_count(app, "--nodes", 1, max_nodes, "Nodes in each graph, not counting Constant (default: 10)");
+  add_repeatable(app, "--strategy", "NAME", "How graphs are made: jostle (default), nnsmith, graphfuzzer or lemon");
+  add_repeatable(app, "--corpus", "PATH", "Your models, as a file or a folder, so that fuzzing stays near them");
+  add_count(app, "--nodes", 1, max_nodes, "Nodes in each graph, not counting Constant (default: 10, or a larger motif whole)");
   add_repeatable(app, "--ops", "LIST", "Draw only these operators, such as Conv,Relu");
   add_repeatable(app, "--exclude-ops", "LIST", "Never draw these operators");
   add_count(app, "--seed", 0, UINT64_MAX,
@@ -119,7 +120,13 @@ Json job_options(const CLI::App& app) {
     throw InputError("--python and --binary exclude each other");
   if (options.value("python", "-").empty() || options.value("binary", "-").empty())
     throw InputError("--python or --binary is empty");
-  if (const auto strategy = text_of(app, "--strategy")) options["strategy"] = *strategy;
+  if (const auto strategy = text_of(app, "--strategy")) options["strategy"] = lower_case(*strategy);
+  if (list_of(app, "--strategy").size() > 1 && app.get_name() != "compare")
+    throw InputError("--strategy: name one at a time, or use `jostle compare`");
+  for (const std::string& path : list_of(app, "--corpus")) {
+    if (path.empty()) throw InputError("--corpus is empty");
+    options["corpus"].push_back(fs::absolute(path).lexically_normal());
+  }
   for (const std::string name : {"nodes", "seed"}) {
     if (const auto count = count_of(app, "--" + name)) options[name] = *count;
   }

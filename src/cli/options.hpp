@@ -10,7 +10,7 @@ namespace jostle {
 
 /// --target, --python, --binary, --set and --config.
 void add_target_options(CLI::App& app);
-/// --strategy, --nodes, --ops, --exclude-ops and --seed.
+/// --strategy, --corpus, --nodes, --ops, --exclude-ops and --seed.
 void add_generator_options(CLI::App& app, const std::string& default_seed);
 /// An option whose value is a whole number in decimal.
 CLI::Option* add_count(CLI::App& app, const std::string& name, std::uint64_t lowest, std::uint64_t highest,

@@ -4,11 +4,6 @@
 
 namespace jostle {
 
-InputError fatal_file(const fs::path& path, const JobDied& death) {
-  return InputError("{}: the model crashed the ONNX checker or the reference ({})", path.string(),
-                    death.what());
-}
-
 void VerdictPrinter::check(Job& job, const std::string& name, const fs::path& path) {
   const std::string target = job.build().at("name");
   try {

@@ -1,19 +1,17 @@
 #include "compiler/fuzzer.hpp"
 
 #include "compiler/findings/write_up.hpp"
-#include "graph/case_file.hpp"
+
 
 namespace jostle {
 namespace {
-
-Files files_of(const Trial& trial) { return case_files(trial.model, trial.graph, trial.oracle.values()); }
 
 CaseReport report_of(const Judgement& judgement) {
   return {.skipped = judgement.verdict == Verdict::pass ? "" : std::string(format_as(judgement.verdict))};
 }
 
 CaseReport flaky(const Failure& failure) {
-  CaseReport report{.skipped = "flaky", .saved_case = files_of(failure.trial)};
+  CaseReport report{.skipped = "flaky", .saved_case = failure.trial.files()};
   report.saved_case["failure.txt"] =
       fmt::format("{}: {}\n", failure.judgement.verdict, failure.judgement.detail);
   return report;
@@ -21,28 +19,30 @@ CaseReport flaky(const Failure& failure) {
 
 }  // namespace
 
-CompilerFuzzer::CompilerFuzzer(const Settings& settings, const Support& support, Target& target, Json origin)
+CompilerFuzzer::CompilerFuzzer(const Settings& settings, const Support& support, const UserModels& models, Target& target, const BlockMap* blocks, Json origin)
     : settings_(settings),
-      generator_(settings.policy, support),
+      repertoire_(settings.policy, support),
+      strategy_(strategy_named(settings.strategy)(repertoire_, models)),
+      novelty_(settings.signals, blocks),
       target_(target),
       origin_(std::move(origin)) {}
 
-Files CompilerFuzzer::case_at(std::int64_t index) const {
-  return files_of(generator_.generate(settings_.seed, index));
-}
-
-CaseReport CompilerFuzzer::run_case(std::int64_t index, const CatchUp& catch_up) {
-  Trial trial = generator_.generate(settings_.seed, index);
+CaseReport CompilerFuzzer::run_case(std::int64_t index, Supervisor& supervisor) {
+  Trial trial = strategy_->generate(settings_.seed, index);
+  const Outcome outcome = target_.run(trial.model, trial.graph, novelty_.mode());
   // The optimised run uses nearly all of a case's kernels too, so the other is mostly needed to place a
   // failure.
   const bool both_modes = Random(~settings_.seed, index).chance(settings_.unoptimized_chance);
-  Judgement judgement = trial.screen(target_, both_modes);
-  if (!judgement.failed()) return report_of(judgement);
-  return investigate({std::move(trial), std::move(judgement)}, index, catch_up);
+  const Judgement judgement = trial.screen(target_, outcome, both_modes);
+  if (judgement.failed()) supervisor.deposit(trial.files());
+  CaseReport report = judgement.failed() ? investigate({trial, judgement}, index, supervisor) : report_of(judgement);
+  strategy_->observe(trial, outcome, /*wasted=*/!report.matched.empty() || report.skipped == "unsupported");
+  novelty_.note(trial, outcome, report);
+  return report;
 }
 
-CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index, const CatchUp& catch_up) {
-  auto explained = known_.explain(std::move(suspect), target_);
+CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index, Supervisor& supervisor) {
+  auto explained = known_.explain(plainest_failure(std::move(suspect), target_), target_);
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
   Failure failure = std::get<Failure>(std::move(explained));
 
@@ -60,7 +60,7 @@ CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index, cons
   if (fresh.needs_optimizer && !failure.trial.run(target_, {.optimize = false}).accepted())
     return {.skipped = "unsupported"};
 
-  catch_up();
+  supervisor.catch_up();
   explained = known_.explain(first_failure(std::move(failure), target_), target_);
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
   failure = std::get<Failure>(std::move(explained));
@@ -76,7 +76,7 @@ CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index, cons
   if (is_own_limitation(reduced, target_)) return {.skipped = "unsupported"};
   const Pattern pattern = pattern_of(reduced, target_);
   const std::string id = finding_id(pattern, target_.build());
-  catch_up();
+  supervisor.catch_up();
   const std::optional<std::string> earlier = known_.find(id, pattern, reduced.trial);
   CaseReport report{.matched = earlier.value_or(id), .pattern = pattern};
   if (!earlier) {

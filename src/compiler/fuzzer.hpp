@@ -2,7 +2,7 @@
 
 #include "campaign/fuzzer.hpp"
 #include "compiler/findings/known.hpp"
-#include "compiler/generate/generator.hpp"
+#include "compiler/generate/strategy.hpp"
 #include "compiler/settings.hpp"
 
 namespace jostle {
@@ -10,18 +10,21 @@ namespace jostle {
 /// Generates a case, judges it, and turns a failure into a finding or a count.
 class CompilerFuzzer final : public Fuzzer {
  public:
-  /// `origin` goes into every finding.json.
-  CompilerFuzzer(const Settings& settings, const Support& support, Target& target, Json origin);
+  /// `blocks` is null if the target's code is not watched. `origin` goes into every finding.json.
+  CompilerFuzzer(const Settings& settings, const Support& support, const UserModels& models, Target& target, const BlockMap* blocks, Json origin);
 
   void learn(const std::string& id, const Json& pattern) override { known_.add(id, pattern); }
-  CaseReport run_case(std::int64_t index, const CatchUp& catch_up) override;
-  Files case_at(std::int64_t index) const override;
+  void adopt(const Files& files, const Json& note) override { strategy_->adopt(files, note.at("in_optimizer")); }
+  CaseReport run_case(std::int64_t index, Supervisor& supervisor) override;
+  Files case_at(std::int64_t index) override { return strategy_->generate(settings_.seed, index).files(); }
 
  private:
-  CaseReport investigate(Failure suspect, std::int64_t index, const CatchUp& catch_up);
+  CaseReport investigate(Failure suspect, std::int64_t index, Supervisor& supervisor);
 
   Settings settings_;
-  Generator generator_;
+  Repertoire repertoire_;
+  std::unique_ptr<Strategy> strategy_;
+  Novelty novelty_;
   Target& target_;
   Json origin_;
   KnownFindings known_;

@@ -6,6 +6,8 @@
 #include "compiler/generate/probe.hpp"
 #include "graph/case_file.hpp"
 #include "graph/validate.hpp"
+#include "compiler/feedback/meter.hpp"
+
 
 namespace jostle {
 namespace {
@@ -21,16 +23,28 @@ class Service {
  public:
   explicit Service(Channel& main) : main_(main) {}
 
-  Message answer(const Json& request) {
+  Message answer(const Message& message) {
+    const Json& request = message.header;
     const std::string action = request.at("action");
     if (action == "open") return {{{"reply", open(request.at("options"))}}};
-    if (action == "prepare") return {{{"reply", prepare(request)}}};
+    if (action == "support") {
+      support_ = request.at("support").is_null() ? learn_support(target()) : request.at("support").get<Support>();
+      return {{{"reply", support_}}};
+    }
+    if (action == "add-model") return {{{"nodes", models_.add(path_from_json(request.at("path")), support_.max_opset)}}};
+    if (action == "prepare") return {{{"notes", prepare()}}};
+    if (action == "meter") {
+ meter();
+ return {Json::object()};
+}
+if (action == "cover") return {meter().cover(path_from_json(request.at("path")))};
+    if (action == "coverage") return {{{"reply", meter().summarize(request.at("blocks"))}}};
     if (action == "describe") return {describe_build()};
     if (action == "self-test") return {describe(self_test())};
     if (action == "check") return {check(path_from_json(request.at("path")))};
     if (action == "reduce") return reduce_case(path_from_json(request.at("path")));
     if (!fuzzer_) throw SystemError("'{}' was requested before 'prepare'", action);
-    return serve_fuzzer_request(*fuzzer_, request, main_);
+    return serve_fuzzer_request(*fuzzer_, message, main_);
   }
 
  private:
@@ -48,14 +62,26 @@ class Service {
     return *target_;
   }
 
-  /// Makes the fuzzer, with the support table that the run has frozen or else a new one, and returns the
-  /// table.
-  Json prepare(const Json& request) {
-    const Support support =
-        request.at("support").is_null() ? learn_support(target()) : request.at("support").get<Support>();
-    const Json origin{{"seed", settings_.seed}, {"set", options_.value("set", Json::object())}};
-    fuzzer_ = std::make_unique<CompilerFuzzer>(settings_, support, target(), origin);
-    return support;
+  /// Makes the fuzzer, and returns what the user should know.
+  std::vector<std::string> prepare() {
+    std::vector<std::string> notes;
+    const BlockMap* blocks = nullptr;
+    try {
+      if (settings_.coverage && options_.value("runs-cases", false)) blocks = &target().watch_blocks();
+      if (blocks != nullptr && !blocks->has_names) notes.emplace_back("This build has no symbols, so its coverage is not split into optimiser and kernels.");
+    } catch (const Unsupported& error) {
+      notes.push_back(fmt::format("Fuzzing without code coverage: {}.", error.what()));
+    }
+    // What the probe left behind in the worker must not make one run differ from the next.
+    target().restart();
+    const Json origin{{"seed", settings_.seed}, {"strategy", settings_.strategy}, {"set", options_.value("set", Json::object())}};
+    fuzzer_ = std::make_unique<CompilerFuzzer>(settings_, support_, models_, target(), blocks, origin);
+    return notes;
+  }
+
+  Meter& meter() {
+    if (!meter_) meter_ = std::make_unique<Meter>(target(), settings_.runtime.profile_folder);
+    return *meter_;
   }
 
   static Json describe_build() {
@@ -119,7 +145,7 @@ class Service {
                          {"nodes", result.graph.size()},
                          {"pass", reduced.pass},
                          {"graph", list_graph(result.graph, result.oracle.values())}});
-    attach_files(reply, case_files(result.model, result.graph, result.oracle.values()));
+    attach_files(reply, result.files());
     return reply;
   }
 
@@ -127,6 +153,9 @@ class Service {
   Json options_;
   Settings settings_;
   std::unique_ptr<Target> target_;
+  Support support_;
+  UserModels models_;
+  std::unique_ptr<Meter> meter_;
   std::unique_ptr<CompilerFuzzer> fuzzer_;
 };
 
@@ -134,7 +163,7 @@ class Service {
 
 void serve_compiler_requests(Channel& main) {
   Service service(main);
-  serve_requests(main, [&](const Json& request) { return service.answer(request); });
+  serve_requests(main, [&](const Message& request) { return service.answer(request); });
 }
 
 }  // namespace jostle

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "ops/operator.hpp"
+#include "compiler/generate/strategy.hpp"
 
 namespace jostle {
 namespace {
@@ -11,7 +11,7 @@ constexpr std::string_view session_prefix = "session.";
 
 struct Tunable {
   std::string_view key;
-  std::variant<double*, int*> value;
+  std::variant<double*, int*, bool*> value;
   std::string_view help;
   double lowest = 0;
   double highest = 1;
@@ -51,6 +51,21 @@ std::vector<Tunable> tunables_of(Settings& settings) {
       {"pass_through_chance", &policy.pass_through_chance, "an input is also an output"},
       {"keep_dull_chance", &policy.keep_dull_chance,
        "a node stays although its result is constant, NaN or undefined"},
+      {"symbolic_chance", &policy.symbolic_chance, "some sizes of the inputs are symbolic or unknown"},
+      {"second_run_chance", &policy.second_run_chance, "such a case is run a second time, at another size"},
+      {"local_function_chance", &policy.local_function_chance, "some nodes are in a local function"},
+      {"corpus_chance", &policy.corpus_chance, "a case starts from a piece of a model in --corpus"},
+      {"saved_chance", &policy.saved_chance, "another case starts from one that the run has saved"},
+      {"function_body_chance", &policy.function_body_chance, "another starts from an operator's function body"},
+      {"motif_chance", &policy.motif_chance, "another starts from a motif of the library"},
+      {"mutation_chance", &policy.mutation_chance, "a start is mutated, and then again"},
+      {"coverage", &settings.coverage, "watch the target's basic blocks, and save the cases that reach new ones"},
+      {"code_feedback", &settings.signals.code, "mutate the cases that reach new blocks"},
+      {"rewrite_feedback", &settings.signals.rewrites, "save and mutate those with a new pair of rewrites"},
+      {"operator_feedback", &settings.signals.operators, "save and mutate those with a new operator feature or pair"},
+      {"avoid_known", &policy.avoid_known, "draw less of what mostly shows a known finding or is unsupported"},
+      {"binning", &policy.binning, "nnsmith: steer sizes and attributes into random ranges"},
+      {"value_search", &policy.value_search, "nnsmith: search for values that give no NaN or infinity"},
   };
 }
 
@@ -65,6 +80,11 @@ void apply(Settings& settings, const std::string& key, const std::string& text) 
   const auto tunable = std::ranges::find(tunables, lower_case(key), &Tunable::key);
   if (tunable == tunables.end())
     throw InputError("--set {}: no such key; `jostle doctor --settings` lists them", key);
+  if (bool* const* flag = std::get_if<bool*>(&tunable->value)) {
+    **flag = contains(std::array{"true", "1", "on", "yes"}, lower_case(text));
+    if (!**flag && !contains(std::array{"false", "0", "off", "no"}, lower_case(text))) throw InputError("--set {}={}: expected true or false", key, text);
+    return;
+  }
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   const bool whole = std::holds_alternative<int*>(tunable->value);
@@ -115,9 +135,12 @@ Settings read_settings(const Json& options) {
     throw InputError("--target {}: no such target; the targets are onnxruntime and recorded",
                      settings.target);
   }
-  if (const std::string strategy = options.value("strategy", "jostle"); lower_case(strategy) != "jostle") {
-    throw InputError("--strategy {}: no such strategy; the only one is jostle", strategy);
-  }
+  settings.strategy = lower_case(options.value("strategy", settings.strategy));
+  strategy_named(settings.strategy);
+  if (options.contains("corpus") && settings.strategy != "jostle" && settings.strategy != "lemon")
+    throw InputError("--corpus serves the strategies jostle and lemon, not {}", settings.strategy);
+  settings.policy.exact_nodes = options.contains("nodes");
+  settings.runtime.profile_folder = options.value("profile-folder", "");
   settings.seed = options.value("seed", settings.seed);
   settings.policy.nodes = options.value("nodes", settings.policy.nodes);
   settings.policy.operators = chosen_operators(options);

@@ -2,6 +2,7 @@
 
 #include "compiler/generate/policy.hpp"
 #include "runtime/onnxruntime.hpp"
+#include "compiler/feedback/novelty.hpp"
 
 namespace jostle {
 
@@ -9,10 +10,13 @@ namespace jostle {
 struct Settings {
   std::string target = "onnxruntime";
   std::uint64_t seed = 0;
+  std::string strategy = "jostle";
   Policy policy;
   OnnxRuntimeOptions runtime{.limits = {.seconds = 10, .memory_mb = 2048}};
   int reduce_attempts = 2000;
   double unoptimized_chance = 0.2;
+  bool coverage = true;
+  Signals signals;
 };
 
 /// The target that answers with a case's stored outputs.

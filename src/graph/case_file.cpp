@@ -10,11 +10,12 @@
 #include "graph/proto.hpp"
 #include "graph/schema.hpp"
 #include "graph/validate.hpp"
+#include <onnx/onnx-data.pb.h>
 
 namespace jostle {
 namespace {
 
-constexpr const char* data_folder_name = "test_data_set_0";
+constexpr std::array data_folder_names{"test_data_set_0", "test_data_set_1"};
 
 /// The entry of `folder` with this name, in whatever letter case it was saved.
 fs::path entry_of(const fs::path& folder, const std::string& name) {
@@ -30,23 +31,39 @@ fs::path tensor_file(const fs::path& folder, std::string_view kind, std::size_t 
   return entry_of(folder, fmt::format("{}_{}.pb", kind, index));
 }
 
-/// The tensors of `kind`_0.pb, `kind`_1.pb and so on. Each goes to the value that it names if that accounts
+const onnx::TypeProto& declared_type(const onnx::ModelProto& model, const std::string& name) {
+  const auto input = std::ranges::find(model.graph().input(), name, &onnx::ValueInfoProto::name);
+  if (input != model.graph().input().end()) return input->type();
+  return std::ranges::find(model.graph().output(), name, &onnx::ValueInfoProto::name)->type();
+}
+
+/// The value in a file, and the name that it is stored under.
+std::pair<Tensor, std::string> read_value(const fs::path& file, const onnx::TypeProto& declared) {
+  try {
+    if (!declared.has_sequence_type()) {
+      const onnx::TensorProto proto = read_tensor(file);
+      return {from_proto(proto), proto.name()};
+    }
+    const onnx::SequenceProto proto = read_sequence(file);
+    return {from_proto(proto, type_from_onnx(tensor_type_of(declared).elem_type())), proto.name()};
+  } catch (const NoAnswer& error) {
+    throw InputError("{}: does not match the model: {}", file.string(), error.what());
+  }
+}
+
+/// The values of `kind`_0.pb, `kind`_1.pb and so on. Each goes to the value that it names if that accounts
 /// for every file, and otherwise to the value in its position.
-std::vector<std::pair<fs::path, Tensor>> read_tensors(const fs::path& folder, std::string_view kind,
-                                                      const std::vector<std::string>& names) {
+std::vector<std::pair<fs::path, Tensor>> read_tensors(const onnx::ModelProto& model, const fs::path& folder, std::string_view kind,
+                                                      const Names& names) {
   std::vector<std::pair<fs::path, Tensor>> tensors;
-  std::vector<std::string> stored_names;
+  Names stored_names;
   for (std::size_t i = 0; i < names.size(); ++i) {
     const fs::path file = tensor_file(folder, kind, i);
     if (!fs::exists(file))
       throw InputError("{}: missing, but the model has the {} '{}'", file.string(), kind, names[i]);
-    const onnx::TensorProto proto = read_tensor(file);
-    stored_names.push_back(proto.name());
-    try {
-      tensors.emplace_back(file, from_proto(proto));
-    } catch (const NoAnswer& error) {
-      throw InputError("{}: does not match the model: {}", file.string(), error.what());
-    }
+    auto [value, stored_name] = read_value(file, declared_type(model, names[i]));
+    tensors.emplace_back(file, std::move(value));
+    stored_names.push_back(std::move(stored_name));
   }
   if (const fs::path extra = tensor_file(folder, kind, names.size()); fs::exists(extra)) {
     throw InputError("{}: the model has only {}", extra.string(), counted(std::ssize(names), kind));
@@ -59,66 +76,23 @@ std::vector<std::pair<fs::path, Tensor>> read_tensors(const fs::path& folder, st
   return by_name;
 }
 
-const onnx::TypeProto& declared_type(const onnx::ModelProto& model, const std::string& input) {
-  return std::ranges::find(model.graph().input(), input, &onnx::ValueInfoProto::name)->type();
-}
-
-std::string describe_declared(const onnx::TypeProto& declared) {
-  std::vector<std::string> sizes;
-  for (const auto& dimension : declared.tensor_type().shape().dim()) {
-    sizes.push_back(dimension.has_dim_value() ? std::to_string(dimension.dim_value())
-                                              : dimension.dim_param());
-    if (sizes.back().empty()) sizes.back() = "?";
-  }
-  return fmt::format("{}[{}]", type_from_onnx(declared.tensor_type().elem_type()), fmt::join(sizes, ", "));
-}
-
-void read_inputs(StoredCase& stored) {
-  const auto tensors = read_tensors(stored.data_folder, "input", stored.graph.inputs);
-  std::map<std::string, std::int64_t> symbol_sizes;
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const auto& [file, value] = tensors[i];
-    const std::string& name = stored.graph.inputs[i];
-    const onnx::TypeProto& declared = declared_type(stored.inferred, name);
-    if (!conforms(value, declared)) {
-      throw InputError("{}: holds {}, but the model's input '{}' is {}", file.string(), describe_type(value),
-                       name, describe_declared(declared));
+Values read_inputs(const StoredCase& stored, const fs::path& folder) {
+  Values inputs;
+  for (auto& [file, value] : read_tensors(stored.inferred, folder, "input", stored.graph.inputs)) {
+    const std::string& name = stored.graph.inputs[inputs.size()];
+    inputs[name] = std::move(value);
+    try {
+      require_conforming_inputs(stored.inferred, inputs);
+    } catch (const Invalid& error) {
+      throw InputError("{}: {}", file.string(), error.what());
     }
-    for (int axis = 0; axis < declared.tensor_type().shape().dim_size(); ++axis) {
-      const std::string& symbol = declared.tensor_type().shape().dim(axis).dim_param();
-      if (symbol.empty() || symbol == "?" || symbol == "None") continue;
-      const std::int64_t size = symbol_sizes.emplace(symbol, value.data.size(axis)).first->second;
-      if (size != value.data.size(axis)) {
-        throw InputError("{}: the model's dimension '{}' is {} here but {} elsewhere", file.string(), symbol,
-                         value.data.size(axis), size);
-      }
-    }
-    stored.graph.leaves[name] = value;
   }
+  return inputs;
 }
 
-/// Inputs that most models accept: a batch of one, ordinary floats, and integers that can index or divide.
 void make_up_inputs(StoredCase& stored) {
-  Random random(0);
-  std::map<std::string, std::int64_t> symbol_sizes;
-  for (const std::string& name : stored.graph.inputs) {
-    const auto& declared = declared_type(stored.inferred, name).tensor_type();
-    Shape shape;
-    for (const auto& dimension : declared.shape().dim()) {
-      std::int64_t size = shape.empty() ? 1 : 32;
-      if (dimension.has_dim_value() && dimension.dim_value() >= 0) size = dimension.dim_value();
-      if (!dimension.dim_param().empty())
-        size = symbol_sizes.emplace(dimension.dim_param(), size).first->second;
-      shape.push_back(size);
-    }
-    checked_size(shape);
-    const Type type = type_from_onnx(declared.elem_type());
-    const auto draw = [&](double) {
-      if (is_float(type)) return random.normal();
-      return static_cast<double>(type == Type::boolean ? random.between(0, 1) : random.between(1, 2));
-    };
-    stored.graph.leaves[name] = make_tensor(type, map_elements<double>(at::empty(shape, at::kDouble), draw));
-  }
+  InputMaker maker;
+  for (const std::string& name : stored.graph.inputs) stored.graph.leaves[name] = maker.make(declared_type(stored.inferred, name));
   stored.made_up_inputs = !stored.graph.inputs.empty();
 }
 
@@ -159,16 +133,42 @@ void require_known_versions(const onnx::ModelProto& model) {
 
 }  // namespace
 
+Tensor InputMaker::make(const onnx::TypeProto& declared) {
+  const Type type = type_from_onnx(tensor_type_of(declared).elem_type());
+  if (declared.has_sequence_type()) {
+    const onnx::TypeProto& item = declared.sequence_type().elem_type();
+    return make_sequence(type, {make(item), make(item)});
+  }
+  Shape shape;
+  for (const auto& dimension : declared.tensor_type().shape().dim()) {
+    std::int64_t size = shape.empty() ? 1 : 32;
+    if (dimension.has_dim_value() && dimension.dim_value() >= 0) size = dimension.dim_value();
+    if (!dimension.dim_param().empty()) size = symbol_sizes_.emplace(dimension.dim_param(), size).first->second;
+    shape.push_back(size);
+  }
+  checked_size(shape);
+  const auto draw = [&](double) {
+    if (is_float(type)) return random_.normal();
+    return static_cast<double>(type == Type::boolean ? random_.between(0, 1) : random_.between(1, 2));
+  };
+  return make_tensor(type, map_elements<double>(at::empty(shape, at::kDouble), draw));
+}
+
+fs::path model_file_of(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return path;
+  fs::path file = entry_of(path, "model.onnx");
+  if (!fs::exists(file, error)) throw InputError("{}: not a case: it has no model.onnx", path.string());
+  return file;
+}
+
 StoredCase read_case(const fs::path& path) {
   std::error_code error;
   const bool is_folder = fs::is_directory(path, error);
-  const fs::path file = is_folder ? entry_of(path, "model.onnx") : path;
-  if (is_folder && !fs::exists(file, error))
-    throw InputError("{}: not a case: it has no model.onnx", path.string());
-  onnx::ModelProto model = read_model(file);
+  onnx::ModelProto model = read_model(model_file_of(path));
   require_known_versions(model);
 
-  StoredCase stored{.data_folder = is_folder ? entry_of(path, data_folder_name) : fs::path()};
+  StoredCase stored{.data_folder = is_folder ? entry_of(path, data_folder_names[0]) : fs::path()};
   drop_overridden_defaults(*model.mutable_graph(), stored.data_folder);
   stored.model = model.SerializeAsString();
   use_empty_domain_name(model);
@@ -177,7 +177,9 @@ StoredCase read_case(const fs::path& path) {
   if (model.functions_size() > 0) onnx::inliner::InlineLocalFunctions(model, /*convert_version=*/true);
   stored.graph = from_proto(model);
   if (is_folder && fs::exists(stored.data_folder, error)) {
-    read_inputs(stored);
+    stored.graph.leaves.merge(read_inputs(stored, stored.data_folder));
+    if (const fs::path second = entry_of(path, data_folder_names[1]); fs::exists(second, error))
+      stored.graph.second_inputs = read_inputs(stored, second);
   } else {
     make_up_inputs(stored);
   }
@@ -188,23 +190,42 @@ std::vector<Tensor> read_recorded_outputs(const StoredCase& stored) {
   if (stored.data_folder.empty())
     throw InputError("a bare model has no recorded outputs; name a case folder");
   std::vector<Tensor> outputs;
-  for (auto& [file, value] : read_tensors(stored.data_folder, "output", stored.graph.outputs)) {
-    outputs.push_back(std::move(value));
+  for (std::size_t run = 0; run < (stored.graph.second_inputs.empty() ? 1 : 2); ++run) {
+    const fs::path folder = entry_of(stored.data_folder.parent_path(), data_folder_names[run]);
+    for (auto& [file, value] : read_tensors(stored.inferred, folder, "output", stored.graph.outputs)) outputs.push_back(std::move(value));
   }
   return outputs;
 }
 
-Files case_files(const std::string& model, const Graph& graph, const Values& values) {
+Files case_files(const std::string& model, const Graph& graph, const std::vector<const Values*>& runs) {
   Files files{{"model.onnx", model}};
-  const auto add = [&](std::string_view kind, const std::vector<std::string>& names) {
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      files[fmt::format("{}/{}_{}.pb", data_folder_name, kind, i)] =
-          to_proto(values.at(names[i]), names[i]).SerializeAsString();
-    }
-  };
-  add("input", graph.inputs);
-  add("output", graph.outputs);
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    const auto add = [&](std::string_view kind, const Names& names) {
+      for (std::size_t i = 0; i < names.size(); ++i)
+        files[fmt::format("{}/{}_{}.pb", data_folder_names.at(run), kind, i)] = serialize(runs[run]->at(names[i]), names[i]);
+    };
+    add("input", graph.inputs);
+    add("output", graph.outputs);
+  }
   return files;
+}
+
+Graph graph_of_files(const Files& files) {
+  const auto parse = [&]<class Proto>(Proto proto, const std::string& name) {
+    if (!files.contains(name) || !proto.ParseFromString(files.at(name))) throw Invalid("{} is missing or damaged", name);
+    return proto;
+  };
+  onnx::ModelProto model = parse(onnx::ModelProto(), "model.onnx");
+  if (model.functions_size() > 0) onnx::inliner::InlineLocalFunctions(model);
+  Graph graph = from_proto(model);
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
+    const std::string file = fmt::format("{}/input_{}.pb", data_folder_names[0], i);
+    const onnx::TypeProto& declared = declared_type(model, graph.inputs[i]);
+    graph.leaves[graph.inputs[i]] = declared.has_sequence_type()
+            ? from_proto(parse(onnx::SequenceProto(), file), type_from_onnx(tensor_type_of(declared).elem_type()))
+            : from_proto(parse(onnx::TensorProto(), file));
+  }
+  return graph;
 }
 
 }  // namespace jostle

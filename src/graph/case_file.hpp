@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "graph/graph.hpp"
+#include "base/random.hpp"
 
 namespace jostle {
 
@@ -21,13 +22,31 @@ struct StoredCase {
   fs::path data_folder;
 };
 
+/// The model in a case folder, or else `path` itself. Throws InputError.
+fs::path model_file_of(const fs::path& path);
+
 /// Throws InputError for a file that cannot be used, and Invalid or Unsupported for a model that can be read.
 StoredCase read_case(const fs::path& path);
 
-/// The stored answer for each output. Throws InputError if one is missing.
+/// The stored answer for each output of each run. Throws InputError if one is missing.
 std::vector<Tensor> read_recorded_outputs(const StoredCase& stored);
 
-/// A case folder, with the reference's `values` as its stored answers.
-Files case_files(const std::string& model, const Graph& graph, const Values& values);
+/// A case folder, with the reference's values in each of the `runs` as its stored answers.
+Files case_files(const std::string& model, const Graph& graph, const std::vector<const Values*>& runs);
+
+/// The first run of a case that `case_files` wrote. Throws a NoAnswer.
+Graph graph_of_files(const Files& files);
+
+/// Makes up values that most models accept: a batch of one, ordinary floats, and integers that can index or
+/// divide. A symbolic dimension keeps its size from one value to the next.
+class InputMaker {
+ public:
+  /// Throws a NoAnswer.
+  Tensor make(const onnx::TypeProto& declared);
+
+ private:
+  Random random_{0};
+  std::map<std::string, std::int64_t> symbol_sizes_;
+};
 
 }  // namespace jostle

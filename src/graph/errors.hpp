@@ -12,12 +12,7 @@ class NoAnswer : public std::runtime_error {
 };
 
 template <class Tag>
-class Reason : public NoAnswer {
- public:
-  template <class... Args>
-  explicit Reason(fmt::format_string<Args...> format, Args&&... args)
-      : NoAnswer(fmt::format(format, std::forward<Args>(args)...)) {}
-};
+using Reason = Error<Tag, NoAnswer>;
 
 /// The graph breaks the ONNX specification.
 using Invalid = Reason<struct InvalidTag>;

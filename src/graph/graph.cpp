@@ -4,21 +4,86 @@
 
 namespace jostle {
 
+bool Node::has_body() const {
+  return std::ranges::any_of(attributes, [](const auto& entry) { return std::holds_alternative<Body>(entry.second); });
+}
+
+Names Node::uses() const {
+  Names used = inputs;
+  std::erase(used, "");
+  for (const auto& [name, attribute] : attributes) {
+    const Body* body = std::get_if<Body>(&attribute);
+    if (body == nullptr) continue;
+    const Names local = (*body)->local_names();
+    const auto note = [&](const std::string& value) {
+      if (!contains(local, value) && !contains(used, value)) used.push_back(value);
+    };
+    for (const Node& inner : (*body)->nodes) std::ranges::for_each(inner.uses(), note);
+    std::ranges::for_each((*body)->outputs, note, &Port::name);
+  }
+  return used;
+}
+
+Names Subgraph::local_names() const {
+  Names names;
+  std::ranges::transform(inputs, std::back_inserter(names), &Port::name);
+  for (const Node& node : nodes) names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+  return names;
+}
+
 int Graph::size() const {
-  return static_cast<int>(
-      std::ranges::count_if(nodes, [](const Node& node) { return node.op != "Constant"; }));
+  int count = 0;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const bool starts_call = i == 0 || !nodes[i - 1].outlined;
+    if (nodes[i].outlined ? starts_call : nodes[i].op != "Constant") ++count;
+  }
+  return count;
 }
 
 bool Graph::is_input(const std::string& name) const { return contains(inputs, name); }
 
 bool Graph::is_consumed(const std::string& name) const {
-  return std::ranges::any_of(nodes, [&](const Node& node) { return contains(node.inputs, name); });
+  return std::ranges::any_of(nodes, [&](const Node& node) {
+    return contains(node.inputs, name) || (node.has_body() && contains(node.uses(), name));
+  });
 }
 
 const Node* Graph::producer(const std::string& name) const {
   const auto found =
       std::ranges::find_if(nodes, [&](const Node& node) { return contains(node.outputs, name); });
   return found == nodes.end() ? nullptr : &*found;
+}
+
+Graph Graph::second_run() const {
+  Graph second = *this;
+  for (const auto& [name, value] : std::exchange(second.second_inputs, {})) second.leaves[name] = value;
+  return second;
+}
+
+void for_each_node(const std::vector<Node>& nodes, const std::function<void(const Node&)>& visit) {
+  for (const Node& node : nodes) {
+    visit(node);
+    for (const auto& [name, attribute] : node.attributes) {
+      if (const Body* body = std::get_if<Body>(&attribute)) for_each_node((*body)->nodes, visit);
+    }
+  }
+}
+
+void rename_values(Node& node, const std::function<void(std::string&)>& rename) {
+  const auto unless_empty = [&](std::string& name) {
+    if (!name.empty()) rename(name);
+  };
+  std::ranges::for_each(node.inputs, unless_empty);
+  std::ranges::for_each(node.outputs, unless_empty);
+  for (auto& [name, attribute] : node.attributes) {
+    Body* body = std::get_if<Body>(&attribute);
+    if (body == nullptr) continue;
+    const auto copy = std::make_shared<Subgraph>(**body);
+    std::ranges::for_each(copy->inputs, rename, &Port::name);
+    for (Node& inner : copy->nodes) rename_values(inner, rename);
+    std::ranges::for_each(copy->outputs, rename, &Port::name);
+    *body = copy;
+  }
 }
 
 }  // namespace jostle

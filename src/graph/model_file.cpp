@@ -7,6 +7,7 @@
 
 #include "graph/errors.hpp"
 #include "graph/tensor.hpp"
+#include <onnx/onnx-data.pb.h>
 
 namespace jostle {
 namespace {
@@ -22,22 +23,22 @@ std::string read_protobuf_file(const fs::path& path) {
   return bytes;
 }
 
-enum class Part : std::uint8_t { model, function, graph, node, attribute, other };
+enum class Field : std::uint8_t { model, function, graph, node, attribute, other };
 
 /// What field `number` of a `parent` holds, along the paths that lead to subgraphs.
-Part part_in(Part parent, std::uint32_t number) {
-  if (parent == Part::model && number == onnx::ModelProto::kGraphFieldNumber) return Part::graph;
-  if (parent == Part::model && number == onnx::ModelProto::kFunctionsFieldNumber) return Part::function;
-  if (parent == Part::function && number == onnx::FunctionProto::kNodeFieldNumber) return Part::node;
-  if (parent == Part::graph && number == onnx::GraphProto::kNodeFieldNumber) return Part::node;
-  if (parent == Part::node && number == onnx::NodeProto::kAttributeFieldNumber) return Part::attribute;
+Field part_in(Field parent, std::uint32_t number) {
+  if (parent == Field::model && number == onnx::ModelProto::kGraphFieldNumber) return Field::graph;
+  if (parent == Field::model && number == onnx::ModelProto::kFunctionsFieldNumber) return Field::function;
+  if (parent == Field::function && number == onnx::FunctionProto::kNodeFieldNumber) return Field::node;
+  if (parent == Field::graph && number == onnx::GraphProto::kNodeFieldNumber) return Field::node;
+  if (parent == Field::node && number == onnx::NodeProto::kAttributeFieldNumber) return Field::attribute;
   const bool holds_graph =
       number == onnx::AttributeProto::kGFieldNumber || number == onnx::AttributeProto::kGraphsFieldNumber;
-  return parent == Part::attribute && holds_graph ? Part::graph : Part::other;
+  return parent == Field::attribute && holds_graph ? Field::graph : Field::other;
 }
 
 /// Protobuf says only that parsing failed. This walk of the wire format finds the causes worth naming.
-void check_structure(std::string_view bytes, Part part, int depth, const fs::path& path) {
+void check_structure(std::string_view bytes, Field part, int depth, const fs::path& path) {
   if (depth > max_subgraph_depth) {
     throw InputError("{}: subgraphs are nested deeper than the limit of {}", path.string(),
                      max_subgraph_depth);
@@ -50,15 +51,15 @@ void check_structure(std::string_view bytes, Part part, int depth, const fs::pat
     if (wire_type == 5 && stream.Skip(4)) continue;  // a float
     if ((wire_type != 0 && wire_type != 2) || !stream.ReadVarint64(&number)) return;
     if (wire_type == 0) continue;
-    const Part inner = part_in(part, tag >> 3);
+    const Field inner = part_in(part, tag >> 3);
     const std::string_view rest = bytes.substr(stream.CurrentPosition());
     if (number > rest.size()) {
-      if (part != Part::model || inner != Part::graph) return;
+      if (part != Field::model || inner != Field::graph) return;
       throw InputError("{}: the model is truncated: {} bytes of its graph are missing", path.string(),
                        number - rest.size());
     }
-    const bool nested = part == Part::attribute;
-    if (inner != Part::other) check_structure(rest.substr(0, number), inner, depth + (nested ? 1 : 0), path);
+    const bool nested = part == Field::attribute;
+    if (inner != Field::other) check_structure(rest.substr(0, number), inner, depth + (nested ? 1 : 0), path);
     if (!stream.Skip(static_cast<int>(number))) return;
   }
 }
@@ -159,7 +160,7 @@ class Loader {
 
 onnx::ModelProto read_model(const fs::path& path) {
   const std::string bytes = read_protobuf_file(path);
-  check_structure(bytes, Part::model, 0, path);
+  check_structure(bytes, Field::model, 0, path);
   onnx::ModelProto model;
   if (!model.ParseFromString(bytes) || !model.has_graph() || model.ir_version() == 0) {
     throw InputError("{}: not an ONNX model, or a truncated one", path.string());
@@ -183,6 +184,15 @@ onnx::TensorProto read_tensor(const fs::path& path) {
   }
   Loader(path).load(tensor);
   return tensor;
+}
+
+onnx::SequenceProto read_sequence(const fs::path& path) {
+  onnx::SequenceProto sequence;
+  const bool parsed = sequence.ParseFromString(read_protobuf_file(path));
+  if (!parsed || sequence.elem_type() != onnx::SequenceProto::TENSOR)
+    throw InputError("{}: not an ONNX sequence of tensors, or a truncated one", path.string());
+  for (onnx::TensorProto& item : *sequence.mutable_tensor_values()) Loader(path).load(item);
+  return sequence;
 }
 
 }  // namespace jostle

@@ -5,6 +5,10 @@
 
 #include "base/files.hpp"
 
+namespace onnx {
+class SequenceProto;
+}
+
 namespace jostle {
 
 inline constexpr int max_subgraph_depth = 16;
@@ -13,5 +17,6 @@ inline constexpr int max_subgraph_depth = 16;
 onnx::ModelProto read_model(const fs::path& path);
 
 onnx::TensorProto read_tensor(const fs::path& path);
+onnx::SequenceProto read_sequence(const fs::path& path);
 
 }  // namespace jostle

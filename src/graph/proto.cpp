@@ -1,6 +1,8 @@
 #include "graph/proto.hpp"
 
 #include "graph/errors.hpp"
+#include "graph/functions.hpp"
+#include <onnx/onnx-data.pb.h>
 
 namespace jostle {
 namespace {
@@ -24,6 +26,49 @@ std::string bytes_of_fields(const onnx::TensorProto& proto, Type type) {
   return low_bytes(proto.int32_data(), width);
 }
 
+void store(const Port& port, onnx::ValueInfoProto& info) {
+  info.set_name(port.name);
+  if (port.type == Type::undefined) return;
+  onnx::TypeProto::Tensor& type = *info.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(static_cast<int>(port.type));
+  if (!port.shape) return;
+  onnx::TensorShapeProto& shape = *type.mutable_shape();
+  for (const std::int64_t size : *port.shape) {
+    auto& dimension = *shape.add_dim();
+    if (size >= 0) dimension.set_dim_value(size);
+  }
+}
+
+void store(const Subgraph& body, onnx::GraphProto& proto) {
+  proto.set_name("body");
+  for (const Port& port : body.inputs) store(port, *proto.add_input());
+  for (const Node& node : body.nodes) *proto.add_node() = to_proto(node);
+  for (const Port& port : body.outputs) store(port, *proto.add_output());
+}
+
+Port port_of(const onnx::ValueInfoProto& info) {
+  const onnx::TypeProto::Tensor& type = info.type().tensor_type();
+  if (type.elem_type() == 0) return {info.name()};
+  Port port{info.name(), type_from_onnx(type.elem_type())};
+  if (!type.has_shape()) return port;
+  Shape& shape = port.shape.emplace();
+  for (const auto& dimension : type.shape().dim()) shape.push_back(dimension.has_dim_value() ? dimension.dim_value() : -1);
+  return port;
+}
+
+Body body_of(const onnx::GraphProto& proto) {
+  if (proto.sparse_initializer_size() > 0) throw Unsupported("the reference lacks sparse initializers");
+  const auto body = std::make_shared<Subgraph>();
+  std::ranges::transform(proto.input(), std::back_inserter(body->inputs), port_of);
+  std::ranges::transform(proto.output(), std::back_inserter(body->outputs), port_of);
+  for (const onnx::TensorProto& constant : proto.initializer()) {
+    std::erase_if(body->inputs, [&](const Port& port) { return port.name == constant.name(); });
+    body->nodes.push_back({"Constant", {}, {constant.name()}, {{"value", from_proto(constant)}}});
+  }
+  for (const onnx::NodeProto& node : proto.node()) body->nodes.push_back(from_proto(node));
+  return body;
+}
+
 void store(const Attribute& value, onnx::AttributeProto& proto) {
   if (const auto* integer = std::get_if<std::int64_t>(&value)) {
     proto.set_type(onnx::AttributeProto::INT);
@@ -40,21 +85,30 @@ void store(const Attribute& value, onnx::AttributeProto& proto) {
   } else if (const auto* reals = std::get_if<std::vector<double>>(&value)) {
     proto.set_type(onnx::AttributeProto::FLOATS);
     for (const double element : *reals) proto.add_floats(static_cast<float>(element));
+  } else if (const auto* texts = std::get_if<Names>(&value)) {
+    proto.set_type(onnx::AttributeProto::STRINGS);
+    for (const std::string& element : *texts) proto.add_strings(element);
+  } else if (const auto* body = std::get_if<Body>(&value)) {
+    proto.set_type(onnx::AttributeProto::GRAPH);
+    store(**body, *proto.mutable_g());
   } else {
     proto.set_type(onnx::AttributeProto::TENSOR);
     *proto.mutable_t() = to_proto(std::get<Tensor>(value), "");
   }
 }
 
-void require_tensor(const onnx::ValueInfoProto& info) {
-  if (!info.type().has_tensor_type()) throw Unsupported("the reference lacks sequences, maps and optionals");
-  type_from_onnx(info.type().tensor_type().elem_type());
+void require_known_type(const onnx::ValueInfoProto& info) {
+  const onnx::TypeProto& type = info.type();
+  if (!type.has_tensor_type() && !type.sequence_type().elem_type().has_tensor_type())
+    throw Unsupported("the reference lacks maps, optionals and nested sequences");
+  type_from_onnx(tensor_type_of(type).elem_type());
 }
 
-auto& declare(onnx::ValueInfoProto& info, const std::string& name, const Tensor& value) {
+/// Returns the declared shape, or null for a sequence, whose items may differ.
+onnx::TensorShapeProto* declare(onnx::ValueInfoProto& info, const std::string& name, const Tensor& value) {
   info.set_name(name);
   *info.mutable_type() = type_proto(value);
-  return *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
+  return value.is_sequence() ? nullptr : info.mutable_type()->mutable_tensor_type()->mutable_shape();
 }
 
 }  // namespace
@@ -63,6 +117,13 @@ Tensor from_proto(const onnx::TensorProto& proto) {
   const Type type = type_from_onnx(proto.data_type());
   const Shape shape(proto.dims().begin(), proto.dims().end());
   return from_bytes(type, shape, proto.has_raw_data() ? proto.raw_data() : bytes_of_fields(proto, type));
+}
+
+Tensor from_proto(const onnx::SequenceProto& proto, Type type) {
+  std::vector<Tensor> items;
+  for (const onnx::TensorProto& item : proto.tensor_values()) items.push_back(from_proto(item));
+  const Type stated = items.empty() ? type : items.front().type;
+  return make_sequence(stated, std::move(items));
 }
 
 Attribute from_proto(const onnx::AttributeProto& proto) {
@@ -79,6 +140,10 @@ Attribute from_proto(const onnx::AttributeProto& proto) {
       return std::vector<double>(proto.floats().begin(), proto.floats().end());
     case onnx::AttributeProto::TENSOR:
       return from_proto(proto.t());
+    case onnx::AttributeProto::STRINGS:
+      return Names(proto.strings().begin(), proto.strings().end());
+    case onnx::AttributeProto::GRAPH:
+      return body_of(proto.g());
     default:
       throw Unsupported("the reference lacks attributes of kind {}, such as {}",
                         onnx::AttributeProto::AttributeType_Name(proto.type()), proto.name());
@@ -107,7 +172,7 @@ Graph from_proto(const onnx::ModelProto& model) {
     graph.leaves[constant.name()] = from_proto(constant);
   for (const onnx::ValueInfoProto& input : proto.input()) {
     if (graph.leaves.contains(input.name())) continue;
-    require_tensor(input);
+    require_known_type(input);
     graph.inputs.push_back(input.name());
     std::vector<std::optional<std::string>> symbols;
     for (const auto& dimension : input.type().tensor_type().shape().dim()) {
@@ -119,7 +184,7 @@ Graph from_proto(const onnx::ModelProto& model) {
     }
   }
   for (const onnx::ValueInfoProto& output : proto.output()) {
-    require_tensor(output);
+    require_known_type(output);
     graph.outputs.push_back(output.name());
   }
   return graph;
@@ -149,10 +214,23 @@ onnx::NodeProto to_proto(const Node& node) {
 
 onnx::TypeProto type_proto(const Tensor& tensor) {
   onnx::TypeProto proto;
+  if (tensor.is_sequence()) {
+    proto.mutable_sequence_type()->mutable_elem_type()->mutable_tensor_type()->set_elem_type(static_cast<int>(tensor.type));
+    return proto;
+  }
   proto.mutable_tensor_type()->set_elem_type(static_cast<int>(tensor.type));
   onnx::TensorShapeProto& shape = *proto.mutable_tensor_type()->mutable_shape();
   for (const std::int64_t size : tensor.data.sizes()) shape.add_dim()->set_dim_value(size);
   return proto;
+}
+
+std::string serialize(const Tensor& value, const std::string& name) {
+  if (!value.is_sequence()) return to_proto(value, name).SerializeAsString();
+  onnx::SequenceProto proto;
+  proto.set_name(name);
+  proto.set_elem_type(onnx::SequenceProto::TENSOR);
+  for (const Tensor& item : *value.items) *proto.add_tensor_values() = to_proto(item, "");
+  return proto.SerializeAsString();
 }
 
 onnx::ModelProto to_proto(const Graph& graph, const Values& values) {
@@ -162,24 +240,26 @@ onnx::ModelProto to_proto(const Graph& graph, const Values& values) {
   model.add_opset_import()->set_version(graph.opset);
   onnx::GraphProto& proto = *model.mutable_graph();
   proto.set_name("case");
-  for (const Node& node : graph.nodes) *proto.add_node() = to_proto(node);
+  write_nodes(graph, model);
   for (const auto& [name, value] : graph.leaves) {
-    if (!graph.is_input(name)) *proto.add_initializer() = to_proto(value, name);
+    if (graph.is_input(name)) continue;
+    require(!value.is_sequence(), "an initializer cannot be a sequence");
+    *proto.add_initializer() = to_proto(value, name);
   }
   for (const std::string& name : graph.inputs) {
-    auto& dimensions = declare(*proto.add_input(), name, graph.leaves.at(name));
+    onnx::TensorShapeProto* shape = declare(*proto.add_input(), name, graph.leaves.at(name));
     const auto symbols = graph.symbols.find(name);
-    if (symbols == graph.symbols.end() || std::ssize(symbols->second) != dimensions.size()) continue;
-    for (int axis = 0; axis < dimensions.size(); ++axis) {
+    if (shape == nullptr || symbols == graph.symbols.end() || std::ssize(symbols->second) != shape->dim_size()) continue;
+    for (int axis = 0; axis < shape->dim_size(); ++axis) {
       const std::optional<std::string>& symbol = symbols->second[axis];
-      if (symbol) dimensions[axis].Clear();
-      if (symbol && !symbol->empty()) dimensions[axis].set_dim_param(*symbol);
+      if (symbol) shape->mutable_dim(axis)->Clear();
+      if (symbol && !symbol->empty()) shape->mutable_dim(axis)->set_dim_param(*symbol);
     }
   }
   for (const std::string& name : graph.outputs) {
-    for (auto& dimension : declare(*proto.add_output(), name, values.at(name))) {
-      if (!graph.symbols.empty()) dimension.Clear();
-    }
+    onnx::TensorShapeProto* shape = declare(*proto.add_output(), name, values.at(name));
+    if (shape == nullptr || graph.symbols.empty()) continue;
+    for (auto& dimension : *shape->mutable_dim()) dimension.Clear();
   }
   return model;
 }
@@ -195,6 +275,10 @@ std::int64_t opset_of(const onnx::ModelProto& model) {
     if (is_default_domain(imported.domain())) return imported.version();
   }
   return 0;
+}
+
+const onnx::TypeProto::Tensor& tensor_type_of(const onnx::TypeProto& type) {
+  return type.has_sequence_type() ? type.sequence_type().elem_type().tensor_type() : type.tensor_type();
 }
 
 }  // namespace jostle

@@ -5,10 +5,16 @@
 
 #include "graph/graph.hpp"
 
+namespace onnx {
+class SequenceProto;
+}
+
 namespace jostle {
 
-/// These throw Unsupported for what a Graph cannot hold, such as strings, subgraphs and other domains.
+/// These throw Unsupported for what a Graph cannot hold, such as strings, maps and other domains.
 Tensor from_proto(const onnx::TensorProto& proto);
+/// `type` is that of the items, which an empty sequence does not state.
+Tensor from_proto(const onnx::SequenceProto& proto, Type type);
 Attribute from_proto(const onnx::AttributeProto& proto);
 Node from_proto(const onnx::NodeProto& proto);
 /// The inputs are listed but have no values yet.
@@ -17,6 +23,8 @@ Graph from_proto(const onnx::ModelProto& model);
 onnx::TensorProto to_proto(const Tensor& tensor, const std::string& name);
 onnx::NodeProto to_proto(const Node& node);
 onnx::TypeProto type_proto(const Tensor& tensor);
+/// The contents of an `input_N.pb` or `output_N.pb` file.
+std::string serialize(const Tensor& value, const std::string& name);
 /// `values` gives the types and shapes of the outputs.
 onnx::ModelProto to_proto(const Graph& graph, const Values& values);
 
@@ -25,5 +33,8 @@ int ir_version_for(int opset);
 
 /// The model's version of the default domain, or 0 if it imports none.
 std::int64_t opset_of(const onnx::ModelProto& model);
+
+/// The type of a tensor, or of the items of a sequence.
+const onnx::TypeProto::Tensor& tensor_type_of(const onnx::TypeProto& type);
 
 }  // namespace jostle

@@ -14,9 +14,15 @@ struct Formal {
   std::string name;
   /// Formals with the same type parameter have the same type.
   std::string type_parameter;
-  /// The allowed types that Jostle has, in the order of `all_types`.
+  /// The allowed element types that Jostle has, in the order of `all_types`.
   std::vector<Type> types;
   bool optional;
+  /// Whether the repeats of a variadic formal have one type.
+  bool homogeneous;
+  bool takes_tensors = false;
+  bool takes_sequences = false;
+
+  bool accepts(const Tensor& value) const;
 };
 
 struct Schema {
@@ -43,17 +49,5 @@ int max_opset();
 
 /// Null if `opset` has no such operator or deprecates it.
 const Schema* find_schema(const std::string& op, int opset);
-
-/// An operator spelled out in simpler ones.
-struct FunctionBody {
-  /// Usually the opset of the caller, but a body may be written for a later one.
-  int opset;
-  std::vector<Node> nodes;
-};
-
-/// The body that ONNX defines for `node`, reading its inputs and writing its outputs, with every other name
-/// behind `prefix`. An omitted operand is null. Throws Unsupported if there is none.
-FunctionBody expand_function(const Node& node, int opset, const std::vector<const Tensor*>& operands,
-                             const std::string& prefix);
 
 }  // namespace jostle

@@ -114,6 +114,20 @@ Tensor make_tensor(Type type, const at::Tensor& data) {
   return {type, map_elements<std::int64_t>(stored, [type](std::int64_t x) { return wrap(x, type); })};
 }
 
+Tensor make_sequence(Type type, std::vector<Tensor> items) {
+  for (const Tensor& item : items)
+    require(item.type == type && !item.is_sequence(), "a sequence holds tensors of one type");
+  const bool computed = std::ranges::any_of(items, &Tensor::computed);
+  return {type, at::empty({0}, storage_of(type)), computed, std::make_shared<std::vector<Tensor>>(std::move(items))};
+}
+
+Tensor as_leaf(const Tensor& value) {
+  if (!value.is_sequence()) return {value.type, value.data};
+  std::vector<Tensor> items;
+  std::ranges::transform(*value.items, std::back_inserter(items), as_leaf);
+  return make_sequence(value.type, std::move(items));
+}
+
 at::Tensor real_list(std::span<const double> values) { return list_of(values); }
 at::Tensor integer_list(std::span<const std::int64_t> values) { return list_of(values); }
 
@@ -138,6 +152,11 @@ Tensor from_bytes(Type type, const Shape& shape, std::string_view bytes) {
 }
 
 std::string describe_type(const Tensor& tensor) {
+  if (tensor.is_sequence()) {
+    std::vector<std::string> items;
+    std::ranges::transform(*tensor.items, std::back_inserter(items), describe_type);
+    return items.empty() ? fmt::format("empty sequence of {}", tensor.type) : fmt::format("sequence({})", fmt::join(items, ", "));
+  }
   return fmt::format("{}[{}]", tensor.type, fmt::join(tensor.data.sizes(), ", "));
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/type.hpp"
+#include <memory>
 
 namespace jostle {
 
@@ -29,6 +30,12 @@ struct Tensor {
   at::Tensor data;
   /// A NaN that was computed stands for "any float". One that was only moved here must stay a NaN.
   bool computed = false;
+  /// Set for a sequence. Its `type` is that of its items, and its `data` is an empty list.
+  std::shared_ptr<const std::vector<Tensor>> items;
+
+  bool is_sequence() const { return items != nullptr; }
+  /// The items of a sequence, or else the tensor itself.
+  std::span<const Tensor> parts() const { return items ? std::span(*items) : std::span(this, 1); }
 
   Shape shape() const { return data.sizes().vec(); }
   std::int64_t rank() const { return data.dim(); }
@@ -55,6 +62,11 @@ using Values = std::map<std::string, Tensor, std::less<>>;
 /// `data` in the storage of `type`, rounded or wrapped to it. A gradient passes through the rounding.
 Tensor make_tensor(Type type, const at::Tensor& data);
 
+Tensor make_sequence(Type type, std::vector<Tensor> items);
+
+/// The same numbers as if they were given rather than computed.
+Tensor as_leaf(const Tensor& value);
+
 at::Tensor real_list(std::span<const double> values);
 at::Tensor integer_list(std::span<const std::int64_t> values);
 
@@ -71,7 +83,7 @@ std::string to_bytes(const Tensor& tensor);
 /// Throws Invalid if there are too few or too many bytes.
 Tensor from_bytes(Type type, const Shape& shape, std::string_view bytes);
 
-/// Such as "float32[2, 3]".
+/// Such as "float32[2, 3]", or "sequence(int8[2], int8[3])".
 std::string describe_type(const Tensor& tensor);
 
 }  // namespace jostle

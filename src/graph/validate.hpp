@@ -22,4 +22,8 @@ void require_agreement(const onnx::ModelProto& inferred, const Values& values);
 /// Whether `value` has the declared type, and the declared rank and sizes where those are stated.
 bool conforms(const Tensor& value, const onnx::TypeProto& declared);
 
+/// Throws Invalid unless those of the model's inputs that are in `values` are as it declares them, with one
+/// size for each symbolic dimension.
+void require_conforming_inputs(const onnx::ModelProto& model, const Values& values);
+
 }  // namespace jostle

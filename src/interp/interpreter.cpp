@@ -1,6 +1,7 @@
 #include "interp/interpreter.hpp"
 
 #include "base/text.hpp"
+#include "graph/functions.hpp"
 
 namespace jostle {
 namespace {
@@ -21,7 +22,7 @@ void check_types(const Call& call) {
     if (!call.has(i)) continue;
     require(!call.schema.inputs.empty(), "it takes no inputs");
     const Formal& formal = call.schema.input(i);
-    if (!contains(formal.types, call.type(i))) throw Invalid("{} cannot be {}", formal.name, call.type(i));
+    if (!formal.accepts(call.operand(i))) throw Invalid("{} cannot be {}", formal.name, call.operand(i).is_sequence() ? "such a sequence" : name_of(call.type(i)));
     for (std::size_t j = 0; j < i; ++j) {
       const bool tied = call.has(j) && call.schema.input(j).type_parameter == formal.type_parameter;
       require(!tied || call.type(j) == call.type(i), "operands that must have one type differ");
@@ -53,6 +54,7 @@ at::Tensor with_noise(const at::Tensor& y, Type type, Rounding rounding, Noise& 
 }
 
 Tensor finish(const Tensor& result, Type type, Rounding rounding, const Call& call) {
+  if (result.is_sequence()) return result;
   call.reserve(result.data.sizes());
   const bool moved = rounding == Rounding::moved;
   Tensor value{type, result.data.contiguous()};
@@ -68,6 +70,61 @@ Tensor finish(const Tensor& result, Type type, Rounding rounding, const Call& ca
 
 }  // namespace
 
+class Interpreter::Unroller final : public Trace {
+ public:
+  Unroller(Interpreter& owner, const Node& traced, const Schema& traced_schema, bool inlined)
+      : Trace(traced, traced_schema), owner_(owner), inlined_(inlined) {}
+
+  const Tensor& value(const std::string& name) const override {
+    const auto found = owner_.rounded_.find(name);
+    if (found == owner_.rounded_.end()) throw Invalid("{} reads '{}', which is not defined", node.op, name);
+    return found->second;
+  }
+
+  std::int64_t decide(const std::string& name) override {
+    const Tensor& decision = value(name);
+    if (decision.size() != 1 || is_float(decision.type)) throw Invalid("{}: a condition or count must be one whole number", node.op);
+    owner_.steps_.push_back({{node.op, {name}}, nullptr, &schema, inlined_});
+    return static_cast<std::int64_t>(decision.integer_at(0));
+  }
+
+  Names run(const Subgraph& body, const Names& arguments) override {
+    if (body.inputs.size() != arguments.size()) throw Invalid("{}: the body has the wrong number of inputs", node.op);
+    if (--owner_.bodies_left_ < 0) throw TooLarge("{} runs past the limit of {} iterations", node.op, max_body_runs);
+    std::map<std::string, std::string> actual;
+    for (std::size_t i = 0; i < arguments.size(); ++i) actual[body.inputs[i].name] = arguments[i];
+    for (const std::string& name : body.local_names()) actual.emplace(name, owner_.new_name());
+    const auto rename = [&](std::string& name) {
+      if (const auto found = actual.find(name); found != actual.end()) name = found->second;
+    };
+    for (Node inner : body.nodes) {
+      rename_values(inner, rename);
+      owner_.append(inner, schema.opset, inlined_);
+    }
+    Names results;
+    for (const Port& port : body.outputs) rename(results.emplace_back(port.name));
+    return results;
+  }
+
+  std::string add(const std::string& op, Names inputs, Attributes attributes) override {
+    std::string name = owner_.new_name();
+    owner_.append({op, std::move(inputs), {name}, std::move(attributes)}, schema.opset, inlined_);
+    return name;
+  }
+
+  void finish(const Names& results) override {
+    if (results.size() != node.outputs.size()) throw Invalid("{}: the body has the wrong number of outputs", node.op);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      // The newest Identity takes sequences too.
+      if (!node.outputs[i].empty()) owner_.append({"Identity", {results[i]}, {node.outputs[i]}}, max_opset(), inlined_);
+    }
+  }
+
+ private:
+  Interpreter& owner_;
+  bool inlined_;
+};
+
 Interpreter::Interpreter(int opset, std::int64_t element_limit)
     : opset_(opset), element_limit_(element_limit) {}
 
@@ -81,10 +138,22 @@ Interpreter::Interpreter(const Graph& graph, std::int64_t element_limit)
 }
 
 void Interpreter::bind(const std::string& name, const Tensor& value) {
-  rounded_[name] = {value.type, value.data};
+  rounded_[name] = as_leaf(value);
 }
 
-void Interpreter::append(const Node& node) { append(node, opset_, /*inlined=*/false); }
+void Interpreter::append(const Node& node) {
+  // A caller that wants only small values does not want to wait for long loops either.
+  bodies_left_ = std::clamp<std::int64_t>(element_limit_ / 16, 64, max_body_runs);
+  append(node, opset_, /*inlined=*/false);
+}
+
+void Interpreter::rewind(const Mark& mark) {
+  steps_.resize(mark.steps);
+  plain_nodes_.resize(mark.plain_nodes);
+  notes_ = mark.notes;
+}
+
+std::string Interpreter::new_name() { return fmt::format("inlined/{}", names_made_++); }
 
 void Interpreter::append(const Node& node, int opset, bool inlined) {
   const Schema& schema = schema_of(node, opset);
@@ -93,17 +162,20 @@ void Interpreter::append(const Node& node, int opset, bool inlined) {
       throw Invalid("{} reads '{}' before it is defined", node.op, name);
   }
   const Operator* op = find_operator(node.op);
+  if (op != nullptr && op->unroll) {
+    Unroller trace(*this, node, schema, inlined);
+    op->unroll(trace);
+    return;
+  }
   if (op != nullptr && op->evaluate) {
     Step step{node, op, &schema, inlined};
     evaluate(step, rounded_, notes_, /*rounds=*/true);
     steps_.push_back(std::move(step));
-    return;
+  } else {
+    const FunctionBody body = expand_function(node, opset, rounded_, [this] { return new_name(); });
+    for (const Node& inner : body.nodes) append(inner, body.opset, /*inlined=*/true);
   }
-  std::vector<const Tensor*> operands;
-  operands.reserve(node.inputs.size());
-  for (const std::string& name : node.inputs) operands.push_back(name.empty() ? nullptr : &rounded_.at(name));
-  const FunctionBody body = expand_function(node, opset, operands, fmt::format("inlined {}/", inlined_++));
-  for (const Node& inner : body.nodes) append(inner, body.opset, /*inlined=*/true);
+  if (!inlined) plain_nodes_.push_back(node);
 }
 
 void Interpreter::evaluate(const Step& step, Values& computed, Noise& noise, bool rounds) const {
@@ -116,9 +188,9 @@ void Interpreter::evaluate(const Step& step, Values& computed, Noise& noise, boo
     const auto found = computed.find(name);
     operand = found != computed.end() ? found->second : rounded_.at(name);
     if (!noise.active()) continue;
-    if (operand.data.sizes() != rounded_.at(name).data.sizes())
-      throw Unspecified("a shape depends on rounding");
-    if (is_float(operand.type)) operand.data = noise.used(operand.data, operand.type);
+    const auto sizes = [](const Tensor& part) { return part.data.sizes(); };
+    if (!std::ranges::equal(operand.parts(), rounded_.at(name).parts(), {}, sizes, sizes)) throw Unspecified("a shape depends on rounding");
+    if (is_float(operand.type) && !operand.is_sequence()) operand.data = noise.used(operand.data, operand.type);
   }
 
   try {
@@ -143,7 +215,14 @@ void Interpreter::evaluate(const Step& step, Values& computed, Noise& noise, boo
 
 std::vector<Tensor> Interpreter::rerun(const std::vector<std::string>& outputs, Noise& noise) const {
   Values computed;
-  for (const Step& step : steps_) evaluate(step, computed, noise, /*rounds=*/false);
+  for (const Step& step : steps_) {
+    if (step.op != nullptr) {
+      evaluate(step, computed, noise, /*rounds=*/false);
+    } else if (const auto decision = computed.find(step.node.inputs.front());
+               decision != computed.end() && !decision->second.data.equal(rounded_.at(decision->first).data)) {
+      throw Unspecified("the path through {} depends on rounding", step.node.op);
+    }
+  }
   std::vector<Tensor> results;
   results.reserve(outputs.size());
   for (const std::string& name : outputs)

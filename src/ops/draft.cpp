@@ -18,6 +18,7 @@ constexpr double enlarging_chance = 0.2;
 
 Shape Draft::subject_shape(std::int64_t lowest_rank, std::int64_t highest_rank) const {
   const Tensor& value = subject_value();
+  if (value.is_sequence()) throw Misfit("sequence");
   if (value.rank() < lowest_rank || value.rank() > highest_rank) throw Misfit("rank");
   return value.shape();
 }
@@ -40,6 +41,20 @@ Shape Draft::subject(std::int64_t lowest_rank, std::int64_t highest_rank) {
 Shape Draft::filled_subject(std::int64_t lowest_rank, std::int64_t highest_rank) {
   if (subject_value().size() == 0) throw Misfit("empty");
   return subject(lowest_rank, highest_rank);
+}
+
+Tensor Draft::sequence_subject() {
+  if (!subject_value().is_sequence()) {
+    std::vector<Shape> shapes(random.between(1, 4), subject_shape());
+    const bool ragged = !shapes.front().empty() && random.chance(0.4);
+    for (Shape& shape : shapes) {
+      if (ragged) shape.front() = size();
+    }
+    start_sequence(shapes);
+  }
+  bind_subject(node.inputs.size());
+  node.inputs.push_back(use_subject());
+  return subject_value();
 }
 
 void Draft::operand(const Shape& shape, Domain domain) {
@@ -97,6 +112,10 @@ void Draft::indices(const Shape& shape, std::int64_t size) {
   const std::int64_t lowest = opset >= first_opset_with_negative_axes && random.chance(0.5) ? -size : 0;
   parameter(map_elements<std::int64_t>(at::empty(shape, at::kLong),
                                        [&](std::int64_t) { return random.between(lowest, size - 1); }));
+}
+
+void Draft::positions(const Shape& shape, std::int64_t size) {
+  parameter(map_elements<std::int64_t>(at::empty(shape, at::kLong), [&](std::int64_t) { return random.between(0, size - 1); }));
 }
 
 void Draft::list(const std::string& name, const Shape& values) {

@@ -34,6 +34,8 @@ class Draft {
   Shape subject(std::int64_t lowest_rank = 0, std::int64_t highest_rank = max_rank);
   /// The same, for operators whose meaning on empty tensors is open.
   Shape filled_subject(std::int64_t lowest_rank = 0, std::int64_t highest_rank = max_rank);
+  /// Adds the subject if it is a sequence, and else a new input that holds a few tensors like it.
+  Tensor sequence_subject();
   /// Gives the input at `index` the subject's type, for when other inputs come before the subject.
   void bind_subject(std::size_t index) { bind(index, subject_value().type); }
   /// Adds a value of the graph that has this shape, or a new leaf.
@@ -49,6 +51,8 @@ class Draft {
   void scalar(double value) { parameter(at::scalar_tensor(value, at::kDouble)); }
   /// Adds indices into an axis of `size`, some negative where the opset allows.
   void indices(const Shape& shape, std::int64_t size);
+  /// The same, with none negative.
+  void positions(const Shape& shape, std::int64_t size);
   /// Leaves out an optional input.
   void omit() { node.inputs.emplace_back(); }
   /// Sets a list as the attribute or the input that the schema has by this name.
@@ -73,6 +77,23 @@ class Draft {
   Shape some_axes(std::int64_t rank);
   void outputs(std::size_t count) { node.outputs.resize(count); }
 
+  /// Builds a subgraph, whose nodes may capture any value of the graph.
+  class BodyDraft {
+   public:
+    virtual ~BodyDraft() = default;
+    /// Adds an input. Nodes are drawn to suit `first`, its value in the first iteration.
+    virtual std::string input(const Tensor& first) = 0;
+    /// The name under which the body can capture the subject.
+    virtual std::string subject() = 0;
+    /// Adds a few nodes after `from`. The result has its type, and also its shape if `same_shape`.
+    virtual std::string grow(const std::string& from, bool same_shape) = 0;
+    /// Adds this node, and returns the name of its result.
+    virtual std::string add(const std::string& op, Names inputs, Attributes attributes = {}) = 0;
+    virtual std::string constant(Tensor value) = 0;
+  };
+  /// Sets the attribute `name` to the body that `build` makes. That returns the names of the body's outputs.
+  virtual void body(const std::string& name, const std::function<Names(BodyDraft&)>& build) = 0;
+
   /// The type of the next input, chosen now if nothing has fixed it.
   Type next_type() { return type_of(schema.input(node.inputs.size())); }
   Type type_of(const Formal& formal);
@@ -89,6 +110,8 @@ class Draft {
   /// These return the name of the value.
   virtual std::string use_subject() = 0;
   virtual std::string use_parameter(Tensor value) = 0;
+  /// Replaces the subject by a new input: a sequence of tensors of these shapes.
+  virtual void start_sequence(const std::vector<Shape>& shapes) = 0;
   /// An existing value whose shape `fits`, or a new one of `fresh_shape`.
   virtual std::pair<std::string, Shape> use_operand(Type type, Domain domain, const Fits& fits,
                                                     const Shape& fresh_shape) = 0;

@@ -4,6 +4,7 @@
 
 #include "ops/call.hpp"
 #include "ops/draft.hpp"
+#include "ops/trace.hpp"
 
 namespace jostle {
 
@@ -36,7 +37,8 @@ struct Results {
 struct Operator {
   std::string name;
   Rounding rounding;
-  /// Throws one of the reasons in graph/errors.hpp. Empty for an operator that ONNX's function body defines.
+  /// Throws one of the reasons in graph/errors.hpp. Empty for an operator that ONNX's function body defines,
+  /// or that has `unroll`.
   std::function<Results(const Call&)> evaluate;
   /// Empty for an operator that is never generated.
   std::function<void(Draft&)> draw;
@@ -49,6 +51,8 @@ struct Operator {
   /// type.
   std::size_t subject_input = 0;
   static constexpr std::size_t result_type = -1;
+  /// The meaning of a control-flow operator.
+  std::function<void(Trace&)> unroll;
 };
 
 using Operators = std::vector<Operator>;

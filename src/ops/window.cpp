@@ -16,15 +16,16 @@ void pad_to_same_size(WindowAxis& axis, bool extra_at_end) {
 
 }  // namespace
 
-Window read_window(const Call& call, const Shape& kernel) {
+Window read_window(const Call& call, const Shape& kernel, std::optional<Shape> image) {
   const std::size_t rank = kernel.size();
-  require(rank > 0 && call[0].dim() == std::ssize(kernel) + 2, "the kernel's rank does not suit the input's");
+  if (!image) image = call[0].dim() > 2 ? call[0].sizes().slice(2).vec() : Shape();
+  require(rank > 0 && image->size() == rank, "the kernel's rank does not suit the input's");
   const Shape strides = call.list("strides").value_or(Shape(rank, 1));
   const Shape dilations = call.list("dilations").value_or(Shape(rank, 1));
   const Shape pads = call.list("pads").value_or(Shape(2 * rank, 0));
   require(strides.size() == rank && dilations.size() == rank && pads.size() == 2 * rank,
           "strides, dilations or pads have the wrong length");
-  require(call.text("auto_pad") == "NOTSET" || std::ranges::count(pads, 0) == std::ssize(pads),
+  require(call.text_or("auto_pad", "NOTSET") == "NOTSET" || std::ranges::count(pads, 0) == std::ssize(pads),
           "pads cannot be given with auto_pad");
   Window window;
   for (std::size_t i = 0; i < rank; ++i) {
@@ -33,13 +34,13 @@ Window read_window(const Call& call, const Shape& kernel) {
     require(pads[i] >= 0 && pads[i + rank] >= 0, "pads must not be negative");
     checked_size({kernel[i], dilations[i]});
     checked_size({std::max({strides[i], pads[i], pads[i + rank]})});
-    window.push_back({call[0].sizes()[i + 2], kernel[i], strides[i], dilations[i], pads[i], pads[i + rank]});
+    window.push_back({(*image)[i], kernel[i], strides[i], dilations[i], pads[i], pads[i + rank]});
   }
   return window;
 }
 
 Window sliding_window(const Call& call, const Shape& kernel) {
-  const std::string& auto_pad = call.text("auto_pad");
+  const std::string auto_pad = call.text_or("auto_pad", "NOTSET");
   const bool same = auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER";
   require(same || auto_pad == "NOTSET" || auto_pad == "VALID", "unknown auto_pad");
   Window window = read_window(call, kernel);
@@ -80,7 +81,7 @@ at::Tensor pad_last_axes(const at::Tensor& x, const Shape& begin, const Shape& e
 
 Window draw_window(Draft& draft, const Shape& shape, WindowUse use) {
   Random& random = draft.random;
-  const bool automatic = random.chance(0.25);
+  const bool automatic = draft.has("auto_pad") && random.chance(0.25);
   const bool padded = !automatic && random.chance(0.55);
   const bool strided = random.chance(0.5);
   const bool dilated = draft.has("dilations") && random.chance(0.3);
@@ -101,6 +102,7 @@ Window draw_window(Draft& draft, const Shape& shape, WindowUse use) {
       axis.pad_begin = std::min(axis.pad_begin, axis.kernel - 1);
       axis.pad_end = std::min(axis.pad_end, axis.kernel - 1);
     }
+    axis.output = (axis.input + axis.pad_begin + axis.pad_end - axis.extent()) / axis.stride + 1;
     window.push_back(axis);
   }
   if (automatic) draft.set("auto_pad", random.one_of<std::string>({"SAME_UPPER", "SAME_LOWER", "VALID"}));

@@ -16,8 +16,9 @@ struct WindowAxis {
 
 using Window = std::vector<WindowAxis>;
 
-/// The node's attributes over its first operand, as they are written: `auto_pad` is not applied.
-Window read_window(const Call& call, const Shape& kernel);
+/// The node's attributes as they are written: `auto_pad` is not applied. The `image` is by default the spatial
+/// axes of the first operand.
+Window read_window(const Call& call, const Shape& kernel, std::optional<Shape> image = {});
 
 /// The same with `auto_pad` applied and the output sizes worked out.
 Window sliding_window(const Call& call, const Shape& kernel);
@@ -30,7 +31,8 @@ at::Tensor pad_last_axes(const at::Tensor& x, const Shape& begin, const Shape& e
 
 enum class WindowUse : std::uint8_t { pooling, convolution, transposed };
 
-/// Draws strides, dilations and padding that suit an input of `shape`, and returns the window.
+/// Draws strides, dilations and padding that suit an input of `shape`, and returns the window. Its
+/// output sizes hold only without `auto_pad`.
 Window draw_window(Draft& draft, const Shape& shape, WindowUse use);
 
 }  // namespace jostle

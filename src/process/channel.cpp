@@ -28,7 +28,23 @@ std::uint64_t number_at(const std::string& frame, std::size_t index) {
   return number;
 }
 
+/// One byte, and two descriptors beside it.
+struct DescriptorMessage {
+  DescriptorMessage() = default;
+  DescriptorMessage(const DescriptorMessage&) = delete;
+  DescriptorMessage& operator=(const DescriptorMessage&) = delete;
+  ~DescriptorMessage() = default;
+
+  char byte = 0;
+  iovec data{&byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(2 * sizeof(int))> control{};
+  msghdr header{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+};
+
 }  // namespace
+
+// With room from the start, where a worker's allocations land does not depend on how a message is split.
+Channel::Channel(int descriptor) : descriptor_(descriptor) { received_.reserve(1 << 17); }
 
 Channel::~Channel() { close(descriptor_); }
 
@@ -36,11 +52,8 @@ Channel Channel::to_parent() {
   if (fcntl(child_descriptor, F_SETFD, FD_CLOEXEC) != 0) {
     throw InputError("this program is started by `jostle`, not by hand");
   }
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // The parent may have died before the line above took effect.
-  pollfd parent{.fd = child_descriptor};
-  if (poll(&parent, 1, 0) > 0) _exit(0);
-  const rlimit no_core_dumps{};
+  die_with_parent();
+const rlimit no_core_dumps{};
   setrlimit(RLIMIT_CORE, &no_core_dumps);
   return Channel(child_descriptor);
 }
@@ -99,6 +112,29 @@ std::optional<Message> Channel::take() {
   }
   received_.erase(0, end);
   return message;
+}
+
+bool Channel::send_descriptors(std::array<int, 2> descriptors) const {
+  DescriptorMessage message;
+  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+  *rights = {.cmsg_len = CMSG_LEN(sizeof(descriptors)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(rights), descriptors.data(), sizeof(descriptors));
+  return sendmsg(descriptor_, &message.header, MSG_NOSIGNAL) == 1;
+}
+
+std::optional<std::array<int, 2>> Channel::receive_descriptors() const {
+  DescriptorMessage message;
+  if (recvmsg(descriptor_, &message.header, 0) != 1 || CMSG_FIRSTHDR(&message.header) == nullptr) return std::nullopt;
+  std::array<int, 2> descriptors{};
+  std::memcpy(descriptors.data(), CMSG_DATA(CMSG_FIRSTHDR(&message.header)), sizeof(descriptors));
+  return descriptors;
+}
+
+void die_with_parent() {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // The parent may have died before the line above took effect.
+  pollfd parent{.fd = child_descriptor};
+  if (poll(&parent, 1, 0) > 0) _exit(0);
 }
 
 }  // namespace jostle

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include <array>
 
 namespace jostle {
 
@@ -21,7 +22,7 @@ inline constexpr int child_descriptor = 3;
 /// One end of a stream socket, which it owns.
 class Channel {
  public:
-  explicit Channel(int descriptor) : descriptor_(descriptor) {}
+  explicit Channel(int descriptor);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();
@@ -38,11 +39,17 @@ class Channel {
   bool read_some();
   /// The next message, if all of it has been read.
   std::optional<Message> take();
+  /// Hands over copies of two descriptors, between messages. False if the other end is closed.
+  bool send_descriptors(std::array<int, 2> descriptors) const;
+  std::optional<std::array<int, 2>> receive_descriptors() const;
   int descriptor() const { return descriptor_; }
 
  private:
   int descriptor_;
   std::string received_;
 };
+
+/// Has the kernel kill this process, whose channel is `child_descriptor`, when its parent dies.
+void die_with_parent();
 
 }  // namespace jostle

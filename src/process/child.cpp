@@ -19,12 +19,13 @@
 #include <set>
 
 #include "base/errors.hpp"
+#include <cmath>
 
 namespace jostle {
 namespace {
 
 constexpr int watch_interval_ms = 20;
-constexpr off_t output_tail_bytes = 1 << 16;
+
 
 std::set<pid_t>& living_children() {
   static std::set<pid_t> children;
@@ -69,16 +70,35 @@ double cpu_seconds_of(int who) {
 
 }  // namespace
 
-Child::Child(const std::vector<std::string>& command, const std::vector<std::string>& variables) {
+Channel Child::connect() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw SystemError("cannot create a socket: {}", std::strerror(errno));
   }
   channel_ = std::make_unique<Channel>(ends[0]);
-  const Channel far_end(ends[1]);
   output_ = static_cast<int>(syscall(SYS_memfd_create, "output", 1 /* close on exec */));
   fcntl(output_, F_SETFL, O_APPEND);
+  return Channel(ends[1]);
+}
 
+Child::Child(Child& original, CopyOf /*tag*/) {
+  
+  const Channel far_end = connect();
+  original.channel_->send_descriptors({far_end.descriptor(), output_});
+  std::int64_t pid = -1;
+  while (read(original.descriptor(), &pid, sizeof(pid)) < 0 && errno == EINTR) {
+  }
+  pid_ = static_cast<pid_t>(pid);
+  if (pid_ <= 0) {
+    close(output_);
+    throw SystemError("a process could not copy itself");
+  }
+  setpgid(pid_, pid_);
+  living_children().insert(pid_);
+}
+
+Child::Child(const std::vector<std::string>& command, const std::vector<std::string>& variables) {
+  const Channel far_end = connect();
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output_, STDOUT_FILENO);
@@ -146,9 +166,9 @@ double Child::resident_mb() const {
   return resident * static_cast<double>(sysconf(_SC_PAGESIZE)) / (1 << 20);
 }
 
-std::string Child::output() const {
+std::string Child::output(off_t most_bytes) const {
   const off_t size = lseek(output_, 0, SEEK_END);
-  std::string tail(std::clamp<off_t>(size, 0, output_tail_bytes), '\0');
+  std::string tail(std::clamp<off_t>(size, 0, most_bytes), '\0');
   const ssize_t count = pread(output_, tail.data(), tail.size(), size - static_cast<off_t>(tail.size()));
   tail.resize(std::max<ssize_t>(count, 0));
   return tail;
@@ -165,6 +185,36 @@ Death Child::stop(Death::Cause cause, std::string summary) {
     pid_ = -1;
   }
   return {cause, summary.empty() ? describe_status(status) : std::move(summary), output()};
+}
+
+void serve_copies(Channel& channel, const std::function<void()>& before_each) {
+  while (const std::optional<std::array<int, 2>> descriptors = channel.receive_descriptors()) {
+    const auto [socket, output] = *descriptors;
+    before_each();
+    // Unlike fork, this makes a sibling, which the parent can then wait for and measure like any child.
+    const std::int64_t pid = syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
+    if (pid == 0) {
+      dup2(socket, channel.descriptor());
+      dup2(output, STDOUT_FILENO);
+      dup2(output, STDERR_FILENO);
+    }
+    close(socket);
+    close(output);
+    if (pid == 0) return die_with_parent();
+    // Written without the heap, so that every copy starts from the same one.
+    
+    std::ignore = write(channel.descriptor(), &pid, sizeof(pid));
+  }
+  _exit(0);
+}
+
+std::string run_program(const std::vector<std::string>& command) {
+  Child child(command);
+  const Reply reply = child.receive({.seconds = HUGE_VAL, .memory_mb = HUGE_VAL});
+  const Death* end = std::get_if<Death>(&reply);
+  if (end == nullptr || end->summary != describe_status(0))
+    throw SystemError("{} failed: {}", command.front(), one_line(child.output(600)));
+  return child.output(INT32_MAX);
 }
 
 double own_cpu_seconds() { return cpu_seconds_of(RUSAGE_SELF); }

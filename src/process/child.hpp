@@ -8,6 +8,7 @@
 
 #include "base/clock.hpp"
 #include "process/channel.hpp"
+#include <functional>
 
 namespace jostle {
 
@@ -29,12 +30,16 @@ struct Death {
 
 using Reply = std::variant<Message, Death>;
 
+struct CopyOf {};
+
 /// A process that answers messages. It has a process group of its own, so Ctrl-C reaches only the main
 /// process, and it is killed with its group when this object goes.
 class Child {
  public:
   /// `variables` are NAME=VALUE, added to this process's own. Throws SystemError if it cannot start.
   explicit Child(const std::vector<std::string>& command, const std::vector<std::string>& variables = {});
+  /// A copy of `original`, which is in `serve_copies`. Throws SystemError if it cannot be made.
+  Child(Child& original, CopyOf);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();
@@ -48,9 +53,12 @@ class Child {
   /// Readable when `poll` may have something new.
   int descriptor() const { return channel_->descriptor(); }
   double resident_mb() const;
-  std::string output() const;
+  /// The end of what it printed since the last message to it.
+  std::string output(off_t most_bytes = 1 << 16) const;
 
  private:
+  /// Opens the channel and the output file, and returns the child's end of the channel.
+  Channel connect();
   Death stop(Death::Cause cause, std::string summary = {});
 
   pid_t pid_ = -1;
@@ -58,6 +66,13 @@ class Child {
   std::unique_ptr<Channel> channel_;
   Stopwatch waiting_;
 };
+
+/// For a child with one thread: from now on, makes a copy of itself whenever its parent asks. It returns only
+/// in a copy, which is a child of that same parent, and whose `channel` and output are its own.
+void serve_copies(Channel& channel, const std::function<void()>& before_each);
+
+/// Runs a program to its end, and returns what it printed. Throws SystemError unless its status is 0.
+std::string run_program(const std::vector<std::string>& command);
 
 /// CPU time of this process and of every `Child` that it has started, living or not.
 double family_cpu_seconds();

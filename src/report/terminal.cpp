@@ -41,6 +41,8 @@ void TerminalProgress::on_start(const Store& store, const Json& build, int jobs)
   since_line_ = {};
 }
 
+void TerminalProgress::on_note(const std::string& note) { show(one_line(note) + "\n"); }
+
 void TerminalProgress::on_finding(const Store& store, const Finding& finding) {
   clear_line();
   show(fmt::format("{:>7}  found {}: {}\n", clock_time(store.totals().seconds), finding.id, finding.title));
@@ -54,9 +56,9 @@ void TerminalProgress::on_progress(const Store& store) {
   if (budget_.cases)
     done = std::max(done, static_cast<double>(totals.attempts()) / static_cast<double>(*budget_.cases));
   const std::string line = fmt::format(
-      "{:>7}  {:.0f}%  {} ({:.0f}/s), {} skipped, {}", clock_time(totals.seconds), 100 * std::min(done, 1.0),
+      "{:>7}  {:.0f}%  {} ({:.0f}/s), {} skipped, {}{}", clock_time(totals.seconds), 100 * std::min(done, 1.0),
       counted(totals.cases, "case"), static_cast<double>(totals.cases) / totals.seconds,
-      totals.attempts() - totals.cases, counted(std::ssize(totals.findings), "finding"));
+      totals.attempts() - totals.cases, totals.blocks() > 0 ? counted(totals.blocks(), "block") + ", " : "", counted(std::ssize(totals.findings), "finding"));
   show(live_ ? "\r" + line.substr(0, terminal_width() - 1) + "\033[K" : line + "\n");
 }
 

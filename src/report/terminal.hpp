@@ -14,6 +14,7 @@ class TerminalProgress final : public Observer {
   ~TerminalProgress() override { clear_line(); }
 
   void on_start(const Store& store, const Json& build, int jobs) override;
+  void on_note(const std::string& note) override;
   void on_finding(const Store& store, const Finding& finding) override;
   void on_progress(const Store& store) override;
 

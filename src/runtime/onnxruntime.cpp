@@ -10,6 +10,7 @@
 #include "runtime/onnxruntime_messages.hpp"
 #include "runtime/stack.hpp"
 #include "runtime/worker.hpp"
+#include "graph/proto.hpp"
 
 namespace jostle {
 namespace {
@@ -83,6 +84,38 @@ Outcome outcome_of(const Death& death) {
   return {Outcome::Kind::crash, {}, death.summary, crash_frames(death.output)};
 }
 
+Json describe_value(const Tensor& value, std::vector<std::string>& blobs) {
+  if (!value.is_sequence()) {
+    blobs.push_back(to_bytes(value));
+    return {{"type", onnx_code(value.type)}, {"shape", value.shape()}};
+  }
+  Json items = Json::array();
+  for (const Tensor& item : *value.items) items.push_back(describe_value(item, blobs));
+  return {{"items", items}};
+}
+
+Tensor value_from(const Json& description, const std::vector<std::string>& blobs, std::size_t& next) {
+  if (!description.contains("items"))
+    return from_bytes(type_from_onnx(description.at("type")), description.at("shape"), blobs.at(next++));
+  std::vector<Tensor> items;
+  for (const Json& item : description.at("items")) items.push_back(value_from(item, blobs, next));
+  // An empty sequence does not say what it would hold.
+  const Type type = items.empty() ? Type::float32 : items.front().type;
+  return make_sequence(type, std::move(items));
+}
+
+/// The passes that a verbose log says have changed the graph, each once.
+std::vector<std::string> applied_passes(std::string_view log) {
+  std::vector<std::string> applied;
+  for (std::size_t end = 0; (end = log.find(" modified: 1", end + 1)) != std::string::npos;) {
+    static const std::regex suffix("(_CPUExecutionProvider|L[0-9])$");
+    const std::size_t start = log.rfind(' ', end - 1) + 1;
+    const std::string pass = std::regex_replace(std::string(log.substr(start, end - start)), suffix, "");
+    if (!contains(applied, pass)) applied.push_back(pass);
+  }
+  return applied;
+}
+
 Outcome outcome_of(const Message& reply) {
   if (reply.header.contains("error")) {
     const std::string message = plain_message(reply.header.at("error").get<std::string>());
@@ -91,10 +124,8 @@ Outcome outcome_of(const Message& reply) {
   }
   Outcome outcome;
   try {
-    for (const Json& output : reply.header.at("outputs")) {
-      const std::string& bytes = reply.blobs.at(outcome.outputs.size());
-      outcome.outputs.push_back(from_bytes(type_from_onnx(output.at("type")), output.at("shape"), bytes));
-    }
+    std::size_t next = 0;
+    for (const Json& output : reply.header.at("outputs")) outcome.outputs.push_back(value_from(output, reply.blobs, next));
   } catch (const NoAnswer& error) {
     return {Outcome::Kind::error, {}, fmt::format("an output is malformed: {}", error.what())};
   }
@@ -105,15 +136,43 @@ class OnnxRuntime final : public Target {
  public:
   OnnxRuntime(const Installation& installation, OnnxRuntimeOptions options)
       : options_(std::move(options)),
-        worker_(installation.worker_command, options_.limits),
+        worker_(installation.worker_command, options_.limits,
+                {"LLVM_PROFILE_FILE=" + (options_.profile_folder.empty() ? "/dev/null" : options_.profile_folder + "/%m.profraw")}),
         build_{"onnxruntime", worker_.greeting().at("version"), installation.library,
-               fingerprint_of(installation.library)} {}
+               fingerprint_of(installation.library)} {
+    // The first session registers every schema and kernel, which takes longer than thirty cases.
+    if (is_native()) worker_.warm_up_with({idle_request()});
+  }
 
   const Build& build() const override { return build_; }
   void restart() override { worker_.stop(); }
+  void write_profile() override { worker_.ask({{{"exit", true}}}, /*patience=*/100); }
 
   Outcome run(const std::string& model, const Graph& graph, const Mode& mode) override {
-    return ask(request(model, graph, mode), mode.patience);
+    Reply reply = worker_.ask(request(model, graph, mode), mode.patience);
+    Outcome outcome = std::visit([](const auto& answer) { return outcome_of(answer); }, reply);
+    if (mode.traces_rewrites) outcome.rewrites = applied_passes(worker_.output());
+    if (!mode.traces_blocks || !blocks_) return outcome;
+    if (std::holds_alternative<Death>(reply)) reply = worker_.ask({Json::object()});
+    if (const auto* message = std::get_if<Message>(&reply)) message->header.at("blocks").get_to(outcome.blocks);
+    return outcome;
+  }
+
+  const BlockMap& watch_blocks() override {
+    if (blocks_) return *blocks_;
+    if (!is_native()) throw Unsupported("this build runs only inside Python");
+    BlockMap map = map_blocks(build_.path, build_.fingerprint);
+    const Message plant{{{"breakpoints", map.offsets.size()}},
+                        {{reinterpret_cast<const char*>(map.offsets.data()), map.offsets.size() * sizeof(map.offsets[0])}}};
+    try {
+      // A second session takes other paths than the first.
+      worker_.warm_up_with({idle_request(), plant, idle_request(), idle_request()});
+      worker_.greeting();
+    } catch (const InputError& error) {
+      worker_.warm_up_with({idle_request()});
+      throw Unsupported("{}", error.what());
+    }
+    return blocks_.emplace(std::move(map));
   }
 
   std::vector<Outcome> run_without_shortcuts(const std::string& model, const Graph& graph) override {
@@ -133,15 +192,7 @@ class OnnxRuntime final : public Target {
   }
 
   std::vector<std::string> suspect_passes(const std::string& model, const Graph& graph) override {
-    Message verbose = request(model, graph, {.load_only = true});
-    verbose.header["verbose"] = true;
-    worker_.ask(verbose);
-    static const std::regex changed(R"(GraphTransformer (\w+?)(_CPUExecutionProvider|L\d)? modified: 1)");
-    const std::string log = worker_.output();
-    std::vector<std::string> applied;
-    for (std::sregex_iterator match(log.begin(), log.end(), changed), end; match != end; ++match) {
-      if (!contains(applied, match->str(1))) applied.push_back(match->str(1));
-    }
+    std::vector<std::string> applied = run(model, graph, {.load_only = true, .traces_rewrites = true}).rewrites;
     // Of two passes that a failure needs, the earlier one usually only prepared the ground.
     std::vector<std::string> suspects(rewrite_rules.begin(), rewrite_rules.end());
     const auto eliminations = std::ranges::find(suspects, "CastChainElimination");
@@ -181,14 +232,25 @@ class OnnxRuntime final : public Target {
                                                  "Level1_RuleBasedTransformer",
                                                  "Level2_RuleBasedTransformer"};
 
-  Outcome ask(const Message& message, double patience = 1) {
-    return std::visit([](const auto& reply) { return outcome_of(reply); }, worker_.ask(message, patience));
+  bool is_native() { return worker_.greeting().value("native", false); }
+
+  Outcome ask(const Message& message) {
+    return std::visit([](const auto& reply) { return outcome_of(reply); }, worker_.ask(message));
+  }
+
+  /// Runs a model that does nothing.
+  Message idle_request() const {
+    const Tensor x{Type::float32, at::ones({1}, at::kDouble)};
+    const Graph graph{min_opset, {{"Identity", {"x"}, {"y"}}}, {"x"}, {"y"}, {{"x", x}}};
+    return request(to_proto(graph, {{"y", x}}).SerializeAsString(), graph, {.fresh_byte = {}, .traces_blocks = true});
   }
 
   Message request(const std::string& model, const Graph& graph, const Mode& mode) const {
     Message message{{{"optimize", mode.optimize}, {"threads", options_.threads}, {"config", options_.config}},
                     {model}};
-    message.header["fresh_byte"] = mode.fresh_byte;
+    if (mode.fresh_byte) message.header["fresh_byte"] = *mode.fresh_byte;
+    if (mode.traces_blocks) message.header["traced"] = true;
+    if (mode.traces_rewrites) message.header["verbose"] = true;
     if (mode.load_only) message.header["load_only"] = true;
     if (!mode.without_pass.empty()) {
       Json& disabled = message.header["config"][disabled_passes_key];
@@ -197,17 +259,18 @@ class OnnxRuntime final : public Target {
       disabled = disabled.is_null() ? names : disabled.get<std::string>() + ";" + names;
     }
     Json& inputs = message.header["inputs"] = Json::array();
-    for (const std::string& name : graph.inputs) {
-      const Tensor& input = graph.leaves.at(name);
-      inputs.push_back({{"type", onnx_code(input.type)}, {"shape", input.shape()}});
-      message.blobs.push_back(to_bytes(input));
-    }
+    for (const std::string& name : graph.inputs) inputs.push_back(describe_value(graph.leaves.at(name), message.blobs));
+    if (graph.second_inputs.empty()) return message;
+    message.header["runs"] = 2;
+    const Values second = graph.second_run().leaves;
+    for (const std::string& name : graph.inputs) inputs.push_back(describe_value(second.at(name), message.blobs));
     return message;
   }
 
   OnnxRuntimeOptions options_;
   Worker worker_;
   Build build_;
+  std::optional<BlockMap> blocks_;
 };
 
 }  // namespace

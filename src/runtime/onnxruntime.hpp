@@ -13,6 +13,8 @@ struct OnnxRuntimeOptions {
   int threads = 1;
   /// Session configuration entries.
   std::map<std::string, std::string> config;
+  /// Where a build with source coverage writes its profiles. Without one they are discarded.
+  std::string profile_folder;
 };
 
 /// Throws InputError if the build that the user named cannot be used, and SystemError if the bundled one

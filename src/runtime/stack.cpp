@@ -1,50 +1,36 @@
 #include "runtime/stack.hpp"
 
 #include <c10/util/Type.h>
-#include <elf.h>
+
 #include <fmt/ranges.h>
 
-#include <fstream>
+
 #include <map>
 #include <regex>
 
 #include "base/text.hpp"
+#include "runtime/elf.hpp"
 
 namespace jostle {
 namespace {
 
 constexpr std::size_t max_frames = 8;
 
-template <class Record>
-std::vector<Record> read_records(std::ifstream& file, std::uint64_t offset, std::uint64_t count) {
-  std::vector<Record> records(std::min<std::uint64_t>(count, 1 << 22));
-  file.seekg(static_cast<std::streamoff>(offset));
-  file.read(reinterpret_cast<char*>(records.data()),
-            static_cast<std::streamsize>(records.size() * sizeof(Record)));
-  return file ? records : std::vector<Record>();
-}
-
 std::string symbol_at(const std::string& path, std::uint64_t address) {
-  std::ifstream file(path, std::ios::binary);
-  const auto header = read_records<Elf64_Ehdr>(file, 0, 1);
-  if (header.empty()) return {};
-  const auto sections = read_records<Elf64_Shdr>(file, header[0].e_shoff, header[0].e_shnum);
-  for (const Elf64_Shdr& table : sections) {
-    if ((table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM) || table.sh_link >= sections.size())
-      continue;
-    for (const Elf64_Sym& symbol :
-         read_records<Elf64_Sym>(file, table.sh_offset, table.sh_size / sizeof(Elf64_Sym))) {
-      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || address - symbol.st_value >= symbol.st_size) continue;
-      std::string name;
-      file.seekg(static_cast<std::streamoff>(sections[table.sh_link].sh_offset + symbol.st_name));
-      std::getline(file, name, '\0');
-      return name.starts_with("_Z") ? c10::demangle(name.c_str()) : name;
-    }
-  }
-  return {};
+  static std::map<std::string, std::vector<FunctionSymbol>> files;
+  const auto [file, is_new] = files.try_emplace(path);
+  if (is_new) file->second = ElfFile(path).named_functions();
+  const auto after = std::ranges::upper_bound(file->second, address, {}, &FunctionSymbol::address);
+  if (after == file->second.begin() || address - std::prev(after)->address >= std::prev(after)->size) return {};
+  return demangled(std::prev(after)->name);
 }
 
 }  // namespace
+
+std::string demangled(const std::string& symbol) {
+  // What follows a dot names a piece that the compiler split off.
+  return symbol.starts_with("_Z") ? c10::demangle(symbol.substr(0, symbol.find('.')).c_str()) : symbol;
+}
 
 std::string bare_function_name(std::string_view signature) {
   std::string name;
@@ -66,7 +52,7 @@ std::vector<std::string> crash_frames(std::string_view output) {
   static const std::regex sanitizer_frame(R"( *#\d+ 0x[0-9a-f]+ in (.+) \S+)");
   static const std::regex system_library(
       R"(/(libc|libm|libpthread|libstdc\+\+|libgcc_s)[.-]|jostle-onnxruntime-worker)");
-  static std::map<std::string, std::string> names;
+  
 
   std::vector<std::string> frames;
   for (const std::string& line : split(output, "\n")) {
@@ -74,9 +60,8 @@ std::vector<std::string> crash_frames(std::string_view output) {
     std::smatch match;
     if (line.size() > 4096 || std::regex_search(line, system_library)) continue;
     if (std::regex_match(line, match, own_frame)) {
-      if (!names.contains(line))
-        names[line] = bare_function_name(symbol_at(match[2], std::stoull(match[1], nullptr, 16)));
-      if (!names[line].empty()) frames.push_back(names[line]);
+      const std::string name = bare_function_name(symbol_at(match[2], std::stoull(match[1], nullptr, 16)));
+      if (!name.empty()) frames.push_back(name);
     } else if (std::regex_match(line, match, sanitizer_frame)) {
       frames.push_back(bare_function_name(match.str(1)));
     }

@@ -14,4 +14,6 @@ std::vector<std::string> crash_frames(std::string_view output);
 /// `a::f` from `void a::f<int>(int) const`.
 std::string bare_function_name(std::string_view signature);
 
+std::string demangled(const std::string& symbol);
+
 }  // namespace jostle

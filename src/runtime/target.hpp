@@ -2,6 +2,8 @@
 
 #include "base/text.hpp"
 #include "graph/graph.hpp"
+#include "runtime/block_map.hpp"
+#include "graph/errors.hpp"
 
 namespace jostle {
 
@@ -17,18 +19,27 @@ struct Mode {
   /// A part of the usual time limit, for when many hangs are expected.
   double patience = 1;
   /// What each byte of newly allocated memory holds, so that reading it fails the same way every time.
-  int fresh_byte = usual_fresh_byte;
+  /// Leaving it as it is saves filling megabytes for every session.
+  std::optional<int> fresh_byte = usual_fresh_byte;
+  /// Whether to fill in the outcome's `blocks`, and its `rewrites`.
+  bool traces_blocks = false;
+  bool traces_rewrites = false;
 };
 
 /// What a target did with a model.
 struct Outcome {
   enum class Kind : std::uint8_t { ran, unsupported, error, crash, timeout };
   Kind kind = Kind::ran;
+  /// Those of a second run follow those of the first.
   std::vector<Tensor> outputs;
   /// One line, for every kind but `ran`.
   std::string message;
   /// The functions on the stack at a crash, innermost first, as far as the build names them.
   std::vector<std::string> frames;
+  /// The basic blocks that no earlier traced run reached, as indices into the `BlockMap`.
+  std::vector<std::uint32_t> blocks;
+  /// The passes that changed the graph, in order.
+  std::vector<std::string> rewrites;
 };
 
 /// Names exactly what is tested.
@@ -56,6 +67,11 @@ class Target {
   }
   /// The passes that may have changed this model, the likeliest culprit first.
   virtual std::vector<std::string> suspect_passes(const std::string& model, const Graph& graph) = 0;
+  /// Starts watching the target's code, leaving out what a model that does nothing reaches. Throws
+  /// Unsupported, with the reason, if that cannot be done.
+  virtual const BlockMap& watch_blocks() { throw Unsupported("the target does not show its code"); }
+  /// Ends the worker in an orderly way, so that a build with source coverage writes its profile.
+  virtual void write_profile() {}
   /// The next run gets a fresh worker.
   virtual void restart() = 0;
 };

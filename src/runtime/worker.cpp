@@ -1,6 +1,7 @@
 #include "runtime/worker.hpp"
 
 #include "base/errors.hpp"
+#include <sys/personality.h>
 
 namespace jostle {
 namespace {
@@ -8,19 +9,51 @@ namespace {
 constexpr Limits start_limits{.seconds = 120, .memory_mb = 16384};
 constexpr int requests_between_leak_checks = 256;
 
-}  // namespace
-
-const Json& Worker::greeting() {
-  if (child_) return greeting_;
-  auto child = std::make_unique<Child>(command_);
-  Reply reply = child->receive(start_limits);
+Json await_start(Child& child) {
+  Reply reply = child.receive(start_limits);
   if (const auto* death = std::get_if<Death>(&reply)) {
     const std::vector<std::string> lines = split(death->output, "\n");
     throw InputError("{}", lines.empty() ? "it " + death->summary : one_line(lines.back()));
   }
-  greeting_ = std::get<Message>(reply).header;
-  child_ = std::move(child);
+  return std::get<Message>(reply).header;
+}
+
+}  // namespace
+
+void Worker::start() {
+  if (original_) {
+    try {
+      child_ = std::make_unique<Child>(*original_, CopyOf());
+      return;
+    } catch (const SystemError&) {
+      // Something has killed the original, so start another.
+      original_.reset();
+    }
+  }
+  // Addresses decide the order of hash tables, and so which code a case reaches.
+  personality(personality(0xffffffff) | ADDR_NO_RANDOMIZE);
+  auto child = std::make_unique<Child>(command_, variables_);
+  greeting_ = await_start(*child);
+  for (const Message& request : warm_up_) {
+    child->send(request);
+    await_start(*child);
+  }
+  if (!warm_up_.empty() && greeting_.value("native", false)) {
+    child->send({{{"serve_copies", true}}});
+    if (await_start(*child).at("copies")) original_.swap(child);
+  }
+  child_ = child ? std::move(child) : std::make_unique<Child>(*original_, CopyOf());
+}
+
+const Json& Worker::greeting() {
+  if (!child_) start();
   return greeting_;
+}
+
+void Worker::warm_up_with(std::vector<Message> requests) {
+  warm_up_ = std::move(requests);
+  child_.reset();
+  original_.reset();
 }
 
 Reply Worker::ask(const Message& request, double patience) {

@@ -4,13 +4,18 @@
 
 namespace jostle {
 
-/// A persistent worker process, started again whenever it has gone.
+/// A persistent worker process, started again whenever it has gone. A worker that can copy itself is started
+/// and warmed up only once, and each fresh worker is a copy of that original.
 class Worker {
  public:
-  Worker(std::vector<std::string> command, Limits limits) : command_(std::move(command)), limits_(limits) {}
+  /// `variables` are NAME=VALUE.
+  Worker(std::vector<std::string> command, Limits limits, std::vector<std::string> variables = {})
+      : command_(std::move(command)), variables_(std::move(variables)), limits_(limits) {}
 
   /// The first message of the worker. Throws InputError, with what it printed, if it does not start.
   const Json& greeting();
+  /// From now on, every fresh worker has answered these requests.
+  void warm_up_with(std::vector<Message> requests);
   /// `patience` scales the time limit.
   Reply ask(const Message& request, double patience = 1);
   /// What the worker printed during the last request.
@@ -18,8 +23,13 @@ class Worker {
   void stop() { child_.reset(); }
 
  private:
+  void start();
+
   std::vector<std::string> command_;
+  std::vector<std::string> variables_;
   Limits limits_;
+  std::vector<Message> warm_up_;
+  std::unique_ptr<Child> original_;
   std::unique_ptr<Child> child_;
   Json greeting_;
   std::string last_output_;

@@ -9,24 +9,23 @@ namespace {
 TEST(Generator, MakesTheNodesAskedForAndAllReachAnOutput) {
   expect_property(150, [](std::uint64_t seed) {
     const int nodes = *rc::gen::inRange(1, 25);
-    Graph graph = unrestricted_generator({.nodes = nodes}).generate(seed, 0).graph;
+    Graph graph = CaseSource({.nodes = nodes}).generate(seed, 0).graph;
     prune(graph);
     RC_ASSERT(graph.size() == nodes);
   });
 }
 
 TEST(Generator, ACaseDependsOnlyOnSeedAndIndex) {
-  const Generator used = unrestricted_generator();
+  const CaseSource used = CaseSource();
   expect_property(50, [&](std::uint64_t seed, std::uint32_t index) {
     const std::string model = used.generate(seed, index).model;
-    RC_ASSERT(unrestricted_generator().generate(seed, index).model == model);
+    RC_ASSERT(CaseSource().generate(seed, index).model == model);
     RC_ASSERT(used.generate(seed, index + std::uint64_t{1}).model != model);
   });
 }
 
 TEST(Generator, DrawsEveryOperatorInEveryVersion) {
-  const Support everything;
-  const Policy policy{.keep_dull_chance = 1};
+  const Repertoire everything({.keep_dull_chance = 1}, {.max_opset = max_opset()});
   for (const Operator& op : all_operators()) {
     for (int opset = min_opset; op.draw && opset <= max_opset(); ++opset) {
       const Schema* schema = find_schema(op.name, opset);
@@ -34,9 +33,10 @@ TEST(Generator, DrawsEveryOperatorInEveryVersion) {
       Random random(1);
       bool valid = false;
       for (int draw = 0; draw < 300 && !valid; ++draw) {
-        GrowingGraph growing(policy, everything, random, opset, subject_formal(op, *schema).types.front(), 0);
+        Recipe recipe(everything, random, opset, subject_formal(op, *schema).types.front());
+ GrowingGraph growing(recipe);
         try {
-          valid = growing.try_node(op, growing.new_subject()) && !Trial(growing.finish()).model.empty();
+          valid = growing.try_node(op, growing.new_subject()) && !Trial(std::move(growing).finish().graph).model.empty();
         } catch (const NoAnswer&) {
           valid = false;
         }
@@ -47,7 +47,7 @@ TEST(Generator, DrawsEveryOperatorInEveryVersion) {
 }
 
 TEST(Generator, CoversTypesValuesShapesAndWiring) {
-  const Generator generator = unrestricted_generator();
+  const CaseSource generator = CaseSource();
   std::set<std::string> seen;
   int outputs = 0;
   int outputs_from_inputs = 0;
@@ -92,13 +92,13 @@ TEST(Generator, AvoidsWhatTheTargetLacks) {
   Support support{.max_opset = 13};
   for (int opset = min_opset; opset <= 13; ++opset)
     support.lacking.insert(subject_key(*find_schema("Abs", opset), Type::float32));
-  const Generator generator({.nodes = 3, .operators = {"Abs"}}, support);
+  const CaseSource generator({.nodes = 3, .operators = {"Abs"}}, "jostle", support);
   for (int index = 0; index < 100; ++index) {
     const Trial trial = generator.generate(1, index);
     EXPECT_LE(trial.graph.opset, 13);
     EXPECT_NE(trial.oracle.values().at(trial.graph.outputs.front()).type, Type::float32);
   }
-  EXPECT_THROW(Generator({.operators = {"Gelu"}}, support), InputError);
+  EXPECT_THROW(Repertoire({.operators = {"Gelu"}}, support), InputError);
 }
 
 }  // namespace

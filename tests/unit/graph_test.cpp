@@ -65,7 +65,7 @@ TEST(Tensor, SizesPastTheLimitAreRefusedWithoutOverflow) {
 }
 
 TEST(Graph, SurvivesTheRoundTripThroughOnnx) {
-  const Generator generator = unrestricted_generator();
+  const CaseSource generator = CaseSource();
   expect_property(200, [&](std::uint64_t index) {
     const Trial trial = generator.generate(1, index);
     onnx::ModelProto model;

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "compiler/generate/generator.hpp"
+#include "compiler/generate/strategy.hpp"
 
 namespace jostle {
 
@@ -34,9 +34,16 @@ inline Graph single(const std::string& op, const std::vector<Tensor>& operands,
   return graph_of({node}, leaves, opset);
 }
 
-/// Draws from everything that the reference has, as if a target lacked nothing.
-inline Generator unrestricted_generator(Policy policy = {}) {
-  return {std::move(policy), {.max_opset = max_opset()}};
-}
+/// A strategy that draws from everything that the reference has, as if a target lacked nothing.
+struct CaseSource {
+  explicit CaseSource(Policy policy = {}, std::string_view name = "jostle", Support support = {.max_opset = max_opset()})
+      : repertoire(std::move(policy), std::move(support)), strategy(strategy_named(name)(repertoire, models)) {}
+
+  Trial generate(std::uint64_t seed, std::uint64_t index) const { return strategy->generate(seed, index); }
+
+  Repertoire repertoire;
+  UserModels models;
+  std::unique_ptr<Strategy> strategy;
+};
 
 }  // namespace jostle

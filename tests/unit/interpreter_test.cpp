@@ -166,7 +166,7 @@ TEST(Gradients, MatchFiniteDifferencesForEveryFloatOperator) {
     if (!op.draw || schema == nullptr || without.contains(op.name) ||
         !contains(schema->output(0).types, Type::float64))
       continue;
-    const Generator generator = unrestricted_generator({.nodes = 1,
+    const CaseSource generator = CaseSource({.nodes = 1,
                                                         .operators = {op.name},
                                                         .leaf_elements = 64,
                                                         .edge_value_chance = 0,

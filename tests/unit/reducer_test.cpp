@@ -37,12 +37,12 @@ TEST(Reducer, ShrinksTiedAxesTogetherAndFillsEmptyOnes) {
 
 TEST(Reducer, StopsAtItsBudget) {
   int asked = 0;
-  reduce(unrestricted_generator().generate(1, 0), [&](Trial&) { return ++asked < 0; }, 5);
+  reduce(CaseSource().generate(1, 0), [&](Trial&) { return ++asked < 0; }, 5);
   EXPECT_EQ(asked, 5);
 }
 
 TEST(Reducer, KeepsTheFailureOfAnyGeneratedCase) {
-  const Generator generator = unrestricted_generator();
+  const CaseSource generator = CaseSource();
   expect_property(60, [&](std::uint64_t seed) {
     const Trial start = generator.generate(seed, 0);
     const std::string op = *rc::gen::elementOf(list_operators(start.graph));

@@ -2,20 +2,63 @@
 // docs/architecture.md describes the messages.
 #include <malloc.h>
 
+#include "base/files.hpp"
+#include "breakpoints.hpp"
 #include "crash_trace.hpp"
-#include "process/channel.hpp"
+#include "process/child.hpp"
 #include "runtime.hpp"
 
+namespace jostle {
+namespace {
+
+bool has_one_thread() {
+  std::error_code error;
+  return std::distance(fs::directory_iterator("/proc/self/task", error), {}) == 1;
+}
+
+Message answer(const Runtime& runtime, const Message& request) {
+  const Json& header = request.header;
+  if (header.contains("breakpoints")) {
+    std::vector<std::uint32_t> offsets(header.at("breakpoints").get<std::size_t>());
+    request.blobs.at(0).copy(reinterpret_cast<char*>(offsets.data()), offsets.size() * sizeof(offsets[0]));
+    plant_breakpoints(runtime.image(), offsets);
+    return {Json::object()};
+  }
+  // Without a model, the request asks what the last copy reached before it died.
+  if (request.blobs.empty()) return {{{"blocks", take_hits()}}};
+  if (!header.contains("traced")) return runtime.answer(request);
+  forget_hits();
+  Message reply = runtime.answer(request);
+  reply.header["blocks"] = take_hits();
+  return reply;
+}
+
+void serve(Channel& parent, const Runtime& runtime) {
+  parent.send({{{"version", runtime.version()}, {"native", true}}});
+  while (const std::optional<Message> request = parent.receive()) {
+    if (request->header.contains("exit")) return;
+    if (!request->header.contains("serve_copies")) {
+      parent.send(answer(runtime, *request));
+      continue;
+    }
+    const bool copies = has_one_thread();
+    parent.send({{{"copies", copies}}});
+    if (copies) serve_copies(parent, remove_taken_breakpoints);
+  }
+}
+
+}  // namespace
+}  // namespace jostle
+
 int main(int argc, char** argv) try {
-  using namespace jostle;
-  Channel parent = Channel::to_parent();
+  // Never closed: the parent takes that as the end, and a profile is written only at exit.
+  static auto& parent = *new jostle::Channel(jostle::Channel::to_parent());
   // Handing each session's memory back to the system would cost a page fault for every page of the next.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  const Runtime runtime(argc == 2 ? argv[1] : "");
-  trace_crashes();
-  parent.send({{{"version", runtime.version()}}});
-  while (const std::optional<Message> request = parent.receive()) parent.send(runtime.answer(*request));
+  static const jostle::Runtime runtime(argc == 2 ? argv[1] : "");
+  jostle::trace_crashes();
+  jostle::serve(parent, runtime);
   return 0;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

@@ -30,6 +30,8 @@ Runtime::Runtime(const std::string& library) {
   const auto get_base = reinterpret_cast<const OrtApiBase* (*)()>(dlsym(handle, "OrtGetApiBase"));
   if (get_base == nullptr) throw InputError("it is not ONNX Runtime: it has no OrtGetApiBase");
   version_ = get_base()->GetVersionString();
+  if (Dl_info library_info{}; dladdr(reinterpret_cast<void*>(get_base), &library_info) != 0)
+    image_ = static_cast<std::uint8_t*>(library_info.dli_fbase);
   api_ = get_base()->GetApi(api_version);
   if (api_ == nullptr) throw InputError("ONNX Runtime {} is too old", version_);
   check(api_->CreateEnv(ORT_LOGGING_LEVEL_FATAL, "jostle", &environment_));
@@ -45,7 +47,8 @@ void Runtime::check(OrtStatus* status) const {
 }
 
 Message Runtime::answer(const Message& request) const {
-  mallopt(M_PERTURB, request.header.value("fresh_byte", 0xff) ^ 0xff);
+  // glibc fills new memory with the complement of this value, and leaves it alone at 0.
+  mallopt(M_PERTURB, request.header.contains("fresh_byte") ? request.header.at("fresh_byte").get<int>() ^ 0xff : 0);
   try {
     const Owned<OrtSession> session = load(request);
     if (request.header.value("load_only", false)) return {{{"outputs", Json::array()}}};
@@ -88,30 +91,55 @@ Message Runtime::run(OrtSession* session, const Message& request) const {
   };
   const std::vector<char*> input_names = names(api_->SessionGetInputCount, api_->SessionGetInputName);
   const std::vector<char*> output_names = names(api_->SessionGetOutputCount, api_->SessionGetOutputName);
-  if (input_names.size() + 1 != request.blobs.size())
-    throw Refusal(ORT_FAIL, "the session's inputs are not the model's");
-
-  std::vector<Owned<OrtValue>> owned_values;
-  std::vector<OrtValue*> inputs(input_names.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const Json& input = request.header.at("inputs").at(i);
-    const std::vector<std::int64_t> shape = input.at("shape");
-    const std::string& bytes = request.blobs[i + 1];
-    check(api_->CreateTensorWithDataAsOrtValue(memory_, const_cast<char*>(bytes.data()), bytes.size(),
-                                               shape.data(), shape.size(), input.at("type"), &inputs[i]));
-    owned_values.emplace_back(inputs[i], api_->ReleaseValue);
-  }
-  std::vector<OrtValue*> outputs(output_names.size());
-  check(api_->Run(session, nullptr, input_names.data(), inputs.data(), inputs.size(), output_names.data(),
-                  outputs.size(), outputs.data()));
-  for (OrtValue* output : outputs) owned_values.emplace_back(output, api_->ReleaseValue);
+  const Json& given = request.header.at("inputs");
+  const std::size_t runs = request.header.value("runs", 1);
+  if (runs * input_names.size() != given.size()) throw Refusal(ORT_FAIL, "the session's inputs are not the model's");
 
   Message reply{{{"outputs", Json::array()}}};
-  for (OrtValue* output : outputs) append_output(output, reply);
+  const std::string* blob = request.blobs.data() + 1;
+  for (std::size_t turn = 0; turn < runs; ++turn) {
+    std::vector<Owned<OrtValue>> owned;
+    std::vector<OrtValue*> inputs(input_names.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = make_input(given[turn * inputs.size() + i], blob, owned);
+    std::vector<OrtValue*> outputs(output_names.size());
+    check(api_->Run(session, nullptr, input_names.data(), inputs.data(), inputs.size(), output_names.data(),
+                    outputs.size(), outputs.data()));
+    for (OrtValue* output : outputs) owned.emplace_back(output, api_->ReleaseValue);
+    for (OrtValue* output : outputs) reply.header["outputs"].push_back(read_output(output, reply.blobs));
+  }
   return reply;
 }
 
-void Runtime::append_output(OrtValue* value, Message& reply) const {
+OrtValue* Runtime::make_input(const Json& input, const std::string*& blob, std::vector<Owned<OrtValue>>& owned) const {
+  OrtValue* value = nullptr;
+  if (input.contains("items")) {
+    std::vector<OrtValue*> items;
+    for (const Json& item : input.at("items")) items.push_back(make_input(item, blob, owned));
+    if (items.empty()) throw Refusal(ORT_NOT_IMPLEMENTED, "the C API cannot pass an empty sequence");
+    check(api_->CreateValue(items.data(), items.size(), ONNX_TYPE_SEQUENCE, &value));
+  } else {
+    const std::vector<std::int64_t> shape = input.at("shape");
+    const std::string& bytes = *blob++;
+    check(api_->CreateTensorWithDataAsOrtValue(memory_, const_cast<char*>(bytes.data()), bytes.size(),
+                                               shape.data(), shape.size(), input.at("type"), &value));
+  }
+  return owned.emplace_back(value, api_->ReleaseValue).get();
+}
+
+Json Runtime::read_output(OrtValue* value, std::vector<std::string>& blobs) const {
+  ONNXType kind{};
+  check(api_->GetValueType(value, &kind));
+  if (kind == ONNX_TYPE_SEQUENCE) {
+    std::size_t count = 0;
+    check(api_->GetValueCount(value, &count));
+    Json items = Json::array();
+    for (std::size_t i = 0; i < count; ++i) {
+      OrtValue* item = nullptr;
+      check(api_->GetValue(value, static_cast<int>(i), allocator_, &item));
+      items.push_back(read_output(Owned<OrtValue>(item, api_->ReleaseValue).get(), blobs));
+    }
+    return {{"items", items}};
+  }
   OrtTensorTypeAndShapeInfo* info = nullptr;
   check(api_->GetTensorTypeAndShape(value, &info));
   const Owned<OrtTensorTypeAndShapeInfo> owned(info, api_->ReleaseTensorTypeAndShapeInfo);
@@ -125,9 +153,8 @@ void Runtime::append_output(OrtValue* value, Message& reply) const {
   check(api_->GetDimensions(info, shape.data(), rank));
   void* data = nullptr;
   check(api_->GetTensorMutableData(value, &data));
-  reply.header["outputs"].push_back({{"type", type}, {"shape", shape}});
-  reply.blobs.push_back(size == 0 ? ""
-                                  : std::string(static_cast<const char*>(data), size * element_bytes(type)));
+  blobs.push_back(size == 0 ? "" : std::string(static_cast<const char*>(data), size * element_bytes(type)));
+  return {{"type", type}, {"shape", shape}};
 }
 
 }  // namespace jostle

@@ -13,6 +13,8 @@ class Runtime {
   explicit Runtime(const std::string& library);
 
   const std::string& version() const { return version_; }
+  /// Where the library is loaded.
+  std::uint8_t* image() const { return image_; }
   /// Loads the request's model and runs it. A refusal by ONNX Runtime is an answer too.
   Message answer(const Message& request) const;
 
@@ -23,8 +25,12 @@ class Runtime {
   void check(OrtStatus* status) const;
   Owned<OrtSession> load(const Message& request) const;
   Message run(OrtSession* session, const Message& request) const;
-  void append_output(OrtValue* value, Message& reply) const;
+  /// `blob` is where the value's data starts, and moves past it.
+  OrtValue* make_input(const Json& input, const std::string*& blob, std::vector<Owned<OrtValue>>& owned) const;
+  /// Returns the value's description, and adds its data to `blobs`.
+  Json read_output(OrtValue* value, std::vector<std::string>& blobs) const;
 
+  std::uint8_t* image_ = nullptr;
   const OrtApi* api_ = nullptr;
   OrtEnv* environment_ = nullptr;
   OrtAllocator* allocator_ = nullptr;

@@ -34,7 +34,9 @@ def answer(header: Header, blobs: list[bytes]) -> Message:
         if header.get("load_only"):
             return encode_outputs([])
         names = [port.name for port in session.get_inputs()]
-        return encode_outputs(session.run(None, dict(zip(names, decode_inputs(header, blobs)))))
+        inputs = iter(decode_inputs(header, blobs))
+        runs = [session.run(None, dict(zip(names, inputs))) for _ in range(header.get("runs", 1))]
+        return encode_outputs([output for outputs in runs for output in outputs])
     except Exception as error:  # Whatever the target raises is its answer.
         message = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", str(error))
         return {"error": message, "not_implemented": type(error).__name__ == "NotImplemented"}, []

@@ -37,15 +37,27 @@ TYPE_CODES = {name: code for code, name in DTYPES.items()}
 
 
 def decode_inputs(header: Header, blobs: list[bytes]) -> list[Any]:
-    return [
-        np.frombuffer(blob, DTYPES[entry["type"]]).reshape(entry["shape"]).copy()
-        for entry, blob in zip(header["inputs"], blobs[1:])
-    ]
+    """Arrays, and lists of them for sequences."""
+    data = iter(blobs[1:])
+
+    def decode(entry: Header) -> Any:
+        if "items" in entry:
+            return [decode(item) for item in entry["items"]]
+        return np.frombuffer(next(data), DTYPES[entry["type"]]).reshape(entry["shape"]).copy()
+
+    return [decode(entry) for entry in header["inputs"]]
 
 
-def encode_outputs(arrays: list[Any]) -> Message:
-    entries = [{"type": TYPE_CODES[array.dtype.name], "shape": list(array.shape)} for array in arrays]
-    return {"outputs": entries}, [array.tobytes() for array in arrays]
+def encode_outputs(values: list[Any]) -> Message:
+    blobs: list[bytes] = []
+
+    def encode(value: Any) -> Header:
+        if isinstance(value, list):
+            return {"items": [encode(item) for item in value]}
+        blobs.append(value.tobytes())
+        return {"type": TYPE_CODES[value.dtype.name], "shape": list(value.shape)}
+
+    return {"outputs": [encode(value) for value in values]}, blobs
 
 
 def serve(greeting: Header, answer: Callable[[Header, list[bytes]], Message]) -> None:
@@ -64,5 +76,5 @@ def serve(greeting: Header, answer: Callable[[Header, list[bytes]], Message]) ->
         (count,) = struct.unpack("<Q", prefix)
         parts = [stream.read(length) for length in struct.unpack(f"<{count}Q", stream.read(8 * count))]
         header = json.loads(parts[0])
-        libc.mallopt(M_PERTURB, header["fresh_byte"] ^ 0xFF)
+        libc.mallopt(M_PERTURB, header.get("fresh_byte", 0xFF) ^ 0xFF)
         send(*answer(header, parts[1:]))

@@ -21,7 +21,7 @@ bool reads_fresh_memory(const Failure& failure, Target& target) {
   const auto answer = [&](int fresh_byte) {
     const Mode mode{.optimize = failure.judgement.needs_optimizer, .fresh_byte = fresh_byte};
     std::string bytes;
-    for (const Tensor& output : target.run(failure.trial.model, failure.trial.graph, mode).outputs)
+    for (const Tensor& output : parts_of(target.run(failure.trial.model, failure.trial.graph, mode).outputs))
       bytes += to_bytes(output);
     return bytes;
   };
@@ -84,6 +84,19 @@ bool fails_alike(Trial& trial, const Judgement& judgement, Target& target, int m
   if (seen.needs_optimizer && seen.verdict == Verdict::unsupported) seen.verdict = Verdict::error;
   if (!same_failure(seen, judgement)) return false;
   return !judgement.needs_optimizer || trial.run(target, {.optimize = false}).accepted();
+}
+
+Failure plainest_failure(Failure failure, Target& target) {
+  for (Graph& plainer : without_scaffolding(failure.trial)) {
+    try {
+      Trial trial(std::move(plainer));
+      Judgement judgement = trial.screen(target, target.run(trial.model, trial.graph, quick_mode), !failure.judgement.needs_optimizer);
+      if (judgement.failed()) return plainest_failure({std::move(trial), std::move(judgement)}, target);
+    } catch (const NoAnswer&) {
+      // This opset cannot spell it out.
+    }
+  }
+  return failure;
 }
 
 Failure first_failure(Failure failure, Target& target) {

@@ -24,6 +24,10 @@ bool same_failure(const Judgement& a, const Judgement& b);
 /// Whether `trial` fails as `judgement` says. It costs one run of the target if it does not.
 bool fails_alike(Trial& trial, const Judgement& judgement, Target& target, int members);
 
+/// The case without those of its second run, local functions, branches and loops that it does not need in
+/// order to fail somehow. Known findings are recognised only in plain nodes.
+Failure plainest_failure(Failure failure, Target& target);
+
 /// The shortest start of the graph that fails in any way. A wrong shape often surfaces as some later node's
 /// error, and this finds the node that is at fault.
 Failure first_failure(Failure failure, Target& target);

@@ -60,13 +60,13 @@ std::variant<std::string, Failure> KnownFindings::explain(Failure failure, Targe
 
     if (!pattern.pass.empty()) {
       const bool nominated = !nodes.empty() || same_error;
-      if (nominated && failure.trial.run(target, {.without_pass = pattern.pass}).accepted()) return id;
+      if (nominated && failure.trial.run(target, {.without_pass = pattern.pass, .fresh_byte = std::nullopt}).accepted()) return id;
     } else if (!nodes.empty()) {
       Graph rest = cut_nodes(failure.trial.graph, nodes, failure.trial.oracle.values(), Binding::input);
       if (rest.outputs.empty()) return id;
       try {
         Trial trial(std::move(rest));
-        Judgement judgement = trial.screen(target, /*both_modes=*/false);
+        Judgement judgement = trial.screen(target, target.run(trial.model, trial.graph, quick_mode));
         if (!judgement.failed()) return id;
         // The case has another fault. Any of the findings may explain that one.
         failure = {std::move(trial), std::move(judgement)};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/graph.hpp"
+#include "base/text.hpp"
 
 namespace jostle {
 
@@ -13,5 +14,8 @@ std::string list_graph(const Graph& graph, const Values& values);
 
 /// The operators other than Constant, each once, in order.
 std::vector<std::string> list_operators(const Graph& graph);
+
+/// The same for a program that draws it, as the field `graph` of finding.json.
+Json describe_graph(const Graph& graph, const Values& values);
 
 }  // namespace jostle

@@ -26,7 +26,7 @@ bool is_default(const Attribute& value, const std::optional<Attribute>& fallback
   if (const auto* list = std::get_if<Shape>(&value)) return list->empty();
   return fallback && std::visit(
                          [&]<class Kind>(const Kind& given) {
-                           if constexpr (std::is_same_v<Kind, Tensor>) {
+                           if constexpr (std::is_same_v<Kind, Tensor> || std::is_same_v<Kind, Body>) {
                              return false;
                            } else {
                              return std::holds_alternative<Kind>(*fallback) &&
@@ -49,7 +49,7 @@ std::string attribute_trait(const std::string& name, const Attribute& value) {
   // These place or size the computation. They survive reduction by chance, and would split one fault.
   constexpr std::array incidental{
       "keepdims",   "kernel_shape", "pads",      "strides", "epsilon", "perm", "size",  "k",
-      "num_groups", "num_outputs",  "blocksize", "value",   "starts",  "ends", "split", "scales"};
+      "num_groups", "num_outputs",  "blocksize", "value",   "starts",  "ends", "split", "scales", "body", "then_branch", "else_branch", "num_scan_inputs", "hidden_size", "equation", "q_num_heads", "kv_num_heads", "num_heads"};
   return contains(incidental, name) ? "" : name;
 }
 
@@ -128,7 +128,7 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
     if (node.inputs[i].empty()) continue;
     const Tensor& operand = values.at(node.inputs[i]);
     const bool is_data = i == 0 || schema.input(i).type_parameter == schema.output(0).type_parameter;
-    if (is_data && operand.size() == 0) traits.insert("empty");
+    if (is_data && operand.size() == 0 && !operand.is_sequence()) traits.insert("empty");
     if (is_data) traits.insert(type_trait(operand.type));
     if (is_axis(schema.input(i).name) && any_set(operand.data < 0)) traits.insert(negative_axis);
     add_value_traits(operand, traits);
@@ -138,6 +138,8 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
     traits.insert(name == "to" ? type_trait(values.at(node.outputs.front()).type)
                                : attribute_trait(name, value));
   }
+  if (node.outlined) traits.insert("in a local function");
+  if (!graph.second_inputs.empty()) traits.insert("second run");
   traits.erase("");
   return traits;
 }

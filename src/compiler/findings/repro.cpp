@@ -28,10 +28,11 @@ graph = helper.make_graph(
     initializer=[{initializers}
     ],
 )
-model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", {opset})], ir_version={ir_version})
+opsets = [{opsets}]
+{functions}model = helper.make_model(graph, opset_imports=opsets, ir_version={ir_version}{with_functions})
 onnx.checker.check_model(model)
-inputs = {{{feeds}
-}}
+runs = [{runs}
+]
 # Each output by the operator specification, and how far below and above it rounding may go (inf: not checked).
 expected = [{expected}
 ]
@@ -42,8 +43,8 @@ options.intra_op_num_threads = {threads}
 {setup}session = ort.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
 {run}
 
-correct = True
-for output, got, (want, below, above) in zip(graph.output, results, expected):
+correct = len(results) == len(expected)
+for got, (name, want, below, above) in zip(results, expected):
     if got.dtype == want.dtype and got.shape == want.shape:
         right = (got == want) | ((got != got) & (want != want)) | np.isinf(above)
         if want.dtype.kind == "f":
@@ -54,7 +55,7 @@ for output, got, (want, below, above) in zip(graph.output, results, expected):
         if right.all():
             continue
     correct = False
-    print(f"{{output.name}} is {{got.dtype}}{{list(got.shape)}}\n{{got}}")
+    print(f"{{name}} is {{got.dtype}}{{list(got.shape)}}\n{{got}}")
     print(f"but should be {{want.dtype}}{{list(want.shape)}}\n{{want}}")
 print("ONNX Runtime", ort.__version__, "is", "correct" if correct else "wrong")
 sys.exit(0 if correct else 1)
@@ -78,8 +79,13 @@ def from_ort(value):
     return (bits.astype(np.uint32) << 16).view(np.float32).reshape(value.shape())
 
 
-feeds = {info.name: to_ort(inputs[info.name], info) for info in graph.input}
-results = [from_ort(value) for value in session.run_with_ort_values(None, feeds)])py";
+feeds = [{info.name: to_ort(inputs[info.name], info) for info in graph.input} for inputs in runs]
+results = [from_ort(value) for each in feeds for value in session.run_with_ort_values(None, each)])py";
+
+constexpr std::string_view plain_run = "results = [value for inputs in runs for value in session.run(None, inputs)]";
+
+constexpr std::string_view open_sequences = R"py(
+results = [part for value in results for part in (value if isinstance(value, list) else [value])])py";
 
 constexpr std::string_view memory_guard = R"py(
 
@@ -120,6 +126,11 @@ std::string list_literal(const Tensor& tensor) {
 }
 
 std::string array_literal(const Tensor& tensor) {
+  if (tensor.is_sequence()) {
+    Names items;
+    std::ranges::transform(*tensor.items, std::back_inserter(items), array_literal);
+    return fmt::format("[{}]", fmt::join(items, ", "));
+  }
   const std::string reshape = tensor.rank() == 1 ? "" : fmt::format(".reshape({})", tensor.shape());
   return fmt::format("np.array({}, \"{}\"){}", list_literal(tensor), for_numpy(tensor).type, reshape);
 }
@@ -138,9 +149,43 @@ std::string float_literal(double value) {
   return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
 }
 
-std::string attribute_literal(const Attribute& attribute) {
+template <class Range, class Literal>
+std::string lines_of(const Range& range, std::string_view indent, Literal literal) {
+  std::string text;
+  for (const auto& item : range) text += fmt::format("\n{}{},", indent, literal(item));
+  return text;
+}
+
+std::string declaration_literal(const onnx::ValueInfoProto& info) {
+  if (!info.has_type()) return fmt::format("helper.make_empty_tensor_value_info({})", quote(info.name()));
+  const onnx::TypeProto::Tensor& type = tensor_type_of(info.type());
+  std::vector<std::string> sizes;
+  for (const auto& dimension : type.shape().dim()) {
+    const std::string symbol = dimension.has_dim_param() ? quote(dimension.dim_param()) : "None";
+    sizes.push_back(dimension.has_dim_value() ? std::to_string(dimension.dim_value()) : symbol);
+  }
+  return fmt::format("helper.make_tensor_{}value_info({}, {}, {})", info.type().has_sequence_type() ? "sequence_" : "", quote(info.name()),
+                     type_literal(type_from_onnx(type.elem_type())), type.has_shape() ? fmt::format("[{}]", fmt::join(sizes, ", ")) : "None");
+}
+
+std::string node_literal(const onnx::NodeProto& node, const std::string& indent);
+
+std::string nodes_literal(const google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes, const std::string& indent) {
+  return lines_of(nodes, indent, [&](const onnx::NodeProto& node) { return node_literal(node, indent); });
+}
+
+std::string body_literal(const onnx::GraphProto& body, const std::string& outer) {
+  const std::string indent = outer + "    ";
+  return fmt::format("helper.make_graph([{0}\n{3}], \"body\", [{1}\n{3}], [{2}\n{3}])", nodes_literal(body.node(), indent),
+                     lines_of(body.input(), indent, declaration_literal), lines_of(body.output(), indent, declaration_literal), outer);
+}
+
+std::string attribute_literal(const onnx::AttributeProto& proto, const std::string& indent) {
+  if (proto.has_g()) return body_literal(proto.g(), indent);
+  const Attribute attribute = from_proto(proto);
   if (const auto* tensor = std::get_if<Tensor>(&attribute)) return tensor_literal("value", *tensor);
   if (const auto* text = std::get_if<std::string>(&attribute)) return quote(*text);
+  if (const auto* texts = std::get_if<Names>(&attribute)) return quote_all(*texts);
   if (const auto* real = std::get_if<double>(&attribute)) return float_literal(*real);
   if (const auto* integers = std::get_if<Shape>(&attribute)) return fmt::format("{}", *integers);
   if (const auto* integer = std::get_if<std::int64_t>(&attribute)) return std::to_string(*integer);
@@ -150,30 +195,38 @@ std::string attribute_literal(const Attribute& attribute) {
 }
 
 // Attribute names come from the schema, which the checker has enforced.
-std::string node_literal(const Node& node) {
-  std::string text = fmt::format("helper.make_node({}, {}, {}", quote(node.op), quote_all(node.inputs),
-                                 quote_all(node.outputs));
-  for (const auto& [name, value] : node.attributes) {
-    const auto* list = std::get_if<Shape>(&value);
-    if (list == nullptr || !list->empty()) text += fmt::format(", {}={}", name, attribute_literal(value));
+std::string node_literal(const onnx::NodeProto& node, const std::string& indent) {
+  std::string text = fmt::format("helper.make_node({}, {}, {}", quote(node.op_type()), quote_all({node.input().begin(), node.input().end()}),
+                                 quote_all({node.output().begin(), node.output().end()}));
+  if (!node.domain().empty()) text += ", domain=" + quote(node.domain());
+  for (const onnx::AttributeProto& attribute : node.attribute()) {
+    const std::string value = attribute.has_ref_attr_name() ? "[]" : attribute_literal(attribute, indent);
+    if (value != "[]") text += fmt::format(", {}={}", attribute.name(), value);
   }
   return text + ")";
 }
 
-std::string declaration_literal(const onnx::ValueInfoProto& info) {
-  std::vector<std::string> sizes;
-  for (const auto& dimension : info.type().tensor_type().shape().dim()) {
-    const std::string symbol = dimension.has_dim_param() ? quote(dimension.dim_param()) : "None";
-    sizes.push_back(dimension.has_dim_value() ? std::to_string(dimension.dim_value()) : symbol);
-  }
-  return fmt::format("helper.make_tensor_value_info({}, {}, [{}])", quote(info.name()),
-                     type_literal(type_from_onnx(info.type().tensor_type().elem_type())),
-                     fmt::join(sizes, ", "));
+std::string functions_literal(const onnx::ModelProto& model) {
+  if (model.functions().empty()) return "";
+  std::string references;
+  const auto function_literal = [&, index = 0](const onnx::FunctionProto& function) mutable {
+    for (const onnx::AttributeProto& attribute : function.node(0).attribute()) {
+      if (!attribute.has_ref_attr_name()) continue;
+      references += fmt::format("functions[{0}].node[0].attribute.add(name={1}, ref_attr_name={1}, type=onnx.AttributeProto.{2})\n", index,
+                                quote(attribute.name()), onnx::AttributeProto::AttributeType_Name(attribute.type()));
+    }
+    ++index;
+    const auto quoted = [](const auto& names) { return quote_all({names.begin(), names.end()}); };
+    return fmt::format("helper.make_function({}, {}, {}, {}, [{}\n    ], opsets[:1], {})", quote(function.domain()), quote(function.name()),
+                       quoted(function.input()), quoted(function.output()), nodes_literal(function.node(), "        "), quoted(function.attribute()));
+  };
+  const std::string functions = lines_of(model.functions(), "    ", function_literal);
+  return fmt::format("functions = [{}\n]\n{}", functions, references);
 }
 
 /// One tolerance for the whole output where that still shows the fault, and else the oracle's for each
 /// element.
-std::string expectation_literal(const Envelope& envelope, const Tensor* actual) {
+std::string expectation_literal(const std::string& name, const Envelope& envelope, const Tensor* actual) {
   const Tensor& want = envelope.rounded();
   std::vector<double> below(want.size(), 0);
   std::vector<double> above(want.size(), 0);
@@ -194,18 +247,11 @@ std::string expectation_literal(const Envelope& envelope, const Tensor* actual) 
     one_will_do &=
         envelope.accepts(*actual, i) || !(std::abs(actual->reals()[i] - want.reals()[i]) <= 2 * widest);
   }
-  if (one_will_do) return fmt::format("({0}, {1:.2g}, {1:.2g})", array_literal(want), 1.1 * widest);
+  if (one_will_do) return fmt::format("({2}, {0}, {1:.2g}, {1:.2g})", array_literal(want), 1.1 * widest, quote(name));
   const auto each = [&](const std::vector<double>& margins) {
     return array_literal({Type::float64, real_list(margins).reshape(want.shape())});
   };
-  return fmt::format("({},\n     {},\n     {})", array_literal(want), each(below), each(above));
-}
-
-template <class Range, class Literal>
-std::string lines_of(const Range& range, std::string_view indent, Literal literal) {
-  std::string text;
-  for (const auto& item : range) text += fmt::format("\n{}{},", indent, literal(item));
-  return text;
+  return fmt::format("({}, {},\n     {},\n     {})", quote(name), array_literal(want), each(below), each(above));
 }
 
 }  // namespace
@@ -235,30 +281,34 @@ std::string repro_script(Failure& failure, const Outcome& outcome, const OnnxRun
     setup += fmt::format(memory_guard, options.limits.memory_mb);
   }
 
+  const std::vector<Tensor> actual = parts_of(outcome.outputs);
   std::vector<std::string> expectations;
   for (const Envelope& envelope : failure.trial.oracle.envelopes()) {
     const std::size_t index = expectations.size();
-    expectations.push_back(
-        expectation_literal(envelope, index < outcome.outputs.size() ? &outcome.outputs[index] : nullptr));
+    expectations.push_back(expectation_literal(failure.trial.oracle.part_names()[index], envelope, index < actual.size() ? &actual[index] : nullptr));
   }
-  constexpr std::string_view deep = "        ";
+  Names opsets;
+  for (const auto& imported : model.opset_import()) opsets.push_back(fmt::format("helper.make_opsetid({}, {})", quote(imported.domain()), imported.version()));
+  const auto feeds = [&](const Values* run) {
+    return fmt::format("{{{}\n    }}", lines_of(graph.inputs, "        ", [&](const std::string& name) { return quote(name) + ": " + array_literal(run->at(name)); }));
+  };
+  const bool sequences = std::ranges::any_of(graph.outputs, [&](const std::string& name) { return values.at(name).is_sequence(); });
+  const std::string deep = "        ";
   return fmt::format(
-      script, fmt::arg("imports", imports), fmt::arg("nodes", lines_of(graph.nodes, deep, node_literal)),
+      script, fmt::arg("imports", imports), fmt::arg("nodes", nodes_literal(model.graph().node(), deep)),
       fmt::arg("inputs", lines_of(model.graph().input(), deep, declaration_literal)),
       fmt::arg("outputs", lines_of(model.graph().output(), deep, declaration_literal)),
       fmt::arg("initializers", lines_of(model.graph().initializer(), deep,
                                         [&](const onnx::TensorProto& constant) {
                                           return tensor_literal(constant.name(), values.at(constant.name()));
                                         })),
-      fmt::arg("feeds", lines_of(graph.inputs, "    ",
-                                 [&](const std::string& name) {
-                                   return quote(name) + ": " + array_literal(values.at(name));
-                                 })),
-      fmt::arg("expected", lines_of(expectations, "    ", std::identity())), fmt::arg("opset", graph.opset),
+      fmt::arg("runs", lines_of(failure.trial.oracle.values_of_runs(), "    ", feeds)),
+      fmt::arg("expected", lines_of(expectations, "    ", std::identity())), fmt::arg("opsets", fmt::join(opsets, ", ")),
+      fmt::arg("functions", functions_literal(model)), fmt::arg("with_functions", model.functions().empty() ? "" : ", functions=functions"),
       fmt::arg("ir_version", model.ir_version()),
       fmt::arg("level", failure.judgement.needs_optimizer ? "ORT_ENABLE_ALL" : "ORT_DISABLE_ALL"),
       fmt::arg("threads", options.threads), fmt::arg("setup", setup),
-      fmt::arg("run", bfloat16 ? run_with_bfloat16 : "results = session.run(None, inputs)"));
+      fmt::arg("run", fmt::format("{}{}", bfloat16 ? run_with_bfloat16 : plain_run, sequences ? open_sequences : "")));
 }
 
 }  // namespace jostle

@@ -5,7 +5,8 @@
 #include "base/build_info.hpp"
 #include "compiler/findings/listing.hpp"
 #include "compiler/findings/repro.hpp"
-#include "graph/case_file.hpp"
+
+#include <ranges>
 
 namespace jostle {
 namespace {
@@ -46,20 +47,30 @@ std::string fenced(std::string_view text, std::string_view language = "text") {
   return fmt::format("{0}{1}\n{2}{3}{0}\n", fence, language, text, text.ends_with('\n') ? "" : "\n");
 }
 
-std::string describe_wrong_elements(const Failure& failure, const Outcome& outcome) {
-  std::string rows;
-  const std::vector<std::string>& names = failure.trial.graph.outputs;
-  for (std::size_t i = 0; i < names.size() && i < outcome.outputs.size(); ++i) {
-    const Tensor& want = failure.trial.oracle.values().at(names[i]);
-    const Tensor& got = outcome.outputs[i];
-    if (got.type != want.type || got.shape() != want.shape()) continue;
-    std::vector<std::int64_t> wrong = failure.trial.oracle.wrong_elements(i, got);
-    if (std::ssize(wrong) > wrong_elements_shown) wrong.resize(wrong_elements_shown);
-    for (const std::int64_t element : wrong) {
-      rows += fmt::format("| {} | {} | {} |\n",
-                          escape_markdown(one_line(names[i]) + describe_position(got, element)),
-                          want.text_at(element), got.text_at(element));
+/// The first few, each as {"element", "expected", "actual"}.
+Json wrong_elements(Failure& failure, const Outcome& outcome) {
+  Json rows = Json::array();
+  Oracle& oracle = failure.trial.oracle;
+  const std::vector<Tensor> parts = parts_of(outcome.outputs);
+  for (std::size_t i = 0; i < parts.size() && parts.size() == oracle.part_names().size(); ++i) {
+    const Tensor& want = oracle.envelopes()[i].rounded();
+    const Tensor& got = parts[i];
+    const std::string name = one_line(oracle.part_names()[i]);
+    if (got.type != want.type || got.shape() != want.shape()) {
+      rows.push_back({{"element", name}, {"expected", describe_type(want)}, {"actual", describe_type(got)}});
+      continue;
     }
+    for (const std::int64_t element : oracle.wrong_elements(i, got) | std::views::take(wrong_elements_shown))
+      rows.push_back({{"element", name + describe_position(got, element)}, {"expected", want.text_at(element)}, {"actual", got.text_at(element)}});
+  }
+  return rows;
+}
+
+std::string describe_wrong_elements(const Failure& failure, const Json& elements) {
+  std::string rows;
+  for (const Json& row : elements) {
+    const auto cell = [&](const char* key) { return escape_markdown(row.at(key).get<std::string>()); };
+    rows += fmt::format("| {} | {} | {} |\n", cell("element"), cell("expected"), cell("actual"));
   }
   if (failure.reads_fresh_memory) rows += "\nThe wrong values come from uninitialised memory.\n";
   return rows.empty() ? "" : "\n| Element | Expected | Actual |\n|---|---|---|\n" + rows;
@@ -73,8 +84,7 @@ std::string describe_stage(const Failure& failure) {
   return fmt::format("{} Disabling `{}` alone cures it.", stage, failure.pass);
 }
 
-std::string markdown_report(const Finding& finding, const Failure& failure, const Outcome& outcome,
-                            const Build& build) {
+std::string markdown_report(const Finding& finding, const Failure& failure, const Json& elements, const Build& build) {
   const Graph& graph = failure.trial.graph;
   std::string symptom = failure.judgement.detail;
   for (const std::string& frame : failure.judgement.frames) symptom += "\n  in " + frame;
@@ -92,7 +102,7 @@ std::string markdown_report(const Finding& finding, const Failure& failure, cons
       "## To reproduce\n\n{}\n"
       "## Build tested\n\n- ONNX Runtime {}, CPU execution provider\n- {} (fingerprint {})\n- {} {}\n\n"
       "Found and reduced by Jostle {}.\n",
-      escape_markdown(finding.title), fenced(symptom), describe_wrong_elements(failure, outcome),
+      escape_markdown(finding.title), fenced(symptom), describe_wrong_elements(failure, elements),
       describe_stage(failure), graph.opset, fmt::join(links, ", "),
       fenced(list_graph(graph, failure.trial.oracle.values())),
       fenced(finding.files.at("repro.py"), "python"), escape_markdown(build.version),
@@ -118,8 +128,9 @@ Finding write_up(Failure& failure, const Pattern& pattern, Target& target, const
 
   Finding finding{finding_id(pattern, target.build()), pattern.verdict, title_of(failure, pattern)};
   finding.files["repro.py"] = repro_script(failure, outcome, options);
-  finding.files["report.md"] = markdown_report(finding, failure, outcome, target.build());
-  for (auto& [name, contents] : case_files(trial.model, trial.graph, trial.oracle.values())) {
+  const Json elements = wrong_elements(failure, outcome);
+  finding.files["report.md"] = markdown_report(finding, failure, elements, target.build());
+  for (auto& [name, contents] : trial.files()) {
     finding.files["case/" + name] = std::move(contents);
   }
   Json record{{"format", finding_format},
@@ -135,6 +146,8 @@ Finding write_up(Failure& failure, const Pattern& pattern, Target& target, const
               {"operators", list_operators(trial.graph)},
               {"nodes", trial.graph.size()},
               {"opset", trial.graph.opset},
+{"graph", describe_graph(trial.graph, trial.oracle.values())},
+{"elements", elements},
               {"target", target.build()},
               {"jostle", jostle_version}};
   record.update(origin);

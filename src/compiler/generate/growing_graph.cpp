@@ -1,9 +1,11 @@
 #include "compiler/generate/growing_graph.hpp"
 
+#include "compiler/generate/node_draft.hpp"
+
 namespace jostle {
 namespace {
 
-constexpr double constant_node_chance = 0.1;
+constexpr int draws_per_node = 40;
 
 double non_finite_share(const Tensor& x) {
   if (!is_float(x.type) || x.size() == 0) return 0;
@@ -19,138 +21,35 @@ bool is_uniform(const Tensor& x) {
 
 }  // namespace
 
-const Formal& subject_formal(const Operator& op, const Schema& schema) {
-  return op.subject_input == Operator::result_type ? schema.output(0) : schema.input(op.subject_input);
+GrowingGraph::GrowingGraph(Recipe& recipe, const Graph& beside)
+    : recipe_(recipe), random_(recipe.random), interpreter_(recipe.opset, recipe.leaves.element_limit()), graph_{.opset = recipe.opset}, new_name_(beside) {}
+
+GrowingGraph::GrowingGraph(Recipe& recipe, Evaluated start)
+    : recipe_(recipe), random_(recipe.random), interpreter_(std::move(start.run)), graph_(std::move(start.graph)), new_name_(graph_) {
+  for (const std::string& name : graph_.inputs) entries_.push_back({name, values().at(name), true, true});
+  std::erase_if(graph_.outputs, [&](const std::string& name) {
+    const bool is_loose_end = !graph_.leaves.contains(name) && !graph_.is_consumed(name);
+    if (is_loose_end) entries_.push_back(subject_named(name));
+    return is_loose_end;
+  });
 }
 
-/// Collects a node and the leaves that it needs, without touching the graph until `commit`.
-class GrowingGraph::NodeDraft final : public Draft {
- public:
-  NodeDraft(GrowingGraph& owner, const Schema& node_schema, const Entry& start)
-      : Draft(owner.random_, node_schema, owner.graph_.opset), owner_(owner), subject_(start) {}
-
-  std::int64_t size() override { return owner_.leaves_.size(); }
-  const Tensor& subject_value() const override { return subject_.value; }
-
-  /// Names the outputs and evaluates the node. Throws a NoAnswer.
-  const Node& evaluate() {
-    while (!node.inputs.empty() && node.inputs.back().empty()) node.inputs.pop_back();
-    for (std::string& name : node.outputs) name = new_name();
-    for (const Leaf& leaf : new_leaves_) owner_.interpreter_.bind(leaf.entry.name, leaf.entry.value);
-    owner_.interpreter_.append(node);
-    return node;
-  }
-
-  void commit(bool dead_end) {
-    Graph& graph = owner_.graph_;
-    bool from_input = false;
-    for (const auto& [entry, reusable] : new_leaves_) {
-      if (!entry.from_input && random.chance(constant_node_chance) &&
-          (opset >= 9 || is_float(entry.value.type)) && (opset >= 13 || entry.value.type != Type::bfloat16)) {
-        graph.nodes.push_back({"Constant", {}, {entry.name}, {{"value", entry.value}}});
-      } else {
-        graph.leaves[entry.name] = entry.value;
-      }
-      if (entry.from_input) graph.inputs.push_back(entry.name);
-      if (reusable) owner_.entries_.push_back(entry);
-    }
-    for (Entry& entry : owner_.entries_) {
-      if (!contains(node.inputs, entry.name)) continue;
-      entry.used = true;
-      from_input |= entry.from_input;
-    }
-    for (const std::string& name : node.outputs) {
-      if (dead_end) {
-        owner_.dead_ends_.push_back(name);
-      } else {
-        owner_.entries_.push_back({name, owner_.values().at(name), from_input});
-      }
-    }
-    graph.nodes.push_back(node);
-  }
-
- private:
-  struct Leaf {
-    Entry entry;
-    /// Data may be used again by other nodes. Axes, shapes and the like may not.
-    bool reusable;
-  };
-
-  std::string new_name() { return fmt::format("v{}", owner_.next_name_++); }
-
-  std::string use_subject() override {
-    if (subject_.name.empty()) {
-      subject_.name = new_name();
-      new_leaves_.push_back({subject_, true});
-    }
-    return subject_.name;
-  }
-
-  std::string use_parameter(Tensor value) override {
-    new_leaves_.push_back(
-        {{new_name(), std::move(value), random.chance(owner_.policy_.runtime_parameter_chance)}, false});
-    return new_leaves_.back().entry.name;
-  }
-
-  std::pair<std::string, Shape> use_operand(Type type, Domain domain, const Fits& fits,
-                                            const Shape& fresh_shape) override {
-    if (random.chance(owner_.policy_.reuse_chance)) {
-      std::vector<const Entry*> candidates;
-      for (const Entry& entry : owner_.entries_) {
-        if (entry.value.type != type || !fits(entry.value.data.sizes()) || !lies_in(entry.value, domain))
-          continue;
-        // Joining a loose end keeps the outputs few.
-        candidates.insert(candidates.end(), entry.used || entry.name == subject_.name ? 1 : 4, &entry);
-      }
-      if (!candidates.empty()) {
-        const Entry& chosen = *random.pick(candidates);
-        return {chosen.name, chosen.value.shape()};
-      }
-    }
-    const bool constant =
-        random.chance(owner_.policy_.constant_operand_chance) || (fresh_shape.empty() && random.chance(0.6));
-    new_leaves_.push_back({{new_name(), owner_.leaves_.values(type, fresh_shape, domain), !constant}, true});
-    return {new_leaves_.back().entry.name, fresh_shape};
-  }
-
-  Type choose_type(const std::vector<Type>& allowed) override {
-    if (allowed.empty()) throw Misfit("no type");
-    if (!random.chance(owner_.any_type_chance_)) {
-      for (const Type usual : {subject_.value.type, owner_.main_type_, Type::float32}) {
-        if (contains(allowed, usual)) return usual;
-      }
-    }
-    return random.pick(allowed);
-  }
-
-  GrowingGraph& owner_;
-  Entry subject_;
-  std::vector<Leaf> new_leaves_;
-};
-
-GrowingGraph::GrowingGraph(const Policy& policy, const Support& support, Random& random, int opset,
-                           Type main_type, double any_type_chance)
-    : policy_(policy),
-      support_(support),
-      random_(random),
-      main_type_(main_type),
-      any_type_chance_(any_type_chance),
-      leaves_(policy, random),
-      interpreter_(opset, leaves_.element_limit()),
-      graph_{.opset = opset} {}
-
 GrowingGraph::Entry GrowingGraph::new_subject() {
-  return {"", leaves_.values(main_type_, leaves_.shape(), Domain::any),
-          !random_.chance(policy_.constant_subject_chance)};
+  return {"", recipe_.leaves.values(recipe_.main_type, recipe_.leaves.shape(), Domain::any), !random_.chance(recipe_.policy.constant_subject_chance)};
+}
+
+GrowingGraph::Entry GrowingGraph::borrow(const std::string& name, const Tensor& value) {
+  interpreter_.bind(name, value);
+  return entries_.emplace_back(name, value, true, true);
 }
 
 GrowingGraph::Entry GrowingGraph::choose_subject() {
-  const bool branches = random_.chance(policy_.branch_chance);
+  const bool branches = random_.chance(recipe_.policy.branch_chance);
   std::vector<double> weights;
   for (const Entry& entry : entries_) {
     double weight = branches || !entry.used ? 1 : 0.001;
     if (!entry.from_input) weight *= 0.1;
-    if (entry.value.size() <= 1) weight *= 0.3;
+    if (entry.value.size() <= 1 && !entry.value.is_sequence()) weight *= 0.3;
     weights.push_back(weight);
   }
   weights.push_back(branches ? 0.6 : 0.02);
@@ -158,18 +57,30 @@ GrowingGraph::Entry GrowingGraph::choose_subject() {
   return chosen < entries_.size() ? entries_[chosen] : new_subject();
 }
 
+bool GrowingGraph::grow_to(int size) {
+  for (int missing = size - graph_.size(), failures = 0; missing > 0;) {
+    if (failures == draws_per_node) return false;
+    const Entry subject = failures % 8 == 7 ? new_subject() : choose_subject();
+    // After a few misses the favoured operators evidently do not fit what the graph has.
+    const Operator* op = recipe_.draw_operator(subject.value, /*unbiased=*/failures >= 6);
+    const bool grew = op != nullptr && try_node(*op, subject);
+    failures = grew ? 0 : failures + 1;
+    missing -= grew ? 1 : 0;
+  }
+  return true;
+}
+
 bool GrowingGraph::try_node(const Operator& op, const Entry& subject) {
-  const Schema& schema = *find_schema(op.name, graph_.opset);
-  NodeDraft draft(*this, schema, subject);
+  const Schema* schema = find_schema(op.name, graph_.opset);
+  if (schema == nullptr) return false;
+  const Noise before = interpreter_.notes();
+  NodeDraft draft(*this, *schema, subject);
   try {
-    const int open_before = interpreter_.notes().open_results();
-    const int refusals_before = interpreter_.notes().refusals();
     op.draw(draft);
     const Node& node = draft.evaluate();
-    const bool left_open = interpreter_.notes().open_results() > open_before;
-    if (interpreter_.notes().refusals() > refusals_before) return false;
-    if (support_.lacking.contains(kernel_key(node, schema, values()))) return false;
-    if (!is_worth_keeping(node, subject.value, left_open)) return false;
+    const bool left_open = interpreter_.notes().open_results() > before.open_results();
+    if (interpreter_.notes().refusals() > before.refusals()) return false;
+    if (!recipe_.repertoire.admits(node, graph_.opset, values()) || !is_worth_keeping(node, subject.value, left_open)) return false;
     draft.commit(left_open);
     return true;
   } catch (const NoAnswer&) {
@@ -179,25 +90,80 @@ bool GrowingGraph::try_node(const Operator& op, const Entry& subject) {
 
 bool GrowingGraph::is_worth_keeping(const Node& node, const Tensor& subject, bool left_open) {
   const Tensor& result = values().at(node.outputs.front());
-  if (result.rank() > 6) return false;
-  const bool emptied = result.size() == 0 && subject.size() > 0 && !leaves_.allows_empty();
+  if (result.rank() > 6 || result.size() > std::max(subject.size(), recipe_.leaves.element_limit())) return false;
+  if (recipe_.avoidance != nullptr) {
+    Features features;
+    add_features(node, graph_, values(), features);
+    if (random_.chance(recipe_.avoidance->rejection_chance(features))) return false;
+  }
+  const bool emptied = result.size() == 0 && !result.is_sequence() && subject.size() > 0 && !recipe_.leaves.allows_empty();
   const bool spoiled = non_finite_share(result) > non_finite_share(subject) + 0.1;
   const bool flattened = is_uniform(result) && !is_uniform(subject) && subject.size() > 1;
-  return !(left_open || emptied || spoiled || flattened) || random_.chance(policy_.keep_dull_chance);
+  return !(left_open || emptied || spoiled || flattened) || random_.chance(recipe_.policy.keep_dull_chance);
 }
 
-Graph GrowingGraph::finish() {
-  Graph graph = graph_;
-  for (const Entry& entry : entries_) {
-    const Node* source = graph.producer(entry.name);
-    const bool computed = source != nullptr && source->op != "Constant";
-    if (computed && (!entry.used || random_.chance(policy_.inner_output_chance)))
-      graph.outputs.push_back(entry.name);
+void GrowingGraph::commit(const Node& node, bool dead_end) {
+  const Names uses = node.uses();
+  bool from_input = false;
+  for (Entry& entry : entries_) {
+    if (!contains(uses, entry.name)) continue;
+    entry.used = true;
+    from_input |= entry.from_input;
   }
-  graph.outputs.insert(graph.outputs.end(), dead_ends_.begin(), dead_ends_.end());
-  if (!graph.inputs.empty() && random_.chance(policy_.pass_through_chance))
-    graph.outputs.push_back(random_.pick(graph.inputs));
-  return graph;
+  for (const std::string& name : node.outputs) {
+    if (dead_end) {
+      graph_.outputs.push_back(name);
+    } else {
+      entries_.push_back({name, values().at(name), from_input});
+    }
+  }
+  graph_.nodes.push_back(node);
+}
+
+std::string GrowingGraph::add_leaf(const Tensor& value, Binding binding) {
+  std::string name = new_name_();
+  interpreter_.bind(name, graph_.leaves[name] = as_leaf(value));
+  if (binding == Binding::input) {
+    graph_.inputs.push_back(name);
+    entries_.push_back({name, value, true, true});
+  }
+  return name;
+}
+
+const Names& GrowingGraph::add(Node node) {
+  if (!recipe_.repertoire.allows(node.op)) throw Misfit("{} is not among the chosen operators", node.op);
+  std::ranges::generate(node.outputs, std::ref(new_name_));
+  const Interpreter::Mark mark = interpreter_.mark();
+  try {
+    interpreter_.append(node);
+    if (!recipe_.repertoire.admits(node, graph_.opset, values())) throw Misfit("the target lacks this {}", node.op);
+  } catch (const NoAnswer&) {
+    interpreter_.rewind(mark);
+    throw;
+  }
+  commit(node, /*dead_end=*/false);
+  return graph_.nodes.back().outputs;
+}
+
+void GrowingGraph::outline_some() {
+  const std::int64_t first = random_.between(0, std::ssize(graph_.nodes) - 1);
+  const std::span run = std::span(graph_.nodes).subspan(first, std::min(random_.between(1, 3), std::ssize(graph_.nodes) - first));
+  if (std::ranges::count(run, "Constant", &Node::op) == std::ssize(run)) return;
+  for (Node& node : run) node.outlined = true;
+}
+
+Evaluated GrowingGraph::finish() && {
+  for (const Entry& entry : entries_) {
+    const Node* source = graph_.producer(entry.name);
+    const bool computed = source != nullptr && source->op != "Constant";
+    if (computed && (!entry.used || random_.chance(recipe_.policy.inner_output_chance))) graph_.outputs.push_back(entry.name);
+  }
+  prune(graph_);
+  if (!graph_.inputs.empty() && random_.chance(recipe_.policy.pass_through_chance)) {
+    const std::string& passed = random_.pick(graph_.inputs);
+    if (!contains(graph_.outputs, passed)) graph_.outputs.push_back(passed);
+  }
+  return {std::move(graph_), std::move(interpreter_)};
 }
 
 }  // namespace jostle

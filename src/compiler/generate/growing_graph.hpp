@@ -1,13 +1,16 @@
 #pragma once
 
-#include "compiler/generate/leaves.hpp"
-#include "compiler/generate/support.hpp"
+#include "compiler/generate/recipe.hpp"
+#include "graph/edit.hpp"
 #include "interp/interpreter.hpp"
 
 namespace jostle {
 
-/// The formal whose type an operator's subject must have.
-const Formal& subject_formal(const Operator& op, const Schema& schema);
+/// A graph, and the reference's run of it.
+struct Evaluated {
+  Graph graph;
+  Interpreter run;
+};
 
 /// A graph that is built one node at a time with concrete values. Each node is evaluated as it is drawn, and
 /// is dropped again if the result is undefined, too large or dull.
@@ -21,38 +24,52 @@ class GrowingGraph {
     bool used = false;
   };
 
-  /// Free type parameters take `main_type` where they can, except with `any_type_chance`.
-  GrowingGraph(const Policy& policy, const Support& support, Random& random, int opset, Type main_type,
-               double any_type_chance);
+  /// An empty graph, whose names avoid those of `beside`.
+  explicit GrowingGraph(Recipe& recipe, const Graph& beside = {});
+  /// Goes on from the inputs and outputs of `start`, so that the pattern between them stays as it is.
+  GrowingGraph(Recipe& recipe, Evaluated start);
 
-  /// A value to grow from: most often one that nothing uses yet.
-  Entry choose_subject();
+  Recipe& recipe() const { return recipe_; }
+  const Graph& graph() const { return graph_; }
+  const Values& values() const { return interpreter_.values(); }
+
+  /// Draws nodes until there are `size`. False if it got stuck.
+  bool grow_to(int size);
   /// A new leaf, which joins the graph only if a node is built on it.
   Entry new_subject();
+  /// A subject that is in the graph, or that some other graph has.
+  Entry subject_named(const std::string& name) const { return {name, values().at(name), true}; }
+  Entry borrow(const std::string& name, const Tensor& value);
   /// Adds a node of `op` that consumes `subject`. False, with the graph unchanged, if this draw is no good.
   bool try_node(const Operator& op, const Entry& subject);
 
-  const Values& values() const { return interpreter_.values(); }
+  std::string add_leaf(const Tensor& value, Binding binding);
+  /// Adds exactly this node, and names its outputs. Throws a NoAnswer, with the graph unchanged.
+  const Names& add(Node node);
+  /// Has a few neighbouring nodes written as a local function.
+  void outline_some();
+
   /// The graph, with every unused value and a few others as outputs.
-  Graph finish();
+  Evaluated finish() &&;
 
  private:
   class NodeDraft;
+  class Scope;
 
+  Entry choose_subject();
   bool is_worth_keeping(const Node& node, const Tensor& subject, bool left_open);
+  /// Joins an evaluated node to the graph. Nothing is built on a `dead_end`.
+  void commit(const Node& node, bool dead_end);
 
-  const Policy& policy_;
-  const Support& support_;
+  Recipe& recipe_;
   Random& random_;
-  Type main_type_;
-  double any_type_chance_;
-  LeafSource leaves_;
   Interpreter interpreter_;
+  /// Its outputs are the values that are outputs whatever else is added.
   Graph graph_;
   std::vector<Entry> entries_;
-  /// Results that the specification leaves partly open. Nothing is built on them.
-  std::vector<std::string> dead_ends_;
-  int next_name_ = 0;
+  NameSource new_name_;
+  /// How many subgraphs are being drawn.
+  int depth_ = 0;
 };
 
 }  // namespace jostle

@@ -35,4 +35,7 @@ class LeafSource {
 /// Whether an existing value can serve where `domain` is asked for.
 bool lies_in(const Tensor& value, Domain domain);
 
+/// Uniform numbers in [low, high), or fair bools.
+Tensor uniform_values(Random& random, Type type, const Shape& shape, double low, double high);
+
 }  // namespace jostle

@@ -5,9 +5,11 @@
 
 namespace jostle {
 
-/// The limits and probabilities of the default strategy. compiler/settings.cpp names and explains each.
+/// The limits and probabilities of the strategies. compiler/settings.cpp names and explains each.
 struct Policy {
   int nodes = 10;
+  /// Whether a motif with more nodes than that is left out, rather than used whole.
+  bool exact_nodes = true;
   /// The operators to draw from. Empty means all.
   std::vector<std::string> operators;
 
@@ -29,6 +31,20 @@ struct Policy {
   double inner_output_chance = 0.06;
   double pass_through_chance = 0.02;
   double keep_dull_chance = 0.08;
+  double symbolic_chance = 0.12;
+  double second_run_chance = 0.35;
+  double local_function_chance = 0.03;
+
+  double corpus_chance = 0.5;
+  double saved_chance = 0.3;
+  double motif_chance = 0.3;
+  double function_body_chance = 0.03;
+  double mutation_chance = 0.55;
+
+  bool avoid_known = true;
+
+  bool binning = true;
+  bool value_search = true;
 };
 
 }  // namespace jostle

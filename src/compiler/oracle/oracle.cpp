@@ -2,19 +2,37 @@
 
 namespace jostle {
 
-Oracle::Oracle(const Graph& graph, std::int64_t element_limit)
-    : reference_(graph, element_limit),
-      outputs_(graph.outputs),
-      may_refuse_(reference_.notes().refusals() > 0) {
-  for (const std::string& name : outputs_) envelopes_.emplace_back(values().at(name));
+Oracle::Oracle(const Graph& graph, std::int64_t element_limit, std::optional<Interpreter> first_run) : outputs_(graph.outputs) {
+  runs_.push_back(first_run ? std::move(*first_run) : Interpreter(graph, element_limit));
+  if (!graph.second_inputs.empty()) runs_.emplace_back(graph.second_run(), element_limit);
+  for (const Interpreter& run : runs_) {
+    may_refuse_ |= run.notes().refusals() > 0;
+    for (const std::string& output : outputs_) {
+      const Tensor& value = run.values().at(output);
+      const std::string name = &run == &reference() ? output : "the second run's " + output;
+      for (const Tensor& part : value.parts()) {
+        part_names_.push_back(value.is_sequence() ? fmt::format("{}[{}]", name, &part - value.items->data()) : name);
+        envelopes_.emplace_back(part);
+      }
+    }
+  }
+}
+
+std::vector<const Values*> Oracle::values_of_runs() const {
+  std::vector<const Values*> all;
+  all.reserve(runs_.size());
+  for (const Interpreter& run : runs_) all.push_back(&run.values());
+  return all;
 }
 
 bool Oracle::widen(int members) {
   if (next_member_ >= members || !doubt_.empty()) return false;
   try {
     Noise noise = next_member_ < 0 ? Noise() : Noise(next_member_);
-    const std::vector<Tensor> run = reference_.rerun(outputs_, noise);
-    for (std::size_t i = 0; i < run.size(); ++i) envelopes_[i].include(run[i]);
+    std::vector<Tensor> parts;
+    for (const Interpreter& run : runs_) std::ranges::move(parts_of(run.rerun(outputs_, noise)), std::back_inserter(parts));
+    if (parts.size() != envelopes_.size()) throw Unspecified("a sequence has another length");
+    for (std::size_t i = 0; i < parts.size(); ++i) envelopes_[i].include(parts[i]);
     may_refuse_ |= noise.refusals() > 0;
     ++next_member_;
   } catch (const NoAnswer& error) {
@@ -39,7 +57,21 @@ std::vector<std::int64_t> Oracle::wrong_elements(std::size_t index, const Tensor
 
 Judgement Oracle::judge(const Outcome& outcome, int members) {
   using Kind = Outcome::Kind;
-  if (outcome.kind == Kind::ran) return judge_outputs(outcome.outputs, members);
+  if (outcome.kind == Kind::ran) {
+    const std::size_t expected = runs_.size() * outputs_.size();
+    if (outcome.outputs.size() != expected) return {Verdict::wrong_shape, fmt::format("{} outputs, expected {}", outcome.outputs.size(), expected)};
+    for (std::size_t i = 0; i < expected; ++i) {
+      const std::string& name = outputs_[i % outputs_.size()];
+      const Tensor& want = runs_[i / outputs_.size()].values().at(name);
+      const Tensor& got = outcome.outputs[i];
+      if (got.is_sequence() == want.is_sequence() && got.parts().size() == want.parts().size()) continue;
+      while (widen(members)) {
+      }
+      if (!doubt_.empty()) return {Verdict::inconclusive, doubt_};
+      return {Verdict::wrong_shape, fmt::format("{} is {}, expected {}", name, describe_type(got), describe_type(want))};
+    }
+    return judge_parts(parts_of(outcome.outputs), members);
+  }
   if (outcome.kind == Kind::unsupported) return {Verdict::unsupported, outcome.message};
   while (!may_refuse_ && widen(members)) {
   }
@@ -51,30 +83,27 @@ Judgement Oracle::judge(const Outcome& outcome, int members) {
           outcome.frames};
 }
 
-Judgement Oracle::judge_outputs(const std::vector<Tensor>& outputs, int members) {
-  if (outputs.size() != outputs_.size()) {
-    return {Verdict::wrong_shape, fmt::format("{} outputs, expected {}", outputs.size(), outputs_.size())};
-  }
-  const auto mismatch = [&](Verdict verdict, std::size_t i) -> Judgement {
-    return {verdict, fmt::format("{} is {}, expected {}", outputs_[i], describe_type(outputs[i]),
+Judgement Oracle::judge_parts(const std::vector<Tensor>& parts, int members) {
+const auto mismatch = [&](Verdict verdict, std::size_t i) -> Judgement {
+    return {verdict, fmt::format("{} is {}, expected {}", part_names_[i], describe_type(parts[i]),
                                  describe_type(envelopes_[i].rounded()))};
   };
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
+  for (std::size_t i = 0; i < parts.size(); ++i) {
     const Envelope& envelope = envelopes_[i];
-    if (outputs[i].type != envelope.rounded().type) return mismatch(Verdict::wrong_type, i);
-    while (outputs[i].data.sizes() != envelope.rounded().data.sizes() && !envelope.shape_varies()) {
+    if (parts[i].type != envelope.rounded().type) return mismatch(Verdict::wrong_type, i);
+    while (parts[i].data.sizes() != envelope.rounded().data.sizes() && !envelope.shape_varies()) {
       if (!widen(members))
         return doubt_.empty() ? mismatch(Verdict::wrong_shape, i) : Judgement{Verdict::inconclusive, doubt_};
     }
   }
 
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
+  for (std::size_t i = 0; i < parts.size(); ++i) {
     const Envelope& envelope = envelopes_[i];
-    for (std::int64_t element = 0, size = outputs[i].size(); element < size && !envelope.shape_varies();
+    for (std::int64_t element = 0, size = parts[i].size(); element < size && !envelope.shape_varies();
          ++element) {
-      while (!envelope.accepts(outputs[i], element)) {
+      while (!envelope.accepts(parts[i], element)) {
         if (!widen(members))
-          return doubt_.empty() ? describe_wrong_result(i, outputs[i])
+          return doubt_.empty() ? describe_wrong_result(i, parts[i])
                                 : Judgement{Verdict::inconclusive, doubt_};
       }
     }
@@ -91,10 +120,16 @@ Judgement Oracle::judge_outputs(const std::vector<Tensor>& outputs, int members)
 Judgement Oracle::describe_wrong_result(std::size_t index, const Tensor& actual) const {
   const std::vector<std::int64_t> wrong = wrong_elements(index, actual);
   const std::int64_t first = wrong.front();
-  return {Verdict::wrong_result, fmt::format("{}{} is {}, expected {} ({} of {} wrong)", outputs_[index],
+  return {Verdict::wrong_result, fmt::format("{}{} is {}, expected {} ({} of {} wrong)", part_names_[index],
                                              describe_position(actual, first), actual.text_at(first),
                                              envelopes_[index].rounded().text_at(first), wrong.size(),
                                              counted(actual.size(), "element"))};
+}
+
+std::vector<Tensor> parts_of(const std::vector<Tensor>& values) {
+  std::vector<Tensor> parts;
+  for (const Tensor& value : values) std::ranges::copy(value.parts(), std::back_inserter(parts));
+  return parts;
 }
 
 std::string describe_position(const Tensor& tensor, std::int64_t index) {

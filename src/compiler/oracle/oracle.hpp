@@ -18,32 +18,41 @@ inline constexpr int extra_members = 512;
 
 class Oracle {
  public:
-  /// Runs the reference. Throws a NoAnswer.
-  explicit Oracle(const Graph& graph, std::int64_t element_limit = max_elements);
+  /// Runs the reference, unless the `first_run` of the graph is given. Throws a NoAnswer.
+  explicit Oracle(const Graph& graph, std::int64_t element_limit = max_elements, std::optional<Interpreter> first_run = {});
 
-  const Values& values() const { return reference_.values(); }
+  const Interpreter& reference() const { return runs_.front(); }
+  const Values& values() const { return reference().values(); }
+  /// Those of the first run and, if the graph has one, the second.
+  std::vector<const Values*> values_of_runs() const;
   /// Runs only as many noisy members as it needs, and keeps them for the next call.
   Judgement judge(const Outcome& outcome, int members = all_members);
-  /// One for each output, over all the members.
+  /// The oracle judges *parts*: each tensor that an output of a run is or holds, in order.
+  const Names& part_names() const { return part_names_; }
+  /// One for each part, over all the members.
   const std::vector<Envelope>& envelopes();
-  /// The flat positions in `actual` of the elements that are wrong for output `index`.
+  /// The flat positions in `actual` of the elements that are wrong for part `index`.
   std::vector<std::int64_t> wrong_elements(std::size_t index, const Tensor& actual) const;
 
  private:
   /// Adds the next run to the envelopes. False once `members` have run, or one has left the defined.
   bool widen(int members);
-  Judgement judge_outputs(const std::vector<Tensor>& outputs, int members);
+  Judgement judge_parts(const std::vector<Tensor>& parts, int members);
   Judgement describe_wrong_result(std::size_t index, const Tensor& actual) const;
 
-  Interpreter reference_;
-  std::vector<std::string> outputs_;
+  std::vector<Interpreter> runs_;
+  Names outputs_;
+  Names part_names_;
   std::vector<Envelope> envelopes_;
   /// The wide run is number -1.
   int next_member_ = -1;
-  bool may_refuse_;
+  bool may_refuse_ = false;
   /// Why some run of the reference had no answer, if one had none.
   std::string doubt_;
 };
+
+/// The tensors that the `values` are or hold.
+std::vector<Tensor> parts_of(const std::vector<Tensor>& values);
 
 /// The coordinates of a flat position, such as "[0, 2]".
 std::string describe_position(const Tensor& tensor, std::int64_t index);

@@ -2,20 +2,18 @@
 
 #include "graph/proto.hpp"
 #include "graph/validate.hpp"
+#include "graph/case_file.hpp"
 
 namespace jostle {
-namespace {
-
-/// The `fresh_byte` that leaves new memory as it is, which saves filling megabytes for every session.
-constexpr int unfilled = 0xff;
-
-}  // namespace
-
-Trial::Trial(Graph source, std::int64_t element_limit)
-    : graph(std::move(source)), oracle(graph, element_limit) {
+Trial::Trial(Graph source, std::int64_t element_limit, std::optional<Interpreter> first_run)
+    : graph(std::move(source)), oracle(graph, element_limit, std::move(first_run)) {
   require(!graph.outputs.empty(), "the graph has no outputs");
   const onnx::ModelProto proto = to_proto(graph, oracle.values());
-  require_agreement(validate(proto), oracle.values());
+  const onnx::ModelProto inferred = validate(proto);
+  for (const Values* values : oracle.values_of_runs()) {
+    if (!graph.symbols.empty() || !graph.second_inputs.empty()) require_conforming_inputs(proto, *values);
+    require_agreement(inferred, *values);
+  }
   model = proto.SerializeAsString();
 }
 
@@ -26,18 +24,21 @@ Judgement Trial::run(Target& target, const Mode& mode, int members) {
   return oracle.judge(target.run(model, graph, mode), members);
 }
 
-Judgement Trial::screen(Target& target, bool both_modes) {
-  if (!both_modes) {
-    const Judgement optimized = run(target, {.fresh_byte = unfilled}, few_members);
-    if (optimized.accepted()) return optimized;
-  }
-  return examine(target, few_members, unfilled);
+Files Trial::files() const { return case_files(model, graph, oracle.values_of_runs()); }
+
+Judgement Trial::screen(Target& target, const Outcome& optimized, bool both_modes) {
+  Judgement first = oracle.judge(optimized, few_members);
+  if (first.accepted() && !both_modes) return first;
+  Judgement plain = run(target, {.optimize = false, .fresh_byte = std::nullopt}, few_members);
+  return plain.failed() ? plain : combine(target, std::move(plain), std::move(first), few_members);
 }
 
-Judgement Trial::examine(Target& target, int members, int fresh_byte) {
-  const Judgement plain = run(target, {.optimize = false, .fresh_byte = fresh_byte}, members);
-  if (plain.failed()) return plain;
-  Judgement optimized = run(target, {.optimize = true, .fresh_byte = fresh_byte}, members);
+Judgement Trial::examine(Target& target, int members) {
+  Judgement plain = run(target, {.optimize = false}, members);
+  return plain.failed() ? plain : combine(target, std::move(plain), run(target, {}, members), members);
+}
+
+Judgement Trial::combine(Target& target, Judgement plain, Judgement optimized, int members) {
   if (plain.verdict == Verdict::unsupported) {
     // The optimiser may remove what the target lacks. Refusing such a model in other words is no new fault.
     if (optimized.verdict == Verdict::error) return plain;

@@ -6,8 +6,8 @@ namespace jostle {
 
 /// A case that is ready to be run on a target and judged.
 struct Trial {
-  /// Runs the reference, writes the model and validates it. Throws a NoAnswer.
-  explicit Trial(Graph source, std::int64_t element_limit = max_elements);
+  /// Runs the reference unless its `first_run` is given, writes the model and validates it. Throws a NoAnswer.
+  explicit Trial(Graph source, std::int64_t element_limit = max_elements, std::optional<Interpreter> first_run = {});
   /// For a model that was validated as the user wrote it.
   Trial(Graph source, std::string source_model);
 
@@ -17,10 +17,17 @@ struct Trial {
 
   Judgement run(Target& target, const Mode& mode, int members = all_members);
   /// Runs it with optimisation off and on, and gives the verdict on both.
-  Judgement examine(Target& target, int members = all_members, int fresh_byte = usual_fresh_byte);
-  /// A cheap first look, whose failures are only suspicions. Unless `both_modes` is set, a case that passes
-  /// with optimisation on is not run with it off.
-  Judgement screen(Target& target, bool both_modes);
+  Judgement examine(Target& target, int members = all_members);
+  /// A cheap first look, whose failures are only suspicions. `optimized` is the outcome of `quick_mode`. If
+  /// that passes, the case is run with optimisation off only if `both_modes` is set.
+  Judgement screen(Target& target, const Outcome& optimized, bool both_modes = false);
+  /// The case as a folder.
+  Files files() const;
+
+ private:
+  Judgement combine(Target& target, Judgement plain, Judgement optimized, int members);
 };
+
+inline const Mode quick_mode{.fresh_byte = std::nullopt};
 
 }  // namespace jostle

@@ -20,15 +20,27 @@ std::int64_t oddness_of_setting(std::int64_t setting) {
 
 std::size_t unusualness(Type type) { return type == Type::float32 ? 0 : (type == Type::int32 ? 1 : 2); }
 
+void add_leaf(const Tensor& value, Complexity& sum) {
+  sum.empty_axes += std::ranges::count(value.data.sizes(), 0);
+  sum.unusual_types += unusualness(value.type);
+  std::int64_t extent = 1;
+  for (const std::int64_t size : value.data.sizes()) extent *= std::max<std::int64_t>(size, 1);
+  sum.elements += extent;
+  sum.axes += value.rank();
+  const Tensor real{Type::float64, value.as_real()};
+  for (const double number : real.reals()) sum.oddness += oddness_of(number);
+}
+
 }  // namespace
 
 Complexity complexity_of(const Graph& graph) {
-  Complexity sum{.nodes = static_cast<std::size_t>(graph.size()),
+  Complexity sum{.scaffolding = graph.second_inputs.empty() ? 0U : 1U,
                  .outputs = graph.outputs.size(),
                  .symbolic_inputs = graph.symbols.size(),
                  .inputs = graph.inputs.size()};
-  sum.constant_nodes = graph.nodes.size() - sum.nodes;
-  for (const Node& node : graph.nodes) {
+  for_each_node(graph.nodes, [&](const Node& node) {
+    ++(node.op == "Constant" ? sum.constant_nodes : sum.nodes);
+    sum.scaffolding += (node.has_body() ? 1 : 0) + (node.outlined ? 1 : 0);
     sum.attributes_and_operands += node.attributes.size() + node.inputs.size() + node.outputs.size() -
                                    std::ranges::count(node.inputs, "");
     for (const auto& [name, attribute] : node.attributes) {
@@ -37,18 +49,15 @@ Complexity complexity_of(const Graph& graph) {
         if (name != "to") sum.oddness += oddness_of_setting(*setting);
       } else if (const auto* settings = std::get_if<Shape>(&attribute)) {
         for (const std::int64_t each : *settings) sum.oddness += oddness_of_setting(each);
+      } else if (const auto* body = std::get_if<Body>(&attribute)) {
+        for (const auto* ports : {&(*body)->inputs, &(*body)->outputs})
+          sum.attributes_and_operands += ports->size() - std::ranges::count(*ports, Type::undefined, &Port::type);
       }
     }
-  }
-  for (const auto& [name, value] : graph.leaves) {
-    sum.empty_axes += std::ranges::count(value.data.sizes(), 0);
-    sum.unusual_types += unusualness(value.type);
-    std::int64_t extent = 1;
-    for (const std::int64_t size : value.data.sizes()) extent *= std::max<std::int64_t>(size, 1);
-    sum.elements += extent;
-    sum.axes += value.rank();
-    const Tensor real{Type::float64, value.as_real()};
-    for (const double number : real.reals()) sum.oddness += oddness_of(number);
+    
+  });
+  for (const auto& [name, leaf] : graph.leaves) {
+    for (const Tensor& value : leaf.parts()) add_leaf(value, sum);
   }
   return sum;
 }

@@ -7,6 +7,8 @@ namespace jostle {
 /// How much a case asks of its reader, the weightiest member first. Every step of a reduction must lower it,
 /// which is why reduction ends.
 struct Complexity {
+  /// Nodes with a body, a second run, and nodes in local functions.
+  std::size_t scaffolding = 0;
   std::size_t nodes = 0;
   std::size_t constant_nodes = 0;
   std::size_t outputs = 0;

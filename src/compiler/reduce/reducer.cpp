@@ -2,11 +2,12 @@
 
 #include "compiler/reduce/complexity.hpp"
 #include "graph/edit.hpp"
+#include "graph/proto.hpp"
 
 namespace jostle {
 
 Reducer::Reducer(Trial start, StillFails still_fails, int max_attempts)
-    : best_(std::move(start)),
+    : best_(std::move(start)), complexity_(complexity_of(best_.graph)),
       still_fails_(std::move(still_fails)),
       attempts_left_(max_attempts),
       element_limit_(4096) {
@@ -17,15 +18,18 @@ Reducer::Reducer(Trial start, StillFails still_fails, int max_attempts)
 
 bool Reducer::attempt(Graph candidate) {
   prune(candidate);
-  if (exhausted() || complexity_of(candidate) >= complexity_of(graph())) return false;
+  const Complexity complexity = complexity_of(candidate);
+  if (exhausted() || complexity >= complexity_) return false;
   try {
     Trial trial(std::move(candidate), element_limit_);
     std::string contents = trial.model;
-    for (const std::string& name : trial.graph.inputs) contents += to_bytes(trial.graph.leaves.at(name));
+    for (const std::string& name : trial.graph.inputs) contents += serialize(trial.graph.leaves.at(name), "");
+    if (!trial.graph.second_inputs.empty()) contents += "again";
     if (!tried_.insert(stable_hash(contents)).second) return false;
     --attempts_left_;
     if (!still_fails_(trial)) return false;
     best_ = std::move(trial);
+    complexity_ = complexity;
     return true;
   } catch (const NoAnswer&) {
     return false;
@@ -42,8 +46,20 @@ bool Reducer::attempt_edit(const std::function<void(Graph&)>& change) {
 std::vector<std::string> Reducer::leaf_names() const {
   std::vector<std::string> names;
   names.reserve(graph().leaves.size());
-  for (const auto& [name, value] : graph().leaves) names.push_back(name);
+  for (const auto& [name, value] : graph().leaves) {
+ if (!value.parts().empty()) names.push_back(name);
+}
   return names;
+}
+
+void edit_leaves(Graph& graph, const std::function<void(const std::string&, Tensor&)>& change) {
+  for (Values* values : {&graph.leaves, &graph.second_inputs}) {
+    for (auto& [name, leaf] : *values) {
+      std::vector<Tensor> parts(leaf.parts().begin(), leaf.parts().end());
+      for (Tensor& part : parts) change(name, part);
+      leaf = leaf.is_sequence() ? make_sequence(leaf.type, std::move(parts)) : parts.front();
+    }
+  }
 }
 
 Trial reduce(Trial start, const StillFails& still_fails, int max_attempts) {
@@ -52,7 +68,7 @@ Trial reduce(Trial start, const StillFails& still_fails, int max_attempts) {
     while (reduce_structure(reducer)) {
     }
     changed = false;
-    for (const auto reduction : {reduce_nodes, reduce_types, reduce_shapes, reduce_values})
+    for (const auto reduction : {reduce_bodies, reduce_nodes, reduce_types, reduce_shapes, reduce_values})
       changed |= reduction(reducer);
   }
   return reducer.take();

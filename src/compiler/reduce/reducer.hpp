@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "compiler/oracle/trial.hpp"
+#include "compiler/reduce/complexity.hpp"
 
 namespace jostle {
 
@@ -20,6 +21,7 @@ class Reducer {
 
   const Graph& graph() const { return best_.graph; }
   const Values& values() const { return best_.oracle.values(); }
+  const Trial& best() const { return best_; }
   /// Adopts the candidate if it is simpler, valid and still fails. That invalidates references into the best.
   bool attempt(Graph candidate);
   /// The same for a copy of the best case that `change` has edited.
@@ -31,14 +33,23 @@ class Reducer {
 
  private:
   Trial best_;
+  Complexity complexity_;
   StillFails still_fails_;
   int attempts_left_;
   std::int64_t element_limit_;
   std::unordered_set<std::uint64_t> tried_;
 };
 
+/// The case with one kind of scaffolding gone: its second run or its first, its local functions, or its
+/// branches and loops.
+std::vector<Graph> without_scaffolding(const Trial& trial);
+
+/// Calls `change` on each tensor that a leaf is or holds, in either run.
+void edit_leaves(Graph& graph, const std::function<void(const std::string& name, Tensor& value)>& change);
+
 // The reductions, one to a file. Each says whether it changed anything.
 bool reduce_structure(Reducer& reducer);
+bool reduce_bodies(Reducer& reducer);
 bool reduce_nodes(Reducer& reducer);
 bool reduce_types(Reducer& reducer);
 bool reduce_shapes(Reducer& reducer);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "compiler/reduce/reducer.hpp"
+#include "graph/edit.hpp"
 
 namespace jostle {
 namespace {
@@ -19,16 +20,12 @@ struct Resizing {
   bool lists_follow;
 };
 
-bool is_size_list(const Tensor& value) {
-  return value.type == Type::int64 && value.rank() == 1 && value.size() <= 8;
-}
-
 void resize(Graph& graph, const Selector& selects, const Resizing& resizing) {
-  for (auto& [name, value] : graph.leaves) {
+  edit_leaves(graph, [&](const std::string& name, Tensor& value) {
     if (resizing.lists_follow && is_size_list(value) && !graph.is_input(name)) {
       value.data = at::where(value.data == resizing.from, resizing.to, value.data);
-      continue;
-    }
+ return;
+ }
     for (std::int64_t axis = 0; axis < value.rank(); ++axis) {
       if (value.data.size(axis) != resizing.from || !selects(name, value.rank() - axis)) continue;
       Shape shape = value.shape();
@@ -36,8 +33,8 @@ void resize(Graph& graph, const Selector& selects, const Resizing& resizing) {
       const std::int64_t start = resizing.keep_front ? 0 : resizing.from - resizing.to;
       value.data = resizing.from == 0 ? at::ones(shape, value.data.options())
                                       : value.data.narrow(axis, start, resizing.to).contiguous();
-    }
-  }
+ }
+ });
 }
 
 bool shrink(Reducer& reducer, const Selector& selects, std::int64_t from) {
@@ -57,8 +54,8 @@ bool shrink(Reducer& reducer, const Selector& selects, std::int64_t from) {
 /// Shrinks one axis of `leaf`: with all axes of its size, with those that broadcast against it, or alone.
 bool shrink_axis(Reducer& reducer, const std::string& leaf, std::int64_t from_back) {
   const auto found = reducer.graph().leaves.find(leaf);
-  if (found == reducer.graph().leaves.end() || from_back > found->second.rank()) return false;
-  const std::int64_t size = found->second.data.size(-from_back);
+  if (found == reducer.graph().leaves.end() || from_back > found->second.parts().front().rank()) return false;
+  const std::int64_t size = found->second.parts().front().data.size(-from_back);
   const std::array<Selector, 4> selectors{
       [](const std::string&, std::int64_t) { return true; },
       [&](const std::string&, std::int64_t axis) { return axis == from_back; },
@@ -72,11 +69,17 @@ bool shrink_axis(Reducer& reducer, const std::string& leaf, std::int64_t from_ba
 bool remove_axis(Reducer& reducer, const std::string& leaf, std::int64_t from_back) {
   return std::ranges::any_of(std::array{true, false}, [&](bool everywhere) {
     return reducer.attempt_edit([&](Graph& graph) {
-      for (auto& [name, value] : graph.leaves) {
-        if ((everywhere || name == leaf) && from_back <= value.rank())
-          value.data = value.data.squeeze(-from_back);
-      }
+      edit_leaves(graph, [&](const std::string& name, Tensor& value) {
+        if ((everywhere || name == leaf) && from_back <= value.rank()) value.data = value.data.squeeze(-from_back);
+      });
     });
+  });
+}
+
+bool drop_item(Reducer& reducer, const std::string& leaf) {
+  const Tensor value = reducer.graph().leaves.at(leaf);
+  return value.parts().size() > 1 && reducer.attempt_edit([&](Graph& graph) {
+    graph.leaves.at(leaf) = make_sequence(value.type, {value.items->begin(), value.items->end() - 1});
   });
 }
 
@@ -86,7 +89,8 @@ bool reduce_shapes(Reducer& reducer) {
   bool changed = false;
   for (const std::string& leaf : reducer.leaf_names()) {
     if (!reducer.graph().leaves.contains(leaf)) continue;
-    for (std::int64_t from_back = reducer.graph().leaves.at(leaf).rank(); from_back > 0; --from_back) {
+    while (drop_item(reducer, leaf)) changed = true;
+    for (std::int64_t from_back = reducer.graph().leaves.at(leaf).parts().front().rank(); from_back > 0; --from_back) {
       while (shrink_axis(reducer, leaf, from_back)) changed = true;
       changed |= remove_axis(reducer, leaf, from_back);
     }

@@ -51,6 +51,9 @@ bool bypass_nodes(Reducer& reducer) {
 }  // namespace
 
 bool reduce_structure(Reducer& reducer) {
+  for (Graph& plainer : without_scaffolding(reducer.best())) {
+    if (reducer.attempt(std::move(plainer))) return true;
+  }
   const bool fewer_outputs = drop_outputs(reducer);
   const bool fixed_sizes = reducer.attempt_edit([](Graph& graph) { graph.symbols.clear(); });
   return cut_runs(reducer) || bypass_nodes(reducer) || fewer_outputs || fixed_sizes;

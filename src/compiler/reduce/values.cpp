@@ -20,9 +20,9 @@ at::Tensor whole(const Tensor& x) { return is_float(x.type) ? x.data.round() + 0
 
 bool attempt_change(Reducer& reducer, const std::string& leaf, const Change& change) {
   return reducer.attempt_edit([&](Graph& graph) {
-    for (auto& [name, value] : graph.leaves) {
+    edit_leaves(graph, [&](const std::string& name, Tensor& value) {
       if (leaf.empty() ? is_float(value.type) : name == leaf) value = make_tensor(value.type, change(value));
-    }
+    });
   });
 }
 
@@ -41,9 +41,9 @@ bool simplify_pieces(Reducer& reducer, const std::string& leaf) {
   bool changed = false;
   for (std::int64_t pieces = 2; pieces <= most_pieces && pieces < 2 * size; pieces *= 2) {
     for (std::int64_t piece = 0; piece < pieces; ++piece) {
-      const at::Tensor inside = (at::arange(size) * pieces).div(size, "floor") == piece;
       for (const int number : {1, 0}) {
         changed |= attempt_change(reducer, leaf, [&](const Tensor& x) {
+          const at::Tensor inside = (at::arange(x.size()) * pieces).div(size, "floor") == piece;
           return x.data.masked_fill(inside.reshape(x.data.sizes()), number);
         });
       }

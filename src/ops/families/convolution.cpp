@@ -1,53 +1,25 @@
-// Convolution and its transpose.
+// Convolution, its transpose, and its deformable form.
 #include "ops/families/families.hpp"
 #include "ops/numeric.hpp"
-#include "ops/window.hpp"
+#include "ops/products.hpp"
 
 namespace jostle {
 namespace {
 
-Shape kernel_of(const Call& call) {
-  require(call[0].dim() >= 3 && call[1].dim() == call[0].dim(), "X and W must have one rank, of 3 or more");
-  if (call[0].dim() > 5) throw Unsupported("the reference lacks convolution over more than three axes");
-  if (call[1].numel() == 0) throw Unspecified("the weights are empty");
-  const Shape kernel = call[1].sizes().slice(2).vec();
-  require(call.list("kernel_shape").value_or(kernel) == kernel, "kernel_shape does not match W");
-  require(call.integer("group") > 0 && call[1].size(0) % call.integer("group") == 0,
-          "group does not divide W");
-  return kernel;
-}
-
-at::Tensor convolve(const Call& call, const at::Tensor& x, const at::Tensor& weights, const Window& window,
-                    bool transposed) {
-  const Shape none(window.size(), 0);
-  return at::convolution(x, weights, {}, column(window, &WindowAxis::stride), none,
-                         column(window, &WindowAxis::dilation), transposed, none, call.integer("group"));
-}
-
-at::Tensor with_bias(const Call& call, const Summation& sum, const at::Tensor& y) {
-  if (!call.has(2)) return sum.result(y);
-  require(call[2].sizes().equals({y.size(1)}), "B must have one entry for each output channel");
-  return sum.result(y + along_axis(sum.factor(call[2]), 1, y.dim()));
-}
-
-void reserve_output(const Call& call, std::int64_t channels, const Window& window) {
-  Shape shape = column(window, &WindowAxis::output);
-  shape.insert(shape.begin(), {call[0].size(0), channels});
-  call.reserve(shape);
+at::Tensor with_bias(const Call& call, const Summation& sum, const at::Tensor& y, std::size_t index = 2) {
+  if (!call.has(index)) return sum.result(y);
+  require(call[index].sizes().equals({y.size(1)}), "B must have one entry for each output channel");
+  return sum.result(y + along_axis(sum.factor(call[index]), 1, y.dim()));
 }
 
 Results conv(const Call& call) {
-  const Window window = sliding_window(call, kernel_of(call));
-  require(call[0].size(1) == call[1].size(1) * call.integer("group"), "the channels of X and W differ");
-  reserve_output(call, call[1].size(0), window);
+  kernel_of(call, call[1]);
   const Summation sum(call, call[1].numel() / call[1].size(0));
-  const at::Tensor padded = pad_last_axes(sum.factor(call[0]), column(window, &WindowAxis::pad_begin),
-                                          column(window, &WindowAxis::pad_end), 0);
-  return with_bias(call, sum, convolve(call, padded, sum.factor(call[1]), window, false));
+  return with_bias(call, sum, convolve(call, sum.factor(call[0]), sum.factor(call[1])));
 }
 
 Results conv_transpose(const Call& call) {
-  Window window = read_window(call, kernel_of(call));
+  Window window = read_window(call, kernel_of(call, call[1]));
   require(call[0].size(1) == call[1].size(0), "the channels of X and W differ");
   const Shape extra = call.list("output_padding").value_or(Shape(window.size(), 0));
   const std::optional<Shape> wanted = call.list("output_shape");
@@ -76,7 +48,9 @@ Results conv_transpose(const Call& call) {
   }
   reserve_output(call, call[1].size(1) * call.integer("group"), window);
   const Summation sum(call, call[1].numel() / call[1].size(1));
-  const at::Tensor full = convolve(call, sum.factor(call[0]), sum.factor(call[1]), window, true);
+  const Shape none(window.size(), 0);
+  const at::Tensor full = at::convolution(sum.factor(call[0]), sum.factor(call[1]), {}, column(window, &WindowAxis::stride), none,
+                         column(window, &WindowAxis::dilation), true, none, call.integer("group"));
   // Growing first, because the crop at the front may reach into what output_padding adds.
   Shape growth = end;
   for (std::int64_t& count : growth) count = std::max<std::int64_t>(count, 0);
@@ -99,24 +73,52 @@ void draw_transposed_sizes(Draft& draft, const Window& window) {
 
 void draw_conv(Draft& draft) {
   const bool transposed = draft.schema.op == "ConvTranspose";
-  // An empty batch is the only empty input whose meaning is clear.
-  const Shape shape = draft.subject(3, 5);
-  if (std::find(shape.begin() + 1, shape.end(), 0) != shape.end()) throw Misfit("empty");
-  const Window window =
-      draw_window(draft, shape, transposed ? WindowUse::transposed : WindowUse::convolution);
-  std::int64_t groups = draft.random.one_of<std::int64_t>({1, 1, 1, 2, 3, shape[1]});
-  if (shape[1] % groups != 0) groups = 1;
-  if (groups > 1) draft.set("group", groups);
-  const std::int64_t filters =
-      groups > 1 ? draft.random.between(1, 2) : draft.random.one_of({1, 2, 3, 4, 8, 16});
+  const Filters filters = draw_filters(draft, transposed);
+  draft.operand(filters.weights);
+  if (draft.random.chance(0.5)) draft.operand({filters.output_channels});
+  if (transposed) draw_transposed_sizes(draft, filters.window);
+}
 
-  Shape weights = column(window, &WindowAxis::kernel);
-  draft.maybe("kernel_shape", weights);
-  weights.insert(weights.begin(),
-                 {transposed ? shape[1] : filters * groups, transposed ? filters : shape[1] / groups});
+Results deform_conv(const Call& call) {
+  const Window window = sliding_window(call, kernel_of(call, call[1]));
+  if (window.size() != 2) throw Unsupported("the reference lacks DeformConv over other than two axes");
+  const at::Tensor& x = call[0];
+  const std::int64_t groups = call.integer("group");
+  const std::int64_t offset_groups = call.integer("offset_group");
+  require(x.size(1) == call[1].size(1) * groups && offset_groups > 0 && x.size(1) % offset_groups == 0, "the channels do not match the groups");
+  const std::int64_t batch = x.size(0);
+  const std::int64_t taps = window[0].kernel * window[1].kernel;
+  const std::int64_t places = window[0].output * window[1].output;
+  require(call[2].sizes().equals({batch, offset_groups * taps * 2, window[0].output, window[1].output}) &&
+              (!call.has(4) || call[4].sizes().equals({batch, offset_groups * taps, window[0].output, window[1].output})),
+          "offset or mask has the wrong shape");
+  if (batch == 0 || any_set(~(call[2].abs() < 0x1p20))) throw Unspecified("the batch is empty, or an offset is NaN or too far out");
+  reserve_output(call, call[1].size(0), window);
+
+  const Summation sum(call, 4 * call[1].numel() / call[1].size(0));
+  const at::Tensor offsets = call[2].reshape({batch * offset_groups, window[0].kernel, window[1].kernel, 2, window[0].output, window[1].output});
+  const auto coordinate = [&](std::int64_t i) {
+    const WindowAxis& axis = window[i];
+    const at::Tensor pixel = offsets.select(3, i) + along_axis(at::arange(axis.kernel) * axis.dilation, 1 + i, 5) +
+                             along_axis(at::arange(axis.output) * axis.stride - axis.pad_begin, 3 + i, 5);
+    return (2 * call.noise.absolute(sum.result(pixel), sum.relative_error()) + 1) / static_cast<double>(axis.input) - 1;
+  };
+  const at::Tensor grid = at::stack({coordinate(1), coordinate(0)}, -1).reshape({-1, taps, places, 2});
+  at::Tensor samples = at::grid_sampler(sum.factor(x).reshape({batch * offset_groups, -1, x.size(2), x.size(3)}), grid, 0, 0, false);
+  if (call.has(4)) samples = samples * sum.factor(call[4]).reshape({-1, 1, taps, places});
+  const at::Tensor y = sum.factor(call[1]).reshape({groups, call[1].size(0) / groups, -1}).matmul(samples.reshape({batch, groups, -1, places}));
+  return with_bias(call, sum, y.reshape({batch, -1, window[0].output, window[1].output}), 3);
+}
+
+void draw_deform_conv(Draft& draft) {
+  const Shape shape = draft.subject_shape(4, 4);
+  const auto [window, weights, channels] = draw_filters(draft, false);
+  const std::int64_t offset_groups = shape[1] % 2 == 0 && draft.maybe("offset_group", 2) ? 2 : 1;
+  Shape mask{shape[0], offset_groups * weights[2] * weights[3], window[0].output, window[1].output};
   draft.operand(weights);
-  if (draft.random.chance(0.5)) draft.operand({filters * groups});
-  if (transposed) draw_transposed_sizes(draft, window);
+  draft.operand({mask[0], 2 * mask[1], mask[2], mask[3]}, draft.random.chance(0.7) ? Domain::unit : Domain::any);
+  draft.random.chance(0.5) ? draft.operand({channels}) : draft.omit();
+  if (draft.random.chance(0.5)) draft.operand(mask);
 }
 
 }  // namespace
@@ -125,6 +127,7 @@ Operators convolution_operators() {
   return {
       {"Conv", Rounding::own, conv, draw_conv, "", 5},
       {"ConvTranspose", Rounding::own, conv_transpose, draw_conv, "", 2},
+{"DeformConv", Rounding::own, deform_conv, draw_deform_conv, "", 0.5},
   };
 }
 

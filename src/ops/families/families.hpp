@@ -6,11 +6,16 @@ namespace jostle {
 
 Operators activation_operators();
 Operators arithmetic_operators();
+Operators attention_operators();
 Operators cast_operators();
+Operators control_operators();
 Operators convolution_operators();
 Operators creation_operators();
+Operators detection_operators();
+Operators einsum_operators();
 Operators gather_operators();
 Operators logic_operators();
+Operators loss_operators();
 Operators math_operators();
 Operators matrix_operators();
 Operators normalization_operators();
@@ -18,10 +23,15 @@ Operators ordering_operators();
 Operators padding_operators();
 Operators pooling_operators();
 Operators quantization_operators();
+Operators quantized_product_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators sampling_operators();
+Operators sequence_operators();
 Operators shape_operators();
+Operators signal_operators();
 Operators slicing_operators();
+Operators unpooling_operators();
 
 }  // namespace jostle

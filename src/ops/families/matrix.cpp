@@ -1,23 +1,12 @@
 // Matrix products and determinants.
-#include <ATen/ExpandUtils.h>
+
 
 #include "ops/families/families.hpp"
 #include "ops/numeric.hpp"
+#include "ops/products.hpp"
 
 namespace jostle {
 namespace {
-
-void check_product(const Call& call, const at::Tensor& a, const at::Tensor& b) {
-  require(a.dim() > 0 && b.dim() > 0, "a scalar is no matrix");
-  require(a.size(-1) == b.size(b.dim() > 1 ? -2 : 0), "the inner dimensions differ");
-  const auto batch = [](const at::Tensor& x) {
-    return x.sizes().slice(0, std::max<std::int64_t>(x.dim() - 2, 0));
-  };
-  require(at::are_expandable(batch(a), batch(b)), "the batch dimensions do not broadcast");
-  Shape shape = at::infer_size(batch(a), batch(b));
-  shape.insert(shape.end(), {a.dim() > 1 ? a.size(-2) : 1, b.dim() > 1 ? b.size(-1) : 1});
-  call.reserve(shape);
-}
 
 Results mat_mul(const Call& call) {
   check_product(call, call[0], call[1]);
@@ -31,18 +20,8 @@ Results mat_mul(const Call& call) {
 void draw_mat_mul(Draft& draft) {
   const Shape shape = draft.subject_shape(1);
   const bool subject_first = draft.random.chance(0.7);
-  const std::int64_t inner = subject_first || shape.size() == 1 ? shape.back() : shape[shape.size() - 2];
-  const std::int64_t outer = draft.random.chance(0.3) ? inner : draft.size();
-  Shape other = subject_first ? Shape{inner, outer} : Shape{outer, inner};
-  if (draft.random.chance(0.12)) {
-    other = {inner};
-  } else if (draft.random.chance(0.4)) {
-    for (std::int64_t axis = std::ssize(shape) - 3; axis >= 0; --axis) {
-      other.insert(other.begin(), draft.random.chance(0.7) ? shape[axis] : 1);
-    }
-    if (other.size() < 5 && draft.random.chance(0.3)) other.insert(other.begin(), draft.random.between(1, 3));
-  }
-  if (subject_first) {
+  const Shape other = draw_factor(draft, shape, subject_first);
+if (subject_first) {
     draft.subject();
     draft.operand(other);
   } else {

@@ -73,12 +73,18 @@ void draw_quantization(Draft& draft) {
   }
 }
 
+void draw_dynamic_quantization(Draft& draft) {
+  draft.filled_subject();
+  draft.outputs(3);
+}
+
 }  // namespace
 
 Operators quantization_operators() {
   return {
       {"QuantizeLinear", Rounding::own, quantize, draw_quantization, "", 1.5},
       {"DequantizeLinear", Rounding::function, dequantize, draw_quantization, "", 6},
+{"DynamicQuantizeLinear", Rounding::own, nullptr, draw_dynamic_quantization, "", 0.4},
   };
 }
 

@@ -65,10 +65,20 @@ void draw_grid_sample(Draft& draft) {
   draft.flag("align_corners");
 }
 
+void draw_affine_grid(Draft& draft) {
+  draft.bind_subject(0);
+  Shape size(draft.random.between(4, 5));
+  for (std::int64_t& each : size) each = draft.random.between(2, 4);
+  draft.operand({size[0], std::ssize(size) - 2, std::ssize(size) - 1});
+  draft.list("size", size);
+  draft.flag("align_corners");
+}
+
 }  // namespace
 
 Operators sampling_operators() {
-  return {{"GridSample", Rounding::own, grid_sample, draw_grid_sample, "", 2}};
+  return {{"GridSample", Rounding::own, grid_sample, draw_grid_sample, "", 2},
+{"AffineGrid", Rounding::own, nullptr, draw_affine_grid, "", 0.08},};
 }
 
 }  // namespace jostle

@@ -243,7 +243,7 @@ void draw_block_move(Draft& draft) {
 Operators shape_operators() {
   using enum Rounding;
   return {
-      {"Identity", moved, [](const Call& call) { return call[0]; }, draw_unary, "", 1.5},
+      {"Identity", moved, [](const Call& call) { return call.operand(0); }, draw_unary, "", 1.5},
       {"Dropout", moved, dropout, draw_dropout},
       {"Reshape", moved, reshape, draw_reshape, "", 3},
       {"Flatten", moved, flatten, draw_flatten},

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <functional>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace jostle {
+
+/// What `compute` gives, kept under `name` in the cache folder. It is computed again if the file is missing
+/// or damaged, or was written for another `version`.
+Json cached(const fs::path& name, std::int64_t version, const std::function<Json()>& compute);
+
+}  // namespace jostle

@@ -1,0 +1,34 @@
+// What the writer and the readers of run.db share.
+#pragma once
+
+#include <SQLiteCpp/SQLiteCpp.h>
+#include <SQLiteCpp/VariadicBind.h>
+#include "base/errors.hpp"
+#include "campaign/store.hpp"
+
+namespace jostle {
+
+inline constexpr int store_version = 1;
+inline constexpr const char* database_name = "run.db";
+
+template <class... Values>
+int execute(SQLite::Database& database, const char* sql, const Values&... values) {
+  SQLite::Statement statement(database, sql);
+  SQLite::bind(statement, values...);
+  return statement.exec();
+}
+
+template <class Read>
+void for_each_row(SQLite::Database& database, const char* sql, Read read) {
+  for (SQLite::Statement row(database, sql); row.executeStep();) read(row);
+}
+
+/// Throws InputError for a database of a later release, or of another program.
+void check_version(SQLite::Database& database, const fs::path& folder);
+InputError damaged_database(const fs::path& folder, const std::exception& cause);
+
+/// Null if `key` was never set.
+Json read_fact(SQLite::Database& database, const std::string& key);
+Totals read_totals(SQLite::Database& database);
+
+}  // namespace jostle

@@ -1,0 +1,75 @@
+#include "compiler/generate/jostle/motifs.hpp"
+
+#include "compiler/generate/jostle/mutation.hpp"
+#include "graph/functions.hpp"
+
+namespace jostle {
+namespace {
+
+/// Motifs count axes from the back, which older opsets do not allow.
+constexpr int oldest_motif_opset = 11;
+
+Evaluated quantized(const Evaluated& plain, Recipe& recipe) {
+  Edit edit{plain.graph, plain.run.values(), recipe};
+  quantize_node(edit, recipe.random.chance(0.5) ? edit.some_node() : edit.graph.nodes.size() - 1);
+  return evaluate(std::move(edit.graph), recipe);
+}
+
+}  // namespace
+
+const std::vector<Motif>& all_motifs() {
+  static const std::vector<Motif> motifs = [] {
+    std::vector<Motif> all;
+    for (const auto family : {activation_motifs, layer_motifs, layout_motifs, transformer_motifs}) std::ranges::copy(family(), std::back_inserter(all));
+    return all;
+  }();
+  return motifs;
+}
+
+Evaluated write_motif(const Motif& motif, Recipe& recipe) {
+  const int newest = recipe.repertoire.support.max_opset;
+  if (recipe.opset < oldest_motif_opset) recipe.opset = static_cast<int>(recipe.random.between(std::min(oldest_motif_opset, newest), newest));
+  const bool quantizes = recipe.random.chance(motif.quantized_chance);
+  if (quantizes || !(is_float(recipe.main_type) || motif.any_type)) recipe.main_type = Type::float32;
+  GrowingGraph growing(recipe);
+  Sketch sketch(growing);
+  motif.write(sketch);
+  Evaluated written = std::move(growing).finish();
+  if (written.run.notes().refusals() > 0 || written.graph.size() == 0) throw Misfit("a target may refuse it");
+  return quantizes ? quantized(written, recipe) : written;
+}
+
+Evaluated draw_motif(Recipe& recipe) {
+  std::vector<double> weights;
+  std::ranges::transform(all_motifs(), std::back_inserter(weights), &Motif::weight);
+  return write_motif(all_motifs()[recipe.random.weighted(weights)], recipe);
+}
+
+Evaluated draw_function_body(Recipe& recipe) {
+  Names defined;
+  for (const Operator& op : all_operators()) {
+    const Schema* schema = find_schema(op.name, recipe.opset);
+    if (op.draw && schema != nullptr && schema->has_function_body) defined.push_back(op.name);
+  }
+  if (defined.empty()) throw Misfit("no function in this opset");
+  GrowingGraph growing(recipe);
+  Sketch sketch(growing);
+  sketch.draw(sketch.input(sketch.any_shape(1, 4)), defined);
+  auto [graph, run] = std::move(growing).finish();
+  const Node call = graph.nodes.back();
+  const FunctionBody body = expand_function(call, graph.opset, run.values(), NameSource(graph));
+  graph.nodes.pop_back();
+  graph.opset = std::max(graph.opset, body.opset);
+  // As initializers, the body's constants are open to the mutators.
+  for (const Node& node : body.nodes) {
+    if (node.op != "Constant") {
+      graph.nodes.push_back(node);
+      continue;
+    }
+    run.append(node);
+    graph.leaves[node.outputs.front()] = run.values().at(node.outputs.front());
+  }
+  return evaluate(std::move(graph), recipe);
+}
+
+}  // namespace jostle

@@ -1,0 +1,35 @@
+// Motifs: the patterns that real models are made of, and that optimisers therefore rewrite. Each is written as
+// exporters write it. The mutators make the near misses.
+#pragma once
+
+#include "compiler/generate/sketch.hpp"
+
+namespace jostle {
+
+struct Motif {
+  std::string_view name;
+  void (*write)(Sketch&);
+  double weight = 1;
+  /// Whether it makes sense on integers too.
+  bool any_type = false;
+  /// The chance that one of its nodes is then quantised.
+  double quantized_chance = 0;
+};
+
+std::span<const Motif> activation_motifs();
+std::span<const Motif> layer_motifs();
+std::span<const Motif> layout_motifs();
+std::span<const Motif> transformer_motifs();
+const std::vector<Motif>& all_motifs();
+
+/// These throw a NoAnswer if the draw does not fit the recipe.
+Evaluated write_motif(const Motif& motif, Recipe& recipe);
+Evaluated draw_motif(Recipe& recipe);
+/// An operator as its function body in the ONNX schemas spells it out.
+Evaluated draw_function_body(Recipe& recipe);
+
+/// Parts of several motifs.
+std::string write_gelu(Sketch& sketch, const std::string& x);
+std::string write_layer_norm(Sketch& sketch, const std::string& x);
+
+}  // namespace jostle

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "compiler/generate/growing_graph.hpp"
+
+namespace jostle {
+
+/// Writes given nodes into a growing graph, in the spelling of its opset. Whatever does not fit the opset, the
+/// values or the target throws a NoAnswer.
+class Sketch {
+ public:
+  explicit Sketch(GrowingGraph& growing) : random(growing.recipe().random), type(growing.recipe().main_type), growing_(growing) {}
+
+  Random& random;
+  /// Of the leaves that are made from now on.
+  Type type;
+
+  int opset() const { return growing_.graph().opset; }
+  const Tensor& value(const std::string& name) const { return growing_.values().at(name); }
+  Shape shape(const std::string& name) const { return value(name).shape(); }
+  /// A size for a new axis, which is not 0 and at most `most`.
+  std::int64_t size(std::int64_t most = 17);
+  /// A shape of a rank in this range, with no empty axis.
+  Shape any_shape(std::int64_t lowest_rank, std::int64_t highest_rank);
+
+  std::string input(const Shape& shape, Domain domain = Domain::any);
+  std::string input(const Tensor& value) { return growing_.add_leaf(value, Binding::input); }
+  std::string weight(const Shape& shape, Domain domain = Domain::any);
+  std::string constant(const Tensor& value) { return growing_.add_leaf(value, Binding::initializer); }
+  std::string scalar(double number) { return constant(make_tensor(type, at::scalar_tensor(number, at::kDouble))); }
+  std::string index(std::int64_t number) { return constant({Type::int64, at::scalar_tensor(number, at::kLong)}); }
+  std::string list(const Shape& numbers) { return constant({Type::int64, integer_list(numbers)}); }
+
+  /// An attribute that the operator takes as an input in this opset becomes a constant one.
+  std::string add(const std::string& op, Names inputs, Attributes attributes = {}) {
+    return add_many(op, std::move(inputs), std::move(attributes), 1).front();
+  }
+  Names add_many(const std::string& op, Names inputs, Attributes attributes, std::size_t outputs);
+  /// With the operands in either order.
+  std::string commute(const std::string& op, const std::string& a, const std::string& b);
+  std::string cast(const std::string& x, Type to) { return add("Cast", {x}, {{"to", onnx_code(to)}}); }
+  /// Draws a node of one of `operators` on `subject`, or of any if there are none. Returns its first result.
+  std::string draw(const std::string& subject, const Names& operators = {});
+
+ private:
+  GrowingGraph& growing_;
+};
+
+/// Turns the node's attributes that `schema` has as inputs into constants, which `add_constant` names.
+/// `type` is that of the node's data.
+void respell(Node& node, const Schema& schema, Type type, const std::function<std::string(const Tensor&)>& add_constant);
+
+}  // namespace jostle

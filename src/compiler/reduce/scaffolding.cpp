@@ -1,0 +1,94 @@
+// Less around the nodes that matter: second runs, local functions, branches and loops.
+#include "compiler/reduce/reducer.hpp"
+#include "graph/edit.hpp"
+
+namespace jostle {
+namespace {
+
+using Change = std::function<void(Subgraph&)>;
+
+/// Connects the consumers of a node in the body to one of its operands. A body's output must be computed
+/// inside it, so there an Identity stays.
+void bypass(Subgraph& body, std::size_t position, const std::string& operand) {
+  const std::string result = body.nodes[position].outputs.front();
+  body.nodes[position] = {"Identity", {operand}, {result}};
+  replace_uses(body.nodes, result, operand);
+}
+
+std::vector<Change> simplifications(const Subgraph& body) {
+  std::vector<Change> changes{[](Subgraph& edited) {
+    // Declared types and sizes would stop the other reductions from changing them.
+    for (auto* ports : {&edited.inputs, &edited.outputs}) {
+      for (Port& port : *ports) {
+        if (port.shape != Shape()) port = {port.name};
+      }
+    }
+  }};
+  for (std::size_t position = 0; position < body.nodes.size(); ++position) {
+    for (const std::string& operand : body.nodes[position].uses()) {
+      if (!body.nodes[position].outputs.front().empty()) changes.emplace_back([=](Subgraph& edited) { bypass(edited, position, operand); });
+    }
+  }
+  return changes;
+}
+
+Body edited(const Subgraph& body, const Change& change) {
+  const auto copy = std::make_shared<Subgraph>(body);
+  change(*copy);
+  std::set<std::string> live;
+  for (const Port& port : copy->outputs) live.insert(port.name);
+  prune(copy->nodes, live);
+  return copy;
+}
+
+void drop_last_output(Node& node) {
+  node.outputs.pop_back();
+  for (auto& [name, attribute] : node.attributes) {
+    if (Body* body = std::get_if<Body>(&attribute)) *body = edited(**body, [](Subgraph& each) { each.outputs.pop_back(); });
+  }
+}
+
+bool simplify_once(Reducer& reducer, std::size_t index) {
+  const Node node = reducer.graph().nodes[index];
+  if (node.outputs.size() > 1 && reducer.attempt_edit([&](Graph& graph) { drop_last_output(graph.nodes[index]); })) return true;
+  for (const auto& [name, attribute] : node.attributes) {
+    const Body* body = std::get_if<Body>(&attribute);
+    for (const Change& change : body != nullptr ? simplifications(**body) : std::vector<Change>()) {
+      if (reducer.attempt_edit([&, key = name](Graph& graph) { graph.nodes[index].attributes[key] = edited(**body, change); })) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<Graph> without_scaffolding(const Trial& trial) {
+  const Graph& graph = trial.graph;
+  std::vector<Graph> plainer;
+  if (!graph.second_inputs.empty()) {
+    plainer.emplace_back(graph).second_inputs.clear();
+    plainer.push_back(graph.second_run());
+  }
+  if (std::ranges::any_of(graph.nodes, &Node::outlined)) {
+    for (Node& node : plainer.emplace_back(graph).nodes) node.outlined = false;
+  }
+  const std::vector<Node>& plain_nodes = trial.oracle.reference().plain_nodes();
+  if (std::ranges::count_if(plain_nodes, &Node::has_body) < std::ranges::count_if(graph.nodes, &Node::has_body)) {
+    Graph unrolled = graph;
+    unrolled.nodes = plain_nodes;
+    for (Node& node : unrolled.nodes) node.outlined = false;
+    prune(unrolled);
+    plainer.push_back(with_plain_names(unrolled));
+  }
+  return plainer;
+}
+
+bool reduce_bodies(Reducer& reducer) {
+  bool changed = false;
+  for (std::size_t index = 0; index < reducer.graph().nodes.size(); ++index) {
+    while (index < reducer.graph().nodes.size() && reducer.graph().nodes[index].has_body() && simplify_once(reducer, index)) changed = true;
+  }
+  return changed;
+}
+
+}  // namespace jostle

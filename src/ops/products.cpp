@@ -1,0 +1,74 @@
+#include "ops/products.hpp"
+
+#include <ATen/ExpandUtils.h>
+
+namespace jostle {
+
+void check_product(const Call& call, const at::Tensor& a, const at::Tensor& b) {
+  require(a.dim() > 0 && b.dim() > 0, "a scalar is no matrix");
+  require(a.size(-1) == b.size(b.dim() > 1 ? -2 : 0), "the inner dimensions differ");
+  const auto batch = [](const at::Tensor& x) {
+    return x.sizes().slice(0, std::max<std::int64_t>(x.dim() - 2, 0));
+  };
+  require(at::are_expandable(batch(a), batch(b)), "the batch dimensions do not broadcast");
+  Shape shape = at::infer_size(batch(a), batch(b));
+  shape.insert(shape.end(), {a.dim() > 1 ? a.size(-2) : 1, b.dim() > 1 ? b.size(-1) : 1});
+  call.reserve(shape);
+}
+
+Shape draw_factor(Draft& draft, const Shape& shape, bool on_right) {
+  const std::int64_t inner = on_right || shape.size() == 1 ? shape.back() : shape[shape.size() - 2];
+  if (draft.random.chance(0.12)) return {inner};
+  const std::int64_t outer = draft.random.chance(0.3) ? inner : draft.size();
+  Shape other = on_right ? Shape{inner, outer} : Shape{outer, inner};
+  if (draft.random.chance(0.6)) return other;
+  for (std::int64_t axis = std::ssize(shape) - 3; axis >= 0; --axis) {
+    other.insert(other.begin(), draft.random.chance(0.7) ? shape[axis] : 1);
+  }
+  if (other.size() < 5 && draft.random.chance(0.3)) other.insert(other.begin(), draft.random.between(1, 3));
+  return other;
+}
+
+Shape kernel_of(const Call& call, const at::Tensor& weights) {
+  require(call[0].dim() >= 3 && weights.dim() == call[0].dim(), "X and W must have one rank, of 3 or more");
+  if (call[0].dim() > 5) throw Unsupported("the reference lacks convolution over more than three axes");
+  if (weights.numel() == 0) throw Unspecified("the weights are empty");
+  const Shape kernel = weights.sizes().slice(2).vec();
+  require(call.list("kernel_shape").value_or(kernel) == kernel, "kernel_shape does not match W");
+  require(call.integer("group") > 0 && weights.size(0) % call.integer("group") == 0, "group does not divide W");
+  return kernel;
+}
+
+void reserve_output(const Call& call, std::int64_t channels, const Window& window) {
+  Shape shape = column(window, &WindowAxis::output);
+  shape.insert(shape.begin(), {call[0].size(0), channels});
+  call.reserve(shape);
+}
+
+at::Tensor convolve(const Call& call, const at::Tensor& x, const at::Tensor& weights) {
+  const Window window = sliding_window(call, kernel_of(call, weights));
+  require(x.size(1) == weights.size(1) * call.integer("group"), "the channels of X and W differ");
+  reserve_output(call, weights.size(0), window);
+  const at::Tensor padded = pad_last_axes(x, column(window, &WindowAxis::pad_begin), column(window, &WindowAxis::pad_end), 0);
+  const Shape none(window.size(), 0);
+  return at::convolution(padded, weights, {}, column(window, &WindowAxis::stride), none,
+                         column(window, &WindowAxis::dilation), false, none, call.integer("group"));
+}
+
+Filters draw_filters(Draft& draft, bool transposed) {
+  // An empty batch is the only empty input whose meaning is clear.
+  const Shape shape = draft.subject(3, 5);
+  if (std::find(shape.begin() + 1, shape.end(), 0) != shape.end()) throw Misfit("empty");
+  const Window window = draw_window(draft, shape, transposed ? WindowUse::transposed : WindowUse::convolution);
+  std::int64_t groups = draft.random.one_of<std::int64_t>({1, 1, 1, 2, 3, shape[1]});
+  if (shape[1] % groups != 0) groups = 1;
+  if (groups > 1) draft.set("group", groups);
+  const std::int64_t filters = groups > 1 ? draft.random.between(1, 2) : draft.random.one_of({1, 2, 3, 4, 8, 16});
+
+  Shape weights = column(window, &WindowAxis::kernel);
+  draft.maybe("kernel_shape", weights);
+  weights.insert(weights.begin(), {transposed ? shape[1] : filters * groups, transposed ? filters : shape[1] / groups});
+  return {window, weights, filters * groups};
+}
+
+}  // namespace jostle

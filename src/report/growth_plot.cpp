@@ -1,0 +1,89 @@
+#include "report/growth_plot.hpp"
+
+#include <cmath>
+
+namespace jostle {
+namespace {
+
+constexpr double width = 460;
+constexpr double plot_height = 220;
+constexpr double left = 62;
+constexpr double right = width - 26;
+constexpr int samples = 120;
+
+/// From zero to a round number.
+struct Axis {
+  explicit Axis(double most) {
+    const double rough = std::max(most / 5, 1.0);
+    const double power = std::pow(10, std::floor(std::log10(rough)));
+    step = power * (rough <= power ? 1 : (rough <= 2 * power ? 2 : (rough <= 5 * power ? 5 : 10)));
+    ticks = std::max(static_cast<int>(std::ceil(0.99 * most / step)), 1);
+    top = std::max(step * ticks, most);
+  }
+
+  double step;
+  int ticks;
+  double top;
+};
+
+double count_at(const Growth& growth, double x) { return static_cast<double>(std::ranges::upper_bound(growth.steps, x) - growth.steps.begin()); }
+
+double median(const std::vector<double>& sorted) { return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2; }
+
+}  // namespace
+
+Figure plot_growth(std::string name, std::string title, std::string_view x_name, std::string_view y_name, const std::vector<Series>& series) {
+  std::vector<std::string> names;
+  double longest = 0;
+  double highest = 0;
+  for (const Series& each : series) {
+    names.push_back(each.name);
+    for (const Growth& repeat : each.repeats) {
+      longest = std::max(longest, repeat.end);
+      highest = std::max(highest, static_cast<double>(repeat.steps.size()));
+    }
+  }
+  const Axis across(longest);
+  const Axis up(highest);
+  const double bottom = Svg::legend_height(names, width) + 10 + plot_height;
+  const auto x_of = [&](double x) { return left + (right - left) * x / across.top; };
+  const auto y_of = [&](double y) { return bottom - plot_height * y / up.top; };
+
+  Svg svg(width, bottom + 44, title);
+  svg.legend(names);
+  for (int tick = 0; tick <= up.ticks; ++tick) {
+    const double y = y_of(tick * up.step);
+    svg.add(R"(<path d="M{} {:.1f}H{}" stroke="currentColor" opacity="{}"/>)", left, y, right, tick == 0 ? 0.6 : 0.15);
+    svg.label(left - 6, y + 4, with_separators(std::llround(tick * up.step)), "end");
+  }
+  for (int tick = 0; tick <= across.ticks; ++tick) svg.label(x_of(tick * across.step), bottom + 18, with_separators(std::llround(tick * across.step)));
+  svg.label((left + right) / 2, bottom + 38, x_name, "middle", R"(opacity="0.7")");
+
+  std::string csv = fmt::format("series,repeat,{},{}\n", x_name, y_name);
+  for (std::size_t i = 0; i < series.size(); ++i) {
+    const std::vector<Growth>& repeats = series[i].repeats;
+    const double end = std::ranges::max(repeats, {}, &Growth::end).end;
+    std::string middle;
+    std::string upper;
+    std::string lower;
+    for (int sample = 0; sample <= samples; ++sample) {
+      // Closer together at the start, where the counts rise fastest.
+      const double x = end * std::pow(static_cast<double>(sample) / samples, 2);
+      std::vector<double> counts;
+      for (const Growth& repeat : repeats) {
+        counts.push_back(count_at(repeat, x));
+        csv += fmt::format("{},{},{:.2f},{}\n", csv_field(series[i].name), counts.size(), x, counts.back());
+      }
+      std::ranges::sort(counts);
+      const auto point = [&](double y) { return fmt::format("{:.1f},{:.1f} ", x_of(x), y_of(y)); };
+      middle += point(median(counts));
+      upper += point(counts.back());
+      lower.insert(0, point(counts.front()));
+    }
+    if (repeats.size() > 1) svg.add(R"(<polygon points="{}{}" fill="{}" opacity="0.25"/>)", upper, lower, series_color(i));
+    svg.add(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="2.2" stroke-linejoin="round"/>)", middle, series_color(i));
+  }
+  return {std::move(name), std::move(title), std::move(svg).finish(), std::move(csv)};
+}
+
+}  // namespace jostle

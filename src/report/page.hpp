@@ -1,0 +1,46 @@
+// The HTML page: a list of sections that knows nothing of any one fuzzer.
+#pragma once
+
+#include "base/files.hpp"
+#include "report/svg.hpp"
+
+namespace jostle {
+
+struct Table {
+  std::vector<std::string> header;
+  /// The first cell of a row names it.
+  std::vector<std::vector<std::string>> rows;
+};
+
+/// An entry that opens on a click, such as a finding. Any part may be empty.
+struct Card {
+  std::string id;
+  std::string badge;
+  std::string title;
+  std::string remark;
+  std::string message;
+  /// Trusted markup.
+  std::string drawing;
+  Table table;
+  std::string code_name;
+  std::string code;
+};
+
+struct Section {
+  std::string title;
+  std::string introduction;
+  Table table;
+  std::vector<Figure> figures;
+  std::vector<Card> cards;
+};
+
+struct Page {
+  std::string title;
+  std::string subtitle;
+  std::vector<Section> sections;
+};
+
+/// Writes the page as one file that needs no network, and each figure to `plots` as SVG and CSV.
+void write_page(const Page& page, const fs::path& file, const fs::path& plots);
+
+}  // namespace jostle
