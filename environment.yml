@@ -17,6 +17,7 @@ dependencies:
   - nlohmann_json=3.12
   - libsqlite=3.54
   - libz3=5.1
+  - mimalloc=3.2
   - sqlitecpp=3.3
   - tomlplusplus=3.3
   - llvm-tools=22  # reads the profiles of a target built with source coverage

@@ -31,8 +31,8 @@ def verdicts(cases: list[Path], *options: object) -> dict[Path, str]:
     return {case: json.loads(line)["verdict"] for case, line in zip(cases, lines, strict=True)}
 
 
-def generate(folder: Path, count: int, seed: int = 1) -> list[Path]:
-    jostle("generate", "--cases", count, "--seed", seed, "--out", folder)
+def generate(folder: Path, count: int, seed: int = 1, *options: object) -> list[Path]:
+    jostle("generate", "--cases", count, "--seed", seed, "--out", folder, *options)
     return sorted(folder.iterdir())
 
 

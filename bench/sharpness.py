@@ -13,10 +13,11 @@ from onnx import numpy_helper
 def plant_error(case: Path, copy: Path) -> bool:
     """Copies the case with its largest finite float32 output element 1% too large. False if it has none."""
     best: tuple[float, Path, int] | None = None
-    for file in sorted(case.glob("test_data_set_0/output_*.pb")):
-        tensor = onnx.load_tensor(file)
-        if tensor.data_type != onnx.TensorProto.FLOAT:
+    for position, output in enumerate(onnx.load(case / "model.onnx").graph.output):
+        if output.type.tensor_type.elem_type != onnx.TensorProto.FLOAT:
             continue
+        file = case / "test_data_set_0" / f"output_{position}.pb"
+        tensor = onnx.load_tensor(file)
         sizes = np.nan_to_num(np.abs(numpy_helper.to_array(tensor)), posinf=0).ravel()
         if sizes.size and sizes.max() > (best[0] if best else 0):
             best = (sizes.max(), file, int(sizes.argmax()))

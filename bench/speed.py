@@ -6,10 +6,14 @@ import os
 import statistics
 import subprocess
 import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import onnx
-from harness import PROGRAMS, generate, jostle_json, row, verdicts
+from harness import PROGRAMS, generate, jostle, jostle_json, row, verdicts
 
 SECONDS = 60
 NNSMITH = "nnsmith==0.1.0"
@@ -41,41 +45,64 @@ def median_elements(cases: list[Path]) -> float:
     return statistics.median(sizes)
 
 
-def run(scratch: Path) -> None:
+@contextmanager
+def nnsmith_alongside(scratch: Path) -> Iterator[Callable[[], Any]]:
+    """Has NNSmith fuzz on one core while this process uses another, so that both feel the same noise.
+
+    Gives a function that returns NNSmith's figures so far.
+    """
     python = nnsmith_python()
-    # This also has Jostle learn what the target supports, which the timing leaves out for both.
-    cases = generate(scratch / "cases", 3000)
-    driver = subprocess.run(
-        [python, Path(__file__).with_name("nnsmith_driver.py"), str(SECONDS), "10", scratch / "nnsmith"],
-        env={**os.environ, "OMP_NUM_THREADS": "1", "XDG_CACHE_HOME": str(python.parent.parent / "cache")},
-        capture_output=True,
-        cwd=scratch,
-    )
-    figures = [line for line in driver.stdout.splitlines() if line.startswith(b'{"cases"')]
-    if not figures:
-        raise RuntimeError("NNSmith failed:\n" + driver.stderr[-2000:].decode(errors="replace"))
-    nnsmith = json.loads(figures[-1])
-    # Most findings come early, so the longer a run, the less their reduction weighs.
-    options = ["fuzz", "compiler", "--jobs", 1, "--seed", 1, "--out", scratch / "run"]
-    runs = [
-        jostle_json(*options, "--time", SECONDS),
-        jostle_json(*options, "--time", 2 * SECONDS, "--resume"),
-    ]
+    cores = sorted(os.sched_getaffinity(0))
+    log = scratch / "nnsmith.log"
+    driver = [python, Path(__file__).with_name("nnsmith_driver.py"), str(3 * SECONDS), "10", scratch / "nnsmith"]
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "XDG_CACHE_HOME": str(python.parent.parent / "cache")}
+
+    def figures() -> Any:
+        lines = [line for line in log.read_bytes().split(b"\n")[:-1] if line.startswith(b'{"cases"')]
+        return json.loads(lines[-1]) if lines else None
+
+    os.sched_setaffinity(0, cores[:1])
+    with log.open("wb") as file, subprocess.Popen(driver, env=environment, stdout=file, stderr=file, cwd=scratch) as process:
+        os.sched_setaffinity(0, cores[-1:])
+        try:
+            while not figures():
+                if process.poll() is not None:
+                    raise RuntimeError("NNSmith failed:\n" + log.read_text(errors="replace")[-2000:])
+                time.sleep(0.5)
+            yield figures
+        finally:
+            process.kill()
+            os.sched_setaffinity(0, cores)
+
+
+def rate(figures: Any) -> float:
+    return float(figures["cases"] / figures["cpu_seconds"])
+
+
+def run(scratch: Path) -> None:
+    # This also has Jostle learn the target's support and blocks, which the timing leaves out for both.
+    cases = generate(scratch / "cases", 3000, 1, "--nodes", 10)
+    jostle("coverage", "code", cases[0])
+    options = ["fuzz", "compiler", "--nodes", 10, "--jobs", 1, "--seed", 1, "--out"]
+    with nnsmith_alongside(scratch) as nnsmith:
+        # Most findings come early, so the longer a run, the less their reduction weighs.
+        for name, more in [
+            ("Jostle", [scratch / "run", "--time", SECONDS]),
+            ("Jostle", [scratch / "run", "--time", 2 * SECONDS, "--resume"]),
+            ("--strategy nnsmith", [scratch / "rebuilt", "--time", SECONDS / 2, "--strategy", "nnsmith"]),
+        ]:
+            ours, theirs = jostle_json(*options, *more), nnsmith()
+            row(
+                f"{name}, over {ours['cpu_seconds']:.0f} s with {len(ours['findings'])} findings reduced",
+                f"{rate(ours):.0f} cases per CPU-second: {rate(ours) / rate(theirs):.1f} times NNSmith's {rate(theirs):.1f}",
+            )
 
     survivable = [case for case, verdict in verdicts(cases).items() if verdict not in ("crash", "timeout")]
     library = jostle_json("doctor")["target"]["path"]
     limit = json.loads(subprocess.check_output([PROGRAMS / "jostle-limit", library, *survivable]))
 
-    their_rate, limit_rate = (each["cases"] / each["cpu_seconds"] for each in (nnsmith, limit))
-    row(f"NNSmith, over {nnsmith['cases']} cases", f"{their_rate:.1f} cases per CPU-second")
-    row("only loading and running Jostle's cases", f"{limit_rate:.0f}")
-    for ours in runs:
-        rate = ours["cases"] / ours["cpu_seconds"]
-        row(
-            f"Jostle, over {ours['cpu_seconds']:.0f} s with {len(ours['findings'])} findings reduced",
-            f"{rate:.0f}: {rate / their_rate:.1f} times NNSmith, {rate / limit_rate:.0%} of the limit",
-        )
+    row("only loading and running Jostle's cases", f"{rate(limit):.0f} cases per CPU-second")
     row(
         "median elements in a tensor: Jostle, NNSmith",
-        f"{median_elements(cases)}, {nnsmith['median_elements']}",
+        f"{median_elements(cases)}, {theirs['median_elements']}",
     )

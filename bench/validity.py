@@ -3,7 +3,9 @@
 import hashlib
 from pathlib import Path
 
+import numpy as np
 import onnx
+import onnxruntime
 from harness import generate, row
 
 CASES = 10_000
@@ -17,6 +19,23 @@ def is_valid(case: Path) -> bool:
     return True
 
 
+def is_finite(case: Path) -> bool:
+    """Whether ONNX Runtime computes only finite numbers, inside the graph too."""
+    model = onnx.load(case / "model.onnx")
+    del model.graph.output[:]
+    model.graph.output.extend(onnx.ValueInfoProto(name=node.output[0]) for node in model.graph.node)
+    inputs = [onnx.load_tensor(file) for file in case.glob("test_data_set_0/input_*.pb")]
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    try:
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+        values = session.run(None, {each.name: onnx.numpy_helper.to_array(each) for each in inputs})
+    except Exception:  # What it refuses is not known to be finite.
+        return False
+    return all(np.isfinite(value).all() for value in values)
+
+
 def digest(case: Path) -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(case.rglob("*.*")))).hexdigest()
 
@@ -27,4 +46,10 @@ def run(scratch: Path) -> None:
     same = sum(digest(one) == digest(other) for one, other in zip(first, second, strict=True))
     row("have the same bytes the second time", f"{same} of {CASES}")
     operators = {node.op_type for case in first for node in onnx.load(case / "model.onnx").graph.node}
-    row("operator types used", len(operators))
+    row("operator types used", len(operators - {"Constant", "f0"}))
+
+    cases = generate(scratch / "nnsmith", 1000, 1, "--strategy", "nnsmith")
+    row("nnsmith: operator types used", len({node.op_type for case in cases for node in onnx.load(case / "model.onnx").graph.node}))
+    row("nnsmith: free of NaN and infinity", f"{sum(map(is_finite, cases))} of {len(cases)}")
+    cases = generate(scratch / "unsearched", 1000, 1, "--strategy", "nnsmith", "--set", "value_search=false")
+    row("the same without value search", f"{sum(map(is_finite, cases))} of {len(cases)}")

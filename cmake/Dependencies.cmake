@@ -40,3 +40,6 @@ if(Z3_FOUND)
 else()
   target_compile_definitions(jostle_z3 INTERFACE JOSTLE_WITHOUT_Z3)
 endif()
+
+# A faster allocator for jobs. It would hide their heap from AddressSanitizer.
+find_package(mimalloc CONFIG QUIET)

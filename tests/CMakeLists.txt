@@ -2,10 +2,19 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
-jostle_program(jostle-tests PCH tensor_pch SOURCES ${unit_tests} LINKS jostle_compiler GTest::gtest_main rapidcheck)
+jostle_program(jostle-tests PCH tensor_pch SOURCES ${unit_tests}
+  LINKS jostle_compiler jostle_report GTest::gtest_main rapidcheck)
 
-# ONNX Runtime with faults planted in it, for `--binary`.
-add_library(faulty-onnxruntime MODULE faulty_onnxruntime.cpp)
-target_include_directories(faulty-onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
-target_link_libraries(faulty-onnxruntime PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(faulty-onnxruntime PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+function(faulty_library name)
+  add_library(${name} MODULE faulty_onnxruntime.cpp)
+  target_include_directories(${name} SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS} ${ARGN})
+  target_compile_options(${name} PRIVATE ${ARGN})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endfunction()
+
+# ONNX Runtime with faults planted in it, for `--binary`. The second has LLVM source coverage.
+faulty_library(faulty-onnxruntime)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  faulty_library(profiled-onnxruntime -fprofile-instr-generate -fcoverage-mapping)
+endif()

@@ -2,6 +2,7 @@
 // misbehaves if it holds one of these operators:
 //   Sin crashes, Cos hangs, Atan hogs memory, Floor gives a wrong value, Ceil a wrong shape, Round a wrong
 //   type, Sign an error, and Abs a wrong value only in a worker that has run many models.
+// It also refuses a model with the operator in $JOSTLE_REFUSED, or a second run if that is "again".
 #include <dlfcn.h>
 #include <onnxruntime_c_api.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@ namespace {
 const OrtApi* real = nullptr;
 std::string model;
 int models_run = 0;
+int runs_of_model = 0;
 
 /// Looks for the operator as protobuf writes NodeProto's field 4.
 bool holds(const std::string& op) {
@@ -29,6 +31,7 @@ void must(OrtStatus* status) {
 OrtStatus* create_session(const OrtEnv* environment, const void* bytes, size_t size,
                           const OrtSessionOptions* options, OrtSession** session) noexcept {
   model.assign(static_cast<const char*>(bytes), size);
+  runs_of_model = 0;
   return real->CreateSessionFromArray(environment, bytes, size, options, session);
 }
 
@@ -74,10 +77,11 @@ OrtStatus* run(OrtSession* session, const OrtRunOptions* options, const char* co
   if (holds("Sin")) std::raise(SIGSEGV);
   if (holds("Cos")) sleep(600);
   if (holds("Atan")) hog_memory();
-  if (holds("Sign")) return real->CreateStatus(ORT_FAIL, "planted refusal");
+  const std::string refused = std::getenv("JOSTLE_REFUSED") != nullptr ? std::getenv("JOSTLE_REFUSED") : "Sign";
+  if (refused == "again" ? ++runs_of_model == 2 : holds(refused)) return real->CreateStatus(ORT_FAIL, "planted refusal");
   OrtStatus* status =
       real->Run(session, options, input_names, inputs, input_count, output_names, output_count, outputs);
-  if (status == nullptr) spoil(outputs[0]);
+  if (status == nullptr && refused == "Sign") spoil(outputs[0]);
   return status;
 }
 

@@ -2,12 +2,15 @@
 #include <malloc.h>
 
 #include "compiler/service.hpp"
+#include <ATen/core/LegacyTypeDispatch.h>
 
 int main() try {
   jostle::Channel main = jostle::Channel::to_parent();
   // Cases allocate and free alike, so memory that is handed back would only be faulted in again.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  // Autograd's bookkeeping slows every call. What needs gradients switches it back on.
+  const at::AutoDispatchBelowADInplaceOrView without_autograd;
   jostle::serve_compiler_requests(main);
   return 0;
 } catch (const std::exception& error) {

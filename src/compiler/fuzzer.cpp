@@ -46,28 +46,20 @@ CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index, Supe
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
   Failure failure = std::get<Failure>(std::move(explained));
 
-  // Confirm: first against every member of the oracle, then in a worker that has run nothing else.
-  const Verdict verdict = failure.judgement.verdict;
-  if (verdict != Verdict::crash && verdict != Verdict::timeout) {
-    if (!failure.trial.examine(target_, few_members).failed()) return flaky(failure);
-    const Judgement full = failure.trial.examine(target_);
-    if (!full.failed()) return report_of(full);
-  }
+  // Confirm in a worker that has run nothing else. The oracle's full ensemble is asked only once the case is
+  // small, since nearly every failure that gets this far survives it.
   target_.restart();
-  const Judgement fresh = failure.trial.examine(target_);
+  const Judgement fresh = failure.trial.examine(target_, few_members);
   if (!fresh.failed()) return fresh.verdict == Verdict::inconclusive ? report_of(fresh) : flaky(failure);
   failure.judgement = fresh;
-  if (fresh.needs_optimizer && !failure.trial.run(target_, {.optimize = false}).accepted())
+  if (fresh.needs_optimizer && !failure.trial.run(target_, {.optimize = false}, few_members).accepted())
     return {.skipped = "unsupported"};
 
   supervisor.catch_up();
   explained = known_.explain(first_failure(std::move(failure), target_), target_);
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
-  failure = std::get<Failure>(std::move(explained));
-  failure.judgement = failure.trial.examine(target_);
-  if (!failure.judgement.failed()) return report_of(failure.judgement);
-
-  Failure reduced = reduce_and_blame(std::move(failure), target_, settings_.reduce_attempts);
+  Failure reduced = reduce_and_blame(std::get<Failure>(std::move(explained)), target_, settings_.reduce_attempts);
+  if (!reduced.judgement.failed()) return report_of(reduced.judgement);
   if (reduced.judgement.verdict == Verdict::wrong_result) {
     const Judgement last =
         reduced.trial.run(target_, {.optimize = reduced.judgement.needs_optimizer}, extra_members);

@@ -144,6 +144,8 @@ Settings read_settings(const Json& options) {
   settings.seed = options.value("seed", settings.seed);
   settings.policy.nodes = options.value("nodes", settings.policy.nodes);
   settings.policy.operators = chosen_operators(options);
+  // A call would be an operator that the user did not name.
+  if (options.contains("ops")) settings.policy.local_function_chance = 0;
   settings.runtime.python = options.value("python", "");
   settings.runtime.binary = options.value("binary", "");
   for (const auto& [key, text] : options.value("set", std::map<std::string, std::string>()))

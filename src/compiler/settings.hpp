@@ -14,7 +14,7 @@ struct Settings {
   Policy policy;
   OnnxRuntimeOptions runtime{.limits = {.seconds = 10, .memory_mb = 2048}};
   int reduce_attempts = 2000;
-  double unoptimized_chance = 0.2;
+  double unoptimized_chance = 0.1;
   bool coverage = true;
   Signals signals;
 };

@@ -24,7 +24,7 @@ void check_types(const Call& call) {
     const Formal& formal = call.schema.input(i);
     if (!formal.accepts(call.operand(i))) throw Invalid("{} cannot be {}", formal.name, call.operand(i).is_sequence() ? "such a sequence" : name_of(call.type(i)));
     for (std::size_t j = 0; j < i; ++j) {
-      const bool tied = call.has(j) && call.schema.input(j).type_parameter == formal.type_parameter;
+      const bool tied = call.has(j) && formal.homogeneous && call.schema.input(j).type_parameter == formal.type_parameter;
       require(!tied || call.type(j) == call.type(i), "operands that must have one type differ");
     }
   }
@@ -172,6 +172,10 @@ void Interpreter::append(const Node& node, int opset, bool inlined) {
     evaluate(step, rounded_, notes_, /*rounds=*/true);
     steps_.push_back(std::move(step));
   } else {
+    Call call{node, schema, {}, {}, notes_, /*rounds=*/true, inlined, element_limit_};
+    for (const std::string& name : node.inputs) call.operands.push_back(name.empty() ? Tensor() : rounded_.at(name));
+    check_types(call);
+    if (op != nullptr && op->check) op->check(call);
     const FunctionBody body = expand_function(node, opset, rounded_, [this] { return new_name(); });
     for (const Node& inner : body.nodes) append(inner, body.opset, /*inlined=*/true);
   }

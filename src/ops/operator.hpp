@@ -53,6 +53,9 @@ struct Operator {
   static constexpr std::size_t result_type = -1;
   /// The meaning of a control-flow operator.
   std::function<void(Trace&)> unroll;
+  /// For an operator that its function body defines: throws if the operands break a rule of its text that the
+  /// body does not enforce.
+  std::function<void(const Call&)> check;
 };
 
 using Operators = std::vector<Operator>;

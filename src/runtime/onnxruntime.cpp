@@ -1,7 +1,7 @@
 #include "runtime/onnxruntime.hpp"
 
 #include <fstream>
-#include <regex>
+
 
 #include "base/build_info.hpp"
 #include "base/files.hpp"
@@ -104,16 +104,17 @@ Tensor value_from(const Json& description, const std::vector<std::string>& blobs
   return make_sequence(type, std::move(items));
 }
 
-/// The passes that a verbose log says have changed the graph, each once.
-std::vector<std::string> applied_passes(std::string_view log) {
-  std::vector<std::string> applied;
-  for (std::size_t end = 0; (end = log.find(" modified: 1", end + 1)) != std::string::npos;) {
-    static const std::regex suffix("(_CPUExecutionProvider|L[0-9])$");
-    const std::size_t start = log.rfind(' ', end - 1) + 1;
-    const std::string pass = std::regex_replace(std::string(log.substr(start, end - start)), suffix, "");
-    if (!contains(applied, pass)) applied.push_back(pass);
+/// The passes that a verbose log names just before `ending`, each once.
+std::vector<std::string> logged_passes(std::string_view log, std::string_view ending) {
+  std::vector<std::string> passes;
+  for (std::size_t end = 0; (end = log.find(ending, end + 1)) != std::string::npos;) {
+    std::string_view pass = log.substr(0, end).substr(log.rfind(' ', end - 1) + 1);
+    for (const std::string_view suffix : {"_CPUExecutionProvider", "L1", "L2"}) {
+      if (pass.ends_with(suffix)) pass.remove_suffix(suffix.size());
+    }
+    if (!contains(passes, pass)) passes.emplace_back(pass);
   }
-  return applied;
+  return passes;
 }
 
 Outcome outcome_of(const Message& reply) {
@@ -151,7 +152,7 @@ class OnnxRuntime final : public Target {
   Outcome run(const std::string& model, const Graph& graph, const Mode& mode) override {
     Reply reply = worker_.ask(request(model, graph, mode), mode.patience);
     Outcome outcome = std::visit([](const auto& answer) { return outcome_of(answer); }, reply);
-    if (mode.traces_rewrites) outcome.rewrites = applied_passes(worker_.output());
+    if (mode.traces_rewrites) outcome.rewrites = logged_passes(worker_.output(), " modified: 1");
     if (!mode.traces_blocks || !blocks_) return outcome;
     if (std::holds_alternative<Death>(reply)) reply = worker_.ask({Json::object()});
     if (const auto* message = std::get_if<Message>(&reply)) message->header.at("blocks").get_to(outcome.blocks);
@@ -198,40 +199,21 @@ class OnnxRuntime final : public Target {
     const auto eliminations = std::ranges::find(suspects, "CastChainElimination");
     std::erase_if(applied, [](const std::string& pass) { return mentions(pass, "RuleBased"); });
     suspects.insert(eliminations, applied.rbegin(), applied.rend());
-    // A pass that throws or crashes is never logged.
-    for (const char* pass : known_transformers) {
-      if (!contains(suspects, pass)) suspects.emplace_back(pass);
+    // A pass that throws or crashes is never logged, but the log of a model that does nothing names them all.
+    if (all_passes_.empty()) {
+      Message verbose = idle_request();
+      verbose.header["verbose"] = true;
+ verbose.header.erase("traced");
+      worker_.ask(verbose);
+      all_passes_ = logged_passes(worker_.output(), " modified: ");
+      std::ranges::reverse(all_passes_);
+      std::ranges::stable_partition(all_passes_, [](const std::string& pass) { return !mentions(pass, "RuleBased"); });
     }
+    std::ranges::copy_if(all_passes_, std::back_inserter(suspects), [tried = suspects](const std::string& pass) { return !contains(tried, pass); });
     return suspects;
   }
 
  private:
-  static constexpr std::array known_transformers{"TransposeOptimizer",
-                                                 "QDQPropagationTransformer",
-                                                 "QDQSelectorActionTransformer",
-                                                 "DoubleQDQPairsRemover",
-                                                 "WeightBiasQuantization",
-
-                                                 "NchwcTransformer",
-                                                 "NhwcTransformer",
-                                                 "ReshapeFusion",
-                                                 "MatMulAddFusion",
-                                                 "MatMulScaleFusion",
-                                                 "MatmulTransposeFusion",
-                                                 "GemmActivationFusion",
-                                                 "ConvActivationFusion",
-                                                 "ConvAddActivationFusion",
-                                                 "LayerNormFusion",
-                                                 "SimplifiedLayerNormFusion",
-                                                 "SkipLayerNormFusion",
-                                                 "GatherSliceToSplitFusion",
-                                                 "GatherToSliceFusion",
-                                                 "CommonSubexpressionElimination",
-                                                 "ConstantSharing",
-                                                 "ConstantFolding",
-                                                 "Level1_RuleBasedTransformer",
-                                                 "Level2_RuleBasedTransformer"};
-
   bool is_native() { return worker_.greeting().value("native", false); }
 
   Outcome ask(const Message& message) {
@@ -271,6 +253,7 @@ class OnnxRuntime final : public Target {
   Worker worker_;
   Build build_;
   std::optional<BlockMap> blocks_;
+  std::vector<std::string> all_passes_;
 };
 
 }  // namespace

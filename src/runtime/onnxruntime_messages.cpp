@@ -32,6 +32,9 @@ std::string plain_message(std::string_view message) {
   static const std::regex location(R"((?:\S*/)?(\w+\.(?:cc|h|cpp|hpp):\d+) )");
   std::string rest = one_line(message, 3000);
   rest = std::regex_replace(std::regex_replace(rest, running, "$1: "), wrapping, "");
+  // A node fails for the same reason wherever it is nested.
+  static const std::regex nesting(R"(^((If|Loop|Scan): )+(?=\w+: ))");
+  rest = std::regex_replace(rest, nesting, "");
   std::string plain;
   for (std::smatch match; std::regex_search(rest, match, location);) {
     plain += match.prefix().str() + match.str(1) + " ";

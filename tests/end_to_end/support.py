@@ -12,6 +12,8 @@ from harness import PROGRAMS, ROOT
 from onnx import numpy_helper
 
 CASES = ROOT / "tests" / "cases"
+SHARED = ROOT.parent / "shared"
+SANITIZED = PROGRAMS.parent.name == "sanitize"
 
 
 def command(*arguments):

@@ -13,6 +13,7 @@ import pytest
 from harness import FAILURES, verdicts
 from support import (
     CASES,
+    SANITIZED,
     assert_refused,
     lines_of,
     model_of,
@@ -105,6 +106,7 @@ def test_reduce_finds_a_fault_buried_in_a_long_graph(tmp_path):
     assert operators_of(tmp_path / "out") == ["Relu", "Clip"]
 
 
+@pytest.mark.skipif(SANITIZED, reason="AddressSanitizer fills new memory in its own way")
 def test_a_read_of_uninitialised_memory_fails_every_time(tmp_path):
     options = ["--ops", "MatMul", "--nodes", 1, "--cases", 600, "--seed", 1, "--set", "empty_chance=1"]
     summary = run_json("fuzz", "compiler", *options, "--out", tmp_path / "run")

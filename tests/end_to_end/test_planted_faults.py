@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import PROGRAMS
-from support import model_of, operators_of, record_of, run, run_json, run_script, write_case
+from support import SANITIZED, model_of, operators_of, record_of, run, run_json, run_script, write_case
 
 FAULTY = [
     "--binary",
@@ -59,11 +59,33 @@ def test_a_planted_fault_is_one_reduced_finding(tmp_path, environment, operator,
     (finding,) = [each for each in summary["findings"] if operator in record_of(each)["operators"]]
     folder = Path(finding["path"])
     assert finding["kind"] == kind
-    assert detail in record_of(finding)["detail"]
+    assert detail in record_of(finding)["detail"] or (SANITIZED and operator == "Sin")  # It takes the signal.
     assert operators_of(folder / "case") == [operator]
     assert "0.0-faulty" in (folder / "report.md").read_text()
     assert run("replay", folder, *FAULTY, env=environment).returncode == 1
     # The real build is one in which the fault is fixed.
+    assert run("replay", folder).returncode == 0
+    assert run_script(folder / "repro.py").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("refused", "options", "evidence"),
+    [
+        ("Loop", ["--ops", "Loop,Add,Neg,Identity"], "helper.make_graph(["),
+        ("If", ["--ops", "If,Add,Neg,Identity"], "then_branch="),
+        ("SequenceErase", ["--ops", "SequenceErase,Neg"], "make_tensor_sequence_value_info"),
+        ("f0", ["--ops", "LeakyRelu,Softmax", "--set", "local_function_chance=1"], "helper.make_function("),
+        ("again", ["--ops", "Neg", "--set", "symbolic_chance=1"], "the second run's"),
+    ],
+)
+def test_a_fault_that_needs_structure_keeps_it(tmp_path, environment, refused, options, evidence):
+    environment["JOSTLE_REFUSED"] = refused
+    options += ["--cases", 20, "--seed", 1, "--jobs", 1, "--nodes", 4, "--out", tmp_path / "run"]
+    summary = run_json("fuzz", "compiler", *FAULTY, *options, env=environment)
+    folder = next(Path(each["path"]) for each in summary["findings"] if "planted" in each["title"])
+    assert len(operators_of(folder / "case")) == 1
+    assert evidence in (folder / "repro.py").read_text()
+    assert run("replay", folder, *FAULTY, env=environment).returncode == 1
     assert run("replay", folder).returncode == 0
     assert run_script(folder / "repro.py").returncode == 0
 

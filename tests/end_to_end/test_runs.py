@@ -112,8 +112,8 @@ def test_kill_reaches_a_worker_that_hangs(tmp_path, real_library):
     wait_until(lambda: not any(map(is_running, family)), 10)
 
 
-def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
-    options = [*QUICK, "--cases", 600, "--jobs", 1]
+def test_without_feedback_an_interrupted_run_resumes_to_the_same_result(tmp_path):
+    options = [*QUICK, "--cases", 600, "--jobs", 1, "--set", "saved_chance=0", "--set", "avoid_known=false"]
     with start(*options, "--json", "--out", tmp_path / "parts") as process:
         next_finding(process)
         process.send_signal(signal.SIGINT)
@@ -228,7 +228,7 @@ def test_progress_is_live_on_a_terminal_and_plain_elsewhere(tmp_path):
     os.close(theirs)
 
 
-@pytest.mark.parametrize("words", ["fuzz compiler", "generate", "check", "reduce", "replay", "doctor"])
+@pytest.mark.parametrize("words", ["fuzz compiler", "generate", "check", "reduce", "replay", "doctor", "compare", "coverage code"])
 def test_each_command_has_help(words):
     result = run(*words.split(), "--help")
     assert result.returncode == 0
@@ -238,6 +238,6 @@ def test_each_command_has_help(words):
 def test_doctor_names_the_build_and_lists_the_choices():
     report = run_json("doctor")
     assert report["target"]["version"] == "1.26.0"
-    assert report["operators"] >= 120
-    assert len(run("doctor", "--operators").stdout.split()) == report["generated_operators"] >= 100
+    assert report["operators"] >= 170
+    assert len(run("doctor", "--operators").stdout.split()) == report["generated_operators"] >= 150
     assert "timeout_seconds" in run("doctor", "--settings").stdout

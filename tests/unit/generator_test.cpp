@@ -16,7 +16,7 @@ TEST(Generator, MakesTheNodesAskedForAndAllReachAnOutput) {
 }
 
 TEST(Generator, ACaseDependsOnlyOnSeedAndIndex) {
-  const CaseSource used = CaseSource();
+  const CaseSource used;
   expect_property(50, [&](std::uint64_t seed, std::uint32_t index) {
     const std::string model = used.generate(seed, index).model;
     RC_ASSERT(CaseSource().generate(seed, index).model == model);
@@ -47,7 +47,7 @@ TEST(Generator, DrawsEveryOperatorInEveryVersion) {
 }
 
 TEST(Generator, CoversTypesValuesShapesAndWiring) {
-  const CaseSource generator = CaseSource();
+  const CaseSource generator;
   std::set<std::string> seen;
   int outputs = 0;
   int outputs_from_inputs = 0;

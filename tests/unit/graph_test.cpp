@@ -65,7 +65,8 @@ TEST(Tensor, SizesPastTheLimitAreRefusedWithoutOverflow) {
 }
 
 TEST(Graph, SurvivesTheRoundTripThroughOnnx) {
-  const CaseSource generator = CaseSource();
+  // Reading inlines local functions, and a second run is no part of the model.
+  const CaseSource generator({.second_run_chance = 0, .local_function_chance = 0});
   expect_property(200, [&](std::uint64_t index) {
     const Trial trial = generator.generate(1, index);
     onnx::ModelProto model;

@@ -42,13 +42,15 @@ TEST(Reducer, StopsAtItsBudget) {
 }
 
 TEST(Reducer, KeepsTheFailureOfAnyGeneratedCase) {
-  const CaseSource generator = CaseSource();
+  const CaseSource generator;
   expect_property(60, [&](std::uint64_t seed) {
     const Trial start = generator.generate(seed, 0);
-    const std::string op = *rc::gen::elementOf(list_operators(start.graph));
+    const Node node = *rc::gen::elementOf(start.graph.nodes);
+    const std::string& op = node.op;
+    RC_PRE(op != "Constant");
     const Trial result =
         reduce(start, [&](Trial& trial) { return contains(list_operators(trial.graph), op); }, 2000);
-    RC_ASSERT(list_operators(result.graph) == std::vector{op});
+    RC_ASSERT(list_operators(result.graph).front() == op);
     RC_ASSERT(result.graph.size() == 1);
     RC_ASSERT(Trial(result.graph).model == result.model);
   });

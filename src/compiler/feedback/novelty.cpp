@@ -19,6 +19,8 @@ void Novelty::note(const Trial& trial, const Outcome& outcome, CaseReport& repor
   for (const std::uint64_t feature : signals_.operators ? features_of(trial.graph, trial.oracle.values()) : Features()) add("operators", feature);
   if (coverage.empty()) return;
   report.corpus_case = trial.files();
+  // Writing files is most of what a saved case costs, and the reference can give the outputs again.
+  std::erase_if(report.corpus_case, [](const auto& file) { return mentions(file.first, "/output_"); });
   // Variants of a case that fails would mostly fail in the same way.
   if (steers && report.skipped.empty() && report.matched.empty())
     report.corpus_note = {{"in_optimizer", (signals_.code && coverage.contains("optimizer")) || coverage.contains("rewrites")}};

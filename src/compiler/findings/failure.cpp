@@ -55,7 +55,7 @@ std::optional<Failure> try_reduction(const Failure& failure, Target& target, int
 
 std::string message_key(const std::string& message) {
   static const std::regex names(
-      R"('[^']*'|"[^"]*"|\{[^}]*\}|\[[^\]]*\]|\b(\w*_)?([vxyct]|token_)\d+\w*|\bN\d+\w+E\b)");
+      R"('[^']*'|"[^"]*"|\{[^}]*\}|\[[^\]]*\]|\b(\w*_)?([vxyct]|token_)\d+\w*|\bN\d+\w+E\b|\b(nearest|linear|cubic)\b)");
   static const std::regex numbers(R"(-?(0x[0-9a-f]+|\d+(\.\d+)?(e[-+]?\d+)?))");
   static const std::regex types(R"(\b(b?float(16|32|64)?|double|u?int\d+(_t)?|bool|[MB]L?Float16)\b)");
   static const std::regex word(R"(\b[A-Z]\w+)");
@@ -83,7 +83,7 @@ bool fails_alike(Trial& trial, const Judgement& judgement, Target& target, int m
   seen.needs_optimizer = judgement.needs_optimizer;
   if (seen.needs_optimizer && seen.verdict == Verdict::unsupported) seen.verdict = Verdict::error;
   if (!same_failure(seen, judgement)) return false;
-  return !judgement.needs_optimizer || trial.run(target, {.optimize = false}).accepted();
+  return !judgement.needs_optimizer || trial.run(target, {.optimize = false}, members).accepted();
 }
 
 Failure plainest_failure(Failure failure, Target& target) {
@@ -109,7 +109,7 @@ Failure first_failure(Failure failure, Target& target) {
     if (graph.nodes[last].op == "Constant") continue;
     try {
       Trial start(cut_nodes(graph, rest, failure.trial.oracle.values(), Binding::input));
-      Judgement judgement = start.examine(target);
+      Judgement judgement = start.examine(target, few_members);
       // Of the lesser faults only a wrong shape explains a crash, which must not hide behind the others.
       const bool explains =
           !crashed || judgement.verdict == Verdict::crash || judgement.verdict == Verdict::wrong_shape;
@@ -123,7 +123,11 @@ Failure first_failure(Failure failure, Target& target) {
 
 Failure reduce_and_blame(Failure failure, Target& target, int max_attempts) {
   std::optional<Failure> reduced = try_reduction(failure, target, max_attempts, /*quick=*/true);
-  if (!reduced) reduced = try_reduction(failure, target, max_attempts, /*quick=*/false);
+  if (!reduced) {
+    failure.judgement = failure.trial.examine(target);
+    if (!failure.judgement.failed()) return failure;
+    reduced = try_reduction(failure, target, max_attempts, /*quick=*/false);
+  }
   Failure result = reduced ? std::move(*reduced) : std::move(failure);
   if (result.judgement.needs_optimizer) result.pass = blame(result.trial, target);
   result.reads_fresh_memory =

@@ -60,7 +60,7 @@ std::variant<std::string, Failure> KnownFindings::explain(Failure failure, Targe
 
     if (!pattern.pass.empty()) {
       const bool nominated = !nodes.empty() || same_error;
-      if (nominated && failure.trial.run(target, {.without_pass = pattern.pass, .fresh_byte = std::nullopt}).accepted()) return id;
+      if (nominated && failure.trial.run(target, {.without_pass = pattern.pass, .fresh_byte = std::nullopt}, few_members).accepted()) return id;
     } else if (!nodes.empty()) {
       Graph rest = cut_nodes(failure.trial.graph, nodes, failure.trial.oracle.values(), Binding::input);
       if (rest.outputs.empty()) return id;

@@ -109,7 +109,7 @@ bool is_replaceable(const Failure& failure, std::size_t index, Target& target) {
       prune(changed);
       try {
         Trial trial(std::move(changed));
-        if (!fails_alike(trial, failure.judgement, target, all_members)) continue;
+        if (!fails_alike(trial, failure.judgement, target, few_members)) continue;
         if (failure.pass.empty() || trial.run(target, {.without_pass = failure.pass}).accepted()) return true;
       } catch (const NoAnswer&) {
         // This stand-in does not fit here.

@@ -49,7 +49,7 @@ GrowingGraph::Entry GrowingGraph::choose_subject() {
   for (const Entry& entry : entries_) {
     double weight = branches || !entry.used ? 1 : 0.001;
     if (!entry.from_input) weight *= 0.1;
-    if (entry.value.size() <= 1 && !entry.value.is_sequence()) weight *= 0.3;
+    if (entry.value.is_sequence() || entry.value.size() <= 1) weight *= entry.value.is_sequence() ? 10 : 0.3;
     weights.push_back(weight);
   }
   weights.push_back(branches ? 0.6 : 0.02);

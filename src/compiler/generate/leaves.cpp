@@ -39,7 +39,7 @@ std::int64_t LeafSource::size() {
     return random_.one_of({4, 8, 8, 16, 16, 32, 64}) * (large_ && random_.chance(0.3) ? 4 : 1) +
            random_.between(-1, 1);
   }
-  return random_.one_of({1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, 11, 13});
+  return random_.one_of({1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5, 5, 6, 6, 7, 7, 9, 11, 12, 13});
 }
 
 Shape LeafSource::shape() {

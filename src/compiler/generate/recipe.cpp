@@ -14,8 +14,9 @@ Repertoire::Repertoire(Policy run_policy, Support run_support) : policy(std::mov
       const Formal& formal = subject_formal(op, *schema);
       for (const Type type : formal.types) {
         if (support.lacking.contains(subject_key(*schema, type))) continue;
-        menus_[{opset, type, false}].push_back(&op);
-        if (!formal.takes_tensors && op.subject_input != Operator::result_type) menus_[{opset, type, true}].push_back(&op);
+        const bool takes_sequence = !formal.takes_tensors && op.subject_input != Operator::result_type;
+        menus_[{opset, type, takes_sequence}].push_back(&op);
+        if (takes_sequence && !allows("SequenceConstruct") && !allows("SplitToSequence")) menus_[{opset, type, false}].push_back(&op);
         if (!contains(opsets_, opset)) opsets_.push_back(opset);
       }
     }

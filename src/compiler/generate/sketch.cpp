@@ -10,7 +10,7 @@ std::int64_t Sketch::size(std::int64_t most) {
 Shape Sketch::any_shape(std::int64_t lowest_rank, std::int64_t highest_rank) {
   Shape sizes(random.between(lowest_rank, highest_rank));
   for (std::size_t axis = 0; axis < sizes.size(); ++axis)
-    sizes[axis] = axis > 0 && random.chance(0.2) ? sizes[axis - 1] : size(axis + 1 == sizes.size() ? 17 : 5);
+    sizes[axis] = axis > 0 && random.chance(0.2) ? sizes[axis - 1] : size(axis + 1 == sizes.size() ? 33 : (sizes.size() > 3 ? 5 : 9));
   return sizes;
 }
 

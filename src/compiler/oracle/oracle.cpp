@@ -73,7 +73,8 @@ Judgement Oracle::judge(const Outcome& outcome, int members) {
     return judge_parts(parts_of(outcome.outputs), members);
   }
   if (outcome.kind == Kind::unsupported) return {Verdict::unsupported, outcome.message};
-  while (!may_refuse_ && widen(members)) {
+  // Rounding seldom excuses a refusal, so a mere suspicion does not pay for asking.
+  while (members > few_members && !may_refuse_ && widen(members)) {
   }
   if (may_refuse_)
     return {Verdict::inconclusive, "the case may divide an integer by zero: " + outcome.message};

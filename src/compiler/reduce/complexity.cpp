@@ -40,6 +40,8 @@ Complexity complexity_of(const Graph& graph) {
                  .inputs = graph.inputs.size()};
   for_each_node(graph.nodes, [&](const Node& node) {
     ++(node.op == "Constant" ? sum.constant_nodes : sum.nodes);
+    // So that a body's last node can give way to one that does nothing.
+    sum.attributes_and_operands += node.op == "Identity" ? 0 : 1;
     sum.scaffolding += (node.has_body() ? 1 : 0) + (node.outlined ? 1 : 0);
     sum.attributes_and_operands += node.attributes.size() + node.inputs.size() + node.outputs.size() -
                                    std::ranges::count(node.inputs, "");

@@ -72,7 +72,8 @@ std::vector<Graph> without_scaffolding(const Trial& trial) {
   if (std::ranges::any_of(graph.nodes, &Node::outlined)) {
     for (Node& node : plainer.emplace_back(graph).nodes) node.outlined = false;
   }
-  const std::vector<Node>& plain_nodes = trial.oracle.reference().plain_nodes();
+  if (std::ranges::none_of(graph.nodes, &Node::has_body)) return plainer;
+  const std::vector<Node> plain_nodes = Interpreter(graph).plain_nodes();
   if (std::ranges::count_if(plain_nodes, &Node::has_body) < std::ranges::count_if(graph.nodes, &Node::has_body)) {
     Graph unrolled = graph;
     unrolled.nodes = plain_nodes;

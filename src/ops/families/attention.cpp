@@ -12,6 +12,45 @@ struct Heads {
   Shape shape() const { return packed ? Shape{batch, length, count * width} : Shape{batch, count, length, width}; }
 };
 
+/// `count` names the attribute that says how a packed operand divides.
+Heads heads_of(const Call& call, std::size_t index, std::string_view count) {
+  const at::IntArrayRef sizes = call[index].sizes();
+  require(sizes.size() == 3 || sizes.size() == 4, "an operand must have rank 3 or 4");
+  if (call[index].numel() == 0) throw Unspecified("an operand is empty");
+  const std::int64_t heads = call.integer_or(count, sizes.size() == 4 ? sizes[1] : 0);
+  require(sizes.size() == 4 ? heads == sizes[1] : heads > 0 && sizes[2] % heads == 0, "the number of heads does not suit an operand");
+  return sizes.size() == 4 ? Heads{sizes[0], heads, sizes[2], sizes[3], false} : Heads{sizes[0], heads, sizes[1], sizes[2] / heads, true};
+}
+
+void check_attention(const Call& call) {
+  const Heads query = heads_of(call, 0, "q_num_heads");
+  const Heads key = heads_of(call, 1, "kv_num_heads");
+  const Heads value = heads_of(call, 2, "kv_num_heads");
+  require(key.shape() == Heads{query.batch, key.count, key.length, query.width, query.packed}.shape() && query.count % key.count == 0, "K does not suit Q");
+  require(value.shape() == Heads{key.batch, key.count, key.length, value.width, key.packed}.shape(), "V does not suit K");
+  require(call.has(4) == call.has(5) && !(call.has(4) && call.has(6)), "past_key and past_value go together, and without nonpad_kv_seqlen");
+  if (call.has(4) != call.wants(1) || call.has(4) != call.wants(2)) throw Unspecified("the past and the present are meant to be used together");
+  const std::int64_t past = call.has(4) && call[4].dim() == 4 ? call[4].size(2) : 0;
+  require(!call.has(4) || (call[4].sizes().equals({key.batch, key.count, past, key.width}) && call[5].sizes().equals({key.batch, key.count, past, value.width})),
+          "the past does not suit K and V");
+  require(!call.has(6) || (call[6].sizes().equals({key.batch}) && !any_set((call[6] < 0) | (call[6] > key.length))), "nonpad_kv_seqlen does not suit K");
+  if (!call.has(3)) return;
+  require(call.type(3) == Type::boolean || call.type(3) == call.type(), "the mask must be bool or have the type of Q");
+  const std::int64_t total = past + key.length;
+  const std::int64_t covered = call.schema.version >= 24 && call[3].dim() > 0 ? std::min(call[3].size(-1), total) : total;
+  require(broadcasts_into(call[3].sizes(), {query.batch, query.count, query.length, covered}), "the mask does not broadcast to the scores");
+}
+
+void check_rotary_embedding(const Call& call) {
+  const Heads heads = heads_of(call, 0, "num_heads");
+  const std::int64_t rotated = call.integer_or("rotary_embedding_dim", 0) == 0 ? heads.width : call.integer("rotary_embedding_dim");
+  require(heads.width % 2 == 0 && rotated % 2 == 0 && rotated > 0 && rotated <= heads.width, "the widths must be even, and fit");
+  const bool looks_up = call.has(3) && call[1].dim() == 2;
+  require(call[1].sizes() == call[2].sizes() && call[1].sizes().equals(looks_up ? Shape{call[1].size(0), rotated / 2} : Shape{heads.batch, heads.length, rotated / 2}),
+          "a cache has the wrong shape");
+  require(!call.has(3) || (looks_up && call[3].sizes().equals({heads.batch, heads.length}) && !any_set(call[3] < 0)), "position_ids does not suit X");
+}
+
 Heads draw_heads(Draft& draft) {
   const Shape shape = draft.filled_subject(3, 4);
   if (shape.size() == 4) return {shape[0], shape[1], shape[2], shape[3], false};
@@ -107,8 +146,8 @@ void draw_tensor_scatter(Draft& draft) {
 Operators attention_operators() {
   using enum Rounding;
   return {
-      {"Attention", own, nullptr, draw_attention, "", 0.8},
-      {"RotaryEmbedding", own, nullptr, draw_rotary_embedding, "", 0.6},
+      {.name = "Attention", .rounding = own, .draw = draw_attention, .weight = 0.6, .check = check_attention},
+      {.name = "RotaryEmbedding", .rounding = own, .draw = draw_rotary_embedding, .weight = 0.5, .check = check_rotary_embedding},
       {"TensorScatter", moved, tensor_scatter, draw_tensor_scatter, "", 0.5},
   };
 }

@@ -93,6 +93,7 @@ Results deform_conv(const Call& call) {
               (!call.has(4) || call[4].sizes().equals({batch, offset_groups * taps, window[0].output, window[1].output})),
           "offset or mask has the wrong shape");
   if (batch == 0 || any_set(~(call[2].abs() < 0x1p20))) throw Unspecified("the batch is empty, or an offset is NaN or too far out");
+  if (any_set(~x.isfinite())) throw Unspecified("a pixel that is not finite may be read with a weight of zero");
   reserve_output(call, call[1].size(0), window);
 
   const Summation sum(call, 4 * call[1].numel() / call[1].size(0));

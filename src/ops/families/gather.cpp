@@ -14,7 +14,10 @@ at::Tensor front_indices(const at::Tensor& indices, const at::Tensor& sizes) {
 }
 
 at::Tensor front_indices(const at::Tensor& indices, std::int64_t size) {
-  return front_indices(indices, at::scalar_tensor(size, at::kLong));
+  return map_elements<std::int64_t>(indices, [size](std::int64_t index) {
+    require(index >= -size && index < size, "an index is out of range");
+    return index < 0 ? index + size : index;
+  });
 }
 
 Results gather(const Call& call) {

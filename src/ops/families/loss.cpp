@@ -4,6 +4,16 @@
 namespace jostle {
 namespace {
 
+void check_loss(const Call& call) {
+  require(call[0].dim() >= 2, "the input needs an axis of classes");
+  if (call[0].numel() == 0) throw Unspecified("the input is empty");
+  Shape samples = call.operand(0).shape();
+  samples.erase(samples.begin() + 1);
+  require(call[1].sizes().equals(samples), "the target must have one entry for each sample");
+  require(!call.has(2) || call[2].sizes().equals({call[0].size(1)}), "the weights must have one entry for each class");
+  require(!any_set((call[1] < 0) & (call[1] != call.integer_or("ignore_index", 0))), "a target is negative");
+}
+
 void draw_loss(Draft& draft) {
   Shape samples = draft.filled_subject(2);
   const std::int64_t classes = samples[1];
@@ -18,10 +28,10 @@ void draw_loss(Draft& draft) {
 }  // namespace
 
 Operators loss_operators() {
-  return {
-      {"NegativeLogLikelihoodLoss", Rounding::own, nullptr, draw_loss, "Loss", 0.15},
-      {"SoftmaxCrossEntropyLoss", Rounding::own, nullptr, draw_loss, "Loss", 0.15},
-  };
+  Operators operators;
+  for (const char* name : {"NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"})
+    operators.push_back({.name = name, .rounding = Rounding::own, .draw = draw_loss, .kin = "Loss", .weight = 0.15, .check = check_loss});
+  return operators;
 }
 
 }  // namespace jostle

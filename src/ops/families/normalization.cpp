@@ -153,6 +153,12 @@ Results layer_normalization(const Call& call) {
   return {Tensor{call.type(), sum.result(y)}, Tensor{stash, mean}, Tensor{stash, inverse}};
 }
 
+void check_rms_normalization(const Call& call) {
+  const at::IntArrayRef normalized = call[0].sizes().slice(call.axis(call[0].dim()));
+  if (checked_size(normalized) == 0) throw Unspecified("the mean of nothing is open");
+  require(broadcasts_into(call[1].sizes(), call[0].sizes()), "scale must broadcast to X");
+}
+
 void draw_layer_normalization(Draft& draft) {
   const Shape shape = draft.subject(1);
   const Shape normalized(shape.begin() + draft.axis(std::ssize(shape)), shape.end());
@@ -229,7 +235,7 @@ Operators normalization_operators() {
       {"InstanceNormalization", own, group_normalization, draw_channel_normalization},
       {"GroupNormalization", own, group_normalization, draw_channel_normalization, "", 0.3},
       {"LayerNormalization", own, layer_normalization, draw_layer_normalization, "", 1.5},
-      {"RMSNormalization", own, nullptr, draw_layer_normalization, "", 0.7},
+      {.name = "RMSNormalization", .rounding = own, .draw = draw_layer_normalization, .weight = 0.7, .check = check_rms_normalization},
       {"MeanVarianceNormalization", own, nullptr, draw_mean_variance_normalization, "", 0.4},
       {"LpNormalization", own, lp_normalization, draw_lp_normalization},
       {"LRN", own, lrn, draw_lrn},

@@ -65,6 +65,13 @@ void draw_grid_sample(Draft& draft) {
   draft.flag("align_corners");
 }
 
+void check_affine_grid(const Call& call) {
+  const Shape size = call.required_list("size");
+  const std::int64_t axes = std::ssize(size) - 2;
+  require((axes == 2 || axes == 3) && call[0].sizes().equals({size[0], axes, axes + 1}), "theta does not suit size");
+  if (std::ranges::min(size) < 1) throw Unspecified("the grid is empty");
+}
+
 void draw_affine_grid(Draft& draft) {
   draft.bind_subject(0);
   Shape size(draft.random.between(4, 5));
@@ -78,7 +85,7 @@ void draw_affine_grid(Draft& draft) {
 
 Operators sampling_operators() {
   return {{"GridSample", Rounding::own, grid_sample, draw_grid_sample, "", 2},
-{"AffineGrid", Rounding::own, nullptr, draw_affine_grid, "", 0.08},};
+{.name = "AffineGrid", .rounding = Rounding::own, .draw = draw_affine_grid, .weight = 0.05, .check = check_affine_grid},};
 }
 
 }  // namespace jostle

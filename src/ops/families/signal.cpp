@@ -75,6 +75,11 @@ void draw_stft(Draft& draft) {
   draft.set("onesided", shape.back() == 1 ? draft.random.between(0, 1) : 0);
 }
 
+void check_window_function(const Call& call) {
+  require(call[0].dim() == 0, "size must be a scalar");
+  if (call.scalar(0) < 1) throw Unspecified("the window is empty");
+}
+
 void draw_window_function(Draft& draft) {
   if (!is_float(draft.subject_value().type)) throw Misfit("an integer window is nearly all zero");
   draft.scalar(static_cast<double>(draft.size() + 1));
@@ -88,7 +93,7 @@ Operators signal_operators() {
   using enum Rounding;
   Operators operators{{"DFT", own, dft, draw_dft, "Fourier", 1}, {"STFT", own, stft, draw_stft, "Fourier", 1}};
   for (const char* name : {"BlackmanWindow", "HammingWindow", "HannWindow"})
-    operators.push_back({name, own, nullptr, draw_window_function, "Window", 0.08, Operator::result_type});
+    operators.push_back({.name = name, .rounding = own, .draw = draw_window_function, .kin = "Window", .weight = 0.05, .subject_input = Operator::result_type, .check = check_window_function});
   return operators;
 }
 

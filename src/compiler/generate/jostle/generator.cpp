@@ -77,6 +77,11 @@ Trial Generator::attempt(Random& random) {
 
   auto [graph, run] = std::move(growing).finish();
   if (graph.size() < policy.nodes || (policy.exact_nodes && graph.size() > policy.nodes)) throw Misfit("the wrong number of nodes");
+  // Many tools that read cases know only tensors, so sequences stay inside wherever the operators allow it.
+  const auto is_sequence = [&](const std::string& name) { return run.values().at(name).is_sequence(); };
+  if (repertoire_.allows("SequenceAt") && repertoire_.allows("SequenceConstruct") &&
+      (std::ranges::any_of(graph.inputs, is_sequence) || std::ranges::any_of(graph.outputs, is_sequence)))
+    throw Misfit("a sequence at the edge of the graph");
   if (random.chance(policy.symbolic_chance)) make_symbolic(graph, recipe);
   return Trial(std::move(graph), max_start_elements, std::move(run));
 }

@@ -99,10 +99,15 @@ void change_constant(Edit& edit) {
 Tensor& some_data_leaf(Edit& edit) {
   auto& [name, value] = edit.some_leaf();
   for (const Node& node : edit.graph.nodes) {
+    // Of the scalars that an operator takes, only those of one that broadcasts may have a shape.
     const auto use = std::ranges::find(node.inputs, name);
     if (use == node.inputs.end() || use == node.inputs.begin()) continue;
-    const bool is_parameter = find_schema(node.op, edit.graph.opset)->input(use - node.inputs.begin()).optional && node.op != "Gemm";
-    if (is_parameter || (value.type == Type::int64 && value.size() <= 8 && node.op != "Gather")) throw Misfit("a parameter");
+    const Schema& schema = *find_schema(node.op, edit.graph.opset);
+    const Formal& formal = schema.input(use - node.inputs.begin());
+    const bool is_like_first = formal.type_parameter == schema.input(0).type_parameter || formal.type_parameter == schema.output(0).type_parameter;
+    const bool is_data = (is_like_first && !mentions(node.op, "uantizeLinear") && !node.op.starts_with("QLinear") && (!formal.optional || value.rank() > 0 || node.op == "Gemm")) ||
+                         node.op == "Pow" || node.op == "Gather";
+    if (!is_data) throw Misfit("a parameter");
   }
   return value;
 }

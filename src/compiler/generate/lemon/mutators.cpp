@@ -103,7 +103,9 @@ void remove_activation(Graph& model, const Values& /*values*/, Random& random) {
 
 void replace_activation(Graph& model, const Values& /*values*/, Random& random) {
   Node& node = model.nodes[some_node(model, random, is_activation)];
-  node = {random.pick(activations), {node.inputs.front()}, node.outputs};
+  Names others = activations;
+  std::erase(others, node.op);
+  node = {random.pick(others), {node.inputs.front()}, node.outputs};
 }
 
 /// Has the `layers`, whose first input and output are not yet set, follow the node at `position` in a chain.
@@ -168,7 +170,7 @@ void remove_layer(Graph& model, const Values& values, Random& random) { remove_n
 void swap_layers(Graph& model, const Values& values, Random& random) {
   Node& a = model.nodes[some_plain_layer(model, values, random)];
   Node& b = model.nodes[some_plain_layer(model, values, random)];
-  if (&a == &b || describe_type(values.at(a.inputs[0])) != describe_type(values.at(b.inputs[0]))) throw Misfit("the layers differ in shape");
+  if (&a == &b || (a.op == b.op && a.inputs.size() == 1) || describe_type(values.at(a.inputs[0])) != describe_type(values.at(b.inputs[0]))) throw Misfit("the layers are alike, or differ in shape");
   std::swap(a, b);
   std::swap(a.inputs[0], b.inputs[0]);
   std::swap(a.outputs, b.outputs);

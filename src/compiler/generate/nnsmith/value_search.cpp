@@ -112,6 +112,7 @@ std::vector<Variable> variables_of(Graph& graph) {
 }  // namespace
 
 bool search_values(Graph& graph, Random& random) {
+  const c10::impl::ForceDispatchKeyGuard with_autograd(c10::default_included_set, c10::default_excluded_set);
   std::vector<Variable> variables = variables_of(graph);
   const Node* culprit = nullptr;
   std::optional<Violation> violation = first_violation(graph);

@@ -1,0 +1,89 @@
+"""Code coverage, and the feedback that it gives."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+from harness import PROGRAMS
+from support import CASES, assert_refused, model_of, run, run_json, write_case
+from validity import digest
+
+RELU_CLIP = CASES / "bugs" / "relu-clip-float64"
+
+
+def test_the_corpus_reaches_what_the_run_did(real_run):
+    folder, summary = real_run
+    report = run_json("coverage", "code", folder)
+    assert report["cases"] == len(list((folder / "corpus").glob("*/model.onnx"))) > 500
+    assert report["blocks"]["total"] == pytest.approx(summary["blocks"], rel=0.01)
+    assert report["blocks"]["total"] > report["merged"]["total"] > 50_000
+    assert report["blocks"]["kernels"] > report["blocks"]["optimizer"] > 9_000
+
+
+def test_a_pass_is_listed_until_a_case_reaches_it():
+    without = run_json("coverage", "code", CASES / "bugs" / "prelu-infinity")
+    assert "FuseReluClip" in without["passes_never_reached"]
+    assert "FuseReluClip" not in run_json("coverage", "code", RELU_CLIP)["passes_never_reached"]
+    assert "  FuseReluClip\n" in run("coverage", "code", CASES / "bugs" / "prelu-infinity").stdout
+
+
+def test_a_crash_counts_for_what_it_reached():
+    report = run_json("coverage", "code", CASES / "bugs" / "mod-int-min-by-minus-one")
+    assert report["outcomes"]["failed"] == 1
+    assert report["blocks"]["kernels"] > 20
+
+
+def test_a_bad_case_is_named_and_the_rest_are_measured(tmp_path):
+    (tmp_path / "broken.onnx").write_text("no model")
+    write_case(tmp_path / "text", model_of("g (string[2] x) => (string[2] y) { y = Identity(x) }"))
+    result = run("coverage", "code", "--json", tmp_path, RELU_CLIP)
+    assert_refused(result, "broken.onnx")
+    assert json.loads(result.stdout)["outcomes"] == {"ran": 0, "loaded_only": 1, "failed": 1, "unreadable": 1}
+    assert_refused(run("coverage", "code", tmp_path / "text" / "test_data_set_0"), "no .onnx file")
+
+
+def test_one_job_replays_with_feedback_on(tmp_path):
+    for name in ("first", "again"):
+        run_json("fuzz", "compiler", "--cases", 400, "--seed", 5, "--jobs", 1, "--out", tmp_path / name)
+    assert digest(tmp_path / "first" / "corpus") == digest(tmp_path / "again" / "corpus")
+
+
+@pytest.fixture
+def environment(real_library):
+    return {**os.environ, "JOSTLE_REAL_ONNXRUNTIME": real_library}
+
+
+def test_a_stripped_build_is_measured_as_a_whole(tmp_path, environment):
+    library = PROGRAMS / "libfaulty-onnxruntime.so"
+    subprocess.run(["llvm-strip", library, "-o", tmp_path / "stripped.so"], check=True)
+    case = CASES / "innocent" / "floor-at-boundary"
+    named, stripped = (
+        run_json("coverage", "code", case, "--binary", path, env=environment)
+        for path in (library, tmp_path / "stripped.so")
+    )
+    assert (named["has_symbols"], stripped["has_symbols"]) == (True, False)
+    assert named["blocks"]["total"] == stripped["blocks"]["total"] > 0
+
+
+def test_a_build_with_source_coverage_gets_branches_by_file(tmp_path, environment):
+    def source(*cases):
+        library = PROGRAMS / "libprofiled-onnxruntime.so"
+        return run_json("coverage", "code", *cases, "--binary", library, env=environment, cwd=tmp_path)["source"]
+
+    plain, floor, crash = (CASES / "innocent" / name for name in ("equal-after-add", "floor-at-boundary", "sin-of-large-product"))
+    one, more = source(plain), source(plain, floor, crash)
+    assert 0 < one["branches"] < more["branches"] < more["in_binary"]
+    assert [file["branches"] for file in more["files"] if file["path"].endswith("faulty_onnxruntime.cpp")] == [more["branches"]]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_build_that_cannot_be_watched_is_fuzzed_anyway(tmp_path, environment):
+    library = shutil.copy(PROGRAMS / "libfaulty-onnxruntime.so", tmp_path / "bare.so")
+    subprocess.run(["llvm-objcopy", "--strip-sections", library], check=True)
+    options = ["--binary", library, "--ops", "Add", "--cases", 20, "--out", tmp_path / "run", "--json"]
+    result = run("fuzz", "compiler", *options, env=environment)
+    assert "without code coverage" in result.stderr
+    assert json.loads(result.stdout)["cases"] > 15
+    assert_refused(run("coverage", "code", RELU_CLIP, "--binary", library, env=environment), "cannot be measured")
