@@ -38,7 +38,9 @@ def measure(folder: Path, strategy: str, seconds: int, setting: str, seed: int) 
 def run(scratch: Path) -> None:
     with ThreadPoolExecutor(len(SEEDS)) as pool:
         for variant in VARIANTS:
-            futures = [pool.submit(measure, scratch / f"{variant[2]}-{seed}", *variant, seed) for seed in SEEDS]
+            futures = [
+                pool.submit(measure, scratch / f"{variant[2]}-{seed}", *variant, seed) for seed in SEEDS
+            ]
             runs = [future.result() for future in futures]
             row(
                 "{} for {} s, {}".format(*variant),

@@ -14,7 +14,9 @@ int main(int argc, char** argv) try {
   std::vector<Message> requests;
   for (int i = 2; i < argc; ++i) {
     const StoredCase stored = read_case(argv[i]);
-    Message request{{{"optimize", true}, {"threads", 1}, {"config", Json::object()}, {"inputs", Json::array()}}, {stored.model}};
+    Message request{
+        {{"optimize", true}, {"threads", 1}, {"config", Json::object()}, {"inputs", Json::array()}},
+        {stored.model}};
     for (const std::string& name : stored.graph.inputs) {
       const Tensor& input = stored.graph.leaves.at(name);
       request.header["inputs"].push_back({{"type", onnx_code(input.type)}, {"shape", input.shape()}});

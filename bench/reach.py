@@ -18,10 +18,17 @@ def measure(folder: Path) -> None:
         row("ort-reach", "skipped: it is not beside this checkout")
         return
     command = [sys.executable, str(TOOLS / "ort-reach"), str(folder / "corpus")]
-    output = subprocess.check_output([*command, "--against", str(TOOLS / "nnsmith.reach")], stderr=subprocess.DEVNULL)
+    output = subprocess.check_output(
+        [*command, "--against", str(TOOLS / "nnsmith.reach")], stderr=subprocess.DEVNULL
+    )
     theirs = json.loads(output)
     baseline = theirs["against"]
-    for kind, part in [("blocks", "total"), ("merged", "total"), ("blocks", "optimizer"), ("blocks", "kernels")]:
+    for kind, part in [
+        ("blocks", "total"),
+        ("merged", "total"),
+        ("blocks", "optimizer"),
+        ("blocks", "kernels"),
+    ]:
         count = theirs[kind][part]
         row(
             f"{kind}, {part}: ort-reach, times NNSmith, Jostle's meter",
@@ -31,6 +38,11 @@ def measure(folder: Path) -> None:
 
 
 def run(scratch: Path) -> None:
-    summary = jostle_json("fuzz", "compiler", "--jobs", 2, "--time", "290s", "--seed", 1, "--out", scratch / "run")
-    row(f"in {summary['cpu_seconds']:.0f} CPU-seconds", f"{summary['cases']} cases, {len(summary['findings'])} findings")
+    summary = jostle_json(
+        "fuzz", "compiler", "--jobs", 2, "--time", "290s", "--seed", 1, "--out", scratch / "run"
+    )
+    row(
+        f"in {summary['cpu_seconds']:.0f} CPU-seconds",
+        f"{summary['cases']} cases, {len(summary['findings'])} findings",
+    )
     measure(scratch / "run")

@@ -11,7 +11,14 @@ import sharpness
 import speed
 import validity
 
-BENCHMARKS = {"speed": speed.run, "sharpness": sharpness.run, "validity": validity.run, "memory": memory.run, "reach": reach.run, "ablation": ablation.run}
+BENCHMARKS = {
+    "speed": speed.run,
+    "sharpness": sharpness.run,
+    "validity": validity.run,
+    "memory": memory.run,
+    "reach": reach.run,
+    "ablation": ablation.run,
+}
 
 if __name__ == "__main__":
     names = sys.argv[1:] or list(BENCHMARKS)

@@ -54,15 +54,28 @@ def nnsmith_alongside(scratch: Path) -> Iterator[Callable[[], Any]]:
     python = nnsmith_python()
     cores = sorted(os.sched_getaffinity(0))
     log = scratch / "nnsmith.log"
-    driver = [python, Path(__file__).with_name("nnsmith_driver.py"), str(3 * SECONDS), "10", scratch / "nnsmith"]
-    environment = {**os.environ, "OMP_NUM_THREADS": "1", "XDG_CACHE_HOME": str(python.parent.parent / "cache")}
+    driver = [
+        python,
+        Path(__file__).with_name("nnsmith_driver.py"),
+        str(3 * SECONDS),
+        "10",
+        scratch / "nnsmith",
+    ]
+    environment = {
+        **os.environ,
+        "OMP_NUM_THREADS": "1",
+        "XDG_CACHE_HOME": str(python.parent.parent / "cache"),
+    }
 
     def figures() -> Any:
         lines = [line for line in log.read_bytes().split(b"\n")[:-1] if line.startswith(b'{"cases"')]
         return json.loads(lines[-1]) if lines else None
 
     os.sched_setaffinity(0, cores[:1])
-    with log.open("wb") as file, subprocess.Popen(driver, env=environment, stdout=file, stderr=file, cwd=scratch) as process:
+    with (
+        log.open("wb") as file,
+        subprocess.Popen(driver, env=environment, stdout=file, stderr=file, cwd=scratch) as process,
+    ):
         os.sched_setaffinity(0, cores[-1:])
         try:
             while not figures():

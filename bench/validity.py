@@ -49,7 +49,10 @@ def run(scratch: Path) -> None:
     row("operator types used", len(operators - {"Constant", "f0"}))
 
     cases = generate(scratch / "nnsmith", 1000, 1, "--strategy", "nnsmith")
-    row("nnsmith: operator types used", len({node.op_type for case in cases for node in onnx.load(case / "model.onnx").graph.node}))
+    row(
+        "nnsmith: operator types used",
+        len({node.op_type for case in cases for node in onnx.load(case / "model.onnx").graph.node}),
+    )
     row("nnsmith: free of NaN and infinity", f"{sum(map(is_finite, cases))} of {len(cases)}")
     cases = generate(scratch / "unsearched", 1000, 1, "--strategy", "nnsmith", "--set", "value_search=false")
     row("the same without value search", f"{sum(map(is_finite, cases))} of {len(cases)}")

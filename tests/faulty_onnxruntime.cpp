@@ -77,8 +77,10 @@ OrtStatus* run(OrtSession* session, const OrtRunOptions* options, const char* co
   if (holds("Sin")) std::raise(SIGSEGV);
   if (holds("Cos")) sleep(600);
   if (holds("Atan")) hog_memory();
-  const std::string refused = std::getenv("JOSTLE_REFUSED") != nullptr ? std::getenv("JOSTLE_REFUSED") : "Sign";
-  if (refused == "again" ? ++runs_of_model == 2 : holds(refused)) return real->CreateStatus(ORT_FAIL, "planted refusal");
+  const std::string refused =
+      std::getenv("JOSTLE_REFUSED") != nullptr ? std::getenv("JOSTLE_REFUSED") : "Sign";
+  if (refused == "again" ? ++runs_of_model == 2 : holds(refused))
+    return real->CreateStatus(ORT_FAIL, "planted refusal");
   OrtStatus* status =
       real->Run(session, options, input_names, inputs, input_count, output_names, output_count, outputs);
   if (status == nullptr && refused == "Sign") spoil(outputs[0]);

@@ -37,7 +37,7 @@ class Campaign {
 
   void set_up(Json options, int jobs) {
     options["runs-cases"] = true;
- for (int i = 0; i < jobs; ++i) slots_.push_back({Job(options)});
+    for (int i = 0; i < jobs; ++i) slots_.push_back({Job(options)});
     const Json build = slots_.front().job.build();
     const Json earlier = store_.get("build");
     if (!earlier.is_null() && earlier.at("fingerprint") != build.at("fingerprint")) {
@@ -99,7 +99,11 @@ class Campaign {
       if (slot.shard) continue;
       const std::optional<Shard> shard = slot.shard = next_shard();
       if (!shard) continue;
-      Message request{{{"action", "shard"}, {"begin", shard->next}, {"end", end_of(*shard)}, {"patterns", news_for(slot)}, {"corpus", Json::array()}}};
+      Message request{{{"action", "shard"},
+                       {"begin", shard->next},
+                       {"end", end_of(*shard)},
+                       {"patterns", news_for(slot)},
+                       {"corpus", Json::array()}}};
       for (const CorpusEntry& entry : store_.corpus_after(slot.corpus_sent)) {
         const std::string name = std::to_string(entry.index);
         request.header["corpus"].push_back({{"name", name}, {"note", entry.note}});
@@ -142,9 +146,12 @@ class Campaign {
   void skip_fatal_case(Slot& slot, Shard& shard, const std::string& cause) {
     if (++deaths_in_a_row_ > most_deaths_in_a_row) throw SystemError("jobs keep failing: {}", cause);
     CaseReport report{.skipped = "internal", .saved_case = std::exchange(slot.deposited, {})};
-    const char* caveat = report.saved_case.empty() ? "The case was generated again. With feedback on, it may not be the same one.\n" : "";
+    const char* caveat = report.saved_case.empty()
+                             ? "The case was generated again. With feedback on, it may not be the same one.\n"
+                             : "";
     try {
-      if (report.saved_case.empty()) report.saved_case = attached_files(slot.job.ask({{"action", "case"}, {"index", shard.next}}));
+      if (report.saved_case.empty())
+        report.saved_case = attached_files(slot.job.ask({{"action", "case"}, {"index", shard.next}}));
     } catch (const JobDied&) {
       // Generating it is what fails, so only the note is left.
     }

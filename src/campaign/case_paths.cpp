@@ -35,8 +35,11 @@ std::vector<fs::path> find_cases(const fs::path& path) {
   const bool is_run = Store::holds_run(path);
   std::set<fs::path> visited;
   std::vector<fs::path> cases;
-  if (!is_run || fs::exists(path / corpus_folder, error)) collect(is_run ? path / corpus_folder : path, visited, cases);
-  if (cases.empty()) throw InputError("{}: {}", path.string(), is_run ? "the run has no corpus" : "it holds no .onnx file and no case");
+  if (!is_run || fs::exists(path / corpus_folder, error))
+    collect(is_run ? path / corpus_folder : path, visited, cases);
+  if (cases.empty())
+    throw InputError("{}: {}", path.string(),
+                     is_run ? "the run has no corpus" : "it holds no .onnx file and no case");
   std::ranges::sort(cases);
   return cases;
 }

@@ -4,13 +4,15 @@ namespace jostle {
 
 void check_version(SQLite::Database& database, const fs::path& folder) {
   const int version = database.execAndGet("PRAGMA user_version");
-  if (version > store_version) throw InputError("{}: the run is from a later release of Jostle", folder.string());
+  if (version > store_version)
+    throw InputError("{}: the run is from a later release of Jostle", folder.string());
   if (version == 0 && database.execAndGet("SELECT count(*) FROM sqlite_master").getInt() > 0)
     throw InputError("{}: some other program's database", (folder / database_name).string());
 }
 
 InputError damaged_database(const fs::path& folder, const std::exception& cause) {
-  return InputError("{}: not a run's database, or a damaged one: {}", (folder / database_name).string(), cause.what());
+  return InputError("{}: not a run's database, or a damaged one: {}", (folder / database_name).string(),
+                    cause.what());
 }
 
 Json read_fact(SQLite::Database& database, const std::string& key) {
@@ -22,15 +24,25 @@ Json read_fact(SQLite::Database& database, const std::string& key) {
 Totals read_totals(SQLite::Database& database) {
   Totals totals;
   if (const Json progress = read_fact(database, "progress"); !progress.is_null())
-    totals = {.cases = progress.at("cases"), .seconds = progress.at("seconds"), .cpu_seconds = progress.at("cpu_seconds")};
+    totals = {.cases = progress.at("cases"),
+              .seconds = progress.at("seconds"),
+              .cpu_seconds = progress.at("cpu_seconds")};
   const auto read_counts = [&](const char* sql, std::map<std::string, std::int64_t>& counts) {
-    for_each_row(database, sql, [&](SQLite::Statement& row) { counts[row.getColumn(0).getString()] = row.getColumn(1).getInt64(); });
+    for_each_row(database, sql, [&](SQLite::Statement& row) {
+      counts[row.getColumn(0).getString()] = row.getColumn(1).getInt64();
+    });
   };
   read_counts("SELECT reason, count FROM skipped", totals.skipped);
-  if (database.tableExists("coverage")) read_counts("SELECT signal, count(*) FROM coverage GROUP BY signal", totals.coverage);
-  for_each_row(database, "SELECT id, kind, title, count FROM findings ORDER BY rowid", [&](SQLite::Statement& row) {
-    totals.findings.push_back({row.getColumn(0).getString(), row.getColumn(1).getString(), row.getColumn(2).getString(), {}, row.getColumn(3).getInt64()});
-  });
+  if (database.tableExists("coverage"))
+    read_counts("SELECT signal, count(*) FROM coverage GROUP BY signal", totals.coverage);
+  for_each_row(database, "SELECT id, kind, title, count FROM findings ORDER BY rowid",
+               [&](SQLite::Statement& row) {
+                 totals.findings.push_back({row.getColumn(0).getString(),
+                                            row.getColumn(1).getString(),
+                                            row.getColumn(2).getString(),
+                                            {},
+                                            row.getColumn(3).getInt64()});
+               });
   return totals;
 }
 

@@ -33,7 +33,8 @@ class MainProcess final : public Supervisor {
 
 Message to_message(const CaseReport& report) {
   Message message{{{"skipped", report.skipped}, {"matched", report.matched}, {"pattern", report.pattern}}};
-  if (report.finding) message.header["finding"] = {{"kind", report.finding->kind}, {"title", report.finding->title}};
+  if (report.finding)
+    message.header["finding"] = {{"kind", report.finding->kind}, {"title", report.finding->title}};
   attach_files(message, report.finding ? report.finding->files : report.saved_case);
   if (report.coverage.empty()) return message;
   message.header["coverage"] = report.coverage;
@@ -46,7 +47,8 @@ CaseReport to_case_report(const Message& message) {
   const Json& header = message.header;
   CaseReport report{header.at("skipped"), header.at("matched"), header.at("pattern")};
   if (header.contains("finding")) {
-    report.finding = {report.matched, header["finding"].at("kind"), header["finding"].at("title"), attached_files(message)};
+    report.finding = {report.matched, header["finding"].at("kind"), header["finding"].at("title"),
+                      attached_files(message)};
   } else {
     report.saved_case = attached_files(message);
   }
@@ -65,7 +67,8 @@ Message serve_fuzzer_request(Fuzzer& fuzzer, const Message& request, Channel& ma
   }
   MainProcess supervisor(fuzzer, main);
   supervisor.hear(header);
-  for (const Json& saved : header.at("corpus")) fuzzer.adopt(attached_files(request, saved.at("name")), saved.at("note"));
+  for (const Json& saved : header.at("corpus"))
+    fuzzer.adopt(attached_files(request, saved.at("name")), saved.at("note"));
   for (std::int64_t index = header.at("begin");; ++index) {
     Message reply = to_message(fuzzer.run_case(index, supervisor));
     if (index + 1 >= header.at("end")) return reply;

@@ -6,17 +6,21 @@
 namespace jostle {
 
 History read_history(const fs::path& folder) try {
-  SQLite::Database database((folder / database_name).string(), SQLite::OPEN_READONLY, /*aBusyTimeoutMs=*/5000);
+  SQLite::Database database((folder / database_name).string(), SQLite::OPEN_READONLY,
+                            /*aBusyTimeoutMs=*/5000);
   check_version(database, folder);
   database.exec("BEGIN");
-  History history{folder, read_fact(database, "options"), read_fact(database, "build"), read_totals(database)};
+  History history{folder, read_fact(database, "options"), read_fact(database, "build"),
+                  read_totals(database)};
   if (!history.options.is_object()) throw InputError("{}: the run never started", folder.string());
-  for_each_row(database, "SELECT first_case + 1, first_seconds FROM findings ORDER BY rowid", [&](SQLite::Statement& row) {
-    history.discoveries.push_back({row.getColumn(0).getInt64(), row.getColumn(1).getDouble()});
-  });
+  for_each_row(database, "SELECT first_case + 1, first_seconds FROM findings ORDER BY rowid",
+               [&](SQLite::Statement& row) {
+                 history.discoveries.push_back({row.getColumn(0).getInt64(), row.getColumn(1).getDouble()});
+               });
   if (history.totals.coverage.empty()) return history;
   for_each_row(database, "SELECT signal, key, attempts, seconds FROM coverage", [&](SQLite::Statement& row) {
-    history.coverage[row.getColumn(0).getString()].push_back({row.getColumn(1).getInt64(), {row.getColumn(2).getInt64(), row.getColumn(3).getDouble()}});
+    history.coverage[row.getColumn(0).getString()].push_back(
+        {row.getColumn(1).getInt64(), {row.getColumn(2).getInt64(), row.getColumn(3).getDouble()}});
   });
   return history;
 } catch (const InputError&) {
@@ -32,7 +36,8 @@ std::vector<fs::path> find_runs(const fs::path& path) {
   for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
     if (Store::holds_run(entry.path())) runs.push_back(entry.path());
   }
-  if (runs.empty()) throw InputError("{}: {}", path.string(), error ? error.message() : "neither a run nor a folder of runs");
+  if (runs.empty())
+    throw InputError("{}: {}", path.string(), error ? error.message() : "neither a run nor a folder of runs");
   std::ranges::sort(runs);
   return runs;
 }

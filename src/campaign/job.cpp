@@ -1,7 +1,7 @@
 #include "campaign/job.hpp"
 
-#include "process/interrupt.hpp"
 #include "campaign/case_paths.hpp"
+#include "process/interrupt.hpp"
 
 namespace jostle {
 
@@ -50,7 +50,8 @@ Json Job::make_ready(const Json& support) {
       }
     }
     if (usable == 0) throw InputError("{}: no model there has a node that Jostle can run", given);
-    notes_.push_back(fmt::format("Drawing on {} of {} in {}", usable, counted(std::ssize(paths), "model"), given));
+    notes_.push_back(
+        fmt::format("Drawing on {} of {} in {}", usable, counted(std::ssize(paths), "model"), given));
   }
   const Json ready = exchange({{"action", "prepare"}});
   for (const Json& note : ready.at("notes")) notes_.push_back(note);
@@ -99,7 +100,8 @@ std::optional<Message> Job::poll(int wait_ms) {
 }
 
 InputError fatal_file(const fs::path& path, const JobDied& death) {
-  return InputError("{}: the model crashed the ONNX checker or the reference ({})", path.string(), death.what());
+  return InputError("{}: the model crashed the ONNX checker or the reference ({})", path.string(),
+                    death.what());
 }
 
 void send_reply(Channel& main, Message reply) {

@@ -114,9 +114,7 @@ void Store::open_database() {
   });
 }
 
-Json Store::get(const std::string& key) const {
-  return read_fact(*database_, key);
-}
+Json Store::get(const std::string& key) const { return read_fact(*database_, key); }
 
 void Store::set(const std::string& key, const Json& value) {
   execute(*database_, "INSERT OR REPLACE INTO facts VALUES (?, ?)", key, to_text(value));
@@ -142,10 +140,14 @@ void Store::save(const Shard& shard) {
   if (shard.next == shard.end) shards_.erase(shard.first);
 }
 
-fs::path Store::folder_of(const CorpusEntry& entry) const { return folder_ / corpus_folder / fmt::format("{:08}", entry.index); }
+fs::path Store::folder_of(const CorpusEntry& entry) const {
+  return folder_ / corpus_folder / fmt::format("{:08}", entry.index);
+}
 
 std::vector<CorpusEntry> Store::corpus_after(std::int64_t& position) const {
-  SQLite::Statement row(*database_, "SELECT rowid, first_case, note FROM corpus WHERE rowid > max(?, (SELECT max(rowid) FROM corpus) - ?) ORDER BY rowid");
+  SQLite::Statement row(*database_,
+                        "SELECT rowid, first_case, note FROM corpus WHERE rowid > max(?, (SELECT max(rowid) "
+                        "FROM corpus) - ?) ORDER BY rowid");
   SQLite::bind(row, position, most_corpus_news);
   std::vector<CorpusEntry> entries;
   while (row.executeStep()) {
@@ -170,7 +172,8 @@ void Store::record_coverage(std::int64_t index, const CaseReport& report) {
   }
   if (!any_new) return;
   write_folder(folder_of(CorpusEntry{index}), report.corpus_case);
-  if (!report.corpus_note.is_null()) execute(*database_, "INSERT INTO corpus VALUES (?, ?)", index, to_text(report.corpus_note));
+  if (!report.corpus_note.is_null())
+    execute(*database_, "INSERT INTO corpus VALUES (?, ?)", index, to_text(report.corpus_note));
 }
 
 bool Store::record(Shard& shard, const CaseReport& report) {

@@ -1,5 +1,5 @@
-// A run is a folder: run.db, findings/<id>/, corpus/<case>/, and a folder of saved cases for some reasons of skipping.
-// A finding's files are in place before the database names it, and the database only moves from one
+// A run is a folder: run.db, findings/<id>/, corpus/<case>/, and a folder of saved cases for some reasons of
+// skipping. A finding's files are in place before the database names it, and the database only moves from one
 // consistent state to the next, so the process may be killed at any moment.
 #pragma once
 

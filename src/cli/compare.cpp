@@ -31,11 +31,14 @@ Json plan_of(const CLI::App& app) {
 }
 
 Json resumed_plan(const fs::path& folder, const Json& given) {
-  if (std::error_code error; !fs::exists(folder / plan_name, error)) throw InputError("{}: there is no comparison to resume", folder.string());
+  if (std::error_code error; !fs::exists(folder / plan_name, error))
+    throw InputError("{}: there is no comparison to resume", folder.string());
   Json plan = Json::parse(read_file(folder / plan_name), nullptr, /*allow_exceptions=*/false);
-  if (!plan.is_object() || !plan.value("options", Json()).is_object()) throw InputError("{}: damaged", (folder / plan_name).string());
+  if (!plan.is_object() || !plan.value("options", Json()).is_object())
+    throw InputError("{}: damaged", (folder / plan_name).string());
   for (const auto& [name, value] : given.at("options").items()) {
-    if (plan["options"].value(name, Json()) != value) throw InputError("{}: --{} cannot change on resume", folder.string(), name);
+    if (plan["options"].value(name, Json()) != value)
+      throw InputError("{}: --{} cannot change on resume", folder.string(), name);
   }
   for (const char* key : {"strategies", "repeats", "budget"}) {
     if (given.contains(key)) plan[key] = given.at(key);
@@ -54,7 +57,8 @@ Json options_for(const Json& plan, const std::string& strategy, int repeat) {
 ExitStatus compare(const CLI::App& app) {
   const bool resume = flag_of(app, "--resume");
   const auto out = text_of(app, "--out");
-  const fs::path folder = out ? fs::path(*out) : (resume ? latest_run_folder("compare") : new_run_folder("compare"));
+  const fs::path folder =
+      out ? fs::path(*out) : (resume ? latest_run_folder("compare") : new_run_folder("compare"));
   if (!resume) require_unused_folder(folder);
   Json plan = resume ? resumed_plan(folder, plan_of(app)) : plan_of(app);
   plan.emplace("strategies", Json{"jostle", "nnsmith", "graphfuzzer", "lemon"});
@@ -71,10 +75,12 @@ ExitStatus compare(const CLI::App& app) {
   for (int repeat = 0; repeat < plan.value("repeats", 1) && !interrupted(); ++repeat) {
     for (const Json& strategy : plan.at("strategies")) {
       if (interrupted()) break;
-      const fs::path& run = runs.emplace_back(folder / fmt::format("{}-{}", strategy.get<std::string>(), repeat + 1));
+      const fs::path& run =
+          runs.emplace_back(folder / fmt::format("{}-{}", strategy.get<std::string>(), repeat + 1));
       Store store(run, Store::holds_run(run));
       continue_run(store, options_for(plan, strategy, repeat), budget, jobs_of(app));
-      summaries.emplace_back(summary_json(store, {})).update({{"strategy", strategy}, {"repeat", repeat + 1}, {"path", fs::absolute(run)}});
+      summaries.emplace_back(summary_json(store, {}))
+          .update({{"strategy", strategy}, {"repeat", repeat + 1}, {"path", fs::absolute(run)}});
     }
   }
 
@@ -84,7 +90,8 @@ ExitStatus compare(const CLI::App& app) {
   } else {
     fmt::print("\n{:<16}{:>10}{:>10}{:>10}\n", "Run", "Cases", "Blocks", "Findings");
     for (std::size_t i = 0; i < runs.size(); ++i)
-      fmt::print("{:<16}{:>10}{:>10}{:>10}\n", runs[i].filename().string(), to_text(summaries[i].at("cases")), to_text(summaries[i].at("blocks")), summaries[i].at("findings").size());
+      fmt::print("{:<16}{:>10}{:>10}{:>10}\n", runs[i].filename().string(), to_text(summaries[i].at("cases")),
+                 to_text(summaries[i].at("blocks")), summaries[i].at("findings").size());
     fmt::print("\n{}\n", page.string());
   }
   if (interrupted()) {
@@ -98,10 +105,14 @@ ExitStatus compare(const CLI::App& app) {
 }  // namespace
 
 Command add_compare(CLI::App& parent) {
-  CLI::App* app = parent.add_subcommand("compare", "Fuzz with each --strategy in turn (default: all four), and plot their coverage and findings");
+  CLI::App* app = parent.add_subcommand(
+      "compare",
+      "Fuzz with each --strategy in turn (default: all four), and plot their coverage and findings");
   add_budget_options(*app, " each run");
   add_count(*app, "--repeats", 1, max_repeats, "Runs of each strategy, with consecutive seeds (default: 1)");
-  app->add_option("--out")->description("The folder for the runs and the page (default: jostle-runs/<time>-compare)")->type_name("DIR");
+  app->add_option("--out")
+      ->description("The folder for the runs and the page (default: jostle-runs/<time>-compare)")
+      ->type_name("DIR");
   app->add_flag("--resume", "Continue the comparison in --out, or the latest");
   app->add_flag("--json", "Print the page's path and each run's summary as one JSON object");
   app->add_flag("--no-open", "Do not open the page in a browser");

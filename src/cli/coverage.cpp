@@ -33,7 +33,8 @@ std::string number(const Json& count) { return with_separators(count.get<std::in
 void print_blocks(const Json& report) {
   fmt::print("\n{:<14}{:>10}{:>18}{:>16}\n", "Basic blocks", "Reached", "Templates merged", "In the binary");
   for (const char* part : {"optimizer", "kernels", "other", "total"}) {
-    fmt::print("{:<14}{:>10}{:>18}{:>16}\n", part, number(report["blocks"][part]), number(report["merged"][part]), number(report["in_binary"][part]));
+    fmt::print("{:<14}{:>10}{:>18}{:>16}\n", part, number(report["blocks"][part]),
+               number(report["merged"][part]), number(report["in_binary"][part]));
   }
   if (!report.at("has_symbols")) {
     fmt::print("\nThis build has no symbols, so its parts and passes cannot be told apart.\n");
@@ -47,17 +48,21 @@ void print_blocks(const Json& report) {
 void print_branches(const Json& source) {
   fmt::print("\n{:>10}{:>10}  {}\n", "Branches", "Of", "File");
   for (const Json& file : source.at("files"))
-    fmt::print("{:>10}{:>10}  {}\n", number(file["branches"]), number(file["in_binary"]), one_line(file["path"].get<std::string>()));
+    fmt::print("{:>10}{:>10}  {}\n", number(file["branches"]), number(file["in_binary"]),
+               one_line(file["path"].get<std::string>()));
   fmt::print("{:>10}{:>10}  total\n", number(source["branches"]), number(source["in_binary"]));
 }
 
 /// Warns if the run tested another build. A path in a stored file is never run unasked.
 Json options_of(const CLI::App& app, const std::string& first_path) {
   Json options = job_options(app);
-  if (options.contains("python") || options.contains("binary") || !Store::holds_run(first_path)) return options;
+  if (options.contains("python") || options.contains("binary") || !Store::holds_run(first_path))
+    return options;
   const Json tested = read_history(first_path).options;
   for (const char* key : {"python", "binary"}) {
-    if (tested.contains(key)) print_error(fmt::format("the run tested --{} {}; name it again to measure that build", key, to_text(tested.at(key))));
+    if (tested.contains(key))
+      print_error(fmt::format("the run tested --{} {}; name it again to measure that build", key,
+                              to_text(tested.at(key))));
   }
   return options;
 }
@@ -75,7 +80,8 @@ ExitStatus code_coverage(const CLI::App& app) {
 
   ExitStatus status = ExitStatus::done;
   std::set<std::uint32_t> blocks;
-  std::map<std::string, std::int64_t> outcomes{{"ran", 0}, {"loaded_only", 0}, {"failed", 0}, {"unreadable", 0}};
+  std::map<std::string, std::int64_t> outcomes{
+      {"ran", 0}, {"loaded_only", 0}, {"failed", 0}, {"unreadable", 0}};
   for (const fs::path& path : cases) {
     try {
       try {
@@ -99,7 +105,8 @@ ExitStatus code_coverage(const CLI::App& app) {
     fmt::print("{}\n", to_text(report));
     return status;
   }
-  fmt::print("{}: {} ran, {} only loaded, {} failed\n", counted(std::ssize(cases), "case"), outcomes["ran"], outcomes["loaded_only"], outcomes["failed"] + outcomes["unreadable"]);
+  fmt::print("{}: {} ran, {} only loaded, {} failed\n", counted(std::ssize(cases), "case"), outcomes["ran"],
+             outcomes["loaded_only"], outcomes["failed"] + outcomes["unreadable"]);
   if (report.contains("blocks")) print_blocks(report);
   if (report.contains("source")) print_branches(report.at("source"));
   return status;
@@ -108,12 +115,21 @@ ExitStatus code_coverage(const CLI::App& app) {
 }  // namespace
 
 Command add_coverage(CLI::App& parent) {
-  CLI::App* coverage = parent.add_subcommand("coverage", "Measure what a set of tests reaches")->require_subcommand(1);
-  CLI::App* app = coverage->add_subcommand("code", "Count the basic blocks of the target that cases reach, and list the passes that they miss");
-  app->add_option("PATH")->description("A run, whose corpus is measured, a case, or a folder of cases")->required()->expected(1, -1)->allow_extra_args()->take_all();
+  CLI::App* coverage =
+      parent.add_subcommand("coverage", "Measure what a set of tests reaches")->require_subcommand(1);
+  CLI::App* app = coverage->add_subcommand(
+      "code", "Count the basic blocks of the target that cases reach, and list the passes that they miss");
+  app->add_option("PATH")
+      ->description("A run, whose corpus is measured, a case, or a folder of cases")
+      ->required()
+      ->expected(1, -1)
+      ->allow_extra_args()
+      ->take_all();
   app->add_flag("--json", "Print one JSON object, with the blocks of each pass");
   add_target_options(*app);
-  app->footer("A build with LLVM source coverage also gets its branches by file.\n\nExample:\n  jostle coverage code jostle-runs/*-compiler");
+  app->footer(
+      "A build with LLVM source coverage also gets its branches by file.\n\nExample:\n  jostle coverage code "
+      "jostle-runs/*-compiler");
   return {app, [app] { return code_coverage(*app); }};
 }
 

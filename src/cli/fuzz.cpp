@@ -14,7 +14,8 @@ ExitStatus fuzz_compiler(const CLI::App& app) {
   const Json given_known = known_file ? Json(read_known_ids(*known_file)) : Json();
   const bool resume = flag_of(app, "--resume");
   const auto out = text_of(app, "--out");
-  const fs::path folder = out ? fs::path(*out) : (resume ? latest_run_folder("compiler") : new_run_folder("compiler"));
+  const fs::path folder =
+      out ? fs::path(*out) : (resume ? latest_run_folder("compiler") : new_run_folder("compiler"));
 
   Store store(folder, resume);
   // An interrupted CI run must fail, or not, as it would have done uninterrupted.

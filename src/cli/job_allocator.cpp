@@ -15,7 +15,9 @@ class TensorAllocator final : public c10::Allocator {
     return {data, data, mi_free, c10::DeviceType::CPU};
   }
   c10::DeleterFnPtr raw_deleter() const override { return mi_free; }
-  void copy_data(void* to, const void* from, std::size_t bytes) const override { default_copy_data(to, from, bytes); }
+  void copy_data(void* to, const void* from, std::size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
 } allocator;
 
 }  // namespace

@@ -1,8 +1,8 @@
 // A job: the process that parses, generates, judges and reduces on behalf of `jostle`.
 #include <malloc.h>
 
-#include "compiler/service.hpp"
 #include <ATen/core/LegacyTypeDispatch.h>
+#include "compiler/service.hpp"
 
 int main() try {
   jostle::Channel main = jostle::Channel::to_parent();

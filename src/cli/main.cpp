@@ -17,8 +17,9 @@ ExitStatus run(int argc, char** argv) {
   app.footer(
       "Start with `jostle fuzz compiler`. Every command takes --help.\n\n"
       "Exit status: 0 done, 1 a failure was seen, 2 bad usage or input, 3 Jostle failed, 130 interrupted.");
-  const std::vector<Command> commands{add_fuzz(app),   add_generate(app), add_check(app),
-                                      add_reduce(app), add_replay(app), add_coverage(app), add_compare(app), add_report(app),   add_doctor(app)};
+  const std::vector<Command> commands{add_fuzz(app),    add_generate(app), add_check(app),
+                                      add_reduce(app),  add_replay(app),   add_coverage(app),
+                                      add_compare(app), add_report(app),   add_doctor(app)};
   try {
     app.parse(argc, argv);
     for (const Command& command : commands) {

@@ -66,9 +66,12 @@ void add_target_options(CLI::App& app) {
 }
 
 void add_generator_options(CLI::App& app, const std::string& default_seed) {
-  add_repeatable(app, "--strategy", "NAME", "How graphs are made: jostle (default), nnsmith, graphfuzzer or lemon");
-  add_repeatable(app, "--corpus", "PATH", "Your models, as a file or a folder, so that fuzzing stays near them");
-  add_count(app, "--nodes", 1, max_nodes, "Nodes in each graph, not counting Constant (default: 10, or a larger motif whole)");
+  add_repeatable(app, "--strategy", "NAME",
+                 "How graphs are made: jostle (default), nnsmith, graphfuzzer or lemon");
+  add_repeatable(app, "--corpus", "PATH",
+                 "Your models, as a file or a folder, so that fuzzing stays near them");
+  add_count(app, "--nodes", 1, max_nodes,
+            "Nodes in each graph, not counting Constant (default: 10, or a larger motif whole)");
   add_repeatable(app, "--ops", "LIST", "Draw only these operators, such as Conv,Relu");
   add_repeatable(app, "--exclude-ops", "LIST", "Never draw these operators");
   add_count(app, "--seed", 0, UINT64_MAX,

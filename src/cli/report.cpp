@@ -25,11 +25,20 @@ ExitStatus report(const CLI::App& app) {
 }  // namespace
 
 Command add_report(CLI::App& parent) {
-  CLI::App* app = parent.add_subcommand("report", "Write one HTML page on some runs, with its plots as SVG and CSV");
-  app->add_option("RUN")->description("A run, or a folder of runs (default: the latest)")->expected(0, -1)->allow_extra_args()->take_all();
-  app->add_option("--out")->description("An .html file, or a folder for report.html (default: the first RUN)")->type_name("PATH");
+  CLI::App* app =
+      parent.add_subcommand("report", "Write one HTML page on some runs, with its plots as SVG and CSV");
+  app->add_option("RUN")
+      ->description("A run, or a folder of runs (default: the latest)")
+      ->expected(0, -1)
+      ->allow_extra_args()
+      ->take_all();
+  app->add_option("--out")
+      ->description("An .html file, or a folder for report.html (default: the first RUN)")
+      ->type_name("PATH");
   app->add_flag("--no-open", "Do not open the page in a browser");
-  app->footer("Runs that differ only in their seed are shown as repeats.\n\nExample:\n  jostle report jostle-runs/* --out all.html");
+  app->footer(
+      "Runs that differ only in their seed are shown as repeats.\n\nExample:\n  jostle report jostle-runs/* "
+      "--out all.html");
   return {app, [app] { return report(*app); }};
 }
 

@@ -42,7 +42,10 @@ Json frozen_options(Store& store, Json given) {
 }  // namespace
 
 void add_budget_options(CLI::App& app, const std::string& each) {
-  app.add_option("--time")->description(fmt::format("Stop{} after this long, such as 30s, 10m or 2h (default: 1m, unless --cases is given)", each))->type_name("TIME");
+  app.add_option("--time")
+      ->description(fmt::format(
+          "Stop{} after this long, such as 30s, 10m or 2h (default: 1m, unless --cases is given)", each))
+      ->type_name("TIME");
   add_count(app, "--cases", 1, INT64_MAX, fmt::format("Stop{} after this many attempts", each));
   add_count(app, "--jobs", 1, max_jobs, "Cases to run at once (default: one for each core)");
 }
@@ -67,7 +70,9 @@ Budget budget_from_json(const Json& limits) {
   return budget;
 }
 
-int jobs_of(const CLI::App& app) { return static_cast<int>(count_of(app, "--jobs").value_or(available_cores())); }
+int jobs_of(const CLI::App& app) {
+  return static_cast<int>(count_of(app, "--jobs").value_or(available_cores()));
+}
 
 fs::path new_run_folder(std::string_view kind) {
   const std::time_t now = std::time(nullptr);
@@ -76,7 +81,8 @@ fs::path new_run_folder(std::string_view kind) {
   fs::path folder;
   std::error_code error;
   for (int copy = 1; folder.empty() || fs::exists(folder, error); ++copy)
-    folder = fs::path(runs_folder) / fmt::format("{:%Y%m%d-%H%M%S}{}-{}", local, copy > 1 ? fmt::format(".{}", copy) : "", kind);
+    folder = fs::path(runs_folder) /
+             fmt::format("{:%Y%m%d-%H%M%S}{}-{}", local, copy > 1 ? fmt::format(".{}", copy) : "", kind);
   return folder;
 }
 
@@ -85,9 +91,12 @@ fs::path latest_run_folder(std::string_view kind) {
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(runs_folder, error)) {
     const std::string name = entry.path().filename();
-    if (name.ends_with(kind) && (Store::holds_run(entry.path()) || name.ends_with("-compare"))) latest = std::max(latest, entry.path());
+    if (name.ends_with(kind) && (Store::holds_run(entry.path()) || name.ends_with("-compare")))
+      latest = std::max(latest, entry.path());
   }
-  if (latest.empty()) throw InputError("there is no run in {}; name its folder{}", runs_folder, kind.empty() ? "" : " with --out");
+  if (latest.empty())
+    throw InputError("there is no run in {}; name its folder{}", runs_folder,
+                     kind.empty() ? "" : " with --out");
   return latest;
 }
 
@@ -100,7 +109,8 @@ Json remembered(Store& store, const std::string& key, const Json& given, const J
 void continue_run(Store& store, const Json& options, const Budget& budget, int jobs) {
   const bool is_new = store.get("options").is_null();
   const Json frozen = frozen_options(store, options);
-  const Budget current = budget_from_json(remembered(store, "budget", budget_to_json(budget), {{"seconds", default_seconds}}));
+  const Budget current =
+      budget_from_json(remembered(store, "budget", budget_to_json(budget), {{"seconds", default_seconds}}));
   store.commit(store.totals().seconds, store.totals().cpu_seconds);
   try {
     TerminalProgress progress(current);
@@ -121,19 +131,24 @@ fs::path write_report(const std::vector<fs::path>& runs, const fs::path& out) {
   const std::string extension = lower_case(out.extension().string());
   const bool is_file = extension == ".html" || extension == ".htm";
   fs::path file = is_file ? out : out / "report.html";
-  if (std::error_code error; fs::is_directory(file, error)) throw InputError("{}: is a folder", file.string());
-  write_page(page_of(histories), file, is_file ? fs::path(out).replace_extension().concat("-plots") : out / "plots");
+  if (std::error_code error; fs::is_directory(file, error))
+    throw InputError("{}: is a folder", file.string());
+  write_page(page_of(histories), file,
+             is_file ? fs::path(out).replace_extension().concat("-plots") : out / "plots");
   return file;
 }
 
 void open_in_browser(const fs::path& page) {
-  if (isatty(STDOUT_FILENO) != 1 || (std::getenv("DISPLAY") == nullptr && std::getenv("WAYLAND_DISPLAY") == nullptr)) return;
+  if (isatty(STDOUT_FILENO) != 1 ||
+      (std::getenv("DISPLAY") == nullptr && std::getenv("WAYLAND_DISPLAY") == nullptr))
+    return;
   std::string program = "xdg-open";
   std::string path = fs::absolute(page);
   const std::array<char*, 3> arguments{program.data(), path.data(), nullptr};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  for (int stream = 0; stream < 3; ++stream) posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
+  for (int stream = 0; stream < 3; ++stream)
+    posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
   // The browser outlives this process, and the path has been printed in case it does not start.
   pid_t browser = 0;
   posix_spawnp(&browser, program.c_str(), &actions, nullptr, arguments.data(), environ);

@@ -24,8 +24,8 @@ fs::path latest_run_folder(std::string_view kind);
 /// What was `given` now, or else when the run last started, or else the `fallback`.
 Json remembered(Store& store, const std::string& key, const Json& given, const Json& fallback);
 
-/// Fuzzes until the run's budget is spent or the process is interrupted, showing progress. A run that has begun
-/// keeps its options, and its budget unless another is given.
+/// Fuzzes until the run's budget is spent or the process is interrupted, showing progress. A run that has
+/// begun keeps its options, and its budget unless another is given.
 void continue_run(Store& store, const Json& options, const Budget& budget, int jobs);
 
 /// Writes the page on `runs` to `out`, which is an .html file or a folder, and returns the file.

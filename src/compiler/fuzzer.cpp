@@ -2,7 +2,6 @@
 
 #include "compiler/findings/write_up.hpp"
 
-
 namespace jostle {
 namespace {
 
@@ -19,7 +18,8 @@ CaseReport flaky(const Failure& failure) {
 
 }  // namespace
 
-CompilerFuzzer::CompilerFuzzer(const Settings& settings, const Support& support, const UserModels& models, Target& target, const BlockMap* blocks, Json origin)
+CompilerFuzzer::CompilerFuzzer(const Settings& settings, const Support& support, const UserModels& models,
+                               Target& target, const BlockMap* blocks, Json origin)
     : settings_(settings),
       repertoire_(settings.policy, support),
       strategy_(strategy_named(settings.strategy)(repertoire_, models)),
@@ -35,14 +35,15 @@ CaseReport CompilerFuzzer::run_case(std::int64_t index, Supervisor& supervisor) 
   const bool both_modes = Random(~settings_.seed, index).chance(settings_.unoptimized_chance);
   const Judgement judgement = trial.screen(target_, outcome, both_modes);
   if (judgement.failed()) supervisor.deposit(trial.files());
-  CaseReport report = judgement.failed() ? investigate({trial, judgement}, index, supervisor) : report_of(judgement);
+  CaseReport report =
+      judgement.failed() ? investigate({trial, judgement}, index, supervisor) : report_of(judgement);
   strategy_->observe(trial, outcome, /*wasted=*/!report.matched.empty() || report.skipped == "unsupported");
   novelty_.note(trial, outcome, report);
   return report;
 }
 
 CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index, Supervisor& supervisor) {
-  auto explained = known_.explain(plainest_failure(std::move(suspect), target_), target_);
+  auto explained = known_.explain(plainest_failure(std::move(suspect), target_), index, target_);
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
   Failure failure = std::get<Failure>(std::move(explained));
 
@@ -56,9 +57,10 @@ CaseReport CompilerFuzzer::investigate(Failure suspect, std::int64_t index, Supe
     return {.skipped = "unsupported"};
 
   supervisor.catch_up();
-  explained = known_.explain(first_failure(std::move(failure), target_), target_);
+  explained = known_.explain(first_failure(std::move(failure), target_), index, target_);
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
-  Failure reduced = reduce_and_blame(std::get<Failure>(std::move(explained)), target_, settings_.reduce_attempts);
+  Failure reduced =
+      reduce_and_blame(std::get<Failure>(std::move(explained)), target_, settings_.reduce_attempts);
   if (!reduced.judgement.failed()) return report_of(reduced.judgement);
   if (reduced.judgement.verdict == Verdict::wrong_result) {
     const Judgement last =

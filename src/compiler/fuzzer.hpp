@@ -11,10 +11,13 @@ namespace jostle {
 class CompilerFuzzer final : public Fuzzer {
  public:
   /// `blocks` is null if the target's code is not watched. `origin` goes into every finding.json.
-  CompilerFuzzer(const Settings& settings, const Support& support, const UserModels& models, Target& target, const BlockMap* blocks, Json origin);
+  CompilerFuzzer(const Settings& settings, const Support& support, const UserModels& models, Target& target,
+                 const BlockMap* blocks, Json origin);
 
   void learn(const std::string& id, const Json& pattern) override { known_.add(id, pattern); }
-  void adopt(const Files& files, const Json& note) override { strategy_->adopt(files, note.at("in_optimizer")); }
+  void adopt(const Files& files, const Json& note) override {
+    strategy_->adopt(files, note.at("in_optimizer"));
+  }
   CaseReport run_case(std::int64_t index, Supervisor& supervisor) override;
   Files case_at(std::int64_t index) override { return strategy_->generate(settings_.seed, index).files(); }
 

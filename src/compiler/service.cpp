@@ -1,13 +1,12 @@
 #include "compiler/service.hpp"
 
 #include "campaign/job.hpp"
+#include "compiler/feedback/meter.hpp"
 #include "compiler/findings/listing.hpp"
 #include "compiler/fuzzer.hpp"
 #include "compiler/generate/probe.hpp"
 #include "graph/case_file.hpp"
 #include "graph/validate.hpp"
-#include "compiler/feedback/meter.hpp"
-
 
 namespace jostle {
 namespace {
@@ -28,16 +27,18 @@ class Service {
     const std::string action = request.at("action");
     if (action == "open") return {{{"reply", open(request.at("options"))}}};
     if (action == "support") {
-      support_ = request.at("support").is_null() ? learn_support(target()) : request.at("support").get<Support>();
+      support_ =
+          request.at("support").is_null() ? learn_support(target()) : request.at("support").get<Support>();
       return {{{"reply", support_}}};
     }
-    if (action == "add-model") return {{{"nodes", models_.add(path_from_json(request.at("path")), support_.max_opset)}}};
+    if (action == "add-model")
+      return {{{"nodes", models_.add(path_from_json(request.at("path")), support_.max_opset)}}};
     if (action == "prepare") return {{{"notes", prepare()}}};
     if (action == "meter") {
- meter();
- return {Json::object()};
-}
-if (action == "cover") return {meter().cover(path_from_json(request.at("path")))};
+      meter();
+      return {Json::object()};
+    }
+    if (action == "cover") return {meter().cover(path_from_json(request.at("path")))};
     if (action == "coverage") return {{{"reply", meter().summarize(request.at("blocks"))}}};
     if (action == "describe") return {describe_build()};
     if (action == "self-test") return {describe(self_test())};
@@ -68,13 +69,17 @@ if (action == "cover") return {meter().cover(path_from_json(request.at("path")))
     const BlockMap* blocks = nullptr;
     try {
       if (settings_.coverage && options_.value("runs-cases", false)) blocks = &target().watch_blocks();
-      if (blocks != nullptr && !blocks->has_names) notes.emplace_back("This build has no symbols, so its coverage is not split into optimiser and kernels.");
+      if (blocks != nullptr && !blocks->has_names)
+        notes.emplace_back(
+            "This build has no symbols, so its coverage is not split into optimiser and kernels.");
     } catch (const Unsupported& error) {
       notes.push_back(fmt::format("Fuzzing without code coverage: {}.", error.what()));
     }
     // What the probe left behind in the worker must not make one run differ from the next.
     target().restart();
-    const Json origin{{"seed", settings_.seed}, {"strategy", settings_.strategy}, {"set", options_.value("set", Json::object())}};
+    const Json origin{{"seed", settings_.seed},
+                      {"strategy", settings_.strategy},
+                      {"set", options_.value("set", Json::object())}};
     fuzzer_ = std::make_unique<CompilerFuzzer>(settings_, support_, models_, target(), blocks, origin);
     return notes;
   }

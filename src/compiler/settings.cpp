@@ -56,14 +56,18 @@ std::vector<Tunable> tunables_of(Settings& settings) {
       {"local_function_chance", &policy.local_function_chance, "some nodes are in a local function"},
       {"corpus_chance", &policy.corpus_chance, "a case starts from a piece of a model in --corpus"},
       {"saved_chance", &policy.saved_chance, "another case starts from one that the run has saved"},
-      {"function_body_chance", &policy.function_body_chance, "another starts from an operator's function body"},
+      {"function_body_chance", &policy.function_body_chance,
+       "another starts from an operator's function body"},
       {"motif_chance", &policy.motif_chance, "another starts from a motif of the library"},
       {"mutation_chance", &policy.mutation_chance, "a start is mutated, and then again"},
-      {"coverage", &settings.coverage, "watch the target's basic blocks, and save the cases that reach new ones"},
+      {"coverage", &settings.coverage,
+       "watch the target's basic blocks, and save the cases that reach new ones"},
       {"code_feedback", &settings.signals.code, "mutate the cases that reach new blocks"},
       {"rewrite_feedback", &settings.signals.rewrites, "save and mutate those with a new pair of rewrites"},
-      {"operator_feedback", &settings.signals.operators, "save and mutate those with a new operator feature or pair"},
-      {"avoid_known", &policy.avoid_known, "draw less of what mostly shows a known finding or is unsupported"},
+      {"operator_feedback", &settings.signals.operators,
+       "save and mutate those with a new operator feature or pair"},
+      {"avoid_known", &policy.avoid_known,
+       "draw less of what mostly shows a known finding or is unsupported"},
       {"binning", &policy.binning, "nnsmith: steer sizes and attributes into random ranges"},
       {"value_search", &policy.value_search, "nnsmith: search for values that give no NaN or infinity"},
   };
@@ -82,7 +86,8 @@ void apply(Settings& settings, const std::string& key, const std::string& text) 
     throw InputError("--set {}: no such key; `jostle doctor --settings` lists them", key);
   if (bool* const* flag = std::get_if<bool*>(&tunable->value)) {
     **flag = contains(std::array{"true", "1", "on", "yes"}, lower_case(text));
-    if (!**flag && !contains(std::array{"false", "0", "off", "no"}, lower_case(text))) throw InputError("--set {}={}: expected true or false", key, text);
+    if (!**flag && !contains(std::array{"false", "0", "off", "no"}, lower_case(text)))
+      throw InputError("--set {}={}: expected true or false", key, text);
     return;
   }
   double number = 0;

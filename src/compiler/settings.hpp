@@ -1,8 +1,8 @@
 #pragma once
 
+#include "compiler/feedback/novelty.hpp"
 #include "compiler/generate/policy.hpp"
 #include "runtime/onnxruntime.hpp"
-#include "compiler/feedback/novelty.hpp"
 
 namespace jostle {
 

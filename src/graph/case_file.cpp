@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <onnx/inliner/inliner.h>
 
+#include <onnx/onnx-data.pb.h>
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "graph/errors.hpp"
@@ -10,7 +11,6 @@
 #include "graph/proto.hpp"
 #include "graph/schema.hpp"
 #include "graph/validate.hpp"
-#include <onnx/onnx-data.pb.h>
 
 namespace jostle {
 namespace {
@@ -53,8 +53,8 @@ std::pair<Tensor, std::string> read_value(const fs::path& file, const onnx::Type
 
 /// The values of `kind`_0.pb, `kind`_1.pb and so on. Each goes to the value that it names if that accounts
 /// for every file, and otherwise to the value in its position.
-std::vector<std::pair<fs::path, Tensor>> read_tensors(const onnx::ModelProto& model, const fs::path& folder, std::string_view kind,
-                                                      const Names& names) {
+std::vector<std::pair<fs::path, Tensor>> read_tensors(const onnx::ModelProto& model, const fs::path& folder,
+                                                      std::string_view kind, const Names& names) {
   std::vector<std::pair<fs::path, Tensor>> tensors;
   Names stored_names;
   for (std::size_t i = 0; i < names.size(); ++i) {
@@ -92,7 +92,8 @@ Values read_inputs(const StoredCase& stored, const fs::path& folder) {
 
 void make_up_inputs(StoredCase& stored) {
   InputMaker maker;
-  for (const std::string& name : stored.graph.inputs) stored.graph.leaves[name] = maker.make(declared_type(stored.inferred, name));
+  for (const std::string& name : stored.graph.inputs)
+    stored.graph.leaves[name] = maker.make(declared_type(stored.inferred, name));
   stored.made_up_inputs = !stored.graph.inputs.empty();
 }
 
@@ -143,7 +144,8 @@ Tensor InputMaker::make(const onnx::TypeProto& declared) {
   for (const auto& dimension : declared.tensor_type().shape().dim()) {
     std::int64_t size = shape.empty() ? 1 : 32;
     if (dimension.has_dim_value() && dimension.dim_value() >= 0) size = dimension.dim_value();
-    if (!dimension.dim_param().empty()) size = symbol_sizes_.emplace(dimension.dim_param(), size).first->second;
+    if (!dimension.dim_param().empty())
+      size = symbol_sizes_.emplace(dimension.dim_param(), size).first->second;
     shape.push_back(size);
   }
   checked_size(shape);
@@ -192,7 +194,8 @@ std::vector<Tensor> read_recorded_outputs(const StoredCase& stored) {
   std::vector<Tensor> outputs;
   for (std::size_t run = 0; run < (stored.graph.second_inputs.empty() ? 1 : 2); ++run) {
     const fs::path folder = entry_of(stored.data_folder.parent_path(), data_folder_names[run]);
-    for (auto& [file, value] : read_tensors(stored.inferred, folder, "output", stored.graph.outputs)) outputs.push_back(std::move(value));
+    for (auto& [file, value] : read_tensors(stored.inferred, folder, "output", stored.graph.outputs))
+      outputs.push_back(std::move(value));
   }
   return outputs;
 }
@@ -202,7 +205,8 @@ Files case_files(const std::string& model, const Graph& graph, const std::vector
   for (std::size_t run = 0; run < runs.size(); ++run) {
     const auto add = [&](std::string_view kind, const Names& names) {
       for (std::size_t i = 0; i < names.size(); ++i)
-        files[fmt::format("{}/{}_{}.pb", data_folder_names.at(run), kind, i)] = serialize(runs[run]->at(names[i]), names[i]);
+        files[fmt::format("{}/{}_{}.pb", data_folder_names.at(run), kind, i)] =
+            serialize(runs[run]->at(names[i]), names[i]);
     };
     add("input", graph.inputs);
     add("output", graph.outputs);
@@ -212,7 +216,8 @@ Files case_files(const std::string& model, const Graph& graph, const std::vector
 
 Graph graph_of_files(const Files& files) {
   const auto parse = [&]<class Proto>(Proto proto, const std::string& name) {
-    if (!files.contains(name) || !proto.ParseFromString(files.at(name))) throw Invalid("{} is missing or damaged", name);
+    if (!files.contains(name) || !proto.ParseFromString(files.at(name)))
+      throw Invalid("{} is missing or damaged", name);
     return proto;
   };
   onnx::ModelProto model = parse(onnx::ModelProto(), "model.onnx");
@@ -222,8 +227,9 @@ Graph graph_of_files(const Files& files) {
     const std::string file = fmt::format("{}/input_{}.pb", data_folder_names[0], i);
     const onnx::TypeProto& declared = declared_type(model, graph.inputs[i]);
     graph.leaves[graph.inputs[i]] = declared.has_sequence_type()
-            ? from_proto(parse(onnx::SequenceProto(), file), type_from_onnx(tensor_type_of(declared).elem_type()))
-            : from_proto(parse(onnx::TensorProto(), file));
+                                        ? from_proto(parse(onnx::SequenceProto(), file),
+                                                     type_from_onnx(tensor_type_of(declared).elem_type()))
+                                        : from_proto(parse(onnx::TensorProto(), file));
   }
   return graph;
 }

@@ -4,8 +4,8 @@
 #include <onnx/onnx_pb.h>
 
 #include "base/files.hpp"
-#include "graph/graph.hpp"
 #include "base/random.hpp"
+#include "graph/graph.hpp"
 
 namespace jostle {
 

@@ -18,14 +18,20 @@ bool must_be_integer(const Graph& graph, const std::string& name) {
       if (node.inputs[i] != name) continue;
       const Schema& schema = *find_schema(node.op, graph.opset);
       const bool own_type = schema.input(i).type_parameter != schema.input(0).type_parameter;
-      if (own_type && contains(schema.input(i).types, Type::int64) && !contains(schema.input(i).types, Type::float32)) return true;
+      if (own_type && contains(schema.input(i).types, Type::int64) &&
+          !contains(schema.input(i).types, Type::float32))
+        return true;
     }
     return false;
   });
 }
 
 Tensor converted(const Tensor& value, Type to) {
-  if (!value.is_sequence()) return make_tensor(to, is_float(to) ? value.as_real() : (is_float(value.type) ? value.data.nan_to_num().clamp(-0x1p62, 0x1p62) : value.data));
+  if (!value.is_sequence())
+    return make_tensor(
+        to, is_float(to)
+                ? value.as_real()
+                : (is_float(value.type) ? value.data.nan_to_num().clamp(-0x1p62, 0x1p62) : value.data));
   std::vector<Tensor> items;
   for (const Tensor& item : *value.items) items.push_back(converted(item, to));
   return make_sequence(to, std::move(items));
@@ -36,7 +42,8 @@ Tensor converted(const Tensor& value, Type to) {
 std::set<std::string> prune(std::vector<Node>& nodes, std::set<std::string> live) {
   std::vector<Node> kept;
   for (Node& node : std::views::reverse(nodes)) {
-    if (std::ranges::none_of(node.outputs, [&](const std::string& name) { return live.contains(name); })) continue;
+    if (std::ranges::none_of(node.outputs, [&](const std::string& name) { return live.contains(name); }))
+      continue;
     for (std::string& name : node.uses()) live.insert(std::move(name));
     kept.push_back(std::move(node));
   }
@@ -82,10 +89,10 @@ Graph cut_nodes(const Graph& graph, const std::set<std::size_t>& indices, const 
       if (name.empty()) continue;
       std::erase(rest.outputs, name);
       rest.leaves[name] = as_leaf(values.at(name));
- if (binding == Binding::input || values.at(name).is_sequence()) rest.inputs.push_back(name);
+      if (binding == Binding::input || values.at(name).is_sequence()) rest.inputs.push_back(name);
     }
     for (const std::string& name : graph.nodes[index].uses()) {
- if (rest.is_consumed(name)) continue;
+      if (rest.is_consumed(name)) continue;
       const Node* source = rest.producer(name);
       if (source != nullptr && source->op != "Constant") rest.outputs.push_back(name);
     }
@@ -109,22 +116,24 @@ Graph with_plain_names(const Graph& graph) {
   Graph plain{.opset = graph.opset, .nodes = graph.nodes, .inputs = graph.inputs, .outputs = graph.outputs};
   for (std::string& name : plain.inputs) name = renamed(name);
   for (Node& node : plain.nodes) rename_values(node, [&](std::string& name) { name = renamed(name); });
-for (std::string& name : plain.outputs) name = renamed(name);
+  for (std::string& name : plain.outputs) name = renamed(name);
   for (const auto& [name, value] : graph.leaves) plain.leaves[renamed(name)] = value;
   for (const auto& [name, symbols] : graph.symbols) plain.symbols[renamed(name)] = symbols;
   for (const auto& [name, value] : graph.second_inputs) plain.second_inputs[renamed(name)] = value;
-return plain;
+  return plain;
 }
 
 NameSource::NameSource(const Graph& graph) {
   const auto note = [&](const std::string& name) {
-    if (name.starts_with('v')) next_ = std::max<std::int64_t>(next_, std::strtol(name.c_str() + 1, nullptr, 10) + 1);
+    if (name.starts_with('v'))
+      next_ = std::max<std::int64_t>(next_, std::strtol(name.c_str() + 1, nullptr, 10) + 1);
   };
   for (const auto& [name, value] : graph.leaves) note(name);
   for_each_node(graph.nodes, [&](const Node& node) {
     std::ranges::for_each(node.outputs, note);
     for (const auto& [name, attribute] : node.attributes) {
-      if (const Body* body = std::get_if<Body>(&attribute)) std::ranges::for_each((*body)->inputs, note, &Port::name);
+      if (const Body* body = std::get_if<Body>(&attribute))
+        std::ranges::for_each((*body)->inputs, note, &Port::name);
     }
   });
 }
@@ -139,7 +148,9 @@ void retype(Graph& graph, Type from, Type to, bool casts_too) {
   }
   for (Node& node : graph.nodes) {
     const auto target = node.attributes.find("to");
-    if (casts_too && target != node.attributes.end() && std::get<std::int64_t>(target->second) == onnx_code(from)) target->second = onnx_code(to);
+    if (casts_too && target != node.attributes.end() &&
+        std::get<std::int64_t>(target->second) == onnx_code(from))
+      target->second = onnx_code(to);
   }
 }
 
@@ -148,7 +159,8 @@ Tensor resized(Tensor value, std::int64_t from, std::int64_t to) {
     if (value.data.size(axis) != from) continue;
     Shape shape = value.shape();
     shape[axis] = to;
-    value.data = from == 0 ? at::ones(shape, value.data.options()) : value.data.index_select(axis, at::arange(to) % from);
+    value.data = from == 0 ? at::ones(shape, value.data.options())
+                           : value.data.index_select(axis, at::arange(to) % from);
   }
   return value;
 }

@@ -23,11 +23,13 @@ onnx::FunctionProto function_of(const onnx::NodeProto& call, const Schema& schem
   const onnx::OpSchema& source = *schema.source;
   if (source.HasContextDependentFunction()) {
     std::vector<onnx::TypeProto> types;
-    for (const std::string& name : call.input()) types.push_back(name.empty() ? onnx::TypeProto() : type_proto(values.at(name)));
+    for (const std::string& name : call.input())
+      types.push_back(name.empty() ? onnx::TypeProto() : type_proto(values.at(name)));
     onnx::FunctionProto function;
     const int version = closest_version(source.context_dependent_function_opset_versions(), schema.opset);
     try {
-      if (source.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(call, types), function, version))
+      if (source.BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(call, types), function,
+                                               version))
         return function;
     } catch (const std::exception& error) {
       throw Invalid("{}: {}", schema.op, one_line(error.what()));
@@ -44,19 +46,24 @@ void resolve_references(onnx::NodeProto& node, const onnx::NodeProto& call, cons
   for (int i = attributes.size() - 1; i >= 0; --i) {
     onnx::AttributeProto& attribute = attributes[i];
     if (attribute.has_g()) {
-      for (onnx::NodeProto& inner : *attribute.mutable_g()->mutable_node()) resolve_references(inner, call, schema);
+      for (onnx::NodeProto& inner : *attribute.mutable_g()->mutable_node())
+        resolve_references(inner, call, schema);
     }
     if (!attribute.has_ref_attr_name()) continue;
     const std::string name = attribute.name();
-    const auto given = std::ranges::find(call.attribute(), attribute.ref_attr_name(), &onnx::AttributeProto::name);
-    attribute = given != call.attribute().end() ? *given : schema.source->attributes().at(attribute.ref_attr_name()).default_value;
+    const auto given =
+        std::ranges::find(call.attribute(), attribute.ref_attr_name(), &onnx::AttributeProto::name);
+    attribute = given != call.attribute().end()
+                    ? *given
+                    : schema.source->attributes().at(attribute.ref_attr_name()).default_value;
     attribute.set_name(name);
     if (!attribute.has_type()) attributes.DeleteSubrange(i, 1);
   }
 }
 
 /// Has the caller supply the attributes of `node`.
-void pass_attributes_by_reference(onnx::NodeProto& node, onnx::FunctionProto& function, onnx::NodeProto& call) {
+void pass_attributes_by_reference(onnx::NodeProto& node, onnx::FunctionProto& function,
+                                  onnx::NodeProto& call) {
   for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
     if (attribute.has_g()) continue;
     function.add_attribute(attribute.name());

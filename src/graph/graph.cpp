@@ -5,7 +5,8 @@
 namespace jostle {
 
 bool Node::has_body() const {
-  return std::ranges::any_of(attributes, [](const auto& entry) { return std::holds_alternative<Body>(entry.second); });
+  return std::ranges::any_of(attributes,
+                             [](const auto& entry) { return std::holds_alternative<Body>(entry.second); });
 }
 
 Names Node::uses() const {

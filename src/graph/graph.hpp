@@ -17,7 +17,8 @@ struct Subgraph;
 using Body = std::shared_ptr<const Subgraph>;
 
 /// Floats are held as float64, with values that float32 represents exactly.
-using Attribute = std::variant<std::int64_t, double, std::string, Shape, std::vector<double>, Tensor, Names, Body>;
+using Attribute =
+    std::variant<std::int64_t, double, std::string, Shape, std::vector<double>, Tensor, Names, Body>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 struct Node {

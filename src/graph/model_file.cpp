@@ -5,9 +5,9 @@
 #include <charconv>
 #include <fstream>
 
+#include <onnx/onnx-data.pb.h>
 #include "graph/errors.hpp"
 #include "graph/tensor.hpp"
-#include <onnx/onnx-data.pb.h>
 
 namespace jostle {
 namespace {

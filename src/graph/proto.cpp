@@ -1,8 +1,8 @@
 #include "graph/proto.hpp"
 
+#include <onnx/onnx-data.pb.h>
 #include "graph/errors.hpp"
 #include "graph/functions.hpp"
-#include <onnx/onnx-data.pb.h>
 
 namespace jostle {
 namespace {
@@ -52,7 +52,8 @@ Port port_of(const onnx::ValueInfoProto& info) {
   Port port{info.name(), type_from_onnx(type.elem_type())};
   if (!type.has_shape()) return port;
   Shape& shape = port.shape.emplace();
-  for (const auto& dimension : type.shape().dim()) shape.push_back(dimension.has_dim_value() ? dimension.dim_value() : -1);
+  for (const auto& dimension : type.shape().dim())
+    shape.push_back(dimension.has_dim_value() ? dimension.dim_value() : -1);
   return port;
 }
 
@@ -215,7 +216,8 @@ onnx::NodeProto to_proto(const Node& node) {
 onnx::TypeProto type_proto(const Tensor& tensor) {
   onnx::TypeProto proto;
   if (tensor.is_sequence()) {
-    proto.mutable_sequence_type()->mutable_elem_type()->mutable_tensor_type()->set_elem_type(static_cast<int>(tensor.type));
+    proto.mutable_sequence_type()->mutable_elem_type()->mutable_tensor_type()->set_elem_type(
+        static_cast<int>(tensor.type));
     return proto;
   }
   proto.mutable_tensor_type()->set_elem_type(static_cast<int>(tensor.type));
@@ -249,7 +251,9 @@ onnx::ModelProto to_proto(const Graph& graph, const Values& values) {
   for (const std::string& name : graph.inputs) {
     onnx::TensorShapeProto* shape = declare(*proto.add_input(), name, graph.leaves.at(name));
     const auto symbols = graph.symbols.find(name);
-    if (shape == nullptr || symbols == graph.symbols.end() || std::ssize(symbols->second) != shape->dim_size()) continue;
+    if (shape == nullptr || symbols == graph.symbols.end() ||
+        std::ssize(symbols->second) != shape->dim_size())
+      continue;
     for (int axis = 0; axis < shape->dim_size(); ++axis) {
       const std::optional<std::string>& symbol = symbols->second[axis];
       if (symbol) shape->mutable_dim(axis)->Clear();

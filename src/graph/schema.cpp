@@ -14,10 +14,14 @@ namespace {
 std::vector<Formal> read_formals(const std::vector<onnx::OpSchema::FormalParameter>& parameters) {
   std::vector<Formal> formals;
   for (const auto& parameter : parameters) {
-    Formal formal{parameter.GetName(), parameter.GetTypeStr(), {}, parameter.GetOption() == onnx::OpSchema::Optional,
+    Formal formal{parameter.GetName(),
+                  parameter.GetTypeStr(),
+                  {},
+                  parameter.GetOption() == onnx::OpSchema::Optional,
                   parameter.GetIsHomogeneous()};
     const auto allows = [&](const std::string& name) {
-      return std::ranges::any_of(parameter.GetTypes(), [&](onnx::DataType allowed) { return *allowed == name; });
+      return std::ranges::any_of(parameter.GetTypes(),
+                                 [&](onnx::DataType allowed) { return *allowed == name; });
     };
     for (const Type type : all_types) {
       const std::string name =

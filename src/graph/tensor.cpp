@@ -118,7 +118,8 @@ Tensor make_sequence(Type type, std::vector<Tensor> items) {
   for (const Tensor& item : items)
     require(item.type == type && !item.is_sequence(), "a sequence holds tensors of one type");
   const bool computed = std::ranges::any_of(items, &Tensor::computed);
-  return {type, at::empty({0}, storage_of(type)), computed, std::make_shared<std::vector<Tensor>>(std::move(items))};
+  return {type, at::empty({0}, storage_of(type)), computed,
+          std::make_shared<std::vector<Tensor>>(std::move(items))};
 }
 
 Tensor as_leaf(const Tensor& value) {
@@ -155,7 +156,8 @@ std::string describe_type(const Tensor& tensor) {
   if (tensor.is_sequence()) {
     std::vector<std::string> items;
     std::ranges::transform(*tensor.items, std::back_inserter(items), describe_type);
-    return items.empty() ? fmt::format("empty sequence of {}", tensor.type) : fmt::format("sequence({})", fmt::join(items, ", "));
+    return items.empty() ? fmt::format("empty sequence of {}", tensor.type)
+                         : fmt::format("sequence({})", fmt::join(items, ", "));
   }
   return fmt::format("{}[{}]", tensor.type, fmt::join(tensor.data.sizes(), ", "));
 }

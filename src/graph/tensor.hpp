@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "graph/type.hpp"
 #include <memory>
+#include "graph/type.hpp"
 
 namespace jostle {
 

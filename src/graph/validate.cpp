@@ -12,10 +12,12 @@ namespace jostle {
 namespace {
 
 std::string describe_declared(const onnx::TypeProto& declared) {
-  if (declared.has_sequence_type()) return "a sequence of " + describe_declared(declared.sequence_type().elem_type());
+  if (declared.has_sequence_type())
+    return "a sequence of " + describe_declared(declared.sequence_type().elem_type());
   std::vector<std::string> sizes;
   for (const auto& dimension : declared.tensor_type().shape().dim()) {
-    sizes.push_back(dimension.has_dim_value() ? std::to_string(dimension.dim_value()) : dimension.dim_param());
+    sizes.push_back(dimension.has_dim_value() ? std::to_string(dimension.dim_value())
+                                              : dimension.dim_param());
     if (sizes.back().empty()) sizes.back() = "?";
   }
   return fmt::format("{}[{}]", type_from_onnx(declared.tensor_type().elem_type()), fmt::join(sizes, ", "));
@@ -54,7 +56,8 @@ void require_agreement(const onnx::ModelProto& inferred, const Values& values) {
   for (const auto* declarations : {&inferred.graph().value_info(), &inferred.graph().output()}) {
     for (const onnx::ValueInfoProto& info : *declarations) {
       const auto value = values.find(info.name());
-      if (value != values.end() && tensor_type_of(info.type()).has_elem_type() && !conforms(value->second, info.type())) {
+      if (value != values.end() && tensor_type_of(info.type()).has_elem_type() &&
+          !conforms(value->second, info.type())) {
         throw Unspecified("'{}' is {} by the operator's text, but is declared or inferred otherwise",
                           info.name(), describe_type(value->second));
       }
@@ -64,9 +67,12 @@ void require_agreement(const onnx::ModelProto& inferred, const Values& values) {
 
 bool conforms(const Tensor& value, const onnx::TypeProto& declared) {
   const auto& tensor = tensor_type_of(declared);
-  if (tensor.elem_type() != onnx_code(value.type) || value.is_sequence() != declared.has_sequence_type()) return false;
+  if (tensor.elem_type() != onnx_code(value.type) || value.is_sequence() != declared.has_sequence_type())
+    return false;
   if (value.is_sequence()) {
-    return std::ranges::all_of(*value.items, [&](const Tensor& item) { return conforms(item, declared.sequence_type().elem_type()); });
+    return std::ranges::all_of(*value.items, [&](const Tensor& item) {
+      return conforms(item, declared.sequence_type().elem_type());
+    });
   }
   if (!tensor.has_shape()) return true;
   return std::ranges::equal(
@@ -82,7 +88,8 @@ void require_conforming_inputs(const onnx::ModelProto& model, const Values& valu
     if (found == values.end()) continue;
     const Tensor& value = found->second;
     if (!conforms(value, input.type())) {
-      throw Invalid("holds {}, but the model's input '{}' is {}", describe_type(value), input.name(), describe_declared(input.type()));
+      throw Invalid("holds {}, but the model's input '{}' is {}", describe_type(value), input.name(),
+                    describe_declared(input.type()));
     }
     const onnx::TensorShapeProto& shape = input.type().tensor_type().shape();
     for (int axis = 0; axis < shape.dim_size(); ++axis) {
@@ -90,7 +97,8 @@ void require_conforming_inputs(const onnx::ModelProto& model, const Values& valu
       if (symbol.empty() || symbol == "?" || symbol == "None") continue;
       const std::int64_t size = symbol_sizes.emplace(symbol, value.data.size(axis)).first->second;
       if (size != value.data.size(axis))
-        throw Invalid("the model's dimension '{}' is {} here but {} elsewhere", symbol, value.data.size(axis), size);
+        throw Invalid("the model's dimension '{}' is {} here but {} elsewhere", symbol, value.data.size(axis),
+                      size);
     }
   }
 }

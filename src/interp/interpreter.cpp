@@ -22,9 +22,12 @@ void check_types(const Call& call) {
     if (!call.has(i)) continue;
     require(!call.schema.inputs.empty(), "it takes no inputs");
     const Formal& formal = call.schema.input(i);
-    if (!formal.accepts(call.operand(i))) throw Invalid("{} cannot be {}", formal.name, call.operand(i).is_sequence() ? "such a sequence" : name_of(call.type(i)));
+    if (!formal.accepts(call.operand(i)))
+      throw Invalid("{} cannot be {}", formal.name,
+                    call.operand(i).is_sequence() ? "such a sequence" : name_of(call.type(i)));
     for (std::size_t j = 0; j < i; ++j) {
-      const bool tied = call.has(j) && formal.homogeneous && call.schema.input(j).type_parameter == formal.type_parameter;
+      const bool tied =
+          call.has(j) && formal.homogeneous && call.schema.input(j).type_parameter == formal.type_parameter;
       require(!tied || call.type(j) == call.type(i), "operands that must have one type differ");
     }
   }
@@ -83,14 +86,17 @@ class Interpreter::Unroller final : public Trace {
 
   std::int64_t decide(const std::string& name) override {
     const Tensor& decision = value(name);
-    if (decision.size() != 1 || is_float(decision.type)) throw Invalid("{}: a condition or count must be one whole number", node.op);
+    if (decision.size() != 1 || is_float(decision.type))
+      throw Invalid("{}: a condition or count must be one whole number", node.op);
     owner_.steps_.push_back({{node.op, {name}}, nullptr, &schema, inlined_});
     return static_cast<std::int64_t>(decision.integer_at(0));
   }
 
   Names run(const Subgraph& body, const Names& arguments) override {
-    if (body.inputs.size() != arguments.size()) throw Invalid("{}: the body has the wrong number of inputs", node.op);
-    if (--owner_.bodies_left_ < 0) throw TooLarge("{} runs past the limit of {} iterations", node.op, max_body_runs);
+    if (body.inputs.size() != arguments.size())
+      throw Invalid("{}: the body has the wrong number of inputs", node.op);
+    if (--owner_.bodies_left_ < 0)
+      throw TooLarge("{} runs past the limit of {} iterations", node.op, max_body_runs);
     std::map<std::string, std::string> actual;
     for (std::size_t i = 0; i < arguments.size(); ++i) actual[body.inputs[i].name] = arguments[i];
     for (const std::string& name : body.local_names()) actual.emplace(name, owner_.new_name());
@@ -106,6 +112,21 @@ class Interpreter::Unroller final : public Trace {
     return results;
   }
 
+  void rehearse(const Subgraph& body, const Names& arguments) override {
+    // The branches in a function body are ONNX's own, and no part of the model.
+    if (inlined_) return;
+    const Mark before = owner_.mark();
+    bool is_sound = false;
+    try {
+      run(body, arguments);
+      is_sound = owner_.notes_.refusals() == before.notes.refusals();
+    } catch (const NoAnswer&) {
+      // That is no fault of the model, since the body is not run on these values.
+    }
+    owner_.rewind(before);
+    if (!is_sound) owner_.notes_.allow_refusal();
+  }
+
   std::string add(const std::string& op, Names inputs, Attributes attributes) override {
     std::string name = owner_.new_name();
     owner_.append({op, std::move(inputs), {name}, std::move(attributes)}, schema.opset, inlined_);
@@ -113,10 +134,12 @@ class Interpreter::Unroller final : public Trace {
   }
 
   void finish(const Names& results) override {
-    if (results.size() != node.outputs.size()) throw Invalid("{}: the body has the wrong number of outputs", node.op);
+    if (results.size() != node.outputs.size())
+      throw Invalid("{}: the body has the wrong number of outputs", node.op);
     for (std::size_t i = 0; i < results.size(); ++i) {
       // The newest Identity takes sequences too.
-      if (!node.outputs[i].empty()) owner_.append({"Identity", {results[i]}, {node.outputs[i]}}, max_opset(), inlined_);
+      if (!node.outputs[i].empty())
+        owner_.append({"Identity", {results[i]}, {node.outputs[i]}}, max_opset(), inlined_);
     }
   }
 
@@ -137,9 +160,7 @@ Interpreter::Interpreter(const Graph& graph, std::int64_t element_limit)
   }
 }
 
-void Interpreter::bind(const std::string& name, const Tensor& value) {
-  rounded_[name] = as_leaf(value);
-}
+void Interpreter::bind(const std::string& name, const Tensor& value) { rounded_[name] = as_leaf(value); }
 
 void Interpreter::append(const Node& node) {
   // A caller that wants only small values does not want to wait for long loops either.
@@ -173,7 +194,8 @@ void Interpreter::append(const Node& node, int opset, bool inlined) {
     steps_.push_back(std::move(step));
   } else {
     Call call{node, schema, {}, {}, notes_, /*rounds=*/true, inlined, element_limit_};
-    for (const std::string& name : node.inputs) call.operands.push_back(name.empty() ? Tensor() : rounded_.at(name));
+    for (const std::string& name : node.inputs)
+      call.operands.push_back(name.empty() ? Tensor() : rounded_.at(name));
     check_types(call);
     if (op != nullptr && op->check) op->check(call);
     const FunctionBody body = expand_function(node, opset, rounded_, [this] { return new_name(); });
@@ -193,8 +215,10 @@ void Interpreter::evaluate(const Step& step, Values& computed, Noise& noise, boo
     operand = found != computed.end() ? found->second : rounded_.at(name);
     if (!noise.active()) continue;
     const auto sizes = [](const Tensor& part) { return part.data.sizes(); };
-    if (!std::ranges::equal(operand.parts(), rounded_.at(name).parts(), {}, sizes, sizes)) throw Unspecified("a shape depends on rounding");
-    if (is_float(operand.type) && !operand.is_sequence()) operand.data = noise.used(operand.data, operand.type);
+    if (!std::ranges::equal(operand.parts(), rounded_.at(name).parts(), {}, sizes, sizes))
+      throw Unspecified("a shape depends on rounding");
+    if (is_float(operand.type) && !operand.is_sequence())
+      operand.data = noise.used(operand.data, operand.type);
   }
 
   try {
@@ -223,7 +247,8 @@ std::vector<Tensor> Interpreter::rerun(const std::vector<std::string>& outputs, 
     if (step.op != nullptr) {
       evaluate(step, computed, noise, /*rounds=*/false);
     } else if (const auto decision = computed.find(step.node.inputs.front());
-               decision != computed.end() && !decision->second.data.equal(rounded_.at(decision->first).data)) {
+               decision != computed.end() &&
+               !decision->second.data.equal(rounded_.at(decision->first).data)) {
       throw Unspecified("the path through {} depends on rounding", step.node.op);
     }
   }

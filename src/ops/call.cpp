@@ -45,7 +45,8 @@ Shape Call::required_list(std::string_view name) const {
 }
 
 std::int64_t Call::scalar(std::size_t index) const {
-  if (operand(index).size() != 1 || operand(index).rank() > 1) throw Invalid("{} must be a scalar", schema.input(index).name);
+  if (operand(index).size() != 1 || operand(index).rank() > 1)
+    throw Invalid("{} must be a scalar", schema.input(index).name);
   return operand(index).data.item<std::int64_t>();
 }
 

@@ -115,7 +115,8 @@ void Draft::indices(const Shape& shape, std::int64_t size) {
 }
 
 void Draft::positions(const Shape& shape, std::int64_t size) {
-  parameter(map_elements<std::int64_t>(at::empty(shape, at::kLong), [&](std::int64_t) { return random.between(0, size - 1); }));
+  parameter(map_elements<std::int64_t>(at::empty(shape, at::kLong),
+                                       [&](std::int64_t) { return random.between(0, size - 1); }));
 }
 
 void Draft::list(const std::string& name, const Shape& values) {

@@ -35,7 +35,8 @@ Shape kernel_of(const Call& call, const at::Tensor& weights) {
   if (weights.numel() == 0) throw Unspecified("the weights are empty");
   const Shape kernel = weights.sizes().slice(2).vec();
   require(call.list("kernel_shape").value_or(kernel) == kernel, "kernel_shape does not match W");
-  require(call.integer("group") > 0 && weights.size(0) % call.integer("group") == 0, "group does not divide W");
+  require(call.integer("group") > 0 && weights.size(0) % call.integer("group") == 0,
+          "group does not divide W");
   return kernel;
 }
 
@@ -49,7 +50,8 @@ at::Tensor convolve(const Call& call, const at::Tensor& x, const at::Tensor& wei
   const Window window = sliding_window(call, kernel_of(call, weights));
   require(x.size(1) == weights.size(1) * call.integer("group"), "the channels of X and W differ");
   reserve_output(call, weights.size(0), window);
-  const at::Tensor padded = pad_last_axes(x, column(window, &WindowAxis::pad_begin), column(window, &WindowAxis::pad_end), 0);
+  const at::Tensor padded =
+      pad_last_axes(x, column(window, &WindowAxis::pad_begin), column(window, &WindowAxis::pad_end), 0);
   const Shape none(window.size(), 0);
   return at::convolution(padded, weights, {}, column(window, &WindowAxis::stride), none,
                          column(window, &WindowAxis::dilation), false, none, call.integer("group"));
@@ -59,15 +61,18 @@ Filters draw_filters(Draft& draft, bool transposed) {
   // An empty batch is the only empty input whose meaning is clear.
   const Shape shape = draft.subject(3, 5);
   if (std::find(shape.begin() + 1, shape.end(), 0) != shape.end()) throw Misfit("empty");
-  const Window window = draw_window(draft, shape, transposed ? WindowUse::transposed : WindowUse::convolution);
+  const Window window =
+      draw_window(draft, shape, transposed ? WindowUse::transposed : WindowUse::convolution);
   std::int64_t groups = draft.random.one_of<std::int64_t>({1, 1, 1, 2, 3, shape[1]});
   if (shape[1] % groups != 0) groups = 1;
   if (groups > 1) draft.set("group", groups);
-  const std::int64_t filters = groups > 1 ? draft.random.between(1, 2) : draft.random.one_of({1, 2, 3, 4, 8, 16});
+  const std::int64_t filters =
+      groups > 1 ? draft.random.between(1, 2) : draft.random.one_of({1, 2, 3, 4, 8, 16});
 
   Shape weights = column(window, &WindowAxis::kernel);
   draft.maybe("kernel_shape", weights);
-  weights.insert(weights.begin(), {transposed ? shape[1] : filters * groups, transposed ? filters : shape[1] / groups});
+  weights.insert(weights.begin(),
+                 {transposed ? shape[1] : filters * groups, transposed ? filters : shape[1] / groups});
   return {window, weights, filters * groups};
 }
 

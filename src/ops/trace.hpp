@@ -6,7 +6,8 @@
 namespace jostle {
 
 /// What a control-flow operator sees of the interpreter. Such an operator computes nothing itself. It spells
-/// out the path that this run takes as plain nodes, which then get the same noise and gradients as any others.
+/// out the path that this run takes as plain nodes, which then get the same noise and gradients as any
+/// others.
 class Trace {
  public:
   Trace(const Node& traced, const Schema& traced_schema) : node(traced), schema(traced_schema) {}
@@ -22,6 +23,9 @@ class Trace {
   virtual std::int64_t decide(const std::string& name) = 0;
   /// Adds a copy of the body's nodes, and returns its results. Throws TooLarge after too many.
   virtual Names run(const Subgraph& body, const Names& arguments) = 0;
+  /// Tries a body that this run does not take. If it has no answer, a target that checks it may refuse the
+  /// model.
+  virtual void rehearse(const Subgraph& body, const Names& arguments) = 0;
   /// Adds a node with one result, and returns its name.
   virtual std::string add(const std::string& op, Names inputs, Attributes attributes = {}) = 0;
   /// Makes these the node's outputs.

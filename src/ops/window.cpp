@@ -27,6 +27,8 @@ Window read_window(const Call& call, const Shape& kernel, std::optional<Shape> i
           "strides, dilations or pads have the wrong length");
   require(call.text_or("auto_pad", "NOTSET") == "NOTSET" || std::ranges::count(pads, 0) == std::ssize(pads),
           "pads cannot be given with auto_pad");
+  // Not even zeros may be, by the text, but exporters write them.
+  if (call.text_or("auto_pad", "NOTSET") != "NOTSET" && call.list("pads")) call.noise.allow_refusal();
   Window window;
   for (std::size_t i = 0; i < rank; ++i) {
     require(kernel[i] > 0 && strides[i] > 0 && dilations[i] > 0,

@@ -16,8 +16,8 @@ struct WindowAxis {
 
 using Window = std::vector<WindowAxis>;
 
-/// The node's attributes as they are written: `auto_pad` is not applied. The `image` is by default the spatial
-/// axes of the first operand.
+/// The node's attributes as they are written: `auto_pad` is not applied. The `image` is by default the
+/// spatial axes of the first operand.
 Window read_window(const Call& call, const Shape& kernel, std::optional<Shape> image = {});
 
 /// The same with `auto_pad` applied and the output sizes worked out.

@@ -38,7 +38,8 @@ struct DescriptorMessage {
   char byte = 0;
   iovec data{&byte, 1};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(2 * sizeof(int))> control{};
-  msghdr header{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  msghdr header{
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
 };
 
 }  // namespace
@@ -53,7 +54,7 @@ Channel Channel::to_parent() {
     throw InputError("this program is started by `jostle`, not by hand");
   }
   die_with_parent();
-const rlimit no_core_dumps{};
+  const rlimit no_core_dumps{};
   setrlimit(RLIMIT_CORE, &no_core_dumps);
   return Channel(child_descriptor);
 }
@@ -124,7 +125,8 @@ bool Channel::send_descriptors(std::array<int, 2> descriptors) const {
 
 std::optional<std::array<int, 2>> Channel::receive_descriptors() const {
   DescriptorMessage message;
-  if (recvmsg(descriptor_, &message.header, 0) != 1 || CMSG_FIRSTHDR(&message.header) == nullptr) return std::nullopt;
+  if (recvmsg(descriptor_, &message.header, 0) != 1 || CMSG_FIRSTHDR(&message.header) == nullptr)
+    return std::nullopt;
   std::array<int, 2> descriptors{};
   std::memcpy(descriptors.data(), CMSG_DATA(CMSG_FIRSTHDR(&message.header)), sizeof(descriptors));
   return descriptors;

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/text.hpp"
 #include <array>
+#include "base/text.hpp"
 
 namespace jostle {
 

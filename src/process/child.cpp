@@ -18,14 +18,13 @@
 #include <map>
 #include <set>
 
-#include "base/errors.hpp"
 #include <cmath>
+#include "base/errors.hpp"
 
 namespace jostle {
 namespace {
 
 constexpr int watch_interval_ms = 20;
-
 
 std::set<pid_t>& living_children() {
   static std::set<pid_t> children;
@@ -82,7 +81,6 @@ Channel Child::connect() {
 }
 
 Child::Child(Child& original, CopyOf /*tag*/) {
-  
   const Channel far_end = connect();
   original.channel_->send_descriptors({far_end.descriptor(), output_});
   std::int64_t pid = -1;
@@ -202,7 +200,7 @@ void serve_copies(Channel& channel, const std::function<void()>& before_each) {
     close(output);
     if (pid == 0) return die_with_parent();
     // Written without the heap, so that every copy starts from the same one.
-    
+
     std::ignore = write(channel.descriptor(), &pid, sizeof(pid));
   }
   _exit(0);

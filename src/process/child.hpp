@@ -6,9 +6,9 @@
 #include <memory>
 #include <variant>
 
+#include <functional>
 #include "base/clock.hpp"
 #include "process/channel.hpp"
-#include <functional>
 
 namespace jostle {
 

@@ -21,7 +21,9 @@ struct Box {
   double x = 0;
   double y = 0;
 
-  double width() const { return 18 + 7 * static_cast<double>(std::ranges::max(lines, {}, &std::string::size).size()); }
+  double width() const {
+    return 18 + 7 * static_cast<double>(std::ranges::max(lines, {}, &std::string::size).size());
+  }
   double height() const { return 12 + line_height * static_cast<double>(lines.size()); }
 };
 
@@ -31,10 +33,12 @@ std::vector<Box> read_boxes(const Json& nodes) {
   for (const Json& node : nodes) {
     Box box{node.at("kind"), {one_line(node.at("label").get<std::string>(), longest_line)}};
     for (const Json& note : node.at("notes")) {
-      if (box.lines.size() <= most_notes && !note.get<std::string>().empty()) box.lines.push_back(one_line(note.get<std::string>(), longest_line));
+      if (box.lines.size() <= most_notes && !note.get<std::string>().empty())
+        box.lines.push_back(one_line(note.get<std::string>(), longest_line));
     }
     for (const Json& input : node.at("inputs")) {
-      if (const auto source = producers.find(input); source != producers.end()) box.row = std::max(box.row, boxes[box.sources.emplace_back(source->second)].row + 1);
+      if (const auto source = producers.find(input); source != producers.end())
+        box.row = std::max(box.row, boxes[box.sources.emplace_back(source->second)].row + 1);
     }
     for (const Json& output : node.at("outputs")) producers[output] = boxes.size();
     boxes.push_back(std::move(box));
@@ -59,7 +63,8 @@ std::vector<std::vector<Box*>> arrange(std::vector<Box>& boxes) {
     rows.resize(std::max(rows.size(), boxes[i].row + 1));
     rows[boxes[i].row].push_back(&boxes[i]);
   }
-  for (std::vector<Box*>& row : rows) std::ranges::stable_sort(row, {}, [&](const Box* box) { return order[box - boxes.data()]; });
+  for (std::vector<Box*>& row : rows)
+    std::ranges::stable_sort(row, {}, [&](const Box* box) { return order[box - boxes.data()]; });
   return rows;
 }
 
@@ -71,13 +76,15 @@ double width_of(const std::vector<Box*>& row) {
 
 void draw_edge(Svg& svg, const Box& from, const Box& to, std::size_t operand) {
   const double start = from.x + from.width() / 2;
-  const double end = to.x + to.width() * static_cast<double>(operand + 1) / static_cast<double>(to.sources.size() + 1);
+  const double end =
+      to.x + to.width() * static_cast<double>(operand + 1) / static_cast<double>(to.sources.size() + 1);
   const double top = from.y + from.height();
   // An edge that skips a row swings out, around the boxes in between.
   const double swing = to.row > from.row + 1 ? (2 * operand + 1 < to.sources.size() ? -110 : 110) : 0;
   const double middle = (top + to.y) / 2;
-  svg.add(R"(<path d="M{:.0f} {:.0f}C{:.0f} {:.0f} {:.0f} {:.0f} {:.0f} {:.0f}m-4 -6l4 6l4 -6" fill="none" stroke="currentColor" opacity="0.6"/>)",
-          start, top, start + swing, middle, end + swing, middle, end, to.y);
+  svg.add(
+      R"(<path d="M{:.0f} {:.0f}C{:.0f} {:.0f} {:.0f} {:.0f} {:.0f} {:.0f}m-4 -6l4 6l4 -6" fill="none" stroke="currentColor" opacity="0.6"/>)",
+      start, top, start + swing, middle, end + swing, middle, end, to.y);
 }
 
 }  // namespace
@@ -104,12 +111,14 @@ std::string draw_graph(const Json& nodes) {
     for (std::size_t i = 0; i < box.sources.size(); ++i) draw_edge(svg, boxes[box.sources[i]], box, i);
   }
   for (const Box& box : boxes) {
-    const std::string_view color = series_color(box.kind == "node" ? 0 : (box.kind == "output" ? 1 : (box.kind == "input" ? 2 : 7)));
-    svg.add(R"(<rect class="box" x="{:.0f}" y="{:.0f}" width="{:.0f}" height="{:.0f}" rx="{}" fill="white" stroke="{}" stroke-width="1.5"/>)",
-            box.x, box.y, box.width(), box.height(), box.kind == "node" ? 3 : 12, color);
+    const std::string_view color =
+        series_color(box.kind == "node" ? 0 : (box.kind == "output" ? 1 : (box.kind == "input" ? 2 : 7)));
+    svg.add(
+        R"(<rect class="box" x="{:.0f}" y="{:.0f}" width="{:.0f}" height="{:.0f}" rx="{}" fill="white" stroke="{}" stroke-width="1.5"/>)",
+        box.x, box.y, box.width(), box.height(), box.kind == "node" ? 3 : 12, color);
     for (std::size_t i = 0; i < box.lines.size(); ++i) {
-      svg.label(box.x + box.width() / 2, box.y + 17 + line_height * static_cast<double>(i), box.lines[i], "middle",
-                i == 0 ? R"(font-weight="600" font-size="12")" : R"(font-size="11" opacity="0.8")");
+      svg.label(box.x + box.width() / 2, box.y + 17 + line_height * static_cast<double>(i), box.lines[i],
+                "middle", i == 0 ? R"(font-weight="600" font-size="12")" : R"(font-size="11" opacity="0.8")");
     }
   }
   return std::move(svg).finish();

@@ -26,13 +26,18 @@ struct Axis {
   double top;
 };
 
-double count_at(const Growth& growth, double x) { return static_cast<double>(std::ranges::upper_bound(growth.steps, x) - growth.steps.begin()); }
+double count_at(const Growth& growth, double x) {
+  return static_cast<double>(std::ranges::upper_bound(growth.steps, x) - growth.steps.begin());
+}
 
-double median(const std::vector<double>& sorted) { return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2; }
+double median(const std::vector<double>& sorted) {
+  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
+}
 
 }  // namespace
 
-Figure plot_growth(std::string name, std::string title, std::string_view x_name, std::string_view y_name, const std::vector<Series>& series) {
+Figure plot_growth(std::string name, std::string title, std::string_view x_name, std::string_view y_name,
+                   const std::vector<Series>& series) {
   std::vector<std::string> names;
   double longest = 0;
   double highest = 0;
@@ -53,10 +58,12 @@ Figure plot_growth(std::string name, std::string title, std::string_view x_name,
   svg.legend(names);
   for (int tick = 0; tick <= up.ticks; ++tick) {
     const double y = y_of(tick * up.step);
-    svg.add(R"(<path d="M{} {:.1f}H{}" stroke="currentColor" opacity="{}"/>)", left, y, right, tick == 0 ? 0.6 : 0.15);
+    svg.add(R"(<path d="M{} {:.1f}H{}" stroke="currentColor" opacity="{}"/>)", left, y, right,
+            tick == 0 ? 0.6 : 0.15);
     svg.label(left - 6, y + 4, with_separators(std::llround(tick * up.step)), "end");
   }
-  for (int tick = 0; tick <= across.ticks; ++tick) svg.label(x_of(tick * across.step), bottom + 18, with_separators(std::llround(tick * across.step)));
+  for (int tick = 0; tick <= across.ticks; ++tick)
+    svg.label(x_of(tick * across.step), bottom + 18, with_separators(std::llround(tick * across.step)));
   svg.label((left + right) / 2, bottom + 38, x_name, "middle", R"(opacity="0.7")");
 
   std::string csv = fmt::format("series,repeat,{},{}\n", x_name, y_name);
@@ -80,8 +87,10 @@ Figure plot_growth(std::string name, std::string title, std::string_view x_name,
       upper += point(counts.back());
       lower.insert(0, point(counts.front()));
     }
-    if (repeats.size() > 1) svg.add(R"(<polygon points="{}{}" fill="{}" opacity="0.25"/>)", upper, lower, series_color(i));
-    svg.add(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="2.2" stroke-linejoin="round"/>)", middle, series_color(i));
+    if (repeats.size() > 1)
+      svg.add(R"(<polygon points="{}{}" fill="{}" opacity="0.25"/>)", upper, lower, series_color(i));
+    svg.add(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="2.2" stroke-linejoin="round"/>)",
+            middle, series_color(i));
   }
   return {std::move(name), std::move(title), std::move(svg).finish(), std::move(csv)};
 }

@@ -19,6 +19,7 @@ struct Series {
 
 /// A line for the median of each series, in a band from its lowest repeat to its highest. The CSV has every
 /// repeat at the same points.
-Figure plot_growth(std::string name, std::string title, std::string_view x_name, std::string_view y_name, const std::vector<Series>& series);
+Figure plot_growth(std::string name, std::string title, std::string_view x_name, std::string_view y_name,
+                   const std::vector<Series>& series);
 
 }  // namespace jostle

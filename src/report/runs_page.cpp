@@ -22,13 +22,17 @@ struct Experiment {
 using Experiments = std::vector<Experiment>;
 
 std::string target_of(const History& run) {
-  return run.build.is_null() ? "no target" : fmt::format("{} {}", run.build.value("name", ""), one_line(run.build.value("version", "")));
+  return run.build.is_null()
+             ? "no target"
+             : fmt::format("{} {}", run.build.value("name", ""), one_line(run.build.value("version", "")));
 }
 
 /// The strategy, and whatever else tells the experiment from the others.
 std::string name_of(const Experiment& experiment, const Experiments& all) {
   const auto differs = [&](const Json::json_pointer& key) {
-    return std::ranges::any_of(all, [&](const Experiment& other) { return other.setup.value(key, Json()) != experiment.setup.value(key, Json()); });
+    return std::ranges::any_of(all, [&](const Experiment& other) {
+      return other.setup.value(key, Json()) != experiment.setup.value(key, Json());
+    });
   };
   std::string name = experiment.setup.at("strategy");
   if (differs("/build"_json_pointer)) name += ", " + target_of(*experiment.repeats.front());
@@ -72,33 +76,48 @@ std::string spread_of(const Experiment& experiment, const std::function<double(c
   std::ranges::sort(values);
   const auto text = [](double value) { return with_separators(std::llround(value)); };
   const std::string median = text((values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2);
-  return text(values.front()) == text(values.back()) ? median : fmt::format("{} ({} to {})", median, text(values.front()), text(values.back()));
+  return text(values.front()) == text(values.back())
+             ? median
+             : fmt::format("{} ({} to {})", median, text(values.front()), text(values.back()));
 }
 
 Section overview(const Experiments& experiments) {
-  Section section{"Summary", "", {{"Strategy", "Runs", "Findings", "Blocks", "In the optimiser", "Cases", "CPU-seconds", "Cases per CPU-second"}}};
+  Section section{"Summary",
+                  "",
+                  {{"Strategy", "Runs", "Findings", "Blocks", "In the optimiser", "Cases", "CPU-seconds",
+                    "Cases per CPU-second"}}};
   for (const Experiment& each : experiments) {
-    if (each.repeats.size() > 1) section.introduction = "Medians of the repeats, with the lowest and the highest in brackets. In plots, a band spans the same range.";
-    section.table.rows.push_back({each.name, std::to_string(each.repeats.size()),
-        spread_of(each, [](const History& run) { return run.totals.findings.size(); }),
-        spread_of(each, [](const History& run) { return run.totals.blocks(); }),
-        spread_of(each, [](const History& run) { return reached(run, optimizer_code).size(); }),
-        spread_of(each, [](const History& run) { return run.totals.cases; }),
-        spread_of(each, [](const History& run) { return run.totals.cpu_seconds; }),
-        spread_of(each, [](const History& run) { return static_cast<double>(run.totals.cases) / std::max(run.totals.cpu_seconds, 1e-3); })});
+    if (each.repeats.size() > 1)
+      section.introduction =
+          "Medians of the repeats, with the lowest and the highest in brackets. In plots, a band spans the "
+          "same range.";
+    section.table.rows.push_back(
+        {each.name, std::to_string(each.repeats.size()),
+         spread_of(each, [](const History& run) { return run.totals.findings.size(); }),
+         spread_of(each, [](const History& run) { return run.totals.blocks(); }),
+         spread_of(each, [](const History& run) { return reached(run, optimizer_code).size(); }),
+         spread_of(each, [](const History& run) { return run.totals.cases; }),
+         spread_of(each, [](const History& run) { return run.totals.cpu_seconds; }),
+         spread_of(each, [](const History& run) {
+           return static_cast<double>(run.totals.cases) / std::max(run.totals.cpu_seconds, 1e-3);
+         })});
   }
   return section;
 }
 
-std::vector<Series> series_of(const Experiments& experiments, bool over_time, const std::function<std::vector<Moment>(const History&)>& moments) {
-  const auto position = [&](const Moment& moment) { return over_time ? moment.seconds : static_cast<double>(moment.attempts); };
+std::vector<Series> series_of(const Experiments& experiments, bool over_time,
+                              const std::function<std::vector<Moment>(const History&)>& moments) {
+  const auto position = [&](const Moment& moment) {
+    return over_time ? moment.seconds : static_cast<double>(moment.attempts);
+  };
   std::vector<Series> series;
   for (const Experiment& experiment : experiments) {
     series.push_back({experiment.name});
     for (const History* run : experiment.repeats) {
       Growth& growth = series.back().repeats.emplace_back();
       growth.end = position({run->totals.attempts(), run->totals.seconds});
-      for (const Moment& moment : moments(*run)) growth.steps.push_back(std::min(position(moment), growth.end));
+      for (const Moment& moment : moments(*run))
+        growth.steps.push_back(std::min(position(moment), growth.end));
       std::ranges::sort(growth.steps);
     }
   }
@@ -106,8 +125,11 @@ std::vector<Series> series_of(const Experiments& experiments, bool over_time, co
 }
 
 Section coverage(const Experiments& experiments) {
-  Section section{"Coverage", "Basic blocks of the target's binary, beyond those that a model with one Identity node reaches."};
-  const std::array<std::tuple<std::string, std::string, Signals>, 2> parts{{{"coverage", "All code", all_code}, {"optimizer-coverage", "Optimiser passes", optimizer_code}}};
+  Section section{
+      "Coverage",
+      "Basic blocks of the target's binary, beyond those that a model with one Identity node reaches."};
+  const std::array<std::tuple<std::string, std::string, Signals>, 2> parts{
+      {{"coverage", "All code", all_code}, {"optimizer-coverage", "Optimiser passes", optimizer_code}}};
   for (const bool over_time : {true, false}) {
     for (const auto& [name, title, signals] : parts) {
       const auto moments = [&](const History& run) {
@@ -116,18 +138,24 @@ Section coverage(const Experiments& experiments) {
         return all;
       };
       const std::string over = over_time ? "time" : "cases";
-      section.figures.push_back(plot_growth(fmt::format("{}-over-{}", name, over), fmt::format("{}, over {}", title, over), over_time ? "seconds" : "cases", "blocks",
-                                            series_of(experiments, over_time, moments)));
+      section.figures.push_back(
+          plot_growth(fmt::format("{}-over-{}", name, over), fmt::format("{}, over {}", title, over),
+                      over_time ? "seconds" : "cases", "blocks", series_of(experiments, over_time, moments)));
     }
   }
   // Blocks of different builds have nothing to do with each other.
-  const auto same_build = [&](const Experiment& each) { return each.setup.at("build") == experiments.front().setup.at("build"); };
+  const auto same_build = [&](const Experiment& each) {
+    return each.setup.at("build") == experiments.front().setup.at("build");
+  };
   if (experiments.size() < 2 || !std::ranges::all_of(experiments, same_build)) return section;
   for (const auto& [name, title, signals] : parts) {
     std::vector<NamedSet> sets;
-    for (const Experiment& experiment : std::span(experiments).first(std::min(experiments.size(), most_venn_sets))) {
+    for (const Experiment& experiment :
+         std::span(experiments).first(std::min(experiments.size(), most_venn_sets))) {
       sets.push_back({experiment.name});
-      for (const History* run : experiment.repeats) std::ranges::transform(reached(*run, signals), std::back_inserter(sets.back().members), &History::Reach::key);
+      for (const History* run : experiment.repeats)
+        std::ranges::transform(reached(*run, signals), std::back_inserter(sets.back().members),
+                               &History::Reach::key);
     }
     section.figures.push_back(draw_venn(name + "-venn", title + ", by who reached it in any run", sets));
   }
@@ -150,21 +178,30 @@ Section skipped(const Experiments& experiments) {
   }
   for (const std::string& reason : reasons) {
     std::vector<std::string>& row = section.table.rows.emplace_back(1, reason);
-    section.introduction += meanings.contains(reason) ? fmt::format("“{}”: {}. ", reason, meanings.at(reason)) : "";
+    section.introduction +=
+        meanings.contains(reason) ? fmt::format("“{}”: {}. ", reason, meanings.at(reason)) : "";
     for (const Experiment& experiment : experiments)
-      row.push_back(spread_of(experiment, [&](const History& run) { return run.totals.skipped.contains(reason) ? run.totals.skipped.at(reason) : 0; }));
+      row.push_back(spread_of(experiment, [&](const History& run) {
+        return run.totals.skipped.contains(reason) ? run.totals.skipped.at(reason) : 0;
+      }));
   }
   if (reasons.empty()) section.introduction = "None.";
   return section;
 }
 
 Card card_of(const Finding& finding, const fs::path& folder) {
-  Card card{.id = finding.id, .badge = finding.kind, .title = finding.title, .table = {{"Element", "Expected", "Actual"}}, .code_name = "repro.py"};
+  Card card{.id = finding.id,
+            .badge = finding.kind,
+            .title = finding.title,
+            .table = {{"Element", "Expected", "Actual"}},
+            .code_name = "repro.py"};
   try {
     const Json record = read_finding(folder);
     card.message = record.value("detail", "");
-    for (const std::string& frame : record.value("frames", std::vector<std::string>())) card.message += "\n  in " + frame;
-    for (const Json& row : record.value("elements", Json::array())) card.table.rows.push_back({row.at("element"), row.at("expected"), row.at("actual")});
+    for (const std::string& frame : record.value("frames", std::vector<std::string>()))
+      card.message += "\n  in " + frame;
+    for (const Json& row : record.value("elements", Json::array()))
+      card.table.rows.push_back({row.at("element"), row.at("expected"), row.at("actual")});
     if (record.contains("graph")) card.drawing = draw_graph(record.at("graph"));
     card.code = decode_text(read_file(folder / card.code_name));
   } catch (const std::exception& error) {
@@ -176,23 +213,28 @@ Card card_of(const Finding& finding, const fs::path& folder) {
 
 Section findings(const Experiments& experiments) {
   Section section{"Findings"};
-  section.figures.push_back(plot_growth("findings-over-time", "Distinct findings, over time", "seconds", "findings",
-                                        series_of(experiments, true, [](const History& run) { return run.discoveries; })));
+  section.figures.push_back(
+      plot_growth("findings-over-time", "Distinct findings, over time", "seconds", "findings",
+                  series_of(experiments, true, [](const History& run) { return run.discoveries; })));
   std::map<std::string, std::map<std::string, std::int64_t>> counts;
   for (const Experiment& experiment : experiments) {
     for (const History* run : experiment.repeats) {
       for (const Finding& finding : run->totals.findings) {
-        if (!counts.contains(finding.id)) section.cards.push_back(card_of(finding, run->folder / "findings" / finding.id));
+        if (!counts.contains(finding.id))
+          section.cards.push_back(card_of(finding, run->folder / "findings" / finding.id));
         counts[finding.id][experiment.name] += finding.count;
       }
     }
   }
   for (Card& card : section.cards) {
     std::vector<std::string> finders;
-    for (const auto& [name, count] : counts[card.id]) finders.push_back(fmt::format("{} in {}", name, counted(count, "case")));
+    for (const auto& [name, count] : counts[card.id])
+      finders.push_back(fmt::format("{} in {}", name, counted(count, "case")));
     card.remark = fmt::format("{}. Found by {}.", card.id, fmt::join(finders, ", "));
   }
-  section.introduction = counted(std::ssize(section.cards), "finding") + (section.cards.empty() ? "." : ". Open one for its graph, its wrong values and its script.");
+  section.introduction =
+      counted(std::ssize(section.cards), "finding") +
+      (section.cards.empty() ? "." : ". Open one for its graph, its wrong values and its script.");
   return section;
 }
 
@@ -202,10 +244,13 @@ Page page_of(const std::vector<History>& runs) {
   const Experiments experiments = group(runs);
   std::set<std::string> targets;
   for (const History& run : runs) targets.insert(target_of(run));
-  const bool has_coverage = std::ranges::any_of(runs, [](const History& run) { return run.totals.blocks() > 0; });
+  const bool has_coverage =
+      std::ranges::any_of(runs, [](const History& run) { return run.totals.blocks() > 0; });
   return {fmt::format("Fuzzing {}", fmt::join(targets, " and ")),
           fmt::format("{} by Jostle {}", counted(std::ssize(runs), "run"), jostle_version),
-          {overview(experiments), has_coverage ? coverage(experiments) : Section{"Coverage", "The target's code was not watched."}, skipped(experiments), findings(experiments)}};
+          {overview(experiments),
+           has_coverage ? coverage(experiments) : Section{"Coverage", "The target's code was not watched."},
+           skipped(experiments), findings(experiments)}};
 }
 
 }  // namespace jostle

@@ -19,7 +19,7 @@ Json summary_json(const Store& store, const std::vector<std::string>& known) {
   return {{"cases", totals.cases},
           {"cpu_seconds", totals.cpu_seconds},
           {"skipped", totals.skipped},
-{"blocks", totals.blocks()},
+          {"blocks", totals.blocks()},
           {"findings", findings}};
 }
 
@@ -31,7 +31,8 @@ std::string summary_text(const Store& store, const std::vector<std::string>& kno
   reasons.reserve(totals.skipped.size());
   for (const auto& [reason, count] : totals.skipped) reasons.push_back(fmt::format("{} {}", count, reason));
   if (!reasons.empty()) text += fmt::format(" Skipped: {}.", fmt::join(reasons, ", "));
-  if (totals.blocks() > 0) text += fmt::format(" Reached {} of the target.", counted(totals.blocks(), "basic block"));
+  if (totals.blocks() > 0)
+    text += fmt::format(" Reached {} of the target.", counted(totals.blocks(), "basic block"));
   if (totals.findings.empty()) return text + "\nNo findings.\n";
 
   std::size_t width = 0;

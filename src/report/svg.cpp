@@ -35,11 +35,13 @@ std::string escape_markup(std::string_view text) {
 }
 
 std::string with_separators(std::int64_t number) {
-  return number < 1000 ? std::to_string(number) : fmt::format("{},{:03}", with_separators(number / 1000), number % 1000);
+  return number < 1000 ? std::to_string(number)
+                       : fmt::format("{},{:03}", with_separators(number / 1000), number % 1000);
 }
 
 std::string_view series_color(std::size_t index) {
-  constexpr std::array colors{"#2b8cd8", "#e0701a", "#12a17c", "#c569a8", "#b59b00", "#8a7fe0", "#d8484f", "#7f8c96"};
+  constexpr std::array colors{"#2b8cd8", "#e0701a", "#12a17c", "#c569a8",
+                              "#b59b00", "#8a7fe0", "#d8484f", "#7f8c96"};
   return colors[index % colors.size()];
 }
 
@@ -49,8 +51,10 @@ Svg::Svg(double width, double height, std::string_view title) : width_(width) {
       width, height, escape_markup(title));
 }
 
-void Svg::label(double x, double y, std::string_view text, std::string_view anchor, std::string_view attributes) {
-  add(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}" fill="currentColor" {}>{}</text>)", x, y, anchor, attributes, escape_markup(text));
+void Svg::label(double x, double y, std::string_view text, std::string_view anchor,
+                std::string_view attributes) {
+  add(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}" fill="currentColor" {}>{}</text>)", x, y, anchor,
+      attributes, escape_markup(text));
 }
 
 double Svg::legend_height(const std::vector<std::string>& names, double width) {
@@ -61,7 +65,8 @@ void Svg::legend(const std::vector<std::string>& names) {
   const auto places = legend_places(names, width_);
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto [x, y] = places[i];
-    add(R"(<rect x="{:.0f}" y="{:.0f}" width="12" height="12" rx="3" fill="{}"/>)", x, y - 10, series_color(i));
+    add(R"(<rect x="{:.0f}" y="{:.0f}" width="12" height="12" rx="3" fill="{}"/>)", x, y - 10,
+        series_color(i));
     label(x + 17, y, names[i], "start");
   }
 }

@@ -26,7 +26,8 @@ class Svg {
     fmt::format_to(std::back_inserter(text_), markup, std::forward<Args>(args)...);
   }
   /// `anchor` is start, middle or end.
-  void label(double x, double y, std::string_view text, std::string_view anchor = "middle", std::string_view attributes = "");
+  void label(double x, double y, std::string_view text, std::string_view anchor = "middle",
+             std::string_view attributes = "");
   /// Lists the names in their colours along the top, in a band of `legend_height`.
   void legend(const std::vector<std::string>& names);
   static double legend_height(const std::vector<std::string>& names, double width);

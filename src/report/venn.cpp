@@ -19,14 +19,16 @@ struct Ellipse {
     const double along = (px - x) * std::cos(angle) + (py - y) * std::sin(angle);
     const double across = (py - y) * std::cos(angle) - (px - x) * std::sin(angle);
     const double radius = std::max(std::hypot(along / long_radius, across / short_radius), 1e-9);
-    return (1 - radius) * radius / std::hypot(along / (long_radius * long_radius), across / (short_radius * short_radius), 1e-9);
+    return (1 - radius) * radius /
+           std::hypot(along / (long_radius * long_radius), across / (short_radius * short_radius), 1e-9);
   }
 };
 
 std::vector<Ellipse> layout(std::size_t sets) {
   if (sets == 2) return {{170, 165, 125, 125, 0}, {290, 165, 125, 125, 0}};
   if (sets == 3) return {{175, 118, 110, 110, 0}, {285, 118, 110, 110, 0}, {230, 212, 110, 110, 0}};
-  return {{158, 190, 170, 98, 40}, {230, 140, 170, 98, 40}, {230, 140, 170, 98, -40}, {302, 190, 170, 98, -40}};
+  return {
+      {158, 190, 170, 98, 40}, {230, 140, 170, 98, 40}, {230, 140, 170, 98, -40}, {302, 190, 170, 98, -40}};
 }
 
 /// For each region, the point that is farthest from its edges.
@@ -68,8 +70,9 @@ Figure draw_venn(std::string name, std::string title, const std::vector<NamedSet
   const std::vector<Ellipse> ellipses = layout(sets.size());
   for (std::size_t i = 0; i < sets.size(); ++i) {
     const auto& [x, y, long_radius, short_radius, degrees] = ellipses[i];
-    svg.add(R"svg(<ellipse transform="translate({0} {1}) rotate({2})" rx="{3}" ry="{4}" fill="{5}" fill-opacity="0.16" stroke="{5}" stroke-width="1.5"/>)svg",
-            x, top + y, degrees, long_radius, short_radius, series_color(i));
+    svg.add(
+        R"svg(<ellipse transform="translate({0} {1}) rotate({2})" rx="{3}" ry="{4}" fill="{5}" fill-opacity="0.16" stroke="{5}" stroke-width="1.5"/>)svg",
+        x, top + y, degrees, long_radius, short_radius, series_color(i));
   }
 
   std::string csv;

@@ -5,11 +5,11 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "base/cache.hpp"
 #include "graph/errors.hpp"
 #include "runtime/elf.hpp"
 #include "runtime/onnxruntime_parts.hpp"
 #include "runtime/stack.hpp"
-#include "base/cache.hpp"
 
 namespace jostle {
 namespace {
@@ -49,7 +49,8 @@ class Disassembler {
       if (starts_block) result.leaders.push_back(instruction_->address);
       const bool jumps = instruction_->mnemonic[0] == 'j' || instruction_->id == X86_INS_JMP;
       starts_block = jumps || instruction_->id == X86_INS_RET;
-      if ((jumps || instruction_->id == X86_INS_CALL) && std::string_view(instruction_->op_str).starts_with("0x"))
+      if ((jumps || instruction_->id == X86_INS_CALL) &&
+          std::string_view(instruction_->op_str).starts_with("0x"))
         result.targets.push_back(std::strtoull(instruction_->op_str, nullptr, 16));
     }
     return result;
@@ -63,7 +64,8 @@ class Disassembler {
 /// Those in `text`. A function in assembly may state no size, and then runs up to the next.
 std::vector<FunctionSymbol> functions_in(ElfFile& file, const Elf64_Shdr& text, bool has_names) {
   std::vector<FunctionSymbol> functions = has_names ? file.named_functions() : file.unwound_functions();
-  std::erase_if(functions, [&](const FunctionSymbol& each) { return each.address - text.sh_addr >= text.sh_size; });
+  std::erase_if(functions,
+                [&](const FunctionSymbol& each) { return each.address - text.sh_addr >= text.sh_size; });
   for (std::size_t i = 0; i + 1 < functions.size(); ++i) {
     if (functions[i].size == 0) functions[i].size = functions[i + 1].address - functions[i].address;
   }
@@ -84,20 +86,23 @@ BlockMap disassemble(const fs::path& library) {
   std::vector<std::uint32_t> function_of_symbol;
   std::unordered_map<std::string, std::uint32_t> by_signature;
   for (const FunctionSymbol& symbol : symbols) {
-    const std::string signature = map.has_names ? demangled(symbol.name) : fmt::format("{:#x}", symbol.address);
+    const std::string signature =
+        map.has_names ? demangled(symbol.name) : fmt::format("{:#x}", symbol.address);
     const auto [entry, is_new] = by_signature.emplace(signature, functions.size());
     if (is_new) functions.push_back({signature});
     function_of_symbol.push_back(entry->second);
   }
   const auto function_at = [&](std::uint64_t address) {
-    return function_of_symbol[std::ranges::upper_bound(symbols, address, {}, &FunctionSymbol::address) - symbols.begin() - 1];
+    return function_of_symbol[std::ranges::upper_bound(symbols, address, {}, &FunctionSymbol::address) -
+                              symbols.begin() - 1];
   };
 
   std::vector<bool> is_instruction(code.size());
   std::vector<bool> is_leader(code.size());
   Disassembler disassembler;
   for (const FunctionSymbol& symbol : symbols) {
-    const auto read = disassembler.read(std::string_view(code).substr(symbol.address - text->sh_addr, symbol.size), symbol.address);
+    const auto read = disassembler.read(
+        std::string_view(code).substr(symbol.address - text->sh_addr, symbol.size), symbol.address);
     if (!read) continue;
     const std::uint32_t caller = function_at(symbol.address);
     for (const std::uint64_t address : read->instructions) is_instruction[address - text->sh_addr] = true;
@@ -136,7 +141,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BlockMap::Function, name, part)
 BlockMap map_blocks(const fs::path& library, const std::string& fingerprint) {
   const Json map = cached(fs::path("blocks") / fingerprint, map_version, [&] {
     const BlockMap made = disassemble(library);
-    return Json{{"offsets", packed(made.offsets)}, {"owners", packed(made.owners)}, {"functions", made.functions}, {"has_names", made.has_names}};
+    return Json{{"offsets", packed(made.offsets)},
+                {"owners", packed(made.owners)},
+                {"functions", made.functions},
+                {"has_names", made.has_names}};
   });
   return {unpacked(map.at("offsets")), unpacked(map.at("owners")), map.at("functions"), map.at("has_names")};
 }
@@ -152,7 +160,8 @@ Json summarize_blocks(const BlockMap& map, const std::vector<std::uint32_t>& rea
     std::map<std::pair<std::string_view, Part>, std::int64_t> most;
     for (std::size_t i = 0; i < counts.size(); ++i) {
       const auto& [name, part] = map.functions[i];
-      const std::int64_t before = merged ? std::exchange(most[{name, part}], std::max(most[{name, part}], counts[i])) : 0;
+      const std::int64_t before =
+          merged ? std::exchange(most[{name, part}], std::max(most[{name, part}], counts[i])) : 0;
       sums[static_cast<std::size_t>(part)] += std::max<std::int64_t>(counts[i] - before, 0);
     }
     Json result{{"total", sums[0] + sums[1] + sums[2]}};
@@ -168,11 +177,17 @@ Json summarize_blocks(const BlockMap& map, const std::vector<std::uint32_t>& rea
       for (const std::size_t function : functions) total += counts[function];
       return total;
     };
-    passes.push_back({{"name", pass.name}, {"blocks", sum(hits, pass.functions)}, {"in_binary", sum(sizes, pass.functions)}});
+    passes.push_back({{"name", pass.name},
+                      {"blocks", sum(hits, pass.functions)},
+                      {"in_binary", sum(sizes, pass.functions)}});
     if (sum(hits, pass.entries) == 0) never_reached.push_back(pass.name);
   }
-  return {{"blocks", by_part(hits, false)}, {"merged", by_part(hits, true)}, {"in_binary", by_part(sizes, false)},
-          {"has_symbols", map.has_names}, {"passes", passes}, {"passes_never_reached", never_reached}};
+  return {{"blocks", by_part(hits, false)},
+          {"merged", by_part(hits, true)},
+          {"in_binary", by_part(sizes, false)},
+          {"has_symbols", map.has_names},
+          {"passes", passes},
+          {"passes_never_reached", never_reached}};
 }
 
 }  // namespace jostle

@@ -9,11 +9,14 @@ namespace {
 template <class Record>
 Record record_at(std::string_view bytes, std::uint64_t offset) {
   Record record{};
-  if (offset <= bytes.size() && bytes.size() - offset >= sizeof(Record)) std::memcpy(&record, bytes.data() + offset, sizeof(Record));
+  if (offset <= bytes.size() && bytes.size() - offset >= sizeof(Record))
+    std::memcpy(&record, bytes.data() + offset, sizeof(Record));
   return record;
 }
 
-std::string_view text_at(const std::string& table, std::uint64_t offset) { return offset < table.size() ? table.c_str() + offset : ""; }
+std::string_view text_at(const std::string& table, std::uint64_t offset) {
+  return offset < table.size() ? table.c_str() + offset : "";
+}
 
 }  // namespace
 
@@ -23,7 +26,8 @@ ElfFile::ElfFile(const fs::path& path) : file_(path, std::ios::binary) {
   const auto header = record_at<Elf64_Ehdr>(error ? "" : read(0, sizeof(Elf64_Ehdr)), 0);
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_machine != EM_X86_64) return;
   const std::string table = read(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
-  for (std::size_t offset = 0; offset < table.size(); offset += sizeof(Elf64_Shdr)) sections_.push_back(record_at<Elf64_Shdr>(table, offset));
+  for (std::size_t offset = 0; offset < table.size(); offset += sizeof(Elf64_Shdr))
+    sections_.push_back(record_at<Elf64_Shdr>(table, offset));
   if (header.e_shstrndx < sections_.size()) section_names_ = contents(sections_[header.e_shstrndx]);
 }
 
@@ -35,7 +39,8 @@ std::string ElfFile::read(std::uint64_t offset, std::uint64_t size) {
 }
 
 const Elf64_Shdr* ElfFile::section(std::string_view name) const {
-  const auto found = std::ranges::find(sections_, name, [&](const Elf64_Shdr& each) { return text_at(section_names_, each.sh_name); });
+  const auto found = std::ranges::find(
+      sections_, name, [&](const Elf64_Shdr& each) { return text_at(section_names_, each.sh_name); });
   return found == sections_.end() ? nullptr : &*found;
 }
 

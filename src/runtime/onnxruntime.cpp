@@ -2,15 +2,14 @@
 
 #include <fstream>
 
-
 #include "base/build_info.hpp"
 #include "base/files.hpp"
 #include "base/random.hpp"
 #include "graph/errors.hpp"
+#include "graph/proto.hpp"
 #include "runtime/onnxruntime_messages.hpp"
 #include "runtime/stack.hpp"
 #include "runtime/worker.hpp"
-#include "graph/proto.hpp"
 
 namespace jostle {
 namespace {
@@ -126,7 +125,8 @@ Outcome outcome_of(const Message& reply) {
   Outcome outcome;
   try {
     std::size_t next = 0;
-    for (const Json& output : reply.header.at("outputs")) outcome.outputs.push_back(value_from(output, reply.blobs, next));
+    for (const Json& output : reply.header.at("outputs"))
+      outcome.outputs.push_back(value_from(output, reply.blobs, next));
   } catch (const NoAnswer& error) {
     return {Outcome::Kind::error, {}, fmt::format("an output is malformed: {}", error.what())};
   }
@@ -138,7 +138,8 @@ class OnnxRuntime final : public Target {
   OnnxRuntime(const Installation& installation, OnnxRuntimeOptions options)
       : options_(std::move(options)),
         worker_(installation.worker_command, options_.limits,
-                {"LLVM_PROFILE_FILE=" + (options_.profile_folder.empty() ? "/dev/null" : options_.profile_folder + "/%m.profraw")}),
+                {"LLVM_PROFILE_FILE=" +
+                 (options_.profile_folder.empty() ? "/dev/null" : options_.profile_folder + "/%m.profraw")}),
         build_{"onnxruntime", worker_.greeting().at("version"), installation.library,
                fingerprint_of(installation.library)} {
     // The first session registers every schema and kernel, which takes longer than thirty cases.
@@ -155,7 +156,8 @@ class OnnxRuntime final : public Target {
     if (mode.traces_rewrites) outcome.rewrites = logged_passes(worker_.output(), " modified: 1");
     if (!mode.traces_blocks || !blocks_) return outcome;
     if (std::holds_alternative<Death>(reply)) reply = worker_.ask({Json::object()});
-    if (const auto* message = std::get_if<Message>(&reply)) message->header.at("blocks").get_to(outcome.blocks);
+    if (const auto* message = std::get_if<Message>(&reply))
+      message->header.at("blocks").get_to(outcome.blocks);
     return outcome;
   }
 
@@ -163,8 +165,9 @@ class OnnxRuntime final : public Target {
     if (blocks_) return *blocks_;
     if (!is_native()) throw Unsupported("this build runs only inside Python");
     BlockMap map = map_blocks(build_.path, build_.fingerprint);
-    const Message plant{{{"breakpoints", map.offsets.size()}},
-                        {{reinterpret_cast<const char*>(map.offsets.data()), map.offsets.size() * sizeof(map.offsets[0])}}};
+    const Message plant{
+        {{"breakpoints", map.offsets.size()}},
+        {{reinterpret_cast<const char*>(map.offsets.data()), map.offsets.size() * sizeof(map.offsets[0])}}};
     try {
       // A second session takes other paths than the first.
       worker_.warm_up_with({idle_request(), plant, idle_request(), idle_request()});
@@ -193,7 +196,8 @@ class OnnxRuntime final : public Target {
   }
 
   std::vector<std::string> suspect_passes(const std::string& model, const Graph& graph) override {
-    std::vector<std::string> applied = run(model, graph, {.load_only = true, .traces_rewrites = true}).rewrites;
+    std::vector<std::string> applied =
+        run(model, graph, {.load_only = true, .traces_rewrites = true}).rewrites;
     // Of two passes that a failure needs, the earlier one usually only prepared the ground.
     std::vector<std::string> suspects(rewrite_rules.begin(), rewrite_rules.end());
     const auto eliminations = std::ranges::find(suspects, "CastChainElimination");
@@ -203,13 +207,15 @@ class OnnxRuntime final : public Target {
     if (all_passes_.empty()) {
       Message verbose = idle_request();
       verbose.header["verbose"] = true;
- verbose.header.erase("traced");
+      verbose.header.erase("traced");
       worker_.ask(verbose);
       all_passes_ = logged_passes(worker_.output(), " modified: ");
       std::ranges::reverse(all_passes_);
-      std::ranges::stable_partition(all_passes_, [](const std::string& pass) { return !mentions(pass, "RuleBased"); });
+      std::ranges::stable_partition(all_passes_,
+                                    [](const std::string& pass) { return !mentions(pass, "RuleBased"); });
     }
-    std::ranges::copy_if(all_passes_, std::back_inserter(suspects), [tried = suspects](const std::string& pass) { return !contains(tried, pass); });
+    std::ranges::copy_if(all_passes_, std::back_inserter(suspects),
+                         [tried = suspects](const std::string& pass) { return !contains(tried, pass); });
     return suspects;
   }
 
@@ -224,7 +230,8 @@ class OnnxRuntime final : public Target {
   Message idle_request() const {
     const Tensor x{Type::float32, at::ones({1}, at::kDouble)};
     const Graph graph{min_opset, {{"Identity", {"x"}, {"y"}}}, {"x"}, {"y"}, {{"x", x}}};
-    return request(to_proto(graph, {{"y", x}}).SerializeAsString(), graph, {.fresh_byte = {}, .traces_blocks = true});
+    return request(to_proto(graph, {{"y", x}}).SerializeAsString(), graph,
+                   {.fresh_byte = {}, .traces_blocks = true});
   }
 
   Message request(const std::string& model, const Graph& graph, const Mode& mode) const {
@@ -241,11 +248,13 @@ class OnnxRuntime final : public Target {
       disabled = disabled.is_null() ? names : disabled.get<std::string>() + ";" + names;
     }
     Json& inputs = message.header["inputs"] = Json::array();
-    for (const std::string& name : graph.inputs) inputs.push_back(describe_value(graph.leaves.at(name), message.blobs));
+    for (const std::string& name : graph.inputs)
+      inputs.push_back(describe_value(graph.leaves.at(name), message.blobs));
     if (graph.second_inputs.empty()) return message;
     message.header["runs"] = 2;
     const Values second = graph.second_run().leaves;
-    for (const std::string& name : graph.inputs) inputs.push_back(describe_value(second.at(name), message.blobs));
+    for (const std::string& name : graph.inputs)
+      inputs.push_back(describe_value(second.at(name), message.blobs));
     return message;
   }
 

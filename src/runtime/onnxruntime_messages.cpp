@@ -28,7 +28,8 @@ std::size_t signature_length(std::string_view text) {
 std::string plain_message(std::string_view message) {
   static const std::regex running(
       R"(Non-zero status code returned while running (\w+) node\. Name:'[^']*' Status Message: ?)");
-  static const std::regex wrapping(R"(Exception during (initialization|loading): )");
+  static const std::regex wrapping(
+      R"(Exception during (initialization|loading): |Node \([^)]*\) Op \(\w+\) \[\w+\] Graph attribute inferencing failed: )");
   static const std::regex location(R"((?:\S*/)?(\w+\.(?:cc|h|cpp|hpp):\d+) )");
   std::string rest = one_line(message, 3000);
   rest = std::regex_replace(std::regex_replace(rest, running, "$1: "), wrapping, "");
@@ -49,7 +50,7 @@ bool admits_limitation(const std::string& message) {
       R"(not (yet |currently )?(supported|implemented)|unsupported|only (\S+ )?supports?\b|supports? only|)"
       R"((is|are) (only )?supported|does ?n.t support|does not support|not support\b|no support|)"
       R"(could not find an implementation|kernel not found|failed to find kernel|no op registered|)"
-      R"(only \*guarantees\* support|)"
+      R"(only \*guarantees\* support|must have the shape set|)"
       // For want of a kernel it tried the function body, which does not take this type.
       R"(Type '[^']*' of input parameter .* is invalid)",
       std::regex::icase);

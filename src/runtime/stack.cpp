@@ -4,7 +4,6 @@
 
 #include <fmt/ranges.h>
 
-
 #include <map>
 #include <regex>
 
@@ -21,7 +20,8 @@ std::string symbol_at(const std::string& path, std::uint64_t address) {
   const auto [file, is_new] = files.try_emplace(path);
   if (is_new) file->second = ElfFile(path).named_functions();
   const auto after = std::ranges::upper_bound(file->second, address, {}, &FunctionSymbol::address);
-  if (after == file->second.begin() || address - std::prev(after)->address >= std::prev(after)->size) return {};
+  if (after == file->second.begin() || address - std::prev(after)->address >= std::prev(after)->size)
+    return {};
   return demangled(std::prev(after)->name);
 }
 
@@ -52,7 +52,6 @@ std::vector<std::string> crash_frames(std::string_view output) {
   static const std::regex sanitizer_frame(R"( *#\d+ 0x[0-9a-f]+ in (.+) \S+)");
   static const std::regex system_library(
       R"(/(libc|libm|libpthread|libstdc\+\+|libgcc_s)[.-]|jostle-onnxruntime-worker)");
-  
 
   std::vector<std::string> frames;
   for (const std::string& line : split(output, "\n")) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/text.hpp"
+#include "graph/errors.hpp"
 #include "graph/graph.hpp"
 #include "runtime/block_map.hpp"
-#include "graph/errors.hpp"
 
 namespace jostle {
 

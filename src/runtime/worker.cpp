@@ -1,7 +1,7 @@
 #include "runtime/worker.hpp"
 
-#include "base/errors.hpp"
 #include <sys/personality.h>
+#include "base/errors.hpp"
 
 namespace jostle {
 namespace {

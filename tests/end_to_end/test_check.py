@@ -41,7 +41,12 @@ def test_the_reference_passes_the_onnx_node_tests(node_tests):
     assert counts["pass"] >= 1500
     assert counts["invalid"] == 0
     failing = {case.name for case, verdict in node_tests.items() if verdict in FAILURES}
-    assert failing == {"test_averagepool_2d_ceil_last_window_starts_on_pad", "test_gridsample_bicubic", "test_roialign_aligned_false", "test_roialign_aligned_true"}
+    assert failing == {
+        "test_averagepool_2d_ceil_last_window_starts_on_pad",
+        "test_gridsample_bicubic",
+        "test_roialign_aligned_false",
+        "test_roialign_aligned_true",
+    }
     for name in failing:  # Their answers were typed in with four decimals.
         stored = onnx.numpy_helper.to_array(
             onnx.load_tensor(NODE_TESTS / name / "test_data_set_0/output_0.pb")

@@ -42,7 +42,9 @@ def test_lemon_mutates_the_models(tmp_path, models):
 
 def test_a_run_serves_as_the_corpus_of_the_next(tmp_path):
     run_json("fuzz", "compiler", "--cases", 30, "--seed", 1, "--ops", "Abs,Neg", "--out", tmp_path / "first")
-    result = run("fuzz", "compiler", "--cases", 30, "--corpus", tmp_path / "first", "--out", tmp_path / "next")
+    result = run(
+        "fuzz", "compiler", "--cases", 30, "--corpus", tmp_path / "first", "--out", tmp_path / "next"
+    )
     saved = len(list((tmp_path / "first" / "corpus").iterdir()))
     assert f"Drawing on {saved} of {saved} models" in result.stderr
 

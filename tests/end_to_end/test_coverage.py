@@ -70,12 +70,18 @@ def test_a_stripped_build_is_measured_as_a_whole(tmp_path, environment):
 def test_a_build_with_source_coverage_gets_branches_by_file(tmp_path, environment):
     def source(*cases):
         library = PROGRAMS / "libprofiled-onnxruntime.so"
-        return run_json("coverage", "code", *cases, "--binary", library, env=environment, cwd=tmp_path)["source"]
+        return run_json("coverage", "code", *cases, "--binary", library, env=environment, cwd=tmp_path)[
+            "source"
+        ]
 
-    plain, floor, crash = (CASES / "innocent" / name for name in ("equal-after-add", "floor-at-boundary", "sin-of-large-product"))
+    plain, floor, crash = (
+        CASES / "innocent" / name for name in ("equal-after-add", "floor-at-boundary", "sin-of-large-product")
+    )
     one, more = source(plain), source(plain, floor, crash)
     assert 0 < one["branches"] < more["branches"] < more["in_binary"]
-    assert [file["branches"] for file in more["files"] if file["path"].endswith("faulty_onnxruntime.cpp")] == [more["branches"]]
+    assert [
+        file["branches"] for file in more["files"] if file["path"].endswith("faulty_onnxruntime.cpp")
+    ] == [more["branches"]]
     assert not list(tmp_path.iterdir())
 
 
@@ -86,4 +92,6 @@ def test_a_build_that_cannot_be_watched_is_fuzzed_anyway(tmp_path, environment):
     result = run("fuzz", "compiler", *options, env=environment)
     assert "without code coverage" in result.stderr
     assert json.loads(result.stdout)["cases"] > 15
-    assert_refused(run("coverage", "code", RELU_CLIP, "--binary", library, env=environment), "cannot be measured")
+    assert_refused(
+        run("coverage", "code", RELU_CLIP, "--binary", library, env=environment), "cannot be measured"
+    )

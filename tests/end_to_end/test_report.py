@@ -18,7 +18,9 @@ STRATEGIES = ["jostle", "nnsmith", "graphfuzzer", "lemon"]
 @pytest.fixture(scope="module")
 def comparison(tmp_path_factory):
     folder = tmp_path_factory.mktemp("compare") / "out"
-    return folder, run_json("compare", "--cases", 80, "--repeats", 2, "--seed", 1, "--jobs", 1, "--out", folder)
+    return folder, run_json(
+        "compare", "--cases", 80, "--repeats", 2, "--seed", 1, "--jobs", 1, "--out", folder
+    )
 
 
 def rows_of(path):
@@ -28,18 +30,27 @@ def rows_of(path):
 
 def test_every_strategy_runs_and_the_plots_hold_its_figures(comparison):
     folder, summary = comparison
-    assert [(each["strategy"], each["repeat"]) for each in summary["runs"]] == [(name, repeat) for repeat in (1, 2) for name in STRATEGIES]
+    assert [(each["strategy"], each["repeat"]) for each in summary["runs"]] == [
+        (name, repeat) for repeat in (1, 2) for name in STRATEGIES
+    ]
     for name, column, figure in [
         ("coverage-over-time", "blocks", lambda each: each["blocks"]),
         ("coverage-over-cases", "blocks", lambda each: each["blocks"]),
         ("findings-over-time", "findings", lambda each: len(each["findings"])),
     ]:
-        last = {(row["series"], int(row["repeat"])): int(row[column]) for row in rows_of(folder / "plots" / f"{name}.csv")}
+        last = {
+            (row["series"], int(row["repeat"])): int(row[column])
+            for row in rows_of(folder / "plots" / f"{name}.csv")
+        }
         assert last == {(each["strategy"], each["repeat"]): figure(each) for each in summary["runs"]}
     regions = rows_of(folder / "plots" / "coverage-venn.csv")
     for each in summary["runs"]:
         assert each["cases"] > 60
-        assert 5000 < each["blocks"] <= sum(int(row["count"]) for row in regions if row[f"in {each['strategy']}"] == "1")
+        assert (
+            5000
+            < each["blocks"]
+            <= sum(int(row["count"]) for row in regions if row[f"in {each['strategy']}"] == "1")
+        )
     drawings = list((folder / "plots").glob("*.svg"))
     assert len(drawings) == 7
     assert all(ElementTree.parse(path).getroot().tag.endswith("svg") for path in drawings)
@@ -66,8 +77,16 @@ def test_the_page_fits_the_window_in_a_browser(comparison, tmp_path, width):
     measure = "document.title = this.contentDocument.documentElement.scrollWidth"
     frame = f'<iframe width="{width}" onload="{measure}" srcdoc="{html.escape(page)}"></iframe>'
     (tmp_path / "frame.html").write_text(frame)
-    options = ["--headless", "--no-sandbox", "--disable-background-networking", f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
-    result = subprocess.run(["chromium", *options, tmp_path / "frame.html"], capture_output=True, text=True, timeout=120)
+    options = [
+        "--headless",
+        "--no-sandbox",
+        "--disable-background-networking",
+        f"--user-data-dir={tmp_path / 'profile'}",
+        "--dump-dom",
+    ]
+    result = subprocess.run(
+        ["chromium", *options, tmp_path / "frame.html"], capture_output=True, text=True, timeout=120
+    )
     assert width - 20 <= int(re.search(r"<title>(\d+)</title>", result.stdout)[1]) <= width
 
 
@@ -94,9 +113,13 @@ def test_a_comparison_resumes_with_its_own_options(tmp_path):
 
 
 def test_mistakes_are_refused_before_any_time_is_spent(tmp_path):
-    assert_refused(run("compare", "--strategy", "jostle", "--strategy", "lime", "--out", tmp_path / "out"), "lime")
+    assert_refused(
+        run("compare", "--strategy", "jostle", "--strategy", "lime", "--out", tmp_path / "out"), "lime"
+    )
     assert not (tmp_path / "out").exists()
-    assert_refused(run("fuzz", "compiler", "--strategy", "jostle", "--strategy", "lemon", cwd=tmp_path), "compare")
+    assert_refused(
+        run("fuzz", "compiler", "--strategy", "jostle", "--strategy", "lemon", cwd=tmp_path), "compare"
+    )
     assert_refused(run("report", tmp_path), "neither a run")
     (tmp_path / "run.db").write_text("This is no database, however long it goes on." * 10)
     assert_refused(run("report", tmp_path), "damaged")

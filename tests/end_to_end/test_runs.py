@@ -228,7 +228,9 @@ def test_progress_is_live_on_a_terminal_and_plain_elsewhere(tmp_path):
     os.close(theirs)
 
 
-@pytest.mark.parametrize("words", ["fuzz compiler", "generate", "check", "reduce", "replay", "doctor", "compare", "coverage code"])
+@pytest.mark.parametrize(
+    "words", ["fuzz compiler", "generate", "check", "reduce", "replay", "doctor", "compare", "coverage code"]
+)
 def test_each_command_has_help(words):
     result = run(*words.split(), "--help")
     assert result.returncode == 0

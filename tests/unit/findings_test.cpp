@@ -18,6 +18,7 @@ TEST(Messages, LoseTheBuildMachineAndTheSignature) {
           "Non-zero status code returned while running LRN node. Name:'' Status Message: /a/lrn.cc:59 "
           "Status onnxruntime::LRN<T>::Compute(Context*) const [with T = float] X.Rank() == 4 was false."),
       "LRN: lrn.cc:59 X.Rank() == 4 was false.");
+  EXPECT_EQ(plain_message("Loop: Scan: Pad: too wide"), "Pad: too wide");
   EXPECT_EQ(plain_message("matmul_helper.h:142 Compute left operand (A) cannot broadcast"),
             "matmul_helper.h:142 Compute left operand (A) cannot broadcast");
 }
@@ -81,6 +82,10 @@ TEST(Patterns, OneFaultIsOneAndTwoAreTwo) {
   EXPECT_FALSE(same_fault(wrong, rewrite("crash", "TransposeOptimizer", "Pad")));
   EXPECT_FALSE(same_fault(wrong, rewrite("wrong-result", "TransposeOptimizer", "Slice")));
   EXPECT_FALSE(same_fault(wrong, rewrite("wrong-result", "ConstantFolding", "Pad")));
+
+  Pattern near_miss = wrong;
+  near_miss.nodes = {{"Transpose", {"inner output"}}, {"Pad"}};
+  EXPECT_FALSE(same_fault(wrong, near_miss));
 }
 
 }  // namespace

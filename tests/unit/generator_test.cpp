@@ -34,9 +34,10 @@ TEST(Generator, DrawsEveryOperatorInEveryVersion) {
       bool valid = false;
       for (int draw = 0; draw < 300 && !valid; ++draw) {
         Recipe recipe(everything, random, opset, subject_formal(op, *schema).types.front());
- GrowingGraph growing(recipe);
+        GrowingGraph growing(recipe);
         try {
-          valid = growing.try_node(op, growing.new_subject()) && !Trial(std::move(growing).finish().graph).model.empty();
+          valid = growing.try_node(op, growing.new_subject()) &&
+                  !Trial(std::move(growing).finish().graph).model.empty();
         } catch (const NoAnswer&) {
           valid = false;
         }

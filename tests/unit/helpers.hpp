@@ -36,8 +36,10 @@ inline Graph single(const std::string& op, const std::vector<Tensor>& operands,
 
 /// A strategy that draws from everything that the reference has, as if a target lacked nothing.
 struct CaseSource {
-  explicit CaseSource(Policy policy = {}, std::string_view name = "jostle", Support support = {.max_opset = max_opset()})
-      : repertoire(std::move(policy), std::move(support)), strategy(strategy_named(name)(repertoire, models)) {}
+  explicit CaseSource(Policy policy = {}, std::string_view name = "jostle",
+                      Support support = {.max_opset = max_opset()})
+      : repertoire(std::move(policy), std::move(support)),
+        strategy(strategy_named(name)(repertoire, models)) {}
 
   Trial generate(std::uint64_t seed, std::uint64_t index) const { return strategy->generate(seed, index); }
 

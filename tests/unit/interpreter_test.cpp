@@ -159,16 +159,24 @@ TEST(Gradients, MatchFiniteDifferencesForEveryFloatOperator) {
                                       "IsInf",
                                       "IsNaN",
                                       "NonZero",
-                                      "Shape", "Size", "BlackmanWindow", "HammingWindow", "HannWindow"};
+                                      "Shape",
+                                      "Size",
+                                      "BlackmanWindow",
+                                      "HammingWindow",
+                                      "HannWindow"};
   for (const Operator& op : all_operators()) {
     const Schema* schema = find_schema(op.name, max_opset());
-    if (!op.draw || schema == nullptr || without.contains(op.name) || !schema->output(0).takes_tensors || !subject_formal(op, *schema).takes_tensors || op.unroll || !contains(schema->output(0).types, Type::float64))
+    if (!op.draw || schema == nullptr || without.contains(op.name) || !schema->output(0).takes_tensors ||
+        !subject_formal(op, *schema).takes_tensors || op.unroll ||
+        !contains(schema->output(0).types, Type::float64))
       continue;
     const CaseSource generator({.nodes = 1,
-                                                        .operators = {op.name},
-                                                        .leaf_elements = 64,
-                                                        .edge_value_chance = 0,
-                                                        .float32_chance = 0, .motif_chance = 0, .function_body_chance = 0});
+                                .operators = {op.name},
+                                .leaf_elements = 64,
+                                .edge_value_chance = 0,
+                                .float32_chance = 0,
+                                .motif_chance = 0,
+                                .function_body_chance = 0});
     int agreed = 0;
     int disagreed = 0;
     for (int index = 0; index < 600 && agreed + disagreed < 9; ++index) {

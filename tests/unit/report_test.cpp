@@ -21,7 +21,8 @@ TEST(Venn, CountsEveryRegionOfFourSets) {
   const Figure figure = draw_venn("venn", "", sets);
   for (int region = 1; region < 16; ++region) {
     EXPECT_TRUE(mentions(figure.svg, fmt::format(">{}</text>", region))) << region;
-    EXPECT_TRUE(mentions(figure.csv, fmt::format("\n{},{},{},{},{}\n", region & 1, (region >> 1) & 1, (region >> 2) & 1, region >> 3, region)));
+    EXPECT_TRUE(mentions(figure.csv, fmt::format("\n{},{},{},{},{}\n", region & 1, (region >> 1) & 1,
+                                                 (region >> 2) & 1, region >> 3, region)));
   }
 }
 
@@ -35,7 +36,11 @@ TEST(Plots, ShowTheSpreadOfRepeats) {
 }
 
 TEST(Drawings, KeepNamesAsText) {
-  const Json node{{"kind", "node"}, {"label", "<script>"}, {"notes", {"a&b"}}, {"inputs", Json::array()}, {"outputs", Json::array()}};
+  const Json node{{"kind", "node"},
+                  {"label", "<script>"},
+                  {"notes", {"a&b"}},
+                  {"inputs", Json::array()},
+                  {"outputs", Json::array()}};
   const std::string svg = draw_graph(Json::array({node}));
   EXPECT_TRUE(mentions(svg, "&#60;script&#62;") && mentions(svg, "a&#38;b"));
   EXPECT_EQ(with_separators(1002003), "1,002,003");

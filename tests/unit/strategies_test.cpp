@@ -45,7 +45,9 @@ std::set<std::string> operators_in(const CaseSource& source, int cases) {
 }
 
 TEST(Motifs, AreMostlyValid) {
-  for (const Motif& motif : all_motifs()) EXPECT_GE(valid_draws([&](Recipe& recipe) { return write_motif(motif, recipe).graph; }), 15) << motif.name;
+  for (const Motif& motif : all_motifs())
+    EXPECT_GE(valid_draws([&](Recipe& recipe) { return write_motif(motif, recipe).graph; }), 15)
+        << motif.name;
   EXPECT_GE(valid_draws([](Recipe& recipe) { return draw_function_body(recipe).graph; }), 15);
 }
 
@@ -76,22 +78,27 @@ TEST(Generator, CoversBindingVersionsAndStructure) {
     const Graph graph = source.generate(1, index).graph;
     seen.insert(fmt::format("opset {}", graph.opset));
     for (const auto& [name, symbols] : graph.symbols) {
-      for (const auto& symbol : symbols) seen.insert(!symbol ? "" : (symbol->empty() ? "unknown size" : "symbolic size"));
+      for (const auto& symbol : symbols)
+        seen.insert(!symbol ? "" : (symbol->empty() ? "unknown size" : "symbolic size"));
     }
-    for (const auto& [name, value] : graph.second_inputs) seen.insert(value.shape() != graph.leaves.at(name).shape() ? "second size" : "");
+    for (const auto& [name, value] : graph.second_inputs)
+      seen.insert(value.shape() != graph.leaves.at(name).shape() ? "second size" : "");
     for (const Node& node : graph.nodes) {
-      seen.insert({node.op, node.outlined ? "local function" : "", node.uses().size() > node.inputs.size() ? "capture" : ""});
+      seen.insert({node.op, node.outlined ? "local function" : "",
+                   node.uses().size() > node.inputs.size() ? "capture" : ""});
       const Node* sizes = node.op == "Reshape" ? graph.producer(node.inputs[1]) : nullptr;
       if (sizes != nullptr && sizes->op == "Concat") seen.insert("computed sizes");
     }
   }
-  for (const char* wanted : {"opset 7", "opset 27", "unknown size", "symbolic size", "second size", "local function", "capture", "computed sizes",
-                             "Constant", "If", "Loop", "Scan", "SequenceAt", "LSTM", "GRU", "RNN", "Einsum", "Attention", "QLinearConv"})
+  for (const char* wanted : {"opset 7", "opset 27", "unknown size", "symbolic size", "second size",
+                             "local function", "capture", "computed sizes", "Constant", "If", "Loop", "Scan",
+                             "SequenceAt", "LSTM", "GRU", "RNN", "Einsum", "Attention", "QLinearConv"})
     EXPECT_TRUE(seen.contains(wanted)) << wanted;
 }
 
 TEST(Feedback, DrawsLessOfWhatIsWastedButNotNone) {
-  const CaseSource source({.nodes = 2, .operators = {"Abs", "Neg", "Sin", "Cos", "Tanh", "Erf"}, .swarm_chance = 0});
+  const CaseSource source(
+      {.nodes = 2, .operators = {"Abs", "Neg", "Sin", "Cos", "Tanh", "Erf"}, .swarm_chance = 0});
   const auto cases_with_sin = [&](int first) {
     int count = 0;
     for (int index = first; index < first + 400; ++index) {
@@ -113,7 +120,8 @@ TEST(Feedback, GrowsCasesFromASavedOne) {
   const CaseSource source({.saved_chance = 1});
   source.strategy->adopt(Trial(single("Hardmax", {shaped(floats({1, 2, 3, 4}), {2, 2})})).files(), false);
   int kept = 0;
-  for (int index = 0; index < 40; ++index) kept += contains(list_operators(source.generate(1, index).graph), "Hardmax") ? 1 : 0;
+  for (int index = 0; index < 40; ++index)
+    kept += contains(list_operators(source.generate(1, index).graph), "Hardmax") ? 1 : 0;
   EXPECT_GT(kept, 25);
 }
 
@@ -123,7 +131,10 @@ int finite_cases(const CaseSource& source, int cases) {
   for (int index = 0; index < cases; ++index) {
     const Trial trial = source.generate(1, index);
     EXPECT_EQ(trial.graph.size(), 10);
-    finite += std::ranges::none_of(trial.oracle.values(), [](const auto& value) { return any_set(~value.second.data.isfinite()); }) ? 1 : 0;
+    finite += std::ranges::none_of(trial.oracle.values(),
+                                   [](const auto& value) { return any_set(~value.second.data.isfinite()); })
+                  ? 1
+                  : 0;
   }
   return finite;
 }
@@ -140,8 +151,8 @@ TEST(NnSmith, ValueSearchMakesCasesFinite) {
   EXPECT_LE(finite_cases(CaseSource({.value_search = false}, "nnsmith"), 100), 75);
 }
 
-TEST(NnSmith, BinningLeadsAwayFromSizesOfOne) {
-  const auto share_of_ones = [](bool binning) {
+TEST(NnSmith, BinningLeadsAwayFromTheSolversSmallSizes) {
+  const auto share_of_large = [](bool binning) {
     const CaseSource source({.binning = binning, .value_search = false}, "nnsmith");
     Shape sizes;
     for (int index = 0; index < 40; ++index) {
@@ -149,9 +160,11 @@ TEST(NnSmith, BinningLeadsAwayFromSizesOfOne) {
         if (is_float(leaf.type)) std::ranges::copy(leaf.data.sizes(), std::back_inserter(sizes));
       }
     }
-    return static_cast<double>(std::ranges::count(sizes, 1)) / static_cast<double>(sizes.size());
+    return static_cast<double>(std::ranges::count_if(sizes, [](std::int64_t size) { return size > 4; })) /
+           static_cast<double>(sizes.size());
   };
-  EXPECT_LT(share_of_ones(true), share_of_ones(false) - 0.15);
+  EXPECT_GT(share_of_large(true), 0.15);
+  EXPECT_LT(share_of_large(false), 0.05);
 }
 #endif
 
@@ -164,7 +177,8 @@ TEST(GraphFuzzer, HasOneImageAndNeverBroadcasts) {
     EXPECT_EQ(trial.graph.inputs.size(), 1U);
     for (const Node& node : trial.graph.nodes) {
       EXPECT_EQ(values.at(node.outputs[0]).rank(), 4);
-      if (kin_of(node.op) == "arithmetic") EXPECT_EQ(values.at(node.inputs[0]).shape(), values.at(node.inputs[1]).shape());
+      if (kin_of(node.op) == "arithmetic")
+        EXPECT_EQ(values.at(node.inputs[0]).shape(), values.at(node.inputs[1]).shape());
     }
   }
   const std::set<std::string> used = operators_in(source, 100);

@@ -9,8 +9,8 @@
 #include <csignal>
 #include <cstring>
 
-#include "base/errors.hpp"
 #include <utility>
+#include "base/errors.hpp"
 
 namespace jostle {
 namespace {
@@ -19,7 +19,8 @@ constexpr std::uint8_t int3 = 0xcc;
 
 template <class Item>
 Item* shared_zeros(std::size_t count) {
-  void* memory = mmap(nullptr, count * sizeof(Item), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  void* memory =
+      mmap(nullptr, count * sizeof(Item), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw SystemError("cannot map memory: {}", std::strerror(errno));
   return static_cast<Item*>(memory);
 }
@@ -65,14 +66,19 @@ void plant_breakpoints(std::uint8_t* image, std::span<const std::uint32_t> offse
   const std::size_t first_page = offsets.front() - offsets.front() % getpagesize();
   if (mprotect(image + first_page, offsets.back() + 1 - first_page, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
     throw InputError("its code cannot be made writable: {}", std::strerror(errno));
-  breakpoints = {image, {offsets.begin(), offsets.end()}, {}, shared_zeros<std::uint32_t>(offsets.size()),
-                 shared_zeros<std::atomic<bool>>(offsets.size()), shared_zeros<Progress>(1)};
+  breakpoints = {image,
+                 {offsets.begin(), offsets.end()},
+                 {},
+                 shared_zeros<std::uint32_t>(offsets.size()),
+                 shared_zeros<std::atomic<bool>>(offsets.size()),
+                 shared_zeros<Progress>(1)};
   struct sigaction action{};
   action.sa_sigaction = on_breakpoint;
   action.sa_flags = SA_SIGINFO;
   sigaction(SIGTRAP, &action, nullptr);
   breakpoints.covered_bytes.reserve(offsets.size());
-  for (const std::uint32_t offset : offsets) breakpoints.covered_bytes.push_back(std::exchange(image[offset], int3));
+  for (const std::uint32_t offset : offsets)
+    breakpoints.covered_bytes.push_back(std::exchange(image[offset], int3));
 }
 
 void forget_hits() {

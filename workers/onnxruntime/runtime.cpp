@@ -48,7 +48,8 @@ void Runtime::check(OrtStatus* status) const {
 
 Message Runtime::answer(const Message& request) const {
   // glibc fills new memory with the complement of this value, and leaves it alone at 0.
-  mallopt(M_PERTURB, request.header.contains("fresh_byte") ? request.header.at("fresh_byte").get<int>() ^ 0xff : 0);
+  mallopt(M_PERTURB,
+          request.header.contains("fresh_byte") ? request.header.at("fresh_byte").get<int>() ^ 0xff : 0);
   try {
     const Owned<OrtSession> session = load(request);
     if (request.header.value("load_only", false)) return {{{"outputs", Json::array()}}};
@@ -93,14 +94,16 @@ Message Runtime::run(OrtSession* session, const Message& request) const {
   const std::vector<char*> output_names = names(api_->SessionGetOutputCount, api_->SessionGetOutputName);
   const Json& given = request.header.at("inputs");
   const std::size_t runs = request.header.value("runs", 1);
-  if (runs * input_names.size() != given.size()) throw Refusal(ORT_FAIL, "the session's inputs are not the model's");
+  if (runs * input_names.size() != given.size())
+    throw Refusal(ORT_FAIL, "the session's inputs are not the model's");
 
   Message reply{{{"outputs", Json::array()}}};
   const std::string* blob = request.blobs.data() + 1;
   for (std::size_t turn = 0; turn < runs; ++turn) {
     std::vector<Owned<OrtValue>> owned;
     std::vector<OrtValue*> inputs(input_names.size());
-    for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = make_input(given[turn * inputs.size() + i], blob, owned);
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      inputs[i] = make_input(given[turn * inputs.size() + i], blob, owned);
     std::vector<OrtValue*> outputs(output_names.size());
     check(api_->Run(session, nullptr, input_names.data(), inputs.data(), inputs.size(), output_names.data(),
                     outputs.size(), outputs.data()));
@@ -110,7 +113,8 @@ Message Runtime::run(OrtSession* session, const Message& request) const {
   return reply;
 }
 
-OrtValue* Runtime::make_input(const Json& input, const std::string*& blob, std::vector<Owned<OrtValue>>& owned) const {
+OrtValue* Runtime::make_input(const Json& input, const std::string*& blob,
+                              std::vector<Owned<OrtValue>>& owned) const {
   OrtValue* value = nullptr;
   if (input.contains("items")) {
     std::vector<OrtValue*> items;

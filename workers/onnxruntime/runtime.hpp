@@ -26,7 +26,8 @@ class Runtime {
   Owned<OrtSession> load(const Message& request) const;
   Message run(OrtSession* session, const Message& request) const;
   /// `blob` is where the value's data starts, and moves past it.
-  OrtValue* make_input(const Json& input, const std::string*& blob, std::vector<Owned<OrtValue>>& owned) const;
+  OrtValue* make_input(const Json& input, const std::string*& blob,
+                       std::vector<Owned<OrtValue>>& owned) const;
   /// Returns the value's description, and adds its data to `blobs`.
   Json read_output(OrtValue* value, std::vector<std::string>& blobs) const;
 

@@ -24,7 +24,8 @@ double Avoidance::rejection_chance(const Features& features) const {
   double worst = 0;
   for (const std::uint64_t feature : features) {
     const auto found = tallies_.find(feature);
-    if (found != tallies_.end()) worst = std::max(worst, found->second.wasted / (found->second.cases + benefit_of_doubt));
+    if (found != tallies_.end())
+      worst = std::max(worst, found->second.wasted / (found->second.cases + benefit_of_doubt));
   }
   return std::clamp(2.5 * (worst - tolerated_share), 0.0, most_rejected);
 }

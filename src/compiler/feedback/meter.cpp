@@ -7,11 +7,14 @@
 namespace jostle {
 
 Meter::Meter(Target& target, fs::path profile_folder)
-    : target_(target), profile_folder_(std::move(profile_folder)), has_profiles_(has_source_coverage(target.build().path)) {
+    : target_(target),
+      profile_folder_(std::move(profile_folder)),
+      has_profiles_(has_source_coverage(target.build().path)) {
   try {
     blocks_ = &target.watch_blocks();
   } catch (const Unsupported& error) {
-    if (!has_profiles_) throw InputError("the coverage of {} cannot be measured: {}", target.build().path, error.what());
+    if (!has_profiles_)
+      throw InputError("the coverage of {} cannot be measured: {}", target.build().path, error.what());
   }
 }
 

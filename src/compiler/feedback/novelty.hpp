@@ -21,7 +21,11 @@ class Novelty {
   Novelty(Signals signals, const BlockMap* blocks) : signals_(signals), blocks_(blocks) {}
 
   /// How to run a case so that `note` has what it needs.
-  Mode mode() const { return {.fresh_byte = quick_mode.fresh_byte, .traces_blocks = blocks_ != nullptr, .traces_rewrites = signals_.rewrites}; }
+  Mode mode() const {
+    return {.fresh_byte = quick_mode.fresh_byte,
+            .traces_blocks = blocks_ != nullptr,
+            .traces_rewrites = signals_.rewrites};
+  }
   /// Fills in the report's coverage and corpus entry.
   void note(const Trial& trial, const Outcome& outcome, CaseReport& report);
 

@@ -10,6 +10,7 @@ namespace {
 
 /// Each step that keeps a hang costs the whole time limit, so steps get this share of it.
 constexpr double hang_patience = 0.05;
+constexpr std::size_t longest_key = 120;
 
 std::set<std::size_t> all_nodes(const Graph& graph) {
   std::set<std::size_t> indices;
@@ -65,7 +66,8 @@ std::string message_key(const std::string& message) {
   for (std::smatch match; std::regex_search(rest, match, word); rest = match.suffix()) {
     key += match.prefix().str() + kin_of(match.str());
   }
-  return key + rest;
+  // The end of a long message is mostly a list of the node's operands.
+  return (key + rest).substr(0, longest_key);
 }
 
 bool same_failure(const Judgement& a, const Judgement& b) {
@@ -90,7 +92,8 @@ Failure plainest_failure(Failure failure, Target& target) {
   for (Graph& plainer : without_scaffolding(failure.trial)) {
     try {
       Trial trial(std::move(plainer));
-      Judgement judgement = trial.screen(target, target.run(trial.model, trial.graph, quick_mode), !failure.judgement.needs_optimizer);
+      Judgement judgement = trial.screen(target, target.run(trial.model, trial.graph, quick_mode),
+                                         !failure.judgement.needs_optimizer);
       if (judgement.failed()) return plainest_failure({std::move(trial), std::move(judgement)}, target);
     } catch (const NoAnswer&) {
       // This opset cannot spell it out.
@@ -129,6 +132,12 @@ Failure reduce_and_blame(Failure failure, Target& target, int max_attempts) {
     reduced = try_reduction(failure, target, max_attempts, /*quick=*/false);
   }
   Failure result = reduced ? std::move(*reduced) : std::move(failure);
+  if (result.judgement.verdict == Verdict::error && !result.judgement.needs_optimizer) {
+    // On the way, an earlier node may have come to give the wrong shape that the last one complains of.
+    Failure start = first_failure(result, target);
+    if (start.trial.graph.size() < result.trial.graph.size())
+      return reduce_and_blame(std::move(start), target, max_attempts);
+  }
   if (result.judgement.needs_optimizer) result.pass = blame(result.trial, target);
   result.reads_fresh_memory =
       result.judgement.verdict == Verdict::wrong_result && reads_fresh_memory(result, target);

@@ -33,7 +33,8 @@ Failure plainest_failure(Failure failure, Target& target);
 Failure first_failure(Failure failure, Target& target);
 
 /// Reduces the case while the same failure holds, gives it plain names, and blames a pass. The
-/// judgement of the result is by all of the oracle's members, so a mere suspicion may come back as no failure.
+/// judgement of the result is by all of the oracle's members, so a mere suspicion may come back as no
+/// failure.
 Failure reduce_and_blame(Failure failure, Target& target, int max_attempts);
 
 /// Whether an error that needs the optimiser is only the target's word that it lacks one of the case's own

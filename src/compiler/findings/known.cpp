@@ -48,7 +48,23 @@ std::optional<std::string> KnownFindings::find(const std::string& id, const Patt
   return std::nullopt;
 }
 
-std::variant<std::string, Failure> KnownFindings::explain(Failure failure, Target& target) const {
+bool KnownFindings::wants_second_look(std::size_t pattern, const std::set<std::size_t>& nodes,
+                                      const Trial& trial, std::int64_t index) {
+  bool wants = false;
+  for (const std::size_t node : nodes) {
+    for (const std::string& trait :
+         near_misses_of(trial.graph.nodes[node], trial.graph, trial.oracle.values())) {
+      if (patterns_[pattern].second.has_trait(trait)) continue;
+      Sightings& sightings = near_misses_[{pattern, trait}];
+      if (std::exchange(sightings.last_case, index) != index) ++sightings.count;
+      wants |= std::has_single_bit(sightings.count) && std::countr_zero(sightings.count) % 2 == 0;
+    }
+  }
+  return wants;
+}
+
+std::variant<std::string, Failure> KnownFindings::explain(Failure failure, std::int64_t index,
+                                                          Target& target) {
   std::string symptom = symptom_of(failure.judgement);
   for (std::size_t i = 0; i < patterns_.size(); ++i) {
     const auto& [id, pattern] = patterns_[i];
@@ -59,8 +75,12 @@ std::variant<std::string, Failure> KnownFindings::explain(Failure failure, Targe
     const std::set<std::size_t> nodes = occurrences(pattern, failure.trial);
 
     if (!pattern.pass.empty()) {
-      const bool nominated = !nodes.empty() || same_error;
-      if (nominated && failure.trial.run(target, {.without_pass = pattern.pass, .fresh_byte = std::nullopt}, few_members).accepted()) return id;
+      const bool nominated =
+          (!nodes.empty() || same_error) && !wants_second_look(i, nodes, failure.trial, index);
+      if (nominated &&
+          failure.trial.run(target, {.without_pass = pattern.pass, .fresh_byte = std::nullopt}, few_members)
+              .accepted())
+        return id;
     } else if (!nodes.empty()) {
       Graph rest = cut_nodes(failure.trial.graph, nodes, failure.trial.oracle.values(), Binding::input);
       if (rest.outputs.empty()) return id;

@@ -13,11 +13,23 @@ class KnownFindings {
   /// The finding that a freshly reduced pattern belongs to, given the id that it would have of its own.
   std::optional<std::string> find(const std::string& id, const Pattern& pattern, const Trial& reduced) const;
 
-  /// The finding that explains the failure, or else what still fails once the known patterns are cut out.
-  std::variant<std::string, Failure> explain(Failure failure, Target& target) const;
+  /// The finding that explains the failure of case `index`, or else what still fails once the known patterns
+  /// are cut out.
+  std::variant<std::string, Failure> explain(Failure failure, std::int64_t index, Target& target);
 
  private:
+  /// Whether to reduce the case although the pattern's pass is at fault, since its `nodes` have a near miss
+  /// that the pattern lacks. That may be another fault of the pass, and is looked into ever less often.
+  bool wants_second_look(std::size_t pattern, const std::set<std::size_t>& nodes, const Trial& trial,
+                         std::int64_t index);
+
+  struct Sightings {
+    std::uint64_t count = 0;
+    std::int64_t last_case = -1;
+  };
+
   std::vector<std::pair<std::string, Pattern>> patterns_;
+  std::map<std::pair<std::size_t, std::string>, Sightings> near_misses_;
 };
 
 }  // namespace jostle

@@ -18,7 +18,8 @@ std::string list_body(const Subgraph& body) {
   std::vector<std::string> steps;
   steps.reserve(body.nodes.size());
   for (const Node& node : body.nodes) steps.push_back(list_node(node, nullptr));
-  return fmt::format("({}) {{ {}; output {} }}", names(body.inputs), fmt::join(steps, "; "), names(body.outputs));
+  return fmt::format("({}) {{ {}; output {} }}", names(body.inputs), fmt::join(steps, "; "),
+                     names(body.outputs));
 }
 
 std::string list_attribute(const Attribute& attribute) {
@@ -45,7 +46,8 @@ std::string list_node(const Node& node, const Values* values) {
   std::ranges::replace(arguments, "", "\"\"");
   for (const auto& [name, value] : node.attributes) arguments.push_back(name + "=" + list_attribute(value));
   Names results = node.outputs;
-  for (std::string& name : results) name += name.empty() ? "\"\"" : (values != nullptr ? ": " + describe_type(values->at(name)) : "");
+  for (std::string& name : results)
+    name += name.empty() ? "\"\"" : (values != nullptr ? ": " + describe_type(values->at(name)) : "");
   return fmt::format("{} = {}({})", fmt::join(results, ", "), node.op, fmt::join(arguments, ", "));
 }
 
@@ -54,8 +56,8 @@ std::string list_node(const Node& node, const Values* values) {
 std::string list_elements(const Tensor& tensor, std::int64_t limit) {
   std::vector<std::string> elements;
   if (tensor.is_sequence()) {
- for (const Tensor& item : *tensor.items) elements.push_back("{" + list_elements(item, limit) + "}");
-}
+    for (const Tensor& item : *tensor.items) elements.push_back("{" + list_elements(item, limit) + "}");
+  }
   for (std::int64_t i = 0; i < std::min(tensor.size(), limit); ++i) elements.push_back(tensor.text_at(i));
   if (tensor.size() > limit) elements.emplace_back("...");
   return fmt::format("{}", fmt::join(elements, ", "));
@@ -66,13 +68,16 @@ std::string list_graph(const Graph& graph, const Values& values) {
   for (const bool inputs : {true, false}) {
     for (const auto& [name, value] : graph.leaves) {
       if (graph.is_input(name) != inputs) continue;
-      lines.push_back(fmt::format("{} {}: {}{} = {{{}}}", inputs ? "input" : "initializer", name,
-                                  describe_type(value), graph.symbols.contains(name) ? ", declared with symbolic sizes" : "", list_elements(value)));
+      lines.push_back(fmt::format(
+          "{} {}: {}{} = {{{}}}", inputs ? "input" : "initializer", name, describe_type(value),
+          graph.symbols.contains(name) ? ", declared with symbolic sizes" : "", list_elements(value)));
     }
   }
   for (const auto& [name, value] : graph.second_inputs)
-    lines.push_back(fmt::format("in a second run, {}: {} = {{{}}}", name, describe_type(value), list_elements(value)));
-  for (const Node& node : graph.nodes) lines.push_back((node.outlined ? "in a local function, " : "") + list_node(node, &values));
+    lines.push_back(
+        fmt::format("in a second run, {}: {} = {{{}}}", name, describe_type(value), list_elements(value)));
+  for (const Node& node : graph.nodes)
+    lines.push_back((node.outlined ? "in a local function, " : "") + list_node(node, &values));
   lines.push_back(fmt::format("output {}", fmt::join(graph.outputs, ", ")));
   for (std::string& line : lines) line = one_line(line, 2000);
   return fmt::format("{}", fmt::join(lines, "\n"));
@@ -89,16 +94,28 @@ std::vector<std::string> list_operators(const Graph& graph) {
 Json describe_graph(const Graph& graph, const Values& values) {
   Json nodes = Json::array();
   for (const auto& [name, value] : graph.leaves) {
-    nodes.push_back({{"kind", graph.is_input(name) ? "input" : "initializer"}, {"label", name}, {"notes", Names{describe_type(value), list_elements(value, 4)}},
-                     {"inputs", Names()}, {"outputs", Names{name}}});
+    nodes.push_back({{"kind", graph.is_input(name) ? "input" : "initializer"},
+                     {"label", name},
+                     {"notes", Names{describe_type(value), list_elements(value, 4)}},
+                     {"inputs", Names()},
+                     {"outputs", Names{name}}});
   }
   for (const Node& node : graph.nodes) {
     Names notes;
-    for (const auto& [name, value] : node.attributes) notes.push_back(one_line(name + "=" + list_attribute(value), 200));
-    nodes.push_back({{"kind", "node"}, {"label", node.op}, {"notes", notes}, {"inputs", node.uses()}, {"outputs", node.outputs}});
+    for (const auto& [name, value] : node.attributes)
+      notes.push_back(one_line(name + "=" + list_attribute(value), 200));
+    nodes.push_back({{"kind", "node"},
+                     {"label", node.op},
+                     {"notes", notes},
+                     {"inputs", node.uses()},
+                     {"outputs", node.outputs}});
   }
   for (const std::string& name : graph.outputs)
-    nodes.push_back({{"kind", "output"}, {"label", name}, {"notes", Names{describe_type(values.at(name))}}, {"inputs", Names{name}}, {"outputs", Names()}});
+    nodes.push_back({{"kind", "output"},
+                     {"label", name},
+                     {"notes", Names{describe_type(values.at(name))}},
+                     {"inputs", Names{name}},
+                     {"outputs", Names()}});
   return nodes;
 }
 

@@ -1,8 +1,8 @@
 // A case as text that people read.
 #pragma once
 
-#include "graph/graph.hpp"
 #include "base/text.hpp"
+#include "graph/graph.hpp"
 
 namespace jostle {
 

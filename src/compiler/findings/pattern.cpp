@@ -7,7 +7,7 @@ namespace jostle {
 namespace {
 
 constexpr const char* negative_axis = "negative axis";
-
+constexpr const char* empty = "empty";
 void add_value_traits(const Tensor& value, std::set<std::string>& traits) {
   const Tensor real{Type::float64, value.as_real()};
   for (const double number : real.reals()) {
@@ -48,20 +48,27 @@ std::string attribute_trait(const std::string& name, const Attribute& value) {
     return fmt::format("{}={}", name, one_line(std::get<std::string>(value), 20));
   // These place or size the computation. They survive reduction by chance, and would split one fault.
   constexpr std::array incidental{
-      "keepdims",   "kernel_shape", "pads",      "strides", "epsilon", "perm", "size",  "k",
-      "num_groups", "num_outputs",  "blocksize", "value",   "starts",  "ends", "split", "scales", "body", "then_branch", "else_branch", "num_scan_inputs", "hidden_size", "equation", "q_num_heads", "kv_num_heads", "num_heads"};
+      "keepdims",    "kernel_shape", "pads",        "strides",      "epsilon",
+      "perm",        "size",         "k",           "num_groups",   "num_outputs",
+      "blocksize",   "value",        "starts",      "ends",         "split",
+      "scales",      "body",         "then_branch", "else_branch",  "num_scan_inputs",
+      "hidden_size", "equation",     "q_num_heads", "kv_num_heads", "num_heads"};
   return contains(incidental, name) ? "" : name;
 }
 
 /// The traits that tell a fault from others, out of all that a node of its reduced case has.
-std::set<std::string> telling_traits(std::set<std::string> traits, const Failure& failure) {
-  if (traits.contains("empty")) return {"empty"};
-  if (traits.contains(negative_axis)) return {negative_axis};
+std::set<std::string> telling_traits(const Node& node, const Failure& failure) {
+  const Graph& graph = failure.trial.graph;
+  const std::set<std::string> traits = traits_of(node, graph, failure.trial.oracle.values());
+  if (traits.contains(empty)) return {empty};
+  if (traits.contains(negative_axis) && failure.pass.empty()) return {negative_axis};
   if (failure.pass.empty()) return traits;
   // The pass says more than the rest, which only differ with the way into it. Lost precision is the
   // exception.
-  const bool imprecise = failure.judgement.verdict == Verdict::wrong_result && traits.contains("float64");
-  return imprecise ? std::set<std::string>{"float64"} : std::set<std::string>();
+  std::set<std::string> telling = near_misses_of(node, graph, failure.trial.oracle.values());
+  if (failure.judgement.verdict == Verdict::wrong_result && traits.contains("float64"))
+    telling.insert("float64");
+  return telling;
 }
 
 /// Whether each node of `general` asks no more than some node of `specific`.
@@ -75,15 +82,15 @@ bool generalizes(const Pattern& general, const Pattern& specific) {
 
 bool is_fatal(std::string_view verdict) { return verdict == "crash" || verdict == "timeout"; }
 
-bool has_trait(const Pattern& pattern, std::string_view prefix) {
-  return std::ranges::any_of(pattern.nodes, [&](const NodePattern& node) {
-    return std::ranges::any_of(node.traits,
-                               [&](const std::string& trait) { return trait.starts_with(prefix); });
-  });
+std::set<std::string> near_misses_in(const Pattern& of_pass) {
+  std::set<std::string> all;
+  for (const NodePattern& node : of_pass.nodes) all.insert(node.traits.begin(), node.traits.end());
+  all.erase("float64");
+  return all;
 }
 
 /// A bad rewrite or a misread axis surfaces in whatever way the code after it takes it.
-bool is_erratic(const Pattern& pattern) { return !pattern.pass.empty() || has_trait(pattern, negative_axis); }
+bool is_erratic(const Pattern& pattern) { return !pattern.pass.empty() || pattern.has_trait(negative_axis); }
 
 /// Whether both have a node of one kin that is unusual in the same way.
 bool share_unusual_node(const Pattern& a, const Pattern& b) {
@@ -128,7 +135,7 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
     if (node.inputs[i].empty()) continue;
     const Tensor& operand = values.at(node.inputs[i]);
     const bool is_data = i == 0 || schema.input(i).type_parameter == schema.output(0).type_parameter;
-    if (is_data && operand.size() == 0 && !operand.is_sequence()) traits.insert("empty");
+    if (is_data && operand.size() == 0 && !operand.is_sequence()) traits.insert(empty);
     if (is_data) traits.insert(type_trait(operand.type));
     if (is_axis(schema.input(i).name) && any_set(operand.data < 0)) traits.insert(negative_axis);
     add_value_traits(operand, traits);
@@ -144,9 +151,45 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
   return traits;
 }
 
+std::set<std::string> near_misses_of(const Node& node, const Graph& graph, const Values& values) {
+  std::set<std::string> traits;
+  if (node.inputs.empty() || node.inputs.front().empty() || node.outputs.front().empty()) return traits;
+  const Tensor& result = values.at(node.outputs.front());
+  if (values.at(node.inputs.front()).size() == 0) traits.insert(empty);
+  if (contains(graph.outputs, node.outputs.front()) && graph.is_consumed(node.outputs.front()))
+    traits.insert("inner output");
+  if (kin_of(node.op) == "Reduce" && result.rank() < values.at(node.inputs.front()).rank())
+    traits.insert("keepdims=0");
+  if (node.op == "Pow" && graph.leaves.contains(node.inputs.front()) && !graph.is_input(node.inputs.front()))
+    traits.insert("constant base");
+  const auto mode = node.attributes.find("mode");
+  if (mode != node.attributes.end() &&
+      !is_default(mode->second, find_schema(node.op, graph.opset)->attributes.at("mode")))
+    traits.insert(attribute_trait("mode", mode->second));
+  if (kin_of(node.op) != "arithmetic") return traits;
+  if (is_integer(result.type)) traits.insert("integer arithmetic");
+  const auto is_computed = [&](const std::string& name) { return graph.producer(name) != nullptr; };
+  const auto is_smaller = [&](const std::string& name) {
+    return !is_computed(name) || values.at(name).shape() != result.shape();
+  };
+  if (node.op != "Sub" && node.op != "Div" && std::ranges::any_of(node.inputs, is_computed) &&
+      std::ranges::all_of(node.inputs, is_smaller))
+    traits.insert("broadcasts up");
+  return traits;
+}
+
 bool NodePattern::matches(const Node& node, const Graph& graph, const Values& values) const {
-  return kin_of(node.op) == kin &&
-         (traits.empty() || std::ranges::includes(traits_of(node, graph, values), traits));
+  if (kin_of(node.op) != kin || traits.empty()) return kin_of(node.op) == kin;
+  std::set<std::string> present = traits_of(node, graph, values);
+  present.merge(near_misses_of(node, graph, values));
+  return std::ranges::includes(present, traits);
+}
+
+bool Pattern::has_trait(std::string_view prefix) const {
+  return std::ranges::any_of(nodes, [&](const NodePattern& node) {
+    return std::ranges::any_of(node.traits,
+                               [&](const std::string& trait) { return trait.starts_with(prefix); });
+  });
 }
 
 bool Pattern::could_cause(std::string_view seen_verdict, const std::string& seen_symptom) const {
@@ -169,8 +212,7 @@ Pattern pattern_of(const Failure& failure, Target& target) {
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
     if (node.op == "Constant") continue;
-    const NodePattern element{kin_of(node.op),
-                              telling_traits(traits_of(node, graph, failure.trial.oracle.values()), failure)};
+    const NodePattern element{kin_of(node.op), telling_traits(node, failure)};
     const bool ask = graph.size() > 1 && judgement.verdict != Verdict::timeout;
     (ask && is_replaceable(failure, i, target) ? replaceable : pattern.nodes).insert(element);
   }
@@ -192,6 +234,7 @@ bool same_fault(const Pattern& a, const Pattern& b) {
   // When two passes make the same mistake, a case that both can reach blames neither.
   if (a.pass.empty() != b.pass.empty()) return nested && a.verdict == b.verdict && a.symptom == b.symptom;
   if (a.pass != b.pass) return false;
+  if (!a.pass.empty() && near_misses_in(a) != near_misses_in(b)) return false;
   if (a.verdict != b.verdict || a.symptom != b.symptom) {
     return nested && is_erratic(a) && is_erratic(b) && a.could_cause(b.verdict, b.symptom);
   }
@@ -212,7 +255,7 @@ std::string subject_of(const Pattern& pattern) {
 std::string signature_of(const Pattern& pattern, const std::string& target) {
   // A mode has its own code, whose several checks word one gap in several ways. Otherwise the message of a
   // kernel's error says more than the traits.
-  const bool by_message = pattern.verdict == "error" && !is_erratic(pattern) && !has_trait(pattern, "mode=");
+  const bool by_message = pattern.verdict == "error" && !is_erratic(pattern) && !pattern.has_trait("mode=");
   std::vector<std::string> parts{target, pattern.needs_optimizer ? "optimized" : "unoptimized", pattern.pass};
   if (!is_erratic(pattern) || is_fatal(pattern.verdict)) parts.push_back(pattern.verdict);
   if (by_message || pattern.verdict == "crash") parts.push_back(pattern.symptom);

@@ -28,10 +28,15 @@ struct Pattern {
 
   /// Whether a failure with this verdict and symptom may be this fault in another guise.
   bool could_cause(std::string_view seen_verdict, const std::string& seen_symptom) const;
+  bool has_trait(std::string_view prefix) const;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pattern, verdict, needs_optimizer, pass, symptom, nodes)
 
 std::set<std::string> traits_of(const Node& node, const Graph& graph, const Values& values);
+
+/// How the node departs from the patterns that passes are written for. A pass that goes wrong on two such
+/// departures lacks two checks.
+std::set<std::string> near_misses_of(const Node& node, const Graph& graph, const Values& values);
 
 std::string symptom_of(const Judgement& judgement);
 

@@ -82,7 +82,8 @@ def from_ort(value):
 feeds = [{info.name: to_ort(inputs[info.name], info) for info in graph.input} for inputs in runs]
 results = [from_ort(value) for each in feeds for value in session.run_with_ort_values(None, each)])py";
 
-constexpr std::string_view plain_run = "results = [value for inputs in runs for value in session.run(None, inputs)]";
+constexpr std::string_view plain_run =
+    "results = [value for inputs in runs for value in session.run(None, inputs)]";
 
 constexpr std::string_view open_sequences = R"py(
 results = [part for value in results for part in (value if isinstance(value, list) else [value])])py";
@@ -164,20 +165,24 @@ std::string declaration_literal(const onnx::ValueInfoProto& info) {
     const std::string symbol = dimension.has_dim_param() ? quote(dimension.dim_param()) : "None";
     sizes.push_back(dimension.has_dim_value() ? std::to_string(dimension.dim_value()) : symbol);
   }
-  return fmt::format("helper.make_tensor_{}value_info({}, {}, {})", info.type().has_sequence_type() ? "sequence_" : "", quote(info.name()),
-                     type_literal(type_from_onnx(type.elem_type())), type.has_shape() ? fmt::format("[{}]", fmt::join(sizes, ", ")) : "None");
+  return fmt::format("helper.make_tensor_{}value_info({}, {}, {})",
+                     info.type().has_sequence_type() ? "sequence_" : "", quote(info.name()),
+                     type_literal(type_from_onnx(type.elem_type())),
+                     type.has_shape() ? fmt::format("[{}]", fmt::join(sizes, ", ")) : "None");
 }
 
 std::string node_literal(const onnx::NodeProto& node, const std::string& indent);
 
-std::string nodes_literal(const google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes, const std::string& indent) {
+std::string nodes_literal(const google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes,
+                          const std::string& indent) {
   return lines_of(nodes, indent, [&](const onnx::NodeProto& node) { return node_literal(node, indent); });
 }
 
 std::string body_literal(const onnx::GraphProto& body, const std::string& outer) {
   const std::string indent = outer + "    ";
-  return fmt::format("helper.make_graph([{0}\n{3}], \"body\", [{1}\n{3}], [{2}\n{3}])", nodes_literal(body.node(), indent),
-                     lines_of(body.input(), indent, declaration_literal), lines_of(body.output(), indent, declaration_literal), outer);
+  return fmt::format("helper.make_graph([{0}\n{3}], \"body\", [{1}\n{3}], [{2}\n{3}])",
+                     nodes_literal(body.node(), indent), lines_of(body.input(), indent, declaration_literal),
+                     lines_of(body.output(), indent, declaration_literal), outer);
 }
 
 std::string attribute_literal(const onnx::AttributeProto& proto, const std::string& indent) {
@@ -196,7 +201,8 @@ std::string attribute_literal(const onnx::AttributeProto& proto, const std::stri
 
 // Attribute names come from the schema, which the checker has enforced.
 std::string node_literal(const onnx::NodeProto& node, const std::string& indent) {
-  std::string text = fmt::format("helper.make_node({}, {}, {}", quote(node.op_type()), quote_all({node.input().begin(), node.input().end()}),
+  std::string text = fmt::format("helper.make_node({}, {}, {}", quote(node.op_type()),
+                                 quote_all({node.input().begin(), node.input().end()}),
                                  quote_all({node.output().begin(), node.output().end()}));
   if (!node.domain().empty()) text += ", domain=" + quote(node.domain());
   for (const onnx::AttributeProto& attribute : node.attribute()) {
@@ -212,13 +218,16 @@ std::string functions_literal(const onnx::ModelProto& model) {
   const auto function_literal = [&, index = 0](const onnx::FunctionProto& function) mutable {
     for (const onnx::AttributeProto& attribute : function.node(0).attribute()) {
       if (!attribute.has_ref_attr_name()) continue;
-      references += fmt::format("functions[{0}].node[0].attribute.add(name={1}, ref_attr_name={1}, type=onnx.AttributeProto.{2})\n", index,
-                                quote(attribute.name()), onnx::AttributeProto::AttributeType_Name(attribute.type()));
+      references += fmt::format(
+          "functions[{0}].node[0].attribute.add(name={1}, ref_attr_name={1}, type=onnx.AttributeProto.{2})\n",
+          index, quote(attribute.name()), onnx::AttributeProto::AttributeType_Name(attribute.type()));
     }
     ++index;
     const auto quoted = [](const auto& names) { return quote_all({names.begin(), names.end()}); };
-    return fmt::format("helper.make_function({}, {}, {}, {}, [{}\n    ], opsets[:1], {})", quote(function.domain()), quote(function.name()),
-                       quoted(function.input()), quoted(function.output()), nodes_literal(function.node(), "        "), quoted(function.attribute()));
+    return fmt::format("helper.make_function({}, {}, {}, {}, [{}\n    ], opsets[:1], {})",
+                       quote(function.domain()), quote(function.name()), quoted(function.input()),
+                       quoted(function.output()), nodes_literal(function.node(), "        "),
+                       quoted(function.attribute()));
   };
   const std::string functions = lines_of(model.functions(), "    ", function_literal);
   return fmt::format("functions = [{}\n]\n{}", functions, references);
@@ -247,11 +256,13 @@ std::string expectation_literal(const std::string& name, const Envelope& envelop
     one_will_do &=
         envelope.accepts(*actual, i) || !(std::abs(actual->reals()[i] - want.reals()[i]) <= 2 * widest);
   }
-  if (one_will_do) return fmt::format("({2}, {0}, {1:.2g}, {1:.2g})", array_literal(want), 1.1 * widest, quote(name));
+  if (one_will_do)
+    return fmt::format("({2}, {0}, {1:.2g}, {1:.2g})", array_literal(want), 1.1 * widest, quote(name));
   const auto each = [&](const std::vector<double>& margins) {
     return array_literal({Type::float64, real_list(margins).reshape(want.shape())});
   };
-  return fmt::format("({}, {},\n     {},\n     {})", quote(name), array_literal(want), each(below), each(above));
+  return fmt::format("({}, {},\n     {},\n     {})", quote(name), array_literal(want), each(below),
+                     each(above));
 }
 
 }  // namespace
@@ -285,14 +296,20 @@ std::string repro_script(Failure& failure, const Outcome& outcome, const OnnxRun
   std::vector<std::string> expectations;
   for (const Envelope& envelope : failure.trial.oracle.envelopes()) {
     const std::size_t index = expectations.size();
-    expectations.push_back(expectation_literal(failure.trial.oracle.part_names()[index], envelope, index < actual.size() ? &actual[index] : nullptr));
+    expectations.push_back(expectation_literal(failure.trial.oracle.part_names()[index], envelope,
+                                               index < actual.size() ? &actual[index] : nullptr));
   }
   Names opsets;
-  for (const auto& imported : model.opset_import()) opsets.push_back(fmt::format("helper.make_opsetid({}, {})", quote(imported.domain()), imported.version()));
+  for (const auto& imported : model.opset_import())
+    opsets.push_back(
+        fmt::format("helper.make_opsetid({}, {})", quote(imported.domain()), imported.version()));
   const auto feeds = [&](const Values* run) {
-    return fmt::format("{{{}\n    }}", lines_of(graph.inputs, "        ", [&](const std::string& name) { return quote(name) + ": " + array_literal(run->at(name)); }));
+    return fmt::format("{{{}\n    }}", lines_of(graph.inputs, "        ", [&](const std::string& name) {
+                         return quote(name) + ": " + array_literal(run->at(name));
+                       }));
   };
-  const bool sequences = std::ranges::any_of(graph.outputs, [&](const std::string& name) { return values.at(name).is_sequence(); });
+  const bool sequences = std::ranges::any_of(
+      graph.outputs, [&](const std::string& name) { return values.at(name).is_sequence(); });
   const std::string deep = "        ";
   return fmt::format(
       script, fmt::arg("imports", imports), fmt::arg("nodes", nodes_literal(model.graph().node(), deep)),
@@ -303,12 +320,14 @@ std::string repro_script(Failure& failure, const Outcome& outcome, const OnnxRun
                                           return tensor_literal(constant.name(), values.at(constant.name()));
                                         })),
       fmt::arg("runs", lines_of(failure.trial.oracle.values_of_runs(), "    ", feeds)),
-      fmt::arg("expected", lines_of(expectations, "    ", std::identity())), fmt::arg("opsets", fmt::join(opsets, ", ")),
-      fmt::arg("functions", functions_literal(model)), fmt::arg("with_functions", model.functions().empty() ? "" : ", functions=functions"),
+      fmt::arg("expected", lines_of(expectations, "    ", std::identity())),
+      fmt::arg("opsets", fmt::join(opsets, ", ")), fmt::arg("functions", functions_literal(model)),
+      fmt::arg("with_functions", model.functions().empty() ? "" : ", functions=functions"),
       fmt::arg("ir_version", model.ir_version()),
       fmt::arg("level", failure.judgement.needs_optimizer ? "ORT_ENABLE_ALL" : "ORT_DISABLE_ALL"),
       fmt::arg("threads", options.threads), fmt::arg("setup", setup),
-      fmt::arg("run", fmt::format("{}{}", bfloat16 ? run_with_bfloat16 : plain_run, sequences ? open_sequences : "")));
+      fmt::arg("run", fmt::format("{}{}", bfloat16 ? run_with_bfloat16 : plain_run,
+                                  sequences ? open_sequences : "")));
 }
 
 }  // namespace jostle

@@ -61,7 +61,9 @@ Json wrong_elements(Failure& failure, const Outcome& outcome) {
       continue;
     }
     for (const std::int64_t element : oracle.wrong_elements(i, got) | std::views::take(wrong_elements_shown))
-      rows.push_back({{"element", name + describe_position(got, element)}, {"expected", want.text_at(element)}, {"actual", got.text_at(element)}});
+      rows.push_back({{"element", name + describe_position(got, element)},
+                      {"expected", want.text_at(element)},
+                      {"actual", got.text_at(element)}});
   }
   return rows;
 }
@@ -84,7 +86,8 @@ std::string describe_stage(const Failure& failure) {
   return fmt::format("{} Disabling `{}` alone cures it.", stage, failure.pass);
 }
 
-std::string markdown_report(const Finding& finding, const Failure& failure, const Json& elements, const Build& build) {
+std::string markdown_report(const Finding& finding, const Failure& failure, const Json& elements,
+                            const Build& build) {
   const Graph& graph = failure.trial.graph;
   std::string symptom = failure.judgement.detail;
   for (const std::string& frame : failure.judgement.frames) symptom += "\n  in " + frame;
@@ -146,8 +149,8 @@ Finding write_up(Failure& failure, const Pattern& pattern, Target& target, const
               {"operators", list_operators(trial.graph)},
               {"nodes", trial.graph.size()},
               {"opset", trial.graph.opset},
-{"graph", describe_graph(trial.graph, trial.oracle.values())},
-{"elements", elements},
+              {"graph", describe_graph(trial.graph, trial.oracle.values())},
+              {"elements", elements},
               {"target", target.build()},
               {"jostle", jostle_version}};
   record.update(origin);

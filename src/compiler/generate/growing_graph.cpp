@@ -22,10 +22,18 @@ bool is_uniform(const Tensor& x) {
 }  // namespace
 
 GrowingGraph::GrowingGraph(Recipe& recipe, const Graph& beside)
-    : recipe_(recipe), random_(recipe.random), interpreter_(recipe.opset, recipe.leaves.element_limit()), graph_{.opset = recipe.opset}, new_name_(beside) {}
+    : recipe_(recipe),
+      random_(recipe.random),
+      interpreter_(recipe.opset, recipe.leaves.element_limit()),
+      graph_{.opset = recipe.opset},
+      new_name_(beside) {}
 
 GrowingGraph::GrowingGraph(Recipe& recipe, Evaluated start)
-    : recipe_(recipe), random_(recipe.random), interpreter_(std::move(start.run)), graph_(std::move(start.graph)), new_name_(graph_) {
+    : recipe_(recipe),
+      random_(recipe.random),
+      interpreter_(std::move(start.run)),
+      graph_(std::move(start.graph)),
+      new_name_(graph_) {
   for (const std::string& name : graph_.inputs) entries_.push_back({name, values().at(name), true, true});
   std::erase_if(graph_.outputs, [&](const std::string& name) {
     const bool is_loose_end = !graph_.leaves.contains(name) && !graph_.is_consumed(name);
@@ -35,7 +43,8 @@ GrowingGraph::GrowingGraph(Recipe& recipe, Evaluated start)
 }
 
 GrowingGraph::Entry GrowingGraph::new_subject() {
-  return {"", recipe_.leaves.values(recipe_.main_type, recipe_.leaves.shape(), Domain::any), !random_.chance(recipe_.policy.constant_subject_chance)};
+  return {"", recipe_.leaves.values(recipe_.main_type, recipe_.leaves.shape(), Domain::any),
+          !random_.chance(recipe_.policy.constant_subject_chance)};
 }
 
 GrowingGraph::Entry GrowingGraph::borrow(const std::string& name, const Tensor& value) {
@@ -80,7 +89,9 @@ bool GrowingGraph::try_node(const Operator& op, const Entry& subject) {
     const Node& node = draft.evaluate();
     const bool left_open = interpreter_.notes().open_results() > before.open_results();
     if (interpreter_.notes().refusals() > before.refusals()) return false;
-    if (!recipe_.repertoire.admits(node, graph_.opset, values()) || !is_worth_keeping(node, subject.value, left_open)) return false;
+    if (!recipe_.repertoire.admits(node, graph_.opset, values()) ||
+        !is_worth_keeping(node, subject.value, left_open))
+      return false;
     draft.commit(left_open);
     return true;
   } catch (const NoAnswer&) {
@@ -90,13 +101,15 @@ bool GrowingGraph::try_node(const Operator& op, const Entry& subject) {
 
 bool GrowingGraph::is_worth_keeping(const Node& node, const Tensor& subject, bool left_open) {
   const Tensor& result = values().at(node.outputs.front());
-  if (result.rank() > 6 || result.size() > std::max(subject.size(), recipe_.leaves.element_limit())) return false;
+  if (result.rank() > 6 || result.size() > std::max(subject.size(), recipe_.leaves.element_limit()))
+    return false;
   if (recipe_.avoidance != nullptr) {
     Features features;
     add_features(node, graph_, values(), features);
     if (random_.chance(recipe_.avoidance->rejection_chance(features))) return false;
   }
-  const bool emptied = result.size() == 0 && !result.is_sequence() && subject.size() > 0 && !recipe_.leaves.allows_empty();
+  const bool emptied =
+      result.size() == 0 && !result.is_sequence() && subject.size() > 0 && !recipe_.leaves.allows_empty();
   const bool spoiled = non_finite_share(result) > non_finite_share(subject) + 0.1;
   const bool flattened = is_uniform(result) && !is_uniform(subject) && subject.size() > 1;
   return !(left_open || emptied || spoiled || flattened) || random_.chance(recipe_.policy.keep_dull_chance);
@@ -136,7 +149,8 @@ const Names& GrowingGraph::add(Node node) {
   const Interpreter::Mark mark = interpreter_.mark();
   try {
     interpreter_.append(node);
-    if (!recipe_.repertoire.admits(node, graph_.opset, values())) throw Misfit("the target lacks this {}", node.op);
+    if (!recipe_.repertoire.admits(node, graph_.opset, values()))
+      throw Misfit("the target lacks this {}", node.op);
   } catch (const NoAnswer&) {
     interpreter_.rewind(mark);
     throw;
@@ -147,7 +161,9 @@ const Names& GrowingGraph::add(Node node) {
 
 void GrowingGraph::outline_some() {
   const std::int64_t first = random_.between(0, std::ssize(graph_.nodes) - 1);
-  const std::span run = std::span(graph_.nodes).subspan(first, std::min(random_.between(1, 3), std::ssize(graph_.nodes) - first));
+  const std::span run =
+      std::span(graph_.nodes)
+          .subspan(first, std::min(random_.between(1, 3), std::ssize(graph_.nodes) - first));
   if (std::ranges::count(run, "Constant", &Node::op) == std::ssize(run)) return;
   for (Node& node : run) node.outlined = true;
 }
@@ -156,7 +172,8 @@ Evaluated GrowingGraph::finish() && {
   for (const Entry& entry : entries_) {
     const Node* source = graph_.producer(entry.name);
     const bool computed = source != nullptr && source->op != "Constant";
-    if (computed && (!entry.used || random_.chance(recipe_.policy.inner_output_chance))) graph_.outputs.push_back(entry.name);
+    if (computed && (!entry.used || random_.chance(recipe_.policy.inner_output_chance)))
+      graph_.outputs.push_back(entry.name);
   }
   prune(graph_);
   if (!graph_.inputs.empty() && random_.chance(recipe_.policy.pass_through_chance)) {

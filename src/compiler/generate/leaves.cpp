@@ -177,8 +177,9 @@ bool lies_in(const Tensor& value, Domain domain) {
 Tensor uniform_values(Random& random, Type type, const Shape& shape, double low, double high) {
   checked_size(shape);
   return make_tensor(type, map_elements<double>(at::empty(shape, at::kDouble), [&](double) {
-    return type == Type::boolean ? static_cast<double>(random.between(0, 1)) : random.uniform(low, high);
-  }));
+                       return type == Type::boolean ? static_cast<double>(random.between(0, 1))
+                                                    : random.uniform(low, high);
+                     }));
 }
 
 }  // namespace jostle

@@ -14,7 +14,10 @@ constexpr int draws_per_body = 10;
 class GrowingGraph::Scope final : public Draft::BodyDraft {
  public:
   explicit Scope(NodeDraft& draft)
-      : draft_(draft), owner_(draft.owner_), first_node_(owner_.graph_.nodes.size()), mark_(owner_.interpreter_.mark()) {
+      : draft_(draft),
+        owner_(draft.owner_),
+        first_node_(owner_.graph_.nodes.size()),
+        mark_(owner_.interpreter_.mark()) {
     ++owner_.depth_;
   }
   Scope(const Scope&) = delete;
@@ -32,13 +35,15 @@ class GrowingGraph::Scope final : public Draft::BodyDraft {
   std::string grow(const std::string& from, bool same_shape) override {
     const Tensor model = owner_.values().at(from);
     std::string tip = from;
-    for (int wanted = owner_.random_.one_of({1, 1, 2, 3}), draws = 0; wanted > 0 && draws < draws_per_body; ++draws) {
+    for (int wanted = owner_.random_.one_of({1, 1, 2, 3}), draws = 0; wanted > 0 && draws < draws_per_body;
+         ++draws) {
       const Operator* op = owner_.recipe_.draw_operator(model, /*unbiased=*/draws > 3);
       if (op == nullptr || !owner_.try_node(*op, owner_.subject_named(tip))) continue;
       const std::string& name = owner_.graph_.nodes.back().outputs.front();
       const Tensor& result = owner_.values().at(name);
       const bool fits = same_shape ? result.data.sizes() == model.data.sizes() : result.size() > 0;
-      if (result.type != model.type || result.is_sequence() || !fits || contains(owner_.graph_.outputs, name)) continue;
+      if (result.type != model.type || result.is_sequence() || !fits || contains(owner_.graph_.outputs, name))
+        continue;
       tip = name;
       --wanted;
     }
@@ -83,7 +88,10 @@ class GrowingGraph::Scope final : public Draft::BodyDraft {
 };
 
 GrowingGraph::NodeDraft::NodeDraft(GrowingGraph& owner, const Schema& node_schema, Entry start)
-    : Draft(owner.random_, node_schema, owner.graph_.opset), owner_(owner), subject_(std::move(start)), mark_(owner.interpreter_.mark()) {}
+    : Draft(owner.random_, node_schema, owner.graph_.opset),
+      owner_(owner),
+      subject_(std::move(start)),
+      mark_(owner.interpreter_.mark()) {}
 
 GrowingGraph::NodeDraft::~NodeDraft() {
   if (committed_) return;
@@ -113,8 +121,8 @@ const Node& GrowingGraph::NodeDraft::evaluate() {
 void GrowingGraph::NodeDraft::commit(bool dead_end) {
   Graph& graph = owner_.graph_;
   for (const auto& [entry, reusable] : new_leaves_) {
-    if (!entry.from_input && random.chance(constant_node_chance) && (opset >= 9 || is_float(entry.value.type)) &&
-        (opset >= 13 || entry.value.type != Type::bfloat16)) {
+    if (!entry.from_input && random.chance(constant_node_chance) &&
+        (opset >= 9 || is_float(entry.value.type)) && (opset >= 13 || entry.value.type != Type::bfloat16)) {
       graph.nodes.push_back({"Constant", {}, {entry.name}, {{"value", entry.value}}});
     } else {
       graph.leaves[entry.name] = entry.value;
@@ -127,7 +135,8 @@ void GrowingGraph::NodeDraft::commit(bool dead_end) {
 }
 
 std::string GrowingGraph::NodeDraft::add_leaf(Tensor value, bool is_input, bool reusable) {
-  const Entry& entry = new_leaves_.emplace_back(Entry{owner_.new_name_(), std::move(value), is_input}, reusable).entry;
+  const Entry& entry =
+      new_leaves_.emplace_back(Entry{owner_.new_name_(), std::move(value), is_input}, reusable).entry;
   owner_.interpreter_.bind(entry.name, entry.value);
   return entry.name;
 }
@@ -138,23 +147,27 @@ std::string GrowingGraph::NodeDraft::use_subject() {
 }
 
 std::string GrowingGraph::NodeDraft::use_parameter(Tensor value) {
-  return add_leaf(std::move(value), random.chance(owner_.recipe_.policy.runtime_parameter_chance), /*reusable=*/false);
+  return add_leaf(std::move(value), random.chance(owner_.recipe_.policy.runtime_parameter_chance),
+                  /*reusable=*/false);
 }
 
 void GrowingGraph::NodeDraft::start_sequence(const std::vector<Shape>& shapes) {
   std::vector<Tensor> items;
   items.reserve(shapes.size());
-  for (const Shape& shape : shapes) items.push_back(owner_.recipe_.leaves.values(subject_.value.type, shape, Domain::any));
+  for (const Shape& shape : shapes)
+    items.push_back(owner_.recipe_.leaves.values(subject_.value.type, shape, Domain::any));
   subject_ = {"", make_sequence(subject_.value.type, std::move(items)), /*from_input=*/true};
 }
 
-std::pair<std::string, Shape> GrowingGraph::NodeDraft::use_operand(Type type, Domain domain, const Fits& fits, const Shape& fresh_shape) {
+std::pair<std::string, Shape> GrowingGraph::NodeDraft::use_operand(Type type, Domain domain, const Fits& fits,
+                                                                   const Shape& fresh_shape) {
   const Policy& policy = owner_.recipe_.policy;
   if (random.chance(policy.reuse_chance)) {
     std::vector<const Entry*> candidates;
     for (const Entry& entry : owner_.entries_) {
       const Tensor& value = entry.value;
-      if (value.type != type || value.is_sequence() || !fits(value.data.sizes()) || !lies_in(value, domain)) continue;
+      if (value.type != type || value.is_sequence() || !fits(value.data.sizes()) || !lies_in(value, domain))
+        continue;
       // Joining a loose end keeps the outputs few.
       candidates.insert(candidates.end(), entry.used || entry.name == subject_.name ? 1 : 4, &entry);
     }
@@ -163,8 +176,10 @@ std::pair<std::string, Shape> GrowingGraph::NodeDraft::use_operand(Type type, Do
       return {chosen.name, chosen.value.shape()};
     }
   }
-  const bool constant = random.chance(policy.constant_operand_chance) || (fresh_shape.empty() && random.chance(0.6));
-  return {add_leaf(owner_.recipe_.leaves.values(type, fresh_shape, domain), !constant, /*reusable=*/true), fresh_shape};
+  const bool constant =
+      random.chance(policy.constant_operand_chance) || (fresh_shape.empty() && random.chance(0.6));
+  return {add_leaf(owner_.recipe_.leaves.values(type, fresh_shape, domain), !constant, /*reusable=*/true),
+          fresh_shape};
 }
 
 Type GrowingGraph::NodeDraft::choose_type(const std::vector<Type>& allowed) {

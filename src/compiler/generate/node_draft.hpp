@@ -34,7 +34,8 @@ class GrowingGraph::NodeDraft final : public Draft {
   std::string use_subject() override;
   std::string use_parameter(Tensor value) override;
   void start_sequence(const std::vector<Shape>& shapes) override;
-  std::pair<std::string, Shape> use_operand(Type type, Domain domain, const Fits& fits, const Shape& fresh_shape) override;
+  std::pair<std::string, Shape> use_operand(Type type, Domain domain, const Fits& fits,
+                                            const Shape& fresh_shape) override;
   Type choose_type(const std::vector<Type>& allowed) override;
 
   GrowingGraph& owner_;

@@ -1,9 +1,9 @@
 #include "compiler/generate/probe.hpp"
 
+#include "base/cache.hpp"
 #include "base/files.hpp"
 #include "compiler/generate/growing_graph.hpp"
 #include "graph/proto.hpp"
-#include "base/cache.hpp"
 
 namespace jostle {
 namespace {
@@ -15,7 +15,8 @@ constexpr int first_draws = 100;
 
 bool is_lacking(Target& target, const Graph& graph, const Values& values) {
   const std::string model = to_proto(graph, values).SerializeAsString();
-  return target.run(model, graph, {.optimize = false, .load_only = true, .fresh_byte = std::nullopt}).kind == Outcome::Kind::unsupported;
+  return target.run(model, graph, {.optimize = false, .load_only = true, .fresh_byte = std::nullopt}).kind ==
+         Outcome::Kind::unsupported;
 }
 
 int newest_opset(Target& target) {
@@ -35,12 +36,14 @@ bool has_other_types(const Operator& op, const Schema& schema) {
   return std::ranges::any_of(schema.inputs, is_other) || is_other(schema.output(0));
 }
 
-void probe_kernels(Target& target, const Repertoire& everything, const Operator& op, const Schema& schema, Type type, Support& support) {
+void probe_kernels(Target& target, const Repertoire& everything, const Operator& op, const Schema& schema,
+                   Type type, Support& support) {
   // A bool may serve as a condition instead of as data.
   const bool many = has_other_types(op, schema) || (type == Type::boolean && op.subject_input == 1);
   std::map<std::string, bool> asked;
   Random random(stable_hash(subject_key(schema, type)));
-  for (int fruitless = 0; asked.empty() ? fruitless < first_draws : many && fruitless < fruitless_draws; ++fruitless) {
+  for (int fruitless = 0; asked.empty() ? fruitless < first_draws : many && fruitless < fruitless_draws;
+       ++fruitless) {
     Recipe recipe(everything, random, schema.opset, type);
     recipe.any_type_chance = 1;
     GrowingGraph growing(recipe);
@@ -59,8 +62,14 @@ void probe_kernels(Target& target, const Repertoire& everything, const Operator&
 
 Support probe(Target& target) {
   Support support{.max_opset = newest_opset(target)};
-  Policy policy{.leaf_elements = 48, .large_chance = 0, .empty_chance = 0, .non_finite_chance = 0, .large_integer_chance = 0,
-                .reuse_chance = 0, .constant_subject_chance = 0, .keep_dull_chance = 1};
+  Policy policy{.leaf_elements = 48,
+                .large_chance = 0,
+                .empty_chance = 0,
+                .non_finite_chance = 0,
+                .large_integer_chance = 0,
+                .reuse_chance = 0,
+                .constant_subject_chance = 0,
+                .keep_dull_chance = 1};
   for (const Operator& op : all_operators()) {
     // A body then holds only what every target has.
     policy.operators = {op.name, "Identity"};
@@ -68,7 +77,8 @@ Support probe(Target& target) {
     for (int opset = min_opset; opset <= support.max_opset && op.draw; ++opset) {
       const Schema* schema = find_schema(op.name, opset);
       if (schema == nullptr || kernel_opset(*schema) != opset) continue;
-      for (const Type type : subject_formal(op, *schema).types) probe_kernels(target, everything, op, *schema, type, support);
+      for (const Type type : subject_formal(op, *schema).types)
+        probe_kernels(target, everything, op, *schema, type, support);
     }
   }
   return support;
@@ -79,8 +89,8 @@ Support probe(Target& target) {
 Support learn_support(Target& target) {
   // Another build of Jostle may ask other questions.
   const auto built = fs::last_write_time("/proc/self/exe").time_since_epoch().count();
-  return cached(fs::path("support") / fmt::format("{}-{}", target.build().name, target.build().fingerprint), built,
-                [&]() -> Json { return probe(target); });
+  return cached(fs::path("support") / fmt::format("{}-{}", target.build().name, target.build().fingerprint),
+                built, [&]() -> Json { return probe(target); });
 }
 
 }  // namespace jostle

@@ -6,7 +6,8 @@ const Formal& subject_formal(const Operator& op, const Schema& schema) {
   return op.subject_input == Operator::result_type ? schema.output(0) : schema.input(op.subject_input);
 }
 
-Repertoire::Repertoire(Policy run_policy, Support run_support) : policy(std::move(run_policy)), support(std::move(run_support)) {
+Repertoire::Repertoire(Policy run_policy, Support run_support)
+    : policy(std::move(run_policy)), support(std::move(run_support)) {
   for (int opset = min_opset; opset <= support.max_opset; ++opset) {
     for (const Operator& op : all_operators()) {
       const Schema* schema = find_schema(op.name, opset);
@@ -16,7 +17,8 @@ Repertoire::Repertoire(Policy run_policy, Support run_support) : policy(std::mov
         if (support.lacking.contains(subject_key(*schema, type))) continue;
         const bool takes_sequence = !formal.takes_tensors && op.subject_input != Operator::result_type;
         menus_[{opset, type, takes_sequence}].push_back(&op);
-        if (takes_sequence && !allows("SequenceConstruct") && !allows("SplitToSequence")) menus_[{opset, type, false}].push_back(&op);
+        if (takes_sequence && !allows("SequenceConstruct") && !allows("SplitToSequence"))
+          menus_[{opset, type, false}].push_back(&op);
         if (!contains(opsets_, opset)) opsets_.push_back(opset);
       }
     }
@@ -37,12 +39,18 @@ bool Repertoire::allows(const std::string& op) const {
 bool Repertoire::admits(const Node& node, int opset, const Values& values) const {
   const Schema& schema = *find_schema(node.op, opset);
   const auto is_declared = [&](const auto& attribute) { return schema.attributes.contains(attribute.first); };
-  return allows(node.op) && std::ranges::all_of(node.attributes, is_declared) && !support.lacking.contains(kernel_key(node, schema, values));
+  return allows(node.op) && std::ranges::all_of(node.attributes, is_declared) &&
+         !support.lacking.contains(kernel_key(node, schema, values));
 }
 
 Recipe::Recipe(const Repertoire& run_repertoire, Random& source, int case_opset, Type case_type)
-    : repertoire(run_repertoire), policy(run_repertoire.policy), random(source), leaves(policy, source), opset(case_opset),
-      main_type(case_type), swarm_salt_(source.bits()) {}
+    : repertoire(run_repertoire),
+      policy(run_repertoire.policy),
+      random(source),
+      leaves(policy, source),
+      opset(case_opset),
+      main_type(case_type),
+      swarm_salt_(source.bits()) {}
 
 const Operator* Recipe::draw_operator(const Tensor& subject, bool unbiased) {
   const Repertoire::Menu& menu = repertoire.menu(opset, subject.type, subject.is_sequence());
@@ -50,7 +58,8 @@ const Operator* Recipe::draw_operator(const Tensor& subject, bool unbiased) {
   std::vector<double> weights;
   weights.reserve(menu.size());
   for (const Operator* op : menu) {
-    const bool favoured = !unbiased && Random(swarm_salt_, op - all_operators().data()).chance(favoured_share * op->weight);
+    const bool favoured =
+        !unbiased && Random(swarm_salt_, op - all_operators().data()).chance(favoured_share * op->weight);
     weights.push_back(favoured ? 200 : op->weight);
   }
   return menu[random.weighted(weights)];

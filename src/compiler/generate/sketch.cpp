@@ -10,19 +10,26 @@ std::int64_t Sketch::size(std::int64_t most) {
 Shape Sketch::any_shape(std::int64_t lowest_rank, std::int64_t highest_rank) {
   Shape sizes(random.between(lowest_rank, highest_rank));
   for (std::size_t axis = 0; axis < sizes.size(); ++axis)
-    sizes[axis] = axis > 0 && random.chance(0.2) ? sizes[axis - 1] : size(axis + 1 == sizes.size() ? 33 : (sizes.size() > 3 ? 5 : 9));
+    sizes[axis] = axis > 0 && random.chance(0.2)
+                      ? sizes[axis - 1]
+                      : size(axis + 1 == sizes.size() ? 33 : (sizes.size() > 3 ? 5 : 9));
   return sizes;
 }
 
-std::string Sketch::input(const Shape& shape, Domain domain) { return input(growing_.recipe().leaves.values(type, shape, domain)); }
+std::string Sketch::input(const Shape& shape, Domain domain) {
+  return input(growing_.recipe().leaves.values(type, shape, domain));
+}
 
-std::string Sketch::weight(const Shape& shape, Domain domain) { return constant(growing_.recipe().leaves.values(type, shape, domain)); }
+std::string Sketch::weight(const Shape& shape, Domain domain) {
+  return constant(growing_.recipe().leaves.values(type, shape, domain));
+}
 
 Names Sketch::add_many(const std::string& op, Names inputs, Attributes attributes, std::size_t outputs) {
   const Schema* schema = find_schema(op, opset());
   if (schema == nullptr) throw Misfit("opset {} has no {}", opset(), op);
   Node node{op, std::move(inputs), Names(outputs), std::move(attributes)};
-  respell(node, *schema, node.inputs.empty() ? type : value(node.inputs.front()).type, [&](const Tensor& given) { return constant(given); });
+  respell(node, *schema, node.inputs.empty() ? type : value(node.inputs.front()).type,
+          [&](const Tensor& given) { return constant(given); });
   return growing_.add(std::move(node));
 }
 
@@ -33,19 +40,24 @@ std::string Sketch::commute(const std::string& op, const std::string& a, const s
 std::string Sketch::draw(const std::string& subject, const Names& operators) {
   constexpr int draws = 8;
   for (int attempt = 0; attempt < draws; ++attempt) {
-    const Operator* op = operators.empty() ? growing_.recipe().draw_operator(value(subject), /*unbiased=*/true) : find_operator(random.pick(operators));
-    if (op != nullptr && growing_.try_node(*op, growing_.subject_named(subject))) return growing_.graph().nodes.back().outputs.front();
+    const Operator* op = operators.empty()
+                             ? growing_.recipe().draw_operator(value(subject), /*unbiased=*/true)
+                             : find_operator(random.pick(operators));
+    if (op != nullptr && growing_.try_node(*op, growing_.subject_named(subject)))
+      return growing_.graph().nodes.back().outputs.front();
   }
   throw Misfit("no operator fits");
 }
 
-void respell(Node& node, const Schema& schema, Type type, const std::function<std::string(const Tensor&)>& add_constant) {
+void respell(Node& node, const Schema& schema, Type type,
+             const std::function<std::string(const Tensor&)>& add_constant) {
   std::erase_if(node.attributes, [&](const auto& attribute) {
     const std::optional<std::size_t> index = schema.input_index(attribute.first);
     if (!index || schema.attributes.contains(attribute.first)) return false;
     Tensor value;
     if (const auto* list = std::get_if<Shape>(&attribute.second)) value = {Type::int64, integer_list(*list)};
-    if (const auto* real = std::get_if<double>(&attribute.second)) value = make_tensor(type, at::scalar_tensor(*real, at::kDouble));
+    if (const auto* real = std::get_if<double>(&attribute.second))
+      value = make_tensor(type, at::scalar_tensor(*real, at::kDouble));
     if (value.type == Type::undefined) return false;
     node.inputs.resize(std::max(node.inputs.size(), *index + 1));
     node.inputs[*index] = add_constant(value);

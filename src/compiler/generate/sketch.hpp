@@ -4,11 +4,12 @@
 
 namespace jostle {
 
-/// Writes given nodes into a growing graph, in the spelling of its opset. Whatever does not fit the opset, the
-/// values or the target throws a NoAnswer.
+/// Writes given nodes into a growing graph, in the spelling of its opset. Whatever does not fit the opset,
+/// the values or the target throws a NoAnswer.
 class Sketch {
  public:
-  explicit Sketch(GrowingGraph& growing) : random(growing.recipe().random), type(growing.recipe().main_type), growing_(growing) {}
+  explicit Sketch(GrowingGraph& growing)
+      : random(growing.recipe().random), type(growing.recipe().main_type), growing_(growing) {}
 
   Random& random;
   /// Of the leaves that are made from now on.
@@ -26,8 +27,12 @@ class Sketch {
   std::string input(const Tensor& value) { return growing_.add_leaf(value, Binding::input); }
   std::string weight(const Shape& shape, Domain domain = Domain::any);
   std::string constant(const Tensor& value) { return growing_.add_leaf(value, Binding::initializer); }
-  std::string scalar(double number) { return constant(make_tensor(type, at::scalar_tensor(number, at::kDouble))); }
-  std::string index(std::int64_t number) { return constant({Type::int64, at::scalar_tensor(number, at::kLong)}); }
+  std::string scalar(double number) {
+    return constant(make_tensor(type, at::scalar_tensor(number, at::kDouble)));
+  }
+  std::string index(std::int64_t number) {
+    return constant({Type::int64, at::scalar_tensor(number, at::kLong)});
+  }
   std::string list(const Shape& numbers) { return constant({Type::int64, integer_list(numbers)}); }
 
   /// An attribute that the operator takes as an input in this opset becomes a constant one.
@@ -47,6 +52,7 @@ class Sketch {
 
 /// Turns the node's attributes that `schema` has as inputs into constants, which `add_constant` names.
 /// `type` is that of the node's data.
-void respell(Node& node, const Schema& schema, Type type, const std::function<std::string(const Tensor&)>& add_constant);
+void respell(Node& node, const Schema& schema, Type type,
+             const std::function<std::string(const Tensor&)>& add_constant);
 
 }  // namespace jostle

@@ -9,14 +9,16 @@ Trial Strategy::generate(std::uint64_t seed, std::uint64_t index) {
     try {
       return attempt(random);
     } catch (const NoAnswer& error) {
-      if (tried == attempts) throw InputError("the chosen strategy and operators make no valid graph of this size: {}", error.what());
+      if (tried == attempts)
+        throw InputError("the chosen strategy and operators make no valid graph of this size: {}",
+                         error.what());
     }
   }
 }
 
 MakeStrategy& strategy_named(std::string_view name) {
   if (name == "jostle") return make_jostle;
-  #ifdef JOSTLE_WITHOUT_Z3
+#ifdef JOSTLE_WITHOUT_Z3
   if (name == "nnsmith") throw InputError("--strategy nnsmith needs Z3, which this build of Jostle lacks");
 #else
   if (name == "nnsmith") return make_nnsmith;

@@ -7,7 +7,7 @@
 namespace jostle {
 
 /// A way to make cases. Until it is told anything, a case depends only on the build, the repertoire, the
-/// user's models, the seed and the index. 
+/// user's models, the seed and the index.
 class Strategy {
  public:
   virtual ~Strategy() = default;
@@ -37,6 +37,8 @@ MakeStrategy& strategy_named(std::string_view name);
 Repertoire plain_repertoire(const Repertoire& repertoire);
 
 /// The opset that NNSmith exports to, or the target's newest if that is older.
-inline int published_opset(const Repertoire& repertoire) { return std::min(14, repertoire.support.max_opset); }
+inline int published_opset(const Repertoire& repertoire) {
+  return std::min(14, repertoire.support.max_opset);
+}
 
 }  // namespace jostle

@@ -17,14 +17,18 @@ constexpr std::int64_t most_elements = 1 << 15;
 constexpr std::size_t most_nodes_to_rerun = 40;
 
 /// Keeps a typical width the product of its number of heads and their size.
-std::int64_t shortened(std::int64_t size) { return size <= 8 ? size : (size <= 16 ? 4 : (size <= 128 ? 8 : 32)); }
+std::int64_t shortened(std::int64_t size) {
+  return size <= 8 ? size : (size <= 16 ? 4 : (size <= 128 ? 8 : 32));
+}
 
 Tensor shortened(Tensor value) {
   if (value.type == Type::int64 && value.size() <= 8 && value.rank() <= 1 && !value.is_sequence()) {
     // Sizes shrink with the axes. The bounds that stand for "to the end" stay.
-    value.data = map_elements<std::int64_t>(value.data, [](std::int64_t size) { return size < 1 << 24 ? shortened(size) : size; });
+    value.data = map_elements<std::int64_t>(
+        value.data, [](std::int64_t size) { return size < 1 << 24 ? shortened(size) : size; });
   }
-  for (std::int64_t axis = 0; axis < value.rank(); ++axis) value.data = value.data.narrow(axis, 0, shortened(value.data.size(axis)));
+  for (std::int64_t axis = 0; axis < value.rank(); ++axis)
+    value.data = value.data.narrow(axis, 0, shortened(value.data.size(axis)));
   value.data = value.data.clone(at::MemoryFormat::Contiguous);
   return value;
 }
@@ -32,14 +36,16 @@ Tensor shortened(Tensor value) {
 /// Builds the small model one node at a time.
 class Shrinker {
  public:
-  Shrinker(const onnx::ModelProto& model, int opset) : proto_(model.graph()), graph_{.opset = opset}, run_(opset, most_elements) {
+  Shrinker(const onnx::ModelProto& model, int opset)
+      : proto_(model.graph()), graph_{.opset = opset}, run_(opset, most_elements) {
     for (const auto* declarations : {&proto_.input(), &proto_.value_info(), &proto_.output()}) {
       for (const onnx::ValueInfoProto& info : *declarations) declared_[info.name()] = &info.type();
     }
   }
 
   std::pair<Graph, Values> run() {
-    for (const onnx::TensorProto& constant : proto_.initializer()) attempt([&] { bind(constant.name(), shortened(from_proto(constant))); });
+    for (const onnx::TensorProto& constant : proto_.initializer())
+      attempt([&] { bind(constant.name(), shortened(from_proto(constant))); });
     for (const onnx::ValueInfoProto& input : proto_.input()) make_up(input.name(), "");
     for (const onnx::NodeProto& node : proto_.node()) {
       if (attempt([&] { append(from_proto(node)); })) continue;
@@ -50,7 +56,8 @@ class Shrinker {
       for (const std::string& name : node.uses()) used.insert(name);
     }
     for (const Node& node : graph_.nodes) {
-      std::ranges::copy_if(node.outputs, std::back_inserter(graph_.outputs), [&](const std::string& name) { return !name.empty() && !used.contains(name); });
+      std::ranges::copy_if(node.outputs, std::back_inserter(graph_.outputs),
+                           [&](const std::string& name) { return !name.empty() && !used.contains(name); });
     }
     prune(graph_);
     return {std::move(graph_), run_.values()};
@@ -77,7 +84,8 @@ class Shrinker {
       alone.append(node);
       return bind(node.outputs.at(0), shortened(alone.values().at(node.outputs.at(0))));
     }
-    if (const auto group = node.attributes.find("group"); group != node.attributes.end()) group->second = shortened(std::get<std::int64_t>(group->second));
+    if (const auto group = node.attributes.find("group"); group != node.attributes.end())
+      group->second = shortened(std::get<std::int64_t>(group->second));
     run_.append(node);
     graph_.nodes.push_back(std::move(node));
   }
@@ -131,11 +139,14 @@ std::pair<Graph, Values> shrunk(const fs::path& path, int newest_opset) {
   } catch (const std::exception&) {
     // Fewer shapes are known, so fewer nodes can be used.
   }
-  return Shrinker(model, static_cast<int>(std::clamp<std::int64_t>(opset_of(model), min_opset, newest_opset))).run();
+  return Shrinker(model, static_cast<int>(std::clamp<std::int64_t>(opset_of(model), min_opset, newest_opset)))
+      .run();
 }
 
 bool are_joined(const Node& a, const Node& b) {
-  const auto feeds = [](const Node& from, const Node& to) { return std::ranges::find_first_of(from.outputs, to.inputs) != from.outputs.end(); };
+  const auto feeds = [](const Node& from, const Node& to) {
+    return std::ranges::find_first_of(from.outputs, to.inputs) != from.outputs.end();
+  };
   return feeds(a, b) || feeds(b, a);
 }
 
@@ -175,14 +186,19 @@ Graph UserModels::piece(Random& random, int nodes) const {
   const Values rerun = model.values.empty() ? Interpreter(whole).values() : Values();
   const Values& values = model.values.empty() ? rerun : model.values;
   Graph graph{.opset = whole.opset};
-  for (const std::size_t position : draw_region(whole.nodes, random, random.between((nodes + 1) / 2, nodes))) graph.nodes.push_back(whole.nodes[position]);
+  for (const std::size_t position : draw_region(whole.nodes, random, random.between((nodes + 1) / 2, nodes)))
+    graph.nodes.push_back(whole.nodes[position]);
   for (const Node& node : graph.nodes) {
     for (const std::string& name : node.uses()) {
-      if (graph.producer(name) != nullptr || !graph.leaves.emplace(name, as_leaf(values.at(name))).second) continue;
+      if (graph.producer(name) != nullptr || !graph.leaves.emplace(name, as_leaf(values.at(name))).second)
+        continue;
       const Node* source = whole.producer(name);
-      if (source != nullptr ? source->op != "Constant" && !is_size_list(values.at(name)) : whole.is_input(name)) graph.inputs.push_back(name);
+      if (source != nullptr ? source->op != "Constant" && !is_size_list(values.at(name))
+                            : whole.is_input(name))
+        graph.inputs.push_back(name);
     }
-    std::ranges::copy_if(node.outputs, std::back_inserter(graph.outputs), [&](const std::string& name) { return !name.empty() && !graph.is_consumed(name); });
+    std::ranges::copy_if(node.outputs, std::back_inserter(graph.outputs),
+                         [&](const std::string& name) { return !name.empty() && !graph.is_consumed(name); });
   }
   return with_plain_names(graph);
 }

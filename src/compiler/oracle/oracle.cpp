@@ -2,7 +2,8 @@
 
 namespace jostle {
 
-Oracle::Oracle(const Graph& graph, std::int64_t element_limit, std::optional<Interpreter> first_run) : outputs_(graph.outputs) {
+Oracle::Oracle(const Graph& graph, std::int64_t element_limit, std::optional<Interpreter> first_run)
+    : outputs_(graph.outputs) {
   runs_.push_back(first_run ? std::move(*first_run) : Interpreter(graph, element_limit));
   if (!graph.second_inputs.empty()) runs_.emplace_back(graph.second_run(), element_limit);
   for (const Interpreter& run : runs_) {
@@ -11,7 +12,8 @@ Oracle::Oracle(const Graph& graph, std::int64_t element_limit, std::optional<Int
       const Tensor& value = run.values().at(output);
       const std::string name = &run == &reference() ? output : "the second run's " + output;
       for (const Tensor& part : value.parts()) {
-        part_names_.push_back(value.is_sequence() ? fmt::format("{}[{}]", name, &part - value.items->data()) : name);
+        part_names_.push_back(value.is_sequence() ? fmt::format("{}[{}]", name, &part - value.items->data())
+                                                  : name);
         envelopes_.emplace_back(part);
       }
     }
@@ -30,7 +32,8 @@ bool Oracle::widen(int members) {
   try {
     Noise noise = next_member_ < 0 ? Noise() : Noise(next_member_);
     std::vector<Tensor> parts;
-    for (const Interpreter& run : runs_) std::ranges::move(parts_of(run.rerun(outputs_, noise)), std::back_inserter(parts));
+    for (const Interpreter& run : runs_)
+      std::ranges::move(parts_of(run.rerun(outputs_, noise)), std::back_inserter(parts));
     if (parts.size() != envelopes_.size()) throw Unspecified("a sequence has another length");
     for (std::size_t i = 0; i < parts.size(); ++i) envelopes_[i].include(parts[i]);
     may_refuse_ |= noise.refusals() > 0;
@@ -59,7 +62,8 @@ Judgement Oracle::judge(const Outcome& outcome, int members) {
   using Kind = Outcome::Kind;
   if (outcome.kind == Kind::ran) {
     const std::size_t expected = runs_.size() * outputs_.size();
-    if (outcome.outputs.size() != expected) return {Verdict::wrong_shape, fmt::format("{} outputs, expected {}", outcome.outputs.size(), expected)};
+    if (outcome.outputs.size() != expected)
+      return {Verdict::wrong_shape, fmt::format("{} outputs, expected {}", outcome.outputs.size(), expected)};
     for (std::size_t i = 0; i < expected; ++i) {
       const std::string& name = outputs_[i % outputs_.size()];
       const Tensor& want = runs_[i / outputs_.size()].values().at(name);
@@ -68,7 +72,8 @@ Judgement Oracle::judge(const Outcome& outcome, int members) {
       while (widen(members)) {
       }
       if (!doubt_.empty()) return {Verdict::inconclusive, doubt_};
-      return {Verdict::wrong_shape, fmt::format("{} is {}, expected {}", name, describe_type(got), describe_type(want))};
+      return {Verdict::wrong_shape,
+              fmt::format("{} is {}, expected {}", name, describe_type(got), describe_type(want))};
     }
     return judge_parts(parts_of(outcome.outputs), members);
   }
@@ -85,7 +90,7 @@ Judgement Oracle::judge(const Outcome& outcome, int members) {
 }
 
 Judgement Oracle::judge_parts(const std::vector<Tensor>& parts, int members) {
-const auto mismatch = [&](Verdict verdict, std::size_t i) -> Judgement {
+  const auto mismatch = [&](Verdict verdict, std::size_t i) -> Judgement {
     return {verdict, fmt::format("{} is {}, expected {}", part_names_[i], describe_type(parts[i]),
                                  describe_type(envelopes_[i].rounded()))};
   };

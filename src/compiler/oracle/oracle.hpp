@@ -19,7 +19,8 @@ inline constexpr int extra_members = 512;
 class Oracle {
  public:
   /// Runs the reference, unless the `first_run` of the graph is given. Throws a NoAnswer.
-  explicit Oracle(const Graph& graph, std::int64_t element_limit = max_elements, std::optional<Interpreter> first_run = {});
+  explicit Oracle(const Graph& graph, std::int64_t element_limit = max_elements,
+                  std::optional<Interpreter> first_run = {});
 
   const Interpreter& reference() const { return runs_.front(); }
   const Values& values() const { return reference().values(); }

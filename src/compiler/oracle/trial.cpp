@@ -1,8 +1,8 @@
 #include "compiler/oracle/trial.hpp"
 
+#include "graph/case_file.hpp"
 #include "graph/proto.hpp"
 #include "graph/validate.hpp"
-#include "graph/case_file.hpp"
 
 namespace jostle {
 Trial::Trial(Graph source, std::int64_t element_limit, std::optional<Interpreter> first_run)

@@ -6,8 +6,10 @@ namespace jostle {
 
 /// A case that is ready to be run on a target and judged.
 struct Trial {
-  /// Runs the reference unless its `first_run` is given, writes the model and validates it. Throws a NoAnswer.
-  explicit Trial(Graph source, std::int64_t element_limit = max_elements, std::optional<Interpreter> first_run = {});
+  /// Runs the reference unless its `first_run` is given, writes the model and validates it. Throws a
+  /// NoAnswer.
+  explicit Trial(Graph source, std::int64_t element_limit = max_elements,
+                 std::optional<Interpreter> first_run = {});
   /// For a model that was validated as the user wrote it.
   Trial(Graph source, std::string source_model);
 

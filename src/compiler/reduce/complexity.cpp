@@ -53,10 +53,10 @@ Complexity complexity_of(const Graph& graph) {
         for (const std::int64_t each : *settings) sum.oddness += oddness_of_setting(each);
       } else if (const auto* body = std::get_if<Body>(&attribute)) {
         for (const auto* ports : {&(*body)->inputs, &(*body)->outputs})
-          sum.attributes_and_operands += ports->size() - std::ranges::count(*ports, Type::undefined, &Port::type);
+          sum.attributes_and_operands +=
+              ports->size() - std::ranges::count(*ports, Type::undefined, &Port::type);
       }
     }
-    
   });
   for (const auto& [name, leaf] : graph.leaves) {
     for (const Tensor& value : leaf.parts()) add_leaf(value, sum);

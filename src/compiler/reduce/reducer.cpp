@@ -7,7 +7,8 @@
 namespace jostle {
 
 Reducer::Reducer(Trial start, StillFails still_fails, int max_attempts)
-    : best_(std::move(start)), complexity_(complexity_of(best_.graph)),
+    : best_(std::move(start)),
+      complexity_(complexity_of(best_.graph)),
       still_fails_(std::move(still_fails)),
       attempts_left_(max_attempts),
       element_limit_(4096) {
@@ -47,8 +48,8 @@ std::vector<std::string> Reducer::leaf_names() const {
   std::vector<std::string> names;
   names.reserve(graph().leaves.size());
   for (const auto& [name, value] : graph().leaves) {
- if (!value.parts().empty()) names.push_back(name);
-}
+    if (!value.parts().empty()) names.push_back(name);
+  }
   return names;
 }
 

@@ -15,6 +15,8 @@ void bypass(Subgraph& body, std::size_t position, const std::string& operand) {
   replace_uses(body.nodes, result, operand);
 }
 
+Body edited(const Subgraph& body, const Change& change);
+
 std::vector<Change> simplifications(const Subgraph& body) {
   std::vector<Change> changes{[](Subgraph& edited) {
     // Declared types and sizes would stop the other reductions from changing them.
@@ -26,7 +28,15 @@ std::vector<Change> simplifications(const Subgraph& body) {
   }};
   for (std::size_t position = 0; position < body.nodes.size(); ++position) {
     for (const std::string& operand : body.nodes[position].uses()) {
-      if (!body.nodes[position].outputs.front().empty()) changes.emplace_back([=](Subgraph& edited) { bypass(edited, position, operand); });
+      if (!body.nodes[position].outputs.front().empty())
+        changes.emplace_back([=](Subgraph& edited) { bypass(edited, position, operand); });
+    }
+    for (const auto& [name, attribute] : body.nodes[position].attributes) {
+      const Body* inner = std::get_if<Body>(&attribute);
+      for (const Change& change : inner != nullptr ? simplifications(**inner) : std::vector<Change>())
+        changes.emplace_back([=, key = name, nested = *inner](Subgraph& outer) {
+          outer.nodes[position].attributes[key] = edited(*nested, change);
+        });
     }
   }
   return changes;
@@ -44,20 +54,43 @@ Body edited(const Subgraph& body, const Change& change) {
 void drop_last_output(Node& node) {
   node.outputs.pop_back();
   for (auto& [name, attribute] : node.attributes) {
-    if (Body* body = std::get_if<Body>(&attribute)) *body = edited(**body, [](Subgraph& each) { each.outputs.pop_back(); });
+    if (Body* body = std::get_if<Body>(&attribute))
+      *body = edited(**body, [](Subgraph& each) { each.outputs.pop_back(); });
   }
 }
 
 bool simplify_once(Reducer& reducer, std::size_t index) {
   const Node node = reducer.graph().nodes[index];
-  if (node.outputs.size() > 1 && reducer.attempt_edit([&](Graph& graph) { drop_last_output(graph.nodes[index]); })) return true;
+  if (node.outputs.size() > 1 &&
+      reducer.attempt_edit([&](Graph& graph) { drop_last_output(graph.nodes[index]); }))
+    return true;
   for (const auto& [name, attribute] : node.attributes) {
     const Body* body = std::get_if<Body>(&attribute);
     for (const Change& change : body != nullptr ? simplifications(**body) : std::vector<Change>()) {
-      if (reducer.attempt_edit([&, key = name](Graph& graph) { graph.nodes[index].attributes[key] = edited(**body, change); })) return true;
+      if (reducer.attempt_edit(
+              [&, key = name](Graph& graph) { graph.nodes[index].attributes[key] = edited(**body, change); }))
+        return true;
     }
   }
   return false;
+}
+
+/// The graph up to the node at `index`, and then one of its bodies. Loops are unrolled instead.
+std::optional<Graph> hoisted(const Trial& trial, std::size_t index, const Subgraph& body) {
+  Graph graph = trial.graph;
+  const Node& node = trial.graph.nodes[index];
+  if (node.op != "If" && node.op != "SequenceMap") return std::nullopt;
+  for (std::size_t i = 0; i < body.inputs.size(); ++i) {
+    const std::span<const Tensor> items = trial.oracle.values().at(node.inputs.at(i)).parts();
+    if (items.empty()) return std::nullopt;
+    graph.leaves[graph.inputs.emplace_back(body.inputs[i].name)] = as_leaf(items.front());
+  }
+  graph.nodes.resize(index);
+  graph.nodes.insert(graph.nodes.end(), body.nodes.begin(), body.nodes.end());
+  graph.outputs.clear();
+  std::ranges::transform(body.outputs, std::back_inserter(graph.outputs), &Port::name);
+  prune(graph);
+  return graph;
 }
 
 }  // namespace
@@ -74,12 +107,21 @@ std::vector<Graph> without_scaffolding(const Trial& trial) {
   }
   if (std::ranges::none_of(graph.nodes, &Node::has_body)) return plainer;
   const std::vector<Node> plain_nodes = Interpreter(graph).plain_nodes();
-  if (std::ranges::count_if(plain_nodes, &Node::has_body) < std::ranges::count_if(graph.nodes, &Node::has_body)) {
+  if (std::ranges::count_if(plain_nodes, &Node::has_body) <
+      std::ranges::count_if(graph.nodes, &Node::has_body)) {
     Graph unrolled = graph;
     unrolled.nodes = plain_nodes;
     for (Node& node : unrolled.nodes) node.outlined = false;
     prune(unrolled);
     plainer.push_back(with_plain_names(unrolled));
+  }
+  // A target also loads the branch that is not taken.
+  for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
+    for (const auto& [name, attribute] : graph.nodes[index].attributes) {
+      const Body* body = std::get_if<Body>(&attribute);
+      if (std::optional<Graph> alone = body != nullptr ? hoisted(trial, index, **body) : std::nullopt)
+        plainer.push_back(std::move(*alone));
+    }
   }
   return plainer;
 }
@@ -87,7 +129,9 @@ std::vector<Graph> without_scaffolding(const Trial& trial) {
 bool reduce_bodies(Reducer& reducer) {
   bool changed = false;
   for (std::size_t index = 0; index < reducer.graph().nodes.size(); ++index) {
-    while (index < reducer.graph().nodes.size() && reducer.graph().nodes[index].has_body() && simplify_once(reducer, index)) changed = true;
+    while (index < reducer.graph().nodes.size() && reducer.graph().nodes[index].has_body() &&
+           simplify_once(reducer, index))
+      changed = true;
   }
   return changed;
 }

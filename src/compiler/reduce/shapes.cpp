@@ -24,8 +24,8 @@ void resize(Graph& graph, const Selector& selects, const Resizing& resizing) {
   edit_leaves(graph, [&](const std::string& name, Tensor& value) {
     if (resizing.lists_follow && is_size_list(value) && !graph.is_input(name)) {
       value.data = at::where(value.data == resizing.from, resizing.to, value.data);
- return;
- }
+      return;
+    }
     for (std::int64_t axis = 0; axis < value.rank(); ++axis) {
       if (value.data.size(axis) != resizing.from || !selects(name, value.rank() - axis)) continue;
       Shape shape = value.shape();
@@ -33,8 +33,8 @@ void resize(Graph& graph, const Selector& selects, const Resizing& resizing) {
       const std::int64_t start = resizing.keep_front ? 0 : resizing.from - resizing.to;
       value.data = resizing.from == 0 ? at::ones(shape, value.data.options())
                                       : value.data.narrow(axis, start, resizing.to).contiguous();
- }
- });
+    }
+  });
 }
 
 bool shrink(Reducer& reducer, const Selector& selects, std::int64_t from) {
@@ -70,7 +70,8 @@ bool remove_axis(Reducer& reducer, const std::string& leaf, std::int64_t from_ba
   return std::ranges::any_of(std::array{true, false}, [&](bool everywhere) {
     return reducer.attempt_edit([&](Graph& graph) {
       edit_leaves(graph, [&](const std::string& name, Tensor& value) {
-        if ((everywhere || name == leaf) && from_back <= value.rank()) value.data = value.data.squeeze(-from_back);
+        if ((everywhere || name == leaf) && from_back <= value.rank())
+          value.data = value.data.squeeze(-from_back);
       });
     });
   });
@@ -90,7 +91,8 @@ bool reduce_shapes(Reducer& reducer) {
   for (const std::string& leaf : reducer.leaf_names()) {
     if (!reducer.graph().leaves.contains(leaf)) continue;
     while (drop_item(reducer, leaf)) changed = true;
-    for (std::int64_t from_back = reducer.graph().leaves.at(leaf).parts().front().rank(); from_back > 0; --from_back) {
+    for (std::int64_t from_back = reducer.graph().leaves.at(leaf).parts().front().rank(); from_back > 0;
+         --from_back) {
       while (shrink_axis(reducer, leaf, from_back)) changed = true;
       changed |= remove_axis(reducer, leaf, from_back);
     }

@@ -9,7 +9,9 @@ struct Heads {
   std::int64_t batch, count, length, width;
   bool packed;
 
-  Shape shape() const { return packed ? Shape{batch, length, count * width} : Shape{batch, count, length, width}; }
+  Shape shape() const {
+    return packed ? Shape{batch, length, count * width} : Shape{batch, count, length, width};
+  }
 };
 
 /// `count` names the attribute that says how a packed operand divides.
@@ -18,37 +20,56 @@ Heads heads_of(const Call& call, std::size_t index, std::string_view count) {
   require(sizes.size() == 3 || sizes.size() == 4, "an operand must have rank 3 or 4");
   if (call[index].numel() == 0) throw Unspecified("an operand is empty");
   const std::int64_t heads = call.integer_or(count, sizes.size() == 4 ? sizes[1] : 0);
-  require(sizes.size() == 4 ? heads == sizes[1] : heads > 0 && sizes[2] % heads == 0, "the number of heads does not suit an operand");
-  return sizes.size() == 4 ? Heads{sizes[0], heads, sizes[2], sizes[3], false} : Heads{sizes[0], heads, sizes[1], sizes[2] / heads, true};
+  require(sizes.size() == 4 ? heads == sizes[1] : heads > 0 && sizes[2] % heads == 0,
+          "the number of heads does not suit an operand");
+  return sizes.size() == 4 ? Heads{sizes[0], heads, sizes[2], sizes[3], false}
+                           : Heads{sizes[0], heads, sizes[1], sizes[2] / heads, true};
 }
 
 void check_attention(const Call& call) {
   const Heads query = heads_of(call, 0, "q_num_heads");
   const Heads key = heads_of(call, 1, "kv_num_heads");
   const Heads value = heads_of(call, 2, "kv_num_heads");
-  require(key.shape() == Heads{query.batch, key.count, key.length, query.width, query.packed}.shape() && query.count % key.count == 0, "K does not suit Q");
-  require(value.shape() == Heads{key.batch, key.count, key.length, value.width, key.packed}.shape(), "V does not suit K");
-  require(call.has(4) == call.has(5) && !(call.has(4) && call.has(6)), "past_key and past_value go together, and without nonpad_kv_seqlen");
-  if (call.has(4) != call.wants(1) || call.has(4) != call.wants(2)) throw Unspecified("the past and the present are meant to be used together");
+  require(key.shape() == Heads{query.batch, key.count, key.length, query.width, query.packed}.shape() &&
+              query.count % key.count == 0,
+          "K does not suit Q");
+  require(value.shape() == Heads{key.batch, key.count, key.length, value.width, key.packed}.shape(),
+          "V does not suit K");
+  require(call.has(4) == call.has(5) && !(call.has(4) && call.has(6)),
+          "past_key and past_value go together, and without nonpad_kv_seqlen");
+  if (call.has(4) != call.wants(1) || call.has(4) != call.wants(2))
+    throw Unspecified("the past and the present are meant to be used together");
   const std::int64_t past = call.has(4) && call[4].dim() == 4 ? call[4].size(2) : 0;
-  require(!call.has(4) || (call[4].sizes().equals({key.batch, key.count, past, key.width}) && call[5].sizes().equals({key.batch, key.count, past, value.width})),
+  require(!call.has(4) || (call[4].sizes().equals({key.batch, key.count, past, key.width}) &&
+                           call[5].sizes().equals({key.batch, key.count, past, value.width})),
           "the past does not suit K and V");
-  require(!call.has(6) || (call[6].sizes().equals({key.batch}) && !any_set((call[6] < 0) | (call[6] > key.length))), "nonpad_kv_seqlen does not suit K");
+  require(!call.has(6) ||
+              (call[6].sizes().equals({key.batch}) && !any_set((call[6] < 0) | (call[6] > key.length))),
+          "nonpad_kv_seqlen does not suit K");
   if (!call.has(3)) return;
-  require(call.type(3) == Type::boolean || call.type(3) == call.type(), "the mask must be bool or have the type of Q");
+  require(call.type(3) == Type::boolean || call.type(3) == call.type(),
+          "the mask must be bool or have the type of Q");
   const std::int64_t total = past + key.length;
-  const std::int64_t covered = call.schema.version >= 24 && call[3].dim() > 0 ? std::min(call[3].size(-1), total) : total;
-  require(broadcasts_into(call[3].sizes(), {query.batch, query.count, query.length, covered}), "the mask does not broadcast to the scores");
+  const std::int64_t covered =
+      call.schema.version >= 24 && call[3].dim() > 0 ? std::min(call[3].size(-1), total) : total;
+  require(broadcasts_into(call[3].sizes(), {query.batch, query.count, query.length, covered}),
+          "the mask does not broadcast to the scores");
 }
 
 void check_rotary_embedding(const Call& call) {
   const Heads heads = heads_of(call, 0, "num_heads");
-  const std::int64_t rotated = call.integer_or("rotary_embedding_dim", 0) == 0 ? heads.width : call.integer("rotary_embedding_dim");
-  require(heads.width % 2 == 0 && rotated % 2 == 0 && rotated > 0 && rotated <= heads.width, "the widths must be even, and fit");
+  const std::int64_t rotated =
+      call.integer_or("rotary_embedding_dim", 0) == 0 ? heads.width : call.integer("rotary_embedding_dim");
+  require(heads.width % 2 == 0 && rotated % 2 == 0 && rotated > 0 && rotated <= heads.width,
+          "the widths must be even, and fit");
   const bool looks_up = call.has(3) && call[1].dim() == 2;
-  require(call[1].sizes() == call[2].sizes() && call[1].sizes().equals(looks_up ? Shape{call[1].size(0), rotated / 2} : Shape{heads.batch, heads.length, rotated / 2}),
+  require(call[1].sizes() == call[2].sizes() &&
+              call[1].sizes().equals(looks_up ? Shape{call[1].size(0), rotated / 2}
+                                              : Shape{heads.batch, heads.length, rotated / 2}),
           "a cache has the wrong shape");
-  require(!call.has(3) || (looks_up && call[3].sizes().equals({heads.batch, heads.length}) && !any_set(call[3] < 0)), "position_ids does not suit X");
+  require(!call.has(3) ||
+              (looks_up && call[3].sizes().equals({heads.batch, heads.length}) && !any_set(call[3] < 0)),
+          "position_ids does not suit X");
 }
 
 Heads draw_heads(Draft& draft) {
@@ -78,7 +99,8 @@ void draw_attention(Draft& draft) {
   if (random.chance(0.5)) {
     Shape mask{query.length, past + key.length};
     if (random.chance(0.6)) mask.insert(mask.begin(), random.chance(0.5) ? query.count : 1);
-    if (mask.size() == 3 && random.chance(0.7)) mask.insert(mask.begin(), random.chance(0.5) ? query.batch : 1);
+    if (mask.size() == 3 && random.chance(0.7))
+      mask.insert(mask.begin(), random.chance(0.5) ? query.batch : 1);
     draft.bind(3, random.chance(0.5) ? Type::boolean : draft.subject_value().type);
     draft.operand(mask);
   } else {
@@ -108,7 +130,8 @@ void draw_rotary_embedding(Draft& draft) {
   draft.flag("interleaved");
   const std::int64_t positions = draft.random.chance(0.6) ? heads.length + draft.random.between(0, 3) : 0;
   for (int cache = 0; cache < 2; ++cache)
-    draft.operand(positions > 0 ? Shape{positions, pairs} : Shape{heads.batch, heads.length, pairs}, Domain::unit);
+    draft.operand(positions > 0 ? Shape{positions, pairs} : Shape{heads.batch, heads.length, pairs},
+                  Domain::unit);
   if (positions > 0) draft.positions({heads.batch, heads.length}, positions);
 }
 
@@ -117,15 +140,18 @@ Results tensor_scatter(const Call& call) {
   const std::int64_t axis = call.axis(rank);
   const bool circular = call.text("mode") == "circular";
   require(circular || call.text("mode") == "linear", "unknown mode");
-  require(axis > 0 && call[1].dim() == rank, "axis cannot be the batch, and update must have the cache's rank");
+  require(axis > 0 && call[1].dim() == rank,
+          "axis cannot be the batch, and update must have the cache's rank");
   Shape shape = call.operand(1).shape();
   const std::int64_t written = std::exchange(shape[axis], call[0].size(axis));
   require(call[0].sizes().equals(shape) && written <= shape[axis], "update does not fit the cache");
-  require(!call.has(2) || call[2].sizes().equals({shape[0]}), "write_indices must have one entry for each sample");
-  if (call[1].numel() == 0) return call[0];
+  require(!call.has(2) || call[2].sizes().equals({shape[0]}),
+          "write_indices must have one entry for each sample");
+  if (call[1].numel() == 0) throw Unspecified("the update is empty");
   at::Tensor places = along_axis(at::arange(written), axis, rank);
   if (call.has(2)) {
-    if (any_set((call[2] < 0) | (call[2] > max_elements))) throw Unspecified("a write index is negative or huge");
+    if (any_set((call[2] < 0) | (call[2] > max_elements)))
+      throw Unspecified("a write index is negative or huge");
     places = places + along_axis(call[2], 0, rank);
   }
   require(circular || !any_set(places >= shape[axis]), "the update runs past the end of the cache");
@@ -147,7 +173,11 @@ Operators attention_operators() {
   using enum Rounding;
   return {
       {.name = "Attention", .rounding = own, .draw = draw_attention, .weight = 0.6, .check = check_attention},
-      {.name = "RotaryEmbedding", .rounding = own, .draw = draw_rotary_embedding, .weight = 0.5, .check = check_rotary_embedding},
+      {.name = "RotaryEmbedding",
+       .rounding = own,
+       .draw = draw_rotary_embedding,
+       .weight = 0.5,
+       .check = check_rotary_embedding},
       {"TensorScatter", moved, tensor_scatter, draw_tensor_scatter, "", 0.5},
   };
 }

@@ -8,7 +8,9 @@ namespace {
 
 using BodyDraft = Draft::BodyDraft;
 
-Tensor scalar_of(Type type, std::int64_t value) { return make_tensor(type, at::scalar_tensor(value, at::kLong)); }
+Tensor scalar_of(Type type, std::int64_t value) {
+  return make_tensor(type, at::scalar_tensor(value, at::kLong));
+}
 
 template <class Kind>
 Kind attribute_or(const Trace& trace, const std::string& name, Kind fallback) {
@@ -32,14 +34,16 @@ std::string stack(Trace& trace, Names slices, std::int64_t axis) {
   if (slices.empty()) throw Unspecified("{}: a scan output has no shape without an iteration", trace.node.op);
   axis = front_axis(axis, trace.value(slices.front()).rank() + 1);
   for (std::string& slice : slices) {
-    slice = trace.schema.opset < 13 ? trace.add("Unsqueeze", {slice}, {{"axes", Shape{axis}}})
-                                    : trace.add("Unsqueeze", {slice, trace.constant({Type::int64, integer_list(Shape{axis})})});
+    slice = trace.schema.opset < 13
+                ? trace.add("Unsqueeze", {slice}, {{"axes", Shape{axis}}})
+                : trace.add("Unsqueeze", {slice, trace.constant({Type::int64, integer_list(Shape{axis})})});
   }
   return trace.add("Concat", std::move(slices), {{"axis", axis}});
 }
 
 /// Takes the results of one iteration: the first ones replace `carried`, and the rest join `scanned`.
-void advance(Trace& trace, std::span<const std::string> results, Names& carried, std::vector<Names>& scanned) {
+void advance(Trace& trace, std::span<const std::string> results, Names& carried,
+             std::vector<Names>& scanned) {
   require(results.size() == carried.size() + scanned.size(), "the body has the wrong number of outputs");
   for (std::size_t i = 0; i < carried.size(); ++i) {
     require(trace.value(results[i]).type == trace.value(carried[i]).type, "a carried value changes its type");
@@ -56,6 +60,7 @@ std::size_t scan_outputs(const Trace& trace, const Names& carried) {
 void unroll_if(Trace& trace) {
   require(trace.node.inputs.size() == 1, "If takes one condition");
   const bool taken = trace.decide(trace.node.inputs.front()) != 0;
+  trace.rehearse(body_of(trace, taken ? "else_branch" : "then_branch"), {});
   trace.finish(trace.run(body_of(trace, taken ? "then_branch" : "else_branch"), {}));
 }
 
@@ -83,9 +88,13 @@ void unroll_loop(Trace& trace) {
   std::string condition = conditional ? inputs[1] : trace.constant(scalar_of(Type::boolean, 1));
   Names carried(inputs.begin() + 2, inputs.end());
   std::vector<Names> scanned(scan_outputs(trace, carried));
-  for (std::int64_t trip = 0; trip < trips && (!conditional || trace.decide(condition) != 0); ++trip) {
+  for (std::int64_t trip = 0;; ++trip) {
     Names arguments{trace.constant(scalar_of(Type::int64, trip)), condition};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
+    if (trip >= trips || (conditional && trace.decide(condition) == 0)) {
+      if (trip == 0) trace.rehearse(body_of(trace, "body"), arguments);
+      break;
+    }
     const Names results = trace.run(body_of(trace, "body"), arguments);
     require(!results.empty(), "the body gives no condition");
     condition = results.front();
@@ -115,9 +124,11 @@ void draw_loop(Draft& draft) {
     const std::string condition = body.input(scalar_of(Type::boolean, 1));
     std::string carried = body.input(draft.subject_value());
     if (random.chance(0.3))
-      carried = body.add("Add", {carried, body.add("Cast", {trip}, {{"to", onnx_code(draft.subject_value().type)}})});
-    Names results{counts ? body.add("Less", {trip, body.constant(scalar_of(Type::int64, random.between(0, 2)))})
-                         : body.add("Identity", {condition}),
+      carried = body.add(
+          "Add", {carried, body.add("Cast", {trip}, {{"to", onnx_code(draft.subject_value().type)}})});
+    Names results{counts
+                      ? body.add("Less", {trip, body.constant(scalar_of(Type::int64, random.between(0, 2)))})
+                      : body.add("Identity", {condition}),
                   body.grow(carried, /*same_shape=*/true)};
     if (scans) results.push_back(body.grow(results.back(), /*same_shape=*/false));
     return results;
@@ -139,7 +150,8 @@ Names scan(Trace& trace, const Names& operands) {
   Names carried(operands.begin(), operands.end() - count);
   const Names wholes(operands.end() - count, operands.end());
   Shape axes = scan_setting(trace, "scan_input_axes", count);
-  const Shape backwards = scan_setting(trace, trace.schema.version < 9 ? "directions" : "scan_input_directions", count);
+  const Shape backwards =
+      scan_setting(trace, trace.schema.version < 9 ? "directions" : "scan_input_directions", count);
   std::int64_t length = 0;
   for (std::int64_t i = 0; i < count; ++i) {
     const at::Tensor& whole = trace.value(wholes[i]).data;
@@ -212,7 +224,8 @@ void draw_scan(Draft& draft) {
   if (axis != 0) draft.set("scan_input_axes", Shape{draft.spelled(axis, rank)});
   draft.maybe(batched ? "directions" : "scan_input_directions", Shape{random.between(0, 1)});
   draft.maybe("scan_output_directions", Shape{random.between(0, 1)});
-  const bool placed = draft.maybe("scan_output_axes", Shape{draft.spelled(random.between(0, rank - 1), rank)});
+  const bool placed =
+      draft.maybe("scan_output_axes", Shape{draft.spelled(random.between(0, rank - 1), rank)});
   draft.body("body", [&](BodyDraft& body) -> Names {
     if (!has_state) return {body.grow(body.input(slice), placed)};
     const std::string before = body.input(slice);
@@ -227,9 +240,27 @@ void draw_scan(Draft& draft) {
 Operators control_operators() {
   using enum Rounding;
   return {
-      {.name = "If", .rounding = moved, .draw = draw_if, .kin = "Subgraph", .weight = 0.5, .subject_input = Operator::result_type, .unroll = unroll_if},
-      {.name = "Loop", .rounding = moved, .draw = draw_loop, .kin = "Subgraph", .weight = 0.4, .subject_input = 2, .unroll = unroll_loop},
-      {.name = "Scan", .rounding = moved, .draw = draw_scan, .kin = "Subgraph", .weight = 0.4, .subject_input = 1, .unroll = unroll_scan},
+      {.name = "If",
+       .rounding = moved,
+       .draw = draw_if,
+       .kin = "Subgraph",
+       .weight = 0.5,
+       .subject_input = Operator::result_type,
+       .unroll = unroll_if},
+      {.name = "Loop",
+       .rounding = moved,
+       .draw = draw_loop,
+       .kin = "Subgraph",
+       .weight = 0.4,
+       .subject_input = 2,
+       .unroll = unroll_loop},
+      {.name = "Scan",
+       .rounding = moved,
+       .draw = draw_scan,
+       .kin = "Subgraph",
+       .weight = 0.4,
+       .subject_input = 1,
+       .unroll = unroll_scan},
   };
 }
 

@@ -36,7 +36,7 @@ Results conv_transpose(const Call& call) {
     axis.output = axis.stride * (axis.input - 1) + extra[i] + axis.extent();
     if (wanted || auto_pad.starts_with("SAME")) {
       const std::int64_t total = axis.output - (wanted ? (*wanted)[i] : axis.input * axis.stride);
-      if (total < (auto_pad.starts_with("SAME") ? 0 : -1))
+      if (total < (auto_pad.starts_with("SAME") || axis.stride == 1 ? 0 : -1))
         throw Unspecified("the output needs negative padding");
       const std::int64_t half = total < 0 ? total : total / 2;
       axis.pad_begin = auto_pad == "SAME_UPPER" ? half : total - half;
@@ -49,8 +49,9 @@ Results conv_transpose(const Call& call) {
   reserve_output(call, call[1].size(1) * call.integer("group"), window);
   const Summation sum(call, call[1].numel() / call[1].size(1));
   const Shape none(window.size(), 0);
-  const at::Tensor full = at::convolution(sum.factor(call[0]), sum.factor(call[1]), {}, column(window, &WindowAxis::stride), none,
-                         column(window, &WindowAxis::dilation), true, none, call.integer("group"));
+  const at::Tensor full =
+      at::convolution(sum.factor(call[0]), sum.factor(call[1]), {}, column(window, &WindowAxis::stride), none,
+                      column(window, &WindowAxis::dilation), true, none, call.integer("group"));
   // Growing first, because the crop at the front may reach into what output_padding adds.
   Shape growth = end;
   for (std::int64_t& count : growth) count = std::max<std::int64_t>(count, 0);
@@ -85,29 +86,40 @@ Results deform_conv(const Call& call) {
   const at::Tensor& x = call[0];
   const std::int64_t groups = call.integer("group");
   const std::int64_t offset_groups = call.integer("offset_group");
-  require(x.size(1) == call[1].size(1) * groups && offset_groups > 0 && x.size(1) % offset_groups == 0, "the channels do not match the groups");
+  require(x.size(1) == call[1].size(1) * groups && offset_groups > 0 && x.size(1) % offset_groups == 0,
+          "the channels do not match the groups");
   const std::int64_t batch = x.size(0);
   const std::int64_t taps = window[0].kernel * window[1].kernel;
   const std::int64_t places = window[0].output * window[1].output;
   require(call[2].sizes().equals({batch, offset_groups * taps * 2, window[0].output, window[1].output}) &&
-              (!call.has(4) || call[4].sizes().equals({batch, offset_groups * taps, window[0].output, window[1].output})),
+              (!call.has(4) ||
+               call[4].sizes().equals({batch, offset_groups * taps, window[0].output, window[1].output})),
           "offset or mask has the wrong shape");
-  if (batch == 0 || any_set(~(call[2].abs() < 0x1p20))) throw Unspecified("the batch is empty, or an offset is NaN or too far out");
-  if (any_set(~x.isfinite())) throw Unspecified("a pixel that is not finite may be read with a weight of zero");
+  if (batch == 0 || any_set(~(call[2].abs() < 0x1p20)))
+    throw Unspecified("the batch is empty, or an offset is NaN or too far out");
+  if (any_set(~x.isfinite()))
+    throw Unspecified("a pixel that is not finite may be read with a weight of zero");
   reserve_output(call, call[1].size(0), window);
 
   const Summation sum(call, 4 * call[1].numel() / call[1].size(0));
-  const at::Tensor offsets = call[2].reshape({batch * offset_groups, window[0].kernel, window[1].kernel, 2, window[0].output, window[1].output});
+  const at::Tensor offsets = call[2].reshape(
+      {batch * offset_groups, window[0].kernel, window[1].kernel, 2, window[0].output, window[1].output});
   const auto coordinate = [&](std::int64_t i) {
     const WindowAxis& axis = window[i];
-    const at::Tensor pixel = offsets.select(3, i) + along_axis(at::arange(axis.kernel) * axis.dilation, 1 + i, 5) +
+    const at::Tensor pixel = offsets.select(3, i) +
+                             along_axis(at::arange(axis.kernel) * axis.dilation, 1 + i, 5) +
                              along_axis(at::arange(axis.output) * axis.stride - axis.pad_begin, 3 + i, 5);
-    return (2 * call.noise.absolute(sum.result(pixel), sum.relative_error()) + 1) / static_cast<double>(axis.input) - 1;
+    return (2 * call.noise.absolute(sum.result(pixel), sum.relative_error()) + 1) /
+               static_cast<double>(axis.input) -
+           1;
   };
   const at::Tensor grid = at::stack({coordinate(1), coordinate(0)}, -1).reshape({-1, taps, places, 2});
-  at::Tensor samples = at::grid_sampler(sum.factor(x).reshape({batch * offset_groups, -1, x.size(2), x.size(3)}), grid, 0, 0, false);
+  at::Tensor samples = at::grid_sampler(
+      sum.factor(x).reshape({batch * offset_groups, -1, x.size(2), x.size(3)}), grid, 0, 0, false);
   if (call.has(4)) samples = samples * sum.factor(call[4]).reshape({-1, 1, taps, places});
-  const at::Tensor y = sum.factor(call[1]).reshape({groups, call[1].size(0) / groups, -1}).matmul(samples.reshape({batch, groups, -1, places}));
+  const at::Tensor y = sum.factor(call[1])
+                           .reshape({groups, call[1].size(0) / groups, -1})
+                           .matmul(samples.reshape({batch, groups, -1, places}));
   return with_bias(call, sum, y.reshape({batch, -1, window[0].output, window[1].output}), 3);
 }
 
@@ -117,7 +129,8 @@ void draw_deform_conv(Draft& draft) {
   const std::int64_t offset_groups = shape[1] % 2 == 0 && draft.maybe("offset_group", 2) ? 2 : 1;
   Shape mask{shape[0], offset_groups * weights[2] * weights[3], window[0].output, window[1].output};
   draft.operand(weights);
-  draft.operand({mask[0], 2 * mask[1], mask[2], mask[3]}, draft.random.chance(0.7) ? Domain::unit : Domain::any);
+  draft.operand({mask[0], 2 * mask[1], mask[2], mask[3]},
+                draft.random.chance(0.7) ? Domain::unit : Domain::any);
   draft.random.chance(0.5) ? draft.operand({channels}) : draft.omit();
   if (draft.random.chance(0.5)) draft.operand(mask);
 }
@@ -128,7 +141,7 @@ Operators convolution_operators() {
   return {
       {"Conv", Rounding::own, conv, draw_conv, "", 5},
       {"ConvTranspose", Rounding::own, conv_transpose, draw_conv, "", 2},
-{"DeformConv", Rounding::own, deform_conv, draw_deform_conv, "", 0.5},
+      {"DeformConv", Rounding::own, deform_conv, draw_deform_conv, "", 0.5},
   };
 }
 

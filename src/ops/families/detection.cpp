@@ -18,16 +18,19 @@ at::Tensor bin_weights(const Call& call, double begin, double end, std::int64_t 
   const std::int64_t ratio = call.integer("sampling_ratio");
   const std::int64_t samples = ratio > 0 ? ratio : static_cast<std::int64_t>(std::ceil(bin));
   call.reserve({bins, samples, pixels});
-  const at::Tensor places = start + (at::arange(bins * samples, at::kDouble) + 0.5) * (bin / static_cast<double>(samples));
-  const at::Tensor noisy = call.noise.absolute(places, static_cast<double>(pixels) * std::max(format_of(call.type()).relative_error, 0x1p-22));
+  const at::Tensor places =
+      start + (at::arange(bins * samples, at::kDouble) + 0.5) * (bin / static_cast<double>(samples));
+  const at::Tensor noisy = call.noise.absolute(
+      places, static_cast<double>(pixels) * std::max(format_of(call.type()).relative_error, 0x1p-22));
   const at::Tensor distances = noisy.clamp(0, pixels - 1).unsqueeze(1) - at::arange(pixels);
   return (1 - distances.abs()).relu().reshape({bins, samples, pixels}).mean(1);
 }
 
 Results roi_align(const Call& call) {
   const at::Tensor& x = call[0];
-  require(x.dim() == 4 && call[1].dim() == 2 && call[1].size(1) == 4 && call[2].sizes().equals({call[1].size(0)}),
-          "X, rois or batch_indices has the wrong shape");
+  require(
+      x.dim() == 4 && call[1].dim() == 2 && call[1].size(1) == 4 && call[2].sizes().equals({call[1].size(0)}),
+      "X, rois or batch_indices has the wrong shape");
   require(!any_set((call[2] < 0) | (call[2] >= x.size(0))), "a batch index is out of range");
   const Shape shape{call[1].size(0), x.size(1), call.integer("output_height"), call.integer("output_width")};
   require(shape[2] > 0 && shape[3] > 0 && call.integer("sampling_ratio") >= 0, "a size is not positive");
@@ -90,22 +93,28 @@ double intersection_over_union(std::span<const double> a, std::span<const double
 
 Results non_max_suppression(const Call& call) {
   const at::Tensor& scores = call[1];
-  require(scores.dim() == 3 && call[0].sizes().equals({scores.size(0), scores.size(2), 4}), "boxes and scores do not match");
-  if (any_set(~(call[0].abs() < 0x1p30)) || any_set(~scores.isfinite())) throw Unspecified("a box or a score is not finite");
+  require(scores.dim() == 3 && call[0].sizes().equals({scores.size(0), scores.size(2), 4}),
+          "boxes and scores do not match");
+  if (any_set(~(call[0].abs() < 0x1p30)) || any_set(~scores.isfinite()))
+    throw Unspecified("a box or a score is not finite");
   const auto threshold = [&](std::size_t index, double fallback) {
     require(!call.has(index) || call[index].numel() == 1, "a threshold must be a scalar");
     return call.has(index) ? call.operand(index).reals().front() : fallback;
   };
   const std::int64_t most = call.has(2) ? call.scalar(2) : 0;
-  require(most >= 0 && threshold(3, 0) >= 0 && threshold(3, 0) <= 1, "the count or iou_threshold is out of range");
-  const double overlap = threshold(3, 0) * (call.noise.active() ? (call.noise.crude() ? 1 + 0x1p-18 : 1 - 0x1p-18) : 1);
+  require(most >= 0 && threshold(3, 0) >= 0 && threshold(3, 0) <= 1,
+          "the count or iou_threshold is out of range");
+  const double overlap =
+      threshold(3, 0) * (call.noise.active() ? (call.noise.crude() ? 1 + 0x1p-18 : 1 - 0x1p-18) : 1);
   const std::int64_t boxes = scores.size(2);
 
   Shape selected;
   for (std::int64_t lane = 0; lane < scores.size(0) * scores.size(1); ++lane) {
     const std::int64_t batch = lane / scores.size(1);
     const std::span<const double> score = call.operand(1).reals().subspan(lane * boxes, boxes);
-    const auto box = [&](std::int64_t i) { return call.operand(0).reals().subspan(4 * (batch * boxes + i), 4); };
+    const auto box = [&](std::int64_t i) {
+      return call.operand(0).reals().subspan(4 * (batch * boxes + i), 4);
+    };
     // Equal scores have no order, so the second reading takes them from the back.
     Shape order = all_axes(boxes);
     if (call.noise.second_reading()) std::ranges::reverse(order);
@@ -113,7 +122,9 @@ Results non_max_suppression(const Call& call) {
     Shape kept;
     for (const std::int64_t i : order) {
       if (std::ssize(kept) == most || score[i] < threshold(4, -HUGE_VAL)) break;
-      const auto hides = [&](std::int64_t other) { return intersection_over_union(box(i), box(other), call.flag("center_point_box")) > overlap; };
+      const auto hides = [&](std::int64_t other) {
+        return intersection_over_union(box(i), box(other), call.flag("center_point_box")) > overlap;
+      };
       if (std::ranges::any_of(kept, hides)) continue;
       kept.push_back(i);
       selected.insert(selected.end(), {batch, lane % scores.size(1), i});

@@ -13,7 +13,8 @@ std::map<char, std::int64_t> axis_sizes(const Call& call, const std::string& equ
   std::map<char, std::int64_t> sizes;
   std::optional<std::int64_t> ellipsis_rank;
   std::string rest = equation.substr(0, equation.find("->")) + ",";
-  require(std::ranges::count(rest, ',') == std::ssize(call.operands), "the equation has another number of operands");
+  require(std::ranges::count(rest, ',') == std::ssize(call.operands),
+          "the equation has another number of operands");
   for (const Tensor& operand : call.operands) {
     std::string term = rest.substr(0, rest.find(','));
     rest.erase(0, term.size() + 1);
@@ -28,12 +29,14 @@ std::map<char, std::int64_t> axis_sizes(const Call& call, const std::string& equ
       const std::int64_t own = operand.data.size(axis);
       std::int64_t& size = sizes.emplace(term[axis], own).first->second;
       require(size == own || size == 1 || own == 1, "the operands differ in the size of an axis");
-      if (size != own && std::isdigit(term[axis]) == 0) throw Unspecified("only an ellipsis is said to broadcast");
+      if (size != own && std::isdigit(term[axis]) == 0)
+        throw Unspecified("only an ellipsis is said to broadcast");
       if (size == 1) size = own;
     }
   }
   const std::size_t arrow = equation.find("->");
-  if (arrow != std::string::npos && ellipsis_rank.value_or(0) > 0 && !mentions(equation.substr(arrow), ellipsis))
+  if (arrow != std::string::npos && ellipsis_rank.value_or(0) > 0 &&
+      !mentions(equation.substr(arrow), ellipsis))
     throw Unspecified("the result leaves out the ellipsis");
   return sizes;
 }
@@ -55,12 +58,14 @@ Results einsum(const Call& call) {
   };
   const at::Tensor exact = contract([](const Tensor& x) { return x.data; });
   if (!is_float(call.type()))
-    return unless_overflow(call, exact, contract([](const Tensor& x) { return x.as_real().abs().clamp_min(1); }));
+    return unless_overflow(call, exact,
+                           contract([](const Tensor& x) { return x.as_real().abs().clamp_min(1); }));
   if (!call.noise.active()) return exact;
   const Summation sum(call, products / std::max<std::int64_t>(exact.numel(), 1));
   // Operands are multiplied and summed in any order, so a partial result may be as large as this.
   const at::Tensor bound = contract([](const Tensor& x) { return x.data.abs().clamp_min(1); });
-  return nan_where(~(bound < format_of(call.type()).max), sum.result(contract([&](const Tensor& x) { return sum.factor(x.data); })));
+  return nan_where(~(bound < format_of(call.type()).max),
+                   sum.result(contract([&](const Tensor& x) { return sum.factor(x.data); })));
 }
 
 class EquationDraft {
@@ -69,11 +74,14 @@ class EquationDraft {
 
   std::string draw() {
     const Shape subject = draft_.subject(0, 5);
-    batch_.assign(subject.begin(), subject.begin() + (random_.chance(0.3) ? random_.between(0, std::ssize(subject)) : 0));
+    batch_.assign(subject.begin(),
+                  subject.begin() + (random_.chance(0.3) ? random_.between(0, std::ssize(subject)) : 0));
     const std::string prefix(batch_.empty() && random_.chance(0.9) ? "" : ellipsis);
     std::string equation = prefix;
-    for (std::size_t axis = batch_.size(); axis < subject.size(); ++axis) equation += letter_for(subject[axis]);
-    for (int more = random_.one_of({0, 1, 1, 1, 2}); more > 0; --more) equation += "," + prefix + add_operand();
+    for (std::size_t axis = batch_.size(); axis < subject.size(); ++axis)
+      equation += letter_for(subject[axis]);
+    for (int more = random_.one_of({0, 1, 1, 1, 2}); more > 0; --more)
+      equation += "," + prefix + add_operand();
     if (random_.chance(0.2)) return equation;
     equation += (random_.chance(0.2) ? " -> " : "->") + prefix;
     for (const std::int64_t i : random_.permutation(std::ssize(axes_))) {
@@ -115,7 +123,8 @@ class EquationDraft {
 }  // namespace
 
 Operators einsum_operators() {
-  return {{"Einsum", Rounding::own, einsum, [](Draft& draft) { draft.set("equation", EquationDraft(draft).draw()); }, "", 1.5}};
+  return {{"Einsum", Rounding::own, einsum,
+           [](Draft& draft) { draft.set("equation", EquationDraft(draft).draw()); }, "", 1.5}};
 }
 
 }  // namespace jostle

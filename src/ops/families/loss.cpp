@@ -10,7 +10,8 @@ void check_loss(const Call& call) {
   Shape samples = call.operand(0).shape();
   samples.erase(samples.begin() + 1);
   require(call[1].sizes().equals(samples), "the target must have one entry for each sample");
-  require(!call.has(2) || call[2].sizes().equals({call[0].size(1)}), "the weights must have one entry for each class");
+  require(!call.has(2) || call[2].sizes().equals({call[0].size(1)}),
+          "the weights must have one entry for each class");
   require(!any_set((call[1] < 0) & (call[1] != call.integer_or("ignore_index", 0))), "a target is negative");
 }
 
@@ -30,7 +31,12 @@ void draw_loss(Draft& draft) {
 Operators loss_operators() {
   Operators operators;
   for (const char* name : {"NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"})
-    operators.push_back({.name = name, .rounding = Rounding::own, .draw = draw_loss, .kin = "Loss", .weight = 0.15, .check = check_loss});
+    operators.push_back({.name = name,
+                         .rounding = Rounding::own,
+                         .draw = draw_loss,
+                         .kin = "Loss",
+                         .weight = 0.15,
+                         .check = check_loss});
   return operators;
 }
 

@@ -1,6 +1,5 @@
 // Matrix products and determinants.
 
-
 #include "ops/families/families.hpp"
 #include "ops/numeric.hpp"
 #include "ops/products.hpp"
@@ -21,7 +20,7 @@ void draw_mat_mul(Draft& draft) {
   const Shape shape = draft.subject_shape(1);
   const bool subject_first = draft.random.chance(0.7);
   const Shape other = draw_factor(draft, shape, subject_first);
-if (subject_first) {
+  if (subject_first) {
     draft.subject();
     draft.operand(other);
   } else {

@@ -51,13 +51,15 @@ Standardized standardize(const Call& call, const at::Tensor& input, const Shape&
   const at::Tensor x = sum.factor(input);
   const at::Tensor exact_mean = x.mean(axes, true);
   const at::Tensor mean = sum.result(exact_mean);
-  const at::Tensor deviation = x - mean;
+  at::Tensor deviation = x - mean;
   // A kernel that computes x a + b, with b = -mean a, cancels there without the variance seeing it.
   const at::Tensor spread = call.noise.crude() ? x - exact_mean : deviation;
   at::Tensor variance = sum.result(spread.square().mean(axes, true));
   // Its text does not define the variance, and its function body subtracts the squared mean.
   if (call.node.op == "GroupNormalization")
     variance = call.noise.absolute(variance, sum.relative_error() * mean.square());
+  // That kernel also rounds each x a on its own.
+  if (call.noise.crude()) deviation = call.noise.absolute(deviation, sum.relative_error() / 4 * x.abs());
   return {deviation / (variance + call.real("epsilon")).sqrt(), mean, variance};
 }
 
@@ -235,7 +237,11 @@ Operators normalization_operators() {
       {"InstanceNormalization", own, group_normalization, draw_channel_normalization},
       {"GroupNormalization", own, group_normalization, draw_channel_normalization, "", 0.3},
       {"LayerNormalization", own, layer_normalization, draw_layer_normalization, "", 1.5},
-      {.name = "RMSNormalization", .rounding = own, .draw = draw_layer_normalization, .weight = 0.7, .check = check_rms_normalization},
+      {.name = "RMSNormalization",
+       .rounding = own,
+       .draw = draw_layer_normalization,
+       .weight = 0.7,
+       .check = check_rms_normalization},
       {"MeanVarianceNormalization", own, nullptr, draw_mean_variance_normalization, "", 0.4},
       {"LpNormalization", own, lp_normalization, draw_lp_normalization},
       {"LRN", own, lrn, draw_lrn},

@@ -73,6 +73,11 @@ void draw_quantization(Draft& draft) {
   }
 }
 
+void check_dynamic_quantization(const Call& call) {
+  if (!any_set(call[0] != 0))
+    throw Unspecified("the formula gives zeros a scale of 0, and ONNX's tests one of 1");
+}
+
 void draw_dynamic_quantization(Draft& draft) {
   draft.filled_subject();
   draft.outputs(3);
@@ -84,7 +89,11 @@ Operators quantization_operators() {
   return {
       {"QuantizeLinear", Rounding::own, quantize, draw_quantization, "", 1.5},
       {"DequantizeLinear", Rounding::function, dequantize, draw_quantization, "", 6},
-{"DynamicQuantizeLinear", Rounding::own, nullptr, draw_dynamic_quantization, "", 0.4},
+      {.name = "DynamicQuantizeLinear",
+       .rounding = Rounding::own,
+       .draw = draw_dynamic_quantization,
+       .weight = 0.4,
+       .check = check_dynamic_quantization},
   };
 }
 

@@ -15,10 +15,12 @@ at::Tensor spread(const Call& call, std::size_t index, const at::Tensor& x, Per 
   if (parameter.numel() == 1 && parameter.dim() <= 1) return parameter.reshape({});
   require(per != Per::tensor && x.dim() >= 2, "the parameter must be a scalar");
   const std::int64_t axis = per == Per::filter ? 0 : x.dim() - (per == Per::row ? 2 : 1);
-  if (parameter.sizes().equals({x.size(axis)}) && (x.dim() == 2 || per == Per::filter)) return along_axis(parameter, axis, x.dim());
+  if (parameter.sizes().equals({x.size(axis)}) && (x.dim() == 2 || per == Per::filter))
+    return along_axis(parameter, axis, x.dim());
   Shape each = x.sizes().vec();
   each[x.dim() - (per == Per::row ? 1 : 2)] = 1;
-  require(per != Per::filter && x.dim() > 2 && parameter.sizes().equals(each), "the parameter has the wrong shape");
+  require(per != Per::filter && x.dim() > 2 && parameter.sizes().equals(each),
+          "the parameter has the wrong shape");
   return parameter;
 }
 
@@ -29,7 +31,8 @@ at::Tensor centred(const Call& call, std::size_t index, std::size_t zero, Per pe
 }
 
 at::Tensor scale_of(const Call& call, std::size_t index, Per per) {
-  require(call[index + 1].sizes() == call[index + 2].sizes() || call[index + 2].numel() == 1, "a scale and its zero point differ in shape");
+  require(call[index + 1].sizes() == call[index + 2].sizes() || call[index + 2].numel() == 1,
+          "a scale and its zero point differ in shape");
   return spread(call, index + 1, call[index], per);
 }
 
@@ -39,12 +42,15 @@ Tensor requantized(const Call& call, const at::Tensor& real) {
   const at::Tensor scale = spread(call, 6, real, Per::tensor);
   const at::Tensor steps = call.noise.relative(real / scale, 2 * format_of(call.type(6)).relative_error);
   const at::Tensor shifted = nan_where(~steps.isfinite(), steps.round() + spread(call, 7, real, Per::tensor));
-  return {type, truncate_to(shifted.clamp(static_cast<double>(min_integer(type)), static_cast<double>(max_integer(type))), type, call.noise)};
+  return {type, truncate_to(shifted.clamp(static_cast<double>(min_integer(type)),
+                                          static_cast<double>(max_integer(type))),
+                            type, call.noise)};
 }
 
 Results mat_mul_integer(const Call& call) {
   check_product(call, call[0], call[1]);
-  return truncate_to(centred(call, 0, 2, Per::row).matmul(centred(call, 1, 3, Per::column)), Type::int32, call.noise);
+  return truncate_to(centred(call, 0, 2, Per::row).matmul(centred(call, 1, 3, Per::column)), Type::int32,
+                     call.noise);
 }
 
 Results qlinear_mat_mul(const Call& call) {
@@ -54,12 +60,14 @@ Results qlinear_mat_mul(const Call& call) {
 }
 
 Results conv_integer(const Call& call) {
-  return truncate_to(convolve(call, centred(call, 0, 2, Per::tensor), centred(call, 1, 3, Per::filter)), Type::int32, call.noise);
+  return truncate_to(convolve(call, centred(call, 0, 2, Per::tensor), centred(call, 1, 3, Per::filter)),
+                     Type::int32, call.noise);
 }
 
 Results qlinear_conv(const Call& call) {
   at::Tensor sums = convolve(call, centred(call, 0, 2, Per::tensor), centred(call, 3, 5, Per::filter));
-  require(!call.has(8) || call[8].sizes().equals({sums.size(1)}), "B must have one entry for each output channel");
+  require(!call.has(8) || call[8].sizes().equals({sums.size(1)}),
+          "B must have one entry for each output channel");
   if (call.has(8)) sums = sums + along_axis(call[8], 1, sums.dim());
   const at::Tensor scale = scale_of(call, 0, Per::tensor) * scale_of(call, 3, Per::filter);
   return requantized(call, nan_where(sums.abs() > INT32_MAX, sums) * along_axis(scale, 1, sums.dim()));
@@ -109,10 +117,10 @@ void draw_convolution(Draft& draft) {
 Operators quantized_product_operators() {
   using enum Rounding;
   return {
-      {"MatMulInteger", own, mat_mul_integer, draw_product, "QuantizedProduct", 1.5},
-      {"QLinearMatMul", own, qlinear_mat_mul, draw_product, "QuantizedProduct", 1.5},
-      {"ConvInteger", own, conv_integer, draw_convolution, "QuantizedProduct", 1.5},
-      {"QLinearConv", own, qlinear_conv, draw_convolution, "QuantizedProduct", 3},
+      {"MatMulInteger", own, mat_mul_integer, draw_product, "MatMul", 1.5},
+      {"QLinearMatMul", own, qlinear_mat_mul, draw_product, "MatMul", 1.5},
+      {"ConvInteger", own, conv_integer, draw_convolution, "QuantizedConv", 1.5},
+      {"QLinearConv", own, qlinear_conv, draw_convolution, "QuantizedConv", 3},
   };
 }
 

@@ -12,7 +12,9 @@ struct Activation {
   double beta = 0;
 };
 
-bool takes_beta(const std::string& name) { return name == "Affine" || name == "ScaledTanh" || name == "HardSigmoid"; }
+bool takes_beta(const std::string& name) {
+  return name == "Affine" || name == "ScaledTanh" || name == "HardSigmoid";
+}
 bool takes_alpha(const std::string& name) {
   return takes_beta(name) || name == "LeakyRelu" || name == "ThresholdedRelu" || name == "Elu";
 }
@@ -46,13 +48,15 @@ std::vector<Activation> activations_of(const Call& call, std::int64_t directions
   for (std::int64_t i = 0; i < directions; ++i) names.insert(names.end(), usual.begin(), usual.end());
   if (call.node.attributes.contains("activations")) {
     const auto& given = call.attribute<Names>("activations");
-    require(given.size() == names.size() || (call.node.op == "RNN" && given.size() == 2), "activations has the wrong length");
+    require(given.size() == names.size() || (call.node.op == "RNN" && given.size() == 2),
+            "activations has the wrong length");
     std::copy_n(given.begin(), names.size(), names.begin());
   }
   std::vector<Activation> activations;
   for (std::size_t i = 0; i < names.size(); ++i) {
     Activation& activation = activations.emplace_back(names[i]);
-    if (takes_alpha(names[i])) activation.alpha = coefficient(call, "activation_alpha", names, i, takes_alpha);
+    if (takes_alpha(names[i]))
+      activation.alpha = coefficient(call, "activation_alpha", names, i, takes_alpha);
     if (takes_beta(names[i])) activation.beta = coefficient(call, "activation_beta", names, i, takes_beta);
   }
   return activations;
@@ -88,8 +92,10 @@ class Cell {
         activations_(activations),
         input_weights_(sum_.factor(call[1][direction]).t()),
         hidden_weights_(sum_.factor(call[2][direction]).t()),
-        biases_(call.has(3) ? sum_.factor(call[3][direction]).reshape({2, -1}) : at::zeros({2, call[1].size(1)}, at::kDouble)),
-        peepholes_(call.has(7) ? sum_.factor(call[7][direction]).reshape({3, -1}) : at::zeros({3, 1}, at::kDouble)) {}
+        biases_(call.has(3) ? sum_.factor(call[3][direction]).reshape({2, -1})
+                            : at::zeros({2, call[1].size(1)}, at::kDouble)),
+        peepholes_(call.has(7) ? sum_.factor(call[7][direction]).reshape({3, -1})
+                               : at::zeros({3, 1}, at::kDouble)) {}
 
   State step(const at::Tensor& x, const State& before) const {
     const at::Tensor hidden = sum_.factor(call_.noise.used(before.hidden, call_.type()));
@@ -97,22 +103,27 @@ class Cell {
     const at::Tensor from_hidden = sum_.result(hidden.mm(hidden_weights_) + biases_[1]);
     if (call_.node.op == "RNN") return {activate(0, from_input + from_hidden)};
     if (call_.node.op == "GRU") return {gru(from_input.chunk(3, 1), from_hidden.chunk(3, 1), hidden)};
-    return lstm((from_input + from_hidden).chunk(4, 1), sum_.factor(call_.noise.used(before.cell, call_.type())));
+    return lstm((from_input + from_hidden).chunk(4, 1),
+                sum_.factor(call_.noise.used(before.cell, call_.type())));
   }
 
  private:
   at::Tensor activate(std::size_t index, at::Tensor x, bool clips = true) const {
-    if (clips && call_.find_attribute("clip") != nullptr) x = x.clamp(-call_.real("clip"), call_.real("clip"));
+    if (clips && call_.find_attribute("clip") != nullptr)
+      x = x.clamp(-call_.real("clip"), call_.real("clip"));
     at::Tensor y = apply(activations_[index], call_.noise.used(x, call_.type()));
     // The formula takes the exponential first, which may overflow.
-    if (call_.noise.crude() && activations_[index].name == "Softplus") y = nan_where(x.exp() > format_of(call_.type()).max, y);
+    if (call_.noise.crude() && activations_[index].name == "Softplus")
+      y = nan_where(x.exp() > format_of(call_.type()).max, y);
     return call_.noise.approximated(sum_.result(y));
   }
 
-  at::Tensor gru(const std::vector<at::Tensor>& input, const std::vector<at::Tensor>& recurrent, const at::Tensor& hidden) const {
+  at::Tensor gru(const std::vector<at::Tensor>& input, const std::vector<at::Tensor>& recurrent,
+                 const at::Tensor& hidden) const {
     const at::Tensor update = activate(0, input[0] + recurrent[0]);
     const at::Tensor reset = activate(0, input[1] + recurrent[1]);
-    const at::Tensor kept = call_.flag("linear_before_reset")
+    const at::Tensor kept =
+        call_.flag("linear_before_reset")
             ? reset * recurrent[2]
             : sum_.factor(reset * hidden).mm(hidden_weights_.chunk(3, 1)[2]) + biases_[1].chunk(3)[2];
     return sum_.term((1 - update) * activate(1, input[2] + sum_.result(kept))) + sum_.term(update * hidden);
@@ -120,7 +131,8 @@ class Cell {
 
   State lstm(const std::vector<at::Tensor>& gates, const at::Tensor& before) const {
     const at::Tensor input = activate(0, gates[0] + peepholes_[0] * before);
-    const at::Tensor forget = call_.flag("input_forget") ? 1 - input : activate(0, gates[2] + peepholes_[2] * before);
+    const at::Tensor forget =
+        call_.flag("input_forget") ? 1 - input : activate(0, gates[2] + peepholes_[2] * before);
     const at::Tensor cell = sum_.term(forget * before) + sum_.term(input * activate(1, gates[3]));
     const at::Tensor output = activate(0, gates[1] + peepholes_[1] * cell);
     // It is open whether `clip` also bounds the cell where that is the input of an activation.
@@ -145,19 +157,29 @@ void check_shapes(const Call& call, const at::Tensor& x, std::int64_t directions
   require(call.integer("hidden_size") == hidden, "hidden_size does not match R");
   require(call.find_attribute("clip") == nullptr || call.real("clip") > 0, "clip must be positive");
   const std::int64_t rows = gate_count(call.node.op) * hidden;
-  const Shape state = call.flag("layout") ? Shape{x.size(1), directions, hidden} : Shape{directions, x.size(1), hidden};
-  const std::array<Shape, 7> shapes{{{directions, rows, x.size(2)}, {directions, rows, hidden}, {directions, 2 * rows}, {x.size(1)}, state, state, {directions, 3 * hidden}}};
+  const Shape state =
+      call.flag("layout") ? Shape{x.size(1), directions, hidden} : Shape{directions, x.size(1), hidden};
+  const std::array<Shape, 7> shapes{{{directions, rows, x.size(2)},
+                                     {directions, rows, hidden},
+                                     {directions, 2 * rows},
+                                     {x.size(1)},
+                                     state,
+                                     state,
+                                     {directions, 3 * hidden}}};
   for (std::size_t i = 1; i <= shapes.size(); ++i) {
-    if (call.has(i) && !call[i].sizes().equals(shapes[i - 1])) throw Invalid("{} has the wrong shape", call.schema.input(i).name);
+    if (call.has(i) && !call[i].sizes().equals(shapes[i - 1]))
+      throw Invalid("{} has the wrong shape", call.schema.input(i).name);
   }
-  require(!call.has(4) || !any_set((call[4] < 0) | (call[4] > x.size(0))), "a sequence length is out of range");
+  require(!call.has(4) || !any_set((call[4] < 0) | (call[4] > x.size(0))),
+          "a sequence length is out of range");
   call.reserve({x.size(0), directions, x.size(1), hidden});
 }
 
 Results recurrent(const Call& call) {
   require(call[0].dim() == 3, "X must have rank 3");
   const std::string& direction = call.text("direction");
-  require(direction == "forward" || direction == "reverse" || direction == "bidirectional", "unknown direction");
+  require(direction == "forward" || direction == "reverse" || direction == "bidirectional",
+          "unknown direction");
   const std::int64_t directions = direction == "bidirectional" ? 2 : 1;
   const auto time_first = [&](const at::Tensor& x) { return call.flag("layout") ? x.transpose(0, 1) : x; };
   const at::Tensor x = time_first(call[0]);
@@ -175,7 +197,8 @@ Results recurrent(const Call& call) {
     const std::size_t each = activations.size() / directions;
     const Cell cell(call, d, std::span(activations).subspan(d * each, each));
     const auto initial = [&](std::size_t index) {
-      return call.has(index) ? time_first(call[index])[d] : at::zeros({x.size(1), call[2].size(2)}, at::kDouble);
+      return call.has(index) ? time_first(call[index])[d]
+                             : at::zeros({x.size(1), call[2].size(2)}, at::kDouble);
     };
     State state{initial(5), initial(6)};
     std::vector<at::Tensor> outputs(steps);
@@ -192,7 +215,8 @@ Results recurrent(const Call& call) {
     last_cell.push_back(at::where(lengths > 0, state.cell, padding));
   }
   const at::Tensor y = at::stack(sequences, 1);
-  return std::vector{call.flag("layout") ? y.permute({2, 0, 1, 3}) : y, time_first(at::stack(last_hidden)), time_first(at::stack(last_cell))};
+  return std::vector{call.flag("layout") ? y.permute({2, 0, 1, 3}) : y, time_first(at::stack(last_hidden)),
+                     time_first(at::stack(last_cell))};
 }
 
 void draw_activations(Draft& draft, std::int64_t directions) {
@@ -223,12 +247,15 @@ void draw_recurrent(Draft& draft) {
   const std::int64_t steps = x[batch_first ? 1 : 0];
   const std::int64_t batch = x[batch_first ? 0 : 1];
   if (steps > 6) throw Misfit("too long");
-  const std::int64_t directions = draft.choice("direction", {"forward", "reverse", "bidirectional"}) == "bidirectional" ? 2 : 1;
+  const std::int64_t directions =
+      draft.choice("direction", {"forward", "reverse", "bidirectional"}) == "bidirectional" ? 2 : 1;
   const std::int64_t hidden = random.one_of({1, 2, 3, 4, 5, 8});
   const std::int64_t rows = gate_count(draft.schema.op) * hidden;
   draft.set("hidden_size", hidden);
   const auto domain = [&] { return random.chance(0.8) ? Domain::unit : Domain::any; };
-  const auto optional = [&](const Shape& shape) { random.chance(0.5) ? draft.operand(shape, domain()) : draft.omit(); };
+  const auto optional = [&](const Shape& shape) {
+    random.chance(0.5) ? draft.operand(shape, domain()) : draft.omit();
+  };
   draft.operand({directions, rows, x[2]}, domain());
   draft.operand({directions, rows, hidden}, domain());
   optional({directions, 2 * rows});

@@ -68,8 +68,11 @@ void draw_grid_sample(Draft& draft) {
 void check_affine_grid(const Call& call) {
   const Shape size = call.required_list("size");
   const std::int64_t axes = std::ssize(size) - 2;
-  require((axes == 2 || axes == 3) && call[0].sizes().equals({size[0], axes, axes + 1}), "theta does not suit size");
+  require((axes == 2 || axes == 3) && call[0].sizes().equals({size[0], axes, axes + 1}),
+          "theta does not suit size");
   if (std::ranges::min(size) < 1) throw Unspecified("the grid is empty");
+  if (call.flag("align_corners") && std::ranges::count(std::span(size).subspan(2), 1) > 0)
+    throw Unspecified("one pixel cannot be both corners");
 }
 
 void draw_affine_grid(Draft& draft) {
@@ -84,8 +87,14 @@ void draw_affine_grid(Draft& draft) {
 }  // namespace
 
 Operators sampling_operators() {
-  return {{"GridSample", Rounding::own, grid_sample, draw_grid_sample, "", 2},
-{.name = "AffineGrid", .rounding = Rounding::own, .draw = draw_affine_grid, .weight = 0.05, .check = check_affine_grid},};
+  return {
+      {"GridSample", Rounding::own, grid_sample, draw_grid_sample, "", 2},
+      {.name = "AffineGrid",
+       .rounding = Rounding::own,
+       .draw = draw_affine_grid,
+       .weight = 0.05,
+       .check = check_affine_grid},
+  };
 }
 
 }  // namespace jostle

@@ -73,12 +73,14 @@ Results split_to_sequence(const Call& call) {
   } else {
     const Shape sizes = call.required_list("split");
     const auto within = [&](std::int64_t size) { return size >= 0 && size <= length; };
-    require(std::ranges::all_of(sizes, within) && std::reduce(sizes.begin(), sizes.end()) == length, "the parts do not add up to the axis");
+    require(std::ranges::all_of(sizes, within) && std::reduce(sizes.begin(), sizes.end()) == length,
+            "the parts do not add up to the axis");
     chunks = call[0].split_with_sizes(sizes, axis);
   }
   std::vector<Tensor> items;
   items.reserve(chunks.size());
-  for (const at::Tensor& chunk : chunks) items.push_back({call.type(), chunk.contiguous(), call.operand(0).computed});
+  for (const at::Tensor& chunk : chunks)
+    items.push_back({call.type(), chunk.contiguous(), call.operand(0).computed});
   return make_sequence(call.type(), std::move(items));
 }
 
@@ -123,7 +125,9 @@ void draw_concat_from_sequence(Draft& draft) {
 void draw_map(Draft& draft) {
   const Tensor sequence = draft.sequence_subject();
   if (sequence.items->empty()) throw Misfit("empty");
-  draft.body("body", [&](Draft::BodyDraft& body) -> Names { return {body.grow(body.input(sequence.items->front()), true)}; });
+  draft.body("body", [&](Draft::BodyDraft& body) -> Names {
+    return {body.grow(body.input(sequence.items->front()), true)};
+  });
 }
 
 Results has_element(const Call& call) { return at::scalar_tensor(call.has(0), at::kBool); }
@@ -133,7 +137,9 @@ Results has_element(const Call& call) { return at::scalar_tensor(call.has(0), at
 Operators sequence_operators() {
   using enum Rounding;
   const auto construct = [](const Call& call) { return make_sequence(call.type(), call.operands); };
-  const auto length = [](const Call& call) { return at::scalar_tensor(std::ssize(items_of(call)), at::kLong); };
+  const auto length = [](const Call& call) {
+    return at::scalar_tensor(std::ssize(items_of(call)), at::kLong);
+  };
   return {
       {"SequenceConstruct", moved, construct, draw_construct, "", 0.5},
       {"SequenceEmpty", moved, empty_sequence, draw_empty, "", 0.03, Operator::result_type},
@@ -143,7 +149,7 @@ Operators sequence_operators() {
       {"SequenceErase", moved, erase, draw_position, "", 0.06},
       {"SequenceLength", own, length, [](Draft& draft) { draft.sequence_subject(); }, "", 0.02},
       {"ConcatFromSequence", moved, concat_from_sequence, draw_concat_from_sequence, "", 0.15},
-      {"SequenceMap", moved, nullptr, draw_map, "", 0.03},
+      {"SequenceMap", moved, nullptr, draw_map, "Subgraph", 0.03},
       {"OptionalHasElement", own, has_element},
       {"OptionalGetElement", moved, [](const Call& call) { return call.operand(0); }},
   };

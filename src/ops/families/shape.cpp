@@ -11,6 +11,9 @@ Results dropout(const Call& call) {
   const bool training = call.has(2) && call.scalar(2) != 0;
   if (training && (!call.has(1) || any_set(call[1] != 0)))
     throw Unspecified("dropout in training mode is random");
+  // The ratio must lie in [0, 1), although it is also said to be ignored.
+  if (call.has(1) && (call[1].dim() > 0 || any_set(~((call[1] >= 0) & (call[1] < 1)))))
+    call.noise.allow_refusal();
   const at::Tensor all = at::ones_like(call[0], at::kBool);
   if (call.schema.version >= 12 || !call.wants(1)) return {call.operand(0), Tensor{Type::boolean, all}};
   // Before opset 12 the mask is open outside training, and before opset 10 it is a float.
@@ -112,6 +115,7 @@ void draw_squeeze(Draft& draft) {
 Results unsqueeze(const Call& call) {
   // Function bodies in ONNX pass a scalar where the text asks for a list.
   const bool scalar = call.has(1) && call[1].dim() == 0;
+  if (scalar && !call.inlined) call.noise.allow_refusal();
   const Shape given = scalar ? Shape{call.scalar(1)} : call.required_list("axes");
   Shape axes = front_axes(given, call[0].dim() + std::ssize(given));
   std::ranges::sort(axes);

@@ -19,9 +19,11 @@ at::Tensor transform(const Call& call, const at::Tensor& x, std::int64_t axis, s
   const at::Tensor signal = real ? x.squeeze(-1) : at::view_as_complex(x.contiguous());
   at::Tensor y;
   if (one_sided) {
-    y = inverse ? at::fft_irfft(signal, n, axis).unsqueeze(-1) : at::view_as_real(at::fft_rfft(signal, n, axis));
+    y = inverse ? at::fft_irfft(signal, n, axis).unsqueeze(-1)
+                : at::view_as_real(at::fft_rfft(signal, n, axis));
   } else {
-    y = at::view_as_real((inverse ? at::fft_ifft(signal, n, axis) : at::fft_fft(signal, n, axis)).resolve_conj());
+    y = at::view_as_real(
+        (inverse ? at::fft_ifft(signal, n, axis) : at::fft_fft(signal, n, axis)).resolve_conj());
   }
   if (!call.noise.active()) return y;
   // The angles reach n turns, and each is rounded. Every element feels the error on the whole signal.
@@ -57,7 +59,8 @@ Results stft(const Call& call) {
   if (!call.has(2) && !call.has(3)) throw Unspecified("nothing gives the length of a frame");
   const std::int64_t step = call.scalar(1);
   const std::int64_t length = call.has(3) ? call.scalar(3) : call[2].numel();
-  require(call[1].dim() == 0 && (!call.has(3) || call[3].dim() == 0), "frame_step and frame_length must be scalars");
+  require(call[1].dim() == 0 && (!call.has(3) || call[3].dim() == 0),
+          "frame_step and frame_length must be scalars");
   require(!call.has(2) || call[2].sizes().equals({length}), "the window is not as long as a frame");
   require(step > 0 && length > 0 && length <= call[0].size(1), "the frames do not fit the signal");
   const at::Tensor frames = call[0].unfold(1, length, std::min(step, call[0].size(1))).transpose(2, 3);
@@ -91,9 +94,16 @@ void draw_window_function(Draft& draft) {
 
 Operators signal_operators() {
   using enum Rounding;
-  Operators operators{{"DFT", own, dft, draw_dft, "Fourier", 1}, {"STFT", own, stft, draw_stft, "Fourier", 1}};
+  Operators operators{{"DFT", own, dft, draw_dft, "Fourier", 1},
+                      {"STFT", own, stft, draw_stft, "Fourier", 1}};
   for (const char* name : {"BlackmanWindow", "HammingWindow", "HannWindow"})
-    operators.push_back({.name = name, .rounding = own, .draw = draw_window_function, .kin = "Window", .weight = 0.05, .subject_input = Operator::result_type, .check = check_window_function});
+    operators.push_back({.name = name,
+                         .rounding = own,
+                         .draw = draw_window_function,
+                         .kin = "Window",
+                         .weight = 0.05,
+                         .subject_input = Operator::result_type,
+                         .check = check_window_function});
   return operators;
 }
 

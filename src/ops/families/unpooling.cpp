@@ -13,16 +13,20 @@ Results col2im(const Call& call) {
   Shape padded;
   for (const WindowAxis& axis : window) {
     require(axis.input > 0 && axis.input <= max_elements, "image_shape is out of range");
-    require(padded.emplace_back(axis.input + axis.pad_begin + axis.pad_end) >= axis.extent(), "a block is larger than the image");
+    require(padded.emplace_back(axis.input + axis.pad_begin + axis.pad_end) >= axis.extent(),
+            "a block is larger than the image");
   }
   const std::int64_t pixels = checked_size(padded, call.element_limit);
   // Where each element of each block lies in the padded image.
   const std::int64_t rank = std::ssize(window);
   at::Tensor places = at::arange(pixels).reshape(padded);
-  for (std::int64_t i = 0; i < rank; ++i) places = places.unfold(i, window[i].extent(), window[i].stride).slice(-1, 0, std::nullopt, window[i].dilation);
+  for (std::int64_t i = 0; i < rank; ++i)
+    places =
+        places.unfold(i, window[i].extent(), window[i].stride).slice(-1, 0, std::nullopt, window[i].dilation);
   const std::int64_t block = checked_size(column(window, &WindowAxis::kernel));
   const std::int64_t blocks = places.numel() / block;
-  require(call[0].dim() == 3 && call[0].size(1) % block == 0 && call[0].size(2) == blocks, "the input does not hold these blocks");
+  require(call[0].dim() == 3 && call[0].size(1) % block == 0 && call[0].size(2) == blocks,
+          "the input does not hold these blocks");
   if (call[0].numel() == 0) throw Unspecified("the input is empty");
   if (!is_float(call.type())) throw Unsupported("the reference lacks Col2Im on other than floats");
 
@@ -30,13 +34,15 @@ Results col2im(const Call& call) {
   call.reserve(padded);
   const Summation sum(call, block);
   const at::Tensor y = at::zeros({padded[0] * padded[1], pixels}, at::kDouble)
-          .index_add(1, places.reshape({blocks, block}).t().flatten(), sum.term(call[0]).reshape({-1, block * blocks}));
+                           .index_add(1, places.reshape({blocks, block}).t().flatten(),
+                                      sum.term(call[0]).reshape({-1, block * blocks}));
   const auto cropped = [&](std::int64_t WindowAxis::* pad) {
     Shape counts = column(window, pad);
     std::ranges::transform(counts, counts.begin(), std::negate());
     return counts;
   };
-  return sum.result(pad_last_axes(y.reshape(padded), cropped(&WindowAxis::pad_begin), cropped(&WindowAxis::pad_end), 0));
+  return sum.result(
+      pad_last_axes(y.reshape(padded), cropped(&WindowAxis::pad_begin), cropped(&WindowAxis::pad_end), 0));
 }
 
 void draw_col2im(Draft& draft) {
@@ -45,7 +51,8 @@ void draw_col2im(Draft& draft) {
   for (std::int64_t& size : image) size = draft.random.between(1, 4);
   const Window window = draw_window(draft, image, WindowUse::convolution);
   const Shape block = column(window, &WindowAxis::kernel);
-  draft.operand({image[0], image[1] * checked_size(block), checked_size(column(window, &WindowAxis::output))});
+  draft.operand(
+      {image[0], image[1] * checked_size(block), checked_size(column(window, &WindowAxis::output))});
   draft.list("image_shape", column(window, &WindowAxis::input));
   draft.list("block_shape", block);
 }
@@ -60,7 +67,8 @@ Results max_unpool(const Call& call) {
   const Window window = read_window(call, call.required_list("kernel_shape"));
   Shape shape = call[0].sizes().slice(0, 2).vec();
   std::ranges::transform(window, std::back_inserter(shape), unpooled_size);
-  if (call.list("output_shape").value_or(shape) != shape) throw Unspecified("the indices may count in output_shape or in the usual shape");
+  if (call.list("output_shape").value_or(shape) != shape)
+    throw Unspecified("the indices may count in output_shape or in the usual shape");
   const std::int64_t size = checked_size(shape, call.element_limit);
   const at::Tensor places = call[1].flatten();
   require(!any_set((places < 0) | (places >= size)), "an index is out of range");

@@ -8,15 +8,19 @@ namespace {
 
 constexpr int tries_per_node = 100;
 
-const Names unary{"Relu", "LeakyRelu", "Sigmoid", "Tanh", "Softplus", "Erf", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Ceil", "Floor",
-                  "Round", "Sqrt", "Log", "Exp", "Reciprocal", "Abs", "Neg", "Not", "Softmax"};
-const Names binary{"Add", "Sub", "Mul", "Div", "Pow", "Max", "Min", "Equal", "Greater", "Less", "And", "Or", "Xor", "Concat", "MatMul"};
-const Names configured{"Conv", "MaxPool", "AveragePool", "BatchNormalization", "PRelu", "Clip", "Cast", "Transpose"};
+const Names unary{"Relu", "LeakyRelu", "Sigmoid",    "Tanh", "Softplus", "Erf",   "Sin",    "Cos",
+                  "Tan",  "Asin",      "Acos",       "Atan", "Ceil",     "Floor", "Round",  "Sqrt",
+                  "Log",  "Exp",       "Reciprocal", "Abs",  "Neg",      "Not",   "Softmax"};
+const Names binary{"Add",     "Sub",  "Mul", "Div", "Pow", "Max",    "Min",   "Equal",
+                   "Greater", "Less", "And", "Or",  "Xor", "Concat", "MatMul"};
+const Names configured{"Conv",  "MaxPool", "AveragePool", "BatchNormalization",
+                       "PRelu", "Clip",    "Cast",        "Transpose"};
 
 class Stitcher {
  public:
   explicit Stitcher(Recipe& recipe) : growing_(recipe), sketch_(growing_), random_(recipe.random) {
-    const Shape shape{random_.between(1, 2), random_.between(1, 8), random_.between(1, 16), random_.between(1, 16)};
+    const Shape shape{random_.between(1, 2), random_.between(1, 8), random_.between(1, 16),
+                      random_.between(1, 16)};
     values_.push_back(sketch_.input(uniform_values(random_, Type::float32, shape, 0, 1)));
   }
 
@@ -42,23 +46,32 @@ class Stitcher {
 
     const std::string& op = binary[choice];
     const Type type = sketch_.value(x).type;
-    if (!contains(growing_.recipe().repertoire.menu(sketch_.opset(), type), find_operator(op)) || (op == "Div" && !is_float(type))) throw Misfit("type");
+    if (!contains(growing_.recipe().repertoire.menu(sketch_.opset(), type), find_operator(op)) ||
+        (op == "Div" && !is_float(type)))
+      throw Misfit("type");
     Shape shape = sketch_.shape(x);
     if (op == "MatMul") shape[2] = shape[3];
     const std::string other = aligned(random_.pick(values_), shape, type, room - 1);
-    return sketch_.add(op, {x, other}, op == "Concat" ? Attributes{{"axis", random_.between(0, 3)}} : Attributes());
+    return sketch_.add(op, {x, other},
+                       op == "Concat" ? Attributes{{"axis", random_.between(0, 3)}} : Attributes());
   }
 
   /// An operator that could change the shape gets attributes that keep it.
   std::string apply_configured(const std::string& op, const std::string& x) {
     const Tensor& value = sketch_.value(x);
     const std::int64_t channels = value.data.size(1);
-    const auto weight = [&](const Shape& shape) { return sketch_.constant(uniform_values(random_, value.type, shape, 0.1, 1)); };
+    const auto weight = [&](const Shape& shape) {
+      return sketch_.constant(uniform_values(random_, value.type, shape, 0.1, 1));
+    };
     if (op == "Conv") return sketch_.add(op, {x, weight({channels, channels, 1, 1}), weight({channels})});
-    if (op == "BatchNormalization") return sketch_.add(op, {x, weight({channels}), weight({channels}), weight({channels}), weight({channels})});
+    if (op == "BatchNormalization")
+      return sketch_.add(op,
+                         {x, weight({channels}), weight({channels}), weight({channels}), weight({channels})});
     if (op == "PRelu") return sketch_.add(op, {x, weight({})});
     if (op == "Clip") return sketch_.add(op, {x}, {{"min", -1.5}, {"max", 1.5}});
-    if (op == "Cast") return sketch_.cast(x, random_.one_of({Type::float32, Type::float64, Type::int32, Type::int64, Type::boolean}));
+    if (op == "Cast")
+      return sketch_.cast(
+          x, random_.one_of({Type::float32, Type::float64, Type::int32, Type::int64, Type::boolean}));
     if (op == "Transpose") return sketch_.add(op, {x}, {{"perm", Shape{0, 1, 3, 2}}});
     return sketch_.add(op, {x}, {{"kernel_shape", Shape{1, 1}}});
   }
@@ -67,7 +80,8 @@ class Stitcher {
   std::string aligned(std::string x, const Shape& shape, Type type, int room) {
     const Shape own = sketch_.shape(x);
     Shape pads(8, 0);
-    for (std::size_t axis = 0; axis < 4; ++axis) pads[4 + axis] = std::max<std::int64_t>(shape[axis] - own[axis], 0);
+    for (std::size_t axis = 0; axis < 4; ++axis)
+      pads[4 + axis] = std::max<std::int64_t>(shape[axis] - own[axis], 0);
     const bool casts = sketch_.value(x).type != type;
     const bool slices = !std::ranges::equal(own, shape, std::less_equal());
     const bool is_padded = std::ranges::max(pads) > 0;

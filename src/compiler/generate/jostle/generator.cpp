@@ -29,24 +29,30 @@ std::unique_ptr<Strategy> make_jostle(const Repertoire& repertoire, const UserMo
 }
 
 void Generator::observe(const Trial& trial, const Outcome& /*outcome*/, bool wasted) {
-  if (repertoire_.policy.avoid_known) avoidance_.record(features_of(trial.graph, trial.oracle.values()), wasted);
+  if (repertoire_.policy.avoid_known)
+    avoidance_.record(features_of(trial.graph, trial.oracle.values()), wasted);
 }
 
 int Generator::draw_opset(Random& random) const {
   const std::vector<int>& opsets = repertoire_.opsets();
   const std::int64_t last = std::ssize(opsets) - 1;
-  const std::int64_t first = random.chance(repertoire_.policy.old_opset_chance) ? 0 : std::max<std::int64_t>(last + 1 - current_opsets, 0);
+  const std::int64_t first = random.chance(repertoire_.policy.old_opset_chance)
+                                 ? 0
+                                 : std::max<std::int64_t>(last + 1 - current_opsets, 0);
   // The better of two draws, since the oldest opsets have the fewest operators.
-  return opsets[std::max(random.between(first, last), first == 0 && random.chance(0.5) ? random.between(0, last) : first)];
+  return opsets[std::max(random.between(first, last),
+                         first == 0 && random.chance(0.5) ? random.between(0, last) : first)];
 }
 
 Type Generator::draw_type(Random& random, int opset) const {
-  if (!repertoire_.menu(opset, Type::float32).empty() && random.chance(repertoire_.policy.float32_chance)) return Type::float32;
+  if (!repertoire_.menu(opset, Type::float32).empty() && random.chance(repertoire_.policy.float32_chance))
+    return Type::float32;
   // The more operators a type has, the more there is to test on it.
   std::vector<double> weights;
   weights.reserve(all_types.size());
   for (const Type type : all_types)
-    weights.push_back(std::pow(repertoire_.menu(opset, type).size(), 2) * (type == Type::float32 ? 0.001 : 1));
+    weights.push_back(std::pow(repertoire_.menu(opset, type).size(), 2) *
+                      (type == Type::float32 ? 0.001 : 1));
   return all_types[random.weighted(weights)];
 }
 
@@ -55,7 +61,8 @@ std::optional<Evaluated> Generator::draw_start(Recipe& recipe) const {
   Random& random = recipe.random;
   if (!models_.empty() && random.chance(policy.corpus_chance))
     return mutate(evaluate(models_.piece(random, policy.nodes), recipe), recipe, /*at_least=*/0);
-  if (!pool_.empty() && random.chance(policy.saved_chance)) return mutate(thinned(pool_.draw(random), recipe), recipe, 1);
+  if (!pool_.empty() && random.chance(policy.saved_chance))
+    return mutate(thinned(pool_.draw(random), recipe), recipe, 1);
   if (random.chance(policy.function_body_chance)) return mutate(draw_function_body(recipe), recipe, 0);
   if (random.chance(policy.motif_chance)) return mutate(draw_motif(recipe), recipe, 0);
   return std::nullopt;
@@ -69,14 +76,16 @@ Trial Generator::attempt(Random& random) {
   if (avoidance_.is_active()) recipe.avoidance = &avoidance_;
 
   std::optional<Evaluated> start = draw_start(recipe);
-  if (start && recipe.avoidance != nullptr && random.chance(avoidance_.rejection_chance(features_of(start->graph, start->run.values()))))
+  if (start && recipe.avoidance != nullptr &&
+      random.chance(avoidance_.rejection_chance(features_of(start->graph, start->run.values()))))
     throw Misfit("it would most likely show a known finding");
   GrowingGraph growing = start ? GrowingGraph(recipe, std::move(*start)) : GrowingGraph(recipe);
   if (growing.grow_to(policy.nodes) && random.chance(policy.local_function_chance)) growing.outline_some();
   if (!growing.grow_to(policy.nodes)) throw Misfit("no operator fits");
 
   auto [graph, run] = std::move(growing).finish();
-  if (graph.size() < policy.nodes || (policy.exact_nodes && graph.size() > policy.nodes)) throw Misfit("the wrong number of nodes");
+  if (graph.size() < policy.nodes || (policy.exact_nodes && graph.size() > policy.nodes))
+    throw Misfit("the wrong number of nodes");
   // Many tools that read cases know only tensors, so sequences stay inside wherever the operators allow it.
   const auto is_sequence = [&](const std::string& name) { return run.values().at(name).is_sequence(); };
   if (repertoire_.allows("SequenceAt") && repertoire_.allows("SequenceConstruct") &&

@@ -10,7 +10,8 @@ namespace jostle {
 /// start is mutated, and then grown to the wanted size.
 class Generator final : public Strategy {
  public:
-  Generator(const Repertoire& repertoire, const UserModels& models) : repertoire_(repertoire), models_(models) {}
+  Generator(const Repertoire& repertoire, const UserModels& models)
+      : repertoire_(repertoire), models_(models) {}
 
   void observe(const Trial& trial, const Outcome& outcome, bool wasted) override;
   void adopt(const Files& saved, bool in_optimizer) override { pool_.add(saved, in_optimizer); }

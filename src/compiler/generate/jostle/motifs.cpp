@@ -15,12 +15,22 @@ Evaluated quantized(const Evaluated& plain, Recipe& recipe) {
   return evaluate(std::move(edit.graph), recipe);
 }
 
+void hide_leading_sizes(Graph& graph) {
+  for (const std::string& name : graph.inputs) {
+    const Tensor& input = graph.leaves.at(name);
+    if (input.rank() < 2) continue;
+    graph.symbols[name] = {"batch", "length"};
+    graph.symbols[name].resize(input.rank());
+  }
+}
+
 }  // namespace
 
 const std::vector<Motif>& all_motifs() {
   static const std::vector<Motif> motifs = [] {
     std::vector<Motif> all;
-    for (const auto family : {activation_motifs, layer_motifs, layout_motifs, transformer_motifs}) std::ranges::copy(family(), std::back_inserter(all));
+    for (const auto family : {activation_motifs, layer_motifs, layout_motifs, transformer_motifs})
+      std::ranges::copy(family(), std::back_inserter(all));
     return all;
   }();
   return motifs;
@@ -28,13 +38,21 @@ const std::vector<Motif>& all_motifs() {
 
 Evaluated write_motif(const Motif& motif, Recipe& recipe) {
   const int newest = recipe.repertoire.support.max_opset;
-  if (recipe.opset < oldest_motif_opset) recipe.opset = static_cast<int>(recipe.random.between(std::min(oldest_motif_opset, newest), newest));
+  if (recipe.opset < oldest_motif_opset)
+    recipe.opset = static_cast<int>(recipe.random.between(std::min(oldest_motif_opset, newest), newest));
+  const bool as_traced = motif.traced && recipe.random.chance(0.7);
+  if (as_traced) recipe.opset = std::min(newest, recipe.random.one_of({11, 12}));
   const bool quantizes = recipe.random.chance(motif.quantized_chance);
-  if (quantizes || !(is_float(recipe.main_type) || motif.any_type)) recipe.main_type = Type::float32;
+  if (quantizes || as_traced || !(is_float(recipe.main_type) || motif.any_type))
+    recipe.main_type = Type::float32;
   GrowingGraph growing(recipe);
   Sketch sketch(growing);
   motif.write(sketch);
   Evaluated written = std::move(growing).finish();
+  // Exposing a value is for the mutators, or a long motif would hardly ever come out whole.
+  std::erase_if(written.graph.outputs,
+                [&](const std::string& name) { return written.graph.is_consumed(name); });
+  if (as_traced) hide_leading_sizes(written.graph);
   if (written.run.notes().refusals() > 0 || written.graph.size() == 0) throw Misfit("a target may refuse it");
   return quantizes ? quantized(written, recipe) : written;
 }

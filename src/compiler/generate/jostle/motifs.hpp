@@ -1,5 +1,5 @@
-// Motifs: the patterns that real models are made of, and that optimisers therefore rewrite. Each is written as
-// exporters write it. The mutators make the near misses.
+// Motifs: the patterns that real models are made of, and that optimisers therefore rewrite. Each is written
+// as exporters write it. The mutators make the near misses.
 #pragma once
 
 #include "compiler/generate/sketch.hpp"
@@ -14,6 +14,9 @@ struct Motif {
   bool any_type = false;
   /// The chance that one of its nodes is then quantised.
   double quantized_chance = 0;
+  /// Whether it is mostly met as tracing exporters wrote it: in opset 11 or 12, with a symbolic batch and
+  /// length.
+  bool traced = false;
 };
 
 std::span<const Motif> activation_motifs();

@@ -17,12 +17,14 @@ const Mutator& draw_mutator(Random& random) {
 
 Evaluated evaluate(Graph graph, Recipe& recipe) {
   prune(graph);
-  if (graph.size() == 0 || graph.opset > recipe.repertoire.support.max_opset) throw Misfit("no node, or too new");
+  if (graph.size() == 0 || graph.opset > recipe.repertoire.support.max_opset)
+    throw Misfit("no node, or too new");
   if (recipe.policy.exact_nodes && graph.size() > recipe.policy.nodes) throw Misfit("too many nodes");
   Interpreter run(graph, max_start_elements);
   if (run.notes().refusals() > 0) throw Misfit("a target may refuse it");
   for (const Node& node : graph.nodes) {
-    if (!recipe.repertoire.admits(node, graph.opset, run.values())) throw Misfit("{} is not to be drawn", node.op);
+    if (!recipe.repertoire.admits(node, graph.opset, run.values()))
+      throw Misfit("{} is not to be drawn", node.op);
   }
   recipe.opset = graph.opset;
   recipe.main_type = run.values().at(graph.outputs.front()).type;
@@ -57,7 +59,8 @@ std::pair<std::string, std::size_t> Edit::some_operand() {
   const std::size_t position = some_node();
   const Names& inputs = graph.nodes[position].inputs;
   // Later operands are mostly axes and sizes.
-  const std::string name = inputs.empty() ? "" : inputs[std::min(random.bits() % inputs.size(), random.bits() % inputs.size())];
+  const std::string name =
+      inputs.empty() ? "" : inputs[std::min(random.bits() % inputs.size(), random.bits() % inputs.size())];
   if (name.empty() || values.at(name).is_sequence()) throw Misfit("no operand");
   return {name, position};
 }
@@ -69,14 +72,17 @@ std::pair<const std::string, Tensor>& Edit::some_leaf() {
   return leaf;
 }
 
-std::string Edit::constant(const Tensor& value) { return graph.leaves.emplace(new_name(), value).first->first; }
+std::string Edit::constant(const Tensor& value) {
+  return graph.leaves.emplace(new_name(), value).first->first;
+}
 
 std::string Edit::insert(std::size_t& position, Node node, Type type) {
   const Schema* schema = find_schema(node.op, graph.opset);
   if (schema == nullptr) throw Misfit("opset {} has no {}", graph.opset, node.op);
   respell(node, *schema, type, [&](const Tensor& value) { return constant(value); });
   node.outputs = {new_name()};
-  return graph.nodes.insert(graph.nodes.begin() + static_cast<std::ptrdiff_t>(position++), std::move(node))->outputs.front();
+  return graph.nodes.insert(graph.nodes.begin() + static_cast<std::ptrdiff_t>(position++), std::move(node))
+      ->outputs.front();
 }
 
 }  // namespace jostle

@@ -7,12 +7,14 @@ namespace {
 /// Before it, axes and indices cannot count from the back.
 constexpr int first_modern_opset = 11;
 
-/// Draws a node on the value `subject`, and adds its leaves to the graph. Any operator will do if `op` is null.
+/// Draws a node on the value `subject`, and adds its leaves to the graph. Any operator will do if `op` is
+/// null.
 Node draw_donor(Edit& edit, const std::string& subject, const Operator* op) {
   const Tensor& value = edit.values.at(subject);
   if (op == nullptr) op = edit.recipe.draw_operator(value);
   GrowingGraph growing(edit.recipe, edit.graph);
-  if (op == nullptr || !op->draw || !growing.try_node(*op, growing.borrow(subject, value))) throw Misfit("no node");
+  if (op == nullptr || !op->draw || !growing.try_node(*op, growing.borrow(subject, value)))
+    throw Misfit("no node");
   const Graph& donor = growing.graph();
   edit.graph.leaves.insert(donor.leaves.begin(), donor.leaves.end());
   edit.graph.inputs.insert(edit.graph.inputs.end(), donor.inputs.begin(), donor.inputs.end());
@@ -37,7 +39,8 @@ void swap_operands(Edit& edit) {
 /// Takes one attribute from a fresh draw of the operator, which knows the values that it can have.
 void change_attribute(Edit& edit) {
   Node& node = edit.graph.nodes[edit.some_node()];
-  if (node.inputs.empty() || node.inputs.front().empty() || node.has_body()) throw Misfit("nothing to change");
+  if (node.inputs.empty() || node.inputs.front().empty() || node.has_body())
+    throw Misfit("nothing to change");
   const Node donor = draw_donor(edit, node.inputs.front(), find_operator(node.op));
   Names names;
   for (const Node* each : {&std::as_const(node), &donor}) {
@@ -51,8 +54,20 @@ void change_attribute(Edit& edit) {
 
 /// Sets a switch that is off by default, or the reverse.
 void flip_switch(Edit& edit) {
-  static const Names switches{"keepdims", "allowzero", "transA", "transB", "ceil_mode", "count_include_pad", "noop_with_empty_axes",
-                              "select_last_index", "exclusive", "reverse", "upper", "largest", "align_corners", "exclude_outside"};
+  static const Names switches{"keepdims",
+                              "allowzero",
+                              "transA",
+                              "transB",
+                              "ceil_mode",
+                              "count_include_pad",
+                              "noop_with_empty_axes",
+                              "select_last_index",
+                              "exclusive",
+                              "reverse",
+                              "upper",
+                              "largest",
+                              "align_corners",
+                              "exclude_outside"};
   std::vector<std::pair<Node*, std::string>> found;
   for (Node& node : edit.graph.nodes) {
     for (const auto& [name, fallback] : find_schema(node.op, edit.graph.opset)->attributes) {
@@ -61,7 +76,8 @@ void flip_switch(Edit& edit) {
   }
   if (found.empty()) throw Misfit("no switch");
   const auto& [node, name] = edit.random.pick(found);
-  const Attribute fallback = find_schema(node->op, edit.graph.opset)->attributes.at(name).value_or(std::int64_t{0});
+  const Attribute fallback =
+      find_schema(node->op, edit.graph.opset)->attributes.at(name).value_or(std::int64_t{0});
   auto& value = std::get<std::int64_t>(node->attributes.emplace(name, fallback).first->second);
   value = value == 0 ? 1 : 0;
 }
@@ -79,14 +95,16 @@ void change_constant(Edit& edit) {
   Random& random = edit.random;
   Tensor& value = edit.some_leaf().second;
   if (value.size() == 0) throw Misfit("empty");
-  if (!is_size_list(value) && (value.size() > 1 ? random.chance(0.6) : is_float(value.type) && random.chance(0.2))) {
+  if (!is_size_list(value) &&
+      (value.size() > 1 ? random.chance(0.6) : is_float(value.type) && random.chance(0.2))) {
     value = edit.recipe.leaves.values(value.type, value.shape(), Domain::any);
     return;
   }
   const at::Tensor data = value.as_real().flatten().clone();
   double& number = data.data_ptr<double>()[random.bits() % value.size()];
   if (is_float(value.type)) {
-    number = random.one_of({0.0, 1.0, -number, 2 * number, number / 2, number + 1, number * (1 + 0x1p-6), number * (1 + 0x1p-12)});
+    number = random.one_of({0.0, 1.0, -number, 2 * number, number / 2, number + 1, number * (1 + 0x1p-6),
+                            number * (1 + 0x1p-12)});
   } else {
     if (any_set(data.abs() > 0x1p30)) throw Misfit("too large to count with");
     number = random.one_of({0.0, 1.0, -1.0, number + 1, number - 1, -number});
@@ -104,9 +122,12 @@ Tensor& some_data_leaf(Edit& edit) {
     if (use == node.inputs.end() || use == node.inputs.begin()) continue;
     const Schema& schema = *find_schema(node.op, edit.graph.opset);
     const Formal& formal = schema.input(use - node.inputs.begin());
-    const bool is_like_first = formal.type_parameter == schema.input(0).type_parameter || formal.type_parameter == schema.output(0).type_parameter;
-    const bool is_data = (is_like_first && !mentions(node.op, "uantizeLinear") && !node.op.starts_with("QLinear") && (!formal.optional || value.rank() > 0 || node.op == "Gemm")) ||
-                         node.op == "Pow" || node.op == "Gather";
+    const bool is_like_first = formal.type_parameter == schema.input(0).type_parameter ||
+                               formal.type_parameter == schema.output(0).type_parameter;
+    const bool is_data =
+        (is_like_first && !mentions(node.op, "uantizeLinear") && !node.op.starts_with("QLinear") &&
+         (!formal.optional || value.rank() > 0 || node.op == "Gemm")) ||
+        node.op == "Pow" || node.op == "Gather";
     if (!is_data) throw Misfit("a parameter");
   }
   return value;
@@ -151,14 +172,16 @@ void change_size(Edit& edit) {
     Shape grown = value.shape();
     std::ranges::replace(grown, from, to);
     checked_size(grown, max_start_elements);
-    value = is_size_list(value) ? Tensor{value.type, at::where(value.data == from, to, value.data)} : resized(value, from, to);
+    value = is_size_list(value) ? Tensor{value.type, at::where(value.data == from, to, value.data)}
+                                : resized(value, from, to);
   }
 }
 
 void change_type(Edit& edit) {
   const Type from = edit.some_leaf().second.type;
   const bool stays_float = is_float(from) && edit.random.chance(0.7);
-  const Type to = all_types[edit.random.between(is_float(from) ? 0 : 4, stays_float ? 3 : std::ssize(all_types) - 1)];
+  const Type to =
+      all_types[edit.random.between(is_float(from) ? 0 : 4, stays_float ? 3 : std::ssize(all_types) - 1)];
   if (to == from) throw Misfit("the same type");
   retype(edit.graph, from, to, /*casts_too=*/true);
 }
@@ -193,8 +216,12 @@ void insert_node(Edit& edit) {
 void insert_no_op(Edit& edit) {
   auto [operand, position] = edit.some_operand();
   const Tensor& value = edit.values.at(operand);
-  const auto number = [&](double given) { return edit.constant(make_tensor(value.type, at::full(Shape(edit.random.between(0, 1) * value.rank(), 1), given))); };
-  const std::string op = edit.random.one_of({"Identity", "Identity", "Dropout", "Cast", "Add", "Sub", "Mul", "Div", "Reshape", "Expand", "Transpose", "Slice", "Concat"});
+  const auto number = [&](double given) {
+    return edit.constant(
+        make_tensor(value.type, at::full(Shape(edit.random.between(0, 1) * value.rank(), 1), given)));
+  };
+  const std::string op = edit.random.one_of({"Identity", "Identity", "Dropout", "Cast", "Add", "Sub", "Mul",
+                                             "Div", "Reshape", "Expand", "Transpose", "Slice", "Concat"});
   Node node{op, {operand}};
   if (op == "Cast") node.attributes["to"] = onnx_code(value.type);
   if (op == "Add" || op == "Sub") node.inputs.push_back(number(0));
@@ -217,7 +244,8 @@ void change_binding(Edit& edit) {
 void compute_sizes(Edit& edit) {
   std::size_t position = edit.some_node();
   const Names inputs = edit.graph.nodes[position].inputs;
-  if (inputs.size() < 2 || inputs[0].empty() || !edit.graph.leaves.contains(inputs.back()) || !is_size_list(edit.values.at(inputs.back())))
+  if (inputs.size() < 2 || inputs[0].empty() || !edit.graph.leaves.contains(inputs.back()) ||
+      !is_size_list(edit.values.at(inputs.back())))
     throw Misfit("no list of sizes");
   const Shape shape = edit.values.at(inputs[0]).shape();
   const auto add = [&](Node node) { return edit.insert(position, std::move(node), Type::int64); };
@@ -239,13 +267,14 @@ void compute_sizes(Edit& edit) {
 void change_opset(Edit& edit) {
   Graph& graph = edit.graph;
   const int newest = edit.recipe.repertoire.support.max_opset;
-  graph.opset = static_cast<int>(edit.random.between(std::min({graph.opset, first_modern_opset, newest}), newest));
+  graph.opset =
+      static_cast<int>(edit.random.between(std::min({graph.opset, first_modern_opset, newest}), newest));
   for (Node& node : graph.nodes) {
     const Schema* schema = find_schema(node.op, graph.opset);
-    if (schema == nullptr)
-      throw Misfit("the opset lacks this form of {}", node.op);
+    if (schema == nullptr) throw Misfit("the opset lacks this form of {}", node.op);
     if (!node.inputs.empty() && !node.inputs[0].empty())
-      respell(node, *schema, edit.values.at(node.inputs[0]).type, [&](const Tensor& value) { return edit.constant(value); });
+      respell(node, *schema, edit.values.at(node.inputs[0]).type,
+              [&](const Tensor& value) { return edit.constant(value); });
   }
 }
 

@@ -12,7 +12,9 @@ constexpr std::size_t most_bytes = 24 << 10;
 
 void Pool::add(const Files& saved, bool in_optimizer) {
   Files needed = saved;
-  std::erase_if(needed, [](const auto& file) { return file.first != "model.onnx" && !file.first.starts_with("test_data_set_0/input"); });
+  std::erase_if(needed, [](const auto& file) {
+    return file.first != "model.onnx" && !file.first.starts_with("test_data_set_0/input");
+  });
   std::size_t bytes = 0;
   for (const auto& [name, contents] : needed) bytes += contents.size();
   if (bytes > most_bytes) return;
@@ -22,12 +24,11 @@ void Pool::add(const Files& saved, bool in_optimizer) {
 }
 
 Graph Pool::draw(Random& random) const {
-  const std::deque<Files>& shelf = shelves_[shelves_[0].empty() || (!shelves_[1].empty() && random.chance(0.5)) ? 1 : 0];
+  const std::deque<Files>& shelf =
+      shelves_[shelves_[0].empty() || (!shelves_[1].empty() && random.chance(0.5)) ? 1 : 0];
   // The later a case came, the rarer is what it reached.
   const std::uint64_t position = std::max(random.bits() % shelf.size(), random.bits() % shelf.size());
-  Graph graph = graph_of_files(shelf[position]);
-  graph.symbols.clear();
-  return graph;
+  return graph_of_files(shelf[position]);
 }
 
 }  // namespace jostle

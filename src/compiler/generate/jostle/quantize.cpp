@@ -14,7 +14,8 @@ struct Grid {
 
 class Quantizer {
  public:
-  Quantizer(Edit& edit, std::size_t position, Type real) : edit_(edit), random_(edit.random), position_(position), real_(real) {}
+  Quantizer(Edit& edit, std::size_t position, Type real)
+      : edit_(edit), random_(edit.random), position_(position), real_(real) {}
 
   void wrap() {
     const Names inputs = node().inputs;
@@ -22,7 +23,9 @@ class Quantizer {
     const bool weighs = node().op.starts_with("Conv") || node().op == "Gemm" || node().op == "MatMul";
     std::vector<Grid> grids;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].empty() || edit_.values.at(inputs[i]).type != real_ || schema.input(i).type_parameter != schema.output(0).type_parameter) continue;
+      if (inputs[i].empty() || edit_.values.at(inputs[i]).type != real_ ||
+          schema.input(i).type_parameter != schema.output(0).type_parameter)
+        continue;
       if (i > 0 && random_.chance(weighs ? 0.1 : 0.2)) continue;
       const Tensor& value = edit_.values.at(inputs[i]);
       if (weighs && i == 2 && grids.size() == 2) {
@@ -40,7 +43,9 @@ class Quantizer {
 
     const std::string result = node().outputs.front();
     const Tensor& value = edit_.values.at(result);
-    const Grid grid = grids.front().attributes.empty() && random_.chance(weighs ? 0.1 : 0.6) ? grids.front() : new_grid(value, false);
+    const Grid grid = grids.front().attributes.empty() && random_.chance(weighs ? 0.1 : 0.6)
+                          ? grids.front()
+                          : new_grid(value, false);
     const std::string inner = node().outputs.front() = edit_.new_name();
     ++position_;
     const std::string quantized = apply("QuantizeLinear", inner, grid);
@@ -54,7 +59,8 @@ class Quantizer {
   std::string apply(const std::string& op, const std::string& x, const Grid& grid) {
     Node added{op, grid.operands, {}, grid.attributes};
     added.inputs.insert(added.inputs.begin(), x);
-    if (op == "QuantizeLinear" && grid.operands.size() == 1 && grid.type != Type::uint8) added.attributes["output_dtype"] = onnx_code(grid.type);
+    if (op == "QuantizeLinear" && grid.operands.size() == 1 && grid.type != Type::uint8)
+      added.attributes["output_dtype"] = onnx_code(grid.type);
     return edit_.insert(position_, std::move(added), real_);
   }
 
@@ -63,7 +69,8 @@ class Quantizer {
     Grid grid{.type = is_weight && random_.chance(0.5) ? Type::int8 : type_};
     Shape shape;
     if (edit_.graph.opset >= 13 && value.rank() >= 2 && random_.chance(is_weight ? 0.4 : 0.04)) {
-      const std::int64_t axis = random_.chance(0.8) ? (node().op == "Conv" ? 0 : 1) : random_.between(0, value.rank() - 1);
+      const std::int64_t axis =
+          random_.chance(0.8) ? (node().op == "Conv" ? 0 : 1) : random_.between(0, value.rank() - 1);
       grid.attributes["axis"] = axis;
       shape = {value.data.size(axis)};
       if (edit_.graph.opset >= 21 && value.rank() == 2 && random_.chance(0.3)) {
@@ -72,13 +79,18 @@ class Quantizer {
         shape = {(value.data.size(0) + block - 1) / block, value.data.size(1)};
       }
     }
-    const double largest = value.size() == 0 ? 1 : std::clamp(value.data.nan_to_num().abs().max().item<double>(), 0.1, 1000.0);
-    grid.scale = make_tensor(real_, map_elements<double>(at::empty(shape, at::kDouble), [&](double) { return largest / random_.uniform(20, 140); })).data;
+    const double largest =
+        value.size() == 0 ? 1 : std::clamp(value.data.nan_to_num().abs().max().item<double>(), 0.1, 1000.0);
+    grid.scale =
+        make_tensor(real_, map_elements<double>(at::empty(shape, at::kDouble),
+                                                [&](double) { return largest / random_.uniform(20, 140); }))
+            .data;
     grid.operands = {edit_.constant({real_, grid.scale})};
     const bool may_omit = grid.type == Type::uint8 || edit_.graph.opset >= 21 || is_weight;
     if (may_omit && random_.chance(0.15)) return grid;
     const std::int64_t middle = is_unsigned(grid.type) ? 128 : 0;
-    const std::int64_t zero = random_.one_of({middle, middle, middle - 128, middle + random_.between(-20, 20)});
+    const std::int64_t zero =
+        random_.one_of({middle, middle, middle - 128, middle + random_.between(-20, 20)});
     grid.operands.push_back(edit_.constant(make_tensor(grid.type, at::full(shape, zero, at::kLong))));
     return grid;
   }
@@ -86,17 +98,22 @@ class Quantizer {
   Grid bias_grid(const Grid& input, const Grid& weights) {
     if (input.scale.dim() > 0 || weights.scale.dim() > 1) throw Misfit("no one scale for the bias");
     const Tensor scale = make_tensor(real_, input.scale * weights.scale);
-    return {{edit_.constant(scale)}, scale.rank() == 1 ? Attributes{{"axis", 0}} : Attributes(), Type::int32, scale.data};
+    return {{edit_.constant(scale)},
+            scale.rank() == 1 ? Attributes{{"axis", 0}} : Attributes(),
+            Type::int32,
+            scale.data};
   }
 
   /// A leaf is stored as integers, and anything else is quantised on the way.
   std::string dequantized(const std::string& name, const Grid& grid) {
-    if (!edit_.graph.leaves.contains(name) || (grid.type != Type::int32 && edit_.graph.is_input(name) && random_.chance(0.2)))
+    if (!edit_.graph.leaves.contains(name) ||
+        (grid.type != Type::int32 && edit_.graph.is_input(name) && random_.chance(0.2)))
       return apply("DequantizeLinear", apply("QuantizeLinear", name, grid), grid);
     const std::int64_t middle = is_unsigned(grid.type) ? 128 : 0;
     const std::int64_t reach = random_.one_of({8, 40, 63, 127});
-    const at::Tensor steps = map_elements<std::int64_t>(at::empty(edit_.values.at(name).shape(), at::kLong),
-                                                        [&](std::int64_t) { return middle + random_.between(-reach, reach); });
+    const at::Tensor steps =
+        map_elements<std::int64_t>(at::empty(edit_.values.at(name).shape(), at::kLong),
+                                   [&](std::int64_t) { return middle + random_.between(-reach, reach); });
     const std::string stored = edit_.constant(make_tensor(grid.type, steps));
     if (edit_.graph.is_input(name)) edit_.graph.inputs.push_back(stored);
     return apply("DequantizeLinear", stored, grid);
@@ -106,7 +123,8 @@ class Quantizer {
   Random& random_;
   std::size_t position_;
   Type real_;
-  Type type_ = edit_.graph.opset >= 21 && random_.chance(0.1) ? random_.one_of({Type::uint16, Type::int16}) : random_.one_of({Type::uint8, Type::int8});
+  Type type_ = edit_.graph.opset >= 21 && random_.chance(0.1) ? random_.one_of({Type::uint16, Type::int16})
+                                                              : random_.one_of({Type::uint8, Type::int8});
 };
 
 }  // namespace

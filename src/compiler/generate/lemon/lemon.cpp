@@ -26,11 +26,16 @@ double mean_difference(const Trial& trial, const Outcome& outcome) {
 
 class Lemon final : public Strategy {
  public:
-  Lemon(const Repertoire& repertoire, const UserModels& models) : repertoire_(plain_repertoire(repertoire)), scores_(model_mutators().size()) {
-    std::vector<Graph> seeds = models.empty() ? default_networks(repertoire_, published_opset(repertoire_)) : std::vector<Graph>();
+  Lemon(const Repertoire& repertoire, const UserModels& models)
+      : repertoire_(plain_repertoire(repertoire)), scores_(model_mutators().size()) {
+    std::vector<Graph> seeds =
+        models.empty() ? default_networks(repertoire_, published_opset(repertoire_)) : std::vector<Graph>();
     for (std::size_t i = 0; i < models.size(); ++i) seeds.push_back(with_plain_names(models.model(i)));
-    if (seeds.empty()) throw InputError("--strategy lemon: the chosen operators rule out its networks; name your own with --corpus");
-    for (Graph& seed : seeds) parents_.push_back({.most_nodes = seed.size() + most_added_nodes, .model = std::move(seed)});
+    if (seeds.empty())
+      throw InputError(
+          "--strategy lemon: the chosen operators rule out its networks; name your own with --corpus");
+    for (Graph& seed : seeds)
+      parents_.push_back({.most_nodes = seed.size() + most_added_nodes, .model = std::move(seed)});
     seed_count_ = parents_.size();
   }
 
@@ -43,7 +48,8 @@ class Lemon final : public Strategy {
     previous_mutator_ = mutator_;
     if (!widened) return;
     parents_.push_back({parents_[parent_].most_nodes, trial.graph, trial.oracle.values(), difference});
-    if (parents_.size() > seed_count_ + most_mutants) parents_.erase(parents_.begin() + static_cast<std::ptrdiff_t>(seed_count_));
+    if (parents_.size() > seed_count_ + most_mutants)
+      parents_.erase(parents_.begin() + static_cast<std::ptrdiff_t>(seed_count_));
   }
 
  private:
@@ -65,7 +71,8 @@ class Lemon final : public Strategy {
   /// Metropolis-Hastings: a mutator that ranks below the last one is accepted less often.
   std::size_t draw_mutator(Random& random) const {
     const auto rank = [&](std::size_t mutator) {
-      return std::ranges::count_if(scores_, [&](const Score& other) { return other.rate() > scores_[mutator].rate(); });
+      return std::ranges::count_if(
+          scores_, [&](const Score& other) { return other.rate() > scores_[mutator].rate(); });
     };
     while (true) {
       const std::size_t proposed = random.bits() % scores_.size();
@@ -85,7 +92,8 @@ class Lemon final : public Strategy {
     if (mutant.size() == 0 || mutant.size() > parent.most_nodes) throw Misfit("too few or too many layers");
     Trial trial(std::move(mutant));
     for (const Node& node : trial.graph.nodes) {
-      if (!repertoire_.admits(node, trial.graph.opset, trial.oracle.values())) throw Misfit("{} is not to be drawn", node.op);
+      if (!repertoire_.admits(node, trial.graph.opset, trial.oracle.values()))
+        throw Misfit("{} is not to be drawn", node.op);
     }
     return trial;
   }

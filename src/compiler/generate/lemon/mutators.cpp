@@ -10,7 +10,8 @@ namespace {
 /// The share of a layer's neurons that one mutation touches.
 constexpr double neuron_share = 0.3;
 
-const Names activations{"Relu", "Tanh", "Sigmoid", "LeakyRelu", "Elu", "Selu", "Softplus", "Softsign", "HardSigmoid"};
+const Names activations{"Relu", "Tanh",     "Sigmoid",  "LeakyRelu",  "Elu",
+                        "Selu", "Softplus", "Softsign", "HardSigmoid"};
 
 template <class Test>
 std::size_t some_node(const Graph& model, Random& random, Test suits) {
@@ -27,28 +28,35 @@ class Layer {
  public:
   Layer(Graph& model, Random& random) {
     const auto is_weight = [&](const std::string& name) {
-      return model.leaves.contains(name) && is_float(model.leaves.at(name).type) && model.leaves.at(name).size() > 0;
+      return model.leaves.contains(name) && is_float(model.leaves.at(name).type) &&
+             model.leaves.at(name).size() > 0;
     };
     const Node& node = model.nodes[some_node(model, random, [&](const Node& each) {
       return (each.op == "Conv" || each.op == "Gemm" || each.op == "MatMul") && is_weight(each.inputs.at(1));
     })];
-    const bool by_rows = node.op == "Conv" || (node.attributes.contains("transB") && std::get<std::int64_t>(node.attributes.at("transB")) != 0);
+    const bool by_rows = node.op == "Conv" || (node.attributes.contains("transB") &&
+                                               std::get<std::int64_t>(node.attributes.at("transB")) != 0);
     for (const std::string& name : std::span(node.inputs).subspan(1)) {
       if (!is_weight(name)) continue;
       Tensor& leaf = model.leaves.at(name);
       leaf.data = leaf.data.clone();
       const at::Tensor view = by_rows || leaf.rank() == 0 ? leaf.data : leaf.data.movedim(-1, 0);
-      if (views_.empty() || (view.dim() == 1 && view.size(0) == views_.front().size(0))) views_.push_back(view);
+      if (views_.empty() || (view.dim() == 1 && view.size(0) == views_.front().size(0)))
+        views_.push_back(view);
     }
     neurons_ = random.permutation(views_.front().size(0));
-    neurons_.resize(std::min(neurons_.size(), std::max<std::size_t>(static_cast<std::size_t>(neuron_share * static_cast<double>(neurons_.size())), 2)));
+    neurons_.resize(
+        std::min(neurons_.size(),
+                 std::max<std::size_t>(
+                     static_cast<std::size_t>(neuron_share * static_cast<double>(neurons_.size())), 2)));
     type_ = model.leaves.at(node.inputs[1]).type;
   }
 
   /// Replaces the parameters of the chosen neurons, given with one neuron in each row.
   void change(const std::function<at::Tensor(const at::Tensor&)>& changed) {
     const at::Tensor rows = integer_list(neurons_);
-    for (const at::Tensor& view : views_) view.index_copy_(0, rows, make_tensor(type_, changed(view.index_select(0, rows))).data);
+    for (const at::Tensor& view : views_)
+      view.index_copy_(0, rows, make_tensor(type_, changed(view.index_select(0, rows))).data);
   }
 
  private:
@@ -88,8 +96,11 @@ bool is_activation(const Node& node) { return contains(activations, node.op) || 
 /// A layer of one input whose result has that input's shape.
 std::size_t some_plain_layer(const Graph& model, const Values& values, Random& random) {
   return some_node(model, random, [&](const Node& node) {
-    const auto is_parameter = [&](const std::string& name) { return name.empty() || model.leaves.contains(name); };
-    return node.outputs.size() == 1 && !node.has_body() && values.contains(node.inputs[0]) && std::ranges::all_of(std::span(node.inputs).subspan(1), is_parameter) &&
+    const auto is_parameter = [&](const std::string& name) {
+      return name.empty() || model.leaves.contains(name);
+    };
+    return node.outputs.size() == 1 && !node.has_body() && values.contains(node.inputs[0]) &&
+           std::ranges::all_of(std::span(node.inputs).subspan(1), is_parameter) &&
            describe_type(values.at(node.inputs[0])) == describe_type(values.at(node.outputs[0]));
   });
 }
@@ -99,7 +110,9 @@ void remove_node(Graph& model, std::size_t position) {
   replace_uses(model, node.outputs.front(), node.inputs.front());
 }
 
-void remove_activation(Graph& model, const Values& /*values*/, Random& random) { remove_node(model, some_node(model, random, is_activation)); }
+void remove_activation(Graph& model, const Values& /*values*/, Random& random) {
+  remove_node(model, some_node(model, random, is_activation));
+}
 
 void replace_activation(Graph& model, const Values& /*values*/, Random& random) {
   Node& node = model.nodes[some_node(model, random, is_activation)];
@@ -117,7 +130,8 @@ void append_layers(Graph& model, std::size_t position, std::vector<Node> layers)
     layer.inputs.front() = *previous = new_name();
     previous = &layer.outputs.front();
   }
-  model.nodes.insert(model.nodes.begin() + static_cast<std::ptrdiff_t>(position) + 1, layers.begin(), layers.end());
+  model.nodes.insert(model.nodes.begin() + static_cast<std::ptrdiff_t>(position) + 1, layers.begin(),
+                     layers.end());
 }
 
 /// A layer on `x` that gives `width` channels or features.
@@ -135,7 +149,8 @@ Node weighted_layer(Graph& model, const Tensor& x, std::int64_t from, std::int64
 std::size_t some_feature_map(const Graph& model, const Values& values, Random& random) {
   return some_node(model, random, [&](const Node& node) {
     const auto result = values.find(node.outputs.front());
-    return result != values.end() && is_float(result->second.type) && result->second.rank() >= 2 && result->second.size() > 0;
+    return result != values.end() && is_float(result->second.type) && result->second.rank() >= 2 &&
+           result->second.size() > 0;
   });
 }
 
@@ -146,7 +161,10 @@ void add_layer(Graph& model, const Values& values, Random& random) {
   if (random.chance(0.4)) {
     layer = weighted_layer(model, x, x.data.size(1), x.data.size(1), random);
   } else if (x.rank() > 2 && random.chance(0.4)) {
-    layer = {random.one_of({"MaxPool", "AveragePool"}), {""}, {}, {{"kernel_shape", Shape(x.rank() - 2, 3)}, {"pads", Shape(2 * (x.rank() - 2), 1)}}};
+    layer = {random.one_of({"MaxPool", "AveragePool"}),
+             {""},
+             {},
+             {{"kernel_shape", Shape(x.rank() - 2, 3)}, {"pads", Shape(2 * (x.rank() - 2), 1)}}};
   }
   append_layers(model, position, {layer});
 }
@@ -156,7 +174,9 @@ void add_layers(Graph& model, const Values& values, Random& random) {
   const std::size_t position = some_feature_map(model, values, random);
   const Tensor& x = values.at(model.nodes[position].outputs.front());
   const std::int64_t inner = random.between(2, 12);
-  append_layers(model, position, {weighted_layer(model, x, x.data.size(1), inner, random), {random.pick(activations), {""}},
+  append_layers(model, position,
+                {weighted_layer(model, x, x.data.size(1), inner, random),
+                 {random.pick(activations), {""}},
                  weighted_layer(model, x, inner, x.data.size(1), random)});
 }
 
@@ -165,12 +185,16 @@ void copy_layer(Graph& model, const Values& values, Random& random) {
   append_layers(model, position, {model.nodes[position]});
 }
 
-void remove_layer(Graph& model, const Values& values, Random& random) { remove_node(model, some_plain_layer(model, values, random)); }
+void remove_layer(Graph& model, const Values& values, Random& random) {
+  remove_node(model, some_plain_layer(model, values, random));
+}
 
 void swap_layers(Graph& model, const Values& values, Random& random) {
   Node& a = model.nodes[some_plain_layer(model, values, random)];
   Node& b = model.nodes[some_plain_layer(model, values, random)];
-  if (&a == &b || (a.op == b.op && a.inputs.size() == 1) || describe_type(values.at(a.inputs[0])) != describe_type(values.at(b.inputs[0]))) throw Misfit("the layers are alike, or differ in shape");
+  if (&a == &b || (a.op == b.op && a.inputs.size() == 1) ||
+      describe_type(values.at(a.inputs[0])) != describe_type(values.at(b.inputs[0])))
+    throw Misfit("the layers are alike, or differ in shape");
   std::swap(a, b);
   std::swap(a.inputs[0], b.inputs[0]);
   std::swap(a.outputs, b.outputs);

@@ -24,10 +24,16 @@ Sizes broadcast(Specifier& s, Sizes a, Sizes b) {
 }
 
 SymbolicType unchanged(Specifier& /*s*/, const Operands& x) { return x[0]; }
-SymbolicType elementwise(Specifier& s, const Operands& x) { return {x[0].type, broadcast(s, x[0].shape, x[1].shape)}; }
-SymbolicType comparison(Specifier& s, const Operands& x) { return {Type::boolean, broadcast(s, x[0].shape, x[1].shape)}; }
+SymbolicType elementwise(Specifier& s, const Operands& x) {
+  return {x[0].type, broadcast(s, x[0].shape, x[1].shape)};
+}
+SymbolicType comparison(Specifier& s, const Operands& x) {
+  return {Type::boolean, broadcast(s, x[0].shape, x[1].shape)};
+}
 
-SymbolicType where(Specifier& s, const Operands& x) { return {x[1].type, broadcast(s, x[0].shape, broadcast(s, x[1].shape, x[2].shape))}; }
+SymbolicType where(Specifier& s, const Operands& x) {
+  return {x[1].type, broadcast(s, x[0].shape, broadcast(s, x[1].shape, x[2].shape))};
+}
 
 SymbolicType cast(Specifier& s, const Operands& x) {
   const Type to = s.random.one_of({Type::float32, Type::float64, Type::int32, Type::int64, Type::boolean});
@@ -61,7 +67,9 @@ SymbolicType reduction(Specifier& s, const Operands& x) {
 }
 
 SymbolicType mat_mul(Specifier& s, const Operands& x) {
-  const auto batch = [](const SymbolicType& matrix) { return Sizes(matrix.shape.begin(), matrix.shape.end() - std::min<std::int64_t>(matrix.rank(), 2)); };
+  const auto batch = [](const SymbolicType& matrix) {
+    return Sizes(matrix.shape.begin(), matrix.shape.end() - std::min<std::int64_t>(matrix.rank(), 2));
+  };
   s.require(x[0].shape.back() == x[1].shape[std::max<std::int64_t>(x[1].rank() - 2, 0)]);
   SymbolicType y{x[0].type, broadcast(s, batch(x[0]), batch(x[1]))};
   if (x[0].rank() > 1) y.shape.push_back(x[0].shape.end()[-2]);
@@ -87,7 +95,9 @@ SymbolicType windowed(Specifier& s, const Operands& x) {
     s.require(room >= 0 && (pools ? 2 * pad <= kernel[i] : pad <= kernel[i]));
     y.shape[i + 2] = room / stride + 1;
   }
-  s.node.lists = {{"kernel_shape", kernel}, {"strides", Sizes(kernel.size(), stride)}, {"pads", Sizes(2 * kernel.size(), pad)}};
+  s.node.lists = {{"kernel_shape", kernel},
+                  {"strides", Sizes(kernel.size(), stride)},
+                  {"pads", Sizes(2 * kernel.size(), pad)}};
   if (pools) return y;
   y.shape[1] = s.unknown();
   Sizes weights{y.shape[1], x[0].shape[1]};
@@ -97,7 +107,8 @@ SymbolicType windowed(Specifier& s, const Operands& x) {
 }
 
 SymbolicType batch_norm(Specifier& s, const Operands& x) {
-  for (const Domain domain : {Domain::unit, Domain::unit, Domain::unit, Domain::positive}) s.node.weights.push_back({{x[0].shape[1]}, domain});
+  for (const Domain domain : {Domain::unit, Domain::unit, Domain::unit, Domain::positive})
+    s.node.weights.push_back({{x[0].shape[1]}, domain});
   return x[0];
 }
 
@@ -106,9 +117,11 @@ SymbolicType reshape(Specifier& s, const Operands& x) {
   const Sizes shape = s.node.lists["shape"] = s.unknowns(s.random.between(1, max_symbolic_rank));
   std::span<const z3::expr> from = x[0].shape;
   std::span<const z3::expr> to = shape;
-  for (std::int64_t groups = s.random.between(1, std::min(std::ssize(from), std::ssize(to))); groups > 0; --groups) {
+  for (std::int64_t groups = s.random.between(1, std::min(std::ssize(from), std::ssize(to))); groups > 0;
+       --groups) {
     const auto take = [&](std::span<const z3::expr>& rest) {
-      const std::int64_t count = groups == 1 ? std::ssize(rest) : s.random.between(1, std::ssize(rest) - groups + 1);
+      const std::int64_t count =
+          groups == 1 ? std::ssize(rest) : s.random.between(1, std::ssize(rest) - groups + 1);
       return s.product(std::exchange(rest, rest.subspan(count)).first(count));
     };
     const z3::expr before = take(from);
@@ -119,7 +132,8 @@ SymbolicType reshape(Specifier& s, const Operands& x) {
 
 SymbolicType flatten(Specifier& s, const Operands& x) {
   const std::int64_t axis = draw_axis(s, x[0].rank());
-  return {x[0].type, {s.product(std::span(x[0].shape).first(axis)), s.product(std::span(x[0].shape).subspan(axis))}};
+  return {x[0].type,
+          {s.product(std::span(x[0].shape).first(axis)), s.product(std::span(x[0].shape).subspan(axis))}};
 }
 
 SymbolicType transpose(Specifier& s, const Operands& x) {
@@ -170,7 +184,8 @@ SymbolicType pad(Specifier& s, const Operands& x) {
   const std::string mode = s.random.one_of({"constant", "constant", "reflect", "edge"});
   SymbolicType y = x[0];
   Sizes pads(2 * rank, s.number(0));
-  for (std::int64_t axis = s.random.between(std::max<std::int64_t>(rank - 3, 0), rank - 1); axis < rank; ++axis) {
+  for (std::int64_t axis = s.random.between(std::max<std::int64_t>(rank - 3, 0), rank - 1); axis < rank;
+       ++axis) {
     for (const std::int64_t side : {axis, axis + rank}) {
       pads[side] = s.unknown(mode == "constant" ? any : natural);
       s.require(mode == "reflect" ? pads[side] < x[0].shape[axis] : x[0].shape[axis] + pads[side] > 0);
@@ -199,7 +214,8 @@ SymbolicType concat(Specifier& s, const Operands& x) {
 SymbolicType interpolate(Specifier& s, const Operands& x) {
   SymbolicType y = x[0];
   for (std::int64_t axis = 2; axis < y.rank(); ++axis) y.shape[axis] = s.unknown();
-  s.node.attributes["mode"] = y.rank() == 4 ? s.random.one_of({"nearest", "linear", "cubic"}) : s.random.one_of({"nearest", "linear"});
+  s.node.attributes["mode"] = y.rank() == 4 ? s.random.one_of({"nearest", "linear", "cubic"})
+                                            : s.random.one_of({"nearest", "linear"});
   s.node.lists["sizes"] = y.shape;
   return y;
 }
@@ -243,7 +259,8 @@ std::vector<Rule> make_rules() {
   const auto add = [&](std::initializer_list<const char*> ops, const Rule& like) {
     for (const char* op : ops) rules.emplace_back(like).op = op;
   };
-  add({"Relu", "LeakyRelu", "Sigmoid", "Tanh", "Softplus", "Erf", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Ceil", "Floor", "Round", "Sqrt", "Log", "Exp", "Reciprocal"},
+  add({"Relu", "LeakyRelu", "Sigmoid", "Tanh", "Softplus", "Erf", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan",
+       "Ceil", "Floor", "Round", "Sqrt", "Log", "Exp", "Reciprocal"},
       {"", {any_rank}, floats, unchanged});
   add({"Abs", "Neg"}, {"", {any_rank}, numbers, unchanged});
   add({"Add", "Sub", "Mul", "Max", "Min"}, {"", {any_rank, any_rank}, numbers, elementwise});

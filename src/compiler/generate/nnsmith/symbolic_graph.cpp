@@ -14,7 +14,8 @@ constexpr int bin_count = 7;
 Shape numbers_of(const z3::model& model, const Sizes& sizes) {
   Shape numbers;
   for (const z3::expr& size : sizes) {
-    if (!model.eval(size, /*model_completion=*/true).is_numeral_i64(numbers.emplace_back())) numbers.back() = INT64_MAX;
+    if (!model.eval(size, /*model_completion=*/true).is_numeral_i64(numbers.emplace_back()))
+      numbers.back() = INT64_MAX;
   }
   return numbers;
 }
@@ -40,7 +41,11 @@ z3::expr draw_range(const Unknown& unknown, Random& random) {
 }  // namespace
 
 SymbolicGraph::SymbolicGraph(z3::context& context, Recipe& recipe)
-    : context_(context), recipe_(recipe), random_(recipe.random), solver_(context, z3::solver::simple()), model_(context) {
+    : context_(context),
+      recipe_(recipe),
+      random_(recipe.random),
+      solver_(context, z3::solver::simple()),
+      model_(context) {
   solver_.set("rlimit", resource_limit);
   Specifier specifier{context_, random_, symbols_made_};
   const SymbolicType first = placeholder(specifier, Type::float32, random_.between(1, max_symbolic_rank));
@@ -48,13 +53,16 @@ SymbolicGraph::SymbolicGraph(z3::context& context, Recipe& recipe)
   values_.push_back({first});
 }
 
-SymbolicType SymbolicGraph::placeholder(Specifier& specifier, Type type, std::int64_t rank) { return {type, specifier.unknowns(rank)}; }
+SymbolicType SymbolicGraph::placeholder(Specifier& specifier, Type type, std::int64_t rank) {
+  return {type, specifier.unknowns(rank)};
+}
 
 bool SymbolicGraph::is_lacking(const Rule& rule, Type type) const {
   return !contains(recipe_.repertoire.menu(recipe_.opset, type), find_operator(rule.op));
 }
 
-bool SymbolicGraph::try_constraints(const std::vector<z3::expr>& constraints, const std::vector<Sizes>& new_shapes) {
+bool SymbolicGraph::try_constraints(const std::vector<z3::expr>& constraints,
+                                    const std::vector<Sizes>& new_shapes) {
   solver_.push();
   for (const z3::expr& constraint : constraints) solver_.add(constraint);
   if (solver_.check() == z3::sat) {
@@ -96,7 +104,10 @@ bool SymbolicGraph::insert_forward(const Rule& rule) {
     std::vector<std::size_t> candidates;
     for (std::size_t i = 0; i < values_.size(); ++i) {
       const SymbolicType& each = values_[i].type;
-      const bool right_type = is_condition ? each.type == Type::boolean : (data ? each.type == *data : contains(rule.types, each.type) && !is_lacking(rule, each.type));
+      const bool right_type =
+          is_condition
+              ? each.type == Type::boolean
+              : (data ? each.type == *data : contains(rule.types, each.type) && !is_lacking(rule, each.type));
       if (right_type && each.rank() >= lowest && each.rank() <= highest) candidates.push_back(i);
     }
     if (candidates.empty()) return false;
@@ -122,18 +133,26 @@ bool SymbolicGraph::insert_backward(const Rule& rule) {
   // The rules only run forward, so operand types and ranks are guessed until the result's come out right.
   constexpr int guesses = 6;
   for (int guess = 0; guess < guesses; ++guess) {
-    const Type data = guess % 2 == 0 && contains(rule.types, wanted.type) && rule.op != "Cast" ? wanted.type : random_.pick(rule.types);
+    const Type data = guess % 2 == 0 && contains(rule.types, wanted.type) && rule.op != "Cast"
+                          ? wanted.type
+                          : random_.pick(rule.types);
     if (is_lacking(rule, data)) continue;
     Specifier specifier{context_, random_, symbols_made_, {rule.op}};
     Rule::Operands operands;
     std::vector<Sizes> shapes;
     for (const auto [lowest, highest] : rule.ranks) {
-      const std::int64_t rank = random_.chance(0.6) ? std::clamp<std::int64_t>(wanted.rank(), lowest, highest) : random_.between(lowest, highest);
-      shapes.push_back(operands.emplace_back(placeholder(specifier, rule.op == "Where" && operands.empty() ? Type::boolean : data, rank)).shape);
+      const std::int64_t rank = random_.chance(0.6) ? std::clamp<std::int64_t>(wanted.rank(), lowest, highest)
+                                                    : random_.between(lowest, highest);
+      shapes.push_back(
+          operands
+              .emplace_back(
+                  placeholder(specifier, rule.op == "Where" && operands.empty() ? Type::boolean : data, rank))
+              .shape);
     }
     const SymbolicType result = rule.specify(specifier, operands);
     if (result.type != wanted.type || result.rank() != wanted.rank()) continue;
-    for (std::int64_t axis = 0; axis < wanted.rank(); ++axis) specifier.require(result.shape[axis] == wanted.shape[axis]);
+    for (std::int64_t axis = 0; axis < wanted.rank(); ++axis)
+      specifier.require(result.shape[axis] == wanted.shape[axis]);
     if (!try_node(specifier.node, shapes)) return false;
 
     Insertion insertion{std::move(specifier.node), {}, replaced};
@@ -150,8 +169,10 @@ bool SymbolicGraph::insert_backward(const Rule& rule) {
 
 void SymbolicGraph::bin_unknowns() {
   std::vector<z3::expr> ranges;
-  for (const std::int64_t i : random_.permutation(std::ssize(unknowns_))) ranges.push_back(draw_range(unknowns_[i], random_));
-  while (!ranges.empty() && !try_constraints(ranges)) ranges.erase(ranges.begin() + std::ssize(ranges) / 2, ranges.end());
+  for (const std::int64_t i : random_.permutation(std::ssize(unknowns_)))
+    ranges.push_back(draw_range(unknowns_[i], random_));
+  while (!ranges.empty() && !try_constraints(ranges))
+    ranges.erase(ranges.begin() + std::ssize(ranges) / 2, ranges.end());
 }
 
 Graph SymbolicGraph::concretize() {
@@ -160,15 +181,18 @@ Graph SymbolicGraph::concretize() {
   Names names(values_.size());
   for (std::size_t i = 0; i < values_.size(); ++i) {
     if (!values_[i].is_placeholder) continue;
-    const Tensor value = uniform_values(random_, values_[i].type.type, numbers_of(model_, values_[i].type.shape), 3, 7);
-    names[i] = growing.graph().inputs.empty() || random_.chance(0.5) ? sketch.input(value) : sketch.constant(value);
+    const Tensor value =
+        uniform_values(random_, values_[i].type.type, numbers_of(model_, values_[i].type.shape), 3, 7);
+    names[i] =
+        growing.graph().inputs.empty() || random_.chance(0.5) ? sketch.input(value) : sketch.constant(value);
   }
   for (const auto& [node, operands, result] : nodes_) {
     Names inputs;
     for (const std::size_t operand : operands) inputs.push_back(names[operand]);
     for (const auto& [shape, domain] : node.weights) {
       const double low = domain == Domain::positive ? 0.5 : -1;
-      inputs.push_back(sketch.constant(uniform_values(random_, values_[result].type.type, numbers_of(model_, shape), low, 1)));
+      inputs.push_back(sketch.constant(
+          uniform_values(random_, values_[result].type.type, numbers_of(model_, shape), low, 1)));
     }
     Attributes attributes = node.attributes;
     for (const auto& [name, list] : node.lists) attributes[name] = numbers_of(model_, list);

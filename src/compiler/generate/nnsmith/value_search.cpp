@@ -20,7 +20,8 @@ at::Tensor loss_of(const Node& node, const Values& values) {
   const at::Tensor& last = values.at(node.inputs.back()).data;
   if (node.op == "Sqrt") return (-x).relu().sum();
   if (node.op == "Log") return (margin - x).relu().sum();
-  if (node.op == "Div" || node.op == "Reciprocal") return (margin - at::where(last < 0, -last, last)).relu().sum();
+  if (node.op == "Div" || node.op == "Reciprocal")
+    return (margin - at::where(last < 0, -last, last)).relu().sum();
   if (node.op == "Asin" || node.op == "Acos") return (x.abs() - 1).relu().sum();
   if (node.op == "Exp") return (x - largest_exponent).relu().sum();
   if (node.op != "Pow") return {};
@@ -46,9 +47,11 @@ std::optional<Violation> first_violation(const Graph& graph) {
     run.append(node);
     const Tensor& y = run.values().at(node.outputs.front());
     if (!is_float(y.type)) continue;
-    if (!std::ranges::all_of(y.reals(), [](double value) { return std::isfinite(value); })) return Violation{&node, loss_of(node, run.values())};
+    if (!std::ranges::all_of(y.reals(), [](double value) { return std::isfinite(value); }))
+      return Violation{&node, loss_of(node, run.values())};
     const at::Tensor& x = run.values().at(node.inputs.front()).data;
-    if (const double slope = proxy_slope(node.op); slope > 0) run.bind(node.outputs.front(), {y.type, y.data + slope * (x - x.detach())});
+    if (const double slope = proxy_slope(node.op); slope > 0)
+      run.bind(node.outputs.front(), {y.type, y.data + slope * (x - x.detach())});
   }
   return std::nullopt;
 }
@@ -64,7 +67,9 @@ class Variable {
     square_.assign(leaf_.size(), 0);
   }
 
-  void redraw(Random& random, double low, double high) { set(uniform_values(random, leaf_.type, leaf_.shape(), low, high).data); }
+  void redraw(Random& random, double low, double high) {
+    set(uniform_values(random, leaf_.type, leaf_.shape(), low, high).data);
+  }
 
   /// False if the gradient is zero.
   bool descend() {
@@ -85,7 +90,9 @@ class Variable {
   void release() { leaf_.data = leaf_.data.detach(); }
 
  private:
-  void set(const at::Tensor& data) { leaf_.data = make_tensor(leaf_.type, data).data.detach().requires_grad_(is_float(leaf_.type)); }
+  void set(const at::Tensor& data) {
+    leaf_.data = make_tensor(leaf_.type, data).data.detach().requires_grad_(is_float(leaf_.type));
+  }
 
   Tensor& leaf_;
   int steps_ = 0;
@@ -99,8 +106,11 @@ std::vector<Variable> variables_of(Graph& graph) {
   for (const Node& node : graph.nodes) {
     const Schema& schema = *find_schema(node.op, graph.opset);
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      const bool is_data = i == 0 || schema.input(i).type_parameter == schema.input(node.op == "Where" ? 1 : 0).type_parameter;
-      if (is_data && graph.leaves.contains(node.inputs[i]) && (i == 0 || (node.op != "Clip" && node.op != "BatchNormalization"))) names.insert(node.inputs[i]);
+      const bool is_data =
+          i == 0 || schema.input(i).type_parameter == schema.input(node.op == "Where" ? 1 : 0).type_parameter;
+      if (is_data && graph.leaves.contains(node.inputs[i]) &&
+          (i == 0 || (node.op != "Clip" && node.op != "BatchNormalization")))
+        names.insert(node.inputs[i]);
     }
   }
   std::vector<Variable> variables;
@@ -116,8 +126,10 @@ bool search_values(Graph& graph, Random& random) {
   std::vector<Variable> variables = variables_of(graph);
   const Node* culprit = nullptr;
   std::optional<Violation> violation = first_violation(graph);
-  for (int step = 0, stalled = 0; violation && step < most_steps; ++step, violation = first_violation(graph)) {
-    if (std::exchange(culprit, violation->node) != violation->node) std::ranges::for_each(variables, &Variable::reset);
+  for (int step = 0, stalled = 0; violation && step < most_steps;
+       ++step, violation = first_violation(graph)) {
+    if (std::exchange(culprit, violation->node) != violation->node)
+      std::ranges::for_each(variables, &Variable::reset);
     bool moved = false;
     if (violation->loss.defined() && violation->loss.requires_grad() && ++stalled < patience) {
       violation->loss.backward();

@@ -4,14 +4,16 @@
 namespace jostle {
 namespace {
 
-const Names activations{"Relu", "Relu", "Clip", "LeakyRelu", "Sigmoid", "Tanh", "HardSigmoid", "Elu", "Selu", "Softplus", "Softsign", "ThresholdedRelu"};
+const Names activations{"Relu",        "Relu", "Clip", "LeakyRelu", "Sigmoid",  "Tanh",
+                        "HardSigmoid", "Elu",  "Selu", "Softplus",  "Softsign", "ThresholdedRelu"};
 
 /// Channels that suit blocked layouts come up often.
 std::int64_t channels(Sketch& s) { return s.random.one_of({1, 2, 3, 4, 8, 8, 16}); }
 
 std::string image(Sketch& s) {
   Shape shape{s.random.one_of({1, 1, 2}), channels(s)};
-  for (int axes = s.random.one_of({1, 2, 2, 2, 2, 2, 3}); axes > 0; --axes) shape.push_back(s.random.between(1, shape.size() > 3 ? 3 : 6));
+  for (int axes = s.random.one_of({1, 2, 2, 2, 2, 2, 3}); axes > 0; --axes)
+    shape.push_back(s.random.between(1, shape.size() > 3 ? 3 : 6));
   return s.input(shape);
 }
 
@@ -33,7 +35,8 @@ std::string convolution(Sketch& s, const std::string& x, std::int64_t filters) {
 
 std::string batch_norm(Sketch& s, const std::string& x) {
   const Shape each{s.shape(x).at(1)};
-  return s.add("BatchNormalization", {x, s.weight(each), s.weight(each), s.weight(each), s.weight(each, Domain::positive)});
+  return s.add("BatchNormalization",
+               {x, s.weight(each), s.weight(each), s.weight(each), s.weight(each, Domain::positive)});
 }
 
 std::string follow_convolution(Sketch& s, const std::string& x, const std::string& source) {
@@ -48,11 +51,13 @@ std::string follow_convolution(Sketch& s, const std::string& x, const std::strin
     case 3:
       return s.commute("Mul", x, s.random.chance(0.7) ? s.weight(per_channel) : s.weight({}));
     case 4:
-      return s.commute(s.random.one_of({"Add", "Add", "Sum", "Mul"}), x, s.random.chance(0.4) ? s.input(s.shape(x)) : convolution(s, source, s.shape(x)[1]));
+      return s.commute(s.random.one_of({"Add", "Add", "Sum", "Mul"}), x,
+                       s.random.chance(0.4) ? s.input(s.shape(x)) : convolution(s, source, s.shape(x)[1]));
     case 5:
       return s.add("Concat", {x, convolution(s, source, channels(s))}, {{"axis", 1}});
     case 6:
-      return s.draw(x, {"MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool", "Resize", "Resize", "Transpose"});
+      return s.draw(x, {"MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool", "Resize", "Resize",
+                        "Transpose"});
     case 7:
       return convolution(s, x, channels(s));
     default:
@@ -67,12 +72,15 @@ void convolution_block(Sketch& s) {
 }
 
 void upsampled_convolution(Sketch& s) {
-  const std::string x = convolution(s, s.input({1, channels(s), s.size(4), s.size(4)}), s.random.one_of({8, 16}));
+  const std::string x =
+      convolution(s, s.input({1, channels(s), s.size(4), s.size(4)}), s.random.one_of({8, 16}));
   const std::vector<double> scales{1, 1, s.random.one_of({1.0, 2.0, 3.0}), s.random.one_of({1.0, 2.0})};
   const std::string roi = s.opset() < 13 ? s.constant({Type::float32, real_list({})}) : "";
   s.add("Resize", {x, roi, s.constant({Type::float32, real_list(scales)})},
-        {{"mode", s.random.one_of({"nearest", "linear"})}, {"nearest_mode", s.random.one_of({"floor", "floor", "round_prefer_floor"})},
-         {"coordinate_transformation_mode", s.random.one_of({"asymmetric", "asymmetric", "half_pixel", "align_corners"})}});
+        {{"mode", s.random.one_of({"nearest", "linear"})},
+         {"nearest_mode", s.random.one_of({"floor", "floor", "round_prefer_floor"})},
+         {"coordinate_transformation_mode",
+          s.random.one_of({"asymmetric", "asymmetric", "half_pixel", "align_corners"})}});
 }
 
 void padded_window(Sketch& s) {
@@ -88,7 +96,9 @@ void padded_window(Sketch& s) {
 /// With a scale, a transpose or neither.
 std::string dressed(Sketch& s, const std::string& x) {
   const std::int64_t rank = s.value(x).rank();
-  if (s.random.chance(0.2)) return s.random.chance(0.5) ? s.commute("Mul", x, s.weight({})) : s.add("Div", {x, s.weight({}, Domain::nonzero)});
+  if (s.random.chance(0.2))
+    return s.random.chance(0.5) ? s.commute("Mul", x, s.weight({}))
+                                : s.add("Div", {x, s.weight({}, Domain::nonzero)});
   if (rank < 2 || s.random.chance(0.65)) return x;
   Shape order = all_axes(rank);
   // The batch moved behind the rows, as attention has it.
@@ -109,13 +119,17 @@ void dense_layer(Sketch& s) {
   std::string x;
   if (s.random.chance(0.5)) {
     const std::int64_t rank = is_gemm ? 2 : s.random.between(2, 4);
-    x = s.add(is_gemm ? "Gemm" : "MatMul", {dressed(s, factor(rank, true)), dressed(s, factor(rank, s.random.chance(0.5)))});
+    x = s.add(is_gemm ? "Gemm" : "MatMul",
+              {dressed(s, factor(rank, true)), dressed(s, factor(rank, s.random.chance(0.5)))});
   } else {
     x = dressed(s, s.input(is_gemm ? s.any_shape(2, 2) : s.any_shape(1, 4)));
     x = is_gemm ? s.draw(x, {"Gemm"}) : s.add("MatMul", {x, s.weight({s.shape(x).back(), width})});
   }
-  if (s.random.chance(0.5)) x = s.commute(s.random.one_of({"Add", "Add", "Sum"}), x, s.random.chance(0.7) ? s.weight({s.shape(x).back()}) : s.input(s.shape(x)));
-  if (s.value(x).rank() >= 2 && s.random.chance(0.2)) x = batch_norm(s, s.random.chance(0.5) ? x : s.add("Reshape", {x, s.list({-1, s.shape(x).back()})}));
+  if (s.random.chance(0.5))
+    x = s.commute(s.random.one_of({"Add", "Add", "Sum"}), x,
+                  s.random.chance(0.7) ? s.weight({s.shape(x).back()}) : s.input(s.shape(x)));
+  if (s.value(x).rank() >= 2 && s.random.chance(0.2))
+    x = batch_norm(s, s.random.chance(0.5) ? x : s.add("Reshape", {x, s.list({-1, s.shape(x).back()})}));
   if (s.random.chance(0.4)) x = s.draw(x, activations);
   dressed(s, x);
 }
@@ -125,14 +139,16 @@ void compressed_weights(Sketch& s) {
   const std::int64_t block = s.random.one_of({16, 32});
   const Shape shape{s.random.chance(0.7) ? block * s.random.between(1, 2) : s.size(40), s.size(9)};
   const bool blocked = s.opset() >= 21 && s.random.chance(0.7);
-  const Shape each = blocked ? Shape{(shape[0] + block - 1) / block, shape[1]} : Shape(s.random.between(0, 1), shape[1]);
+  const Shape each =
+      blocked ? Shape{(shape[0] + block - 1) / block, shape[1]} : Shape(s.random.between(0, 1), shape[1]);
   const std::string x = s.input({s.size(4), shape[0]});
   Names operands{"", s.weight(each, Domain::small_positive)};
   s.type = s.random.one_of({Type::int8, Type::uint8});
   operands[0] = s.weight(shape);
   if (s.random.chance(0.6)) operands.push_back(s.weight(each));
   s.type = s.value(x).type;
-  const std::string weights = s.add("DequantizeLinear", operands, blocked ? Attributes{{"axis", 0}, {"block_size", block}} : Attributes());
+  const std::string weights = s.add("DequantizeLinear", operands,
+                                    blocked ? Attributes{{"axis", 0}, {"block_size", block}} : Attributes());
   s.random.chance(0.7) ? s.add("MatMul", {x, weights}) : s.add("Gemm", {x, weights, s.weight({shape[1]})});
 }
 
@@ -150,9 +166,11 @@ void dynamically_quantized_layer(Sketch& s) {
     x = {s.input(shape), x[1], s.weight({})};
   }
   s.type = s.random.one_of({Type::uint8, Type::int8});
-  const std::string sums = s.add("MatMulInteger", {x[0], s.weight({shape.back(), width}), x[2], s.weight(each, Domain::small_natural)});
+  const std::string sums = s.add(
+      "MatMulInteger", {x[0], s.weight({shape.back(), width}), x[2], s.weight(each, Domain::small_natural)});
   s.type = Type::float32;
-  const std::string y = s.commute("Mul", s.cast(sums, Type::float32), s.commute("Mul", x[1], s.weight(each, Domain::small_positive)));
+  const std::string y = s.commute("Mul", s.cast(sums, Type::float32),
+                                  s.commute("Mul", x[1], s.weight(each, Domain::small_positive)));
   if (s.random.chance(0.6)) s.commute("Add", y, s.weight({width}));
 }
 

@@ -6,8 +6,10 @@ namespace {
 
 /// A few nodes in another layout than the graph around them.
 void transposed_region(Sketch& s) {
-  static const Names layout_sensitive{"Pad", "Slice", "Concat", "Split", "Squeeze", "Unsqueeze", "Tile", "Resize", "Reshape", "Softmax", "Shape", "Gather",
-                                      "ReduceSum", "ReduceMax", "ArgMax", "Add", "Where", "MaxPool", "QuantizeLinear", "DequantizeLinear", "Transpose"};
+  static const Names layout_sensitive{
+      "Pad",    "Slice",   "Concat",  "Split",   "Squeeze",        "Unsqueeze",        "Tile",
+      "Resize", "Reshape", "Softmax", "Shape",   "Gather",         "ReduceSum",        "ReduceMax",
+      "ArgMax", "Add",     "Where",   "MaxPool", "QuantizeLinear", "DequantizeLinear", "Transpose"};
   std::string x = s.input(s.any_shape(2, 5));
   const std::int64_t rank = s.value(x).rank();
   Shape order = s.random.permutation(rank);
@@ -16,7 +18,8 @@ void transposed_region(Sketch& s) {
     std::rotate(order.begin() + 1, order.end() - 1, order.end());
   }
   x = s.add("Transpose", {x}, {{"perm", order}});
-  for (int inside = s.random.one_of({1, 1, 2, 3}); inside > 0; --inside) x = s.draw(x, s.random.chance(0.7) ? layout_sensitive : Names());
+  for (int inside = s.random.one_of({1, 1, 2, 3}); inside > 0; --inside)
+    x = s.draw(x, s.random.chance(0.7) ? layout_sensitive : Names());
   if (s.value(x).rank() != rank || s.random.chance(0.2)) {
     s.draw(x, {"Transpose"});
     return;
@@ -30,7 +33,8 @@ void reshapes(Sketch& s) {
   Shape shape = s.any_shape(1, 4);
   if (s.random.chance(0.2)) shape[s.random.bits() % shape.size()] = 0;
   std::string x = s.random.chance(0.85) ? s.input(shape) : s.weight(shape);
-  for (std::int64_t count = s.random.between(2, 4); count > 0; --count) x = s.draw(x, {"Reshape", "Reshape", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Expand"});
+  for (std::int64_t count = s.random.between(2, 4); count > 0; --count)
+    x = s.draw(x, {"Reshape", "Reshape", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Expand"});
 }
 
 void casts(Sketch& s) {
@@ -48,17 +52,29 @@ void computed_reshape(Sketch& s) {
   const std::string source = s.random.chance(0.8) ? x : s.input(shape);
   const std::int64_t kept = s.random.between(1, std::min<std::int64_t>(std::ssize(shape) - 1, 2));
   const std::string shared = s.random.chance(0.5) ? s.add("Shape", {source}) : "";
-  const auto size_of = [&](std::int64_t axis) { return s.add("Gather", {shared.empty() ? s.add("Shape", {source}) : shared, s.index(axis)}); };
+  const auto size_of = [&](std::int64_t axis) {
+    return s.add("Gather", {shared.empty() ? s.add("Shape", {source}) : shared, s.index(axis)});
+  };
   Names entries;
   for (std::int64_t axis = 0; axis < kept; ++axis) {
     const bool sliced = s.random.chance(0.15);
-    entries.push_back(sliced ? s.add("Slice", {s.add("Shape", {source})}, {{"starts", Shape{axis}}, {"ends", Shape{axis + 1}}})
+    entries.push_back(sliced ? s.add("Slice", {s.add("Shape", {source})},
+                                     {{"starts", Shape{axis}}, {"ends", Shape{axis + 1}}})
                              : s.add("Unsqueeze", {size_of(axis)}, {{"axes", Shape{0}}}));
   }
   if (kept + 2 == std::ssize(shape) && s.random.chance(0.4)) {
-    entries.push_back(s.add("Unsqueeze", {s.add("Mul", {size_of(kept), size_of(kept + 1)})}, {{"axes", Shape{0}}}));
+    entries.push_back(
+        s.add("Unsqueeze", {s.add("Mul", {size_of(kept), size_of(kept + 1)})}, {{"axes", Shape{0}}}));
+  } else if (kept + 1 == std::ssize(shape) && s.random.chance(0.6)) {
+    // The last size, shared out among some heads.
+    const std::int64_t heads = shape.back() % 2 == 0 ? 2 : 1;
+    const std::string last =
+        s.add("Slice", {s.add("Shape", {source})}, {{"starts", Shape{-1}}, {"ends", Shape{INT64_MAX}}});
+    const std::string each = s.add("Div", {s.add("Squeeze", {last}, {{"axes", Shape{0}}}), s.index(heads)});
+    entries.insert(entries.end(), {s.list({heads}), s.add("Unsqueeze", {each}, {{"axes", Shape{0}}})});
   } else {
-    entries.push_back(s.list({s.random.chance(0.5) ? -1 : checked_size(Shape(shape.begin() + kept, shape.end()))}));
+    entries.push_back(
+        s.list({s.random.chance(0.5) ? -1 : checked_size(Shape(shape.begin() + kept, shape.end()))}));
   }
   const std::string sizes = s.add("Concat", entries, {{"axis", 0}});
   s.random.chance(0.85) ? s.add("Reshape", {x, sizes}) : s.add("ConstantOfShape", {sizes});
@@ -81,23 +97,44 @@ void unpacking(Sketch& s) {
   }
 }
 
+/// The four phases of an image side by side in its channels, as detectors begin.
+void focus(Sketch& s) {
+  const std::string x = s.input({s.random.between(1, 2), s.size(3), 2 * s.size(3), 2 * s.size(3)});
+  const bool by_steps = s.random.chance(0.3);
+  const auto every_other = [&](const std::string& from, const Shape& starts, const Shape& axes) {
+    return s.add("Slice", {from},
+                 {{"starts", starts},
+                  {"ends", Shape(axes.size(), INT64_MAX)},
+                  {"axes", axes},
+                  {"steps", Shape(axes.size(), 2)}});
+  };
+  Names phases;
+  for (const std::int64_t phase : s.random.chance(0.5) ? all_axes(4) : s.random.permutation(4))
+    phases.push_back(by_steps ? every_other(every_other(x, {phase / 2}, {2}), {phase % 2}, {3})
+                              : every_other(x, {phase / 2, phase % 2}, {2, 3}));
+  s.add("Concat", phases, {{"axis", 1}});
+}
+
 void gathered_range(Sketch& s) {
   const std::string x = s.input(s.any_shape(1, 4));
   const std::int64_t axis = s.random.between(0, s.value(x).rank() - 1);
   const std::int64_t length = s.shape(x)[axis];
   const std::int64_t start = s.random.between(-length, length - 1);
-  const std::string limit = s.input({Type::int64, at::scalar_tensor(s.random.between(start, length), at::kLong)});
-  s.add("Gather", {x, s.add("Range", {s.index(start), limit, s.index(s.random.between(1, 2))})}, {{"axis", axis}});
+  const std::string limit =
+      s.input({Type::int64, at::scalar_tensor(s.random.between(start, length), at::kLong)});
+  s.add("Gather", {x, s.add("Range", {s.index(start), limit, s.index(s.random.between(1, 2))})},
+        {{"axis", axis}});
 }
 
 }  // namespace
 
 std::span<const Motif> layout_motifs() {
-  static constexpr std::array<Motif, 6> motifs{{
+  static constexpr std::array<Motif, 7> motifs{{
       {"transposed region", transposed_region, 4, true, 0.15},
       {"reshapes", reshapes, 1, true},
       {"casts", casts, 1, true},
-      {"computed reshape", computed_reshape, 1, true},
+      {.name = "computed reshape", .write = computed_reshape, .any_type = true, .traced = true},
+      {"focus", focus, 0.3, true},
       {"unpacking", unpacking, 0.7, true},
       {"gathered range", gathered_range, 0.3, true},
   }};
