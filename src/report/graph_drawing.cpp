@@ -22,7 +22,7 @@ struct Box {
   double y = 0;
 
   double width() const {
-    return 18 + 7 * static_cast<double>(std::ranges::max(lines, {}, &std::string::size).size());
+    return 22 + 7.2 * static_cast<double>(std::ranges::max(lines, {}, &std::string::size).size());
   }
   double height() const { return 12 + line_height * static_cast<double>(lines.size()); }
 };

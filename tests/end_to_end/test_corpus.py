@@ -37,7 +37,7 @@ def test_cases_hold_pieces_of_the_models(tmp_path, models):
 
 def test_lemon_mutates_the_models(tmp_path, models):
     for case in generate(tmp_path / "cases", 10, 1, "--corpus", models, "--strategy", "lemon"):
-        assert "MatMul" in operators_of(case)
+        assert len(set(CHAIN) & set(operators_of(case))) >= 2
 
 
 def test_a_run_serves_as_the_corpus_of_the_next(tmp_path):

@@ -65,7 +65,7 @@ def test_each_script_fails_for_the_reason_reported(real_run):
         else:
             assert result.returncode == 1, finding["id"]
             assert (
-                ("ONNXRuntimeError" in result.stderr)
+                ("onnxruntime_inference_collection" in result.stderr)
                 if finding["kind"] == "error"
                 else ("is wrong" in result.stdout)
             )

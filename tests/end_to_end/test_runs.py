@@ -33,6 +33,13 @@ def is_running(pid):
         return False
 
 
+def is_asleep(pid):
+    try:
+        return "sleep" in Path(f"/proc/{pid}/wchan").read_text()
+    except OSError:
+        return False
+
+
 def start(*arguments, **options):
     return subprocess.Popen(
         command(*arguments), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
@@ -104,10 +111,8 @@ def test_kill_reaches_a_worker_that_hangs(tmp_path, real_library):
         "fuzz", "compiler", *options, "--jobs", 1, "--out", tmp_path / "run", env=environment
     ) as process:
         assert "Fuzzing" in process.stderr.readline()
+        wait_until(lambda: any(map(is_asleep, descendants(process.pid))), 10)
         family = descendants(process.pid)
-        wait_until(
-            lambda: "sleep" in Path(f"/proc/{family[-1]}/wchan").read_text() or not is_running(family[-1]), 10
-        )
         process.kill()
     wait_until(lambda: not any(map(is_running, family)), 10)
 

@@ -141,7 +141,7 @@ TEST(Operators, ThatOnnxDefinesByAFunctionKeepTheRulesOfTheirText) {
                Invalid);
   EXPECT_THROW(Interpreter(single("RMSNormalization", {floats({1}), floats({1, 2})}, {}, 23)), Invalid);
   EXPECT_THROW(Interpreter(single("CumSum", {floats({1}), shaped(integers({0}), {1, 1})})), Invalid);
-  EXPECT_THROW(Interpreter(single("Range", {floats({0}), floats({2}), floats({1})})), Invalid);
+  EXPECT_GT(Interpreter(single("Range", {floats({0}), floats({2}), floats({1})})).notes().refusals(), 0);
 }
 
 }  // namespace

@@ -98,8 +98,7 @@ class Shrinker {
       const int element_type = type.tensor_type().elem_type();
       type = type_proto(run_.values().at(like));
       if (element_type != 0) type.mutable_tensor_type()->set_elem_type(element_type);
-    }
-    if (type.has_tensor_type()) {
+    } else if (type.has_tensor_type()) {
       auto& dimensions = *type.mutable_tensor_type()->mutable_shape()->mutable_dim();
       for (int axis = 0; axis < dimensions.size(); ++axis) {
         const bool known = dimensions[axis].has_dim_value() && dimensions[axis].dim_value() >= 0;

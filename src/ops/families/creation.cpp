@@ -36,9 +36,11 @@ void draw_constant_of_shape(Draft& draft) {
 }
 
 Results range(const Call& call) {
-  for (const Tensor& operand : call.operands)
-    require(call.inlined ? operand.size() == 1 : operand.rank() == 0,
-            "start, limit and delta must be scalars");
+  for (const Tensor& operand : call.operands) {
+    require(operand.size() == 1, "start, limit and delta must be scalars");
+    // ONNX's own function bodies pass lists of one.
+    if (operand.rank() > 0 && !call.inlined) call.noise.allow_refusal();
+  }
   const at::Tensor start = call[0].reshape({});
   const at::Tensor delta = call[2].reshape({});
   require(!any_set(delta == 0), "delta is 0");
