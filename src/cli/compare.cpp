@@ -84,7 +84,7 @@ ExitStatus compare(const CLI::App& app) {
     }
   }
 
-  const fs::path page = write_report(runs, folder);
+  const fs::path page = write_report(runs, folder / "");
   if (flag_of(app, "--json")) {
     fmt::print("{}\n", to_text({{"report", fs::absolute(page)}, {"runs", summaries}}));
   } else {

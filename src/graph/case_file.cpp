@@ -132,6 +132,30 @@ void require_known_versions(const onnx::ModelProto& model) {
   if (opset_of(model) > max_opset()) throw Unsupported("the reference lacks opset {}", opset_of(model));
 }
 
+/// A case with its `model` and `data_folder` set, and the model parsed.
+std::pair<StoredCase, onnx::ModelProto> open_case(const fs::path& path) {
+  onnx::ModelProto model = read_model(model_file_of(path));
+  require_known_versions(model);
+  StoredCase stored;
+  if (std::error_code error; fs::is_directory(path, error))
+    stored.data_folder = entry_of(path, data_folder_names[0]);
+  drop_overridden_defaults(*model.mutable_graph(), stored.data_folder);
+  stored.model = model.SerializeAsString();
+  return {std::move(stored), std::move(model)};
+}
+
+void bind_inputs(StoredCase& stored) {
+  std::error_code error;
+  if (!fs::exists(stored.data_folder, error)) {
+    make_up_inputs(stored);
+    return;
+  }
+  stored.graph.leaves.merge(read_inputs(stored, stored.data_folder));
+  if (const fs::path second = entry_of(stored.data_folder.parent_path(), data_folder_names[1]);
+      fs::exists(second, error))
+    stored.graph.second_inputs = read_inputs(stored, second);
+}
+
 }  // namespace
 
 Tensor InputMaker::make(const onnx::TypeProto& declared) {
@@ -165,27 +189,23 @@ fs::path model_file_of(const fs::path& path) {
 }
 
 StoredCase read_case(const fs::path& path) {
-  std::error_code error;
-  const bool is_folder = fs::is_directory(path, error);
-  onnx::ModelProto model = read_model(model_file_of(path));
-  require_known_versions(model);
-
-  StoredCase stored{.data_folder = is_folder ? entry_of(path, data_folder_names[0]) : fs::path()};
-  drop_overridden_defaults(*model.mutable_graph(), stored.data_folder);
-  stored.model = model.SerializeAsString();
+  auto [stored, model] = open_case(path);
   use_empty_domain_name(model);
   model = with_function_defaults(std::move(model));
   stored.inferred = validate(model);
   if (model.functions_size() > 0) onnx::inliner::InlineLocalFunctions(model, /*convert_version=*/true);
   stored.graph = from_proto(model);
-  if (is_folder && fs::exists(stored.data_folder, error)) {
-    stored.graph.leaves.merge(read_inputs(stored, stored.data_folder));
-    if (const fs::path second = entry_of(path, data_folder_names[1]); fs::exists(second, error))
-      stored.graph.second_inputs = read_inputs(stored, second);
-  } else {
-    make_up_inputs(stored);
-  }
-  return stored;
+  bind_inputs(stored);
+  return std::move(stored);
+}
+
+StoredCase read_case_inputs(const fs::path& path) {
+  auto [stored, model] = open_case(path);
+  model.mutable_graph()->clear_node();
+  stored.graph = from_proto(model);
+  stored.inferred = std::move(model);
+  bind_inputs(stored);
+  return std::move(stored);
 }
 
 std::vector<Tensor> read_recorded_outputs(const StoredCase& stored) {

@@ -116,6 +116,9 @@ class Interpreter::Unroller final : public Trace {
     // The branches in a function body are ONNX's own, and no part of the model.
     if (inlined_) return;
     const Mark before = owner_.mark();
+    // A long loop here must leave iterations for the path that is taken.
+    const std::int64_t kept = owner_.bodies_left_ - std::min<std::int64_t>(owner_.bodies_left_ / 2, 256);
+    owner_.bodies_left_ -= kept;
     bool is_sound = false;
     try {
       run(body, arguments);
@@ -124,6 +127,7 @@ class Interpreter::Unroller final : public Trace {
       // That is no fault of the model, since the body is not run on these values.
     }
     owner_.rewind(before);
+    owner_.bodies_left_ = kept + std::max<std::int64_t>(owner_.bodies_left_, 0);
     if (!is_sound) owner_.notes_.allow_refusal();
   }
 

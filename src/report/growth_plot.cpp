@@ -77,9 +77,10 @@ Figure plot_growth(std::string name, std::string title, std::string_view x_name,
       // Closer together at the start, where the counts rise fastest.
       const double x = end * std::pow(static_cast<double>(sample) / samples, 2);
       std::vector<double> counts;
-      for (const Growth& repeat : repeats) {
-        counts.push_back(count_at(repeat, x));
-        csv += fmt::format("{},{},{:.2f},{}\n", csv_field(series[i].name), counts.size(), x, counts.back());
+      for (std::size_t repeat = 0; repeat < repeats.size(); ++repeat) {
+        if (x > repeats[repeat].end) continue;
+        counts.push_back(count_at(repeats[repeat], x));
+        csv += fmt::format("{},{},{:.2f},{}\n", csv_field(series[i].name), repeat + 1, x, counts.back());
       }
       std::ranges::sort(counts);
       const auto point = [&](double y) { return fmt::format("{:.1f},{:.1f} ", x_of(x), y_of(y)); };

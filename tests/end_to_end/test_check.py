@@ -152,3 +152,17 @@ def test_a_real_model_passes():
     if not model.exists():
         pytest.skip("the sample models are not beside this checkout")
     assert verdicts([model]) == {model: "pass"}
+
+
+def test_a_long_loop_in_a_branch_that_is_not_taken_costs_nothing(tmp_path):
+    model = model_of(
+        """g (float[2] x) => (float[2] y) <bool yes = {1}, int64 trips = {30000}> {
+            y = If(yes) <
+                then_branch = taken () => (float[2] a) { a = Relu(x) },
+                else_branch = other () => (float[2] b) {
+                    b = Loop(trips, yes, x) <body = step (int64 i, bool go, float[2] v) => (bool on, float[2] w) {
+                        on = Identity(go)
+                        w = Neg(v) }> }> }"""
+    )
+    write_case(tmp_path / "case", model)
+    assert lines_of(run("check", "--json", tmp_path / "case"))[0]["verdict"] == "pass"

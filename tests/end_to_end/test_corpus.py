@@ -40,6 +40,12 @@ def test_lemon_mutates_the_models(tmp_path, models):
         assert len(set(CHAIN) & set(operators_of(case))) >= 2
 
 
+def test_lemon_keeps_what_it_would_not_draw_itself(tmp_path, models):
+    options = ["--corpus", models, "--strategy", "lemon", "--exclude-ops", "MatMul,Softsign"]
+    for case in generate(tmp_path / "cases", 10, 1, *options):
+        assert "MatMul" in operators_of(case)
+
+
 def test_a_run_serves_as_the_corpus_of_the_next(tmp_path):
     run_json("fuzz", "compiler", "--cases", 30, "--seed", 1, "--ops", "Abs,Neg", "--out", tmp_path / "first")
     result = run(

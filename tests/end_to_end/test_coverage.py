@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import PROGRAMS
+from harness import PROGRAMS, generate
 from support import CASES, assert_refused, model_of, run, run_json, write_case
 from validity import digest
 
@@ -35,6 +35,13 @@ def test_a_crash_counts_for_what_it_reached():
     assert report["blocks"]["kernels"] > 20
 
 
+def test_a_model_with_an_operator_of_the_target_alone_is_run(tmp_path):
+    model = model_of("g (float[2] x) => (float[2] y) { y = com.microsoft.Gelu(x) }")
+    model.opset_import.add(domain="com.microsoft", version=1)
+    write_case(tmp_path / "case", model)
+    assert run_json("coverage", "code", tmp_path / "case")["outcomes"]["ran"] == 1
+
+
 def test_a_bad_case_is_named_and_the_rest_are_measured(tmp_path):
     (tmp_path / "broken.onnx").write_text("no model")
     write_case(tmp_path / "text", model_of("g (string[2] x) => (string[2] y) { y = Identity(x) }"))
@@ -48,6 +55,15 @@ def test_one_job_replays_with_feedback_on(tmp_path):
     for name in ("first", "again"):
         run_json("fuzz", "compiler", "--cases", 400, "--seed", 5, "--jobs", 1, "--out", tmp_path / name)
     assert digest(tmp_path / "first" / "corpus") == digest(tmp_path / "again" / "corpus")
+
+
+def test_with_feedback_off_a_run_tries_the_cases_that_generate_writes(tmp_path):
+    options = ["--cases", 120, "--seed", 5, "--set", "saved_chance=0", "--set", "avoid_known=false"]
+    run_json("fuzz", "compiler", *options, "--jobs", 1, "--out", tmp_path / "run")
+    generate(tmp_path / "cases", 120, 5)
+    saved = {path.read_bytes() for path in (tmp_path / "run" / "corpus").glob("*/model.onnx")}
+    assert len(saved) > 64
+    assert saved <= {path.read_bytes() for path in (tmp_path / "cases").glob("*/model.onnx")}
 
 
 @pytest.fixture

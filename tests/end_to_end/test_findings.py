@@ -164,3 +164,17 @@ def test_a_script_from_an_older_build_passes_where_the_bug_is_fixed(older, tmp_p
 def test_a_python_without_onnxruntime_is_refused(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
     assert_refused(run("doctor", "--python", tmp_path / "bin/python"), tmp_path, "no onnxruntime")
+
+
+def test_a_case_that_needs_a_long_loop_is_reduced(tmp_path):
+    """ONNX Runtime obeys a body's condition even where the loop has none, which shows only near the end."""
+    model = model_of(
+        """g (int32[2] x) => (int32[2] y) <int64 trips = {300}, int64 last = {295}, int32 one = {1}> {
+            a = Abs(x)
+            b = Loop(trips, "", a) <body = step (int64 i, bool go, int32[2] v) => (bool on, int32[2] w) {
+                on = Less(i, last)
+                w = Add(v, one) }>
+            y = Neg(b) }"""
+    )
+    result = run("reduce", write_case(tmp_path / "case", model), "--out", tmp_path / "small")
+    assert "Reduced 3 nodes to 1" in result.stdout

@@ -17,7 +17,7 @@ STRATEGIES = ["jostle", "nnsmith", "graphfuzzer", "lemon"]
 
 @pytest.fixture(scope="module")
 def comparison(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("compare") / "out"
+    folder = tmp_path_factory.mktemp("compare") / "a-folder.html"
     return folder, run_json(
         "compare", "--cases", 80, "--repeats", 2, "--seed", 1, "--jobs", 1, "--out", folder
     )

@@ -82,7 +82,7 @@ Judgement Oracle::judge(const Outcome& outcome, int members) {
   while (members > few_members && !may_refuse_ && widen(members)) {
   }
   if (may_refuse_)
-    return {Verdict::inconclusive, "the case may divide an integer by zero: " + outcome.message};
+    return {Verdict::inconclusive, "the specification lets a target refuse this case: " + outcome.message};
   if (!doubt_.empty()) return {Verdict::inconclusive, doubt_};
   if (outcome.kind == Kind::error) return {Verdict::error, outcome.message};
   return {outcome.kind == Kind::crash ? Verdict::crash : Verdict::timeout, outcome.message, false,

@@ -15,6 +15,8 @@ Reducer::Reducer(Trial start, StillFails still_fails, int max_attempts)
   // An edit to a shape operand can ask for any amount of memory.
   for (const auto& [name, value] : values())
     element_limit_ = std::clamp(4 * value.size(), element_limit_, max_elements);
+  // The limit also bounds loops, to an iteration per 16 elements. Each iteration left at least one value.
+  element_limit_ = std::clamp<std::int64_t>(32 * std::ssize(values()), element_limit_, max_elements);
 }
 
 bool Reducer::attempt(Graph candidate) {

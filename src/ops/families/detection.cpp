@@ -12,8 +12,8 @@ at::Tensor bin_weights(const Call& call, double begin, double end, std::int64_t 
   const double scale = call.real("spatial_scale");
   const double start = begin * scale - (centred ? 0.5 : 0);
   const double extent = centred ? (end - begin) * scale : std::max((end - begin) * scale, 1.0);
-  if (!(end > begin && start >= -1 && start + extent <= static_cast<double>(pixels)))
-    throw Unspecified("a region is empty or leaves the image");
+  const bool is_inside = end > begin && start >= -1 && start + extent <= static_cast<double>(pixels);
+  if (!is_inside) throw Unspecified("a region is empty or leaves the image");
   const double bin = extent / static_cast<double>(bins);
   const std::int64_t ratio = call.integer("sampling_ratio");
   const std::int64_t samples = ratio > 0 ? ratio : static_cast<std::int64_t>(std::ceil(bin));

@@ -61,7 +61,8 @@ std::optional<Evaluated> Generator::draw_start(Recipe& recipe) const {
   Random& random = recipe.random;
   if (!models_.empty() && random.chance(policy.corpus_chance))
     return mutate(evaluate(models_.piece(random, policy.nodes), recipe), recipe, /*at_least=*/0);
-  if (!pool_.empty() && random.chance(policy.saved_chance))
+  // With feedback off, what the pool holds must not move the random stream.
+  if (policy.saved_chance > 0 && !pool_.empty() && random.chance(policy.saved_chance))
     return mutate(thinned(pool_.draw(random), recipe), recipe, 1);
   if (random.chance(policy.function_body_chance)) return mutate(draw_function_body(recipe), recipe, 0);
   if (random.chance(policy.motif_chance)) return mutate(draw_motif(recipe), recipe, 0);

@@ -92,7 +92,11 @@ class Lemon final : public Strategy {
     if (mutant.size() == 0 || mutant.size() > parent.most_nodes) throw Misfit("too few or too many layers");
     Trial trial(std::move(mutant));
     for (const Node& node : trial.graph.nodes) {
-      if (!repertoire_.admits(node, trial.graph.opset, trial.oracle.values()))
+      // A user's model may hold operators that are never drawn. Only what the mutation added counts.
+      const bool is_inherited = std::ranges::any_of(parent.model.nodes, [&](const Node& old) {
+        return old.op == node.op && old.outputs == node.outputs;
+      });
+      if (!is_inherited && !repertoire_.admits(node, trial.graph.opset, trial.oracle.values()))
         throw Misfit("{} is not to be drawn", node.op);
     }
     return trial;
