@@ -23,7 +23,7 @@ CompilerFuzzer::CompilerFuzzer(const Settings& settings, const Support& support,
     : settings_(settings),
       repertoire_(settings.policy, support),
       strategy_(strategy_named(settings.strategy)(repertoire_, models)),
-      novelty_(settings.signals, blocks),
+      novelty_(blocks, settings.code_feedback),
       target_(target),
       origin_(std::move(origin)) {}
 

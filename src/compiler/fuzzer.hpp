@@ -1,6 +1,7 @@
 #pragma once
 
 #include "campaign/fuzzer.hpp"
+#include "compiler/feedback/novelty.hpp"
 #include "compiler/findings/known.hpp"
 #include "compiler/generate/strategy.hpp"
 #include "compiler/settings.hpp"

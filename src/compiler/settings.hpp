@@ -1,6 +1,5 @@
 #pragma once
 
-#include "compiler/feedback/novelty.hpp"
 #include "compiler/generate/policy.hpp"
 #include "runtime/onnxruntime.hpp"
 
@@ -16,7 +15,7 @@ struct Settings {
   int reduce_attempts = 2000;
   double unoptimized_chance = 0.1;
   bool coverage = true;
-  Signals signals;
+  bool code_feedback = true;
 };
 
 /// The target that answers with a case's stored outputs.
