@@ -160,9 +160,10 @@ def test_a_long_loop_in_a_branch_that_is_not_taken_costs_nothing(tmp_path):
             y = If(yes) <
                 then_branch = taken () => (float[2] a) { a = Relu(x) },
                 else_branch = other () => (float[2] b) {
-                    b = Loop(trips, yes, x) <body = step (int64 i, bool go, float[2] v) => (bool on, float[2] w) {
-                        on = Identity(go)
-                        w = Neg(v) }> }> }"""
+                    b = Loop(trips, yes, x) <
+                        body = step (int64 i, bool go, float[2] v) => (bool on, float[2] w) {
+                            on = Identity(go)
+                            w = Neg(v) }> }> }"""
     )
-    write_case(tmp_path / "case", model)
+    write_case(tmp_path / "case", model, np.array([-1, 2], np.float32))
     assert lines_of(run("check", "--json", tmp_path / "case"))[0]["verdict"] == "pass"

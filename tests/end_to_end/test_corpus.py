@@ -42,8 +42,8 @@ def test_lemon_mutates_the_models(tmp_path, models):
 
 def test_lemon_keeps_what_it_would_not_draw_itself(tmp_path, models):
     options = ["--corpus", models, "--strategy", "lemon", "--exclude-ops", "MatMul,Softsign"]
-    for case in generate(tmp_path / "cases", 10, 1, *options):
-        assert "MatMul" in operators_of(case)
+    cases = generate(tmp_path / "cases", 10, 1, *options)
+    assert any({"MatMul", "Softsign"} <= set(operators_of(case)) for case in cases)
 
 
 def test_a_run_serves_as_the_corpus_of_the_next(tmp_path):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 
+import onnx
 import pytest
 from harness import PROGRAMS, generate
 from support import CASES, assert_refused, model_of, run, run_json, write_case
@@ -38,8 +39,8 @@ def test_a_crash_counts_for_what_it_reached():
 def test_a_model_with_an_operator_of_the_target_alone_is_run(tmp_path):
     model = model_of("g (float[2] x) => (float[2] y) { y = com.microsoft.Gelu(x) }")
     model.opset_import.add(domain="com.microsoft", version=1)
-    write_case(tmp_path / "case", model)
-    assert run_json("coverage", "code", tmp_path / "case")["outcomes"]["ran"] == 1
+    onnx.save(model, tmp_path / "gelu.onnx")
+    assert run_json("coverage", "code", tmp_path / "gelu.onnx")["outcomes"]["ran"] == 1
 
 
 def test_a_bad_case_is_named_and_the_rest_are_measured(tmp_path):

@@ -176,5 +176,7 @@ def test_a_case_that_needs_a_long_loop_is_reduced(tmp_path):
                 w = Add(v, one) }>
             y = Neg(b) }"""
     )
-    result = run("reduce", write_case(tmp_path / "case", model), "--out", tmp_path / "small")
-    assert "Reduced 3 nodes to 1" in result.stdout
+    case = write_case(tmp_path / "case", model, np.array([-1, 2], np.int32))
+    assert run("reduce", case, "--out", tmp_path / "small").returncode == 0
+    (small,) = (tmp_path / "small").rglob("model.onnx")
+    assert [node.op_type for node in onnx.load(small).graph.node] == ["Loop"]
