@@ -1,4 +1,4 @@
-"""What each source of cases and each feedback signal adds, and what NNSmith's binning and value search add."""
+"""What motifs and feedback add to the default strategy, and what binning and value search add to NNSmith."""
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor

@@ -54,7 +54,7 @@ def nnsmith_alongside(scratch: Path) -> Iterator[Callable[[], Any]]:
     python = nnsmith_python()
     cores = sorted(os.sched_getaffinity(0))
     log = scratch / "nnsmith.log"
-    driver = [
+    driver: list[str | Path] = [
         python,
         Path(__file__).with_name("nnsmith_driver.py"),
         str(3 * SECONDS),
@@ -107,7 +107,8 @@ def run(scratch: Path) -> None:
             ours, theirs = jostle_json(*options, *more), nnsmith()
             row(
                 f"{name}, over {ours['cpu_seconds']:.0f} s with {len(ours['findings'])} findings reduced",
-                f"{rate(ours):.0f} cases per CPU-second: {rate(ours) / rate(theirs):.1f} times NNSmith's {rate(theirs):.1f}",
+                f"{rate(ours):.0f} cases per CPU-second: "
+                f"{rate(ours) / rate(theirs):.1f} times NNSmith's {rate(theirs):.1f}",
             )
 
     survivable = [case for case, verdict in verdicts(cases).items() if verdict not in ("crash", "timeout")]

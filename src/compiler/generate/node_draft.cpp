@@ -102,12 +102,13 @@ GrowingGraph::NodeDraft::~NodeDraft() {
 void GrowingGraph::NodeDraft::body(const std::string& name, const std::function<Names(BodyDraft&)>& build) {
   if (owner_.depth_ == deepest_body) throw Misfit("nested too deeply");
   if (!before_body_) before_body_.emplace(owner_.graph_, owner_.entries_);
+  const auto& entries_before = before_body_->second;
   Scope scope(*this);
   set(name, scope.finish(build(scope)));
   // The body may have dropped some of its draws. What it kept counts as used once the node is committed.
   for (Entry& entry : owner_.entries_) {
-    const auto earlier = std::ranges::find(before_body_->second, entry.name, &Entry::name);
-    if (earlier != before_body_->second.end()) entry.used = earlier->used;
+    const auto earlier = std::ranges::find(entries_before, entry.name, &Entry::name);
+    if (earlier != entries_before.end()) entry.used = earlier->used;
   }
 }
 
