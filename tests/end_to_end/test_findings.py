@@ -73,7 +73,9 @@ def test_each_script_fails_for_the_reason_reported(real_run):
 
 def test_ids_are_the_same_in_another_run(real_run, tmp_path):
     other = run_json("fuzz", "compiler", "--cases", 1000, "--seed", 2, "--out", tmp_path / "run")
-    ids = {each["id"] for each in other["findings"]}
+    # A fault that shows only once is too rare to expect in another short run.
+    ids = {each["id"] for each in other["findings"] if each["count"] > 1}
+    assert len(ids) >= 10
     assert len(ids & {each["id"] for each in real_run[1]["findings"]}) >= 0.6 * len(ids)
 
 
