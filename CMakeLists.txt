@@ -27,7 +27,7 @@ jostle_precompiled_header(tensor_pch HEADERS ${standard_headers} <ATen/ATen.h> <
   LINKS jostle_tensors)
 
 # A layer includes only layers above it.
-jostle_layer(base PCH light_pch LINKS jostle_common $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
+jostle_layer(base PCH light_pch LINKS jostle_common Threads::Threads $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 jostle_layer(process PCH light_pch LINKS jostle_base)
 jostle_layer(graph PCH tensor_pch LINKS jostle_base jostle_tensors)
 jostle_layer(ops PCH tensor_pch LINKS jostle_graph)
@@ -35,6 +35,7 @@ jostle_layer(interp PCH tensor_pch LINKS jostle_ops)
 jostle_layer(runtime PCH tensor_pch LINKS jostle_graph jostle_process jostle_capstone)
 jostle_layer(campaign PCH light_pch LINKS jostle_process SQLiteCpp tomlplusplus::tomlplusplus)
 jostle_layer(compiler PCH tensor_pch LINKS jostle_interp jostle_runtime jostle_campaign jostle_z3)
+jostle_layer(model PCH tensor_pch LINKS jostle_interp jostle_runtime jostle_campaign jostle_data_formats ${CMAKE_DL_LIBS})
 jostle_layer(report PCH light_pch LINKS jostle_campaign pantor::inja)
 jostle_layer(cli PCH cli_pch LINKS jostle_report CLI11::CLI11)
 
@@ -47,7 +48,7 @@ configure_file(cmake/page_template.hpp.in generated/report/page_template.hpp @ON
 target_include_directories(jostle_base PUBLIC ${CMAKE_BINARY_DIR}/generated)
 
 jostle_program(jostle PCH cli_pch SOURCES src/cli/main.cpp LINKS jostle_cli)
-jostle_program(jostle-job PCH tensor_pch SOURCES src/cli/job_main.cpp LINKS jostle_compiler)
+jostle_program(jostle-job PCH tensor_pch SOURCES src/cli/job_main.cpp LINKS jostle_compiler jostle_model)
 if(mimalloc_FOUND AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize")
   target_sources(jostle-job PRIVATE src/cli/job_allocator.cpp)
   target_link_libraries(jostle-job PRIVATE mimalloc)

@@ -14,6 +14,10 @@ dependencies:
   - fmt=12.1
   - inja=3.5
   - libcapstone=5
+  - libjpeg-turbo=3
+  - libpng=1.6
+  - libzip=1.11
+  - zlib=1.3
   - nlohmann_json=3.12
   - libsqlite=3.54
   - libz3=5.1
@@ -35,5 +39,7 @@ dependencies:
   - rapidcheck=2023.4.13
   - pytest=9.1
   - pytest-xdist=3.8
+  - pillow=12  # with scipy, writes the files that the readers are tested on
+  - scipy=1
   - ruff=0.16
   - mypy=2.3

@@ -10,7 +10,7 @@ int main(int argc, char** argv) try {
   using namespace jostle;
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  const Runtime runtime(argc > 1 ? argv[1] : "");
+  Runtime runtime(argc > 1 ? argv[1] : "");
   std::vector<Message> requests;
   for (int i = 2; i < argc; ++i) {
     const StoredCase stored = read_case(argv[i]);

@@ -32,6 +32,17 @@ add_library(jostle_capstone INTERFACE)
 target_include_directories(jostle_capstone SYSTEM INTERFACE ${CAPSTONE_INCLUDE_DIR})
 target_link_libraries(jostle_capstone INTERFACE ${CAPSTONE_LIBRARY})
 
+find_package(PNG REQUIRED)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(TURBOJPEG_LIBRARY turbojpeg REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
+find_path(TURBOJPEG_INCLUDE_DIR turbojpeg.h REQUIRED)
+find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
+add_library(jostle_data_formats INTERFACE)
+target_include_directories(jostle_data_formats SYSTEM INTERFACE ${TURBOJPEG_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
+target_link_libraries(jostle_data_formats INTERFACE PNG::PNG ZLIB::ZLIB ${TURBOJPEG_LIBRARY} ${ZIP_LIBRARY})
+
 # Only the nnsmith strategy needs Z3. Without it, that strategy says so and the rest works.
 find_package(Z3 CONFIG QUIET)
 add_library(jostle_z3 INTERFACE)

@@ -1,5 +1,6 @@
 #include "base/files.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -58,6 +59,11 @@ void write_folder(const fs::path& path, const Files& files) {
   for (const auto& [name, contents] : files) {
     fs::create_directories((temporary / name).parent_path());
     write_in_place(temporary / name, contents);
+  }
+  // A swap leaves no moment at which the folder is missing. Not every file system has it.
+  if (renameat2(AT_FDCWD, temporary.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) == 0) {
+    fs::remove_all(temporary);
+    return;
   }
   fs::remove_all(path);
   fs::rename(temporary, path);

@@ -66,7 +66,21 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 }
 
 std::string counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  const bool hisses = noun.ends_with("s") || noun.ends_with("ch");
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : (hisses ? "es" : "s"));
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool good = error == std::errc() && end == text.data() + text.size() && std::isfinite(number);
+  return good ? std::optional(number) : std::nullopt;
+}
+
+std::optional<bool> parse_flag(std::string_view text) {
+  if (contains(std::array{"true", "1", "on", "yes"}, lower_case(text))) return true;
+  if (contains(std::array{"false", "0", "off", "no"}, lower_case(text))) return false;
+  return std::nullopt;
 }
 
 double parse_duration(std::string_view text) {

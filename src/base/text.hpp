@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,12 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 
 /// "1 node", "2 nodes".
 std::string counted(std::int64_t count, std::string_view noun);
+
+/// The number that all of `text` spells, if it does.
+std::optional<double> parse_number(std::string_view text);
+
+/// true, yes, on or 1, or their opposites, in any letter case.
+std::optional<bool> parse_flag(std::string_view text);
 
 /// Seconds in "90", "90s", "10m", "1h30m" or "2d". Throws InputError.
 double parse_duration(std::string_view text);

@@ -10,7 +10,8 @@
 namespace jostle {
 namespace {
 
-constexpr std::int64_t shard_size = 32;
+/// Unless the fuzzer asks for another.
+constexpr std::int64_t usual_shard_size = 32;
 constexpr double commit_interval_seconds = 0.25;
 /// Jobs that die this often in a row are not dying of their cases.
 constexpr int most_deaths_in_a_row = 20;
@@ -23,6 +24,8 @@ struct Slot {
   std::int64_t corpus_sent = 0;
   /// The case that the job is working on, if it has left it here.
   Files deposited;
+  /// Whether the job has been told what its predecessors did.
+  bool restored = false;
 };
 
 class Campaign {
@@ -37,7 +40,11 @@ class Campaign {
 
   void set_up(Json options, int jobs) {
     options["runs-cases"] = true;
-    for (int i = 0; i < jobs; ++i) slots_.push_back({Job(options)});
+    // The mutants of a model share one corpus and one coverage state, so one job runs them on threads.
+    const bool threaded = fuzzer_of(options) == "model";
+    if (threaded) options["threads"] = jobs;
+    for (int i = 0; i < (threaded ? 1 : jobs); ++i) slots_.push_back({Job(options)});
+    slots_.front().job.on_note = [this](const std::string& note) { observer_.on_note(note); };
     const Json build = slots_.front().job.build();
     const Json earlier = store_.get("build");
     if (!earlier.is_null() && earlier.at("fingerprint") != build.at("fingerprint")) {
@@ -46,10 +53,12 @@ class Campaign {
     }
     Json support = store_.get("support");
     for (Slot& slot : slots_) support = slot.job.prepare(support);
+    shard_size_ = support.value("shard_size", usual_shard_size);
     store_.set("build", build);
     store_.set("support", support);
+
+    for (Slot& slot : slots_) restore(slot);
     observer_.on_start(store_, build, jobs);
-    for (const std::string& note : slots_.front().job.notes()) observer_.on_note(note);
     clock_ = {};
   }
 
@@ -60,7 +69,11 @@ class Campaign {
       for (const Slot& slot : slots_)
         readable.push_back({.fd = slot.shard ? slot.job.descriptor() : -1, .events = POLLIN});
       poll(readable.data(), readable.size(), 20);
+      const std::size_t announced = store_.totals().findings.size();
       for (Slot& slot : slots_) collect(slot);
+      if (store_.totals().findings.size() > announced) commit();
+      for (const Finding& finding : std::span(store_.totals().findings).subspan(announced))
+        observer_.on_finding(store_, finding);
       if (since_commit.seconds() < commit_interval_seconds) continue;
       commit();
       observer_.on_progress(store_);
@@ -81,7 +94,7 @@ class Campaign {
 
   std::optional<Shard> next_shard() {
     std::erase_if(waiting_, [&](const Shard& shard) { return shard.next >= end_of(shard); });
-    if (waiting_.empty()) return store_.new_shard(shard_size, case_limit_);
+    if (waiting_.empty()) return store_.new_shard(shard_size_, case_limit_);
     const Shard shard = waiting_.front();
     waiting_.erase(waiting_.begin());
     return shard;
@@ -93,12 +106,22 @@ class Campaign {
     return Json::array_t(news.begin(), news.end());
   }
 
+  void restore(Slot& slot) {
+    const Json& measures = store_.totals().measures;
+    if (std::exchange(slot.restored, true) || measures.is_null()) return;
+    slot.job.ask({{"action", "restore"},
+                  {"patterns", news_for(slot)},
+                  {"measures", measures},
+                  {"journal", store_.journal()}});
+  }
+
   /// Gives work to the idle jobs. False once all are idle and none is left.
   bool assign_shards() {
     for (Slot& slot : slots_) {
       if (slot.shard) continue;
       const std::optional<Shard> shard = slot.shard = next_shard();
       if (!shard) continue;
+      restore(slot);
       Message request{{{"action", "shard"},
                        {"begin", shard->next},
                        {"end", end_of(*shard)},
@@ -127,10 +150,7 @@ class Campaign {
         slot.deposited = reply->header.contains("deposit") ? attached_files(*reply) : Files();
         if (!slot.deposited.empty()) continue;
         deaths_in_a_row_ = 0;
-        if (store_.record(shard, to_case_report(*reply))) {
-          commit();
-          observer_.on_finding(store_, store_.totals().findings.back());
-        }
+        store_.record(shard, to_case_report(*reply));
         if (shard.next == end_of(shard)) slot.shard.reset();
       } catch (const JobDied& death) {
         skip_fatal_case(slot, shard, death.what());
@@ -138,6 +158,7 @@ class Campaign {
         slot.shard.reset();
         slot.patterns_sent = 0;
         slot.corpus_sent = 0;
+        slot.restored = false;
       }
     }
   }
@@ -163,6 +184,7 @@ class Campaign {
   const Budget& budget_;
   Observer& observer_;
   std::int64_t case_limit_;
+  std::int64_t shard_size_ = usual_shard_size;
   Totals before_;
   std::vector<Shard> waiting_;
   std::deque<Slot> slots_;

@@ -27,6 +27,7 @@ Totals read_totals(SQLite::Database& database) {
     totals = {.cases = progress.at("cases"),
               .seconds = progress.at("seconds"),
               .cpu_seconds = progress.at("cpu_seconds")};
+  totals.measures = read_fact(database, "measures");
   const auto read_counts = [&](const char* sql, std::map<std::string, std::int64_t>& counts) {
     for_each_row(database, sql, [&](SQLite::Statement& row) {
       counts[row.getColumn(0).getString()] = row.getColumn(1).getInt64();

@@ -36,6 +36,10 @@ Message to_message(const CaseReport& report) {
   if (report.finding)
     message.header["finding"] = {{"kind", report.finding->kind}, {"title", report.finding->title}};
   attach_files(message, report.finding ? report.finding->files : report.saved_case);
+  if (report.cases != 1) message.header["cases"] = report.cases;
+  if (report.improves) message.header["improves"] = true;
+  if (!report.measures.is_null()) message.header["measures"] = report.measures;
+  if (!report.journal.empty()) message.header["journal"] = report.journal;
   if (report.coverage.empty()) return message;
   message.header["coverage"] = report.coverage;
   message.header["corpus_note"] = report.corpus_note;
@@ -52,6 +56,10 @@ CaseReport to_case_report(const Message& message) {
   } else {
     report.saved_case = attached_files(message);
   }
+  report.cases = header.value("cases", report.cases);
+  report.improves = header.value("improves", false);
+  report.measures = header.value("measures", Json());
+  report.journal = header.value("journal", report.journal);
   report.coverage = header.value("coverage", Coverage());
   report.corpus_note = header.value("corpus_note", Json());
   report.corpus_case = attached_files(message, "corpus");
@@ -67,11 +75,17 @@ Message serve_fuzzer_request(Fuzzer& fuzzer, const Message& request, Channel& ma
   }
   MainProcess supervisor(fuzzer, main);
   supervisor.hear(header);
+  if (header.at("action") == "restore") {
+    fuzzer.restore(header.at("measures"), header.at("journal"));
+    return {Json::object()};
+  }
   for (const Json& saved : header.at("corpus"))
     fuzzer.adopt(attached_files(request, saved.at("name")), saved.at("note"));
-  for (std::int64_t index = header.at("begin");; ++index) {
-    Message reply = to_message(fuzzer.run_case(index, supervisor));
-    if (index + 1 >= header.at("end")) return reply;
+  for (std::int64_t index = header.at("begin"), end = header.at("end");;) {
+    const CaseReport report = fuzzer.run_cases(index, end, supervisor);
+    Message reply = to_message(report);
+    index += report.cases;
+    if (index >= end) return reply;
     send_reply(main, std::move(reply));
   }
 }

@@ -11,7 +11,7 @@ using Coverage = std::map<std::string, std::vector<std::int64_t>>;
 /// The signals whose keys are basic blocks of the target.
 inline constexpr std::array<std::string_view, 3> block_signals{"optimizer", "kernels", "other"};
 
-/// What came of one case.
+/// What came of one case, or of several in a row that came to the same.
 struct CaseReport {
   /// Why it was not judged, or empty if it was.
   std::string skipped;
@@ -19,7 +19,7 @@ struct CaseReport {
   std::string matched;
   /// A way to recognise that finding, for `Fuzzer::learn` in every job. Null if nothing was learnt.
   Json pattern;
-  /// Set if the job had not heard of the finding.
+  /// Set if the job had not heard of the finding, or if it `improves` it.
   std::optional<Finding> finding;
   /// A skipped case that is worth keeping, in a folder named after the reason.
   Files saved_case;
@@ -29,6 +29,15 @@ struct CaseReport {
   Files corpus_case;
   /// For `Fuzzer::adopt` in every job. Null if the case is only to be stored.
   Json corpus_note;
+
+  std::int64_t cases = 1;
+  /// Whether `finding` replaces the one that the run has.
+  bool improves = false;
+  /// The fuzzer's own running figures, if they have changed. The run keeps the latest, and a timeline of
+  /// their `coverage` and `faults`.
+  Json measures;
+  /// Entries for `Fuzzer::restore`.
+  std::vector<Json> journal;
 };
 
 Message to_message(const CaseReport& report);
@@ -53,13 +62,17 @@ class Fuzzer {
   /// Hears of a finding of the run, through a `CaseReport::pattern`.
   virtual void learn(const std::string& id, const Json& pattern) = 0;
   /// Hears of a case in the run's corpus. That happens only between shards.
-  virtual void adopt(const Files& files, const Json& note) = 0;
-  virtual CaseReport run_case(std::int64_t index, Supervisor& supervisor) = 0;
-  /// The case as a folder, without running it.
-  virtual Files case_at(std::int64_t index) = 0;
+  virtual void adopt(const Files& /*files*/, const Json& /*note*/) {}
+  /// Takes up a run that another job began, from its last `measures` and its `journal`.
+  virtual void restore(const Json& /*measures*/, const Json& /*journal*/) {}
+  /// Runs the case `index`, and perhaps more of those before `end`.
+  virtual CaseReport run_cases(std::int64_t index, std::int64_t end, Supervisor& supervisor) = 0;
+  /// The case as a folder, without running it. Empty if it depends on those before it.
+  virtual Files case_at(std::int64_t /*index*/) { return {}; }
 };
 
-/// Answers the requests `case` and `shard`. A shard gets one reply for each case, and this returns the last.
+/// Answers the requests `case`, `restore` and `shard`. A shard gets one reply for each report, and this
+/// returns the last.
 Message serve_fuzzer_request(Fuzzer& fuzzer, const Message& request, Channel& main);
 
 }  // namespace jostle

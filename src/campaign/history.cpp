@@ -17,6 +17,16 @@ History read_history(const fs::path& folder) try {
                [&](SQLite::Statement& row) {
                  history.discoveries.push_back({row.getColumn(0).getInt64(), row.getColumn(1).getDouble()});
                });
+  history.support = read_fact(database, "support");
+  history.afterword = read_fact(database, "afterword");
+  if (!history.totals.measures.is_null()) {
+    for_each_row(database, "SELECT attempts, seconds, coverage, faults FROM timeline ORDER BY attempts",
+                 [&](SQLite::Statement& row) {
+                   history.timeline.push_back({{row.getColumn(0).getInt64(), row.getColumn(1).getDouble()},
+                                               row.getColumn(2).getDouble(),
+                                               row.getColumn(3).getInt64()});
+                 });
+  }
   if (history.totals.coverage.empty()) return history;
   for_each_row(database, "SELECT signal, key, attempts, seconds FROM coverage", [&](SQLite::Statement& row) {
     history.coverage[row.getColumn(0).getString()].push_back(

@@ -17,6 +17,12 @@ struct History {
     Moment first;
   };
 
+  struct Sample {
+    Moment moment;
+    double coverage;
+    std::int64_t faults;
+  };
+
   fs::path folder;
   Json options;
   /// Null if the run ended during set-up.
@@ -26,6 +32,12 @@ struct History {
   std::vector<Moment> discoveries;
   /// By signal.
   std::map<std::string, std::vector<Reach>> coverage;
+  /// What the set-up learnt.
+  Json support;
+  /// Of `totals.measures`.
+  std::vector<Sample> timeline;
+  /// What was worked out from the findings when the run last stopped.
+  Json afterword;
 };
 
 /// Only reads, so the run may be going on. Throws InputError.

@@ -38,7 +38,7 @@ Json Job::make_ready(const Json& support) {
     return await().header;
   };
   Json table = exchange({{"action", "support"}, {"support", support}}).at("reply");
-  notes_.clear();
+
   for (const std::string& given : options_.value("corpus", std::vector<std::string>())) {
     const std::vector<fs::path> paths = find_cases(given);
     std::int64_t usable = 0;
@@ -50,11 +50,9 @@ Json Job::make_ready(const Json& support) {
       }
     }
     if (usable == 0) throw InputError("{}: no model there has a node that Jostle can run", given);
-    notes_.push_back(
-        fmt::format("Drawing on {} of {} in {}", usable, counted(std::ssize(paths), "model"), given));
+    on_note(fmt::format("Drawing on {} of {} in {}", usable, counted(std::ssize(paths), "model"), given));
   }
-  const Json ready = exchange({{"action", "prepare"}});
-  for (const Json& note : ready.at("notes")) notes_.push_back(note);
+  exchange({{"action", "prepare"}});
   return table;
 }
 
@@ -91,6 +89,10 @@ std::optional<Message> Job::poll(int wait_ms) {
   }
   auto& message = std::get<Message>(*reply);
   cpu_seconds_ = message.header.at("cpu_seconds");
+  if (message.header.contains("note")) {
+    on_note(message.header.at("note"));
+    return std::nullopt;
+  }
   if (!message.header.contains("error")) return std::move(message);
   const std::string error = message.header.at("error");
   if (message.header.at("kind") == "input") throw InputError("{}", error);
@@ -109,7 +111,7 @@ void send_reply(Channel& main, Message reply) {
   main.send(reply);
 }
 
-void serve_requests(Channel& main, const std::function<Message(const Message&)>& answer) {
+void serve_requests(Channel& main, const Service& answer) {
   while (const std::optional<Message> request = main.receive()) {
     const auto failure = [](const char* kind, const std::exception& error) {
       return Message{{{"error", one_line(error.what())}, {"kind", kind}}};

@@ -16,6 +16,9 @@ using JobDied = Error<struct JobDiedTag>;
 /// A job holds the reference's float64 copy of every value, and may be reducing a hang.
 inline constexpr Limits job_limits{.seconds = 6 * 3600, .memory_mb = 8192};
 
+/// Which fuzzer some options, or a finding.json, belong to.
+inline std::string fuzzer_of(const Json& options) { return options.value("fuzzer", "compiler"); }
+
 /// The main process's end. A job that has died is started again by the next request.
 class Job {
  public:
@@ -24,11 +27,11 @@ class Job {
 
   /// What the job tests, as {"name", "version", "path", "fingerprint"}. Throws what the job met in set-up.
   const Json& build();
-  /// Readies the job for fuzzing with a table of what the target supports. If `support` is null the job
-  /// learns it. Returns the table.
+  /// Readies the job for fuzzing with what was learnt of the target, such as a table of what it supports. If
+  /// `support` is null the job learns it. Returns it.
   Json prepare(const Json& support);
-  /// What the user should know about the preparation, one line each.
-  const std::vector<std::string>& notes() const { return notes_; }
+  /// Gets what the user should know, one line at a time. A job may send such a `note` before any reply.
+  std::function<void(const std::string&)> on_note = [](const std::string&) {};
 
   /// Throws the InputError or SystemError that the job met, or JobDied.
   Message ask(const Json& request);
@@ -49,7 +52,7 @@ class Job {
 
   Json options_;
   Json support_;
-  std::vector<std::string> notes_;
+
   std::unique_ptr<Child> child_;
   std::optional<Json> build_;
   double cpu_seconds_ = 0;
@@ -59,8 +62,10 @@ class Job {
 /// The error for a user's file that killed a job.
 InputError fatal_file(const fs::path& path, const JobDied& death);
 
+/// Answers a request.
+using Service = std::function<Message(const Message&)>;
 /// The job's end: answers each request until the main process goes. An exception becomes the reply.
-void serve_requests(Channel& main, const std::function<Message(const Message&)>& answer);
+void serve_requests(Channel& main, const Service& answer);
 /// Sends one of several replies to a request.
 void send_reply(Channel& main, Message reply);
 

@@ -25,6 +25,9 @@ constexpr const char* schema = R"(
   CREATE TABLE IF NOT EXISTS coverage (signal TEXT, key INTEGER, attempts INTEGER NOT NULL, seconds REAL NOT NULL,
                          PRIMARY KEY (signal, key)) WITHOUT ROWID;
   CREATE TABLE IF NOT EXISTS corpus (first_case INTEGER NOT NULL, note TEXT NOT NULL);
+  CREATE TABLE IF NOT EXISTS journal (json TEXT NOT NULL);
+  CREATE TABLE IF NOT EXISTS timeline (attempts INTEGER PRIMARY KEY, seconds REAL NOT NULL, coverage REAL NOT NULL,
+                         faults INTEGER NOT NULL);
 )";
 
 /// Removes the folders that a killed process was still writing.
@@ -176,34 +179,61 @@ void Store::record_coverage(std::int64_t index, const CaseReport& report) {
     execute(*database_, "INSERT INTO corpus VALUES (?, ?)", index, to_text(report.corpus_note));
 }
 
-bool Store::record(Shard& shard, const CaseReport& report) {
-  const std::int64_t index = shard.next++;
+Json Store::journal() const {
+  Json entries = Json::array();
+  for_each_row(*database_, "SELECT json FROM journal ORDER BY rowid", [&](SQLite::Statement& row) {
+    for (Json& entry : Json::parse(row.getColumn(0).getString())) entries.push_back(std::move(entry));
+  });
+  return entries;
+}
+
+void Store::record(Shard& shard, const CaseReport& report) {
+  const std::int64_t index = std::exchange(shard.next, shard.next + report.cases);
   save(shard);
   record_coverage(index, report);
-  if (!report.skipped.empty()) {
-    const bool keep =
-        ++totals_.skipped[report.skipped] <= saved_cases_per_reason && !report.saved_case.empty();
-    if (keep) write_folder(folder_ / report.skipped / std::to_string(index), report.saved_case);
-    return false;
+  if (!report.measures.is_null()) totals_.measures = report.measures;
+  if (!report.journal.empty()) execute(*database_, "INSERT INTO journal VALUES (?)", to_text(report.journal));
+  if (report.skipped.empty()) {
+    totals_.cases += report.cases;
+    if (!report.matched.empty()) record_finding(index, report);
+  } else if ((totals_.skipped[report.skipped] += report.cases) <= saved_cases_per_reason &&
+             !report.saved_case.empty()) {
+    write_folder(folder_ / report.skipped / std::to_string(index), report.saved_case);
   }
-  ++totals_.cases;
-  if (report.matched.empty()) return false;
+}
+
+void Store::record_finding(std::int64_t index, const CaseReport& report) {
   if (!report.pattern.is_null() && execute(*database_, "INSERT OR IGNORE INTO patterns VALUES (?, ?)",
                                            report.matched, to_text(report.pattern)) > 0) {
     patterns_.push_back({{"id", report.matched}, {"pattern", report.pattern}});
   }
-  if (const auto known = std::ranges::find(totals_.findings, report.matched, &Finding::id);
-      known != totals_.findings.end()) {
-    ++known->count;
-    return false;
+  const auto known = std::ranges::find(totals_.findings, report.matched, &Finding::id);
+  if (known != totals_.findings.end()) {
+    known->count += report.cases;
+    changed_.insert(known - totals_.findings.begin());
+    if (!report.improves) return;
   }
   if (!report.finding) throw SystemError("a job matched the unknown finding {}", report.matched);
   const Finding& finding = *report.finding;
   write_folder(folder_of(finding), finding.files);
-  execute(*database_, "INSERT INTO findings VALUES (?, ?, ?, 1, ?, ?)", finding.id, finding.kind,
-          finding.title, index, totals_.seconds);
-  totals_.findings.push_back({finding.id, finding.kind, finding.title, {}, 1});
-  return true;
+  if (known != totals_.findings.end()) {
+    *known = {finding.id, finding.kind, finding.title, {}, known->count};
+    return;
+  }
+  execute(*database_, "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?)", finding.id, finding.kind,
+          finding.title, report.cases, index, totals_.seconds);
+  totals_.findings.push_back({finding.id, finding.kind, finding.title, {}, report.cases});
+}
+
+void Store::save_measures() {
+  if (totals_.measures.is_null()) return;
+  set("measures", totals_.measures);
+  // Samples grow further apart, so that a run of days has few more than a run of minutes.
+  if (totals_.seconds < 1.02 * last_sample_seconds_) return;
+  last_sample_seconds_ = totals_.seconds;
+  execute(*database_, "INSERT OR REPLACE INTO timeline VALUES (?, ?, ?, ?)", totals_.attempts(),
+          totals_.seconds, totals_.measures.value("coverage", 0.0),
+          totals_.measures.value("faults", std::int64_t{0}));
 }
 
 void Store::commit(double seconds, double cpu_seconds) {
@@ -216,8 +246,12 @@ void Store::commit(double seconds, double cpu_seconds) {
   SQLite::Database& database = *database_;
   for (const auto& [reason, count] : totals_.skipped)
     execute(database, "INSERT OR REPLACE INTO skipped VALUES (?, ?)", reason, count);
-  for (const Finding& finding : totals_.findings)
-    execute(database, "UPDATE findings SET count = ? WHERE id = ?", finding.count, finding.id);
+  for (const std::size_t position : std::exchange(changed_, {})) {
+    const Finding& finding = totals_.findings[position];
+    execute(database, "UPDATE findings SET kind = ?, title = ?, count = ? WHERE id = ?", finding.kind,
+            finding.title, finding.count, finding.id);
+  }
+  save_measures();
   database.exec("DELETE FROM open_shards");
   for (const auto& [first, shard] : shards_)
     execute(database, "INSERT INTO open_shards VALUES (?, ?, ?)", first, shard.next, shard.end);

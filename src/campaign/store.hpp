@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include <set>
 #include "campaign/fuzzer.hpp"
 
 namespace SQLite {  // NOLINT(readability-identifier-naming)
@@ -32,6 +33,8 @@ struct Totals {
   double cpu_seconds = 0;
   /// How much each signal has reached.
   std::map<std::string, std::int64_t> coverage;
+  /// The latest `CaseReport::measures`.
+  Json measures;
 
   std::int64_t attempts() const;
   /// The basic blocks of the target that were reached.
@@ -68,13 +71,15 @@ class Store {
   /// The latest entries after `position`, which it advances, oldest first.
   std::vector<CorpusEntry> corpus_after(std::int64_t& position) const;
   fs::path folder_of(const CorpusEntry& entry) const;
+  /// The entries of every `CaseReport::journal`, in order.
+  Json journal() const;
 
   /// The shards that were begun and not finished.
   std::vector<Shard> open_shards() const;
   /// The next `size` cases that no shard has had, up to `limit`. Nothing if none is left.
   std::optional<Shard> new_shard(std::int64_t size, std::int64_t limit);
-  /// Counts the shard's next case and advances it. True if the report holds a finding that is new.
-  bool record(Shard& shard, const CaseReport& report);
+  /// Counts the shard's next cases and advances it.
+  void record(Shard& shard, const CaseReport& report);
   /// Makes everything so far durable.
   void commit(double seconds, double cpu_seconds);
   /// Removes a run that has recorded nothing. The store must not be used afterwards.
@@ -84,6 +89,8 @@ class Store {
   void open_database();
   void save(const Shard& shard);
   void record_coverage(std::int64_t index, const CaseReport& report);
+  void record_finding(std::int64_t index, const CaseReport& report);
+  void save_measures();
 
   fs::path folder_;
   bool made_folder_ = false;
@@ -93,6 +100,9 @@ class Store {
   std::vector<Json> patterns_;
   std::map<std::int64_t, Shard> shards_;
   std::int64_t next_case_ = 0;
+  /// The positions in `totals_.findings` of those that have changed since the last commit.
+  std::set<std::size_t> changed_;
+  double last_sample_seconds_ = 0;
 };
 
 }  // namespace jostle

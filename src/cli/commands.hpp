@@ -13,17 +13,21 @@ struct Command {
   std::function<ExitStatus()> run;
 };
 
-Command add_fuzz(CLI::App& parent);
+std::vector<Command> add_fuzz(CLI::App& parent);
 Command add_generate(CLI::App& parent);
 Command add_check(CLI::App& parent);
 Command add_reduce(CLI::App& parent);
 Command add_replay(CLI::App& parent);
-Command add_coverage(CLI::App& parent);
+/// These two are the subcommands of `coverage`.
+Command add_code_coverage(CLI::App& parent);
+Command add_neuron_coverage(CLI::App& parent);
 Command add_compare(CLI::App& parent);
 Command add_report(CLI::App& parent);
 Command add_doctor(CLI::App& parent);
 
 /// One line on standard error.
 void print_error(std::string_view message);
+/// The same for a line that is no error.
+void print_note(const std::string& note);
 
 }  // namespace jostle

@@ -3,28 +3,37 @@
 #include "campaign/history.hpp"
 #include "campaign/job.hpp"
 #include "cli/commands.hpp"
+#include "cli/comparison.hpp"
+#include "cli/model_options.hpp"
 #include "cli/options.hpp"
 #include "cli/runs.hpp"
 #include "process/interrupt.hpp"
+#include "report/model_page.hpp"
 #include "report/summary.hpp"
 
 namespace jostle {
 namespace {
 
 constexpr int max_repeats = 100;
+/// A model has some thirty entrants, and most of its seeds break within seconds.
+constexpr double model_seconds = 5;
 constexpr const char* plan_name = "comparison.json";
 
-/// What to compare, as {"strategies", "repeats", "options"}. It is stored, so that a resume needs no options.
+/// What to compare. It is stored, so that a resume needs no options.
 Json plan_of(const CLI::App& app) {
-  std::vector<std::string> strategies;
-  for (const std::string& list : list_of(app, "--strategy")) {
-    for (const std::string& name : split(lower_case(list), ", ")) {
-      if (!contains(strategies, name)) strategies.push_back(name);
-    }
-  }
-  Json plan{{"options", job_options(app)}};
+  const bool is_model = app.count("MODEL") > 0;
+  if (is_model && app.count("--data") == 0) throw InputError("name the model's images with --data");
+  Json plan{{"options", is_model ? model_options(app) : job_options(app)}};
   plan["options"].erase("strategy");
-  if (!strategies.empty()) plan["strategies"] = strategies;
+  for (const auto& [key, option] :
+       {std::pair{"strategies", "--strategy"}, {"methods", "--method"}, {"criteria", "--criterion"}}) {
+    if (const std::vector<std::string> names = names_of(app, option); !names.empty()) plan[key] = names;
+  }
+  if (is_model && plan.contains("strategies"))
+    throw InputError("--strategy is for compilers; a model has --method and --criterion");
+  if (!is_model && !flag_of(app, "--resume") &&
+      (plan.contains("methods") || plan.contains("criteria") || app.count("--data") > 0))
+    throw InputError("--method, --criterion and --data need a MODEL");
   if (const auto repeats = count_of(app, "--repeats")) plan["repeats"] = *repeats;
   if (const Json budget = budget_to_json(budget_of(app)); !budget.is_null()) plan["budget"] = budget;
   return plan;
@@ -40,18 +49,44 @@ Json resumed_plan(const fs::path& folder, const Json& given) {
     if (plan["options"].value(name, Json()) != value)
       throw InputError("{}: --{} cannot change on resume", folder.string(), name);
   }
-  for (const char* key : {"strategies", "repeats", "budget"}) {
+  for (const char* key : {"strategies", "methods", "criteria", "repeats", "budget"}) {
     if (given.contains(key)) plan[key] = given.at(key);
   }
   return plan;
 }
 
-Json options_for(const Json& plan, const std::string& strategy, int repeat) {
-  Json options = plan.at("options");
-  options["strategy"] = strategy;
-  options["seed"] = options.at("seed").get<std::uint64_t>() + repeat;
-  if (strategy == "nnsmith" || strategy == "graphfuzzer") options.erase("corpus");
-  return options;
+/// A mistake must show now, and not when that entrant's turn comes.
+void check(const Entrant& entrant) {
+  Json options = entrant.options;
+  const bool is_model = fuzzer_of(options) == "model";
+  if (is_model) options["runs-cases"] = true;
+  Job job(options);
+  // The rest of a model's set-up takes long, and the first run shows its mistakes as soon.
+  is_model ? job.build() : job.prepare({});
+}
+
+void print_table(const Table& table) {
+  const auto width_of = [&](std::size_t column) {
+    std::size_t width = table.header[column].size();
+    for (const std::vector<std::string>& row : table.rows) width = std::max(width, row[column].size());
+    return width;
+  };
+  const auto print_row = [&](const std::vector<std::string>& row) {
+    fmt::print("\n{:<{}}", row.front(), width_of(0));
+    for (std::size_t column = 1; column < row.size(); ++column)
+      fmt::print("  {:>{}}", row[column], width_of(column));
+  };
+  print_row(table.header);
+  std::ranges::for_each(table.rows, print_row);
+  fmt::print("\n");
+}
+
+Table runs_table(const std::vector<History>& runs) {
+  Table table{{"Run", "Cases", "Blocks", "Findings"}};
+  for (const History& run : runs)
+    table.rows.push_back({run.folder.filename(), std::to_string(run.totals.cases),
+                          std::to_string(run.totals.blocks()), std::to_string(run.totals.findings.size())});
+  return table;
 }
 
 ExitStatus compare(const CLI::App& app) {
@@ -61,26 +96,46 @@ ExitStatus compare(const CLI::App& app) {
       out ? fs::path(*out) : (resume ? latest_run_folder("compare") : new_run_folder("compare"));
   if (!resume) require_unused_folder(folder);
   Json plan = resume ? resumed_plan(folder, plan_of(app)) : plan_of(app);
-  plan.emplace("strategies", Json{"jostle", "nnsmith", "graphfuzzer", "lemon"});
+  const bool is_model = fuzzer_of(plan.at("options")) == "model";
   plan["options"].emplace("seed", std::random_device()());
+  plan.emplace("repeats", is_model ? 3 : 1);
+  if (is_model) plan.emplace("budget", Json{{"seconds", model_seconds}});
   const Budget budget = budget_from_json(plan.value("budget", Json::object()));
-  // A mistake must show now, and not when that strategy's turn comes.
-  for (const Json& strategy : plan.at("strategies")) Job(options_for(plan, strategy, 0)).prepare({});
+  const std::vector<Entrant> entrants = entrants_of(plan);
+  for (const Entrant& entrant : entrants) {
+    if (entrant.matches.empty()) check(entrant);
+  }
   create_output_folder(folder);
   write_file(folder / plan_name, to_text(plan, 2) + "\n");
 
   std::vector<fs::path> runs;
   Json summaries = Json::array();
-  // The strategies take turns, so that a busy spell of the machine does not fall on one alone.
-  for (int repeat = 0; repeat < plan.value("repeats", 1) && !interrupted(); ++repeat) {
-    for (const Json& strategy : plan.at("strategies")) {
+  // The entrants take turns, so that a busy spell of the machine does not fall on one alone.
+  for (int repeat = 0; repeat < plan.at("repeats") && !interrupted(); ++repeat) {
+    std::map<std::string, double> accepted_shares;
+    for (const Entrant& entrant : entrants) {
       if (interrupted()) break;
-      const fs::path& run =
-          runs.emplace_back(folder / fmt::format("{}-{}", strategy.get<std::string>(), repeat + 1));
+      const fs::path& run = runs.emplace_back(folder / fmt::format("{}-{}", entrant.name, repeat + 1));
       Store store(run, Store::holds_run(run));
-      continue_run(store, options_for(plan, strategy, repeat), budget, jobs_of(app));
-      summaries.emplace_back(summary_json(store, {}))
-          .update({{"strategy", strategy}, {"repeat", repeat + 1}, {"path", fs::absolute(run)}});
+      Json options = entrant.options;
+      options["seed"] = options.at("seed").get<std::uint64_t>() + repeat;
+      if (!entrant.matches.empty())
+        options["set"]["accept_chance"] = fmt::format("{:.4f}", accepted_shares.at(entrant.matches));
+      try {
+        // A control that has begun keeps its rate, although a larger budget changes the one that it matched.
+        continue_run(store, store.get("options").is_null() ? options : store.get("options"), budget,
+                     jobs_of(app));
+      } catch (const InputError&) {
+        // Bad data must not leave a comparison behind that blocks the corrected command.
+        if (std::error_code error; !resume && runs.size() == 1) fs::remove(folder / plan_name, error);
+        throw;
+      }
+      Json& summary = summaries.emplace_back(summary_json(store, {}));
+      summary.update({{is_model ? "name" : "strategy", entrant.name},
+                      {"repeat", repeat + 1},
+                      {"path", fs::absolute(run)}});
+      accepted_shares[entrant.name] =
+          summary.value("accepted", 0.0) / std::max(summary.value("mutants", 0.0), 1.0);
     }
   }
 
@@ -88,10 +143,8 @@ ExitStatus compare(const CLI::App& app) {
   if (flag_of(app, "--json")) {
     fmt::print("{}\n", to_text({{"report", fs::absolute(page)}, {"runs", summaries}}));
   } else {
-    fmt::print("\n{:<16}{:>10}{:>10}{:>10}\n", "Run", "Cases", "Blocks", "Findings");
-    for (std::size_t i = 0; i < runs.size(); ++i)
-      fmt::print("{:<16}{:>10}{:>10}{:>10}\n", runs[i].filename().string(), to_text(summaries[i].at("cases")),
-                 to_text(summaries[i].at("blocks")), summaries[i].at("findings").size());
+    const std::vector<History> histories = read_histories(runs);
+    print_table(is_model ? comparison_table(group(histories)) : runs_table(histories));
     fmt::print("\n{}\n", page.string());
   }
   if (interrupted()) {
@@ -106,10 +159,10 @@ ExitStatus compare(const CLI::App& app) {
 
 Command add_compare(CLI::App& parent) {
   CLI::App* app = parent.add_subcommand(
-      "compare",
-      "Fuzz with each --strategy in turn (default: all four), and plot their coverage and findings");
+      "compare", "Run strategies on a compiler, or methods and criteria on a MODEL, with equal budgets");
   add_budget_options(*app, " each run");
-  add_count(*app, "--repeats", 1, max_repeats, "Runs of each strategy, with consecutive seeds (default: 1)");
+  add_count(*app, "--repeats", 1, max_repeats,
+            "Runs of each, with consecutive seeds (default: 1, or 3 of 5s for a model)");
   app->add_option("--out")
       ->description("The folder for the runs and the page (default: jostle-runs/<time>-compare)")
       ->type_name("DIR");
@@ -118,7 +171,11 @@ Command add_compare(CLI::App& parent) {
   app->add_flag("--no-open", "Do not open the page in a browser");
   add_generator_options(*app, "random");
   add_target_options(*app);
-  app->footer("Example:\n  jostle compare --strategy jostle --strategy nnsmith --time 10m --repeats 3");
+  add_search_options(*app, "Methods to compare on a MODEL; the controls always take part");
+  add_data_options(*app, "Criteria to compare (default, if no method is named either: all but cac)");
+  app->footer(
+      "Examples:\n  jostle compare --strategy jostle --strategy nnsmith --time 10m --repeats 3\n  jostle "
+      "compare model.onnx --data images/ --criterion nc,nlc --method dlfuzz --cases 5000");
   return {app, [app] { return compare(*app); }};
 }
 

@@ -11,7 +11,7 @@ namespace {
 void print_settings(const Json& tunables) {
   for (const Json& tunable : tunables) {
     const auto text = [&](const char* key) { return tunable.at(key).get<std::string>(); };
-    fmt::print("{:<26}{:<8}{}\n", text("key"), text("default"), text("help"));
+    fmt::print("{:<31}{:<11}{}\n", text("key"), text("default"), text("help"));
   }
 }
 
@@ -22,7 +22,14 @@ ExitStatus doctor(const CLI::App& app) {
   for (const auto& [name, is_drawn] : description.at("operators").items()) {
     if (is_drawn) generated.push_back(name);
   }
-  if (flag_of(app, "--settings")) print_settings(description.at("tunables"));
+  if (flag_of(app, "--settings")) {
+    fmt::print("For compilers\n");
+    print_settings(description.at("tunables"));
+    fmt::print(
+        "\nFor models. A default such as 10|1000 is for images of up to 64 pixels a side, and for larger "
+        "ones.\n");
+    print_settings(Job({{"fuzzer", "model"}}).ask({{"action", "describe"}}).header.at("tunables"));
+  }
   if (flag_of(app, "--operators")) fmt::print("{}\n", fmt::join(generated, "\n"));
   if (flag_of(app, "--settings") || flag_of(app, "--operators")) return ExitStatus::done;
 

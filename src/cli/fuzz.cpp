@@ -1,4 +1,5 @@
 #include "cli/commands.hpp"
+#include "cli/model_options.hpp"
 #include "cli/options.hpp"
 #include "cli/runs.hpp"
 #include "process/interrupt.hpp"
@@ -7,15 +8,17 @@
 namespace jostle {
 namespace {
 
-ExitStatus fuzz_compiler(const CLI::App& app) {
-  const Json options = job_options(app);
+ExitStatus fuzz(const CLI::App& app, const Json& options) {
   const Budget budget = budget_of(app);
   const auto known_file = text_of(app, "--known");
   const Json given_known = known_file ? Json(read_known_ids(*known_file)) : Json();
   const bool resume = flag_of(app, "--resume");
   const auto out = text_of(app, "--out");
   const fs::path folder =
-      out ? fs::path(*out) : (resume ? latest_run_folder("compiler") : new_run_folder("compiler"));
+      out ? fs::path(*out) : (resume ? latest_run_folder(app.get_name()) : new_run_folder(app.get_name()));
+
+  const auto mutants_folder = text_of(app, "--save-mutants");
+  if (mutants_folder) require_unused_folder(*mutants_folder);
 
   Store store(folder, resume);
   // An interrupted CI run must fail, or not, as it would have done uninterrupted.
@@ -31,6 +34,7 @@ ExitStatus fuzz_compiler(const CLI::App& app) {
     print_error(fmt::format("interrupted; continue with --resume --out {}", folder.string()));
     return ExitStatus::interrupted;
   }
+  if (mutants_folder) save_mutants_of({folder}, *mutants_folder);
   if (resume && store.totals().attempts() == attempts_before)
     print_error("the run's budget was already spent; raise --time or --cases");
   const bool any_new = std::ranges::any_of(
@@ -38,29 +42,52 @@ ExitStatus fuzz_compiler(const CLI::App& app) {
   return any_new && fail_on_findings ? ExitStatus::failure_seen : ExitStatus::done;
 }
 
+ExitStatus fuzz_model(const CLI::App& app) {
+  const Json options = model_options(app);
+  if (!flag_of(app, "--resume") && (!options.contains("model") || !options.contains("data")))
+    throw InputError("name the model and its images: jostle fuzz model MODEL --data PATH");
+  return fuzz(app, options);
+}
+
+void add_run_options(CLI::App& app) {
+  add_budget_options(app, "");
+  add_text(app, "--out", "DIR",
+           fmt::format("The run's folder (default: jostle-runs/<time>-{})", app.get_name()));
+  app.add_flag("--resume",
+               "Continue the run in --out, or the latest; --time and --cases count from its start");
+  add_text(app, "--known", "FILE", "A TOML file of accepted findings, which do not count as new");
+  app.add_flag("--fail-on-findings", "Exit with status 1 if there is a new finding");
+  app.add_flag("--json", "Print the summary as one JSON object");
+}
+
 }  // namespace
 
-Command add_fuzz(CLI::App& parent) {
-  CLI::App* fuzz = parent.add_subcommand("fuzz", "Search for bugs")->require_subcommand(1);
-  CLI::App* app = fuzz->add_subcommand(
+std::vector<Command> add_fuzz(CLI::App& parent) {
+  CLI::App* group = parent.add_subcommand("fuzz", "Search for bugs")->require_subcommand(1);
+  CLI::App* compiler = group->add_subcommand(
       "compiler", "Run generated ONNX graphs on a compiler, and reduce each distinct failure");
-  add_budget_options(*app, "");
-  app->add_option("--out")
-      ->description("The run's folder (default: jostle-runs/<time>-compiler)")
-      ->type_name("DIR");
-  app->add_flag("--resume",
-                "Continue the run in --out, or the latest; --time and --cases count from its start");
-  app->add_option("--known")
-      ->description("A TOML file of accepted findings, which do not count as new")
-      ->type_name("FILE");
-  app->add_flag("--fail-on-findings", "Exit with status 1 if there is a new finding");
-  app->add_flag("--json", "Print the summary as one JSON object");
-  add_generator_options(*app, "random");
-  add_target_options(*app);
-  app->footer(
+  add_run_options(*compiler);
+  add_generator_options(*compiler, "random");
+  add_target_options(*compiler);
+  compiler->footer(
       "Examples:\n  jostle fuzz compiler --time 10m\n  jostle fuzz compiler --binary build/libonnxruntime.so "
       "--ops Resize,Pad");
-  return {app, [app] { return fuzz_compiler(*app); }};
+
+  CLI::App* model = group->add_subcommand(
+      "model", "Find the small, realistic changes to images that break a trained classifier");
+  add_search_options(*model, "mutate (default), dlfuzz, deepxplore, tensorfuzz, or the control pgd");
+  add_data_options(*model,
+                   "What guides mutate: margin (default), nc, kmnc, nbc, snac, tknc, tknp, cc, lsc, dsc, "
+                   "mdsc, cac, nlc, none, all or random");
+  add_run_options(*model);
+  add_text(*model, "--save-mutants", "DIR", "Also write the findings' mutants as a labelled data set");
+  add_seed_option(*model, "random");
+  add_build_options(*model);
+  model->footer(
+      "Examples:\n  jostle fuzz model model.onnx --data images/\n  jostle fuzz model model.onnx --data "
+      "images/ --against model-int8.onnx");
+  return {{compiler, [compiler] { return fuzz(*compiler, job_options(*compiler)); }},
+          {model, [model] { return fuzz_model(*model); }}};
 }
 
 }  // namespace jostle

@@ -3,6 +3,7 @@
 
 #include <ATen/core/LegacyTypeDispatch.h>
 #include "compiler/service.hpp"
+#include "model/service.hpp"
 
 int main() try {
   jostle::Channel main = jostle::Channel::to_parent();
@@ -11,7 +12,15 @@ int main() try {
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   // Autograd's bookkeeping slows every call. What needs gradients switches it back on.
   const at::AutoDispatchBelowADInplaceOrView without_autograd;
-  jostle::serve_compiler_requests(main);
+  jostle::Service service;
+  jostle::serve_requests(main, [&](const jostle::Message& request) {
+    // The first request holds the options.
+    if (!service) {
+      const bool is_model = jostle::fuzzer_of(request.header.at("options")) == "model";
+      service = is_model ? jostle::model::make_service(main) : jostle::make_compiler_service(main);
+    }
+    return service(request);
+  });
   return 0;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

@@ -10,16 +10,21 @@ namespace jostle {
 namespace {
 
 ExitStatus run(int argc, char** argv) {
-  CLI::App app("Jostle finds bugs in deep-learning compilers, and hands each over small and reproducible.",
-               "jostle");
+  CLI::App app(
+      "Jostle finds bugs in deep-learning compilers and trained models, and hands each over small and "
+      "reproducible.",
+      "jostle");
   app.set_version_flag("--version", fmt::format("jostle {}", jostle_version));
   app.require_subcommand(0, 1);
   app.footer(
-      "Start with `jostle fuzz compiler`. Every command takes --help.\n\n"
+      "Start with `jostle fuzz compiler` or `jostle fuzz model`. Every command takes --help.\n\n"
       "Exit status: 0 done, 1 a failure was seen, 2 bad usage or input, 3 Jostle failed, 130 interrupted.");
-  const std::vector<Command> commands{add_fuzz(app),    add_generate(app), add_check(app),
-                                      add_reduce(app),  add_replay(app),   add_coverage(app),
-                                      add_compare(app), add_report(app),   add_doctor(app)};
+  std::vector<Command> commands = add_fuzz(app);
+  commands.insert(commands.end(), {add_generate(app), add_check(app), add_reduce(app), add_replay(app)});
+  CLI::App& coverage =
+      *app.add_subcommand("coverage", "Measure what a set of tests reaches")->require_subcommand(1);
+  commands.insert(commands.end(), {add_code_coverage(coverage), add_neuron_coverage(coverage),
+                                   add_compare(app), add_report(app), add_doctor(app)});
   try {
     app.parse(argc, argv);
     for (const Command& command : commands) {
@@ -59,6 +64,8 @@ ExitStatus run_and_report(int argc, char** argv) {
 void print_error(std::string_view message) {
   std::fputs(("jostle: " + one_line(message, 2000) + "\n").c_str(), stderr);
 }
+
+void print_note(const std::string& note) { std::fputs((one_line(note) + "\n").c_str(), stderr); }
 
 }  // namespace jostle
 

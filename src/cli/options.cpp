@@ -10,12 +10,6 @@ namespace {
 
 constexpr int max_nodes = 1000;
 
-CLI::Option* add_repeatable(CLI::App& app, const std::string& name, const std::string& kind,
-                            const std::string& help) {
-  return app.add_option(name)->description(help)->type_name(kind)->expected(1)->take_all()->allow_extra_args(
-      false);
-}
-
 std::string scalar_text(const Json& value) {
   return value.is_string() ? value.get<std::string>() : to_text(value);
 }
@@ -52,9 +46,24 @@ std::string anchored(const std::string& program) {
 
 }  // namespace
 
+CLI::Option* add_repeatable(CLI::App& app, const std::string& name, const std::string& kind,
+                            const std::string& help) {
+  return app.add_option(name)->description(help)->type_name(kind)->expected(1)->take_all()->allow_extra_args(
+      false);
+}
+
+CLI::Option* add_text(CLI::App& app, const std::string& name, const std::string& kind,
+                      const std::string& help) {
+  return app.add_option(name)->description(help)->type_name(kind);
+}
+
 void add_target_options(CLI::App& app) {
   add_repeatable(app, "--target", "NAME",
                  "What to test: onnxruntime (default), or recorded for a case's stored outputs");
+  add_build_options(app);
+}
+
+void add_build_options(CLI::App& app) {
   app.add_option("--python")
       ->description("Test the ONNX Runtime that this Python has installed")
       ->type_name("PATH");
@@ -74,8 +83,12 @@ void add_generator_options(CLI::App& app, const std::string& default_seed) {
             "Nodes in each graph, not counting Constant (default: 10, or a larger motif whole)");
   add_repeatable(app, "--ops", "LIST", "Draw only these operators, such as Conv,Relu");
   add_repeatable(app, "--exclude-ops", "LIST", "Never draw these operators");
+  add_seed_option(app, default_seed);
+}
+
+void add_seed_option(CLI::App& app, const std::string& fallback) {
   add_count(app, "--seed", 0, UINT64_MAX,
-            fmt::format("The same seed gives the same cases (default: {})", default_seed));
+            fmt::format("The same seed gives the same cases (default: {})", fallback));
 }
 
 CLI::Option* add_count(CLI::App& app, const std::string& name, std::uint64_t lowest, std::uint64_t highest,
@@ -93,6 +106,16 @@ CLI::Option* add_count(CLI::App& app, const std::string& name, std::uint64_t low
 std::vector<std::string> list_of(const CLI::App& app, const std::string& name) {
   const CLI::Option* option = app.get_option_no_throw(name);
   return option != nullptr ? option->results() : std::vector<std::string>();
+}
+
+std::vector<std::string> names_of(const CLI::App& app, const std::string& name) {
+  std::vector<std::string> names;
+  for (const std::string& list : list_of(app, name)) {
+    for (const std::string& each : split(lower_case(list), ", ")) {
+      if (!contains(names, each)) names.push_back(each);
+    }
+  }
+  return names;
 }
 
 std::optional<std::string> text_of(const CLI::App& app, const std::string& name) {

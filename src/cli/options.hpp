@@ -10,6 +10,13 @@ namespace jostle {
 
 /// --target, --python, --binary, --set and --config.
 void add_target_options(CLI::App& app);
+/// The same without --target.
+void add_build_options(CLI::App& app);
+void add_seed_option(CLI::App& app, const std::string& fallback);
+CLI::Option* add_text(CLI::App& app, const std::string& name, const std::string& kind,
+                      const std::string& help);
+CLI::Option* add_repeatable(CLI::App& app, const std::string& name, const std::string& kind,
+                            const std::string& help);
 /// --strategy, --corpus, --nodes, --ops, --exclude-ops and --seed.
 void add_generator_options(CLI::App& app, const std::string& default_seed);
 /// An option whose value is a whole number in decimal.
@@ -27,5 +34,7 @@ std::optional<std::string> text_of(const CLI::App& app, const std::string& name)
 std::optional<std::uint64_t> count_of(const CLI::App& app, const std::string& name);
 bool flag_of(const CLI::App& app, const std::string& name);
 std::vector<std::string> list_of(const CLI::App& app, const std::string& name);
+/// The different names of a repeatable option that also takes lists such as "a,b", in lower case.
+std::vector<std::string> names_of(const CLI::App& app, const std::string& name);
 
 }  // namespace jostle

@@ -1,5 +1,6 @@
 #include "campaign/finding.hpp"
 #include "cli/commands.hpp"
+#include "cli/model_options.hpp"
 #include "cli/options.hpp"
 #include "cli/verdicts.hpp"
 
@@ -9,12 +10,8 @@ namespace {
 /// Keeps one job for as long as the findings need the same options.
 class Replayer {
  public:
-  Replayer(Json options, bool json)
-      : given_(std::move(options)), options_(given_), job_(options_), printer_(json) {
-    const Json& build = job_.build();
-    target_ = build.at("name");
-    fmt::print(stderr, "Replaying on {} {}\n", target_, one_line(build.value("version", "outputs")));
-  }
+  explicit Replayer(const CLI::App& app)
+      : given_(job_options(app)), for_models_(model_options(app)), printer_(flag_of(app, "--json")) {}
 
   void replay(const std::string& path) {
     try {
@@ -22,7 +19,7 @@ class Replayer {
       if (folders.empty()) print_error(path + ": the run has no findings");
       for (const fs::path& folder : folders) replay_finding(folder);
     } catch (const InputError& error) {
-      printer_.refuse(path, target_, error.what());
+      printer_.refuse(path, target(), error.what());
     }
   }
 
@@ -31,24 +28,36 @@ class Replayer {
  private:
   void replay_finding(const fs::path& folder) {
     try {
+      const Json record = read_finding(folder);
+      if (fuzzer_of(record) == "model") {
+        if (!model_job_) model_job_.emplace(for_models_);
+        printer_.check(*model_job_, folder, folder);
+        return;
+      }
+      if (for_models_.contains("model"))
+        throw InputError("{}: --model is for the findings of `fuzz model`", folder.string());
       // A finding may need the limits and session options that it was found with.
       Json options = given_;
-      for (const Json settings = read_finding(folder).value("set", Json::object());
+      for (const Json settings = record.value("set", Json::object());
            const auto& [key, value] : settings.items()) {
         if (!writes_or_loads_files(key) && !options["set"].contains(key)) options["set"][key] = value;
       }
       if (options.value("set", Json()).is_null()) options.erase("set");
-      if (options != options_) {
+      if (!job_ || options != options_) {
         Job job(options);
-        job.build();
+        const Json& build = job.build();
+        if (!job_)
+          fmt::print(stderr, "Replaying on {} {}\n", target(), one_line(build.value("version", "outputs")));
         job_ = std::move(job);
         options_ = options;
       }
-      printer_.check(job_, folder, folder / "case");
+      printer_.check(*job_, folder, folder / "case");
     } catch (const InputError& error) {
-      printer_.refuse(folder, target_, error.what());
+      printer_.refuse(folder, target(), error.what());
     }
   }
+
+  std::string target() const { return given_.value("target", "onnxruntime"); }
 
   /// A finding may come from someone else, so it does not get to name files on this machine.
   static bool writes_or_loads_files(const std::string& key) {
@@ -57,14 +66,22 @@ class Replayer {
   }
 
   Json given_;
+  Json for_models_;
   Json options_;
-  Job job_;
+  std::optional<Job> job_;
+  std::optional<Job> model_job_;
   VerdictPrinter printer_;
-  std::string target_;
 };
 
 ExitStatus replay(const CLI::App& app) {
-  Replayer replayer(job_options(app), flag_of(app, "--json"));
+  // A mistake in the options is one error, and not one for each finding.
+  const Json options = model_options(app);
+  if (options.contains("model") || options.contains("against")) {
+    Job(options).ask({{"action", "read-models"}});
+  } else if (options.size() > 1) {
+    Job(job_options(app)).build();
+  }
+  Replayer replayer(app);
   for (const std::string& path : list_of(app, "PATH")) replayer.replay(path);
   return replayer.status();
 }
@@ -73,7 +90,7 @@ ExitStatus replay(const CLI::App& app) {
 
 Command add_replay(CLI::App& parent) {
   CLI::App* app =
-      parent.add_subcommand("replay", "Run findings again, to see whether a build still has them");
+      parent.add_subcommand("replay", "Run findings again, to see whether a build or a model still has them");
   app->add_option("PATH")
       ->description("A finding's folder, or a run's for all of its findings")
       ->required()
@@ -81,11 +98,16 @@ Command add_replay(CLI::App& parent) {
       ->allow_extra_args()
       ->take_all();
   app->add_flag("--json", "Print one JSON object for each finding, as `check` does");
+  add_text(*app, "--model", "FILE",
+           "For findings of `fuzz model`: test this model in place of the one that they name");
+  add_repeatable(*app, "--against", "FILE", "The same for the models that it was held against");
+  add_preprocessing_options(*app);
   add_target_options(*app);
   app->footer(
       "The bundled build is tested unless --python or --binary names another. Status 1 means that a finding "
       "still fails.\n\n"
-      "Example:\n  jostle replay jostle-runs/* --binary build/libonnxruntime.so");
+      "Examples:\n  jostle replay jostle-runs/*-compiler --binary build/libonnxruntime.so\n  jostle replay "
+      "jostle-runs/*-model --model retrained.onnx");
   return {app, [app] { return replay(*app); }};
 }
 

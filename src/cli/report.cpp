@@ -16,6 +16,7 @@ ExitStatus report(const CLI::App& app) {
       if (seen.insert(fs::canonical(run)).second) runs.push_back(run);
     }
   }
+  if (const auto folder = text_of(app, "--save-mutants")) save_mutants_of(runs, *folder);
   const fs::path page = write_report(runs, text_of(app, "--out").value_or(given.front()));
   fmt::print("{}\n", page.string());
   if (!flag_of(app, "--no-open")) open_in_browser(page);
@@ -35,6 +36,7 @@ Command add_report(CLI::App& parent) {
   app->add_option("--out")
       ->description("An .html file, or a folder for report.html (default: the first RUN)")
       ->type_name("PATH");
+  add_text(*app, "--save-mutants", "DIR", "Also write the mutants of model runs as a labelled data set");
   app->add_flag("--no-open", "Do not open the page in a browser");
   app->footer(
       "Runs that differ only in their seed are shown as repeats.\n\nExample:\n  jostle report jostle-runs/* "

@@ -8,10 +8,14 @@
 #include <random>
 
 #include "base/errors.hpp"
+#include "campaign/defaults.hpp"
+#include "campaign/job.hpp"
 #include "cli/options.hpp"
 #include "process/child.hpp"
 #include "process/interrupt.hpp"
-#include "report/runs_page.hpp"
+#include "report/compiler_page.hpp"
+#include "report/gallery.hpp"
+#include "report/model_page.hpp"
 #include "report/terminal.hpp"
 
 namespace jostle {
@@ -29,7 +33,13 @@ Json frozen_options(Store& store, Json given) {
     store.set("options", given);
     return given;
   }
-  Json effective{{"target", "onnxruntime"}, {"strategy", "jostle"}};
+  if (fuzzer_of(frozen) != fuzzer_of(given))
+    throw InputError("{}: the run is one of `fuzz {}`", store.folder().string(), fuzzer_of(frozen));
+  Json effective{{"target", "onnxruntime"},
+                 {"strategy", "jostle"},
+                 {"method", default_model_method},
+                 {"criterion", default_model_criterion},
+                 {"device", "cpu"}};
   effective.update(frozen);
   for (const auto& [name, value] : given.items()) {
     if (effective.value(name, Json()) == value) continue;
@@ -37,6 +47,17 @@ Json frozen_options(Store& store, Json given) {
                      effective.contains(name) ? "with " + to_text(effective[name]) : "without it");
   }
   return frozen;
+}
+
+void measure_naturalness(Store& store, Json options, int jobs) {
+  throw_if_interrupted();
+  if (store.totals().findings.size() < 2) return;
+  options["threads"] = jobs;
+  const Json request{{"action", "naturalness"},
+                     {"path", path_to_json(store.folder())},
+                     {"extractor", store.get("support").at("extractor")}};
+  store.set("afterword", Job(options).ask(request).header.at("reply"));
+  store.commit(store.totals().seconds, store.totals().cpu_seconds);
 }
 
 }  // namespace
@@ -115,27 +136,50 @@ void continue_run(Store& store, const Json& options, const Budget& budget, int j
   try {
     TerminalProgress progress(current);
     run_campaign(store, frozen, current, jobs, progress);
+    if (fuzzer_of(frozen) == "model") measure_naturalness(store, frozen, jobs);
   } catch (const InputError&) {
     // Options that turn out to be wrong must not leave a run behind that blocks the corrected command.
     if (is_new && store.totals().attempts() == 0) store.discard();
     throw;
+  } catch (const JobDied& death) {
+    if (is_new && store.totals().attempts() == 0) store.discard();
+    throw SystemError("the job that loads the target ended: {}", death.what());
   } catch (const Interrupted&) {
     // During set-up. The caller asks `interrupted`.
   }
 }
 
+std::vector<History> read_histories(const std::vector<fs::path>& runs) {
+  std::vector<History> histories;
+  for (const fs::path& run : runs) {
+    const std::string fuzzer = fuzzer_of(histories.emplace_back(read_history(run)).options);
+    if (fuzzer != fuzzer_of(histories.front().options))
+      throw InputError("{} is a run of `fuzz {}`, and {} is not; name runs of one kind", run.string(), fuzzer,
+                       runs.front().string());
+  }
+  return histories;
+}
+
 fs::path write_report(const std::vector<fs::path>& runs, const fs::path& out) {
   if (out.empty()) throw InputError("--out is empty");
-  std::vector<History> histories;
-  std::ranges::transform(runs, std::back_inserter(histories), read_history);
+  const std::vector<History> histories = read_histories(runs);
   const std::string extension = lower_case(out.extension().string());
   const bool is_file = extension == ".html" || extension == ".htm";
   fs::path file = is_file ? out : out / "report.html";
   if (std::error_code error; fs::is_directory(file, error))
     throw InputError("{}: is a folder", file.string());
-  write_page(page_of(histories), file,
-             is_file ? fs::path(out).replace_extension().concat("-plots") : out / "plots");
+  const bool is_model = fuzzer_of(histories.front().options) == "model";
+  write_page(is_model ? model_page(histories, fs::absolute(file).parent_path()) : compiler_page(histories),
+             file, is_file ? fs::path(out).replace_extension().concat("-plots") : out / "plots");
   return file;
+}
+
+void save_mutants_of(const std::vector<fs::path>& runs, const fs::path& folder) {
+  const std::vector<History> histories = read_histories(runs);
+  if (fuzzer_of(histories.front().options) != "model")
+    throw InputError("--save-mutants needs a run of `fuzz model`");
+  const std::int64_t saved = save_mutants(histories, folder);
+  fmt::print(stderr, "Saved {} with labels.csv in {}\n", counted(saved, "valid mutant"), folder.string());
 }
 
 void open_in_browser(const fs::path& page) {

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "campaign/campaign.hpp"
+#include "campaign/history.hpp"
 
 namespace jostle {
 
@@ -28,8 +29,13 @@ Json remembered(Store& store, const std::string& key, const Json& given, const J
 /// begun keeps its options, and its budget unless another is given.
 void continue_run(Store& store, const Json& options, const Budget& budget, int jobs);
 
+/// Throws InputError unless they are of one fuzzer.
+std::vector<History> read_histories(const std::vector<fs::path>& runs);
+
 /// Writes the page on `runs` to `out`, which is an .html file or a folder, and returns the file.
 fs::path write_report(const std::vector<fs::path>& runs, const fs::path& out);
+/// Writes the mutants of model runs as a labelled data set, and says so.
+void save_mutants_of(const std::vector<fs::path>& runs, const fs::path& folder);
 /// Shows it in the user's browser, if there is a desktop and a terminal.
 void open_in_browser(const fs::path& page);
 

@@ -8,7 +8,7 @@ void VerdictPrinter::check(Job& job, const std::string& name, const fs::path& pa
   const std::string target = job.build().at("name");
   try {
     const Json reply = job.ask({{"action", "check"}, {"path", path_to_json(path)}}).header;
-    print(name, target, reply.at("verdict"), reply.at("detail"));
+    print(name, reply.value("target", target), reply.at("verdict"), reply.at("detail"));
     if (reply.at("failed")) status_ = std::max(status_, ExitStatus::failure_seen);
   } catch (const InputError& error) {
     refuse(name, target, error.what());

@@ -27,7 +27,7 @@ CompilerFuzzer::CompilerFuzzer(const Settings& settings, const Support& support,
       target_(target),
       origin_(std::move(origin)) {}
 
-CaseReport CompilerFuzzer::run_case(std::int64_t index, Supervisor& supervisor) {
+CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, Supervisor& supervisor) {
   Trial trial = strategy_->generate(settings_.seed, index);
   const Outcome outcome = target_.run(trial.model, trial.graph, novelty_.mode());
   // The optimised run uses nearly all of a case's kernels too, so the other is mostly needed to place a

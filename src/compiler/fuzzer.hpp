@@ -19,7 +19,7 @@ class CompilerFuzzer final : public Fuzzer {
   void adopt(const Files& files, const Json& note) override {
     strategy_->adopt(files, note.at("in_optimizer"));
   }
-  CaseReport run_case(std::int64_t index, Supervisor& supervisor) override;
+  CaseReport run_cases(std::int64_t index, std::int64_t end, Supervisor& supervisor) override;
   Files case_at(std::int64_t index) override { return strategy_->generate(settings_.seed, index).files(); }
 
  private:

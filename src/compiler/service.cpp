@@ -18,9 +18,9 @@ Json describe(const Judgement& judgement) {
   return {{"verdict", format_as(judgement.verdict)}, {"detail", detail}, {"failed", judgement.failed()}};
 }
 
-class Service {
+class CompilerService {
  public:
-  explicit Service(Channel& main) : main_(main) {}
+  explicit CompilerService(Channel& main) : main_(main) {}
 
   Message answer(const Message& message) {
     const Json& request = message.header;
@@ -33,7 +33,7 @@ class Service {
     }
     if (action == "add-model")
       return {{{"nodes", models_.add(path_from_json(request.at("path")), support_.max_opset)}}};
-    if (action == "prepare") return {{{"notes", prepare()}}};
+    if (action == "prepare") return prepare();
     if (action == "meter") {
       meter();
       return {Json::object()};
@@ -63,17 +63,16 @@ class Service {
     return *target_;
   }
 
-  /// Makes the fuzzer, and returns what the user should know.
-  std::vector<std::string> prepare() {
-    std::vector<std::string> notes;
+  void say(const std::string& note) { send_reply(main_, {{{"note", note}}}); }
+
+  Message prepare() {
     const BlockMap* blocks = nullptr;
     try {
       if (settings_.coverage && options_.value("runs-cases", false)) blocks = &target().watch_blocks();
       if (blocks != nullptr && !blocks->has_names)
-        notes.emplace_back(
-            "This build has no symbols, so its coverage is not split into optimiser and kernels.");
+        say("This build has no symbols, so its coverage is not split into optimiser and kernels.");
     } catch (const Unsupported& error) {
-      notes.push_back(fmt::format("Fuzzing without code coverage: {}.", error.what()));
+      say(fmt::format("Fuzzing without code coverage: {}.", error.what()));
     }
     // What the probe left behind in the worker must not make one run differ from the next.
     target().restart();
@@ -81,7 +80,7 @@ class Service {
                       {"strategy", settings_.strategy},
                       {"set", options_.value("set", Json::object())}};
     fuzzer_ = std::make_unique<CompilerFuzzer>(settings_, support_, models_, target(), blocks, origin);
-    return notes;
+    return {Json::object()};
   }
 
   Meter& meter() {
@@ -166,9 +165,8 @@ class Service {
 
 }  // namespace
 
-void serve_compiler_requests(Channel& main) {
-  Service service(main);
-  serve_requests(main, [&](const Message& request) { return service.answer(request); });
+Service make_compiler_service(Channel& main) {
+  return std::bind_front(&CompilerService::answer, std::make_shared<CompilerService>(main));
 }
 
 }  // namespace jostle

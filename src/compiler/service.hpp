@@ -1,11 +1,10 @@
 #pragma once
 
-#include "process/channel.hpp"
+#include "campaign/job.hpp"
 
 namespace jostle {
 
-/// The work of a job that tests a compiler: answers the main process's requests until it goes.
-/// docs/architecture.md lists them.
-void serve_compiler_requests(Channel& main);
+/// The work of a job that tests a compiler. docs/architecture.md lists the requests.
+Service make_compiler_service(Channel& main);
 
 }  // namespace jostle

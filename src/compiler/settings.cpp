@@ -1,6 +1,6 @@
 #include "compiler/settings.hpp"
 
-#include <charconv>
+#include <cmath>
 
 #include "compiler/generate/strategy.hpp"
 
@@ -82,17 +82,16 @@ void apply(Settings& settings, const std::string& key, const std::string& text) 
   if (tunable == tunables.end())
     throw InputError("--set {}: no such key; `jostle doctor --settings` lists them", key);
   if (bool* const* flag = std::get_if<bool*>(&tunable->value)) {
-    **flag = contains(std::array{"true", "1", "on", "yes"}, lower_case(text));
-    if (!**flag && !contains(std::array{"false", "0", "off", "no"}, lower_case(text)))
-      throw InputError("--set {}={}: expected true or false", key, text);
+    const std::optional<bool> given = parse_flag(text);
+    if (!given) throw InputError("--set {}={}: expected true or false", key, text);
+    **flag = *given;
     return;
   }
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const double number = parse_number(text).value_or(NAN);
   const bool whole = std::holds_alternative<int*>(tunable->value);
   const bool in_range =
       number >= tunable->lowest && number <= tunable->highest && (!whole || number == std::trunc(number));
-  if (error != std::errc() || end != text.data() + text.size() || !in_range) {
+  if (!in_range) {
     throw InputError("--set {}={}: expected a {}number from {} to {}", key, text, whole ? "whole " : "",
                      tunable->lowest, tunable->highest);
   }

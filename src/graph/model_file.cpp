@@ -7,7 +7,6 @@
 
 #include <onnx/onnx-data.pb.h>
 #include "graph/errors.hpp"
-#include "graph/tensor.hpp"
 
 namespace jostle {
 namespace {
@@ -67,7 +66,8 @@ void check_structure(std::string_view bytes, Field part, int depth, const fs::pa
 /// Brings external data into the model and holds every shape to the limits.
 class Loader {
  public:
-  explicit Loader(fs::path path) : path_(std::move(path)) {}
+  explicit Loader(fs::path path, std::int64_t element_limit = max_elements)
+      : path_(std::move(path)), element_limit_(element_limit) {}
 
   void load(onnx::TensorProto& tensor) {
     check_size(tensor.name(), {tensor.dims().begin(), tensor.dims().end()});
@@ -105,7 +105,7 @@ class Loader {
   void check_size(const std::string& name, Shape shape) const {
     for (std::int64_t& size : shape) size = std::max<std::int64_t>(size, 0);
     try {
-      checked_size(shape);
+      checked_size(shape, element_limit_);
     } catch (const TooLarge& error) {
       throw InputError("{}: '{}': {}", path_.string(), name, error.what());
     }
@@ -153,12 +153,13 @@ class Loader {
   }
 
   fs::path path_;
+  std::int64_t element_limit_;
   std::uintmax_t external_bytes_ = 0;
 };
 
 }  // namespace
 
-onnx::ModelProto read_model(const fs::path& path) {
+onnx::ModelProto read_model(const fs::path& path, std::int64_t element_limit) {
   const std::string bytes = read_protobuf_file(path);
   check_structure(bytes, Field::model, 0, path);
   onnx::ModelProto model;
@@ -169,7 +170,7 @@ onnx::ModelProto read_model(const fs::path& path) {
   if (model.ir_version() >= 3 && model.opset_import().empty()) {
     throw InputError("{}: the model imports no opset, so it is truncated or incomplete", path.string());
   }
-  Loader loader(path);
+  Loader loader(path, element_limit);
   loader.load(*model.mutable_graph());
   for (onnx::FunctionProto& function : *model.mutable_functions()) {
     for (onnx::NodeProto& node : *function.mutable_node()) loader.load(node);

@@ -4,6 +4,7 @@
 #include <onnx/onnx_pb.h>
 
 #include "base/files.hpp"
+#include "graph/tensor.hpp"
 
 namespace onnx {
 class SequenceProto;
@@ -14,7 +15,7 @@ namespace jostle {
 inline constexpr int max_subgraph_depth = 16;
 
 /// The model with its external data read in. It parses and is within the limits, but may be invalid.
-onnx::ModelProto read_model(const fs::path& path);
+onnx::ModelProto read_model(const fs::path& path, std::int64_t element_limit = max_elements);
 
 onnx::TensorProto read_tensor(const fs::path& path);
 onnx::SequenceProto read_sequence(const fs::path& path);

@@ -24,7 +24,8 @@ std::int64_t checked_size(at::IntArrayRef shape, std::int64_t limit = max_elemen
 at::ScalarType storage_of(Type type);
 
 /// A value of the graph. Its declared type is separate from its storage, which is wide (`storage_of`).
-/// The data is contiguous and is never changed in place, so copies may share it.
+/// The data is contiguous and is never changed in place, so copies may share it. Only in the interpreter's
+/// native mode may floats be float32, strided, or on another device.
 struct Tensor {
   Type type = Type::undefined;
   at::Tensor data;
@@ -73,6 +74,7 @@ at::Tensor integer_list(std::span<const std::int64_t> values);
 /// A copy of `x` with `change` applied to each element in order. `Element` is its storage type.
 template <class Element, class Change>
 at::Tensor map_elements(const at::Tensor& x, Change change) {
+  TORCH_CHECK(x.is_cpu(), "plain loops run on the CPU");
   at::Tensor result = x.clone(at::MemoryFormat::Contiguous);
   for (Element& element : std::span(result.data_ptr<Element>(), result.numel())) element = change(element);
   return result;

@@ -2,45 +2,10 @@
 
 #include "base/text.hpp"
 #include "graph/functions.hpp"
+#include "interp/step.hpp"
 
 namespace jostle {
 namespace {
-
-const Schema& schema_of(const Node& node, int opset) {
-  const Schema* schema = find_schema(node.op, opset);
-  if (schema == nullptr) throw Invalid("opset {} has no operator {}", opset, node.op);
-  if (opset < min_opset && find_schema(node.op, min_opset) != nullptr &&
-      find_schema(node.op, min_opset)->version != schema->version) {
-    throw Unsupported("the reference lacks {} as it was before opset {}", node.op, min_opset);
-  }
-  return *schema;
-}
-
-/// Checks the operands' types against the schema.
-void check_types(const Call& call) {
-  for (std::size_t i = 0; i < call.operands.size(); ++i) {
-    if (!call.has(i)) continue;
-    require(!call.schema.inputs.empty(), "it takes no inputs");
-    const Formal& formal = call.schema.input(i);
-    if (!formal.accepts(call.operand(i)))
-      throw Invalid("{} cannot be {}", formal.name,
-                    call.operand(i).is_sequence() ? "such a sequence" : name_of(call.type(i)));
-    for (std::size_t j = 0; j < i; ++j) {
-      const bool tied =
-          call.has(j) && formal.homogeneous && call.schema.input(j).type_parameter == formal.type_parameter;
-      require(!tied || call.type(j) == call.type(i), "operands that must have one type differ");
-    }
-  }
-}
-
-Type type_from_schema(const Call& call, std::size_t output) {
-  const Formal& formal = call.schema.output(output);
-  for (std::size_t i = 0; i < call.operands.size(); ++i) {
-    if (call.has(i) && call.schema.input(i).type_parameter == formal.type_parameter) return call.type(i);
-  }
-  if (formal.types.size() != 1) throw SystemError("{} must state the type of {}", call.node.op, formal.name);
-  return formal.types.front();
-}
 
 at::Tensor with_noise(const at::Tensor& y, Type type, Rounding rounding, Noise& noise) {
   const double r = format_of(type).relative_error;
@@ -232,8 +197,8 @@ void Interpreter::evaluate(const Step& step, Values& computed, Noise& noise, boo
       if (!call.wants(i)) continue;
       require(i < results.values.size(), "it has too many outputs");
       const Tensor& result = results.values[i];
-      const Type type = result.type == Type::undefined ? type_from_schema(call, i) : result.type;
-      computed[step.node.outputs[i]] = finish(result, type, step.op->rounding, call);
+      computed[step.node.outputs[i]] =
+          finish(result, type_of_result(call, result, i), step.op->rounding, call);
     }
   } catch (const Invalid& error) {
     throw Invalid("{}: {}", step.node.op, error.what());

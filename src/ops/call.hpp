@@ -20,6 +20,9 @@ struct Call {
   /// Whether the node is a step of a function body, which a target need not follow step by step.
   bool inlined;
   std::int64_t element_limit;
+  /// Whether this is the native mode, in which speed counts and nothing is left open. An operator may then
+  /// call a tuned kernel in place of its plain formula.
+  bool native = false;
 
   bool has(std::size_t index) const { return index < operands.size() && operands[index].data.defined(); }
   /// Throws Invalid if it is omitted.

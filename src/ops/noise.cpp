@@ -93,7 +93,7 @@ at::Tensor Noise::any_position(const at::Tensor& positions, const at::Tensor& ma
 }
 
 bool any_set(const at::Tensor& mask) {
-  const at::Tensor flat = mask.contiguous();
+  const at::Tensor flat = mask.cpu().contiguous();
   return std::ranges::any_of(std::span(flat.const_data_ptr<bool>(), flat.numel()), std::identity());
 }
 

@@ -67,7 +67,7 @@ at::Tensor from_sortable(const at::Tensor& keys, Type type) {
 }
 
 at::Tensor truncate_to(const at::Tensor& real, Type type, Noise& noise) {
-  const at::Tensor source = real.contiguous();
+  const at::Tensor source = real.cpu().contiguous();
   const at::Tensor open = at::empty(real.sizes(), at::kBool);
   const auto lowest = static_cast<double>(min_integer(type));
   const auto past_highest = static_cast<double>(max_integer(type) + 1);

@@ -46,15 +46,20 @@ void reserve_output(const Call& call, std::int64_t channels, const Window& windo
   call.reserve(shape);
 }
 
-at::Tensor convolve(const Call& call, const at::Tensor& x, const at::Tensor& weights) {
+at::Tensor convolve(const Call& call, const at::Tensor& x, const at::Tensor& weights,
+                    const at::Tensor& bias) {
   const Window window = sliding_window(call, kernel_of(call, weights));
   require(x.size(1) == weights.size(1) * call.integer("group"), "the channels of X and W differ");
   reserve_output(call, weights.size(0), window);
-  const at::Tensor padded =
-      pad_last_axes(x, column(window, &WindowAxis::pad_begin), column(window, &WindowAxis::pad_end), 0);
+  const Shape begin = column(window, &WindowAxis::pad_begin);
   const Shape none(window.size(), 0);
-  return at::convolution(padded, weights, {}, column(window, &WindowAxis::stride), none,
-                         column(window, &WindowAxis::dilation), false, none, call.integer("group"));
+  // A tuned kernel skips the padding, where the specification multiplies it by weights that may be NaN.
+  const bool kernel_pads = call.native && is_symmetric(window);
+  at::Tensor padded = kernel_pads ? x : pad_last_axes(x, begin, column(window, &WindowAxis::pad_end), 0);
+  if (call.native && x.dim() == 4) padded = padded.contiguous(at::MemoryFormat::ChannelsLast);
+  return at::convolution(padded, weights, bias, column(window, &WindowAxis::stride),
+                         kernel_pads ? begin : none, column(window, &WindowAxis::dilation), false, none,
+                         call.integer("group"));
 }
 
 Filters draw_filters(Draft& draft, bool transposed) {

@@ -17,8 +17,9 @@ Shape kernel_of(const Call& call, const at::Tensor& weights);
 /// Reserves the result of a convolution.
 void reserve_output(const Call& call, std::int64_t channels, const Window& window);
 
-/// Conv without its bias. `x` has the shape of the first operand.
-at::Tensor convolve(const Call& call, const at::Tensor& x, const at::Tensor& weights);
+/// Conv. `x` has the shape of the first operand.
+at::Tensor convolve(const Call& call, const at::Tensor& x, const at::Tensor& weights,
+                    const at::Tensor& bias = {});
 
 struct Filters {
   Window window;

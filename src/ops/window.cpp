@@ -81,6 +81,10 @@ at::Tensor pad_last_axes(const at::Tensor& x, const Shape& begin, const Shape& e
   return at::constant_pad_nd(x, last_axis_first, fill);
 }
 
+bool is_symmetric(const Window& window) {
+  return column(window, &WindowAxis::pad_begin) == column(window, &WindowAxis::pad_end);
+}
+
 Window draw_window(Draft& draft, const Shape& shape, WindowUse use) {
   Random& random = draft.random;
   const bool automatic = draft.has("auto_pad") && random.chance(0.25);

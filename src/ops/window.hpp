@@ -29,6 +29,9 @@ Shape column(const Window& window, std::int64_t WindowAxis::* member);
 /// `x` with `begin` and `end` elements of `fill` around its last axes. A negative count removes elements.
 at::Tensor pad_last_axes(const at::Tensor& x, const Shape& begin, const Shape& end, const at::Scalar& fill);
 
+/// Whether each axis has the same padding at both ends, which is all that ATen's kernels take.
+bool is_symmetric(const Window& window);
+
 enum class WindowUse : std::uint8_t { pooling, convolution, transposed };
 
 /// Draws strides, dilations and padding that suit an input of `shape`, and returns the window. Its

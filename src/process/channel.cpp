@@ -112,6 +112,8 @@ std::optional<Message> Channel::take() {
     offset += bytes.size();
   }
   received_.erase(0, end);
+  // The room that one large model took would otherwise stay taken.
+  if (end > (1 << 24)) received_.shrink_to_fit();
   return message;
 }
 

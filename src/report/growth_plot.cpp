@@ -14,11 +14,15 @@ constexpr int samples = 120;
 /// From zero to a round number.
 struct Axis {
   explicit Axis(double most) {
-    const double rough = std::max(most / 5, 1.0);
+    const double rough = most == std::trunc(most) ? std::max(most / 5, 1.0) : most / 5;
     const double power = std::pow(10, std::floor(std::log10(rough)));
     step = power * (rough <= power ? 1 : (rough <= 2 * power ? 2 : (rough <= 5 * power ? 5 : 10)));
     ticks = std::max(static_cast<int>(std::ceil(0.99 * most / step)), 1);
     top = std::max(step * ticks, most);
+  }
+
+  std::string label(int tick) const {
+    return step >= 1 ? with_separators(std::llround(tick * step)) : fmt::format("{:g}", tick * step);
   }
 
   double step;
@@ -27,7 +31,8 @@ struct Axis {
 };
 
 double count_at(const Growth& growth, double x) {
-  return static_cast<double>(std::ranges::upper_bound(growth.steps, x) - growth.steps.begin());
+  const auto steps = std::ranges::upper_bound(growth.steps, x) - growth.steps.begin();
+  return growth.values.empty() || steps == 0 ? static_cast<double>(steps) : growth.values[steps - 1];
 }
 
 double median(const std::vector<double>& sorted) {
@@ -45,7 +50,8 @@ Figure plot_growth(std::string name, std::string title, std::string_view x_name,
     names.push_back(each.name);
     for (const Growth& repeat : each.repeats) {
       longest = std::max(longest, repeat.end);
-      highest = std::max(highest, static_cast<double>(repeat.steps.size()));
+      highest = std::max(highest, repeat.values.empty() ? static_cast<double>(repeat.steps.size())
+                                                        : std::ranges::max(repeat.values));
     }
   }
   const Axis across(longest);
@@ -60,10 +66,10 @@ Figure plot_growth(std::string name, std::string title, std::string_view x_name,
     const double y = y_of(tick * up.step);
     svg.add(R"(<path d="M{} {:.1f}H{}" stroke="currentColor" opacity="{}"/>)", left, y, right,
             tick == 0 ? 0.6 : 0.15);
-    svg.label(left - 6, y + 4, with_separators(std::llround(tick * up.step)), "end");
+    svg.label(left - 6, y + 4, up.label(tick), "end");
   }
   for (int tick = 0; tick <= across.ticks; ++tick)
-    svg.label(x_of(tick * across.step), bottom + 18, with_separators(std::llround(tick * across.step)));
+    svg.label(x_of(tick * across.step), bottom + 18, across.label(tick));
   svg.label((left + right) / 2, bottom + 38, x_name, "middle", R"(opacity="0.7")");
 
   std::string csv = fmt::format("series,repeat,{},{}\n", x_name, y_name);

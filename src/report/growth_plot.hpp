@@ -4,12 +4,14 @@
 
 namespace jostle {
 
-/// A count that only rises.
+/// A figure that starts at zero and changes in steps.
 struct Growth {
-  /// Where it rose by one, ascending.
+  /// Where it changed, ascending.
   std::vector<double> steps;
   /// Where it was last measured.
   double end = 0;
+  /// What it was from each step on. Empty if each step added one.
+  std::vector<double> values;
 };
 
 struct Series {

@@ -26,12 +26,27 @@ struct Card {
   std::string code;
 };
 
+struct Picture {
+  std::string caption;
+  /// A `data:` address, or a path from the page.
+  std::string address;
+};
+
+/// Pictures that belong together, such as a seed and its mutant.
+struct Exhibit {
+  std::string id;
+  std::string title;
+  std::string remark;
+  std::vector<Picture> pictures;
+};
+
 struct Section {
   std::string title;
   std::string introduction;
   Table table;
   std::vector<Figure> figures;
   std::vector<Card> cards;
+  std::vector<Exhibit> gallery;
 };
 
 struct Page {

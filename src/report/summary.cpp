@@ -2,8 +2,42 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include "campaign/job.hpp"
 
 namespace jostle {
+namespace {
+
+/// A model may have a thousand findings, which the page shows better.
+constexpr std::size_t most_seeds_listed = 10;
+
+bool tests_model(const Store& store) { return fuzzer_of(store.get("options")) == "model"; }
+
+Json model_figures(const Store& store) {
+  const Json support = store.get("support");
+  Json figures = store.totals().measures.is_null() ? Json{{"coverage", 0}, {"mutants", 0}, {"faults", 0}}
+                                                   : store.totals().measures;
+  for (const char* key : {"tally", "turn", "memory"}) figures.erase(key);
+  figures.update({{"seeds", 0},
+                  {"seeds_broken", store.totals().findings.size()},
+                  {"seconds", store.totals().seconds},
+                  {"naturalness", store.get("afterword")}});
+  if (support.is_null()) return figures;
+  for (const char* key : {"seeds", "accuracy", "method", "criterion", "coverage_name", "already_disagree"})
+    figures[key] = support.at(key);
+  figures["preprocessing"] = support.at("models")[0].at("preprocessing");
+  return figures;
+}
+
+std::string model_text(const Store& store) {
+  const Json figures = model_figures(store);
+  if (store.totals().measures.is_null()) return "";
+  return fmt::format("\nBroke {} of {}. Of {}, {} were faults. Coverage: {:.4g} by {}.",
+                     store.totals().findings.size(), counted(figures.at("seeds"), "seed"),
+                     counted(figures.at("mutants"), "mutant"), to_text(figures.at("faults")),
+                     figures.at("coverage").get<double>(), figures.at("coverage_name").get<std::string>());
+}
+
+}  // namespace
 
 Json summary_json(const Store& store, const std::vector<std::string>& known) {
   const Totals& totals = store.totals();
@@ -16,11 +50,12 @@ Json summary_json(const Store& store, const std::vector<std::string>& known) {
                         {"count", finding.count},
                         {"known", contains(known, finding.id)}});
   }
-  return {{"cases", totals.cases},
-          {"cpu_seconds", totals.cpu_seconds},
-          {"skipped", totals.skipped},
-          {"blocks", totals.blocks()},
-          {"findings", findings}};
+  Json summary = tests_model(store) ? model_figures(store) : Json{{"blocks", totals.blocks()}};
+  summary.update({{"cases", totals.cases},
+                  {"cpu_seconds", totals.cpu_seconds},
+                  {"skipped", totals.skipped},
+                  {"findings", findings}});
+  return summary;
 }
 
 std::string summary_text(const Store& store, const std::vector<std::string>& known) {
@@ -33,18 +68,28 @@ std::string summary_text(const Store& store, const std::vector<std::string>& kno
   if (!reasons.empty()) text += fmt::format(" Skipped: {}.", fmt::join(reasons, ", "));
   if (totals.blocks() > 0)
     text += fmt::format(" Reached {} of the target.", counted(totals.blocks(), "basic block"));
+  const bool is_model = tests_model(store);
+  if (is_model) text += model_text(store);
   if (totals.findings.empty()) return text + "\nNo findings.\n";
 
+  const std::span listed =
+      std::span(totals.findings)
+          .first(std::min(totals.findings.size(), is_model ? most_seeds_listed : SIZE_MAX));
   std::size_t width = 0;
-  for (const Finding& finding : totals.findings) width = std::max(width, finding.id.size());
+  for (const Finding& finding : listed) width = std::max(width, finding.id.size());
   text += fmt::format("\n\n{:>6}  {}\n", "Cases", "Finding");
-  for (const Finding& finding : totals.findings) {
+  for (const Finding& finding : listed) {
     text += fmt::format("{:>6}  {:<{}}  {}{}\n", finding.count, finding.id, width,
                         contains(known, finding.id) ? "(known) " : "", one_line(finding.title, 90));
   }
-  return text + fmt::format("\n{} in {}; each has a report.md and a repro.py.\n",
-                            counted(std::ssize(totals.findings), "finding"),
-                            (store.folder() / "findings").string());
+  if (listed.size() < totals.findings.size())
+    text += fmt::format("{:>6}  and {} more\n", "", totals.findings.size() - listed.size());
+  text +=
+      fmt::format("\n{} in {}; each has a report.md and a repro.py.\n",
+                  counted(std::ssize(totals.findings), "finding"), (store.folder() / "findings").string());
+  return is_model ? text + fmt::format("`jostle report {}` shows each beside its original.\n",
+                                       store.folder().string())
+                  : text;
 }
 
 }  // namespace jostle

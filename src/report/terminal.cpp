@@ -3,11 +3,14 @@
 #include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include "campaign/job.hpp"
 
 namespace jostle {
 namespace {
 
 constexpr double plain_interval_seconds = 10;
+/// The seeds of a model break by the hundred, and the progress line counts them.
+constexpr std::int64_t most_seeds_announced = 5;
 
 std::string clock_time(double seconds) {
   const auto whole = static_cast<std::int64_t>(seconds);
@@ -35,15 +38,21 @@ void TerminalProgress::clear_line() const {
 }
 
 void TerminalProgress::on_start(const Store& store, const Json& build, int jobs) {
-  show(fmt::format("Fuzzing {} {} with {}, seed {}, into {}\n", build.at("name").get<std::string>(),
-                   one_line(build.at("version").get<std::string>()), counted(jobs, "job"),
+  const std::string target = one_line(
+      fmt::format("{} {}", build.at("name").get<std::string>(), build.at("version").get<std::string>()));
+  show(fmt::format("Fuzzing {} with {}, seed {}, into {}\n", target, counted(jobs, "job"),
                    to_text(store.get("options").at("seed")), store.folder().string()));
+  if (fuzzer_of(store.get("options")) == "model") findings_left_ = most_seeds_announced;
   since_line_ = {};
 }
 
-void TerminalProgress::on_note(const std::string& note) { show(one_line(note) + "\n"); }
+void TerminalProgress::on_note(const std::string& note) {
+  clear_line();
+  show(one_line(note) + "\n");
+}
 
 void TerminalProgress::on_finding(const Store& store, const Finding& finding) {
+  if (findings_left_-- <= 0) return;
   clear_line();
   show(fmt::format("{:>7}  found {}: {}\n", clock_time(store.totals().seconds), finding.id, finding.title));
 }

@@ -24,6 +24,8 @@ class TerminalProgress final : public Observer {
   Budget budget_;
   bool live_;
   Stopwatch since_line_;
+  /// How many more are announced.
+  std::int64_t findings_left_ = INT64_MAX;
 };
 
 }  // namespace jostle

@@ -1,12 +1,9 @@
 #include "runtime/onnxruntime.hpp"
 
-#include <fstream>
-
-#include "base/build_info.hpp"
 #include "base/files.hpp"
-#include "base/random.hpp"
 #include "graph/errors.hpp"
 #include "graph/proto.hpp"
+#include "runtime/installation.hpp"
 #include "runtime/onnxruntime_messages.hpp"
 #include "runtime/stack.hpp"
 #include "runtime/worker.hpp"
@@ -39,44 +36,6 @@ constexpr std::array rewrite_rules{"DivMulFusion",
                                    "CastElimination",
                                    "EliminateDropout",
                                    "EliminateIdentity"};
-
-struct Installation {
-  /// The file that holds ONNX Runtime's code.
-  fs::path library;
-  std::vector<std::string> worker_command;
-};
-
-std::string adapter(std::string_view name) { return program_folder() / "adapters" / name; }
-
-Installation native_installation(const fs::path& library) {
-  return {library, {program_folder() / "jostle-onnxruntime-worker", library}};
-}
-
-Installation installation_in(const std::string& python) {
-  const fs::path package = Worker({python, "-B", adapter("locate_onnxruntime.py")}, {})
-                               .greeting()
-                               .at("package")
-                               .get<std::string>();
-  if (package.empty()) throw InputError("it has no onnxruntime package");
-  fs::path extension = package / "__init__.py";
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(package / "capi", error)) {
-    const std::string name = entry.path().filename();
-    if (name.starts_with("libonnxruntime.so")) return native_installation(entry.path());
-    if (name.starts_with("onnxruntime_pybind11_state")) extension = entry.path();
-  }
-  return {extension, {python, "-B", adapter("onnxruntime_adapter.py")}};
-}
-
-std::string fingerprint_of(const fs::path& library) {
-  std::ifstream file(library, std::ios::binary);
-  std::string chunk(1 << 20, '\0');
-  std::uint64_t hash = 0;
-  while (file.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
-    hash = Random(hash, stable_hash(std::string_view(chunk).substr(0, file.gcount()))).bits();
-  }
-  return fmt::format("{:016x}", hash);
-}
 
 Outcome outcome_of(const Death& death) {
   if (death.cause == Death::Cause::time_limit) return {Outcome::Kind::timeout, {}, death.summary};
@@ -268,16 +227,11 @@ class OnnxRuntime final : public Target {
 }  // namespace
 
 std::unique_ptr<Target> open_onnxruntime(const OnnxRuntimeOptions& options) {
-  const std::string named = options.binary.empty() ? options.python : options.binary;
-  try {
-    if (!options.binary.empty())
-      return std::make_unique<OnnxRuntime>(native_installation(fs::absolute(named)), options);
-    return std::make_unique<OnnxRuntime>(installation_in(named.empty() ? bundled_python : named), options);
-  } catch (const std::exception& error) {
-    if (named.empty()) throw SystemError("the bundled ONNX Runtime does not start: {}", error.what());
-    const std::string_view cause = error.what();
-    throw InputError("{}{}", cause.starts_with(named) ? "" : named + ": ", cause);
-  }
+  std::unique_ptr<Target> target;
+  with_installation(options, [&](const Installation& installation) {
+    target = std::make_unique<OnnxRuntime>(installation, options);
+  });
+  return target;
 }
 
 }  // namespace jostle

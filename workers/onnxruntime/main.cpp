@@ -16,7 +16,7 @@ bool has_one_thread() {
   return std::distance(fs::directory_iterator("/proc/self/task", error), {}) == 1;
 }
 
-Message answer(const Runtime& runtime, const Message& request) {
+Message answer(Runtime& runtime, const Message& request) {
   const Json& header = request.header;
   if (header.contains("breakpoints")) {
     std::vector<std::uint32_t> offsets(header.at("breakpoints").get<std::size_t>());
@@ -33,7 +33,7 @@ Message answer(const Runtime& runtime, const Message& request) {
   return reply;
 }
 
-void serve(Channel& parent, const Runtime& runtime) {
+void serve(Channel& parent, Runtime& runtime) {
   parent.send({{{"version", runtime.version()}, {"native", true}}});
   while (const std::optional<Message> request = parent.receive()) {
     if (request->header.contains("exit")) return;
@@ -56,7 +56,7 @@ int main(int argc, char** argv) try {
   // Handing each session's memory back to the system would cost a page fault for every page of the next.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  static const jostle::Runtime runtime(argc == 2 ? argv[1] : "");
+  static jostle::Runtime runtime(argc == 2 ? argv[1] : "");
   jostle::trace_crashes();
   jostle::serve(parent, runtime);
   return 0;

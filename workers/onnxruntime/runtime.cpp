@@ -46,13 +46,15 @@ void Runtime::check(OrtStatus* status) const {
   throw Refusal(api_->GetErrorCode(status), api_->GetErrorMessage(status));
 }
 
-Message Runtime::answer(const Message& request) const {
+Message Runtime::answer(const Message& request) {
   // glibc fills new memory with the complement of this value, and leaves it alone at 0.
   mallopt(M_PERTURB,
           request.header.contains("fresh_byte") ? request.header.at("fresh_byte").get<int>() ^ 0xff : 0);
   try {
-    const Owned<OrtSession> session = load(request);
-    if (request.header.value("load_only", false)) return {{{"outputs", Json::array()}}};
+    if (kept_) return run(kept_.get(), request);
+    Owned<OrtSession> session = load(request);
+    if (request.header.value("keep", false)) kept_ = std::move(session);
+    if (kept_ || request.header.value("load_only", false)) return {{{"outputs", Json::array()}}};
     return run(session.get(), request);
   } catch (const Refusal& refusal) {
     return {{{"error", refusal.what()}, {"not_implemented", refusal.code == ORT_NOT_IMPLEMENTED}}};

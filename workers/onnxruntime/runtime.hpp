@@ -15,8 +15,9 @@ class Runtime {
   const std::string& version() const { return version_; }
   /// Where the library is loaded.
   std::uint8_t* image() const { return image_; }
-  /// Loads the request's model and runs it. A refusal by ONNX Runtime is an answer too.
-  Message answer(const Message& request) const;
+  /// Loads the request's model and runs it. A refusal by ONNX Runtime is an answer too. After a request to
+  /// `keep` a model, all requests run that one.
+  Message answer(const Message& request);
 
  private:
   template <class Object>
@@ -37,6 +38,7 @@ class Runtime {
   OrtAllocator* allocator_ = nullptr;
   OrtMemoryInfo* memory_ = nullptr;
   std::string version_;
+  Owned<OrtSession> kept_{nullptr, nullptr};
 };
 
 }  // namespace jostle

@@ -7,6 +7,7 @@
 #include "compiler/findings/repro.hpp"
 
 #include <ranges>
+#include "base/markdown.hpp"
 
 namespace jostle {
 namespace {
@@ -29,22 +30,6 @@ std::string title_of(const Failure& failure, const Pattern& pattern) {
                ? " hangs"
                : fmt::format(" gives a {}", fmt::join(split(format_as(verdict), "-"), " "));
   return traits.empty() ? title : fmt::format("{} ({})", title, fmt::join(traits, ", "));
-}
-
-std::string escape_markdown(std::string_view text) {
-  std::string escaped;
-  for (const char letter : text) {
-    if (mentions("\\`*<>[]|&@#", {&letter, 1})) escaped += '\\';
-    escaped += letter;
-  }
-  return escaped;
-}
-
-/// A code block that nothing in `text` can close.
-std::string fenced(std::string_view text, std::string_view language = "text") {
-  std::string fence = "```";
-  while (mentions(text, fence)) fence += '`';
-  return fmt::format("{0}{1}\n{2}{3}{0}\n", fence, language, text, text.ends_with('\n') ? "" : "\n");
 }
 
 /// The first few, each as {"element", "expected", "actual"}.

@@ -40,6 +40,7 @@ Results gelu(const Call& call) {
   const at::Tensor& x = call[0];
   const std::string& approximate = call.text("approximate");
   require(approximate == "none" || approximate == "tanh", "unknown approximate");
+  if (call.native) return at::gelu(x, approximate);
   if (approximate == "none") return gated(call, 0.5 * (1 + (x / std::numbers::sqrt2).erf()));
   return gated(call, 0.5 * (1 + (std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x.pow(3))).tanh()));
 }
@@ -87,6 +88,8 @@ Results clip(const Call& call) {
     require(call[index].dim() == 0 || call[index].sizes().equals({1}), "min and max must be scalars");
     return sortable(call.operand(index)).reshape({});
   };
+  if (call.native && is_float(call.type()) && call.has(1) && call.has(2))
+    return y.clamp(bound(1).item(), bound(2).item());
   // A missing bound is the largest finite value by the text, and no bound at all by the function body.
   const bool finite = is_float(call.type()) && call.noise.second_reading();
   if (call.has(1)) y = at::maximum(y, bound(1));

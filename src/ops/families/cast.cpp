@@ -18,6 +18,7 @@ Tensor to_float(const Call& call, Type to) {
   const Tensor& x = call.operand(0);
   // A cast to the same type may be dropped, and with it the rounding of a value that was kept wide.
   if (x.type == to) return x;
+  if (call.native && to == Type::float32) return {to, x.data.to(at::kFloat)};
   if (call.inlined && is_float(x.type) && call.noise.second_reading()) return {to, x.data};
   const bool widens = is_float(x.type) && byte_width(to) > byte_width(x.type);
   if (widens) return {to, x.data};

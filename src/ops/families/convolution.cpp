@@ -13,6 +13,7 @@ at::Tensor with_bias(const Call& call, const Summation& sum, const at::Tensor& y
 }
 
 Results conv(const Call& call) {
+  if (call.native) return convolve(call, call[0], call[1], call.has(2) ? call[2] : at::Tensor());
   kernel_of(call, call[1]);
   const Summation sum(call, call[1].numel() / call[1].size(0));
   return with_bias(call, sum, convolve(call, sum.factor(call[0]), sum.factor(call[1])));

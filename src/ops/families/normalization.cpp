@@ -91,6 +91,10 @@ Results batch_normalization(const Call& call) {
   const auto parameter = [&](std::size_t index) { return sum.factor(per_channel(call, index)); };
   if (!call.flag("training_mode")) {
     if (call.node.outputs.size() > 1) throw Unspecified("training statistics are open without training_mode");
+    if (call.native) {
+      const at::Tensor scale = parameter(1) / (parameter(4) + call.real("epsilon")).sqrt();
+      return at::addcmul(parameter(2) - parameter(3) * scale, call[0], scale);
+    }
     const at::Tensor deviation = sum.factor(call[0]) - parameter(3);
     return sum.result(deviation / (parameter(4) + call.real("epsilon")).sqrt() * parameter(1) + parameter(2));
   }

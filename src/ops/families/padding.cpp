@@ -22,6 +22,7 @@ at::Tensor pad_with_constant(const Call& call, const Shape& shape, const Shape& 
     fill = call[2].reshape({});
   }
   if (checked_size(shape) == 0) return at::empty(shape, call[0].options());
+  if (call.native && is_float(call.type())) return pad_last_axes(call[0], begin, end, fill.item());
   const at::Tensor inside = pad_last_axes(at::ones_like(call[0], at::kBool), begin, end, false);
   return at::where(inside, pad_last_axes(call[0], begin, end, 0), fill);
 }

@@ -36,8 +36,16 @@ Window pooling_window(const Call& call) {
   Shape unfolded{call[0].size(0), call[0].size(1)};
   for (const WindowAxis& axis : window) unfolded.push_back(axis.output * axis.kernel);
   checked_size(unfolded, 16 * call.element_limit);
-  if (any_set(window_sizes(window, 0) == 0)) throw Unspecified("a window holds only padding");
+  if (!call.native && any_set(window_sizes(window, 0) == 0)) throw Unspecified("a window holds only padding");
   return window;
+}
+
+/// The input with `fill` wherever a window reaches past it, so that a kernel needs no padding of its own.
+at::Tensor under_windows(const at::Tensor& x, const Window& window, const at::Scalar& fill) {
+  Shape end;
+  for (const WindowAxis& axis : window)
+    end.push_back((axis.output - 1) * axis.stride + axis.extent() - axis.input - axis.pad_begin);
+  return pad_last_axes(x, column(window, &WindowAxis::pad_begin), end, fill);
 }
 
 at::Tensor max_pool_indices(const Call& call, const Window& window, const at::Tensor& windows,
@@ -59,6 +67,10 @@ at::Tensor max_pool_indices(const Call& call, const Window& window, const at::Te
 Results max_pool(const Call& call) {
   const Window window = pooling_window(call);
   const at::Scalar lowest = is_float(call.type()) ? at::Scalar(-HUGE_VAL) : at::Scalar(INT32_MIN);
+  if (call.native && window.size() == 2 && !call.wants(1)) {
+    return at::max_pool2d(under_windows(call[0], window, lowest), column(window, &WindowAxis::kernel),
+                          column(window, &WindowAxis::stride), {0, 0}, column(window, &WindowAxis::dilation));
+  }
   const at::Tensor windows = windows_of(call[0], window, lowest, lowest);
   const at::Tensor y = windows.amax(-1);
   if (!call.wants(1)) return y;
@@ -68,8 +80,13 @@ Results max_pool(const Call& call) {
 Results average_pool(const Call& call) {
   const Window window = pooling_window(call);
   const Summation sum(call, checked_size(column(window, &WindowAxis::kernel)));
-  const at::Tensor totals = windows_of(sum.term(call[0]), window, 0, 0).sum(-1);
-  return sum.result(totals / window_sizes(window, call.flag("count_include_pad") ? 1 : 0));
+  const bool tuned = call.native && column(window, &WindowAxis::dilation) == Shape{1, 1};
+  const at::Tensor totals =
+      tuned ? at::avg_pool2d(under_windows(call[0], window, 0), column(window, &WindowAxis::kernel),
+                             column(window, &WindowAxis::stride), {0, 0}, false, true, /*divisor_override=*/1)
+            : windows_of(sum.term(call[0]), window, 0, 0).sum(-1);
+  return sum.result(totals /
+                    window_sizes(window, call.flag("count_include_pad") ? 1 : 0).to(totals.options()));
 }
 
 /// The p-norm of the last axis.

@@ -29,11 +29,21 @@ Type type_attribute(const Call& call, std::string_view name, Type fallback) {
   return call.integer_or(name, 0) == 0 ? fallback : type_from_onnx(call.integer(name));
 }
 
+/// The steps as floats. A gradient passes through the rounding, so that a quantised model has one.
+at::Tensor quantize_in_floats(const Call& call, Type type) {
+  at::Tensor steps = call[0] / spread(call, 1);
+  steps.detach().round_();
+  if (call.has(2)) steps = steps + spread(call, 2).to(steps.options());
+  return steps.clamp(static_cast<double>(min_integer(type)), static_cast<double>(max_integer(type)));
+}
+
 Results quantize(const Call& call) {
   const Type type = call.has(2) ? call.type(2) : type_attribute(call, "output_dtype", Type::uint8);
   require(is_integer(type), "the output must be an integer type");
   const Type precision = type_attribute(call, "precision", call.type(1));
   if (!is_float(precision)) throw Unspecified("an integer scale leaves the rounding of the division open");
+  if (call.native && precision == Type::float32 && is_float(call.type()))
+    return Tensor{type, quantize_in_floats(call, type)};
   const at::Tensor scale = spread(call, 1).to(at::kDouble);
   at::Tensor steps =
       call.noise.relative(call.operand(0).as_real() / scale, format_of(precision).relative_error);
@@ -48,7 +58,8 @@ Results dequantize(const Call& call) {
   require(call.type() != Type::int32 || !call.has(2) || !any_set(call[2] != 0), "int32 has no zero point");
   const Type type = type_attribute(call, "output_dtype", call.type(1));
   require(is_float(type), "the output must be a float type");
-  const at::Tensor steps = (call.has(2) ? call[0] - spread(call, 2) : call[0]).to(at::kDouble);
+  const at::Tensor shifted = call.has(2) ? call[0] - spread(call, 2).to(call[0].device()) : call[0];
+  const at::Tensor steps = call.native ? shifted.to(call[1].options()) : shifted.to(at::kDouble);
   return Tensor{type, call.noise.used(steps, type) * spread(call, 1)};
 }
 

@@ -114,10 +114,8 @@ ExitStatus code_coverage(const CLI::App& app) {
 
 }  // namespace
 
-Command add_coverage(CLI::App& parent) {
-  CLI::App* coverage =
-      parent.add_subcommand("coverage", "Measure what a set of tests reaches")->require_subcommand(1);
-  CLI::App* app = coverage->add_subcommand(
+Command add_code_coverage(CLI::App& parent) {
+  CLI::App* app = parent.add_subcommand(
       "code", "Count the basic blocks of the target that cases reach, and list the passes that they miss");
   app->add_option("PATH")
       ->description("A run, whose corpus is measured, a case, or a folder of cases")

@@ -1,9 +1,9 @@
-#include "report/runs_page.hpp"
+#include "report/compiler_page.hpp"
 
 #include "base/build_info.hpp"
 #include "base/errors.hpp"
+#include "report/experiments.hpp"
 #include "report/graph_drawing.hpp"
-#include "report/growth_plot.hpp"
 #include "report/venn.hpp"
 
 namespace jostle {
@@ -13,53 +13,6 @@ using Signals = std::span<const std::string_view>;
 constexpr Signals all_code = block_signals;
 constexpr Signals optimizer_code = all_code.first(1);
 
-struct Experiment {
-  std::string name;
-  /// What its runs have in common.
-  Json setup;
-  std::vector<const History*> repeats;
-};
-using Experiments = std::vector<Experiment>;
-
-std::string target_of(const History& run) {
-  return run.build.is_null()
-             ? "no target"
-             : fmt::format("{} {}", run.build.value("name", ""), one_line(run.build.value("version", "")));
-}
-
-/// The strategy, and whatever else tells the experiment from the others.
-std::string name_of(const Experiment& experiment, const Experiments& all) {
-  const auto differs = [&](const Json::json_pointer& key) {
-    return std::ranges::any_of(all, [&](const Experiment& other) {
-      return other.setup.value(key, Json()) != experiment.setup.value(key, Json());
-    });
-  };
-  std::string name = experiment.setup.at("strategy");
-  if (differs("/build"_json_pointer)) name += ", " + target_of(*experiment.repeats.front());
-  for (const auto& [key, value] : experiment.setup.value("set", std::map<std::string, std::string>())) {
-    if (differs("/set"_json_pointer / key)) name += fmt::format(", {}={}", key, value);
-  }
-  return one_line(name, 56);
-}
-
-Experiments group(const std::vector<History>& runs) {
-  Experiments experiments;
-  for (const History& run : runs) {
-    Json setup = run.options;
-    setup.erase("seed");
-    setup.emplace("strategy", "jostle");
-    setup["build"] = run.build.is_null() ? "" : run.build.value("fingerprint", "");
-    const auto same = std::ranges::find(experiments, setup, &Experiment::setup);
-    (same != experiments.end() ? *same : experiments.emplace_back("", setup)).repeats.push_back(&run);
-  }
-  std::map<std::string, int> uses;
-  for (Experiment& experiment : experiments) {
-    experiment.name = name_of(experiment, experiments);
-    if (const int count = ++uses[experiment.name]; count > 1) experiment.name += fmt::format(" ({})", count);
-  }
-  return experiments;
-}
-
 std::vector<History::Reach> reached(const History& run, Signals signals) {
   std::vector<History::Reach> all;
   for (const auto& [signal, reaches] : run.coverage) {
@@ -68,29 +21,12 @@ std::vector<History::Reach> reached(const History& run, Signals signals) {
   return all;
 }
 
-/// The median over the repeats, with the range if they differ.
-std::string spread_of(const Experiment& experiment, const std::function<double(const History&)>& measure) {
-  std::vector<double> values;
-  values.reserve(experiment.repeats.size());
-  for (const History* run : experiment.repeats) values.push_back(measure(*run));
-  std::ranges::sort(values);
-  const auto text = [](double value) { return with_separators(std::llround(value)); };
-  const std::string median = text((values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2);
-  return text(values.front()) == text(values.back())
-             ? median
-             : fmt::format("{} ({} to {})", median, text(values.front()), text(values.back()));
-}
-
 Section overview(const Experiments& experiments) {
   Section section{"Summary",
-                  "",
+                  note_on_repeats(experiments),
                   {{"Strategy", "Runs", "Findings", "Blocks", "In the optimiser", "Cases", "CPU-seconds",
                     "Cases per CPU-second"}}};
   for (const Experiment& each : experiments) {
-    if (each.repeats.size() > 1)
-      section.introduction =
-          "Medians of the repeats, with the lowest and the highest in brackets. In plots, a band spans the "
-          "same range.";
     section.table.rows.push_back(
         {each.name, std::to_string(each.repeats.size()),
          spread_of(each, [](const History& run) { return run.totals.findings.size(); }),
@@ -103,25 +39,6 @@ Section overview(const Experiments& experiments) {
          })});
   }
   return section;
-}
-
-std::vector<Series> series_of(const Experiments& experiments, bool over_time,
-                              const std::function<std::vector<Moment>(const History&)>& moments) {
-  const auto position = [&](const Moment& moment) {
-    return over_time ? moment.seconds : static_cast<double>(moment.attempts);
-  };
-  std::vector<Series> series;
-  for (const Experiment& experiment : experiments) {
-    series.push_back({experiment.name});
-    for (const History* run : experiment.repeats) {
-      Growth& growth = series.back().repeats.emplace_back();
-      growth.end = position({run->totals.attempts(), run->totals.seconds});
-      for (const Moment& moment : moments(*run))
-        growth.steps.push_back(std::min(position(moment), growth.end));
-      std::ranges::sort(growth.steps);
-    }
-  }
-  return series;
 }
 
 Section coverage(const Experiments& experiments) {
@@ -159,33 +76,6 @@ Section coverage(const Experiments& experiments) {
     }
     section.figures.push_back(draw_venn(name + "-venn", title + ", by who reached it in any run", sets));
   }
-  return section;
-}
-
-Section skipped(const Experiments& experiments) {
-  static const std::map<std::string, std::string> meanings{
-      {"unsupported", "the target lacks an operator, type or form"},
-      {"inconclusive", "the specification or rounding leaves the answer open"},
-      {"flaky", "a failure did not repeat in a fresh worker"},
-      {"internal", "Jostle itself failed on the case"}};
-  Section section{"Skipped cases", "", {{"Reason"}}};
-  std::set<std::string> reasons;
-  for (const Experiment& experiment : experiments) {
-    section.table.header.push_back(experiment.name);
-    for (const History* run : experiment.repeats) {
-      for (const auto& [reason, count] : run->totals.skipped) reasons.insert(reason);
-    }
-  }
-  for (const std::string& reason : reasons) {
-    std::vector<std::string>& row = section.table.rows.emplace_back(1, reason);
-    section.introduction +=
-        meanings.contains(reason) ? fmt::format("“{}”: {}. ", reason, meanings.at(reason)) : "";
-    for (const Experiment& experiment : experiments)
-      row.push_back(spread_of(experiment, [&](const History& run) {
-        return run.totals.skipped.contains(reason) ? run.totals.skipped.at(reason) : 0;
-      }));
-  }
-  if (reasons.empty()) section.introduction = "None.";
   return section;
 }
 
@@ -240,7 +130,7 @@ Section findings(const Experiments& experiments) {
 
 }  // namespace
 
-Page page_of(const std::vector<History>& runs) {
+Page compiler_page(const std::vector<History>& runs) {
   const Experiments experiments = group(runs);
   std::set<std::string> targets;
   for (const History& run : runs) targets.insert(target_of(run));
@@ -250,7 +140,7 @@ Page page_of(const std::vector<History>& runs) {
           fmt::format("{} by Jostle {}", counted(std::ssize(runs), "run"), jostle_version),
           {overview(experiments),
            has_coverage ? coverage(experiments) : Section{"Coverage", "The target's code was not watched."},
-           skipped(experiments), findings(experiments)}};
+           skipped_section(experiments), findings(experiments)}};
 }
 
 }  // namespace jostle

@@ -1,0 +1,24 @@
+#include "base/markdown.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace jostle {
+
+std::string escape_markdown(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    if (mentions("\\`*<>[]|&@#", {&letter, 1})) escaped += '\\';
+    escaped += letter;
+  }
+  return escaped;
+}
+
+std::string fenced(std::string_view text, std::string_view language) {
+  std::string fence = "```";
+  while (mentions(text, fence)) fence += '`';
+  return fmt::format("{0}{1}\n{2}{3}{0}\n", fence, language, text, text.ends_with('\n') ? "" : "\n");
+}
+
+}  // namespace jostle

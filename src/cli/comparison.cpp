@@ -1,0 +1,63 @@
+#include "cli/comparison.hpp"
+
+#include "campaign/defaults.hpp"
+#include "campaign/job.hpp"
+
+namespace jostle {
+namespace {
+
+using Names = std::vector<std::string>;
+
+std::vector<Entrant> strategies_of(const Json& plan) {
+  std::vector<Entrant> entrants;
+  for (const std::string& strategy :
+       plan.value("strategies", Names{"jostle", "nnsmith", "graphfuzzer", "lemon"})) {
+    Json& options = entrants.emplace_back(strategy, plan.at("options")).options;
+    options["strategy"] = strategy;
+    if (strategy == "nnsmith" || strategy == "graphfuzzer") options.erase("corpus");
+  }
+  return entrants;
+}
+
+std::vector<Entrant> methods_of(const Json& plan) {
+  Json common = plan.at("options");
+  // Shrinking would spend the budget of whichever finds the most.
+  common["set"].emplace("shrink", "false");
+  const bool names_any = plan.contains("methods") || plan.contains("criteria");
+  Names methods = plan.value("methods", names_any ? Names() : Names{"dlfuzz", "tensorfuzz"});
+  if (!names_any && common.contains("against")) methods.emplace_back("deepxplore");
+  if (contains(methods, "dlfuzz") || contains(methods, "deepxplore")) methods.emplace_back("pgd");
+  // CAC runs the model dozens of times for each mutant, so it takes part only when named.
+  const Names usual{"nc", "kmnc", "nbc", "snac", "tknc", "tknp", "cc", "lsc", "dsc", "mdsc", "nlc"};
+  const Names criteria = plan.value("criteria", names_any ? Names() : usual);
+
+  std::vector<Entrant> entrants;
+  const auto add = [&](const std::string& name, const Json& own, const std::string& matches = "") {
+    if (std::ranges::find(entrants, name, &Entrant::name) != entrants.end()) return;
+    Json& options = entrants.emplace_back(name, common, matches).options;
+    options.update(own);
+    options["name"] = name;
+  };
+  const Names controls{"none", "all", "margin"};
+  for (const std::string& criterion : criteria) {
+    if (contains(controls, criterion)) continue;
+    add(criterion, {{"criterion", criterion}});
+    if (criterion != "random") add("random-as-" + criterion, {{"criterion", "random"}}, criterion);
+  }
+  for (const std::string& control : controls) add(control, {{"criterion", control}});
+  if (criteria.empty())
+    add(fmt::format("random-as-{}", default_model_criterion), {{"criterion", "random"}},
+        default_model_criterion);
+  for (const std::string& method : methods) {
+    if (method != "mutate") add(method, {{"method", method}});
+  }
+  return entrants;
+}
+
+}  // namespace
+
+std::vector<Entrant> entrants_of(const Json& plan) {
+  return fuzzer_of(plan.at("options")) == "model" ? methods_of(plan) : strategies_of(plan);
+}
+
+}  // namespace jostle

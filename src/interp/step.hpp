@@ -1,0 +1,17 @@
+// What the interpreter's modes share about a single node.
+#pragma once
+
+#include "ops/operator.hpp"
+
+namespace jostle {
+
+/// Throws Invalid, or Unsupported for an operator as it was before `min_opset`.
+const Schema& schema_of(const Node& node, int opset);
+
+/// Throws Invalid unless the operands have types that the schema allows.
+void check_types(const Call& call);
+
+/// The type of an operator's `result` at position `output`.
+Type type_of_result(const Call& call, const Tensor& result, std::size_t output);
+
+}  // namespace jostle

@@ -1,0 +1,57 @@
+// The makers of the criteria, and what their files share.
+#pragma once
+
+#include "model/criteria/criterion.hpp"
+
+namespace jostle::model {
+
+std::unique_ptr<Criterion> make_nc(const CriterionSetup& setup);
+std::unique_ptr<Criterion> make_kmnc(const CriterionSetup& setup);
+std::unique_ptr<Criterion> make_nbc(const CriterionSetup& setup);
+std::unique_ptr<Criterion> make_snac(const CriterionSetup& setup);
+std::unique_ptr<Criterion> make_tknc(const CriterionSetup& setup);
+std::unique_ptr<Criterion> make_tknp(const CriterionSetup& setup);
+std::unique_ptr<Criterion> make_cc(const CriterionSetup& setup);
+std::unique_ptr<Criterion> make_lsc(const CriterionSetup& setup);
+std::unique_ptr<Criterion> make_dsc(const CriterionSetup& setup);
+std::unique_ptr<Criterion> make_mdsc(const CriterionSetup& setup);
+std::unique_ptr<Criterion> make_cac(const CriterionSetup& setup);
+std::unique_ptr<Criterion> make_nlc(const CriterionSetup& setup);
+
+/// A criterion whose state is the set of the keys that rows have had. A row may have none.
+using KeysOf = std::function<std::vector<std::optional<std::int64_t>>(const Rows&)>;
+std::unique_ptr<Criterion> make_key_set(KeysOf keys_of);
+
+/// The least and the greatest value of each neuron in the profile.
+struct Ranges {
+  explicit Ranges(const Rows& profile);
+
+  /// Which of `k` equal sections of the neuron's range holds `value`, or -1.
+  std::int64_t section(std::int64_t neuron, float value, std::int64_t k) const {
+    const double low = lowest[neuron];
+    const double high = highest[neuron];
+    if (!(high > low && value >= low && value <= high)) return -1;
+    return std::min(k - 1, static_cast<std::int64_t>(static_cast<double>(k) * (value - low) / (high - low)));
+  }
+
+  std::vector<float> lowest;
+  std::vector<float> highest;
+};
+
+/// The positions of the `k` largest values, largest first. Ties go to the lower position.
+std::vector<std::int32_t> top_positions(std::span<const float> values, std::int64_t k);
+
+/// For each row, whether it gained in any layer.
+std::vector<bool> in_any_layer(const std::vector<std::vector<bool>>& layers);
+
+/// Calls `visit` with each layer's part of the row, and the position of its first neuron.
+template <class Visit>
+void for_each_layer(std::span<const float> row, const Shape& sizes, Visit visit) {
+  std::int64_t start = 0;
+  for (const std::int64_t size : sizes) {
+    visit(row.subspan(start, size), start);
+    start += size;
+  }
+}
+
+}  // namespace jostle::model

@@ -1,0 +1,221 @@
+#include "model/data/classes.hpp"
+
+#include <numeric>
+#include <regex>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "model/data/text_table.hpp"
+
+namespace jostle::model {
+namespace {
+
+constexpr std::size_t max_name_bytes = 1000;
+
+/// The whole, and each synonym of a line such as "n01440764 tench, Tinca tinca".
+std::vector<std::string> spellings_of(const std::string& line) {
+  static const std::regex parts(R"(\{?(?:\d+\s*[:,;\t]\s*)?(?:(n\d{8})[ _-]?)?['"]?(.*?)['"]?[,;}]*)");
+  const std::string plain = one_line(line, max_name_bytes);
+  std::smatch match;
+  if (!std::regex_match(plain, match, parts) || match.length(2) == 0) return {plain};
+  std::vector<std::string> spellings;
+  for (const std::string& synonym : split(match.str(2), ",")) spellings.push_back(one_line(synonym));
+  spellings.insert(spellings.end(), {match.str(2), plain});
+  if (match[1].matched) spellings.push_back(match.str(1));
+  return spellings;
+}
+
+ClassList list_in_json(const fs::path& path, const std::string& text) {
+  Json document = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  for (const char* key : {"id2label", "label_names"}) {
+    if (document.is_object() && document.contains(key)) document = Json(document.at(key));
+  }
+  ClassList list;
+  while (document.is_structured() && list.size() < document.size()) {
+    const Json entry =
+        document.is_array() ? document[list.size()] : document.value(std::to_string(list.size()), Json());
+    const bool is_pair =
+        entry.is_array() && entry.size() == 2 && entry[0].is_string() && entry[1].is_string();
+    if (!is_pair && !entry.is_string()) break;
+    list.push_back(spellings_of(is_pair ? entry[0].get<std::string>() + " " + entry[1].get<std::string>()
+                                        : entry.get<std::string>()));
+  }
+  if (list.empty() || list.size() < document.size())
+    throw InputError("{}: not a list of class names, or a table of them by number", path.string());
+  return list;
+}
+
+bool suits(const ClassList& list, std::int64_t classes) {
+  return std::ssize(list) == classes || std::ssize(list) + 1 == classes;
+}
+
+}  // namespace
+
+ClassList read_class_list(const fs::path& path) {
+  const std::string text = read_text(path);
+  if (lower_case(path.extension().string()) == ".json") return list_in_json(path, text);
+  ClassList list;
+  for (const std::string& line : split(text, "\n")) {
+    if (!one_line(line).empty()) list.push_back(spellings_of(line));
+  }
+  if (list.empty()) throw InputError("{}: the list of classes is empty", path.string());
+  return list;
+}
+
+ClassList find_class_list(std::vector<fs::path> files, const std::vector<fs::path>& folders,
+                          std::int64_t classes) {
+  for (const fs::path& folder : folders) {
+    for (const char* name :
+         {"classes.txt", "class_names.txt", "labels.txt", "synset.txt", "imagenet_classes.txt",
+          "batches.meta.txt", "classes.json", "imagenet_class_index.json", "config.json"})
+      files.push_back(folder / name);
+  }
+  for (const fs::path& file : files) {
+    try {
+      if (ClassList list = read_class_list(file); suits(list, classes)) return list;
+    } catch (const InputError&) {
+      // It is absent, or some other kind of file.
+    }
+  }
+  return {};
+}
+
+LabelReader::LabelReader(const Labels& labels, ClassList list, std::int64_t classes,
+                         std::optional<std::int64_t> offset)
+    : labels_(labels), list_(std::move(list)), classes_(classes), offsets_{offset.value_or(0)} {
+  if (!list_.empty() && !suits(list_, classes))
+    throw InputError("--classes lists {}, and the model has {}", counted(std::ssize(list_), "class"),
+                     classes);
+  const std::vector<std::string>& texts = labels.texts();
+  if (std::ranges::all_of(texts, [](const std::string& text) { return parse_number(text).has_value(); })) {
+    for (const std::string& text : texts) {
+      const double number = parse_number(text).value_or(0);
+      const double column = number + static_cast<double>(offsets_.front());
+      if (number != std::trunc(number) || column < 0 || column >= static_cast<double>(classes)) {
+        throw InputError(
+            "{}: the label {} is outside the model's {} classes, which are numbered from 0 to {}{}",
+            labels.source, text, classes, classes - 1,
+            column == static_cast<double>(classes) && !contains(texts, "0")
+                ? "; if the labels count from 1, add --set label_offset=-1"
+                : "");
+      }
+      meanings_.push_back({static_cast<std::int64_t>(number)});
+    }
+  } else {
+    match_list();
+  }
+  // TensorFlow's ImageNet models put a background class first.
+  const bool may_have_background = classes == 1001 || std::ssize(list_) + 1 == classes;
+  const bool has_room =
+      std::ranges::none_of(meanings_, [&](const auto& columns) { return contains(columns, classes - 1); });
+  if (!offset && may_have_background && has_room)
+    offsets_ =
+        std::ssize(list_) == classes ? std::vector<std::int64_t>{0, 1} : std::vector<std::int64_t>{1, 0};
+}
+
+void LabelReader::match_list() {
+  std::map<std::string, std::set<std::int64_t>> by_name;
+  for (std::size_t column = 0; column < list_.size(); ++column) {
+    for (const std::string& spelling : list_[column])
+      by_name[comparable(spelling)].insert(static_cast<std::int64_t>(column));
+  }
+  const std::vector<std::string>& texts = labels_.texts();
+  for (const std::string& text : texts) {
+    std::set<std::int64_t> columns = by_name[comparable(text)];
+    if (columns.empty()) columns = by_name[comparable(spellings_of(text).front())];
+    meanings_.emplace_back(columns.begin(), columns.end());
+  }
+  const auto unknown = std::ranges::find(meanings_, std::vector<std::int64_t>());
+  if (unknown == meanings_.end()) return;
+  const auto is_number = [](const std::string& text) { return parse_number(text).has_value(); };
+  const bool has_numbers = 2 * std::ranges::count_if(texts, is_number) > std::ssize(texts);
+  if (has_numbers || std::ranges::any_of(meanings_, [](const auto& columns) { return !columns.empty(); })) {
+    throw InputError(
+        "{}: the label '{}' is outside the model's {} classes", labels_.source,
+        has_numbers ? *std::ranges::find_if_not(texts, is_number) : texts[unknown - meanings_.begin()],
+        classes_);
+  }
+  if (std::ssize(texts) > classes_)
+    throw InputError("{}: there are {} different labels, so some are outside the model's {} classes",
+                     labels_.source, texts.size(), classes_);
+  meanings_.clear();
+}
+
+LabelReader::Meanings LabelReader::in_alphabetical_order() const {
+  std::vector<std::string> sorted = labels_.texts();
+  std::ranges::sort(sorted);
+  Meanings meanings;
+  for (const std::string& text : labels_.texts())
+    meanings.push_back({std::ranges::lower_bound(sorted, text) - sorted.begin()});
+  return meanings;
+}
+
+LabelReader::Meanings LabelReader::by_votes(std::span<const std::int64_t> indices,
+                                            std::span<const std::int64_t> predictions) const {
+  std::map<std::pair<int, std::int64_t>, int> votes;
+  for (std::size_t i = 0; i < indices.size(); ++i) ++votes[{labels_.of(indices[i]), predictions[i]}];
+  std::vector<std::pair<std::pair<int, std::int64_t>, int>> ranked(votes.begin(), votes.end());
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
+  Meanings meanings(labels_.texts().size());
+  std::set<std::int64_t> taken;
+  for (const auto& [pair, count] : ranked) {
+    const auto [label, column] = pair;
+    if (label != Labels::none && meanings[label].empty() && taken.insert(column).second)
+      meanings[label] = {column};
+  }
+  std::int64_t next = 0;
+  for (std::vector<std::int64_t>& columns : meanings) {
+    while (columns.empty() && taken.contains(next)) ++next;
+    if (columns.empty()) columns = {next++};
+  }
+  return meanings;
+}
+
+LabelReader::Reading LabelReader::apply(const Meanings& meanings, std::int64_t offset,
+                                        std::span<const std::int64_t> indices,
+                                        std::span<const std::int64_t> predictions) const {
+  Reading reading;
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    const int label = labels_.of(indices[i]);
+    const bool agrees = label == Labels::none || contains(meanings[label], predictions[i] - offset);
+    reading.columns.push_back(agrees ? predictions[i] : meanings[label].front() + offset);
+    reading.labelled += label != Labels::none ? 1 : 0;
+    reading.correct += label != Labels::none && agrees ? 1 : 0;
+  }
+  const std::int64_t list_start = std::ssize(list_) == classes_ ? 0 : offset;
+  for (std::int64_t column = 0; column < classes_; ++column) {
+    const bool is_listed = column >= list_start && column - list_start < std::ssize(list_);
+    reading.names.push_back(is_listed ? list_[column - list_start].front()
+                                      : (column < offset ? "background" : std::to_string(column - offset)));
+  }
+  for (std::size_t label = 0; label < meanings.size() && list_.empty(); ++label) {
+    const std::string& text = labels_.texts()[label];
+    reading.names[meanings[label].front() + offset] =
+        labels_.names.contains(text) ? labels_.names.at(text) : text;
+  }
+  if (offset == 1 && offsets_.size() > 1)
+    reading.assumption = "The model's first column is taken for a background class.";
+  return reading;
+}
+
+LabelReader::Reading LabelReader::read(std::span<const std::int64_t> indices,
+                                       std::span<const std::int64_t> predictions) const {
+  if (meanings_.size() == labels_.texts().size()) {
+    std::vector<Reading> readings;
+    readings.reserve(offsets_.size());
+    for (const std::int64_t offset : offsets_)
+      readings.push_back(apply(meanings_, offset, indices, predictions));
+    return std::ranges::max(readings, {}, &Reading::correct);
+  }
+  Reading voted = apply(by_votes(indices, predictions), 0, indices, predictions);
+  voted.assumption =
+      "Warning: nothing lists the model's classes, so each name is taken for the class that the model gives "
+      "most of its images; --classes names a list.";
+  if (std::ssize(labels_.texts()) != classes_) return voted;
+  Reading sorted = apply(in_alphabetical_order(), 0, indices, predictions);
+  sorted.assumption =
+      "The classes are taken in the alphabetical order of their names; --classes names a list.";
+  return 10 * sorted.correct >= 7 * voted.correct ? sorted : voted;
+}
+
+}  // namespace jostle::model

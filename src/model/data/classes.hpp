@@ -1,0 +1,59 @@
+// From the labels as they are written to the columns of a model's output.
+#pragma once
+
+#include "model/data/dataset.hpp"
+
+namespace jostle::model {
+
+/// Each class's names, the one to show first.
+using ClassList = std::vector<std::vector<std::string>>;
+
+/// Reads a name on each line, perhaps after a number or a WordNet id, or JSON: a list, a table by number, or
+/// Hugging Face's config.json. Throws InputError.
+ClassList read_class_list(const fs::path& path);
+
+/// The first list among `files`, and then among the usual files in `folders`, that suits a model of
+/// `classes`. Empty if there is none.
+ClassList find_class_list(std::vector<fs::path> files, const std::vector<fs::path>& folders,
+                          std::int64_t classes);
+
+class LabelReader {
+ public:
+  /// `offset` is the column of class 0, if the user gave it. Throws InputError for a label outside the
+  /// classes.
+  LabelReader(const Labels& labels, ClassList list, std::int64_t classes, std::optional<std::int64_t> offset);
+
+  struct Reading {
+    /// For each image. One without a label has its prediction.
+    std::vector<std::int64_t> columns;
+    /// Of the images that have a label.
+    std::int64_t labelled = 0;
+    std::int64_t correct = 0;
+    /// For each of the model's columns.
+    std::vector<std::string> names;
+    /// What had to be assumed, or empty.
+    std::string assumption;
+  };
+  /// Where the labels can be read in several ways, takes the one that agrees best with the model's
+  /// `predictions` for the images at `indices`.
+  Reading read(std::span<const std::int64_t> indices, std::span<const std::int64_t> predictions) const;
+
+ private:
+  /// For each label, the columns that it may mean. Two classes can share a name.
+  using Meanings = std::vector<std::vector<std::int64_t>>;
+
+  void match_list();
+  Meanings in_alphabetical_order() const;
+  Meanings by_votes(std::span<const std::int64_t> indices, std::span<const std::int64_t> predictions) const;
+  Reading apply(const Meanings& meanings, std::int64_t offset, std::span<const std::int64_t> indices,
+                std::span<const std::int64_t> predictions) const;
+
+  const Labels& labels_;
+  ClassList list_;
+  std::int64_t classes_;
+  std::vector<std::int64_t> offsets_;
+  /// Empty if the labels are names that no list explains.
+  Meanings meanings_;
+};
+
+}  // namespace jostle::model

@@ -1,0 +1,81 @@
+#include "model/data/dataset.hpp"
+
+#include "base/random.hpp"
+#include "base/text.hpp"
+#include "model/data/image_file.hpp"
+#include "model/data/text_table.hpp"
+
+namespace jostle::model {
+
+void Labels::add(std::string_view text) {
+  std::string spelling(text);
+  std::ranges::replace(spelling, ',', '.');
+  const std::optional<double> number = parse_number(spelling);
+  spelling = number ? fmt::format("{}", *number) : std::string(text);
+  if (spelling.empty()) {
+    of_images_.push_back(none);
+    return;
+  }
+  const auto [entry, is_new] =
+      positions_.try_emplace(number ? spelling : lower_case(spelling), texts_.size());
+  if (is_new) texts_.push_back(spelling);
+  of_images_.push_back(entry->second);
+}
+
+std::optional<Part> part_named(std::string_view name) {
+  for (const std::string& word : split(comparable(name), " ")) {
+    if (contains(std::array{"test", "testing", "t10k", "val", "valid", "validation", "tstid"}, word))
+      return Part::test;
+    if (contains(std::array{"train", "training", "trnid"}, word)) return Part::training;
+  }
+  return comparable(name).starts_with("data batch") ? std::optional(Part::training) : std::nullopt;
+}
+
+std::uint64_t stamp_of(const Dataset& data) {
+  std::uint64_t hash = stable_hash(data.name_of(0));
+  for (const fs::path& file : data.files) {
+    std::error_code error;
+    const std::string facts = fmt::format("{} {} {}", fs::absolute(file).string(), fs::file_size(file, error),
+                                          fs::last_write_time(file, error).time_since_epoch().count());
+    hash = Random(hash, stable_hash(facts)).bits();
+  }
+  return hash;
+}
+
+std::vector<std::int64_t> choose_balanced(const Dataset& data, std::int64_t count) {
+  // An image's turn is how many of its label come before it in a fixed shuffle.
+  std::vector<std::int64_t> seen(data.labels.texts().size() + 1);
+  std::set<std::tuple<std::int64_t, std::int64_t, std::int64_t>> earliest;
+  std::int64_t position = 0;
+  for (const std::int64_t index : Random(0).permutation(data.size())) {
+    earliest.emplace(seen[data.labels.of(index) + 1]++, position++, index);
+    if (std::ssize(earliest) > count) earliest.erase(std::prev(earliest.end()));
+  }
+  std::vector<std::int64_t> indices;
+  indices.reserve(earliest.size());
+  for (const auto& entry : earliest) indices.push_back(std::get<2>(entry));
+  std::ranges::sort(indices);
+  return indices;
+}
+
+std::vector<Sample> read_samples(Dataset& data, std::span<const std::int64_t> indices,
+                                 const std::function<Image(Image)>& fit, ThreadPool& pool) {
+  std::vector<Sample> samples(indices.size());
+  std::vector<std::string> faults(indices.size());
+  const auto read = [&](std::int64_t i) {
+    try {
+      samples[i] = {indices[i], fit(data.read(indices[i]))};
+    } catch (const CorruptImage& error) {
+      faults[i] = fmt::format("Skipped the corrupt image {}: {}.", data.name_of(indices[i]), error.what());
+    }
+  };
+  ThreadPool alone(1);
+  (data.is_concurrent() ? pool : alone).for_each(std::ssize(indices), read);
+  for (const std::string& fault : faults) {
+    if (!fault.empty() && !contains(data.notes, fault)) data.notes.push_back(fault);
+  }
+  std::erase_if(samples, [](const Sample& sample) { return sample.image.values.empty(); });
+  return samples;
+}
+
+}  // namespace jostle::model

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "base/files.hpp"
+#include "base/thread_pool.hpp"
+#include "model/data/image.hpp"
+
+namespace jostle::model {
+
+/// The labels of a data set as they are written, whether numbers or names.
+class Labels {
+ public:
+  static constexpr int none = -1;
+
+  /// The label of the next image. Empty text is no label, and "7.0" is "7".
+  void add(std::string_view text);
+  /// An index into `texts`, or `none`.
+  int of(std::int64_t image) const { return image < std::ssize(of_images_) ? of_images_[image] : none; }
+  const std::vector<std::string>& texts() const { return texts_; }
+  std::int64_t size() const { return std::ssize(of_images_); }
+
+  /// The file or folder that they come from, for messages.
+  std::string source;
+  /// The name that the same source gives to a label that is a number.
+  std::map<std::string, std::string> names;
+
+ private:
+  std::vector<std::string> texts_;
+  std::unordered_map<std::string, int> positions_;
+  std::vector<int> of_images_;
+};
+
+/// Images that stay on disk until they are read.
+class Dataset {
+ public:
+  Dataset() = default;
+  Dataset(const Dataset&) = delete;
+  Dataset& operator=(const Dataset&) = delete;
+  virtual ~Dataset() = default;
+
+  virtual std::int64_t size() const = 0;
+  /// Tells the user which image is meant.
+  virtual std::string name_of(std::int64_t index) const = 0;
+  /// Fastest in ascending order. Throws CorruptImage or InputError.
+  virtual Image read(std::int64_t index) = 0;
+  /// Whether `read` may be called by several threads at once.
+  virtual bool is_concurrent() const { return false; }
+  /// For an array whose numbers are no pixels, a row as it is stored. Otherwise undefined.
+  virtual at::Tensor read_tensor(std::int64_t /*index*/) { return {}; }
+
+  Labels labels;
+  /// The files that hold the images.
+  std::vector<fs::path> files;
+  /// Lists of class names that belong to the format.
+  std::vector<fs::path> class_lists;
+  /// What the user should know, one line each.
+  std::vector<std::string> notes;
+};
+
+/// Where a data set has parts, such as MNIST's `train` and `t10k`.
+enum class Part : std::uint8_t { test, training };
+
+struct DataOptions {
+  /// Empty to look for the labels beside the images.
+  fs::path labels;
+  /// Empty to work it out.
+  std::string label_column;
+  /// The model's, if known. CIFAR-100 has labels of 20 classes and of 100.
+  std::int64_t classes = 0;
+  Part part = Part::test;
+};
+
+/// Which part a file, folder or array is named after, if any.
+std::optional<Part> part_named(std::string_view name);
+
+/// Changes when a file of the data set does.
+std::uint64_t stamp_of(const Dataset& data);
+
+/// Up to `count` indices in ascending order, as evenly over the labels as they allow. Always the same ones.
+std::vector<std::int64_t> choose_balanced(const Dataset& data, std::int64_t count);
+
+struct Sample {
+  std::int64_t index;
+  Image image;
+};
+
+/// The images at `indices` after `fit`. A corrupt one is left out, and named in the data set's notes.
+std::vector<Sample> read_samples(Dataset& data, std::span<const std::int64_t> indices,
+                                 const std::function<Image(Image)>& fit, ThreadPool& pool);
+
+}  // namespace jostle::model

@@ -1,0 +1,128 @@
+#include "model/data/formats.hpp"
+
+#include <fmt/ranges.h>
+
+#include "base/text.hpp"
+#include "model/data/image_file.hpp"
+#include "model/data/text_table.hpp"
+
+namespace jostle::model {
+namespace {
+
+/// Of the name without ".gz".
+std::string extension_of(const fs::path& path) {
+  const std::string extension = lower_case(path.extension().string());
+  return extension == ".gz" ? lower_case(path.stem().extension().string()) : extension;
+}
+
+bool is_label_array(const std::string& name) {
+  const std::vector<std::string> words = split(comparable(name), " ");
+  return mentions(lower_case(name), "label") || mentions(lower_case(name), "target") || contains(words, "y");
+}
+
+/// The files of a folder that hold many images each, by name.
+std::vector<std::string> archives_in(const fs::path& folder) {
+  const std::vector<fs::path> entries = visible_entries(folder);
+  std::vector<std::string> names;
+  for (const fs::path& entry : entries) {
+    const std::string name = entry.filename();
+    const bool is_archive = contains(std::array{".bin", ".npy", ".npz", ".idx"}, extension_of(entry)) ||
+                            mentions(lower_case(name), "idx3");
+    const bool is_unpacked_too =
+        lower_case(name).ends_with(".gz") && contains(entries, folder / entry.stem());
+    if (is_archive && !is_unpacked_too && !is_label_array(name)) names.push_back(name);
+  }
+  return names;
+}
+
+std::unique_ptr<Dataset> open_file(const fs::path& path, DataOptions options) {
+  const std::string extension = extension_of(path);
+  if (has_image_extension(path)) return open_single_image(path);
+  if (extension == ".bin") return open_cifar({path}, options);
+  if (!contains(std::array{".csv", ".tsv", ".txt", ".mat"}, extension))
+    return open_image_array(path, options);
+  options.labels = path;
+  if (auto data = open_image_folder(path.has_parent_path() ? path.parent_path() : ".", options)) return data;
+  throw InputError("{}: there are no images beside this file", path.string());
+}
+
+/// The one folder of a part, in a folder that holds nothing but parts.
+std::optional<fs::path> part_folder(const fs::path& folder, Part part) {
+  std::vector<std::string> names;
+  for (const fs::path& entry : visible_entries(folder)) {
+    std::error_code error;
+    if (fs::is_directory(entry, error)) names.push_back(entry.filename());
+  }
+  const auto is_part = [](const std::string& name) {
+    return part_named(name) && !mentions(comparable(name), " ");
+  };
+  // "train" alone may be a class.
+  if (names.size() < 2 || !std::ranges::all_of(names, is_part)) return std::nullopt;
+  return folder / of_part(names, part).front();
+}
+
+}  // namespace
+
+std::vector<fs::path> visible_entries(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with('.') && name != "__MACOSX") entries.push_back(entry.path());
+  }
+  std::ranges::sort(entries);
+  return entries;
+}
+
+std::vector<std::string> of_part(std::vector<std::string> names, Part part) {
+  for (const std::optional<Part> wanted : {std::optional(part), std::optional<Part>()}) {
+    const auto is_wanted = [&](const std::string& name) { return part_named(name) == wanted; };
+    if (std::ranges::any_of(names, is_wanted)) std::erase_if(names, std::not_fn(is_wanted));
+  }
+  return names;
+}
+
+std::unique_ptr<Dataset> open_dataset(const fs::path& path, const DataOptions& options) {
+  std::error_code error;
+  if (!fs::exists(path, error))
+    throw InputError("{}: {}", path.string(), error ? error.message() : "No such file or directory");
+  if (!fs::is_directory(path, error)) return open_file(path, options);
+  if (const auto part = part_folder(path, options.part)) return open_dataset(*part, options);
+
+  const std::vector<std::string> archives = of_part(archives_in(path), options.part);
+  // A stray picture does not hide a data set whose files have the published names.
+  const bool is_published =
+      !archives.empty() && part_named(archives.front()) && !extension_of(archives.front()).starts_with(".np");
+  if (auto data = is_published ? nullptr : open_image_folder(path, options)) return data;
+  if (archives.size() == 1) return open_file(path / archives.front(), options);
+  if (!archives.empty()) {
+    if (!std::ranges::all_of(archives, [](const std::string& name) { return extension_of(name) == ".bin"; }))
+      throw InputError("{}: it holds several data sets; name one of {}", path.string(),
+                       one_line(fmt::to_string(fmt::join(archives, ", ")), 200));
+    std::vector<fs::path> files;
+    std::ranges::transform(archives, std::back_inserter(files),
+                           [&](const std::string& name) { return path / name; });
+    return open_cifar(files, options);
+  }
+  const std::vector<fs::path> entries = visible_entries(path);
+  if (entries.size() == 1 && fs::is_directory(fs::symlink_status(entries.front(), error)))
+    return open_dataset(entries.front(), options);
+  throw InputError("{}: the folder {}", path.string(),
+                   entries.empty() ? "is empty; it holds no images"
+                                   : "holds no JPEG or PNG images, and no IDX, CIFAR or NumPy file");
+}
+
+std::unique_ptr<Dataset> open_training_part(const fs::path& path, DataOptions options) {
+  options = {.classes = options.classes};
+  try {
+    const std::unique_ptr<Dataset> test = open_dataset(path, options);
+    options.part = Part::training;
+    std::unique_ptr<Dataset> training = open_dataset(path, options);
+    return stamp_of(*training) != stamp_of(*test) ? std::move(training) : nullptr;
+  } catch (const InputError&) {
+    // Nobody asked for that part, so what is wrong with it is no error.
+    return nullptr;
+  }
+}
+
+}  // namespace jostle::model

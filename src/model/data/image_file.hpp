@@ -1,0 +1,23 @@
+#pragma once
+
+#include "base/errors.hpp"
+#include "base/files.hpp"
+#include "model/data/image.hpp"
+
+namespace jostle::model {
+
+inline constexpr std::int64_t max_image_pixels = std::int64_t{1} << 26;
+
+/// One image cannot be decoded. The message is the cause alone.
+using CorruptImage = Error<struct CorruptImageTag>;
+
+/// Whether the extension is one of JPEG's or PNG's, in any letter case.
+bool has_image_extension(const fs::path& path);
+
+/// A JPEG or PNG file as a viewer shows it: turned as its EXIF data says, and over white where it is
+/// transparent. The contents decide the format. Throws CorruptImage, or InputError past `max_image_pixels`.
+Image read_image(const fs::path& path);
+
+std::string encode_png(const Image& image);
+
+}  // namespace jostle::model

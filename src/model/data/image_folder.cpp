@@ -1,0 +1,199 @@
+// JPEG and PNG files: in a folder for each class, or with a table of labels, or as Flowers102 ships, or bare.
+#include <fmt/ranges.h>
+
+#include "base/text.hpp"
+#include "model/data/formats.hpp"
+#include "model/data/image_file.hpp"
+#include "model/data/label_file.hpp"
+#include "model/data/mat_file.hpp"
+#include "model/data/text_table.hpp"
+
+namespace jostle::model {
+namespace {
+
+class ImageFolder final : public Dataset {
+ public:
+  explicit ImageFolder(fs::path folder) : folder_(std::move(folder)) {}
+
+  std::int64_t size() const override { return std::ssize(files); }
+  std::string name_of(std::int64_t index) const override { return files[index].lexically_relative(folder_); }
+  Image read(std::int64_t index) override { return read_image(files[index]); }
+  bool is_concurrent() const override { return true; }
+
+  /// Lists the images at any depth.
+  void scan(const fs::path& folder) {
+    std::error_code error;
+    if (!visited_.insert(fs::canonical(folder, error)).second) return;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+      const std::string name = entry.path().filename();
+      const bool is_hidden = name.starts_with('.') || name == "__MACOSX";
+      std::error_code unreadable;
+      if (!entry.is_directory(unreadable)) {
+        (!is_hidden && has_image_extension(name) ? files : strays_).push_back(entry.path());
+      } else if (!is_hidden && !fs::exists(entry.path() / "run.db", unreadable)) {
+        scan(entry.path());
+      }
+    }
+    if (error) throw InputError("{}: {}", folder.string(), error.message());
+  }
+
+  void find_labels(const DataOptions& options) {
+    std::ranges::sort(files);
+    const fs::path table = options.labels.empty() ? find_table(options) : options.labels;
+    if (lower_case(table.extension().string()) == ".mat") {
+      take_flowers(table, options);
+    } else if (!table.empty()) {
+      take_table(table, options);
+    } else {
+      take_folder_names();
+    }
+    std::erase_if(strays_, [&](const fs::path& stray) {
+      std::error_code error;
+      return fs::equivalent(stray, table, error) || stray.filename() == "setid.mat";
+    });
+    if (strays_.empty()) return;
+    notes.push_back(fmt::format(
+        "Skipped {} that {} no JPEG or PNG image, such as {}.", counted(std::ssize(strays_), "stray file"),
+        strays_.size() == 1 ? "is" : "are", std::ranges::min(strays_).lexically_relative(folder_).string()));
+  }
+
+ private:
+  /// The deepest folder that holds every image, unless that one is named like a class.
+  fs::path root() const {
+    constexpr std::array plain_names{"images", "image",   "img",        "imgs",     "jpg",
+                                     "jpeg",   "png",     "data",       "photos",   "pictures",
+                                     "pics",   "samples", "unlabelled", "unlabeled"};
+    fs::path root = folder_;
+    while (true) {
+      const fs::path child = *files.front().lexically_relative(root).begin();
+      if (root / child == files.front() || child != *files.back().lexically_relative(root).begin())
+        return root;
+      const bool holds_images = files.front().parent_path() == root / child;
+      if (holds_images && !contains(plain_names, lower_case(child.string())) && !part_named(child.string()))
+        return root;
+      root /= child;
+    }
+  }
+
+  void take_folder_names() {
+    const fs::path parent = root();
+    labels.source = parent;
+    for (const fs::path& file : files)
+      labels.add(file.parent_path() == parent ? "" : file.lexically_relative(parent).begin()->string());
+  }
+
+  /// Looks in the folder, and then beside it.
+  fs::path find_table(const DataOptions& options) const {
+    const bool is_flat = files.front().parent_path() == files.back().parent_path();
+    const fs::path inside = fs::absolute(folder_ / "").lexically_normal().parent_path();
+    for (const fs::path& folder : {folder_, root(), inside.parent_path()}) {
+      const bool is_beside = folder == inside.parent_path();
+      std::vector<std::string> tables;
+      for (const fs::path& entry : visible_entries(folder)) {
+        const std::string name = lower_case(entry.filename().string());
+        if (name == "imagelabels.mat" && is_flat && (!is_beside || inside.filename() == "jpg")) return entry;
+        const bool is_table = name.ends_with(".csv") || name.ends_with(".tsv");
+        const bool is_named_so = mentions(name, "label") || entry.stem() == inside.filename();
+        const bool is_candidate =
+            is_named_so ? is_table || name.ends_with(".txt") : is_table && is_flat && !is_beside;
+        // A table of labels that names none of the images must be heard of.
+        const bool is_meant = is_named_so && is_table && is_flat && !is_beside;
+        if (is_candidate && (is_meant || names_images(entry, options, is_named_so)))
+          tables.push_back(entry.filename());
+      }
+      const auto says_labels = [](const std::string& name) { return mentions(lower_case(name), "label"); };
+      if (std::ranges::any_of(tables, says_labels)) std::erase_if(tables, std::not_fn(says_labels));
+      tables = of_part(tables, options.part);
+      if (tables.size() > 1)
+        throw InputError("{}: the labels could be in {}; name one with --labels", folder.string(),
+                         fmt::join(tables, " or "));
+      if (!tables.empty()) return folder / tables.front();
+    }
+    return {};
+  }
+
+  bool names_images(const fs::path& table, const DataOptions& options, bool heeds_faults) const {
+    try {
+      return !read_file_labels(table, folder_, files, options.label_column).files.empty();
+    } catch (const InputError&) {
+      // A .txt file of "labels" is as often a list of classes.
+      return heeds_faults && lower_case(table.extension().string()) != ".txt";
+    }
+  }
+
+  void keep(const std::vector<std::size_t>& positions) {
+    std::vector<fs::path> kept;
+    kept.reserve(positions.size());
+    for (const std::size_t position : positions) kept.push_back(files[position]);
+    files = std::move(kept);
+  }
+
+  void take_table(const fs::path& table, const DataOptions& options) {
+    LabelledFiles found = read_file_labels(table, folder_, files, options.label_column);
+    if (found.files.empty())
+      throw InputError("{}: no row names an image in {}", table.string(), folder_.string());
+    if (!found.missing.empty())
+      notes.push_back(fmt::format("Skipped {} of {} whose image is missing, such as {}.",
+                                  counted(std::ssize(found.missing), "row"), table.filename().string(),
+                                  found.missing.front()));
+    if (found.files.size() < files.size())
+      notes.push_back(fmt::format("Skipped {} that {} does not list.",
+                                  counted(size() - std::ssize(found.files), "image"),
+                                  table.filename().string()));
+    keep(found.files);
+    labels = std::move(found.labels);
+  }
+
+  /// Images are numbered from 1 in their names, and setid.mat lists the numbers of each part.
+  void take_flowers(const fs::path& table, const DataOptions& options) {
+    const auto arrays = read_mat_integers(table);
+    if (!arrays.contains("labels")) throw InputError("{}: it has no array called labels", table.string());
+    const std::vector<std::int64_t>& all = arrays.at("labels");
+    std::set<std::int64_t> wanted;
+    if (std::error_code error; fs::exists(table.parent_path() / "setid.mat", error)) {
+      auto parts = read_mat_integers(table.parent_path() / "setid.mat");
+      const char* part = options.part == Part::test ? "tstid" : "trnid";
+      wanted = {parts[part].begin(), parts[part].end()};
+      if (!wanted.empty())
+        notes.push_back(fmt::format("Taking the images that setid.mat lists as {}.", part));
+    }
+    labels.source = table;
+    std::vector<std::size_t> positions;
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      const std::string stem = files[i].stem();
+      const double number = parse_number(stem.substr(stem.find_last_not_of("0123456789") + 1)).value_or(0);
+      if (number < 1 || number > static_cast<double>(all.size()))
+        throw InputError("{}: it has {}, and none for {}", table.string(), counted(std::ssize(all), "label"),
+                         name_of(static_cast<std::int64_t>(i)));
+      const auto id = static_cast<std::int64_t>(number);
+      if (!wanted.empty() && !wanted.contains(id)) continue;
+      positions.push_back(i);
+      labels.add(std::to_string(all[id - 1] - 1));
+    }
+    if (positions.empty()) throw InputError("{}: setid.mat lists none of these images", folder_.string());
+    keep(positions);
+  }
+
+  fs::path folder_;
+  std::vector<fs::path> strays_;
+  std::set<fs::path> visited_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dataset> open_image_folder(const fs::path& folder, const DataOptions& options) {
+  const fs::path plain = (folder / "").lexically_normal().parent_path();
+  auto data = std::make_unique<ImageFolder>(plain.empty() ? "." : plain);
+  data->scan(plain.empty() ? "." : plain);
+  if (data->files.empty()) return nullptr;
+  data->find_labels(options);
+  return data;
+}
+
+std::unique_ptr<Dataset> open_single_image(const fs::path& file) {
+  auto data = std::make_unique<ImageFolder>(file.parent_path());
+  data->files = {file};
+  return data;
+}
+
+}  // namespace jostle::model

@@ -1,0 +1,29 @@
+// Tables of labels. The separator, a title, the header and the columns are worked out from the contents.
+#pragma once
+
+#include "model/data/dataset.hpp"
+
+namespace jostle::model {
+
+struct LabelledFiles {
+  /// Positions among the files that were offered, ascending, one for each of the labels.
+  std::vector<std::size_t> files;
+  Labels labels;
+  /// The rows that name some other file.
+  std::vector<std::string> missing;
+};
+
+/// Reads a table that names `files`, which lie under `folder`, by path, by name or by name without extension.
+/// If it names none, so does the result. Throws InputError.
+LabelledFiles read_file_labels(const fs::path& table, const fs::path& folder,
+                               const std::vector<fs::path>& files, const std::string& column);
+
+/// Reads a label for each of `count` images in order: from a table, an IDX, .npy or MATLAB file. Throws
+/// InputError.
+Labels read_ordered_labels(const fs::path& path, std::int64_t count, const std::string& column);
+
+class ArrayFile;
+/// The same from a list of numbers or names, or from one-hot rows.
+Labels labels_of(ArrayFile& array, std::int64_t count);
+
+}  // namespace jostle::model

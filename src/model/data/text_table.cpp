@@ -1,0 +1,74 @@
+#include "model/data/text_table.hpp"
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+
+namespace jostle::model {
+namespace {
+
+constexpr std::uintmax_t max_text_bytes = 1 << 28;
+
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  std::string replaced;
+  std::size_t start = 0;
+  for (std::size_t found = 0; (found = text.find(from, start)) != std::string::npos;
+       start = found + from.size())
+    replaced.append(text, start, found - start).append(to);
+  if (start > 0) text = replaced.append(text, start);
+}
+
+/// Takes one cell off the front of `text`, up to the separator or line end.
+std::string take_cell(std::string_view& text, char separator) {
+  const std::string ends{separator, '\n'};
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  std::string cell;
+  if (text.starts_with('"')) {
+    std::size_t close = text.find('"', 1);
+    while (close != std::string::npos && text.substr(close).starts_with("\"\""))
+      close = text.find('"', close + 2);
+    if (close != std::string::npos) {
+      replace_all(cell = text.substr(1, close - 1), "\"\"", "\"");
+      text.remove_prefix(close + 1);
+    }
+  }
+  const std::size_t end = std::min(text.find_first_of(ends), text.size());
+  cell += text.substr(0, end);
+  text.remove_prefix(end);
+  cell.erase(cell.find_last_not_of(" \t") + 1);
+  return cell.erase(0, cell.find_first_not_of(" \t"));
+}
+
+}  // namespace
+
+std::string read_text(const fs::path& path) {
+  const std::string bytes = read_file(path, max_text_bytes);
+  if (bytes.starts_with("PK\x03\x04"))
+    throw InputError("{}: a spreadsheet or an archive; save it as CSV", path.string());
+  std::string text = decode_text(bytes);
+  std::ranges::replace(text, '\r', '\n');
+  replace_all(text, "\u00a0", " ");
+  replace_all(text, "\ufeff", "");
+  std::erase(text, '\x1a');
+  return text;
+}
+
+std::vector<Row> parse_table(std::string_view text, char separator) {
+  std::vector<Row> rows;
+  for (Row row; !text.empty();) {
+    row.push_back(take_cell(text, separator));
+    const bool ends_row = text.size() <= 1 || text.starts_with('\n');
+    text.remove_prefix(std::min<std::size_t>(text.size(), 1));
+    if (!ends_row) continue;
+    while (!row.empty() && row.back().empty()) row.pop_back();
+    if (!row.empty()) rows.push_back(std::exchange(row, {}));
+  }
+  return rows;
+}
+
+std::string comparable(std::string_view text) {
+  std::string plain = lower_case(text);
+  for (char& letter : plain) letter = mentions("_-,.'\"()", {&letter, 1}) ? ' ' : letter;
+  return one_line(plain);
+}
+
+}  // namespace jostle::model

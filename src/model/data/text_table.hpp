@@ -1,0 +1,25 @@
+// Text files of rows and columns, as spreadsheets and people save them.
+#pragma once
+
+#include <vector>
+
+#include "base/files.hpp"
+
+namespace jostle::model {
+
+using Row = std::vector<std::string>;
+
+/// The separators to try, the likeliest first. A space stands for any run of spaces.
+inline constexpr std::string_view table_separators = ",;\t| ";
+
+/// The file in UTF-8 with plain line ends. Throws InputError.
+std::string read_text(const fs::path& path);
+
+/// The rows that are not empty. Cells are unquoted and trimmed, and empty ones at a row's end are dropped.
+std::vector<Row> parse_table(std::string_view text, char separator);
+
+/// The text in lower case, with each run of punctuation and spaces as one space, so that "Great_White-shark"
+/// equals "great white shark".
+std::string comparable(std::string_view text);
+
+}  // namespace jostle::model

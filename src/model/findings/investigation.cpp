@@ -1,0 +1,132 @@
+#include "model/findings/investigation.hpp"
+
+#include "model/findings/shrinker.hpp"
+
+namespace jostle::model {
+namespace {
+
+bool shows_features(const Classifier& model) {
+  return model.obstacle().empty() && !model.anatomy().is_narrow && !model.anatomy().layers.empty();
+}
+
+std::string first_non_finite(const Classifier& model, const Pass& pass, std::int64_t row) {
+  if (!pass.neurons.defined() || !pass.logits[row].isfinite().all().item<bool>()) return "";
+  const std::vector<at::Tensor> layers = pass.neurons[row].split_with_sizes(model.sizes());
+  const auto found = std::ranges::find_if(
+      layers, [](const at::Tensor& layer) { return !layer.isfinite().all().item<bool>(); });
+  return found == layers.end() ? "" : model.taps()[found - layers.begin()].value;
+}
+
+class Investigator {
+ public:
+  Investigator(const Search& search, const std::vector<const Attempt*>& faulty, const Validity& validity)
+      : subject_(search.subject),
+        pool_(search.shop.machine.pool),
+        faulty_(faulty),
+        validity_(validity),
+        features_(faulty.size()) {
+    for (std::size_t i = 0; i < faulty.size(); ++i) {
+      shrinkers_.emplace_back(faulty[i]->mutant, subject_.seeds[faulty[i]->mutant.seed].image, validity);
+      features_[i].push_back(faulty[i]->answer.features);
+      watches_neurons_ |= faulty[i]->answer.fault == Fault::non_finite && !subject_.model().taps().empty();
+    }
+  }
+
+  /// Runs the next candidate of each. Returns how many there were.
+  std::int64_t shrink_once() {
+    std::vector<std::optional<Mutant>> proposals(shrinkers_.size());
+    pool_.for_each(std::ssize(shrinkers_), [&](std::int64_t i) { proposals[i] = shrinkers_[i].propose(); });
+    std::vector<Mutant> candidates;
+    std::vector<std::size_t> owners;
+    for (std::size_t i = 0; i < proposals.size(); ++i) {
+      std::optional<Mutant>& proposal = proposals[i];
+      if (!proposal) continue;
+      candidates.push_back(std::move(*proposal));
+      owners.push_back(i);
+    }
+    if (candidates.empty()) return 0;
+    const Passes passes =
+        subject_.run(batch_of(candidates), {watches_neurons_ ? Detail::neurons : Detail::logits});
+    for (std::int64_t row = 0; row < std::ssize(owners); ++row) {
+      const std::size_t owner = owners[row];
+      const Answer answer = subject_.answer(passes, row, candidates[row].seed);
+      const bool still_fails = answer.fault == faulty_[owner]->answer.fault;
+      if (still_fails) features_[owner].push_back(answer.features);
+      shrinkers_[owner].hear(std::move(candidates[row]), still_fails);
+    }
+    return std::ssize(owners);
+  }
+
+  /// Asks ONNX Runtime about each seed, and about its mutants from the smallest up until it agrees.
+  std::vector<std::optional<Confirmed>> confirm() {
+    std::vector<const Image*> seeds;
+    seeds.reserve(faulty_.size());
+    for (const Attempt* attempt : faulty_) seeds.push_back(&subject_.seeds[attempt->mutant.seed].image);
+    const Passes clean = subject_.confirm(stack(seeds), watches_neurons_);
+    std::vector<std::int64_t> open = all_axes(std::ssize(faulty_));
+    std::erase_if(open, [&](std::int64_t i) { return !judge(clean, i, label_of(i), 0).is_right; });
+    std::vector<std::optional<Confirmed>> results(faulty_.size());
+    for (std::size_t back = 1; !open.empty(); ++back) {
+      const auto place = [&](std::int64_t i) { return shrinkers_[i].trail().size() - back; };
+      std::vector<const Image*> images;
+      images.reserve(open.size());
+      for (const std::int64_t i : open) images.push_back(&shrinkers_[i].trail()[place(i)].image);
+      const Passes passes = subject_.confirm(stack(images), watches_neurons_);
+      for (std::int64_t row = 0; row < std::ssize(open); ++row) {
+        const std::int64_t i = open[row];
+        const Answer answer = judge(passes, row, label_of(i), 0);
+        if (answer.fault != faulty_[i]->answer.fault) continue;
+        const Mutant& mutant = shrinkers_[i].trail()[place(i)];
+        const at::Tensor logits = at::stack({clean.front().logits[i], passes.front().logits[row]});
+        const at::Tensor features =
+            shows_features(subject_.model())
+                ? at::stack({subject_.seed_pass.features[mutant.seed], features_[i][place(i)]})
+                : at::Tensor();
+        results[i] = {mutant,
+                      answer,
+                      validity_.allows(mutant, *seeds[i]),
+                      first_non_finite(subject_.model(), passes.front(), row),
+                      logits,
+                      features_of(subject_.model(), {logits, features})};
+      }
+      std::erase_if(open, [&](std::int64_t i) { return results[i] || place(i) == 0; });
+    }
+    return results;
+  }
+
+ private:
+  std::int64_t label_of(std::int64_t i) const { return subject_.seeds[faulty_[i]->mutant.seed].label; }
+
+  const Subject& subject_;
+  ThreadPool& pool_;
+  const std::vector<const Attempt*>& faulty_;
+  const Validity& validity_;
+  std::vector<Shrinker> shrinkers_;
+  /// For each mutant of each trail.
+  std::vector<std::vector<at::Tensor>> features_;
+  bool watches_neurons_ = false;
+};
+
+}  // namespace
+
+Investigation investigate(const Search& search, const std::vector<const Attempt*>& faulty,
+                          const Validity& validity, bool shrinks) {
+  if (faulty.empty()) return {};
+  Investigator investigator(search, faulty, validity);
+  Investigation investigation;
+  while (const std::int64_t count = shrinks ? investigator.shrink_once() : 0)
+    investigation.candidates += count;
+  investigation.results = investigator.confirm();
+  return investigation;
+}
+
+at::Tensor features_of(const Classifier& model, const Pass& pass) {
+  return shows_features(model) ? pass.features : pass.logits.softmax(1);
+}
+
+std::string features_name(const Classifier& model) {
+  return fmt::format("{} ({})", model.name(),
+                     shows_features(model) ? "the input of its last layer" : "its class probabilities");
+}
+
+}  // namespace jostle::model

@@ -1,0 +1,35 @@
+// From faulty mutants to small ones that ONNX Runtime confirms.
+#pragma once
+
+#include "model/search/method.hpp"
+
+namespace jostle::model {
+
+struct Confirmed {
+  Mutant mutant;
+  /// ONNX Runtime's.
+  Answer answer;
+  bool is_valid;
+  /// The first value that is not finite, if the output is.
+  std::string hidden_value;
+  /// The first model's, with a row for the seed and one for the mutant.
+  at::Tensor logits;
+  at::Tensor features;
+};
+
+struct Investigation {
+  /// One for each of the faulty mutants. Nothing where ONNX Runtime disagrees.
+  std::vector<std::optional<Confirmed>> results;
+  /// How many candidates were run.
+  std::int64_t candidates = 0;
+};
+
+/// Shrinks the mutants side by side, each of another seed.
+Investigation investigate(const Search& search, const std::vector<const Attempt*>& faulty,
+                          const Validity& validity, bool shrinks);
+
+/// What naturalness is measured on: the input of the last layer, or else the class probabilities.
+at::Tensor features_of(const Classifier& model, const Pass& pass);
+std::string features_name(const Classifier& model);
+
+}  // namespace jostle::model

@@ -1,0 +1,90 @@
+#include "model/findings/naturalness.hpp"
+
+#include "campaign/finding.hpp"
+#include "model/data/array_file.hpp"
+#include "model/data/image_file.hpp"
+#include "model/findings/investigation.hpp"
+#include "model/setup/calibration.hpp"
+
+namespace jostle::model {
+namespace {
+
+/// For the seeds, and for the mutants.
+using Sides = std::array<Pass, 2>;
+
+Sides stored_features(const std::vector<fs::path>& folders) {
+  std::vector<at::Tensor> pairs;
+  pairs.reserve(folders.size());
+  for (const fs::path& folder : folders)
+    pairs.push_back(ArrayFile(open_stream(folder / "features.npy")).all());
+  const at::Tensor all = at::stack(pairs, 1);
+  const std::int64_t classes = read_finding(folders.front()).at("classes");
+  return {Pass{all[0].slice(1, 0, classes), all[0].slice(1, classes)},
+          Pass{all[1].slice(1, 0, classes), all[1].slice(1, classes)}};
+}
+
+Sides extracted_features(Workshop& shop, const std::vector<fs::path>& folders, std::string& name) {
+  // The options that describe preprocessing are about the model under test.
+  const fs::path path = shop.options.at("extractor").get<std::string>();
+  shop.options = Json::object();
+  LoadedModel model =
+      load_model(shop, ModelFile(path), [&] { return read_image(folders.front() / "seed.png"); });
+  Sides sides;
+  for (std::size_t side = 0; side < sides.size(); ++side) {
+    std::vector<at::Tensor> images;
+    images.reserve(folders.size());
+    for (const fs::path& folder : folders)
+      images.push_back(view_of(read_image(folder / (side == 0 ? "seed.png" : "mutant.png"))).clone());
+    const Piece piece{at::stack(images), all_axes(std::ssize(folders))};
+    calibrate(model, {piece.batch.slice(0, 0, 48), all_axes(std::min<std::int64_t>(48, std::ssize(folders)))},
+              [](auto /*indices*/, auto predictions) {
+                return LabelReader::Reading{{predictions.begin(), predictions.end()}};
+              });
+    sides.at(side) = run_in_batches(*model.classifier, piece.batch, Detail::logits);
+    sides.at(side).features = features_of(*model.classifier, sides.at(side));
+  }
+  name = features_name(*model.classifier);
+  return sides;
+}
+
+}  // namespace
+
+double inception_score(const at::Tensor& logits) {
+  const at::Tensor p = logits.to(at::kDouble).softmax(1);
+  return std::exp((p.xlogy(p) - p.xlogy(p.mean(0))).sum(1).mean().item<double>());
+}
+
+double frechet_distance(const at::Tensor& first, const at::Tensor& second) {
+  // With Σ = AᵀA and BᵀB, the trace of (Σ₁Σ₂)^½ is the sum of the singular values of ABᵀ. QR keeps that
+  // matrix small.
+  const auto root = [](const at::Tensor& rows) {
+    return std::get<1>(at::linalg_qr(
+        (rows.to(at::kDouble) - rows.mean(0, false, at::kDouble)) / std::sqrt(rows.size(0) - 1), "r"));
+  };
+  const at::Tensor a = root(first);
+  const at::Tensor b = root(second);
+  const at::Tensor shift = first.mean(0, false, at::kDouble) - second.mean(0, false, at::kDouble);
+  return std::max(
+      (shift.square().sum() + a.square().sum() + b.square().sum() - 2 * at::linalg_svdvals(a.mm(b.t())).sum())
+          .item<double>(),
+      0.0);
+}
+
+Json measure_naturalness(Workshop& shop, const fs::path& run, std::string extractor) {
+  std::vector<fs::path> folders = finding_folders(run);
+  std::erase_if(folders, [](const fs::path& folder) {
+    std::error_code error;
+    return !fs::exists(folder / "features.npy", error) || read_finding(folder).at("kind") == "non-finite";
+  });
+  if (folders.size() < 2) return {};
+  const auto [seeds, mutants] = shop.options.contains("extractor")
+                                    ? extracted_features(shop, folders, extractor)
+                                    : stored_features(folders);
+  return {{"extractor", extractor},
+          {"findings", folders.size()},
+          {"inception_score", inception_score(mutants.logits)},
+          {"inception_score_of_seeds", inception_score(seeds.logits)},
+          {"frechet_distance", frechet_distance(seeds.features, mutants.features)}};
+}
+
+}  // namespace jostle::model

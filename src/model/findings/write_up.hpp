@@ -1,0 +1,14 @@
+#pragma once
+
+#include "campaign/finding.hpp"
+#include "model/findings/investigation.hpp"
+
+namespace jostle::model {
+
+/// The folder of a broken seed. `origin` goes into finding.json. Several threads may call this at once.
+Finding write_up(const Subject& subject, const Confirmed& confirmed, const Json& origin);
+
+/// Such as "cat → dog", or "cat → cat against dog" for two models.
+std::string describe_outcome(const std::string& label, const std::vector<std::string>& classes, Fault fault);
+
+}  // namespace jostle::model

@@ -1,0 +1,147 @@
+#include "model/fuzzer.hpp"
+
+#include <fmt/ranges.h>
+
+#include "campaign/defaults.hpp"
+#include "model/criteria/criterion.hpp"
+#include "model/findings/write_up.hpp"
+
+namespace jostle::model {
+namespace {
+
+/// A finding is replaced only by a mutant that, before shrinking, is this much of its size at most.
+constexpr double clear_improvement = 0.8;
+constexpr std::int64_t batches_per_shard = 64;
+
+std::string criterion_of(const Json& options) { return options.value("criterion", default_model_criterion); }
+
+const MethodKind& method_of(const Json& options) {
+  return method_named(options.value("method", default_model_method));
+}
+
+}  // namespace
+
+void check_method(const Json& options) {
+  const std::string& method = method_of(options).name;
+  const std::string criterion = criterion_of(options);
+  if (!contains(controls, criterion) && !contains(criterion_names(), criterion)) {
+    throw InputError("--criterion {}: no such criterion; the criteria are {}, and the controls {}", criterion,
+                     fmt::join(criterion_names(), ", "), fmt::join(controls, ", "));
+  }
+  if (method == "deepxplore" && !options.contains("against"))
+    throw InputError("--method deepxplore needs several models; name the others with --against");
+}
+
+ModelFuzzer::ModelFuzzer(Workshop& shop, const Json& settled)
+    : kind_(method_of(shop.options)),
+      subject_(shop, settled,
+               [&](Classifier& model) { return kind_.observe(shop, model, criterion_of(shop.options)); }),
+      search_{.shop = shop,
+              .subject = subject_,
+              .criterion = criterion_of(shop.options),
+              .random_seed = shop.options.value("seed", std::uint64_t{0}),
+              .broken = std::vector(subject_.seeds.size(), Fault::none),
+              .broken_weight = shop.tunables.number("broken_weight", 0.02, 1e-3, 1),
+              .batch_size = shop.tunables.count("batch", subject_.model().batch_size(), 1, 4096)},
+      validity_(shop.tunables),
+      shrinks_(shop.tunables.flag("shrink", true)),
+      method_(kind_.make(search_)),
+      origin_{{"seed", search_.random_seed},
+              {"method", kind_.name},
+              {"set", shop.options.value("set", Json::object())}},
+      sizes_(subject_.seeds.size()) {
+  if (kind_.name == "mutate") {
+    origin_["criterion"] = search_.criterion;
+  } else if (shop.options.contains("criterion")) {
+    shop.say(fmt::format("--criterion has no effect on {}, which has a coverage of its own.", kind_.name));
+  }
+}
+
+Json ModelFuzzer::facts() const {
+  Json facts = subject_.facts;
+  facts.update({{"method", kind_.name},
+                {"criterion", origin_.value("criterion", Json())},
+                {"coverage_name", method_->coverage_name()},
+                {"extractor", features_name(subject_.model())},
+                {"shard_size", batches_per_shard * search_.batch_size}});
+  return facts;
+}
+
+void ModelFuzzer::learn(const std::string& id, const Json& pattern) {
+  const auto seed = std::ranges::find(subject_.seeds, id, &Seed::id) - subject_.seeds.begin();
+  const auto fault = pattern.at("fault").get<Fault>();
+  if (fault < search_.broken.at(seed) || (fault == search_.broken[seed] && pattern.at("size") > sizes_[seed]))
+    return;
+  search_.broken[seed] = fault;
+  sizes_[seed] = pattern.at("size");
+}
+
+void ModelFuzzer::restore(const Json& measures, const Json& journal) {
+  tally_ = Tally(measures);
+  turn_ = measures.at("turn");
+  method_->restore(measures.at("memory"), journal);
+}
+
+bool ModelFuzzer::would_improve(const Attempt& attempt) const {
+  const Fault known = search_.broken[attempt.mutant.seed];
+  return attempt.answer.fault > known ||
+         (attempt.answer.fault == known &&
+          size_of(attempt.mutant) < clear_improvement * sizes_[attempt.mutant.seed]);
+}
+
+void ModelFuzzer::advance(std::int64_t most) {
+  Progress progress = method_->advance(turn_++, most);
+  std::map<std::int64_t, std::vector<const Attempt*>> faults;
+  for (const Attempt& attempt : progress.attempts) {
+    tally_.add(attempt, subject_.seeds[attempt.mutant.seed], validity_);
+    if (attempt.answer.fault != Fault::none) faults[attempt.mutant.seed].push_back(&attempt);
+  }
+  std::vector<const Attempt*> suspects;
+  std::map<std::int64_t, CaseReport> by_seed;
+  std::int64_t sound = std::ssize(progress.attempts);
+  for (const auto& [seed, attempts] : faults) {
+    const Attempt* worst = std::ranges::max(attempts, {}, [&](const Attempt* each) {
+      return std::pair(each->answer.fault, -size_of(each->mutant));
+    });
+    if (would_improve(*worst)) suspects.push_back(worst);
+    by_seed[seed] = {.matched = subject_.seeds[seed].id, .cases = std::ssize(attempts)};
+    sound -= std::ssize(attempts);
+  }
+
+  const Investigation investigation = investigate(search_, suspects, validity_, shrinks_);
+  search_.shop.machine.pool.for_each(std::ssize(suspects), [&](std::int64_t i) {
+    const std::optional<Confirmed>& confirmed = investigation.results[i];
+    if (!confirmed) return;
+    const std::int64_t seed = confirmed->mutant.seed;
+    CaseReport& report = by_seed.at(seed);
+    report.finding = write_up(subject_, *confirmed, origin_);
+    report.improves = std::exchange(search_.broken[seed], confirmed->answer.fault) != Fault::none;
+    report.pattern = {{"fault", confirmed->answer.fault},
+                      {"size", sizes_[seed] = size_of(confirmed->mutant)}};
+  });
+  // Findings come first, so that the end of the budget cuts off only cases that showed nothing.
+  for (auto& [seed, report] : by_seed)
+    reports_.push_back(search_.broken[seed] == Fault::none
+                           ? CaseReport{.skipped = "unconfirmed", .cases = report.cases}
+                           : std::move(report));
+  if (progress.wasted > 0) reports_.push_back({.skipped = "no-mutant", .cases = progress.wasted});
+  if (sound + investigation.candidates > 0) reports_.push_back({.cases = sound + investigation.candidates});
+  if (reports_.empty()) return;
+  Json& measures = reports_.front().measures = tally_.to_json(subject_.model().classes());
+  measures.update({{"coverage", method_->coverage()}, {"turn", turn_}, {"memory", method_->memory()}});
+  reports_.front().journal = std::move(progress.journal);
+}
+
+CaseReport ModelFuzzer::run_cases(std::int64_t index, std::int64_t end, Supervisor& /*supervisor*/) {
+  while (reports_.empty()) advance(std::min(search_.batch_size, end - index));
+  CaseReport report = std::move(reports_.front());
+  reports_.pop_front();
+  // Shrinking may run past the shard's end. The next shard then starts with those cases.
+  if (const std::int64_t excess = report.cases - (end - index); excess > 0) {
+    reports_.push_front({.cases = excess});
+    report.cases -= excess;
+  }
+  return report;
+}
+
+}  // namespace jostle::model

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <deque>
+
+#include "campaign/fuzzer.hpp"
+#include "model/findings/tally.hpp"
+
+namespace jostle::model {
+
+/// Runs a method batch by batch, and turns the faults into findings. A case is one mutant that the models
+/// were run on, whether to search or to shrink.
+class ModelFuzzer final : public Fuzzer {
+ public:
+  /// `settled` is an earlier `facts`, or null. Throws InputError.
+  ModelFuzzer(Workshop& shop, const Json& settled);
+
+  /// What the set-up learnt, for the run to keep.
+  Json facts() const;
+
+  void learn(const std::string& id, const Json& pattern) override;
+  void restore(const Json& measures, const Json& journal) override;
+  CaseReport run_cases(std::int64_t index, std::int64_t end, Supervisor& supervisor) override;
+
+ private:
+  /// Runs a batch of at most `most` tries, and queues its reports.
+  void advance(std::int64_t most);
+  bool would_improve(const Attempt& attempt) const;
+  double size_of(const Mutant& mutant) const {
+    return distance(subject_.seeds[mutant.seed].image, mutant.image).l2;
+  }
+
+  const MethodKind& kind_;
+  Subject subject_;
+  Search search_;
+  Validity validity_;
+  bool shrinks_;
+  std::unique_ptr<Method> method_;
+  Json origin_;
+  Tally tally_;
+  /// For each seed that is broken, the size of its finding.
+  std::vector<double> sizes_;
+  std::int64_t turn_ = 0;
+  std::deque<CaseReport> reports_;
+};
+
+/// Throws InputError for a method or criterion that does not exist, or does not suit the other options.
+void check_method(const Json& options);
+
+}  // namespace jostle::model

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "model/mutate/mutation.hpp"
+
+namespace jostle::model {
+
+struct Mutant {
+  /// Its position among the seeds.
+  std::int64_t seed = 0;
+  Image image;
+  /// What made it from the seed. Empty for a perturbation that a gradient or noise built up.
+  std::vector<Step> steps;
+};
+
+/// The steps applied to `seed` in order.
+Image apply_all(const std::vector<Step>& steps, Image seed);
+
+/// What a mutant is held against: its seed, after the geometric step if it has one.
+Image reference_of(const std::vector<Step>& steps, const Image& seed);
+
+bool has_geometric(const std::vector<Step>& steps);
+
+/// The rule that keeps a mutant's meaning: it changes few values, or none by much.
+class Validity {
+ public:
+  explicit Validity(const Tunables& tunables)
+      : alpha_(tunables.number("alpha", 0.2, 0, 1)), beta_(tunables.number("beta", 0.4, 0, 1)) {}
+
+  bool allows(const Image& mutant, const Image& reference) const;
+  bool allows(const Mutant& mutant, const Image& seed) const;
+
+ private:
+  double alpha_;
+  double beta_;
+};
+
+/// A valid mutant of `parent` with one more step that changes it, if one of 50 draws gives one.
+std::optional<Mutant> mutate(const Mutant& parent, const Image& seed, const Menu& menu,
+                             const Validity& validity, Random& random);
+
+}  // namespace jostle::model

@@ -1,0 +1,203 @@
+#include "model/mutate/mutation.hpp"
+
+#include <fmt/ranges.h>
+
+#include <numbers>
+
+#include "base/errors.hpp"
+#include "model/mutate/filters.hpp"
+
+namespace jostle::model {
+namespace {
+
+struct Direction {
+  int x, y;
+  std::string_view name;
+};
+constexpr std::array<Direction, 6> directions{{{1, 0, "right"},
+                                               {-1, 0, "left"},
+                                               {0, 1, "down"},
+                                               {0, -1, "up"},
+                                               {1, 1, "down and right"},
+                                               {-1, -1, "up and left"}}};
+
+int whole(const Step& step) { return static_cast<int>(step.amount); }
+
+Image translate(const Image& image, const Step& step) {
+  const Direction& direction = directions.at(step.variant);
+  return warp(image, {.dx = -direction.x * step.amount, .dy = -direction.y * step.amount});
+}
+
+/// Anticlockwise.
+Image rotate(const Image& image, const Step& step) {
+  const double angle = step.amount * std::numbers::pi / 180;
+  return warp(image,
+              {.xx = std::cos(angle), .xy = -std::sin(angle), .yx = std::sin(angle), .yy = std::cos(angle)});
+}
+
+/// Each value changed by `change`, which also gets a stream that does not depend on the step's strength.
+template <class Change>
+Image with_noise(Image image, const Step& step, Change change) {
+  Random random(step.variant);
+  for (std::uint8_t& value : image.values) value = to_pixel(static_cast<float>(change(value, random)));
+  return image;
+}
+
+Image set_pixels(const Image& image, const Step& step) {
+  Image result = image;
+  Random random(step.variant);
+  for (int i = 0; i < whole(step); ++i) {
+    std::uint8_t& value = result.values[random.between(0, std::ssize(result.values) - 1)];
+    value = random.between(0, 255);
+  }
+  return result;
+}
+
+Image salt_and_pepper(const Image& image, const Step& step) {
+  return with_noise(image, step, [&](double value, Random& random) {
+    const double draw = 100 * random.unit();
+    return draw < step.amount / 2 ? 0 : (draw > 100 - step.amount / 2 ? 255 : value);
+  });
+}
+
+const std::vector<Mutation> mutations{
+    {"translate", true, 0, 1, "{:g} px", translate},
+    {"shrink", true, 1, 0.025, "×{:g}",
+     [](const Image& image, const Step& step) { return shrink_on_white(image, step.amount); }},
+    {"scale", true, 1, 0.025, "×{:g}",
+     [](const Image& image, const Step& step) {
+       return warp(image, {.xx = 1 / step.amount, .yy = 1 / step.amount});
+     }},
+    {"shear", true, 0, 0.025, "{:g}",
+     [](const Image& image, const Step& step) { return warp(image, {.xy = -step.amount}); }},
+    {"rotate", true, 0, 1, "{:g}°", rotate},
+    {"contrast", false, 1, 0.05, "×{:g}",
+     [](const Image& image, const Step& step) { return relight(image, static_cast<float>(step.amount), 0); }},
+    {"brightness", false, 0, 2, "{:+g}",
+     [](const Image& image, const Step& step) { return relight(image, 1, static_cast<float>(step.amount)); }},
+    {"box-blur", false, 1, 1, "{:g} px",
+     [](const Image& image, const Step& step) { return box_blur(image, whole(step)); }},
+    {"gaussian-blur", false, 1, 2, "{:g} px",
+     [](const Image& image, const Step& step) { return gaussian_blur(image, whole(step)); }},
+    {"median-blur", false, 1, 2, "{:g} px",
+     [](const Image& image, const Step& step) { return median_blur(image, whole(step)); }},
+    {"bilateral-blur", false, 1, 2, "{:g} px",
+     [](const Image& image, const Step& step) { return bilateral_blur(image, whole(step), 75); }},
+    {"pixels", false, 0, 1, "{:g} set", set_pixels, true},
+    {"noise", false, 0, 1, "σ {:g}",
+     [](const Image& image, const Step& step) {
+       return with_noise(image, step,
+                         [&](double value, Random& random) { return value + step.amount * random.normal(); });
+     },
+     true},
+    {"salt-and-pepper", false, 0, 0.1, "{:g}%", salt_and_pepper, true},
+    {"speckle", false, 0, 0.01, "σ {:g}",
+     [](const Image& image, const Step& step) {
+       return with_noise(image, step, [&](double value, Random& random) {
+         return value * (1 + step.amount * random.normal());
+       });
+     },
+     true},
+};
+
+const Mutation& mutation_named(const std::string& name) {
+  const auto found = std::ranges::find(mutations, name, &Mutation::name);
+  if (found == mutations.end()) throw InputError("there is no mutation called {}", name);
+  return *found;
+}
+
+/// Without the error that repeated addition leaves.
+double tidy(double amount) { return std::round(amount * 1000) / 1000; }
+
+struct Range {
+  std::string kind;
+  double first, last, stride;
+};
+
+const std::vector<Range> blurs{
+    {"box-blur", 3, 6, 1}, {"gaussian-blur", 3, 7, 2}, {"median-blur", 3, 5, 2}, {"bilateral-blur", 9, 9, 1}};
+const std::vector<Range> nsgen{{"translate", 5, 5, 1},
+                               {"shrink", 0.8, 0.95, 0.05},
+                               {"rotate", -30, 29, 1},
+                               {"contrast", 0.8, 2, 0.2},
+                               {"brightness", 10, 70, 10}};
+const std::vector<Range> deephunter{
+    {"translate", 1, 3, 1},  {"scale", 0.7, 1.1, 0.1},    {"shear", -0.6, 0.5, 0.1},
+    {"rotate", -50, 49, 1},  {"contrast", 0.5, 1.2, 0.1}, {"brightness", -20, 19, 1},
+    {"pixels", 1, 9, 1},     {"noise", 8, 8, 1},          {"salt-and-pepper", 0.4, 0.4, 1},
+    {"speckle", 0.1, 0.1, 1}};
+
+void add_steps(const Range& range, std::vector<Step>& steps) {
+  const Mutation& kind = mutation_named(range.kind);
+  for (int i = 0; tidy(range.first + i * range.stride) <= range.last; ++i) {
+    const double amount = tidy(range.first + i * range.stride);
+    for (std::uint32_t variant = 0; variant < (kind.apply == translate ? directions.size() : 1); ++variant) {
+      if (amount != kind.neutral) steps.push_back({&kind, amount, variant});
+    }
+  }
+}
+
+}  // namespace
+
+Image Step::apply(const Image& image) const { return kind->apply(image, *this); }
+
+std::string Step::describe() const {
+  std::string text = fmt::format("{} {}", kind->name, fmt::format(fmt::runtime(kind->format), amount));
+  return kind->apply == translate ? fmt::format("{} {}", text, directions.at(variant).name) : text;
+}
+
+std::vector<Step> Step::weaker() const {
+  std::vector<Step> steps;
+  const double stride = std::copysign(kind->unit, amount - kind->neutral);
+  for (int i = 1; tidy(i * kind->unit) < tidy(std::abs(amount - kind->neutral)); ++i)
+    steps.push_back({kind, tidy(kind->neutral + i * stride), variant});
+  return steps;
+}
+
+Json steps_to_json(const std::vector<Step>& steps) {
+  Json list = Json::array();
+  for (const Step& step : steps)
+    list.push_back({{"kind", step.kind->name}, {"amount", step.amount}, {"variant", step.variant}});
+  return list;
+}
+
+Step step_from_json(const Json& json) {
+  return {&mutation_named(json.at("kind")), json.at("amount"), json.at("variant")};
+}
+
+Menu::Menu(const Tunables& tunables) {
+  std::vector<std::string> wanted = tunables.words("mutations");
+  const bool is_deephunter = std::erase(wanted, "deephunter") > 0;
+  std::erase(wanted, "nsgen");
+  for (const auto* ranges : {is_deephunter ? &deephunter : &nsgen, &blurs}) {
+    for (const Range& range : *ranges) add_steps(range, steps_);
+  }
+  const auto is_called = [](const Step& step, const std::string& name) {
+    return step.kind->name == name || step.kind->name.ends_with("-" + name);
+  };
+  for (const std::string& name : wanted) {
+    if (std::ranges::any_of(steps_, [&](const Step& step) { return is_called(step, name); })) continue;
+    std::set<std::string> names;
+    for (const Step& step : steps_) names.insert(step.kind->name);
+    throw InputError("--set mutations: '{}' is not nsgen, deephunter or one of {}", name,
+                     fmt::join(names, ", "));
+  }
+  std::erase_if(steps_, [&](const Step& step) {
+    return !wanted.empty() &&
+           std::ranges::none_of(wanted, [&](const std::string& name) { return is_called(step, name); });
+  });
+  pixel_steps_ =
+      std::ranges::stable_partition(steps_, [](const Step& step) { return !step.kind->is_geometric; })
+          .begin() -
+      steps_.begin();
+}
+
+std::optional<Step> Menu::draw(Random& random, bool may_be_geometric) const {
+  const std::int64_t choices = may_be_geometric ? std::ssize(steps_) : pixel_steps_;
+  if (choices == 0) return std::nullopt;
+  Step step = steps_[random.between(0, choices - 1)];
+  if (step.kind->is_random) step.variant = static_cast<std::uint32_t>(random.bits());
+  return step;
+}
+
+}  // namespace jostle::model

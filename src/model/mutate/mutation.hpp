@@ -1,0 +1,57 @@
+#pragma once
+
+#include "base/random.hpp"
+#include "model/data/image.hpp"
+#include "model/tunables.hpp"
+
+namespace jostle::model {
+
+struct Mutation;
+
+/// A mutation at one strength.
+struct Step {
+  const Mutation* kind;
+  double amount;
+  /// A direction, or the seed of a noise.
+  std::uint32_t variant = 0;
+
+  Image apply(const Image& image) const;
+  /// Such as "rotate -4°".
+  std::string describe() const;
+  /// The same step at each lesser strength, the weakest first.
+  std::vector<Step> weaker() const;
+};
+
+Json steps_to_json(const std::vector<Step>& steps);
+Step step_from_json(const Json& json);
+
+/// One entry of the table in mutation.cpp.
+struct Mutation {
+  std::string name;
+  /// A lineage gets at most one of these, and its reference image gets it too.
+  bool is_geometric;
+  /// The amount that changes nothing, and the least difference between two amounts.
+  double neutral;
+  double unit;
+  /// Of the amount, for `fmt`.
+  std::string format;
+  Image (*apply)(const Image&, const Step&);
+  bool is_random = false;
+};
+
+/// The steps to draw from, each as likely as the next.
+class Menu {
+ public:
+  /// Throws InputError.
+  explicit Menu(const Tunables& tunables);
+
+  /// Nothing if there is only the geometric kind, and that is not wanted.
+  std::optional<Step> draw(Random& random, bool may_be_geometric) const;
+
+ private:
+  /// The geometric ones come last.
+  std::vector<Step> steps_;
+  std::int64_t pixel_steps_ = 0;
+};
+
+}  // namespace jostle::model

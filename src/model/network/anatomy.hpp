@@ -1,0 +1,53 @@
+// What the graph of a trained model tells about it. None of this needs to know every operator.
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include "base/files.hpp"
+#include "graph/graph.hpp"
+
+namespace jostle::model {
+
+/// The model with its local functions inlined, and only tensors as outputs. Throws InputError.
+onnx::ModelProto read_trained_model(const fs::path& path);
+
+/// A value whose channels are neurons.
+struct Tap {
+  std::string value;
+  /// The operator of the layer.
+  std::string op;
+  /// Whether the neurons lie along the last axis, and not along the second.
+  bool dense = false;
+  /// What the layer reads, or empty.
+  std::string input;
+  std::string weights;
+  /// The axis of `weights` that has an entry for each neuron.
+  std::int64_t weights_axis = 0;
+};
+
+struct Anatomy {
+  /// Throws InputError unless the model has one input that could be an image.
+  Anatomy(const onnx::ModelProto& model, const fs::path& path);
+
+  std::string input;
+  Type input_type;
+  /// Negative sizes are unknown.
+  Shape input_shape;
+  /// Whether the input is transposed before its first layer, as one with its channels last is.
+  bool transposes_input = false;
+  /// Convolutions and dense layers in order, each with its bias and before its activation.
+  std::vector<Tap> layers;
+  /// What Keras calls layers, which DLFuzz and DeepXplore observe: those with their activation, and also
+  /// pooling, normalisation, merging and softmax.
+  std::vector<Tap> stages;
+  /// Whether any of it is computed in 16 bits or quantised. Its answers then depend on who runs it.
+  bool is_narrow = false;
+  /// For each output, the value before a final Softmax or Sigmoid, or else the output itself.
+  std::map<std::string, std::string> logits;
+  /// For each value that only rearranges another, that other.
+  std::map<std::string, std::string> rearranged;
+  /// The last size of the first output, or 0.
+  std::int64_t declared_classes = 0;
+};
+
+}  // namespace jostle::model

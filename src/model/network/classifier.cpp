@@ -1,0 +1,90 @@
+#include "model/network/classifier.hpp"
+
+#include "base/random.hpp"
+
+namespace jostle::model {
+
+Classifier::Classifier(ModelFile file, Preprocessing given, const std::string& engine, Machine& machine)
+    : preprocessing(std::move(given)),
+      path_(file.path),
+      fingerprint_(fmt::format("{:016x}", stable_hash(file.proto.SerializeAsString()))),
+      anatomy_(std::move(file.anatomy)),
+      machine_(machine),
+      runtime_(path_, file.proto, anatomy_, inputs_of(example_pixels().slice(0, 0, 1)), machine) {
+  const at::Tensor expected = confirm(example_pixels()).logits;
+  classes_ = expected.size(1);
+  try {
+    if (engine == "onnxruntime") throw Unsupported("--set engine={} was given", engine);
+    const at::Tensor examples = inputs_of(example_pixels());
+    native_ = std::make_unique<NativeEngine>(std::move(file.proto), anatomy_, runtime_.output(),
+                                             runtime_.gives_probabilities(), examples, machine);
+    const at::Tensor logits = native_->run(examples, std::identity(), {}).logits;
+    const auto differs = [&] {
+      return (logits.softmax(1) - expected.softmax(1)).abs().nan_to_num().max().item<double>() > 0.01;
+    };
+    // Several independent sigmoids are no softmax, and then only the order of the scores must agree.
+    if (logits.sizes() != expected.sizes() ||
+        (!anatomy_.is_narrow && differs() && predictions_of(logits) != predictions_of(expected)))
+      throw Unsupported("its answer differs from ONNX Runtime's");
+  } catch (const NoAnswer& error) {
+    native_.reset();
+    obstacle_ = error.what();
+  }
+  if (engine == "interpreter") interpreter("--set engine=interpreter");
+  if (!machine.device.is_cpu()) interpreter("--device cuda");
+}
+
+at::Tensor Classifier::example_pixels() const {
+  Image noise(2 * preprocessing.height, preprocessing.width, preprocessing.channels);
+  Random random(0);
+  for (std::uint8_t& value : noise.values) value = random.between(1, 254);
+  return view_of(noise).reshape({2, preprocessing.height, preprocessing.width, -1}).clone();
+}
+
+const NativeEngine& Classifier::interpreter(std::string_view purpose) const {
+  if (!native_)
+    throw InputError("{}: {} needs the interpreter, which cannot run this model: {}", path_.string(), purpose,
+                     obstacle_);
+  return *native_;
+}
+
+std::int64_t Classifier::batch_size() const {
+  const std::int64_t chunk = native_ ? std::max<std::int64_t>(native_->chunk(), 4) : 8;
+  return machine_.device.is_cpu() ? chunk * std::max(machine_.pool.size(), 2) : chunk;
+}
+
+void Classifier::observe(std::vector<Tap> taps) {
+  if (taps.empty())
+    throw InputError("{}: the model has no convolution or dense layer to observe", path_.string());
+  taps_ = std::move(taps);
+  runtime_.observe(taps_);
+  if (!native_) confirm(example_pixels(), /*with_neurons=*/true);
+  sizes_ = native_ ? native_->observe(taps_) : runtime_.sizes();
+}
+
+Feed Classifier::feed_for(const at::Tensor& batch) const {
+  if (batch.scalar_type() == at::kByte)
+    return [this](const at::Tensor& pixels) { return preprocessing.apply(pixels); };
+  const Shape shape = preprocessing.input_shape(-1);
+  if (batch.numel() != -batch.size(0) * c10::multiply_integers(shape))
+    throw InputError("{}: the data's rows are no pixels, and do not have the size of the model's input",
+                     path_.string());
+  return [shape](const at::Tensor& inputs) { return inputs.reshape(shape); };
+}
+
+Pass Classifier::confirm(const at::Tensor& batch, bool with_neurons) {
+  return runtime_.run(batch, feed_for(batch), with_neurons);
+}
+
+Pass Classifier::run(const at::Tensor& batch, const Query& query) try {
+  const bool needs_insides = query.objective || query.detail != Detail::logits;
+  if (query.objective || query.detail == Detail::scaled) interpreter("a gradient");
+  if (!native_ || (anatomy_.is_narrow && !needs_insides)) return confirm(batch, needs_insides);
+  Pass pass = native_->run(batch, feed_for(batch), query);
+  if (anatomy_.is_narrow) pass.logits = confirm(batch).logits;
+  return pass;
+} catch (const NoAnswer& error) {
+  throw InputError("{}: {}; try --set engine=onnxruntime", path_.string(), error.what());
+}
+
+}  // namespace jostle::model

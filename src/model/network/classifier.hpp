@@ -1,0 +1,77 @@
+#pragma once
+
+#include "model/network/native_engine.hpp"
+#include "model/network/preprocessing.hpp"
+#include "model/network/runtime_engine.hpp"
+
+namespace jostle::model {
+
+/// A model as it was read, before anything runs it.
+struct ModelFile {
+  explicit ModelFile(fs::path file)
+      : path(std::move(file)), proto(read_trained_model(path)), anatomy(proto, path) {}
+
+  fs::path path;
+  onnx::ModelProto proto;
+  Anatomy anatomy;
+};
+
+/// An image classifier with its preprocessing. The interpreter runs it where it can, and ONNX Runtime
+/// otherwise. For a 16-bit or quantised model the logits are always ONNX Runtime's, since the answer that
+/// matters is the one that its kernels round to. Failures are InputErrors.
+class Classifier {
+ public:
+  /// `engine` is auto, interpreter or onnxruntime.
+  Classifier(ModelFile file, Preprocessing given, const std::string& engine, Machine& machine);
+
+  const fs::path& path() const { return path_; }
+  std::string name() const { return path_.filename(); }
+  const std::string& fingerprint() const { return fingerprint_; }
+  const Anatomy& anatomy() const { return anatomy_; }
+  std::int64_t classes() const { return classes_; }
+  /// Published settings differ between images like CIFAR's and those like ImageNet's.
+  bool has_large_images() const { return std::max(preprocessing.height, preprocessing.width) > 64; }
+  const RuntimeEngine& runtime() const { return runtime_; }
+  /// Why the interpreter does not run it, or empty.
+  const std::string& obstacle() const { return obstacle_; }
+  /// For what only the interpreter can do, which is named as the `purpose`.
+  const NativeEngine& interpreter(std::string_view purpose) const;
+  /// How many inputs keep the machine busy.
+  std::int64_t batch_size() const;
+
+  /// Chooses what later passes record as neurons.
+  void observe(std::vector<Tap> taps);
+  const std::vector<Tap>& taps() const { return taps_; }
+  const Shape& sizes() const { return sizes_; }
+
+  /// `batch` is uint8 pixels [images, height, width, channels], or float32 inputs that need no preprocessing.
+  Pass run(const at::Tensor& batch, const Query& query = {});
+  /// The same in ONNX Runtime alone.
+  Pass confirm(const at::Tensor& batch, bool with_neurons = false);
+  /// Float32 inputs for such a batch.
+  at::Tensor inputs_of(const at::Tensor& batch) const { return feed_for(batch)(batch); }
+  /// Exactly what ONNX Runtime is given for the image.
+  at::Tensor input_of(const Image& image) const {
+    return runtime_.typed(inputs_of(view_of(image).unsqueeze(0)));
+  }
+
+  /// Only its scaling may change.
+  Preprocessing preprocessing;
+
+ private:
+  Feed feed_for(const at::Tensor& batch) const;
+  at::Tensor example_pixels() const;
+
+  fs::path path_;
+  std::string fingerprint_;
+  Anatomy anatomy_;
+  Machine& machine_;
+  RuntimeEngine runtime_;
+  std::unique_ptr<NativeEngine> native_;
+  std::string obstacle_;
+  std::int64_t classes_ = 0;
+  std::vector<Tap> taps_;
+  Shape sizes_;
+};
+
+}  // namespace jostle::model

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "base/thread_pool.hpp"
+#include "runtime/installation.hpp"
+
+namespace jostle::model {
+
+/// What models are run on.
+struct Machine {
+  /// From a job's `threads`, `device`, `python` and `binary`. Throws InputError for a device that is missing.
+  explicit Machine(const Json& options);
+
+  ThreadPool pool;
+  at::Device device;
+  OnnxRuntimeOptions runtime;
+  Installation installation;
+};
+
+}  // namespace jostle::model

@@ -1,0 +1,190 @@
+#include "model/network/native_engine.hpp"
+
+#include <ATen/core/LegacyTypeDispatch.h>
+
+#include "graph/edit.hpp"
+#include "graph/proto.hpp"
+
+namespace jostle::model {
+namespace {
+
+/// How many elements a chunk may compute: on the CPU about what the last cache holds.
+constexpr std::int64_t cpu_chunk_elements = std::int64_t{1} << 23;
+constexpr std::int64_t gpu_chunk_elements = std::int64_t{1} << 31;
+
+/// The graph, with its float32 weights left as they are. The reference's float64 would double their size.
+Graph graph_with_narrow_weights(onnx::ModelProto model) {
+  Values weights;
+  for (onnx::TensorProto& constant : *model.mutable_graph()->mutable_initializer()) {
+    if (constant.data_type() != onnx::TensorProto::FLOAT || !constant.has_raw_data()) continue;
+    const at::Tensor data = at::empty(Shape(constant.dims().begin(), constant.dims().end()), at::kFloat);
+    const std::unique_ptr<std::string> bytes(constant.release_raw_data());
+    require(bytes->size() == data.nbytes(), "a weight's data does not fill its shape");
+    bytes->copy(static_cast<char*>(data.data_ptr()), data.nbytes());
+    weights[constant.name()] = {Type::float32, data};
+    constant.clear_dims();
+    constant.add_dims(0);
+  }
+  Graph graph = from_proto(model);
+  for (auto& [name, value] : weights) graph.leaves[name] = std::move(value);
+  return graph;
+}
+
+/// An export for a fixed batch spells that size out in each Reshape. A 0 there copies it from the data.
+void loosen_batch(Graph& graph, std::int64_t batch) {
+  std::set<std::string> varying{graph.inputs.front()};
+  Values constants = graph.leaves;
+  NameSource new_name(graph);
+  for (Node& node : graph.nodes) {
+    if (node.op == "Constant" && node.attributes.contains("value"))
+      constants[node.outputs.front()] = std::get<Tensor>(node.attributes.at("value"));
+    if (std::ranges::none_of(node.inputs, [&](const std::string& name) { return varying.contains(name); }))
+      continue;
+    varying.insert(node.outputs.begin(), node.outputs.end());
+    if (node.op != "Reshape" || node.inputs.size() != 2 || !constants.contains(node.inputs[1])) continue;
+    const std::span<const std::int64_t> declared = constants.at(node.inputs[1]).integers();
+    if (declared.size() < 2 || declared.front() != batch) continue;
+    Shape sizes(declared.begin(), declared.end());
+    sizes.front() = contains(sizes, -1) ? 0 : -1;
+    graph.leaves[node.inputs[1] = new_name()] = {Type::int64, integer_list(sizes)};
+    node.attributes.erase("allowzero");
+  }
+}
+
+Graph runnable_graph(onnx::ModelProto model, const Anatomy& anatomy, const at::Tensor& example) {
+  Graph graph = graph_with_narrow_weights(std::move(model));
+  graph.leaves[anatomy.input] = {anatomy.input_type, example};
+  if (anatomy.input_shape.front() > 0) loosen_batch(graph, anatomy.input_shape.front());
+  return graph;
+}
+
+Names values_at(const std::vector<Tap>& head, const std::vector<Tap>& taps) {
+  Names names;
+  for (const auto* list : {&head, &taps})
+    std::ranges::transform(*list, std::back_inserter(names), &Tap::value);
+  return names;
+}
+
+at::Tensor scaled_by_range(const at::Tensor& neurons, const at::Tensor& value) {
+  const at::Tensor rows =
+      (value.dim() == 4 ? value.permute({0, 2, 3, 1}) : value).to(at::kFloat).reshape({neurons.size(0), -1});
+  const at::Tensor lowest = rows.amin(1, true);
+  return ((neurons - lowest) / (rows.amax(1, true) - lowest)).nan_to_num(0, 0, 0);
+}
+
+/// Leaves out the taps without weight, which would each cost a pass over their feature map.
+at::Tensor weighted_sum(const Weights& weights, const at::Tensor& logits,
+                        const std::vector<at::Tensor>& layers) {
+  at::Tensor sum =
+      (logits * (weights.logits.defined() ? weights.logits.to(logits.device()) : at::zeros_like(logits)))
+          .sum();
+  std::int64_t start = 0;
+  for (const at::Tensor& layer :
+       weights.neurons.defined() ? std::span(layers) : std::span<const at::Tensor>()) {
+    const at::Tensor part =
+        weights.neurons.narrow(1, std::exchange(start, start + layer.size(1)), layer.size(1));
+    if (part.any().item<bool>()) sum = sum + (layer * part.to(layer.device())).sum();
+  }
+  return sum;
+}
+
+}  // namespace
+
+NativeEngine::NativeEngine(onnx::ModelProto model, const Anatomy& anatomy, const std::string& output,
+                           bool gives_probabilities, const at::Tensor& examples, Machine& machine)
+    : program_(runnable_graph(std::move(model), anatomy, examples.slice(0, 0, 1)), machine.device),
+      machine_(machine),
+      input_(anatomy.input),
+      head_{{anatomy.logits.at(output)}},
+      takes_logarithm_(gives_probabilities && head_.front().value == output) {
+  if (!anatomy.layers.empty())
+    head_.push_back({.value = anatomy.layers.back().input, .dense = anatomy.layers.back().dense});
+  plain_route_ = program_.route({input_}, values_at(head_, {}));
+  if (!takes_batches(examples, anatomy.is_narrow ? 0.1 : 1e-3)) return;
+  const std::int64_t elements = std::max<std::int64_t>(program_.elements(), 1);
+  // With fewer than four, the weights are fetched too often.
+  chunk_ = machine.device.is_cpu() ? std::clamp<std::int64_t>(cpu_chunk_elements / elements, 4, 128)
+                                   : std::clamp<std::int64_t>(gpu_chunk_elements / elements, 4, 1024);
+  chunk_ = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(chunk_)));
+}
+
+bool NativeEngine::takes_batches(const at::Tensor& examples, double tolerance) const {
+  const at::Tensor alone = run(examples, std::identity(), {}).logits;
+  try {
+    const at::Tensor together = run_chunk(examples, std::identity(), {}, 0).logits;
+    return together.sizes() == alone.sizes() && (together - alone).nan_to_num().norm().item<double>() <=
+                                                    tolerance * alone.nan_to_num().norm().item<double>();
+  } catch (const NoAnswer&) {
+    return false;
+  } catch (const c10::Error&) {
+    return false;
+  }
+}
+
+Shape NativeEngine::observe(std::vector<Tap> taps) {
+  taps_ = std::move(taps);
+  tapped_route_ = program_.route({input_}, values_at(head_, taps_));
+  Shape sizes;
+  for (const Tap& tap : taps_) {
+    const Shape& shape = program_.shape_of(tap.value);
+    sizes.push_back(tap.dense || shape.size() <= 2 ? shape.back() : shape[1]);
+  }
+  return sizes;
+}
+
+Pass NativeEngine::run_chunk(const at::Tensor& rows, const Feed& feed, const Query& query,
+                             std::int64_t first) const {
+  // Autograd's bookkeeping slows every call, so it is on only where it is needed.
+  const c10::impl::ForceDispatchKeyGuard with_autograd(c10::default_included_set, c10::default_excluded_set);
+  std::optional<at::AutoDispatchBelowADInplaceOrView> without_autograd;
+  if (!query.objective) without_autograd.emplace();
+  at::Tensor source = rows.to(machine_.device);
+  if (query.objective) source = source.to(at::kFloat).detach().requires_grad_();
+
+  const std::int64_t count = rows.size(0);
+  const bool is_tapped = query.detail != Detail::logits;
+  Pass pass;
+  at::Tensor logits;
+  std::vector<at::Tensor> layers(is_tapped ? taps_.size() : 0);
+  std::vector<at::Tensor> scaled(query.detail == Detail::scaled ? taps_.size() : 0);
+  program_.run(is_tapped ? tapped_route_ : plain_route_, std::array{feed(source)},
+               [&](std::size_t position, const at::Tensor& value) {
+                 if (position == 0) {
+                   logits = logits_of(value, count, takes_logarithm_);
+                 } else if (position < head_.size()) {
+                   pass.features = neurons_of(value.detach(), head_[position].dense, count);
+                 } else {
+                   const std::size_t tap = position - head_.size();
+                   layers[tap] = neurons_of(value, taps_[tap].dense, count).to(machine_.device);
+                   if (!scaled.empty())
+                     scaled[tap] = scaled_by_range(layers[tap].detach(), value.detach().to(machine_.device));
+                 }
+               });
+  pass.logits = logits.detach().cpu().contiguous();
+  if (pass.features.defined()) pass.features = pass.features.cpu();
+  if (!layers.empty()) pass.neurons = at::cat(layers, 1).detach().cpu();
+  if (!scaled.empty()) pass.scaled = at::cat(scaled, 1).cpu();
+  if (!query.objective) return pass;
+
+  const Weights weights = query.objective(pass, first);
+  if ((weights.logits.defined() || weights.neurons.defined()) && logits.requires_grad())
+    weighted_sum(weights, logits, layers).backward();
+  pass.gradient = source.grad().defined() ? source.grad().nan_to_num(0, 0, 0).cpu() : at::zeros(rows.sizes());
+  return pass;
+}
+
+Pass NativeEngine::run(const at::Tensor& batch, const Feed& feed, const Query& query) const {
+  ThreadPool alone(1);
+  ThreadPool& pool = machine_.device.is_cpu() ? machine_.pool : alone;
+  const std::int64_t count = batch.size(0);
+  const std::int64_t turns = (count + chunk_ * pool.size() - 1) / (chunk_ * pool.size());
+  const std::int64_t pieces = std::min(turns * pool.size(), count);
+  std::vector<Pass> passes(pieces);
+  pool.for_each(pieces, [&](std::int64_t piece) {
+    const std::int64_t first = piece * count / pieces;
+    passes[piece] = run_chunk(batch.slice(0, first, (piece + 1) * count / pieces), feed, query, first);
+  });
+  return Pass::join(passes);
+}
+
+}  // namespace jostle::model

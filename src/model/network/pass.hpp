@@ -1,0 +1,61 @@
+// What is asked of a model for a batch of inputs, and what it answers.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "model/network/anatomy.hpp"
+
+namespace jostle::model {
+
+/// Float32 on the CPU, with a row for each input. What was not asked for is undefined.
+struct Pass {
+  at::Tensor logits;
+  /// What the last layer reads, averaged over positions. Undefined if only ONNX Runtime ran.
+  at::Tensor features;
+  /// The taps side by side.
+  at::Tensor neurons;
+  /// The same after each tap's whole tensor is scaled to the range from 0 to 1.
+  at::Tensor scaled;
+  /// Of the objective, with the shape of the batch.
+  at::Tensor gradient;
+
+  /// The passes' rows one after another.
+  static Pass join(std::span<const Pass> passes);
+};
+
+/// An objective is a weighted sum of logits and neurons. Either may be undefined.
+struct Weights {
+  at::Tensor logits;
+  at::Tensor neurons;
+};
+
+enum class Detail : std::uint8_t { logits, neurons, scaled };
+
+struct Query {
+  Detail detail = Detail::logits;
+  /// Gets some of the rows, and the position of their first. It may be called by several threads at once.
+  std::function<Weights(const Pass&, std::int64_t first)> objective;
+};
+
+/// Turns rows of a batch into the model's inputs.
+using Feed = std::function<at::Tensor(const at::Tensor&)>;
+
+/// [rows, neurons] from the value at a tap.
+at::Tensor neurons_of(const at::Tensor& value, bool dense, std::int64_t rows);
+
+/// [rows, classes] from a model's scores. A single score is that of class 1 against class 0.
+at::Tensor logits_of(const at::Tensor& scores, std::int64_t rows, bool are_probabilities);
+
+/// The row of a float32 matrix.
+inline std::span<const float> row_of(const at::Tensor& matrix, std::int64_t row) {
+  return {matrix.const_data_ptr<float>() + row * matrix.size(1), static_cast<std::size_t>(matrix.size(1))};
+}
+inline std::span<float> mutable_row_of(const at::Tensor& matrix, std::int64_t row) {
+  return {matrix.data_ptr<float>() + row * matrix.size(1), static_cast<std::size_t>(matrix.size(1))};
+}
+
+/// The top class of each row. Ties go to the lower.
+std::vector<std::int64_t> predictions_of(const at::Tensor& logits);
+
+}  // namespace jostle::model

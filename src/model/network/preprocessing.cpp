@@ -1,0 +1,285 @@
+#include "model/network/preprocessing.hpp"
+
+#include <fmt/ranges.h>
+
+#include "base/errors.hpp"
+#include "model/data/text_table.hpp"
+
+namespace jostle::model {
+namespace {
+
+constexpr int max_side = 4096;
+/// Models for images this large are trained on crops, as is usual for ImageNet.
+constexpr int cropped_side = 128;
+constexpr double usual_crop = 0.875;
+constexpr int usual_side = 224;
+
+const std::vector<Scaling> presets{
+    {255, {0}, {1}, false, "unit"},
+    {255, {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}, false, "imagenet"},
+    {255, {0.5}, {0.5}, false, "symmetric"},
+    {1, {0}, {1}, false, "raw"},
+    {1, {104, 117, 123}, {1}, true, "caffe"},
+    {255, {0.4914, 0.4822, 0.4465}, {0.2470, 0.2435, 0.2616}, false, "cifar"},
+    {255, {0.1307}, {0.3081}, false, "mnist"},
+    {1, {0}, {1}, true, "raw-bgr"},
+    {1, {128}, {1}, false, "signed"},
+};
+
+Json json_of(const Scaling& scaling) {
+  Json json{{"divide_by", scaling.divide_by},
+            {"mean", scaling.mean},
+            {"std", scaling.deviation},
+            {"channels", scaling.bgr ? "BGR" : "RGB"}};
+  if (!scaling.name.empty()) json["preset"] = scaling.name;
+  return json;
+}
+
+/// A number, a list of them, or text such as "0.5, 0.5".
+std::vector<double> numbers_at(const Json& given, const char* key, std::vector<double> fallback) {
+  if (!given.contains(key)) return fallback;
+  std::vector<double> numbers;
+  for (const std::string& word : split(to_text(given.at(key)), "[](),;x \""))
+    numbers.push_back(parse_number(word).value_or(NAN));
+  if (numbers.empty() || std::ranges::any_of(numbers, [](double number) { return std::isnan(number); }))
+    throw InputError("preprocessing: {} must be numbers, not {}", key, to_text(given.at(key)));
+  return numbers;
+}
+
+std::string word_at(const Json& given, const char* key, const std::vector<std::string>& choices) {
+  if (!given.contains(key)) return "";
+  std::string word = given.at(key).is_string() ? lower_case(one_line(given.at(key).get<std::string>())) : "";
+  if (contains(choices, word)) return word;
+  throw InputError("preprocessing: {} must be {}, not {}", key, fmt::join(choices, " or "),
+                   to_text(given.at(key)));
+}
+
+/// Height and width from a number or a table, and whether only the shorter side is meant.
+std::pair<std::vector<double>, bool> hugging_face_size(const Json& size) {
+  if (size.is_number()) return {{size, size}, true};
+  if (size.contains("shortest_edge")) return {{size.at("shortest_edge"), size.at("shortest_edge")}, true};
+  return {size.is_array() ? size.get<std::vector<double>>()
+                          : std::vector<double>{size.at("height"), size.at("width")},
+          false};
+}
+
+Json from_hugging_face(const Json& config) {
+  Json given{
+      {"divide_by", config.value("do_rescale", true) ? 1 / config.value("rescale_factor", 1.0 / 255) : 1},
+      {"channels", config.value("do_flip_channel_order", false) ? "BGR" : "RGB"},
+      {"filter", config.value("resample", 2) == 3 ? "bicubic" : "bilinear"}};
+  if (config.value("do_normalize", config.contains("image_mean")))
+    given.update(
+        {{"mean", config.value("image_mean", Json(0.5))}, {"std", config.value("image_std", Json(0.5))}});
+  if (!config.contains("size")) return given;
+  const auto [size, is_shorter_side] = hugging_face_size(config.at("size"));
+  given["size"] = size;
+  given["crop"] = is_shorter_side && config.at("size").is_object() ? 1 : 0;
+  if (config.contains("crop_size") && config.value("do_center_crop", true)) {
+    given["size"] = hugging_face_size(config.at("crop_size")).first;
+    given["crop"] = std::min(given["size"][0].get<double>() / size[0], 1.0);
+  } else if (config.contains("crop_pct")) {
+    // ConvNeXt's processor, which ResNets use too, stretches from 384 pixels on.
+    given["crop"] = size[0] < 384 ? config.at("crop_pct") : Json(0);
+  }
+  return given;
+}
+
+Scaling scaling_in(const Json& given, int channels) {
+  Scaling scaling{.mean = numbers_at(given, "mean", {0}),
+                  .deviation = numbers_at(given, "std", {1}),
+                  .bgr = word_at(given, "channels", {"rgb", "bgr", "grey", "gray"}) == "bgr",
+                  .name = given.value("preset", "")};
+  scaling.divide_by =
+      numbers_at(given, "divide_by", {std::ranges::max(scaling.mean) > 1 ? 1.0 : 255.0}).front();
+  for (std::vector<double>* values : {&scaling.mean, &scaling.deviation}) {
+    if (std::ranges::min(*values) == std::ranges::max(*values)) values->resize(1);
+    if (values->size() != 1 && std::ssize(*values) != channels)
+      throw InputError("preprocessing: mean or std has {} values, and the model takes {}", values->size(),
+                       counted(channels, "channel"));
+  }
+  if (scaling.divide_by <= 0 || std::ranges::min(scaling.deviation) <= 0)
+    throw InputError("preprocessing: divide_by and std must be above 0");
+  return scaling;
+}
+
+/// Height, width and channels as the model declares them. Negative ones are unknown.
+Shape declared_image(const Shape& shape, bool channels_last, const std::function<Image()>& example) {
+  if (shape.size() == 4)
+    return channels_last ? Shape{shape[1], shape[2], shape[3]} : Shape{shape[2], shape[3], shape[1]};
+  if (shape.size() == 3) return {shape[1], shape[2], 1};
+  for (const std::int64_t channels : {1, 3}) {
+    const std::int64_t side = std::llround(std::sqrt(std::max<std::int64_t>(shape[1], 0) / channels));
+    if (side * side * channels == shape[1]) return {side, side, channels};
+  }
+  const Image image = example();
+  return std::ssize(image.values) == shape[1] ? Shape{image.height, image.width, image.channels}
+                                              : Shape{0, 0, 0};
+}
+
+at::Tensor resized(const at::Tensor& pixels, std::int64_t height, std::int64_t width, bool bicubic) {
+  const at::Tensor planes = pixels.permute({0, 3, 1, 2});
+  return (bicubic ? at::_upsample_bicubic2d_aa(planes, {height, width}, false)
+                  : at::_upsample_bilinear2d_aa(planes, {height, width}, false))
+      .permute({0, 2, 3, 1});
+}
+
+}  // namespace
+
+std::vector<Scaling> presets_for(int channels, Type input_type) {
+  std::vector<Scaling> suitable;
+  std::ranges::copy_if(presets, std::back_inserter(suitable), [&](const Scaling& preset) {
+    if (channels == 1 && (preset.bgr || preset.mean.size() > 1)) return false;
+    if (input_type == Type::uint8) return preset.name.starts_with("raw");
+    if (preset.name == "mnist" && channels > 1) return false;
+    return (preset.name == "signed") == (input_type == Type::int8) && preset.name != "raw-bgr";
+  });
+  return suitable;
+}
+
+Json preset_named(const std::string& name) {
+  const auto found = std::ranges::find(presets, lower_case(name), &Scaling::name);
+  if (found != presets.end()) return json_of(*found);
+  std::vector<std::string> names;
+  std::ranges::transform(presets, std::back_inserter(names), &Scaling::name);
+  throw InputError("--preprocess {}: no such file or preset; the presets are {}", name,
+                   fmt::join(names, ", "));
+}
+
+bool states_scaling(const Json& given) {
+  return given.contains("mean") || given.contains("std") || given.contains("divide_by");
+}
+
+Json read_preprocessing(const fs::path& file) try {
+  const Json document =
+      Json::parse(read_text(file), nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+  if (!document.is_object()) throw InputError("{}: not a JSON object", file.string());
+  Json given = Json::object();
+  for (const auto& [key, value] : document.items()) {
+    if (!value.is_null()) given[lower_case(one_line(key))] = value;
+  }
+  constexpr std::array their_keys{"image_mean", "do_normalize", "do_rescale", "image_processor_type",
+                                  "feature_extractor_type"};
+  if (std::ranges::any_of(their_keys, [&](const char* key) { return given.contains(key); }))
+    return from_hugging_face(given);
+  constexpr std::array keys{"preset", "layout", "channels", "divide_by", "mean",
+                            "std",    "size",   "crop",     "filter"};
+  for (const auto& [key, value] : given.items()) {
+    if (!contains(keys, key))
+      throw InputError("{}: unknown key '{}'; the keys are {}", file.string(), key, fmt::join(keys, ", "));
+  }
+  Json whole = given.contains("preset") ? preset_named(given.at("preset")) : Json::object();
+  whole.update(given);
+  return whole;
+} catch (const Json::exception& error) {
+  const std::string_view message = error.what();
+  throw InputError("{}: not valid as preprocessing: {}", file.string(),
+                   message.substr(message.find(' ') + 1));
+}
+
+Preprocessing::Preprocessing(const Json& given, const Anatomy& anatomy, const fs::path& model,
+                             const std::function<Image()>& example)
+    : rank(anatomy.input_shape.size()),
+      bicubic(word_at(given, "filter", {"bilinear", "bicubic"}) == "bicubic") {
+  const Shape& shape = anatomy.input_shape;
+  const auto is_depth = [&](std::size_t axis) { return rank == 4 && (shape[axis] == 1 || shape[axis] == 3); };
+  const std::string layout = word_at(given, "layout", {"nchw", "nhwc"});
+  // One file beside several models cannot overrule what a model's own shape says.
+  channels_last = is_depth(1) != is_depth(3)
+                      ? is_depth(3)
+                      : (layout.empty() ? rank == 4 && anatomy.transposes_input : layout == "nhwc");
+  const Shape image = declared_image(shape, channels_last, example);
+  if ((image[2] >= 0 && image[2] != 1 && image[2] != 3) || (rank == 2 && shape[1] < 4) ||
+      std::max(image[0], image[1]) > max_side) {
+    throw InputError(
+        "{}: not an image classifier: its input [{}] holds no grey or RGB image of up to {} pixels a side",
+        model.string(), fmt::join(shape, ", "), max_side);
+  }
+  channels = image[2] < 0 ? example().channels : static_cast<int>(image[2]);
+  std::vector<double> size = numbers_at(given, "size", {});
+  if (size.empty() && (image[0] < 0 || image[1] < 0)) {
+    const Image first = example();
+    const bool is_small = std::max(first.height, first.width) <= usual_side;
+    size = {static_cast<double>(is_small ? first.height : usual_side),
+            static_cast<double>(is_small ? first.width : usual_side)};
+  }
+  if (!size.empty() && (size.size() > 2 || std::ranges::min(size) < 1 || std::ranges::max(size) > max_side))
+    throw InputError("preprocessing: size must be a side, or a height and a width, from 1 to {}", max_side);
+  height = image[0] < 0 ? static_cast<int>(size.front()) : static_cast<int>(image[0]);
+  width = image[1] < 0 ? static_cast<int>(size.back()) : static_cast<int>(image[1]);
+  crop = numbers_at(given, "crop", {std::min(height, width) >= cropped_side ? usual_crop : 1}).front();
+  if (crop != 0 && (crop < 0.1 || crop > 1))
+    throw InputError("preprocessing: crop must be from 0.1 to 1, or 0 to stretch");
+  scaling =
+      states_scaling(given) ? scaling_in(given, channels) : presets_for(channels, anatomy.input_type).front();
+}
+
+Image Preprocessing::fit(Image image) const {
+  image = with_channels(std::move(image), std::min(image.channels, channels));
+  if (image.height != height || image.width != width) {
+    at::Tensor pixels = view_of(image).unsqueeze(0);
+    // Of a panorama, only the middle is worth enlarging.
+    for (const std::int64_t axis : {1, 2}) {
+      const std::int64_t most =
+          4 * pixels.size(3 - axis) * std::max(height / width, std::max(width / height, 1));
+      if (crop > 0 && pixels.size(axis) > most)
+        pixels = pixels.narrow(axis, (pixels.size(axis) - most) / 2, most);
+    }
+    const auto rows = static_cast<double>(pixels.size(1));
+    const auto columns = static_cast<double>(pixels.size(2));
+    const double scale =
+        crop > 0 ? std::max(std::floor(height / crop) / rows, std::floor(width / crop) / columns) : 0;
+    pixels = resized(
+        pixels.contiguous(), std::max<std::int64_t>(static_cast<std::int64_t>(rows * scale + 1e-6), height),
+        std::max<std::int64_t>(static_cast<std::int64_t>(columns * scale + 1e-6), width), bicubic)[0];
+    image = image_of(pixels.narrow(0, (pixels.size(0) - height) / 2, height)
+                         .narrow(1, (pixels.size(1) - width) / 2, width));
+  }
+  return with_channels(std::move(image), channels);
+}
+
+at::Tensor Preprocessing::apply(const at::Tensor& pixels) const {
+  at::Tensor x = pixels.to(at::kFloat);
+  if (x.size(3) > channels) x = (x * at::tensor({0.299, 0.587, 0.114}, x.options())).sum(3, true);
+  if (x.size(1) != height || x.size(2) != width) x = resized(x, height, width, bicubic);
+  x = x.expand({-1, -1, -1, channels});
+  if (scaling.bgr) x = x.flip(3);
+  // A whole row of each, since ATen vectorises only along the last axis.
+  const auto row = [&](const std::vector<double>& values) {
+    return at::tensor(values, x.options().requires_grad(std::nullopt)).expand({width, channels}).contiguous();
+  };
+  x = (x / scaling.divide_by - row(scaling.mean)) / row(scaling.deviation);
+  return (channels_last ? x : x.permute({0, 3, 1, 2})).reshape(input_shape(x.size(0)));
+}
+
+Shape Preprocessing::input_shape(std::int64_t images) const {
+  if (rank == 2) return {images, std::int64_t{height} * width * channels};
+  if (rank == 3) return {images, height, width};
+  return channels_last ? Shape{images, height, width, channels} : Shape{images, channels, height, width};
+}
+
+Json Preprocessing::to_json() const {
+  Json json = json_of(scaling);
+  if (channels == 1) json["channels"] = "grey";
+  json.update({{"layout", channels_last ? "NHWC" : "NCHW"},
+               {"size", {height, width}},
+               {"crop", crop},
+               {"filter", bicubic ? "bicubic" : "bilinear"}});
+  return json;
+}
+
+std::string Preprocessing::describe() const {
+  const auto text = [](const std::vector<double>& values) {
+    return values.size() == 1 ? fmt::format("{:g}", values[0])
+                              : fmt::format("[{:g}]", fmt::join(values, ", "));
+  };
+  std::string formula = scaling.divide_by == 1 ? "pixel" : fmt::format("pixel / {:g}", scaling.divide_by);
+  if (scaling.mean != std::vector{0.0}) formula += " - " + text(scaling.mean);
+  if (scaling.deviation != std::vector{1.0})
+    formula = fmt::format("({}) / {}", formula, text(scaling.deviation));
+  return fmt::format("{}×{} {}, {}, {}", width, height,
+                     channels == 1 ? "grey" : (scaling.bgr ? "BGR" : "RGB"), channels_last ? "NHWC" : "NCHW",
+                     formula);
+}
+
+}  // namespace jostle::model

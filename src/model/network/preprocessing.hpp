@@ -1,0 +1,59 @@
+// From an image of any size to a model's input. docs/models.md gives the JSON form.
+#pragma once
+
+#include "base/text.hpp"
+#include "model/data/image.hpp"
+#include "model/network/anatomy.hpp"
+
+namespace jostle::model {
+
+/// (pixel / divide_by - mean) / deviation, after the channels are put in order.
+struct Scaling {
+  double divide_by = 255;
+  /// One for all channels, or one for each.
+  std::vector<double> mean{0};
+  std::vector<double> deviation{1};
+  bool bgr = false;
+  /// Of a preset.
+  std::string name;
+};
+
+/// Those that suit a model's input, the commonest first.
+std::vector<Scaling> presets_for(int channels, Type input_type);
+
+/// Reads preprocessing.json or Hugging Face's preprocessor_config.json into the JSON form. Throws InputError.
+Json read_preprocessing(const fs::path& file);
+/// That of a preset. Throws InputError.
+Json preset_named(const std::string& name);
+/// Whether the JSON form says how values are scaled.
+bool states_scaling(const Json& given);
+
+struct Preprocessing {
+  /// Fills in what `given` leaves out from the model's input, and where that is open too from an `example` of
+  /// the data. Throws InputError.
+  Preprocessing(const Json& given, const Anatomy& anatomy, const fs::path& model,
+                const std::function<Image()>& example);
+
+  /// Resizes and crops, unless the image already has the model's size.
+  Image fit(Image image) const;
+  /// Float32 inputs for a batch of pixels [images, height, width, channels] of any type, size and device.
+  at::Tensor apply(const at::Tensor& pixels) const;
+  Shape input_shape(std::int64_t images) const;
+
+  Json to_json() const;
+  /// Such as "32×32 RGB, NCHW, (pixel / 255 - 0.5) / 0.5".
+  std::string describe() const;
+
+  int height = 0;
+  int width = 0;
+  int channels = 0;
+  bool channels_last = false;
+  /// Of the model's input. Below 4, the channel axis or all three are flattened away.
+  std::size_t rank;
+  /// The part of the shorter side that is kept, or 0 to stretch the whole image.
+  double crop;
+  bool bicubic;
+  Scaling scaling;
+};
+
+}  // namespace jostle::model

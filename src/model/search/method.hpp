@@ -1,0 +1,80 @@
+// The ways to search. docs/methods.md describes each.
+#pragma once
+
+#include "model/search/subject.hpp"
+
+namespace jostle::model {
+
+/// What a method works with.
+struct Search {
+  Workshop& shop;
+  Subject& subject;
+  /// What `mutate` is guided by.
+  std::string criterion;
+  /// The run's.
+  std::uint64_t random_seed;
+  /// The worst fault that each seed has shown. The fuzzer keeps it up.
+  std::vector<Fault> broken;
+  double broken_weight;
+  std::int64_t batch_size;
+
+  /// Whether to spend effort on the seed this time.
+  bool wants(std::int64_t seed, Random& random) const {
+    return broken[seed] == Fault::none || random.chance(broken_weight);
+  }
+};
+
+/// A mutant that was run.
+struct Attempt {
+  Mutant mutant;
+  Answer answer;
+  /// Whether it joined the corpus.
+  bool accepted = false;
+  /// Whether the models were right before its last step.
+  bool had_right_parent = true;
+};
+
+struct Progress {
+  std::vector<Attempt> attempts;
+  /// Tries that gave no valid mutant, or changed no pixel.
+  std::int64_t wasted = 0;
+  /// For `Method::restore`.
+  std::vector<Json> journal;
+};
+
+class Method {
+ public:
+  virtual ~Method() = default;
+
+  /// Makes and runs one batch of at most `most` tries. It may be of none. `turn` numbers the batch in the
+  /// run.
+  virtual Progress advance(std::int64_t turn, std::int64_t most) = 0;
+  virtual double coverage() const = 0;
+  /// What `coverage` is a value of.
+  virtual std::string coverage_name() const = 0;
+
+  /// What `restore` needs beside the journal.
+  virtual Json memory() const { return {}; }
+  virtual void restore(const Json& memory, const Json& journal) = 0;
+};
+
+struct MethodKind {
+  std::string name;
+  /// Sets the first model's taps before the seeds are run, and says what they are to record.
+  Detail (*observe)(const Workshop&, Classifier&, const std::string& criterion);
+  std::unique_ptr<Method> (*make)(Search&);
+};
+
+/// Throws InputError.
+const MethodKind& method_named(const std::string& name);
+
+/// What guides `mutate` in place of a criterion: nothing is accepted, everything, at random, or by margin.
+inline constexpr std::array<std::string_view, 4> controls{"none", "all", "random", "margin"};
+
+std::unique_ptr<Method> make_guided_mutation(Search& search);
+std::unique_ptr<Method> make_dlfuzz(Search& search);
+std::unique_ptr<Method> make_deepxplore(Search& search);
+std::unique_ptr<Method> make_pgd(Search& search);
+std::unique_ptr<Method> make_tensorfuzz(Search& search);
+
+}  // namespace jostle::model

@@ -1,0 +1,214 @@
+#include "model/search/subject.hpp"
+
+#include "model/data/text_table.hpp"
+#include "model/setup/accuracy.hpp"
+
+namespace jostle::model {
+namespace {
+
+constexpr float rounding_tolerance = 1e-4F;
+constexpr std::int64_t max_seed_bytes = 1 << 28;
+
+bool is_finite(std::span<const float> values) {
+  // Without an early exit, this vectorises.
+  std::uint32_t largest = 0;
+  for (const float value : values)
+    largest = std::max(largest, std::bit_cast<std::uint32_t>(value) & 0x7fffffffU);
+  return largest < std::bit_cast<std::uint32_t>(HUGE_VALF);
+}
+
+float best_other(std::span<const float> logits, std::int64_t excluded) {
+  float best = -HUGE_VALF;
+  for (std::int64_t i = 0; i < std::ssize(logits); ++i)
+    best = i != excluded ? std::max(best, logits[i]) : best;
+  return best;
+}
+
+std::string seed_id(const Image& image, std::int64_t label, const std::string& name,
+                    std::set<std::uint64_t>& taken) {
+  std::string slug = comparable(name).substr(0, 24);
+  std::ranges::replace(slug, ' ', '-');
+  std::erase_if(slug, [](unsigned char letter) {
+    return letter > 127 || (std::isalnum(letter) == 0 && letter != '-');
+  });
+  std::uint64_t hash = Random(hash_of(image), label).bits() >> 32;
+  // Data may hold an image twice.
+  while (!taken.insert(hash).second) hash = Random(hash).bits() >> 32;
+  return fmt::format("{}-{:08x}", slug.empty() || slug.starts_with('-') ? "class" : slug, hash);
+}
+
+Json describe(const Classifier& classifier) {
+  return {{"path", classifier.path().string()},
+          {"fingerprint", classifier.fingerprint()},
+          {"output", classifier.runtime().output()},
+          {"preprocessing", classifier.preprocessing.to_json()}};
+}
+
+}  // namespace
+
+std::string_view format_as(Fault fault) {
+  constexpr std::array names{"none", "misclassification", "disagreement", "non-finite"};
+  return names.at(static_cast<std::size_t>(fault));
+}
+
+Answer judge(const Passes& passes, std::int64_t row, std::int64_t label, float tolerance) {
+  Answer answer{.is_right = true};
+  bool is_clear = true;
+  bool is_wrong = false;
+  for (const Pass& pass : passes) {
+    const std::span<const float> logits = row_of(pass.logits, row);
+    const std::int64_t top = answer.classes.emplace_back(std::ranges::max_element(logits) - logits.begin());
+    const float least_lead = tolerance * std::max(std::abs(logits[top]), 1.0F);
+    const bool leads = logits[top] - best_other(logits, top) > least_lead;
+    if (&pass == &passes.front()) {
+      answer.margin = logits[label] - best_other(logits, label);
+      is_wrong = -answer.margin > least_lead;
+    }
+    is_clear &= leads;
+    answer.is_right &= leads && top == label;
+    if (!is_finite(logits) || (pass.neurons.defined() && !is_finite(row_of(pass.neurons, row))))
+      answer.fault = Fault::non_finite;
+  }
+  if (answer.fault == Fault::non_finite) {
+    answer.is_right = false;
+  } else if (passes.size() == 1) {
+    answer.fault = is_wrong ? Fault::misclassification : Fault::none;
+  } else if (is_clear && std::ranges::min(answer.classes) != std::ranges::max(answer.classes)) {
+    answer.fault = Fault::disagreement;
+  }
+  return answer;
+}
+
+Subject::Subject(Workshop& shop, const Json& settled, const std::function<Detail(Classifier&)>& observe)
+    : inputs(shop, settled.is_null() ? Json() : settled.at("models")[0].at("preprocessing")),
+      shop_(shop),
+      only_non_finite_(shop.tunables.choice("objective", {"all", "non-finite"}) != "all") {
+  // Shows at once if the data holds something else than pixels.
+  if (inputs.data->read_tensor(0).defined()) inputs.data->read(0);
+  const Detail detail = observe(model());
+  if (inputs.model.origin.empty())
+    calibrate(inputs.model, calibration_piece(shop, *inputs.data, model()), truth_of(inputs));
+  load_others(settled);
+  load_seeds(detail);
+  for (std::size_t index = 0; index < models(); ++index) facts["models"].push_back(describe(model(index)));
+  if (!settled.is_null() && settled.at("seeds_hash") != facts.at("seeds_hash"))
+    throw InputError("the data has changed since the run began, so the run cannot be resumed");
+}
+
+void Subject::load_others(const Json& settled) {
+  for (const std::string& path : shop_.options.value("against", std::vector<std::string>())) {
+    LoadedModel other =
+        settled.is_null()
+            ? load_model(shop_, ModelFile(path), [&] { return model().preprocessing.fit(inputs.example()); })
+            : load_model_as(shop_, path, settled.at("models")[models()].at("preprocessing"));
+    Classifier& classifier = *other.classifier;
+    if (classifier.classes() != model().classes())
+      throw InputError("--against {}: it has {} classes, and {} has {}", path, classifier.classes(),
+                       model().name(), model().classes());
+    if (other.origin.empty()) {
+      // A copy of the first model, such as a quantised one, must get the same inputs, whichever fit it a
+      // little better.
+      const Piece piece = calibration_piece(shop_, *inputs.data, model());
+      const at::Tensor first = run_cached(model(), piece.batch, Detail::logits).logits.argmax(1);
+      if (classifier.preprocessing.channels == model().preprocessing.channels)
+        classifier.preprocessing.scaling = model().preprocessing.scaling;
+      const at::Tensor agreement =
+          run_cached(classifier, piece.batch, Detail::logits).logits.argmax(1) == first;
+      if (agreement.to(at::kFloat).mean().item<double>() >= 0.85) other.origin = "as for " + model().name();
+      calibrate(other, piece,
+                [&](auto indices, auto predictions) { return inputs.labels->read(indices, predictions); });
+    }
+    others_.push_back(std::move(other));
+  }
+}
+
+void Subject::load_seeds(Detail detail) {
+  const Preprocessing& input = model().preprocessing;
+  const std::int64_t usual =
+      std::clamp<std::int64_t>(max_seed_bytes / (input.height * input.width * input.channels), 1, 1000);
+  std::vector<Sample> samples;
+  std::vector<Passes> pieces(models());
+  for_each_piece(shop_, *inputs.data, choose_balanced(*inputs.data, shop_.tunables.count("seeds", usual)),
+                 model(), [&](const Piece& piece) {
+                   for (std::size_t index = 0; index < models(); ++index)
+                     pieces[index].push_back(
+                         run_cached(model(index), piece.batch, index == 0 ? detail : Detail::logits));
+                   for (std::int64_t row = 0; row < piece.batch.size(0); ++row)
+                     samples.push_back({piece.indices[row], image_of(piece.batch[row])});
+                 });
+  if (samples.empty()) throw InputError("no image can be read. {}", inputs.data->notes.back());
+  Passes passes;
+  for (Passes& each : pieces) passes.push_back(Pass::join(std::exchange(each, {})));
+  std::vector<std::int64_t> indices;
+  std::ranges::transform(samples, std::back_inserter(indices), &Sample::index);
+  const LabelReader::Reading reading = inputs.labels->read(indices, predictions_of(passes.front().logits));
+  announce_accuracy(shop_, inputs, reading, std::ssize(samples));
+  for (const LoadedModel& other : others_) announce_model(shop_, other);
+  class_names = reading.names;
+
+  std::vector<std::int64_t> rows;
+  std::map<Fault, std::vector<std::string>> faulty;
+  std::set<std::uint64_t> hashes;
+  for (std::int64_t row = 0; row < std::ssize(samples); ++row) {
+    const std::int64_t label = reading.columns[row];
+    const Answer clean = judge(passes, row, label, rounding_tolerance);
+    std::string source = inputs.data->name_of(indices[row]);
+    faulty[clean.fault].push_back(source);
+    if (!clean.is_right) continue;
+    rows.push_back(row);
+    seeds.push_back({seed_id(samples[row].image, label, class_names[label], hashes), std::move(source),
+                     std::move(samples[row].image), label});
+  }
+  for (const auto& [fault, text] : {std::pair{Fault::disagreement, "The models already disagree on"},
+                                    {Fault::non_finite, "Warning: values are already not finite on"}}) {
+    if (!faulty[fault].empty())
+      shop_.say(fmt::format("{} {}, such as {}. Those are no seeds.", text,
+                            counted(std::ssize(faulty[fault]), "image"), faulty[fault].front()));
+  }
+  if (seeds.empty())
+    throw InputError(
+        "no image is classified correctly, so there is nothing to break; check the preprocessing and the "
+        "labels");
+  for (at::Tensor Pass::* part : {&Pass::logits, &Pass::features, &Pass::neurons}) {
+    if ((passes.front().*part).defined())
+      seed_pass.*part = (passes.front().*part).index_select(0, integer_list(rows));
+  }
+  facts = {{"seeds", seeds.size()},
+           {"seeds_hash", std::accumulate(hashes.begin(), hashes.end(), std::uint64_t{0})},
+           {"images", samples.size()},
+           {"accuracy", reading.labelled > 0 ? Json(static_cast<double>(reading.correct) /
+                                                    static_cast<double>(reading.labelled))
+                                             : Json()},
+           {"already_disagree", faulty[Fault::disagreement]},
+           {"class_names", class_names}};
+}
+
+Passes Subject::run(const at::Tensor& batch, const Query& query) const {
+  Passes passes;
+  for (std::size_t index = 0; index < models(); ++index)
+    passes.push_back(model(index).run(batch, index == 0 ? query : Query()));
+  return passes;
+}
+
+Passes Subject::confirm(const at::Tensor& batch, bool with_neurons) const {
+  Passes passes;
+  for (std::size_t index = 0; index < models(); ++index)
+    passes.push_back(model(index).confirm(batch, with_neurons && !model(index).taps().empty()));
+  return passes;
+}
+
+Answer Subject::answer(const Passes& passes, std::int64_t row, std::int64_t seed) const {
+  Answer result = judge(passes, row, seeds[seed].label, rounding_tolerance);
+  if (only_non_finite_ && result.fault != Fault::non_finite) result.fault = Fault::none;
+  if (result.fault != Fault::none && passes.front().features.defined())
+    result.features = passes.front().features[row];
+  return result;
+}
+
+at::Tensor batch_of(std::span<const Mutant> mutants) {
+  std::vector<const Image*> images;
+  for (const Mutant& mutant : mutants) images.push_back(&mutant.image);
+  return stack(images);
+}
+
+}  // namespace jostle::model

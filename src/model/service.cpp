@@ -1,0 +1,91 @@
+#include "model/service.hpp"
+
+#include <fmt/ranges.h>
+
+#include "model/criteria/criterion.hpp"
+#include "model/findings/naturalness.hpp"
+#include "model/findings/replay.hpp"
+#include "model/fuzzer.hpp"
+#include "model/setup/measure.hpp"
+
+namespace jostle::model {
+namespace {
+
+std::vector<fs::path> model_paths(const Json& options) {
+  std::vector<fs::path> paths = options.value("against", std::vector<fs::path>());
+  if (options.contains("model")) paths.insert(paths.begin(), options.at("model").get<fs::path>());
+  return paths;
+}
+
+class ModelService {
+ public:
+  explicit ModelService(Channel& main) : main_(main) {}
+
+  Message answer(const Message& message) {
+    const Json& request = message.header;
+    const std::string action = request.at("action");
+    if (action == "open") return {{{"reply", open(request.at("options"))}}};
+    if (action == "describe")
+      return {{{"tunables", describe_model_tunables()}, {"criteria", criterion_names()}}};
+    if (action == "support") {
+      fuzzer_ = std::make_unique<ModelFuzzer>(*shop_, request.at("support"));
+      mention_unread_keys();
+      return {{{"reply", fuzzer_->facts()}}};
+    }
+    if (action == "prepare") return {Json::object()};
+    if (action == "measure") {
+      const Json coverage = measure_coverage(*shop_);
+      mention_unread_keys();
+      return {{{"reply", coverage}}};
+    }
+    if (action == "naturalness")
+      return {{{"reply",
+                measure_naturalness(*shop_, path_from_json(request.at("path")), request.at("extractor"))}}};
+    if (action == "read-models") {
+      for (const fs::path& path : model_paths(shop_->options)) ModelFile{path};
+      return {Json::object()};
+    }
+    if (action == "check") return {replay_->run(path_from_json(request.at("path")))};
+    if (!fuzzer_) throw SystemError("'{}' was requested before 'support'", action);
+    return serve_fuzzer_request(*fuzzer_, message, main_);
+  }
+
+ private:
+  Json open(const Json& options) {
+    if (options.contains("runs-cases")) check_method(options);
+    shop_ = std::make_unique<Workshop>(
+        options, [this](const std::string& note) { send_reply(main_, {{{"note", note}}}); });
+    replay_ = std::make_unique<Replay>(*shop_);
+    std::vector<std::string> names;
+    std::string fingerprint;
+    for (const fs::path& path : model_paths(options)) {
+      names.push_back(path.filename());
+      fingerprint += fingerprint_of(path);
+    }
+    // A mistake here must not show only when the run is over.
+    if (options.contains("extractor") && options.contains("runs-cases"))
+      ModelFile(options.at("extractor").get<std::string>());
+    return {{"name", fmt::to_string(fmt::join(names, " against "))},
+            {"version", ""},
+            {"path", options.value("model", "")},
+            {"fingerprint", fingerprint}};
+  }
+
+  void mention_unread_keys() const {
+    for (const std::string& key : shop_->tunables.unread())
+      shop_->say(fmt::format("--set {} has no effect here.", key));
+  }
+
+  Channel& main_;
+  std::unique_ptr<Workshop> shop_;
+  std::unique_ptr<Replay> replay_;
+  std::unique_ptr<ModelFuzzer> fuzzer_;
+};
+
+}  // namespace
+
+Service make_service(Channel& main) {
+  return std::bind_front(&ModelService::answer, std::make_shared<ModelService>(main));
+}
+
+}  // namespace jostle::model

@@ -1,0 +1,77 @@
+#include "model/setup/accuracy.hpp"
+
+namespace jostle::model {
+namespace {
+
+constexpr double suspect_accuracy = 0.5;
+/// Below this, a preprocessing that was stated is held against the presets.
+constexpr double doubtful_accuracy = 0.85;
+constexpr double clear_lead = 0.08;
+constexpr std::size_t most_data_notes = 25;
+
+std::string warning_for(Workshop& shop, Inputs& inputs, double accuracy) {
+  Classifier& classifier = *inputs.model.classifier;
+  if (accuracy >= doubtful_accuracy) return "";
+  if (const Piece piece = calibration_piece(shop, *inputs.data, classifier);
+      piece.batch.scalar_type() == at::kByte) {
+    const Calibration best = best_preset(classifier, piece, truth_of(inputs));
+    const bool is_own = best.scaling.name == classifier.preprocessing.scaling.name;
+    const LabelReader::Reading own =
+        is_own
+            ? LabelReader::Reading()
+            : inputs.labels->read(piece.indices,
+                                  predictions_of(run_cached(classifier, piece.batch, Detail::logits).logits));
+    if (own.labelled > 0 &&
+        best.accuracy > static_cast<double>(own.correct) / static_cast<double>(own.labelled) + clear_lead) {
+      return fmt::format(
+          "Warning: the preprocessing is probably wrong. --preprocess {} gives an accuracy of about {:.0f}%.",
+          best.scaling.name, 100 * best.accuracy);
+    }
+  }
+  return accuracy >= suspect_accuracy ? ""
+                                      : "Warning: so low an accuracy suggests wrong preprocessing, or labels "
+                                        "in another order than the model's "
+                                        "classes. See --preprocess, --mean, --std and --classes.";
+}
+
+}  // namespace
+
+Truth truth_of(const Inputs& inputs) { return std::bind_front(&LabelReader::read, inputs.labels.get()); }
+
+void announce_model(const Workshop& shop, const LoadedModel& model) {
+  const Classifier& classifier = *model.classifier;
+  shop.say(fmt::format("Preprocessing for {}: {} ({}).", classifier.name(),
+                       classifier.preprocessing.describe(), model.origin));
+  if (!classifier.obstacle().empty())
+    shop.say(fmt::format("{} runs in ONNX Runtime, without gradients: {}.", classifier.name(),
+                         classifier.obstacle()));
+}
+
+void announce_accuracy(Workshop& shop, Inputs& inputs, const LabelReader::Reading& reading,
+                       std::int64_t images) {
+  const Dataset& data = *inputs.data;
+  const std::string drawn =
+      images + std::ssize(data.notes) < data.size() ? fmt::format(", drawn from {}", data.size()) : "";
+  if (reading.labelled == 0) {
+    shop.say(
+        fmt::format("Clean accuracy: unknown, since there are no labels. The model's own prediction is the "
+                    "label of each of {}{}.",
+                    counted(images, "image"), drawn));
+  } else {
+    const double accuracy = static_cast<double>(reading.correct) / static_cast<double>(reading.labelled);
+    shop.say(fmt::format("Clean accuracy: {:.1f}% ({} of {}{}).", 100 * accuracy, reading.correct,
+                         counted(reading.labelled, "image"), drawn));
+    if (const std::string warning = warning_for(shop, inputs, accuracy); !warning.empty()) shop.say(warning);
+    if (reading.labelled < images)
+      shop.say(fmt::format("Without a label: {}, for which the model's own prediction stands.",
+                           counted(images - reading.labelled, "image")));
+  }
+  announce_model(shop, inputs.model);
+  if (!reading.assumption.empty()) shop.say(reading.assumption);
+  for (const std::string& note : std::span(data.notes).first(std::min(data.notes.size(), most_data_notes)))
+    shop.say(note);
+  if (data.notes.size() > most_data_notes)
+    shop.say(fmt::format("Skipped {} more corrupt images.", data.notes.size() - most_data_notes));
+}
+
+}  // namespace jostle::model

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "model/setup/calibration.hpp"
+
+namespace jostle::model {
+
+/// The labels of `inputs` as a `Truth`.
+Truth truth_of(const Inputs& inputs);
+
+/// Says the clean accuracy, and then how the model and the data were read. Warns if the accuracy suggests
+/// wrong preprocessing. `images` were run, and `reading` is of those.
+void announce_accuracy(Workshop& shop, Inputs& inputs, const LabelReader::Reading& reading,
+                       std::int64_t images);
+
+/// Says how a model is run.
+void announce_model(const Workshop& shop, const LoadedModel& model);
+
+}  // namespace jostle::model

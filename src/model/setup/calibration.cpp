@@ -1,0 +1,93 @@
+#include "model/setup/calibration.hpp"
+
+#include "base/random.hpp"
+
+namespace jostle::model {
+namespace {
+
+/// Most presets are ruled out on this many images.
+constexpr std::int64_t first_round = 24;
+
+struct Candidate {
+  Scaling scaling;
+  at::Tensor logits;
+  double accuracy = 0;
+  double loss = 0;
+};
+
+void grade(Candidate& candidate, std::span<const std::int64_t> indices, const Truth& truth) {
+  const std::vector<std::int64_t> predictions = predictions_of(candidate.logits);
+  const LabelReader::Reading reading = truth(indices, predictions);
+  const at::Tensor surprise = -candidate.logits.log_softmax(1);
+  // Inputs that are too large make a model surer and hardly less accurate. Smoothing the labels tells against
+  // them.
+  constexpr double smoothing = 0.01;
+  candidate.loss = ((1 - smoothing) * surprise.gather(1, integer_list(reading.columns).unsqueeze(1)).mean() +
+                    smoothing * surprise.mean())
+                       .nan_to_num(HUGE_VAL)
+                       .item<double>();
+  if (reading.labelled > 0) {
+    candidate.accuracy = static_cast<double>(reading.correct) / static_cast<double>(reading.labelled);
+    return;
+  }
+  // Without labels: a model that is fed wrongly gives most images the same few classes.
+  const at::Tensor shares =
+      integer_list(predictions).bincount().to(at::kDouble) / static_cast<double>(predictions.size());
+  candidate.loss += shares.xlogy(shares).sum().item<double>();
+}
+
+}  // namespace
+
+Piece calibration_piece(Workshop& shop, Dataset& data, const Classifier& classifier) {
+  const std::int64_t count = classifier.has_large_images() ? 72 : piece_size;
+  Piece piece = read_piece(shop, data, choose_balanced(data, count), classifier);
+  if (!piece.batch.defined()) throw InputError("no image can be read. {}", data.notes.back());
+  const std::vector<std::int64_t> order = Random(0).permutation(std::ssize(piece.indices));
+  Piece shuffled{piece.batch.index_select(0, integer_list(order))};
+  for (const std::int64_t position : order) shuffled.indices.push_back(piece.indices[position]);
+  return shuffled;
+}
+
+Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth& truth) {
+  Scaling& scaling = classifier.preprocessing.scaling;
+  const Scaling own = scaling;
+  std::vector<Candidate> candidates;
+  for (const Scaling& preset :
+       presets_for(classifier.preprocessing.channels, classifier.anatomy().input_type))
+    candidates.push_back({preset, at::empty({0, classifier.classes()})});
+  for (const std::int64_t end : {std::min(first_round, piece.batch.size(0)), piece.batch.size(0)}) {
+    for (Candidate& candidate : candidates) {
+      if (candidate.logits.size(0) == end) continue;
+      scaling = candidate.scaling;
+      const at::Tensor more =
+          run_cached(classifier, piece.batch.slice(0, candidate.logits.size(0), end), Detail::logits).logits;
+      candidate.logits = at::cat({candidate.logits, more});
+      grade(candidate, std::span(piece.indices).first(end), truth);
+    }
+    // Chance alone moves an accuracy by about this much, so among the rest the loss decides.
+    const double best = std::ranges::max(candidates, {}, &Candidate::accuracy).accuracy;
+    const double slack = (end == piece.batch.size(0) ? 0.35 : 1) / std::sqrt(end);
+    std::erase_if(candidates, [&](const Candidate& candidate) { return candidate.accuracy < best - slack; });
+    std::ranges::stable_sort(candidates, {}, &Candidate::loss);
+    if (classifier.has_large_images()) candidates.resize(std::min<std::size_t>(candidates.size(), 3));
+  }
+  scaling = own;
+  return {candidates.front().scaling, candidates.front().accuracy};
+}
+
+void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth) {
+  if (!model.origin.empty()) return;
+  if (piece.batch.scalar_type() != at::kByte) {
+    model.origin = "not applied, since the data is already normalised";
+    return;
+  }
+  Classifier& classifier = *model.classifier;
+  const Calibration best = best_preset(classifier, piece, truth);
+  classifier.preprocessing.scaling = best.scaling;
+  const bool has_labels = truth(piece.indices, std::vector<std::int64_t>(piece.indices.size())).labelled > 0;
+  model.origin = fmt::format("the preset {}, {}", best.scaling.name,
+                             has_labels ? "chosen as the one that fits the labels best"
+                                        : "a guess without labels; --preprocess names another");
+}
+
+}  // namespace jostle::model

@@ -1,0 +1,27 @@
+// Finds how a model's inputs are scaled, when nothing says.
+#pragma once
+
+#include "model/setup/survey.hpp"
+
+namespace jostle::model {
+
+/// The right class for each of some images of a piece, from the first on, given the model's predictions.
+using Truth = std::function<LabelReader::Reading(std::span<const std::int64_t> indices,
+                                                 std::span<const std::int64_t> predictions)>;
+
+struct Calibration {
+  Scaling scaling;
+  /// On the images that it was tried on.
+  double accuracy;
+};
+
+/// A few images of the data in a fixed shuffle, for `best_preset`.
+Piece calibration_piece(Workshop& shop, Dataset& data, const Classifier& classifier);
+
+/// Tries the usual presets. The model's own scaling is left as it was.
+Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth& truth);
+
+/// Chooses the scaling if the model has no `origin` for it, and says how in that.
+void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth);
+
+}  // namespace jostle::model

@@ -1,0 +1,17 @@
+// The experiments that CAC needs, on a model in the interpreter.
+#pragma once
+
+#include "model/criteria/causal.hpp"
+#include "model/network/classifier.hpp"
+
+namespace jostle::model {
+
+/// For a model that observes all its layers: all of a short chain, and otherwise an early, a middle and the
+/// last.
+std::vector<std::int64_t> causal_layers(const Classifier& classifier);
+
+/// Links the layers that the model observes. `profile` gives the neurons of the profile at the model's taps.
+std::unique_ptr<Interventions> intervene_in(Classifier& classifier,
+                                            const std::function<at::Tensor()>& profile);
+
+}  // namespace jostle::model

@@ -1,0 +1,49 @@
+// From a job's options to a model and its data.
+#pragma once
+
+#include "model/data/classes.hpp"
+#include "model/network/classifier.hpp"
+#include "model/tunables.hpp"
+
+namespace jostle::model {
+
+/// What every task on a model works with.
+struct Workshop {
+  Workshop(Json given, std::function<void(const std::string&)> teller);
+
+  /// The command line as JSON.
+  Json options;
+  Tunables tunables;
+  Machine machine;
+  /// Tells the user one line at once.
+  std::function<void(const std::string&)> say;
+};
+
+struct LoadedModel {
+  std::unique_ptr<Classifier> classifier;
+  /// Where its scaling comes from, such as "from preprocessing.json". Empty if it is still to be chosen.
+  std::string origin;
+};
+
+/// Preprocessing comes from a file beside the model, and over that from the options, and otherwise from
+/// `fallback`. `example` gives an image if the model leaves its size open.
+LoadedModel load_model(Workshop& shop, ModelFile file, const std::function<Image()>& example,
+                       const Json& fallback = {});
+
+/// The same with the JSON form of a preprocessing that is already settled.
+LoadedModel load_model_as(Workshop& shop, const fs::path& path, const Json& preprocessing);
+
+/// The model of `--model` and the data of `--data`.
+struct Inputs {
+  /// `settled` is as for `load_model_as`, or null.
+  explicit Inputs(Workshop& shop, const Json& settled = {});
+
+  /// The first image that is not corrupt.
+  Image example() const;
+
+  std::unique_ptr<Dataset> data;
+  LoadedModel model;
+  std::unique_ptr<LabelReader> labels;
+};
+
+}  // namespace jostle::model

@@ -1,0 +1,168 @@
+#include "model/setup/measure.hpp"
+
+#include <fmt/ranges.h>
+
+#include "model/criteria/causal.hpp"
+#include "model/data/array_file.hpp"
+#include "model/setup/accuracy.hpp"
+#include "model/setup/profile.hpp"
+
+namespace jostle::model {
+namespace {
+
+constexpr std::int64_t usual_batch = 10;
+
+/// Commits rows in batches of one size, however they arrive.
+class Batcher {
+ public:
+  Batcher(std::string name, std::unique_ptr<Criterion> criterion, std::int64_t batch)
+      : name_(std::move(name)), criterion_(std::move(criterion)), batch_(batch) {}
+
+  void add(Rows rows) {
+    inputs_ += rows.size();
+    non_finite_ += rows.size() - finite_rows(rows).size();
+    if (waiting_.neurons.defined()) {
+      rows.neurons = at::cat({waiting_.neurons, rows.neurons});
+      rows.classes.insert(rows.classes.begin(), waiting_.classes.begin(), waiting_.classes.end());
+      if (rows.inputs.defined()) rows.inputs = at::cat({waiting_.inputs, rows.inputs});
+    }
+    const std::int64_t whole = rows.size() / batch_ * batch_;
+    for (std::int64_t first = 0; first < whole; first += batch_)
+      commit(rows.select(all_axes(first + batch_, first)));
+    waiting_ = rows.select(all_axes(rows.size(), whole));
+  }
+
+  Json finish() {
+    if (waiting_.neurons.defined() && waiting_.size() > 0) commit(waiting_);
+    return {{"criterion", name_}, {"value", criterion_->value()}, {"after_each_batch", counts_},
+            {"inputs", inputs_},  {"non_finite", non_finite_},    {"is_full", criterion_->is_full()}};
+  }
+
+ private:
+  void commit(const Rows& rows) {
+    criterion_->commit(rows);
+    counts_.push_back(name_ == "nlc" ? Json(criterion_->count()) : Json(std::llround(criterion_->count())));
+  }
+
+  std::string name_;
+  std::unique_ptr<Criterion> criterion_;
+  std::int64_t batch_;
+  Rows waiting_;
+  Json counts_ = Json::array();
+  std::int64_t inputs_ = 0;
+  std::int64_t non_finite_ = 0;
+};
+
+/// An .npz file of the arrays layer0, layer1 and so on, and perhaps class.
+class ActivationsFile {
+ public:
+  ActivationsFile(const fs::path& path, const Tunables& tunables) {
+    std::map<std::string, std::string> names;
+    for (const std::string& name : list_arrays(path)) names[lower_case(name)] = name;
+    const auto count =
+        std::ranges::count_if(names, [](const auto& entry) { return entry.first.starts_with("layer"); });
+    for (std::int64_t layer = 0; layer < std::max<std::int64_t>(count, 1); ++layer) {
+      if (!names.contains(fmt::format("layer{}", layer)))
+        throw InputError("{}: it has no array layer{}", path.string(), layer);
+    }
+    for (const std::int64_t layer : chosen_layers(tunables, count)) {
+      const ArrayFile& array =
+          layers_.emplace_back(open_array(path, names.at(fmt::format("layer{}", layer))));
+      if (array.shape().size() != 2 || contains(array.shape(), 0) || array.is_text() ||
+          array.size() != size())
+        throw InputError("{}: expected {} rows by some neurons, not the shape [{}]", array.name(),
+                         std::max<std::int64_t>(size(), 1), fmt::join(array.shape(), ", "));
+      sizes.push_back(array.shape()[1]);
+    }
+    if (!names.contains("class")) return;
+    const ArrayFile& array = classes_.emplace(open_array(path, names.at("class")));
+    if (array.size() != size() || c10::multiply_integers(array.shape()) != size() || array.is_text())
+      throw InputError("{}: expected a number for each of {} rows, not the shape [{}]", array.name(), size(),
+                       fmt::join(array.shape(), ", "));
+  }
+
+  std::int64_t size() const { return layers_.front().size(); }
+
+  Rows read(std::int64_t first, std::int64_t count) {
+    std::vector<at::Tensor> parts;
+    parts.reserve(layers_.size());
+    for (ArrayFile& layer : layers_) parts.push_back(layer.rows(first, count).to(at::kFloat));
+    Rows rows{at::cat(parts, 1)};
+    if (!classes_) return rows;
+    const at::Tensor classes = classes_->rows(first, count).to(at::kLong);
+    rows.classes.assign(classes.const_data_ptr<std::int64_t>(),
+                        classes.const_data_ptr<std::int64_t>() + count);
+    return rows;
+  }
+
+  Shape sizes;
+
+ private:
+  std::vector<ArrayFile> layers_;
+  std::optional<ArrayFile> classes_;
+};
+
+Json measure_file(Workshop& shop, const std::string& name, std::int64_t batch) {
+  ActivationsFile file(shop.options.at("activations").get<std::string>(), shop.tunables);
+  const auto profile = [&] {
+    if (!shop.options.contains("profile"))
+      throw InputError("{} needs the activations of training data; name them with --profile", name);
+    const std::string path = shop.options.at("profile");
+    ActivationsFile training(path, shop.tunables);
+    if (training.sizes != file.sizes)
+      throw InputError("{}: its layers have [{}] neurons, and those of --activations [{}]", path,
+                       fmt::join(training.sizes, ", "), fmt::join(file.sizes, ", "));
+    Rows rows = finite_rows(training.read(0, training.size()));
+    if (rows.size() == 0) throw InputError("{}: no row is finite", path);
+    return rows;
+  };
+  const auto no_model = []() -> std::unique_ptr<Interventions> {
+    throw InputError("cac intervenes in a model, so it needs MODEL and --data, not --activations");
+  };
+  std::vector<std::string> notes;
+  Batcher batcher(name,
+                  make_criterion(name, {file.sizes, shop.tunables, shop.machine.pool, profile, no_model,
+                                        false, false, notes}),
+                  batch);
+  std::ranges::for_each(notes, shop.say);
+  for (std::int64_t first = 0; first < file.size(); first += piece_size)
+    batcher.add(file.read(first, std::min(piece_size, file.size() - first)));
+  Json result = batcher.finish();
+  result["layers"] = file.sizes;
+  return result;
+}
+
+Json measure_model(Workshop& shop, const std::string& name, std::int64_t batch) {
+  Inputs inputs(shop);
+  Classifier& classifier = *inputs.model.classifier;
+  calibrate(inputs.model, calibration_piece(shop, *inputs.data, classifier), truth_of(inputs));
+  observe_layers(shop, classifier, name);
+  Batcher batcher(name, make_criterion_for(shop, inputs, name, Purpose::measuring), batch);
+  std::vector<std::int64_t> indices;
+  std::vector<std::int64_t> predictions;
+  for_each_piece(shop, *inputs.data, all_axes(inputs.data->size()), classifier, [&](const Piece& piece) {
+    const Rows rows = rows_of(run_in_batches(classifier, piece.batch, Detail::neurons), piece.batch);
+    indices.insert(indices.end(), piece.indices.begin(), piece.indices.end());
+    predictions.insert(predictions.end(), rows.classes.begin(), rows.classes.end());
+    batcher.add(rows);
+  });
+  const LabelReader::Reading reading = inputs.labels->read(indices, predictions);
+  announce_accuracy(shop, inputs, reading, std::ssize(indices));
+  Json result = batcher.finish();
+  result["layers"] = classifier.sizes();
+  if (reading.labelled > 0)
+    result["accuracy"] = static_cast<double>(reading.correct) / static_cast<double>(reading.labelled);
+  return result;
+}
+
+}  // namespace
+
+Json measure_coverage(Workshop& shop) {
+  const std::string name = shop.options.value("criterion", "nc");
+  require_criterion(name);
+  const std::int64_t batch = shop.options.value("batch", usual_batch);
+  return shop.options.contains("activations") ? measure_file(shop, name, batch)
+                                              : measure_model(shop, name, batch);
+}
+
+}  // namespace jostle::model

@@ -1,0 +1,121 @@
+#include "model/setup/profile.hpp"
+
+#include <fmt/ranges.h>
+
+#include "model/data/formats.hpp"
+#include "model/setup/interventions.hpp"
+
+namespace jostle::model {
+namespace {
+
+constexpr std::int64_t max_profile_bytes = 1 << 28;
+
+class Profiler {
+ public:
+  Profiler(Workshop& shop, Inputs& inputs, Purpose purpose)
+      : shop_(shop), inputs_(inputs), purpose_(purpose) {}
+
+  bool has_own_data() { return training() != nullptr; }
+
+  /// For the model's taps as they are now.
+  Rows run(const std::string& criterion) {
+    if (!has_own_data() && purpose_ == Purpose::measuring)
+      throw InputError("{} needs a profile of training data; name it with --profile", criterion);
+    Dataset& data = has_own_data() ? *training() : *inputs_.data;
+    Classifier& classifier = *inputs_.model.classifier;
+    const std::int64_t neurons = c10::sum_integers(classifier.sizes());
+    const std::int64_t usual =
+        std::clamp<std::int64_t>(max_profile_bytes / 4 / neurons, 1, criterion == "cac" ? 1000 : 10000);
+    const std::vector<std::int64_t> indices =
+        choose_balanced(data, shop_.tunables.count("profile_size", usual));
+    Rows rows{at::empty({std::ssize(indices), neurons})};
+    bool was_cached = true;
+    for_each_piece(shop_, data, indices, classifier, [&](const Piece& piece) {
+      const Rows more =
+          finite_rows(rows_of(run_cached(classifier, piece.batch, Detail::neurons, &was_cached), {}));
+      rows.neurons.narrow(0, std::ssize(rows.classes), more.size()).copy_(more.neurons);
+      rows.classes.insert(rows.classes.end(), more.classes.begin(), more.classes.end());
+    });
+    if (rows.classes.empty())
+      throw InputError("no input of the profile can be read and gives finite activations");
+    rows.neurons = rows.neurons.narrow(0, 0, std::ssize(rows.classes));
+    if (std::exchange(has_spoken_, true)) return rows;
+    shop_.say(fmt::format("Profile: {} of the {} images of {}{}.", rows.size(), data.size(),
+                          has_own_data() ? source_ : "the data itself, since there is no --profile",
+                          was_cached ? ", from the cache" : ""));
+    if (has_own_data()) std::ranges::for_each(data.notes, shop_.say);
+    return rows;
+  }
+
+ private:
+  Dataset* training() {
+    if (!source_.empty()) return training_.get();
+    const DataOptions options{.label_column = shop_.options.value("label-column", ""),
+                              .classes = inputs_.model.classifier->classes(),
+                              .part = Part::training};
+    const bool is_named = shop_.options.contains("profile");
+    const fs::path path = shop_.options.at(is_named ? "profile" : "data").get<std::string>();
+    training_ = is_named ? open_dataset(path, options) : open_training_part(path, options);
+    source_ = is_named ? path.string() : "the data's training part";
+    return training_.get();
+  }
+
+  Workshop& shop_;
+  Inputs& inputs_;
+  Purpose purpose_;
+  std::unique_ptr<Dataset> training_;
+  std::string source_;
+  bool has_spoken_ = false;
+};
+
+}  // namespace
+
+std::vector<std::int64_t> chosen_layers(const Tunables& tunables, std::int64_t count) {
+  std::set<std::int64_t> chosen;
+  for (const std::int64_t layer : tunables.counts("layers", -count, count - 1))
+    chosen.insert(layer < 0 ? layer + count : layer);
+  return chosen.empty() ? all_axes(count) : std::vector(chosen.begin(), chosen.end());
+}
+
+void observe_layers(const Workshop& shop, Classifier& classifier, const std::string& criterion) {
+  const std::vector<Tap>& all = classifier.anatomy().layers;
+  classifier.observe(all);
+  const bool picks = criterion == "cac" && !shop.tunables.has("layers");
+  const std::vector<std::int64_t> chosen =
+      picks ? causal_layers(classifier) : chosen_layers(shop.tunables, std::ssize(all));
+  std::vector<Tap> taps;
+  taps.reserve(chosen.size());
+  for (const std::int64_t layer : chosen) taps.push_back(all[layer]);
+  if (taps.size() < all.size()) classifier.observe(std::move(taps));
+}
+
+Rows rows_of(const Pass& pass, const at::Tensor& batch) {
+  return {pass.neurons, predictions_of(pass.logits), batch};
+}
+
+std::unique_ptr<Criterion> make_criterion_for(Workshop& shop, Inputs& inputs, const std::string& name,
+                                              Purpose purpose) {
+  Classifier& classifier = *inputs.model.classifier;
+  Profiler profiler(shop, inputs, purpose);
+  std::optional<Rows> profile;
+  std::vector<std::string> notes;
+  const CriterionSetup setup{
+      .sizes = classifier.sizes(),
+      .tunables = shop.tunables,
+      .pool = shop.machine.pool,
+      .profile = [&] { return profile ? *profile : profile.emplace(profiler.run(name)); },
+      .interventions = [&] { return intervene_in(classifier, [&] { return profiler.run(name).neurons; }); },
+      .has_large_images = classifier.has_large_images(),
+      .warms = purpose == Purpose::fuzzing && profiler.has_own_data(),
+      .notes = notes};
+  std::unique_ptr<Criterion> criterion = make_criterion(name, setup);
+  if (name == "cac") {
+    notes.push_back(
+        fmt::format("cac links layers of {} neurons, and runs a part of the model {} times for each input.",
+                    fmt::join(setup.sizes, ", "), setup.neurons() - setup.sizes.back()));
+  }
+  std::ranges::for_each(notes, shop.say);
+  return criterion;
+}
+
+}  // namespace jostle::model

@@ -1,0 +1,97 @@
+#include "model/setup/survey.hpp"
+
+#include <cstring>
+
+#include "base/cache.hpp"
+#include "base/clock.hpp"
+
+namespace jostle::model {
+namespace {
+
+constexpr std::int64_t cache_version = 1;
+constexpr double seconds_between_signs = 10;
+
+const std::map<std::string, at::Tensor Pass::*> cached_parts{
+    {"logits", &Pass::logits}, {"features", &Pass::features}, {"neurons", &Pass::neurons}};
+
+std::string_view bytes_of(const at::Tensor& contiguous) {
+  return {static_cast<const char*>(contiguous.const_data_ptr()), contiguous.nbytes()};
+}
+
+}  // namespace
+
+Piece read_piece(Workshop& shop, Dataset& data, std::span<const std::int64_t> indices,
+                 const Classifier& classifier) {
+  std::vector<at::Tensor> tensors;
+  for (const std::int64_t index : indices) {
+    if (const at::Tensor row = data.read_tensor(index); row.defined()) tensors.push_back(row);
+  }
+  if (!tensors.empty()) return {at::cat(tensors), {indices.begin(), indices.end()}};
+  const std::vector<Sample> samples = read_samples(
+      data, indices, [&](Image image) { return classifier.preprocessing.fit(std::move(image)); },
+      shop.machine.pool);
+  Piece piece;
+  std::vector<const Image*> images;
+  for (const Sample& sample : samples) {
+    piece.indices.push_back(sample.index);
+    images.push_back(&sample.image);
+  }
+  if (!images.empty()) piece.batch = stack(images);
+  return piece;
+}
+
+void for_each_piece(Workshop& shop, Dataset& data, std::span<const std::int64_t> indices,
+                    const Classifier& classifier, const std::function<void(const Piece&)>& visit) {
+  const Preprocessing& input = classifier.preprocessing;
+  const std::int64_t size = std::clamp<std::int64_t>((1 << 22) / (input.height * input.width), 1, piece_size);
+  Stopwatch silence;
+  for (std::int64_t first = 0; first < std::ssize(indices); first += size) {
+    if (silence.seconds() > seconds_between_signs) {
+      shop.say(fmt::format("Ran {} of {} images", first, indices.size()));
+      silence = {};
+    }
+    const Piece piece = read_piece(
+        shop, data, indices.subspan(first, std::min(size, std::ssize(indices) - first)), classifier);
+    if (piece.batch.defined()) visit(piece);
+  }
+}
+
+Pass run_in_batches(Classifier& classifier, const at::Tensor& batch, Detail detail) {
+  std::vector<Pass> passes;
+  for (const at::Tensor& part : batch.split(4 * classifier.batch_size()))
+    passes.push_back(classifier.run(part, {detail}));
+  return Pass::join(passes);
+}
+
+Pass run_cached(Classifier& classifier, const at::Tensor& batch, Detail detail, bool* was_cached) {
+  std::string recipe =
+      fmt::format("{} {} {} {} {}", classifier.fingerprint(), to_text(classifier.preprocessing.to_json()),
+                  classifier.obstacle(), classifier.runtime().version(), batch.size(0));
+  for (const Tap& tap : detail == Detail::logits ? std::span<const Tap>() : classifier.taps())
+    recipe += " " + tap.value;
+  const std::hash<std::string_view> hash;
+  const Json stored =
+      cached(fmt::format("activations/{:016x}{:016x}", hash(recipe), hash(bytes_of(batch.contiguous()))),
+             cache_version, [&] {
+               if (was_cached != nullptr) *was_cached = false;
+               const Pass pass = run_in_batches(classifier, batch, detail);
+               Json parts;
+               for (const auto& [name, part] : cached_parts) {
+                 if (!(pass.*part).defined()) continue;
+                 const std::string_view bytes = bytes_of(pass.*part);
+                 parts[name] = Json::binary({bytes.begin(), bytes.end()});
+               }
+               return parts;
+             });
+  Pass pass;
+  for (const auto& [name, contents] : stored.items()) {
+    const Json::binary_t& bytes = contents.get_binary();
+    at::Tensor& part =
+        pass.*cached_parts.at(name) = at::empty(
+            {batch.size(0), static_cast<std::int64_t>(bytes.size() / sizeof(float)) / batch.size(0)});
+    std::memcpy(part.data_ptr(), bytes.data(), part.nbytes());
+  }
+  return pass;
+}
+
+}  // namespace jostle::model

@@ -1,0 +1,32 @@
+// Runs a model over data, remembering the results in the cache folder by model, preprocessing and pixels.
+#pragma once
+
+#include "model/setup/loading.hpp"
+
+namespace jostle::model {
+
+/// How many images are decoded and cached together.
+inline constexpr std::int64_t piece_size = 256;
+
+struct Piece {
+  /// As `Classifier::run` takes it. Undefined if every image was corrupt.
+  at::Tensor batch;
+  std::vector<std::int64_t> indices;
+};
+
+/// Reads the rows at `indices`, fitted to the model.
+Piece read_piece(Workshop& shop, Dataset& data, std::span<const std::int64_t> indices,
+                 const Classifier& classifier);
+
+/// Calls `visit` with each piece of the data at `indices` that is not empty. If that takes long, it says how
+/// far it is.
+void for_each_piece(Workshop& shop, Dataset& data, std::span<const std::int64_t> indices,
+                    const Classifier& classifier, const std::function<void(const Piece&)>& visit);
+
+/// As `Classifier::run`, in batches of a size that suits the model.
+Pass run_in_batches(Classifier& classifier, const at::Tensor& batch, Detail detail);
+
+/// The same through the cache. `was_cached` is cleared if the model had to run.
+Pass run_cached(Classifier& classifier, const at::Tensor& batch, Detail detail, bool* was_cached = nullptr);
+
+}  // namespace jostle::model

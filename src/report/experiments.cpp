@@ -1,0 +1,133 @@
+#include "report/experiments.hpp"
+
+#include "campaign/defaults.hpp"
+#include "campaign/job.hpp"
+
+namespace jostle {
+namespace {
+
+/// What names an experiment before anything else.
+std::string approach_of(const Json& options) {
+  if (fuzzer_of(options) == "compiler") return options.value("strategy", "jostle");
+  const std::string method = options.value("method", default_model_method);
+  return options.value("name",
+                       method == "mutate"
+                           ? "mutate, " + options.value("criterion", std::string(default_model_criterion))
+                           : method);
+}
+
+/// The approach, and whatever else tells the experiment from the others.
+std::string name_of(const Experiment& experiment, const Experiments& all) {
+  const auto differs = [&](const Json::json_pointer& key) {
+    return std::ranges::any_of(all, [&](const Experiment& other) {
+      return other.setup.value(key, Json()) != experiment.setup.value(key, Json());
+    });
+  };
+  std::string name = experiment.setup.at("approach");
+  if (differs("/build"_json_pointer)) name += ", " + target_of(*experiment.repeats.front());
+  for (const auto& [key, value] : experiment.setup.value("set", std::map<std::string, std::string>())) {
+    if (differs("/set"_json_pointer / key)) name += fmt::format(", {}={}", key, value);
+  }
+  return one_line(name, 56);
+}
+
+}  // namespace
+
+std::string target_of(const History& run) {
+  return run.build.is_null()
+             ? "no target"
+             : one_line(fmt::format("{} {}", run.build.value("name", ""), run.build.value("version", "")));
+}
+
+Experiments group(const std::vector<History>& runs) {
+  Experiments experiments;
+  for (const History& run : runs) {
+    Json setup = run.options;
+    setup.erase("seed");
+    setup["approach"] = approach_of(run.options);
+    for (const char* key : {"strategy", "method", "criterion"}) setup.erase(key);
+    // A comparison names its runs. The repeats of one differ in what it measured for them, such as a rate.
+    if (setup.contains("name")) setup.erase("set");
+    setup["build"] = run.build.is_null() ? "" : run.build.value("fingerprint", "");
+    const auto same = std::ranges::find(experiments, setup, &Experiment::setup);
+    (same != experiments.end() ? *same : experiments.emplace_back("", setup)).repeats.push_back(&run);
+  }
+  std::map<std::string, int> uses;
+  for (Experiment& experiment : experiments) {
+    experiment.name = name_of(experiment, experiments);
+    if (const int count = ++uses[experiment.name]; count > 1) experiment.name += fmt::format(" ({})", count);
+  }
+  return experiments;
+}
+
+std::string spread_of(const Experiment& experiment, const Measure& measure, int decimals) {
+  std::vector<double> values;
+  values.reserve(experiment.repeats.size());
+  for (const History* run : experiment.repeats) values.push_back(measure(*run));
+  std::ranges::sort(values);
+  const auto text = [&](double value) {
+    return decimals == 0 ? with_separators(std::llround(value)) : fmt::format("{:.{}f}", value, decimals);
+  };
+  const std::string median = text((values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2);
+  return text(values.front()) == text(values.back())
+             ? median
+             : fmt::format("{} ({} to {})", median, text(values.front()), text(values.back()));
+}
+
+std::string note_on_repeats(const Experiments& experiments) {
+  const bool any =
+      std::ranges::any_of(experiments, [](const Experiment& each) { return each.repeats.size() > 1; });
+  return any ? "Medians of the repeats, with the lowest and the highest in brackets. In plots, a band spans "
+               "the same range."
+             : "";
+}
+
+std::vector<Series> series_of(const Experiments& experiments, bool over_time,
+                              const std::function<std::vector<Moment>(const History&)>& moments) {
+  const auto position = [&](const Moment& moment) {
+    return over_time ? moment.seconds : static_cast<double>(moment.attempts);
+  };
+  std::vector<Series> series;
+  for (const Experiment& experiment : experiments) {
+    series.push_back({experiment.name});
+    for (const History* run : experiment.repeats) {
+      Growth& growth = series.back().repeats.emplace_back();
+      growth.end = position({run->totals.attempts(), run->totals.seconds});
+      for (const Moment& moment : moments(*run))
+        growth.steps.push_back(std::min(position(moment), growth.end));
+      std::ranges::sort(growth.steps);
+    }
+  }
+  return series;
+}
+
+Section skipped_section(const Experiments& experiments) {
+  static const std::map<std::string, std::string> meanings{
+      {"unsupported", "the target lacks an operator, type or form"},
+      {"inconclusive", "the specification or rounding leaves the answer open"},
+      {"flaky", "a failure did not repeat in a fresh worker"},
+      {"unconfirmed", "ONNX Runtime did not show the fault that the interpreter did"},
+      {"no-mutant", "no valid mutant was drawn, or a step changed no pixel"},
+      {"internal", "Jostle itself failed on the case"}};
+  Section section{"Skipped cases", "", {{"Reason"}}};
+  std::set<std::string> reasons;
+  for (const Experiment& experiment : experiments) {
+    section.table.header.push_back(experiment.name);
+    for (const History* run : experiment.repeats) {
+      for (const auto& [reason, count] : run->totals.skipped) reasons.insert(reason);
+    }
+  }
+  for (const std::string& reason : reasons) {
+    std::vector<std::string>& row = section.table.rows.emplace_back(1, reason);
+    section.introduction +=
+        meanings.contains(reason) ? fmt::format("“{}”: {}. ", reason, meanings.at(reason)) : "";
+    for (const Experiment& experiment : experiments)
+      row.push_back(spread_of(experiment, [&](const History& run) {
+        return run.totals.skipped.contains(reason) ? run.totals.skipped.at(reason) : 0;
+      }));
+  }
+  if (reasons.empty()) section.introduction = "None.";
+  return section;
+}
+
+}  // namespace jostle

@@ -1,0 +1,34 @@
+// Runs that differ only in their seed are repeats of one experiment.
+#pragma once
+
+#include "campaign/history.hpp"
+#include "report/growth_plot.hpp"
+#include "report/page.hpp"
+
+namespace jostle {
+
+struct Experiment {
+  std::string name;
+  /// What its runs have in common.
+  Json setup;
+  std::vector<const History*> repeats;
+};
+using Experiments = std::vector<Experiment>;
+
+Experiments group(const std::vector<History>& runs);
+
+std::string target_of(const History& run);
+
+using Measure = std::function<double(const History&)>;
+/// The median over the repeats, with the range if they differ.
+std::string spread_of(const Experiment& experiment, const Measure& measure, int decimals = 0);
+/// Explains that, or is empty if nothing was repeated.
+std::string note_on_repeats(const Experiments& experiments);
+
+/// How many of the `moments` of each run have passed, over time or over cases.
+std::vector<Series> series_of(const Experiments& experiments, bool over_time,
+                              const std::function<std::vector<Moment>(const History&)>& moments);
+
+Section skipped_section(const Experiments& experiments);
+
+}  // namespace jostle

@@ -1,0 +1,59 @@
+#include "runtime/installation.hpp"
+
+#include <fstream>
+
+#include "base/build_info.hpp"
+#include "base/random.hpp"
+#include "runtime/worker.hpp"
+
+namespace jostle {
+namespace {
+
+std::string adapter(std::string_view name) { return program_folder() / "adapters" / name; }
+
+Installation native_installation(const fs::path& library) {
+  return {library, {program_folder() / "jostle-onnxruntime-worker", library}};
+}
+
+Installation installation_in(const std::string& python) {
+  const fs::path package = Worker({python, "-B", adapter("locate_onnxruntime.py")}, {})
+                               .greeting()
+                               .at("package")
+                               .get<std::string>();
+  if (package.empty()) throw InputError("it has no onnxruntime package");
+  fs::path extension = package / "__init__.py";
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(package / "capi", error)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with("libonnxruntime.so")) return native_installation(entry.path());
+    if (name.starts_with("onnxruntime_pybind11_state")) extension = entry.path();
+  }
+  return {extension, {python, "-B", adapter("onnxruntime_adapter.py")}};
+}
+
+}  // namespace
+
+void with_installation(const OnnxRuntimeOptions& options,
+                       const std::function<void(const Installation&)>& start) {
+  const std::string named = options.binary.empty() ? options.python : options.binary;
+  try {
+    start(options.binary.empty() ? installation_in(named.empty() ? bundled_python : named)
+                                 : native_installation(fs::absolute(named)));
+  } catch (const std::exception& error) {
+    if (named.empty()) throw SystemError("the bundled ONNX Runtime does not start: {}", error.what());
+    const std::string_view cause = error.what();
+    throw InputError("{}{}", cause.starts_with(named) ? "" : named + ": ", cause);
+  }
+}
+
+std::string fingerprint_of(const fs::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string chunk(1 << 20, '\0');
+  std::uint64_t hash = 0;
+  while (stream.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
+    hash = Random(hash, stable_hash(std::string_view(chunk).substr(0, stream.gcount()))).bits();
+  }
+  return fmt::format("{:016x}", hash);
+}
+
+}  // namespace jostle

@@ -1,0 +1,23 @@
+// Finds the ONNX Runtime that the user named, or the bundled one.
+#pragma once
+
+#include "base/files.hpp"
+#include "runtime/onnxruntime.hpp"
+
+namespace jostle {
+
+struct Installation {
+  /// The file that holds ONNX Runtime's code.
+  fs::path library;
+  std::vector<std::string> worker_command;
+};
+
+/// Calls `start` with the installation. Any failure becomes an InputError if the user named the build, and a
+/// SystemError if it is the bundled one.
+void with_installation(const OnnxRuntimeOptions& options,
+                       const std::function<void(const Installation&)>& start);
+
+/// A hash of the file's contents.
+std::string fingerprint_of(const fs::path& file);
+
+}  // namespace jostle

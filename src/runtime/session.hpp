@@ -1,0 +1,29 @@
+#pragma once
+
+#include "runtime/installation.hpp"
+#include "runtime/worker.hpp"
+
+namespace jostle {
+
+/// A model that stays loaded in a worker of ONNX Runtime, with its optimisations on.
+class Session {
+ public:
+  /// Throws Invalid if ONNX Runtime refuses the serialised `model`, which has one input.
+  Session(const Installation& installation, const OnnxRuntimeOptions& options, std::string model);
+
+  const std::string& version() const { return version_; }
+  /// One run for each input, with the outputs of each in order. Tensors are at their declared types. Throws
+  /// Invalid if a run fails.
+  std::vector<std::vector<at::Tensor>> run(std::span<const at::Tensor> inputs);
+
+ private:
+  Message ask(const Message& request);
+
+  Worker worker_;
+  std::string version_;
+};
+
+/// The ATen type that is laid out like `type`.
+at::ScalarType layout_of(Type type);
+
+}  // namespace jostle
