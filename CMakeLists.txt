@@ -49,10 +49,7 @@ target_include_directories(jostle_base PUBLIC ${CMAKE_BINARY_DIR}/generated)
 
 jostle_program(jostle PCH cli_pch SOURCES src/cli/main.cpp LINKS jostle_cli)
 jostle_program(jostle-job PCH tensor_pch SOURCES src/cli/job_main.cpp LINKS jostle_compiler jostle_model)
-if(mimalloc_FOUND AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize")
-  target_sources(jostle-job PRIVATE src/cli/job_allocator.cpp)
-  target_link_libraries(jostle-job PRIVATE mimalloc)
-endif()
+jostle_use_job_allocator(jostle-job)
 
 add_library(jostle_worker STATIC workers/onnxruntime/runtime.cpp workers/onnxruntime/crash_trace.cpp
   workers/onnxruntime/breakpoints.cpp)

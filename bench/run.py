@@ -5,7 +5,13 @@ import tempfile
 from pathlib import Path
 
 import ablation
+import criteria
+import footprint
+import gradients
+import guidance
+import loop
 import memory
+import methods
 import reach
 import sharpness
 import speed
@@ -18,6 +24,13 @@ BENCHMARKS = {
     "memory": memory.run,
     "reach": reach.run,
     "ablation": ablation.run,
+    "loop": loop.run,
+    "criteria": criteria.run,
+    "footprint": footprint.run,
+    "methods": methods.run,
+    "gradients": gradients.run,
+    "cifar": guidance.run_cifar,
+    "imagenet": guidance.run_imagenet,
 }
 
 if __name__ == "__main__":

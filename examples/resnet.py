@@ -74,7 +74,9 @@ def download(name: str) -> tuple[ResNet, list[Path]]:
     from safetensors.torch import load_file
 
     network = ResNet(load_file(hf_hub_download(name, "model.safetensors")))
-    return network, [Path(hf_hub_download(name, file)) for file in ("config.json", "preprocessor_config.json")]
+    return network, [
+        Path(hf_hub_download(name, file)) for file in ("config.json", "preprocessor_config.json")
+    ]
 
 
 def export(name: str, folder: Path) -> Path:

@@ -150,7 +150,9 @@ class Campaign {
         slot.deposited = reply->header.contains("deposit") ? attached_files(*reply) : Files();
         if (!slot.deposited.empty()) continue;
         deaths_in_a_row_ = 0;
-        store_.record(shard, to_case_report(*reply));
+        const CaseReport report = to_case_report(*reply);
+        store_.record(shard, report);
+        if (report.is_last) case_limit_ = shard.next;
         if (shard.next == end_of(shard)) slot.shard.reset();
       } catch (const JobDied& death) {
         skip_fatal_case(slot, shard, death.what());

@@ -37,6 +37,7 @@ Message to_message(const CaseReport& report) {
     message.header["finding"] = {{"kind", report.finding->kind}, {"title", report.finding->title}};
   attach_files(message, report.finding ? report.finding->files : report.saved_case);
   if (report.cases != 1) message.header["cases"] = report.cases;
+  if (report.is_last) message.header["is_last"] = true;
   if (report.improves) message.header["improves"] = true;
   if (!report.measures.is_null()) message.header["measures"] = report.measures;
   if (!report.journal.empty()) message.header["journal"] = report.journal;
@@ -57,6 +58,7 @@ CaseReport to_case_report(const Message& message) {
     report.saved_case = attached_files(message);
   }
   report.cases = header.value("cases", report.cases);
+  report.is_last = header.value("is_last", false);
   report.improves = header.value("improves", false);
   report.measures = header.value("measures", Json());
   report.journal = header.value("journal", report.journal);
@@ -85,7 +87,7 @@ Message serve_fuzzer_request(Fuzzer& fuzzer, const Message& request, Channel& ma
     const CaseReport report = fuzzer.run_cases(index, end, supervisor);
     Message reply = to_message(report);
     index += report.cases;
-    if (index >= end) return reply;
+    if (index >= end || report.is_last) return reply;
     send_reply(main, std::move(reply));
   }
 }

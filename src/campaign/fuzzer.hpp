@@ -31,6 +31,8 @@ struct CaseReport {
   Json corpus_note;
 
   std::int64_t cases = 1;
+  /// Whether the fuzzer has nothing more to try, which ends the run.
+  bool is_last = false;
   /// Whether `finding` replaces the one that the run has.
   bool improves = false;
   /// The fuzzer's own running figures, if they have changed. The run keeps the latest, and a timeline of

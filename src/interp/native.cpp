@@ -15,6 +15,12 @@ void widen(Tensor& value) {
   if (value.data.defined()) value.data = value.data.to(at::kCPU, storage_of(value.type)).contiguous();
 }
 
+/// Whether no other tensor shares the float's elements, and none of them stands for several.
+bool is_spare(const at::Tensor& x) {
+  return x.is_floating_point() && x.use_count() == 1 && x.storage().use_count() == 1 &&
+         x.is_non_overlapping_and_dense();
+}
+
 /// Whether the operator gives the right result for integers that are held as floats.
 bool takes_quantized(const Operator& op) {
   return op.rounding == Rounding::moved || op.name == "DequantizeLinear" || op.name == "Cast" ||
@@ -103,6 +109,13 @@ std::vector<Tensor> NativeProgram::evaluate(const Step& step, std::vector<Tensor
         operand.data.defined() && !is_float(operand.type) && operand.data.is_floating_point();
     if (is_quantized && !takes_quantized(*step.op)) widen(operand);
   }
+  call.may_overwrite =
+      call.has(0) && is_spare(call[0]) && std::ranges::none_of(call.operands, [](const Tensor& operand) {
+        return operand.data.defined() && operand.data.requires_grad();
+      });
+  const bool has_weights =
+      step.inputs.size() > 1 && step.inputs[1] != omitted && slots_[step.inputs[1]].constant.defined();
+  if (has_weights && (step.outputs.empty() || step.packed.defined())) call.packed = &step.packed;
   const Results results = [&] {
     try {
       if (!step.wide) return step.op->evaluate(call);
@@ -111,7 +124,7 @@ std::vector<Tensor> NativeProgram::evaluate(const Step& step, std::vector<Tensor
       // reference's.
     }
     std::ranges::for_each(call.operands, widen);
-    call.native = false;
+    call.native = call.may_overwrite = false;
     Results wide = step.op->evaluate(call);
     step.wide = true;
     return wide;
@@ -166,7 +179,7 @@ NativeProgram::Route NativeProgram::route(const Names& inputs, const Names& outp
 void NativeProgram::run(const Route& route, std::span<const at::Tensor> inputs, const Watch& watch) const {
   std::vector<at::Tensor> values(slots_.size());
   const auto define = [&](std::size_t slot, const at::Tensor& data) {
-    if (slot == omitted || values[slot].defined()) return;
+    if (slot == omitted) return;
     values[slot] = data;
     for (auto [each, end] = route.outputs_.equal_range(slot); each != end; ++each) watch(each->second, data);
   };
@@ -184,8 +197,12 @@ void NativeProgram::run(const Route& route, std::span<const at::Tensor> inputs, 
       if (slot != omitted)
         operand = {slots_[slot].type, values[slot].defined() ? values[slot] : slots_[slot].constant};
     }
+    // Releasing these first lets the operator see that it holds the last reference.
+    for (const std::size_t slot : stop.released) values[slot].reset();
     const std::vector<Tensor> results = evaluate(step, std::move(operands));
-    for (std::size_t i = 0; i < results.size(); ++i) define(step.outputs[i], results[i].data);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (!contains(route.inputs_, step.outputs[i])) define(step.outputs[i], results[i].data);
+    }
     for (const std::size_t slot : stop.released) values[slot].reset();
   }
 }

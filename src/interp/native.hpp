@@ -68,6 +68,8 @@ class NativeProgram {
     std::vector<std::size_t> outputs;
     /// Set once it is seen to need plain loops.
     mutable std::atomic<bool> wide = false;
+    /// For `Call::packed`.
+    mutable at::Tensor packed;
   };
 
   std::size_t slot_of(const std::string& name) const;

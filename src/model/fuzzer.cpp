@@ -126,6 +126,7 @@ void ModelFuzzer::advance(std::int64_t most) {
                            : std::move(report));
   if (progress.wasted > 0) reports_.push_back({.skipped = "no-mutant", .cases = progress.wasted});
   if (sound + investigation.candidates > 0) reports_.push_back({.cases = sound + investigation.candidates});
+  if (progress.is_over) reports_.push_back({.cases = 0, .is_last = true});
   if (reports_.empty()) return;
   Json& measures = reports_.front().measures = tally_.to_json(subject_.model().classes());
   measures.update({{"coverage", method_->coverage()}, {"turn", turn_}, {"memory", method_->memory()}});

@@ -51,6 +51,7 @@ constexpr auto keys = std::to_array<Key>({
     {"strategies", "3", "dlfuzz: 1 often covered, 2 rarely, 3 large weights, 4 near the threshold, or 0"},
     {"neurons", "5|10", "dlfuzz: neurons in the objective"},
     {"steps", "5|3", "dlfuzz: steps from one queued input; deepxplore: 50; pgd: 20"},
+    {"laps", "", "dlfuzz, deepxplore, pgd: end the run after taking the seeds this often"},
     {"step_size", "5.1|0.5", "dlfuzz: in pixel values; deepxplore: 10; pgd: a quarter of linf"},
     {"max_distance", "0.02", "dlfuzz: the relative L2 distance below which an input is queued"},
     {"constraint", "light", "deepxplore: light, occlusion or blackout"},

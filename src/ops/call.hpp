@@ -23,6 +23,11 @@ struct Call {
   /// Whether this is the native mode, in which speed counts and nothing is left open. An operator may then
   /// call a tuned kernel in place of its plain formula.
   bool native = false;
+  /// In that mode, whether nothing else will read the first operand, so that the result may take its place.
+  bool may_overwrite = false;
+  /// In that mode, if the second operand is a constant: room to keep it in a kernel's own layout. Only the
+  /// first evaluation of a node may fill it.
+  at::Tensor* packed = nullptr;
 
   bool has(std::size_t index) const { return index < operands.size() && operands[index].data.defined(); }
   /// Throws Invalid if it is omitted.

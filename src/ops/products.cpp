@@ -1,8 +1,30 @@
 #include "ops/products.hpp"
 
 #include <ATen/ExpandUtils.h>
+#include <ATen/core/dispatch/Dispatcher.h>
 
 namespace jostle {
+namespace {
+
+/// oneDNN's convolution on weights that are already in its layout. `at::convolution` lays them out anew in
+/// every call, which for a few images costs as much as the products. This has no gradient.
+at::Tensor convolve_packed(const at::Tensor& x, const at::Tensor& weights, const at::Tensor& bias,
+                           const Shape& padding, const Shape& stride, const Shape& dilation,
+                           std::int64_t groups, at::Tensor& packed) {
+  const auto call = [](const char* name, std::vector<c10::IValue> arguments) {
+    c10::Dispatcher::singleton().findSchemaOrThrow(name, "").callBoxed(arguments);
+    return arguments.front().toTensor();
+  };
+  if (!packed.defined())
+    packed =
+        call("mkldnn::_reorder_convolution_weight", {weights.contiguous(at::MemoryFormat::ChannelsLast),
+                                                     padding, stride, dilation, groups, x.sizes().vec()});
+  return call("mkldnn::_convolution_pointwise",
+              {x, packed, bias.defined() ? c10::IValue(bias) : c10::IValue(), padding, stride, dilation,
+               groups, "none", c10::List<std::optional<at::Scalar>>(), c10::IValue()});
+}
+
+}  // namespace
 
 void check_product(const Call& call, const at::Tensor& a, const at::Tensor& b) {
   require(a.dim() > 0 && b.dim() > 0, "a scalar is no matrix");
@@ -57,8 +79,15 @@ at::Tensor convolve(const Call& call, const at::Tensor& x, const at::Tensor& wei
   const bool kernel_pads = call.native && is_symmetric(window);
   at::Tensor padded = kernel_pads ? x : pad_last_axes(x, begin, column(window, &WindowAxis::pad_end), 0);
   if (call.native && x.dim() == 4) padded = padded.contiguous(at::MemoryFormat::ChannelsLast);
-  return at::convolution(padded, weights, bias, column(window, &WindowAxis::stride),
-                         kernel_pads ? begin : none, column(window, &WindowAxis::dilation), false, none,
+  const Shape& padding = kernel_pads ? begin : none;
+  const Shape stride = column(window, &WindowAxis::stride);
+  const Shape dilation = column(window, &WindowAxis::dilation);
+  const bool packs = call.native && call.packed != nullptr && x.dim() == 4 && x.is_cpu() &&
+                     x.scalar_type() == at::kFloat && x.numel() > 0 && !x.requires_grad() && at::hasMKLDNN();
+  if (packs)
+    return convolve_packed(padded, weights, bias, padding, stride, dilation, call.integer("group"),
+                           *call.packed);
+  return at::convolution(padded, weights, bias, stride, padding, dilation, false, none,
                          call.integer("group"));
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/errors.hpp"
 #include "base/random.hpp"
+#include "base/thread_pool.hpp"
 #include "process/child.hpp"
 #include "properties.hpp"
 
@@ -66,6 +67,22 @@ TEST(Child, SaysHowItEnded) {
   EXPECT_EQ(death_of("sleep 60", {0.05, 1000}).cause, Death::Cause::time_limit);
   EXPECT_EQ(death_of("sleep 60", {60, 0.001}).cause, Death::Cause::memory_limit);
   EXPECT_THROW(Child({"/no/such/program"}), SystemError);
+}
+
+TEST(ThreadPool, RunsEachIndexOnceAndThrowsTheFirstError) {
+  ThreadPool pool(3);
+  std::vector<int> runs(200);
+  for (int round = 0; round < 50; ++round)
+    pool.for_each(100, [&](std::int64_t i) { pool.for_each(2, [&](std::int64_t j) { ++runs[2 * i + j]; }); });
+  EXPECT_EQ(runs, std::vector(200, 50));
+  try {
+    pool.for_each(100, [](std::int64_t i) {
+      if (i % 10 == 7) throw InputError("{}", i);
+    });
+    FAIL();
+  } catch (const InputError& error) {
+    EXPECT_STREQ(error.what(), "7");
+  }
 }
 
 }  // namespace

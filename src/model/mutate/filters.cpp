@@ -119,23 +119,25 @@ Image gaussian_blur(const Image& image, int size) {
 Image median_blur(const Image& image, int size) {
   const Image source = bordered(image, size / 2, nearest);
   Image result(image.height, image.width, image.channels);
-  const int length = image.width * image.channels;
-  std::vector<std::uint8_t> at_least(length);
-  for (int y = 0; y < image.height; ++y) {
-    // The median's bits from the top: each stays set if most of the window is at least that large. This way a
-    // whole row is done in vector steps.
-    std::uint8_t* median = result.at(y, 0);
-    for (int bit = 128; bit > 0; bit /= 2) {
-      std::ranges::fill(at_least, 0);
-      std::uint8_t* counts = at_least.data();
-      for (int tap = 0; tap < size * size; ++tap) {
-        const std::uint8_t* values = source.at(y + tap / size, tap % size);
-        for (int i = 0; i < length; ++i)
-          counts[i] += values[i] >= static_cast<std::uint8_t>(median[i] | bit) ? 1 : 0;
-      }
-      for (int i = 0; i < length; ++i) median[i] |= 2 * counts[i] > size * size ? bit : 0;
+  // The median's bits from the top: each stays set if most of the window is at least that large. Taking the
+  // rows as one list, with their borders, lets that go in long vector steps.
+  const std::size_t stride = static_cast<std::size_t>(source.width) * source.channels;
+  const std::size_t row_length = static_cast<std::size_t>(image.width) * image.channels;
+  const std::size_t length = (image.height - 1) * stride + row_length;
+  std::vector<std::uint8_t> buffer(2 * length);
+  std::uint8_t* median = buffer.data();
+  std::uint8_t* counts = median + length;
+  const auto half = static_cast<std::uint8_t>(size * size / 2);
+  for (std::uint8_t bit = 128; bit > 0; bit /= 2) {
+    std::fill_n(counts, length, 0);
+    for (int tap = 0; tap < size * size; ++tap) {
+      const std::uint8_t* values = source.at(tap / size, tap % size);
+      for (std::size_t i = 0; i < length; ++i)
+        counts[i] += values[i] >= static_cast<std::uint8_t>(median[i] | bit) ? 1 : 0;
     }
+    for (std::size_t i = 0; i < length; ++i) median[i] |= counts[i] > half ? bit : 0;
   }
+  for (int y = 0; y < image.height; ++y) std::copy_n(median + y * stride, row_length, result.at(y, 0));
   return result;
 }
 

@@ -50,7 +50,8 @@ const NativeEngine& Classifier::interpreter(std::string_view purpose) const {
 
 std::int64_t Classifier::batch_size() const {
   const std::int64_t chunk = native_ ? std::max<std::int64_t>(native_->chunk(), 4) : 8;
-  return machine_.device.is_cpu() ? chunk * std::max(machine_.pool.size(), 2) : chunk;
+  // Two turns for each thread, so that the faults of one batch are enough to shrink side by side.
+  return machine_.device.is_cpu() ? 2 * chunk * std::max(machine_.pool.size(), 2) : chunk;
 }
 
 void Classifier::observe(std::vector<Tap> taps) {

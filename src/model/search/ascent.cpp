@@ -42,6 +42,7 @@ std::vector<std::int64_t> NeuronCounts::uncovered() const {
 Ascent::Ascent(Search& given, std::size_t models, double threshold, std::int64_t steps)
     : search(given),
       most_steps_(search.shop.tunables.count("steps", steps)),
+      laps_(search.shop.tunables.count("laps", INT64_MAX)),
       walkers_(std::min(search.batch_size, std::ssize(search.subject.seeds))),
       order_(Random(search.random_seed).permutation(std::ssize(search.subject.seeds))) {
   for (std::size_t index = 0; index < models; ++index) {
@@ -57,6 +58,7 @@ void Ascent::set_out(Walker& walker) {
   Random random(~search.random_seed, begun_);
   std::int64_t seed = 0;
   do {
+    if (cursor_ / std::ssize(order_) >= laps_) return;
     seed = order_[cursor_++ % std::ssize(order_)];
   } while (!search.wants(seed, random));
   const Image& image = search.subject.seeds[seed].image;
@@ -82,12 +84,15 @@ Weights Ascent::objective(std::size_t model, const Pass& pass, std::int64_t firs
 }
 
 Progress Ascent::advance(std::int64_t /*turn*/, std::int64_t most) {
-  const std::span walkers = std::span(walkers_).first(std::min(most, std::ssize(walkers_)));
-  std::vector<const Image*> images;
-  for (Walker& walker : walkers) {
+  for (Walker& walker : std::span(walkers_).first(std::min(most, std::ssize(walkers_)))) {
     if (walker.seed < 0) set_out(walker);
-    images.push_back(&walker.image);
   }
+  const auto idle =
+      std::ranges::stable_partition(walkers_, [](const Walker& walker) { return walker.seed >= 0; });
+  const std::span walkers = std::span(walkers_).first(std::min(most, idle.begin() - walkers_.begin()));
+  if (walkers.empty()) return {.is_over = true};
+  std::vector<const Image*> images;
+  for (const Walker& walker : walkers) images.push_back(&walker.image);
   const at::Tensor batch = stack(images);
   Passes passes;
   at::Tensor gradient;
@@ -124,13 +129,8 @@ Progress Ascent::advance(std::int64_t /*turn*/, std::int64_t most) {
 }
 
 double Ascent::coverage() const {
-  double neurons = 0;
-  double uncovered = 0;
-  for (const NeuronCounts& model : neuron_counts) {
-    neurons += static_cast<double>(model.counts.size());
-    uncovered += static_cast<double>(std::ranges::count(model.counts, 0));
-  }
-  return 1 - uncovered / neurons;
+  const std::vector<std::int64_t>& counts = neuron_counts.front().counts;
+  return 1 - static_cast<double>(std::ranges::count(counts, 0)) / static_cast<double>(counts.size());
 }
 
 Json Ascent::memory() const {

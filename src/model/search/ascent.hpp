@@ -43,6 +43,7 @@ class Ascent : public Method {
   Ascent(Search& given, std::size_t models, double threshold, std::int64_t steps);
 
   Progress advance(std::int64_t turn, std::int64_t most) override;
+  /// Of the first model.
   double coverage() const override;
   std::string coverage_name() const override { return "nc on scaled layers"; }
   Json memory() const override;
@@ -68,6 +69,7 @@ class Ascent : public Method {
   Weights objective(std::size_t model, const Pass& pass, std::int64_t first);
 
   std::int64_t most_steps_;
+  std::int64_t laps_;
   std::vector<Walker> walkers_;
   std::vector<std::int64_t> order_;
   std::int64_t cursor_ = 0;

@@ -10,6 +10,10 @@ namespace {
 constexpr std::size_t longest_chain = 12;
 /// More would make a resume as slow as the run.
 constexpr std::int64_t most_journal_entries = 50000;
+/// Under the margin, a round takes the most promising of this many seeds.
+constexpr int margin_draws = 4;
+/// It then starts from the seed itself this often. From 0.6 to 0.85 did equally well on CIFAR-10 and MNIST.
+constexpr double from_seed_chance = 0.75;
 
 class GuidedMutation final : public Method {
  public:
@@ -22,7 +26,8 @@ class GuidedMutation final : public Method {
         accept_chance_(search.criterion == "random" ? search.shop.tunables.number("accept_chance", 0.1, 0, 1)
                                                     : 0),
         corpus_(subject_),
-        rounds_(search.batch_size) {
+        rounds_(search.batch_size),
+        leads_(subject_.seeds.size()) {
     if (subject_.model().taps().empty()) return;
     criterion_ = make_criterion_for(search.shop, subject_.inputs, coverage_name(),
                                     is_control() ? Purpose::measuring : Purpose::fuzzing);
@@ -95,6 +100,13 @@ class GuidedMutation final : public Method {
     Fault fault_before = Fault::none;
   };
 
+  /// What the margin keeps for each seed.
+  struct Lead {
+    /// The position of its mutant with the least margin.
+    std::int64_t nearest = 0;
+    std::int64_t rounds = 0;
+  };
+
   bool is_control() const { return contains(controls, search_.criterion); }
 
   bool control_accepts(const Answer& answer, const Corpus::Entry& parent, Random& random) const {
@@ -103,14 +115,43 @@ class GuidedMutation final : public Method {
   }
 
   /// Draws until one is kept, which picks by weight without a table of them all.
-  Round next_round(Random& random) {
+  std::int64_t draw_entry(Random& random) {
     while (true) {
       const std::int64_t position = random.between(0, corpus_.size() - 1);
       const Corpus::Entry& entry = corpus_[position];
       const double weight = std::max(1 - static_cast<double>(entry.accepted_children) / 5, 0.01);
-      if (random.chance(weight) && search_.wants(entry.mutant.seed, random))
-        return {position, round_length_, search_.broken[entry.mutant.seed]};
+      if (random.chance(weight) && search_.wants(entry.mutant.seed, random)) return position;
     }
+  }
+
+  /// A seed that is near the boundary and has had few rounds, or its mutant that is nearest. The seed itself
+  /// stays in play, because only it can still take any geometric step.
+  std::int64_t draw_by_margin(Random& random) {
+    const auto draw_seed = [&] {
+      while (true) {
+        const std::int64_t seed = random.between(0, std::ssize(leads_) - 1);
+        if (search_.wants(seed, random)) return seed;
+      }
+    };
+    const auto cost = [&](std::int64_t seed) {
+      return std::pair(search_.broken[seed],
+                       corpus_[seed].margin * static_cast<float>(1 + leads_[seed].rounds));
+    };
+    std::int64_t seed = draw_seed();
+    for (int draw = 1; draw < margin_draws; ++draw) seed = std::ranges::min(seed, draw_seed(), {}, cost);
+    ++leads_[seed].rounds;
+    return random.chance(from_seed_chance) ? seed : nearest_of(seed);
+  }
+
+  /// The corpus may have given its place to another.
+  std::int64_t nearest_of(std::int64_t seed) {
+    const std::int64_t position = leads_[seed].nearest;
+    return corpus_[position].mutant.seed == seed ? position : seed;
+  }
+
+  Round next_round(Random& random) {
+    const std::int64_t position = search_.criterion == "margin" ? draw_by_margin(random) : draw_entry(random);
+    return {position, round_length_, search_.broken[corpus_[position].mutant.seed]};
   }
 
   std::vector<Attempt> run(std::vector<Mutant> mutants) {
@@ -133,7 +174,10 @@ class GuidedMutation final : public Method {
 
   void grow(const std::vector<Attempt>& attempts) {
     for (const Attempt& attempt : attempts) {
-      if (attempt.accepted && attempt.mutant.steps.size() < longest_chain) corpus_.add(attempt);
+      if (!attempt.accepted || attempt.mutant.steps.size() >= longest_chain) continue;
+      const std::int64_t seed = attempt.mutant.seed;
+      const std::int64_t position = corpus_.add(attempt);
+      if (attempt.answer.margin < corpus_[nearest_of(seed)].margin) leads_[seed].nearest = position;
     }
   }
 
@@ -151,6 +195,7 @@ class GuidedMutation final : public Method {
   std::unique_ptr<Criterion> criterion_;
   Corpus corpus_;
   std::vector<Round> rounds_;
+  std::vector<Lead> leads_;
   std::int64_t accepted_ = 0;
   bool was_full_ = false;
 };

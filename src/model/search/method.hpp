@@ -40,6 +40,8 @@ struct Progress {
   std::int64_t wasted = 0;
   /// For `Method::restore`.
   std::vector<Json> journal;
+  /// Whether nothing is left to try.
+  bool is_over = false;
 };
 
 class Method {

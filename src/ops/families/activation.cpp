@@ -139,7 +139,8 @@ void draw_gelu(Draft& draft) {
 Operators activation_operators() {
   using enum Rounding;
   return {
-      {"Relu", own, [](const Call& call) { return call[0].relu(); }, draw_unary, "Min/Max", 3},
+      {"Relu", own, [](const Call& call) { return call.may_overwrite ? call[0].relu_() : call[0].relu(); },
+       draw_unary, "Min/Max", 3},
       {"Clip", own, clip, draw_clip, "Min/Max", 2.5},
       {"LeakyRelu", basic, leaky_relu, draw_with_coefficients},
       {"PRelu", basic, prelu, [](Draft& draft) { draft.broadcast_into(draft.subject()); }},

@@ -10,7 +10,8 @@ namespace {
 Operator ring_operation(std::string name, at::Tensor (*combine)(const at::Tensor&, const at::Tensor&),
                         double weight) {
   const auto evaluate = [combine](const Call& call) {
-    call.broadcast_shape();
+    const bool keeps_shape = call[0].sizes() == call.broadcast_shape();
+    if (call.may_overwrite && keeps_shape && call.node.op == "Add") return call[0].add_(call[1]);
     return combine(call[0], call[1]);
   };
   return {std::move(name), Rounding::basic, evaluate, draw_binary, "arithmetic", weight};
