@@ -22,4 +22,17 @@ Json cached(const fs::path& name, std::int64_t version, const std::function<Json
   return value;
 }
 
+void trim_cache(const fs::path& name, std::uintmax_t bytes) {
+  std::multimap<fs::file_time_type, fs::path, std::greater<>> newest_first;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(cache_folder() / name, error))
+    newest_first.emplace(entry.last_write_time(error), entry.path());
+  std::uintmax_t total = 0;
+  for (const auto& [time, file] : newest_first) {
+    const std::uintmax_t size = fs::file_size(file, error);
+    total += error ? 0 : size;
+    if (total > bytes) fs::remove(file, error);
+  }
+}
+
 }  // namespace jostle

@@ -11,4 +11,7 @@ namespace jostle {
 /// or damaged, or was written for another `version`.
 Json cached(const fs::path& name, std::int64_t version, const std::function<Json()>& compute);
 
+/// Removes the oldest files of a folder in the cache until the rest take at most `bytes`.
+void trim_cache(const fs::path& name, std::uintmax_t bytes);
+
 }  // namespace jostle

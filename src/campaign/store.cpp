@@ -196,10 +196,11 @@ void Store::record(Shard& shard, const CaseReport& report) {
   if (report.skipped.empty()) {
     totals_.cases += report.cases;
     if (!report.matched.empty()) record_finding(index, report);
-  } else if ((totals_.skipped[report.skipped] += report.cases) <= saved_cases_per_reason &&
-             !report.saved_case.empty()) {
-    write_folder(folder_ / report.skipped / std::to_string(index), report.saved_case);
+    return;
   }
+  const std::int64_t skipped = totals_.skipped[report.skipped] += report.cases;
+  if (skipped <= saved_cases_per_reason && !report.saved_case.empty())
+    write_folder(folder_ / report.skipped / std::to_string(index), report.saved_case);
 }
 
 void Store::record_finding(std::int64_t index, const CaseReport& report) {

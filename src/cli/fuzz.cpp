@@ -1,3 +1,4 @@
+#include "campaign/job.hpp"
 #include "cli/commands.hpp"
 #include "cli/model_options.hpp"
 #include "cli/options.hpp"
@@ -25,6 +26,8 @@ ExitStatus fuzz(const CLI::App& app, const Json& options) {
   const std::vector<std::string> known = remembered(store, "known", given_known, Json::array());
   const bool fail_on_findings =
       remembered(store, "fail_on_findings", flag_of(app, "--fail-on-findings") ? Json(true) : Json(), false);
+  const Json unsaved = remembered(
+      store, "save_mutants", mutants_folder ? path_to_json(fs::absolute(*mutants_folder)) : Json(), Json());
   const std::int64_t attempts_before = store.totals().attempts();
   continue_run(store, options, budget, jobs_of(app));
 
@@ -34,7 +37,11 @@ ExitStatus fuzz(const CLI::App& app, const Json& options) {
     print_error(fmt::format("interrupted; continue with --resume --out {}", folder.string()));
     return ExitStatus::interrupted;
   }
-  if (mutants_folder) save_mutants_of({folder}, *mutants_folder);
+  if (!unsaved.is_null()) {
+    store.set("save_mutants", Json());
+    store.commit(store.totals().seconds, store.totals().cpu_seconds);
+    save_mutants_of({folder}, path_from_json(unsaved));
+  }
   if (resume && store.totals().attempts() == attempts_before)
     print_error("the run's budget was already spent; raise --time or --cases");
   const bool any_new = std::ranges::any_of(

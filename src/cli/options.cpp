@@ -179,6 +179,7 @@ void apply_config_file(CLI::App& app) {
     if (!any_command_has(*root, name)) throw InputError("{}: '{}' is not an option", *path, key);
     // One file may serve several commands, so another command's option is no error.
     CLI::Option* option = app.get_option_no_throw(name);
+    if (option == nullptr && name == "--model") option = app.get_option_no_throw("MODEL");
     const bool other_build =
         (name == "--python" && text_of(app, "--binary") && !document.contains("binary")) ||
         (name == "--binary" && text_of(app, "--python") && !document.contains("python"));

@@ -12,6 +12,7 @@ namespace {
 /// A finding is replaced only by a mutant that, before shrinking, is this much of its size at most.
 constexpr double clear_improvement = 0.8;
 constexpr std::int64_t batches_per_shard = 64;
+constexpr std::uint64_t first_batch = 32;
 
 std::string criterion_of(const Json& options) { return options.value("criterion", default_model_criterion); }
 
@@ -134,7 +135,10 @@ void ModelFuzzer::advance(std::int64_t most) {
 }
 
 CaseReport ModelFuzzer::run_cases(std::int64_t index, std::int64_t end, Supervisor& /*supervisor*/) {
-  while (reports_.empty()) advance(std::min(search_.batch_size, end - index));
+  // Feedback acts only between batches, so a batch is never a large part of the run so far.
+  const auto early_size =
+      static_cast<std::int64_t>(std::bit_floor(std::max<std::uint64_t>(index / 4, first_batch)));
+  while (reports_.empty()) advance(std::min({search_.batch_size, early_size, end - index}));
   CaseReport report = std::move(reports_.front());
   reports_.pop_front();
   // Shrinking may run past the shard's end. The next shard then starts with those cases.

@@ -10,6 +10,7 @@ namespace jostle {
 namespace {
 
 constexpr std::size_t most_pairs = 15;
+constexpr std::ptrdiff_t first_exhibits = 9;
 /// More lines than the palette has colours cannot be told apart.
 constexpr std::size_t most_series = 8;
 
@@ -211,10 +212,16 @@ Page model_page(const std::vector<History>& runs, const fs::path& page_folder) {
   for (const History& run : runs) models.insert(target_of(run));
   Page page{fmt::format("Testing {}", fmt::join(models, " and ")),
             fmt::format("{} by Jostle {}", counted(std::ssize(runs), "run"), jostle_version),
-            {summary(experiments), faults(experiments), naturalness(experiments), progress(experiments),
-             mutations(runs), confusions(seeds)}};
+            {summary(experiments), gallery_of(seeds, page_folder), faults(experiments),
+             naturalness(experiments), progress(experiments), mutations(runs), confusions(seeds)}};
   if (experiments.size() <= most_series) page.sections.push_back(skipped_section(experiments));
-  page.sections.push_back(gallery_of(seeds, page_folder));
+  // A long gallery would bury the figures, so most of it comes after them.
+  if (std::vector<Exhibit>& gallery = page.sections[1].gallery; gallery.size() > first_exhibits) {
+    Section rest{.title = "More broken images", .gallery = {gallery.begin() + first_exhibits, gallery.end()}};
+    gallery.resize(first_exhibits);
+    page.sections[1].introduction += " The rest are at the end of the page.";
+    page.sections.push_back(std::move(rest));
+  }
   return page;
 }
 

@@ -12,9 +12,28 @@ namespace {
 
 constexpr std::size_t max_name_bytes = 1000;
 
+bool is_number(const std::string& text) { return parse_number(text).has_value(); }
+
+/// If each line starts with its own number, from 0 or from 1: the rest of each, in that order.
+std::vector<std::string> by_leading_number(std::vector<std::string> lines) {
+  static const std::regex numbered(R"(\{?(\d{1,9})(?:\s*[:,;.)]\s*|\s+)(\S.*))");
+  std::map<std::size_t, std::string> rests;
+  for (const std::string& line : lines) {
+    if (std::smatch match; std::regex_match(line, match, numbered))
+      rests[std::stoul(match.str(1))] = match.str(2);
+  }
+  // One line more is a header.
+  if (rests.size() < 2 || rests.size() + 1 < lines.size() || rests.begin()->first > 1 ||
+      rests.rbegin()->first - rests.begin()->first + 1 != rests.size())
+    return lines;
+  lines.clear();
+  for (const auto& [number, rest] : rests) lines.push_back(rest);
+  return lines;
+}
+
 /// The whole, and each synonym of a line such as "n01440764 tench, Tinca tinca".
 std::vector<std::string> spellings_of(const std::string& line) {
-  static const std::regex parts(R"(\{?(?:\d+\s*[:,;\t]\s*)?(?:(n\d{8})[ _-]?)?['"]?(.*?)['"]?[,;}]*)");
+  static const std::regex parts(R"((?:(n\d{8})[ _-]?)?['"]?(.*?)['"]?[,;}]*)");
   const std::string plain = one_line(line, max_name_bytes);
   std::smatch match;
   if (!std::regex_match(plain, match, parts) || match.length(2) == 0) return {plain};
@@ -29,6 +48,11 @@ ClassList list_in_json(const fs::path& path, const std::string& text) {
   Json document = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   for (const char* key : {"id2label", "label_names"}) {
     if (document.is_object() && document.contains(key)) document = Json(document.at(key));
+  }
+  if (document.is_object() && std::ranges::all_of(document, &Json::is_number_integer)) {
+    Json by_number = Json::object();
+    for (const auto& [name, number] : document.items()) by_number[to_text(number)] = name;
+    document = by_number;
   }
   ClassList list;
   while (document.is_structured() && list.size() < document.size()) {
@@ -54,10 +78,12 @@ bool suits(const ClassList& list, std::int64_t classes) {
 ClassList read_class_list(const fs::path& path) {
   const std::string text = read_text(path);
   if (lower_case(path.extension().string()) == ".json") return list_in_json(path, text);
-  ClassList list;
+  std::vector<std::string> lines;
   for (const std::string& line : split(text, "\n")) {
-    if (!one_line(line).empty()) list.push_back(spellings_of(line));
+    if (!one_line(line).empty()) lines.push_back(one_line(line, max_name_bytes));
   }
+  ClassList list;
+  std::ranges::transform(by_leading_number(std::move(lines)), std::back_inserter(list), spellings_of);
   if (list.empty()) throw InputError("{}: the list of classes is empty", path.string());
   return list;
 }
@@ -80,14 +106,24 @@ ClassList find_class_list(std::vector<fs::path> files, const std::vector<fs::pat
   return {};
 }
 
-LabelReader::LabelReader(const Labels& labels, ClassList list, std::int64_t classes,
+bool names_class(const ClassList& list, const std::string& name) {
+  return std::ranges::any_of(list, [&](const auto& spellings) {
+    return std::ranges::find(spellings, comparable(name), comparable) != spellings.end();
+  });
+}
+
+LabelReader::LabelReader(const Labels& labels, ClassList list, bool is_binding, std::int64_t classes,
                          std::optional<std::int64_t> offset)
     : labels_(labels), list_(std::move(list)), classes_(classes), offsets_{offset.value_or(0)} {
   if (!list_.empty() && !suits(list_, classes))
     throw InputError("--classes lists {}, and the model has {}", counted(std::ssize(list_), "class"),
                      classes);
   const std::vector<std::string>& texts = labels.texts();
-  if (std::ranges::all_of(texts, [](const std::string& text) { return parse_number(text).has_value(); })) {
+  // Where the classes are called by numbers, a label is a name too.
+  const bool lists_numbers = is_binding && std::ranges::all_of(list_, [](const auto& spellings) {
+                               return is_number(spellings.front());
+                             });
+  if (std::ranges::all_of(texts, is_number) && !lists_numbers) {
     for (const std::string& text : texts) {
       const double number = parse_number(text).value_or(0);
       const double column = number + static_cast<double>(offsets_.front());
@@ -102,7 +138,7 @@ LabelReader::LabelReader(const Labels& labels, ClassList list, std::int64_t clas
       meanings_.push_back({static_cast<std::int64_t>(number)});
     }
   } else {
-    match_list();
+    match_list(is_binding);
   }
   // TensorFlow's ImageNet models put a background class first.
   const bool may_have_background = classes == 1001 || std::ssize(list_) + 1 == classes;
@@ -113,7 +149,7 @@ LabelReader::LabelReader(const Labels& labels, ClassList list, std::int64_t clas
         std::ssize(list_) == classes ? std::vector<std::int64_t>{0, 1} : std::vector<std::int64_t>{1, 0};
 }
 
-void LabelReader::match_list() {
+void LabelReader::match_list(bool is_binding) {
   std::map<std::string, std::set<std::int64_t>> by_name;
   for (std::size_t column = 0; column < list_.size(); ++column) {
     for (const std::string& spelling : list_[column])
@@ -127,9 +163,10 @@ void LabelReader::match_list() {
   }
   const auto unknown = std::ranges::find(meanings_, std::vector<std::int64_t>());
   if (unknown == meanings_.end()) return;
-  const auto is_number = [](const std::string& text) { return parse_number(text).has_value(); };
-  const bool has_numbers = 2 * std::ranges::count_if(texts, is_number) > std::ssize(texts);
-  if (has_numbers || std::ranges::any_of(meanings_, [](const auto& columns) { return !columns.empty(); })) {
+  const bool has_numbers = 2 * std::ranges::count_if(texts, is_number) > std::ssize(texts) &&
+                           !std::ranges::all_of(texts, is_number);
+  if (has_numbers || is_binding ||
+      std::ranges::any_of(meanings_, [](const auto& columns) { return !columns.empty(); })) {
     throw InputError(
         "{}: the label '{}' is outside the model's {} classes", labels_.source,
         has_numbers ? *std::ranges::find_if_not(texts, is_number) : texts[unknown - meanings_.begin()],
@@ -208,6 +245,7 @@ LabelReader::Reading LabelReader::read(std::span<const std::int64_t> indices,
     return std::ranges::max(readings, {}, &Reading::correct);
   }
   Reading voted = apply(by_votes(indices, predictions), 0, indices, predictions);
+  voted.is_voted = true;
   voted.assumption =
       "Warning: nothing lists the model's classes, so each name is taken for the class that the model gives "
       "most of its images; --classes names a list.";

@@ -17,11 +17,14 @@ ClassList read_class_list(const fs::path& path);
 ClassList find_class_list(std::vector<fs::path> files, const std::vector<fs::path>& folders,
                           std::int64_t classes);
 
+bool names_class(const ClassList& list, const std::string& name);
+
 class LabelReader {
  public:
-  /// `offset` is the column of class 0, if the user gave it. Throws InputError for a label outside the
-  /// classes.
-  LabelReader(const Labels& labels, ClassList list, std::int64_t classes, std::optional<std::int64_t> offset);
+  /// A list that the user named `is_binding`, and one that was found may be of something else. `offset` is
+  /// the column of class 0, if the user gave it. Throws InputError for a label outside the classes.
+  LabelReader(const Labels& labels, ClassList list, bool is_binding, std::int64_t classes,
+              std::optional<std::int64_t> offset);
 
   struct Reading {
     /// For each image. One without a label has its prediction.
@@ -33,6 +36,8 @@ class LabelReader {
     std::vector<std::string> names;
     /// What had to be assumed, or empty.
     std::string assumption;
+    /// Whether names were matched to classes by the predictions, which flatters `correct`.
+    bool is_voted = false;
   };
   /// Where the labels can be read in several ways, takes the one that agrees best with the model's
   /// `predictions` for the images at `indices`.
@@ -42,7 +47,7 @@ class LabelReader {
   /// For each label, the columns that it may mean. Two classes can share a name.
   using Meanings = std::vector<std::vector<std::int64_t>>;
 
-  void match_list();
+  void match_list(bool is_binding);
   Meanings in_alphabetical_order() const;
   Meanings by_votes(std::span<const std::int64_t> indices, std::span<const std::int64_t> predictions) const;
   Reading apply(const Meanings& meanings, std::int64_t offset, std::span<const std::int64_t> indices,

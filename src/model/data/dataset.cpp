@@ -23,23 +23,12 @@ void Labels::add(std::string_view text) {
 }
 
 std::optional<Part> part_named(std::string_view name) {
-  for (const std::string& word : split(comparable(name), " ")) {
+  for (const std::string& word : words_of(name)) {
     if (contains(std::array{"test", "testing", "t10k", "val", "valid", "validation", "tstid"}, word))
       return Part::test;
     if (contains(std::array{"train", "training", "trnid"}, word)) return Part::training;
   }
   return comparable(name).starts_with("data batch") ? std::optional(Part::training) : std::nullopt;
-}
-
-std::uint64_t stamp_of(const Dataset& data) {
-  std::uint64_t hash = stable_hash(data.name_of(0));
-  for (const fs::path& file : data.files) {
-    std::error_code error;
-    const std::string facts = fmt::format("{} {} {}", fs::absolute(file).string(), fs::file_size(file, error),
-                                          fs::last_write_time(file, error).time_since_epoch().count());
-    hash = Random(hash, stable_hash(facts)).bits();
-  }
-  return hash;
 }
 
 std::vector<std::int64_t> choose_balanced(const Dataset& data, std::int64_t count) {

@@ -75,9 +75,6 @@ struct DataOptions {
 /// Which part a file, folder or array is named after, if any.
 std::optional<Part> part_named(std::string_view name);
 
-/// Changes when a file of the data set does.
-std::uint64_t stamp_of(const Dataset& data);
-
 /// Up to `count` indices in ascending order, as evenly over the labels as they allow. Always the same ones.
 std::vector<std::int64_t> choose_balanced(const Dataset& data, std::int64_t count);
 

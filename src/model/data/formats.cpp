@@ -16,7 +16,7 @@ std::string extension_of(const fs::path& path) {
 }
 
 bool is_label_array(const std::string& name) {
-  const std::vector<std::string> words = split(comparable(name), " ");
+  const std::vector<std::string> words = words_of(name);
   return mentions(lower_case(name), "label") || mentions(lower_case(name), "target") || contains(words, "y");
 }
 
@@ -46,19 +46,25 @@ std::unique_ptr<Dataset> open_file(const fs::path& path, DataOptions options) {
   throw InputError("{}: there are no images beside this file", path.string());
 }
 
-/// The one folder of a part, in a folder that holds nothing but parts.
+bool is_folder(const fs::path& path) {
+  std::error_code error;
+  return fs::is_directory(path, error);
+}
+
+/// The folder of one part, if `folder` holds parts.
 std::optional<fs::path> part_folder(const fs::path& folder, Part part) {
-  std::vector<std::string> names;
+  std::vector<std::string> parts;
+  std::size_t others = 0;
   for (const fs::path& entry : visible_entries(folder)) {
-    std::error_code error;
-    if (fs::is_directory(entry, error)) names.push_back(entry.filename());
+    if (is_folder(entry) && part_named(entry.filename().string())) parts.push_back(entry.filename());
+    if (is_folder(entry) && !part_named(entry.filename().string())) ++others;
   }
-  const auto is_part = [](const std::string& name) {
-    return part_named(name) && !mentions(comparable(name), " ");
+  // "train" and "test tube" may be two classes among many, and then hold no folders of their own.
+  const auto has_classes = [&](const std::string& name) {
+    return std::ranges::any_of(visible_entries(folder / name), is_folder);
   };
-  // "train" alone may be a class.
-  if (names.size() < 2 || !std::ranges::all_of(names, is_part)) return std::nullopt;
-  return folder / of_part(names, part).front();
+  if (parts.size() < 2 || (others > 2 && std::ranges::none_of(parts, has_classes))) return std::nullopt;
+  return folder / of_part(parts, part).front();
 }
 
 }  // namespace
@@ -118,7 +124,8 @@ std::unique_ptr<Dataset> open_training_part(const fs::path& path, DataOptions op
     const std::unique_ptr<Dataset> test = open_dataset(path, options);
     options.part = Part::training;
     std::unique_ptr<Dataset> training = open_dataset(path, options);
-    return stamp_of(*training) != stamp_of(*test) ? std::move(training) : nullptr;
+    return training->files != test->files || training->name_of(0) != test->name_of(0) ? std::move(training)
+                                                                                      : nullptr;
   } catch (const InputError&) {
     // Nobody asked for that part, so what is wrong with it is no error.
     return nullptr;

@@ -87,7 +87,7 @@ bool are_partners(const std::string& images, const std::string& labels) {
   constexpr std::array image_words{"x", "images", "image", "imgs", "data", "inputs", "idx3"};
   constexpr std::array label_words{"y", "labels", "label", "targets", "target", "class", "classes", "idx1"};
   const auto rest = [](const std::string& name, const auto& words) {
-    std::vector<std::string> all = split(comparable(name), " ");
+    std::vector<std::string> all = words_of(name);
     std::erase_if(all, [&](const std::string& word) {
       return contains(words, word) || contains(std::array{"gz", "npy", "csv", "tsv", "idx", "ubyte"}, word);
     });
@@ -131,7 +131,13 @@ std::unique_ptr<Dataset> open_npz(const fs::path& file, const DataOptions& optio
   const std::string chosen = of_part(images, options.part).front();
   auto data = std::make_unique<ImageArray>(open_array(file, chosen));
   std::optional<std::string> labels = find_labels(chosen, names);
-  if (!labels && names.size() == 2 && images.size() == 1) labels = names[names[0] == chosen ? 1 : 0];
+  // Arrays that were saved without names have their labels next to them.
+  const auto fits = [&](const std::string& name) {
+    return !contains(images, name) && shapes[name].front() == data->size();
+  };
+  const auto next = std::ranges::find(names, chosen) + 1;
+  if (!labels && std::ranges::count_if(names, fits) == 1) labels = *std::ranges::find_if(names, fits);
+  if (!labels && next != names.end() && chosen.starts_with("arr_") && fits(*next)) labels = *next;
   if (labels && options.labels.empty()) {
     ArrayFile array = open_array(file, *labels);
     data->labels = labels_of(array, data->size());

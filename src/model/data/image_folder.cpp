@@ -92,7 +92,9 @@ class ImageFolder final : public Dataset {
       for (const fs::path& entry : visible_entries(folder)) {
         const std::string name = lower_case(entry.filename().string());
         if (name == "imagelabels.mat" && is_flat && (!is_beside || inside.filename() == "jpg")) return entry;
-        const bool is_table = name.ends_with(".csv") || name.ends_with(".tsv");
+        const std::optional<Part> part = part_named(entry.filename().string());
+        if (is_beside && part && part_named(inside.filename().string()).value_or(*part) != *part) continue;
+        const bool is_table = name.ends_with(".csv") || name.ends_with(".tsv") || name.ends_with(".jsonl");
         const bool is_named_so = mentions(name, "label") || entry.stem() == inside.filename();
         const bool is_candidate =
             is_named_so ? is_table || name.ends_with(".txt") : is_table && is_flat && !is_beside;

@@ -21,7 +21,7 @@ bool is_number(std::string text) {
 }
 
 bool names_labels(const std::string& heading) {
-  return std::ranges::any_of(split(comparable(heading), " "), [](const std::string& word) {
+  return std::ranges::any_of(words_of(heading), [](const std::string& word) {
     return word.starts_with("label") || word.starts_with("class") ||
            contains(std::array{"target", "category", "y", "digit", "truth", "gt"}, word);
   });
@@ -33,7 +33,7 @@ struct Columns {
   std::size_t name = nowhere;
 };
 
-Columns find_columns(const fs::path& path, const Row& header, const std::vector<const Row*>& rows,
+Columns find_columns(const fs::path& path, const Row& header, const std::vector<Row*>& rows,
                      std::size_t file_column, const std::string& wanted) {
   if (!wanted.empty()) {
     const auto named = std::ranges::find(header, comparable(wanted), comparable);
@@ -60,13 +60,24 @@ Columns find_columns(const fs::path& path, const Row& header, const std::vector<
     return 2 * numbers > std::ssize(rows);
   });
   if (candidates.size() == 1) return {candidates.front()};
-  if (candidates.size() - texts.size() == 1)
-    return {candidates[0], texts.size() == 1 ? candidates[1] : nowhere};
+  // A number and a name are both the label only if each tells the other.
+  const auto distinct = [&](std::size_t first, std::size_t second) {
+    std::set<std::pair<std::string, std::string>> pairs;
+    for (const Row* row : rows) pairs.emplace(cell(*row, first), comparable(cell(*row, second)));
+    return pairs.size();
+  };
+  for (const std::size_t name :
+       candidates.size() - texts.size() == 1 ? std::span(texts) : std::span<std::size_t>()) {
+    const std::size_t pairs = distinct(candidates[0], name);
+    // Two classes of a thousand may share a name.
+    if (pairs == distinct(candidates[0], nowhere) && 10 * distinct(nowhere, name) > 9 * pairs)
+      return {candidates[0], name};
+  }
   throw InputError("{}: several columns could hold the labels; name or number one with --label-column",
                    path.string());
 }
 
-Labels labels_in(const fs::path& path, const std::vector<const Row*>& rows, const Columns& columns) {
+Labels labels_in(const fs::path& path, const std::vector<Row*>& rows, const Columns& columns) {
   Labels labels;
   labels.source = path;
   for (const Row* row : rows) {
@@ -122,6 +133,40 @@ struct FileTable {
   std::pair<std::size_t, bool> merit;
 };
 
+/// JSON Lines, as Hugging Face's metadata.jsonl, as a table with tabs. Any other text stays as it is.
+std::string flattened(const std::string& text) {
+  if (!one_line(text.substr(0, 100)).starts_with('{')) return text;
+  std::vector<std::string> keys;
+  std::string table;
+  for (const std::string& line : split(text, "\n")) {
+    const Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+    if (!record.is_object()) continue;
+    if (table.empty()) {
+      for (const auto& [key, value] : record.items()) keys.push_back(key);
+      table = fmt::format("{}\n", fmt::join(keys, "\t"));
+    }
+    for (const std::string& key : keys) {
+      const Json value = record.value(key, Json(""));
+      table += one_line(value.is_string() ? value.get<std::string>() : to_text(value), 4096) + "\t";
+    }
+    table += "\n";
+  }
+  return table;
+}
+
+/// If the table has a column of 0 and 1 for each class, as Roboflow's have: appends each row's class as a
+/// column.
+void name_one_hot_rows(Row& header, const std::vector<Row*>& rows, std::size_t file_column) {
+  const auto is_one_hot = [&](const Row* row) {
+    return row->size() == header.size() && std::ranges::count(*row, "1") == 1 &&
+           std::ranges::count(*row, "0") + 2 == std::ssize(*row) && (*row)[file_column] != "1";
+  };
+  if (header.size() < 3 || !std::ranges::all_of(rows, is_one_hot)) return;
+  for (Row* row : rows) row->push_back(header[std::ranges::find(*row, "1") - row->begin()]);
+  header.assign(header.size(), "");
+  header.emplace_back("label");
+}
+
 FileTable likeliest_table(const std::string& text, const FileIndex& index) {
   FileTable best;
   for (const char separator : table_separators) {
@@ -158,8 +203,8 @@ Labels read_ordered_table(const fs::path& path, std::int64_t count, const std::s
   const std::int64_t extra = std::ssize(table) - count;
   const bool has_header = extra > 0 && extra <= 4 && std::ranges::none_of(table[extra - 1], is_number);
   require_count(path, has_header ? count : std::ssize(table), count);
-  std::vector<const Row*> rows;
-  for (const Row& row : std::span(table).last(count)) rows.push_back(&row);
+  std::vector<Row*> rows;
+  for (Row& row : std::span(table).last(count)) rows.push_back(&row);
   return labels_in(path, rows,
                    find_columns(path, has_header ? table[extra - 1] : Row(), rows, nowhere, column));
 }
@@ -183,12 +228,12 @@ std::string text_of(const at::Tensor& codes) {
 LabelledFiles read_file_labels(const fs::path& table, const fs::path& folder,
                                const std::vector<fs::path>& files, const std::string& column) {
   const FileIndex index(folder, files);
-  const FileTable found = likeliest_table(read_text(table), index);
+  FileTable found = likeliest_table(flattened(read_text(table)), index);
   LabelledFiles result;
   if (found.merit.first == 0) return result;
   Row header;
-  std::multimap<std::size_t, const Row*> rows_by_file;
-  for (const Row& row : found.rows) {
+  std::multimap<std::size_t, Row*> rows_by_file;
+  for (Row& row : found.rows) {
     const std::string name = cell(row, found.file_column);
     if (const std::size_t file = index.find(name); file != nowhere) {
       rows_by_file.emplace(file, &row);
@@ -198,8 +243,9 @@ LabelledFiles read_file_labels(const fs::path& table, const fs::path& folder,
       result.missing.push_back(name);
     }
   }
-  std::vector<const Row*> rows;
+  std::vector<Row*> rows;
   for (const auto& [file, row] : rows_by_file) rows.push_back(row);
+  if (column.empty()) name_one_hot_rows(header, rows, found.file_column);
   const Columns columns = find_columns(table, header, rows, found.file_column, column);
   rows.clear();
   for (const auto& [file, row] : rows_by_file) {

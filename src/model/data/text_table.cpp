@@ -1,5 +1,6 @@
 #include "model/data/text_table.hpp"
 
+#include <regex>
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
@@ -69,6 +70,14 @@ std::string comparable(std::string_view text) {
   std::string plain = lower_case(text);
   for (char& letter : plain) letter = mentions("_-,.'\"()", {&letter, 1}) ? ' ' : letter;
   return one_line(plain);
+}
+
+std::vector<std::string> words_of(std::string_view name) {
+  static const std::regex humps("([a-z])([A-Z])");
+  static const std::regex glued(
+      R"(\b([xy])(?=train|test|val)|\b(train|test|val)(?=([xy]|labels?|images?|data|set)\b))");
+  const std::string spaced = comparable(std::regex_replace(std::string(name.substr(0, 300)), humps, "$1 $2"));
+  return split(std::regex_replace(spaced, glued, "$1$2 "), " ");
 }
 
 }  // namespace jostle::model

@@ -22,4 +22,7 @@ std::vector<Row> parse_table(std::string_view text, char separator);
 /// equals "great white shark".
 std::string comparable(std::string_view text);
 
+/// The words of a name such as "x_test", "trainLabels" or "ytrain", in lower case.
+std::vector<std::string> words_of(std::string_view name);
+
 }  // namespace jostle::model

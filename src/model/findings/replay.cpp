@@ -67,7 +67,8 @@ Json Replay::run(const fs::path& finding) try {
   const bool fails =
       answer.fault == Fault::non_finite || (answer.fault != Fault::none && record.at("kind") != "non-finite");
   const std::string outcome = describe_outcome(record.at("label_name"), names, answer.fault);
-  const char* caveat = judge(passes, 0, label, 0).is_right ? "" : ", but the seed itself is now wrong";
+  std::string caveat = fails || answer.is_right ? "" : ", but that is not clearly the label";
+  if (!judge(passes, 0, label, 0).is_right) caveat += ", and the seed itself is now wrong";
   return {{"target", target},
           {"verdict", fails ? "wrong-result" : "pass"},
           {"detail", one_line(fmt::format("{}: {}: {}{}", fails ? "still broken" : "fixed",

@@ -104,7 +104,7 @@ std::string markdown_report(const Subject& subject, const Json& record) {
   return fmt::format(
       "# {}\n\n| Seed | Mutant | Difference |\n|---|---|---|\n| ![seed](seed.png) | ![mutant](mutant.png) | "
       "![difference](difference.png) |\n\n"
-      "## What happens\n\nThe image {} is rightly classified as {}. After this change, it is not: {}.\n\n"
+      "## What happens\n\nThe image {} is classified as {}. After this change, it is not: {}.\n\n"
       "The change has an L2 norm of {:.1f} and an L∞ norm of {}, in pixel values from 0 to 255.{}\n\n"
       "## To reproduce\n\n`python repro.py` feeds `seed.npy` and `mutant.npy` to ONNX Runtime. Name another "
       "model after it to test that one.\n\n"

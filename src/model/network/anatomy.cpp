@@ -1,22 +1,23 @@
 #include "model/network/anatomy.hpp"
 
 #include <fmt/ranges.h>
-#include <onnx/inliner/inliner.h>
 
+#include "base/errors.hpp"
 #include "base/text.hpp"
-#include "graph/model_file.hpp"
-#include "interp/native.hpp"
 
 namespace jostle::model {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array convolutions{"Conv"sv, "ConvTranspose"sv, "ConvInteger"sv, "QLinearConv"sv,
-                                  "FusedConv"sv};
-constexpr std::array products{
-    "Gemm"sv,        "MatMul"sv, "MatMulInteger"sv, "QLinearMatMul"sv,         "FusedGemm"sv,
-    "FusedMatMul"sv, "QGemm"sv,  "MatMulNBits"sv,   "DynamicQuantizeMatMul"sv, "MatMulIntegerToFloat"sv};
+constexpr std::array convolutions{"Conv"sv, "ConvTranspose"sv, "FusedConv"sv};
+constexpr std::array products{"Gemm"sv,
+                              "MatMul"sv,
+                              "FusedGemm"sv,
+                              "FusedMatMul"sv,
+                              "MatMulNBits"sv,
+                              "DynamicQuantizeMatMul"sv,
+                              "MatMulIntegerToFloat"sv};
 constexpr std::array poolings{"MaxPool"sv,       "AveragePool"sv,        "GlobalAveragePool"sv,
                               "GlobalMaxPool"sv, "BatchNormalization"sv, "LRN"sv};
 constexpr std::array activations{"Relu"sv, "Clip"sv, "LeakyRelu"sv, "PRelu"sv,     "Elu"sv,
@@ -84,10 +85,17 @@ std::optional<Tap> layer_at(const onnx::NodeProto& node, const Wiring& wiring) {
   const bool outputs_first =
       dense ? integer_attribute(node, "transB") != 0 : node.op_type() != "ConvTranspose";
   Tap tap{node.output(0), node.op_type(), dense, node.input(0), node.input(1), outputs_first ? 0 : 1};
-  const onnx::NodeProto* next = wiring.only_reader(tap.value);
-  if (node.input_size() == 2 && next != nullptr && next->op_type() == "Add" &&
-      wiring.varying_inputs(*next) == 1)
-    tap.value = next->output(0);
+  const auto followed_by = [&](const std::string& value, std::string_view op) {
+    const onnx::NodeProto* next = wiring.only_reader(value);
+    return next != nullptr && next->op_type() == op ? next->output(0) : "";
+  };
+  // Dynamic quantisation scales a product of integers afterwards.
+  if (const std::string scaled = followed_by(followed_by(followed_by(tap.value, "Identity"), "Cast"), "Mul");
+      !scaled.empty())
+    tap.value = scaled;
+  const std::string biased = followed_by(tap.value, "Add");
+  if (node.input_size() == 2 && !biased.empty() && wiring.varying_inputs(*wiring.writer(biased)) == 1)
+    tap.value = biased;
   return tap;
 }
 
@@ -116,6 +124,7 @@ std::vector<Tap> stages_of(const Wiring& wiring) {
 std::string logits_behind(const std::string& output, const Wiring& wiring) {
   for (const onnx::NodeProto* node = wiring.writer(output); node != nullptr;
        node = wiring.writer(node->input(0))) {
+    if (node->op_type() == "TopK") return "";
     if (node->op_type() == "Softmax" || node->op_type() == "Sigmoid") return node->input(0);
     if (!contains(conversions, node->op_type()) && !contains(rearrangements, node->op_type())) break;
   }
@@ -136,20 +145,6 @@ const onnx::ValueInfoProto& only_input(const onnx::GraphProto& graph, const fs::
 }
 
 }  // namespace
-
-onnx::ModelProto read_trained_model(const fs::path& path) {
-  onnx::ModelProto model = read_model(path, max_native_elements);
-  if (model.functions_size() > 0) onnx::inliner::InlineLocalFunctions(model);
-  auto& outputs = *model.mutable_graph()->mutable_output();
-  const auto others = std::ranges::remove_if(outputs, [](const onnx::ValueInfoProto& output) {
-    return output.type().has_sequence_type() || output.type().has_map_type() ||
-           output.type().tensor_type().elem_type() == onnx::TensorProto::STRING;
-  });
-  outputs.erase(others.begin(), others.end());
-  if (outputs.empty())
-    throw InputError("{}: not an image classifier: no output is a tensor of scores", path.string());
-  return model;
-}
 
 Anatomy::Anatomy(const onnx::ModelProto& model, const fs::path& path) {
   const onnx::GraphProto& graph = model.graph();

@@ -8,9 +8,6 @@
 
 namespace jostle::model {
 
-/// The model with its local functions inlined, and only tensors as outputs. Throws InputError.
-onnx::ModelProto read_trained_model(const fs::path& path);
-
 /// A value whose channels are neurons.
 struct Tap {
   std::string value;
@@ -42,7 +39,8 @@ struct Anatomy {
   std::vector<Tap> stages;
   /// Whether any of it is computed in 16 bits or quantised. Its answers then depend on who runs it.
   bool is_narrow = false;
-  /// For each output, the value before a final Softmax or Sigmoid, or else the output itself.
+  /// For each output, the value before a final Softmax or Sigmoid, or else the output itself. Empty for the
+  /// top few scores alone.
   std::map<std::string, std::string> logits;
   /// For each value that only rearranges another, that other.
   std::map<std::string, std::string> rearranged;

@@ -16,7 +16,7 @@ Classifier::Classifier(ModelFile file, Preprocessing given, const std::string& e
   try {
     if (engine == "onnxruntime") throw Unsupported("--set engine={} was given", engine);
     const at::Tensor examples = inputs_of(example_pixels());
-    native_ = std::make_unique<NativeEngine>(std::move(file.proto), anatomy_, runtime_.output(),
+    native_ = std::make_unique<NativeEngine>(std::move(file.with_real_layers()), anatomy_, runtime_.output(),
                                              runtime_.gives_probabilities(), examples, machine);
     const at::Tensor logits = native_->run(examples, std::identity(), {}).logits;
     const auto differs = [&] {
@@ -37,7 +37,9 @@ Classifier::Classifier(ModelFile file, Preprocessing given, const std::string& e
 at::Tensor Classifier::example_pixels() const {
   Image noise(2 * preprocessing.height, preprocessing.width, preprocessing.channels);
   Random random(0);
-  for (std::uint8_t& value : noise.values) value = random.between(1, 254);
+  // One is dark and one is bright, so that it shows if their values get mixed.
+  for (std::size_t i = 0; i < noise.values.size(); ++i)
+    noise.values[i] = 2 * i < noise.values.size() ? random.between(1, 60) : random.between(60, 254);
   return view_of(noise).reshape({2, preprocessing.height, preprocessing.width, -1}).clone();
 }
 
@@ -74,7 +76,11 @@ Feed Classifier::feed_for(const at::Tensor& batch) const {
 }
 
 Pass Classifier::confirm(const at::Tensor& batch, bool with_neurons) {
-  return runtime_.run(batch, feed_for(batch), with_neurons);
+  Pass pass = runtime_.run(batch, feed_for(batch), with_neurons);
+  // Taps change which kernels a narrow model gets.
+  if (with_neurons && anatomy_.is_narrow)
+    pass.logits = runtime_.run(batch, feed_for(batch), /*with_neurons=*/false).logits;
+  return pass;
 }
 
 Pass Classifier::run(const at::Tensor& batch, const Query& query) try {
@@ -85,7 +91,8 @@ Pass Classifier::run(const at::Tensor& batch, const Query& query) try {
   if (anatomy_.is_narrow) pass.logits = confirm(batch).logits;
   return pass;
 } catch (const NoAnswer& error) {
-  throw InputError("{}: {}; try --set engine=onnxruntime", path_.string(), error.what());
+  throw InputError("{}: {}{}", path_.string(), error.what(),
+                   query.objective ? "" : "; try --set engine=onnxruntime");
 }
 
 }  // namespace jostle::model

@@ -1,20 +1,11 @@
 #pragma once
 
+#include "model/network/model_file.hpp"
 #include "model/network/native_engine.hpp"
 #include "model/network/preprocessing.hpp"
 #include "model/network/runtime_engine.hpp"
 
 namespace jostle::model {
-
-/// A model as it was read, before anything runs it.
-struct ModelFile {
-  explicit ModelFile(fs::path file)
-      : path(std::move(file)), proto(read_trained_model(path)), anatomy(proto, path) {}
-
-  fs::path path;
-  onnx::ModelProto proto;
-  Anatomy anatomy;
-};
 
 /// An image classifier with its preprocessing. The interpreter runs it where it can, and ONNX Runtime
 /// otherwise. For a 16-bit or quantised model the logits are always ONNX Runtime's, since the answer that

@@ -100,7 +100,8 @@ NativeEngine::NativeEngine(onnx::ModelProto model, const Anatomy& anatomy, const
   if (!anatomy.layers.empty())
     head_.push_back({.value = anatomy.layers.back().input, .dense = anatomy.layers.back().dense});
   plain_route_ = program_.route({input_}, values_at(head_, {}));
-  if (!takes_batches(examples, anatomy.is_narrow ? 0.1 : 1e-3)) return;
+  observe(anatomy.layers);
+  if (!takes_batches(examples, anatomy.is_narrow ? 0.02 : 1e-3)) return;
   const std::int64_t elements = std::max<std::int64_t>(program_.elements(), 1);
   // With fewer than four, the weights are fetched too often.
   chunk_ = machine.device.is_cpu() ? std::clamp<std::int64_t>(cpu_chunk_elements / elements, 4, 128)
@@ -109,11 +110,15 @@ NativeEngine::NativeEngine(onnx::ModelProto model, const Anatomy& anatomy, const
 }
 
 bool NativeEngine::takes_batches(const at::Tensor& examples, double tolerance) const {
-  const at::Tensor alone = run(examples, std::identity(), {}).logits;
+  const Pass alone = run(examples, std::identity(), {Detail::neurons});
   try {
-    const at::Tensor together = run_chunk(examples, std::identity(), {}, 0).logits;
-    return together.sizes() == alone.sizes() && (together - alone).nan_to_num().norm().item<double>() <=
-                                                    tolerance * alone.nan_to_num().norm().item<double>();
+    // Attention may put the tokens before the batch, which only the neurons show.
+    const Pass together = run_chunk(examples, std::identity(), {Detail::neurons}, 0);
+    const auto agree = [&](const at::Tensor& a, const at::Tensor& b) {
+      return a.sizes() == b.sizes() &&
+             (a - b).nan_to_num().norm().item<double>() <= tolerance * a.nan_to_num().norm().item<double>();
+    };
+    return agree(alone.logits, together.logits) && (taps_.empty() || agree(alone.neurons, together.neurons));
   } catch (const NoAnswer&) {
     return false;
   } catch (const c10::Error&) {
@@ -166,9 +171,9 @@ Pass NativeEngine::run_chunk(const at::Tensor& rows, const Feed& feed, const Que
   if (!scaled.empty()) pass.scaled = at::cat(scaled, 1).cpu();
   if (!query.objective) return pass;
 
+  if (!logits.requires_grad()) throw Unsupported("no gradient passes from its scores to its input");
   const Weights weights = query.objective(pass, first);
-  if ((weights.logits.defined() || weights.neurons.defined()) && logits.requires_grad())
-    weighted_sum(weights, logits, layers).backward();
+  if (weights.logits.defined() || weights.neurons.defined()) weighted_sum(weights, logits, layers).backward();
   pass.gradient = source.grad().defined() ? source.grad().nan_to_num(0, 0, 0).cpu() : at::zeros(rows.sizes());
   return pass;
 }

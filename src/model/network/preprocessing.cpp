@@ -13,8 +13,9 @@ constexpr int max_side = 4096;
 constexpr int cropped_side = 128;
 constexpr double usual_crop = 0.875;
 constexpr int usual_side = 224;
+const std::vector<std::string> channel_orders{"rgb", "bgr", "grey", "gray"};
 
-const std::vector<Scaling> presets{
+const std::vector<Scaling> all_presets{
     {255, {0}, {1}, false, "unit"},
     {255, {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}, false, "imagenet"},
     {255, {0.5}, {0.5}, false, "symmetric"},
@@ -71,6 +72,12 @@ Json from_hugging_face(const Json& config) {
   if (config.value("do_normalize", config.contains("image_mean")))
     given.update(
         {{"mean", config.value("image_mean", Json(0.5))}, {"std", config.value("image_std", Json(0.5))}});
+  // EfficientNet's processor can also subtract 1, and divide by the deviation a second time.
+  std::vector<double> mean = numbers_at(given, "mean", {0});
+  std::vector<double> deviation = numbers_at(given, "std", {1});
+  for (double& value : mean) value += config.value("rescale_offset", false) ? 1 : 0;
+  for (double& value : deviation) value *= config.value("include_top", false) ? value : 1;
+  given.update({{"mean", mean}, {"std", deviation}});
   if (!config.contains("size")) return given;
   const auto [size, is_shorter_side] = hugging_face_size(config.at("size"));
   given["size"] = size;
@@ -88,7 +95,7 @@ Json from_hugging_face(const Json& config) {
 Scaling scaling_in(const Json& given, int channels) {
   Scaling scaling{.mean = numbers_at(given, "mean", {0}),
                   .deviation = numbers_at(given, "std", {1}),
-                  .bgr = word_at(given, "channels", {"rgb", "bgr", "grey", "gray"}) == "bgr",
+                  .bgr = word_at(given, "channels", channel_orders) == "bgr",
                   .name = given.value("preset", "")};
   scaling.divide_by =
       numbers_at(given, "divide_by", {std::ranges::max(scaling.mean) > 1 ? 1.0 : 255.0}).front();
@@ -124,24 +131,32 @@ at::Tensor resized(const at::Tensor& pixels, std::int64_t height, std::int64_t w
       .permute({0, 2, 3, 1});
 }
 
-}  // namespace
-
-std::vector<Scaling> presets_for(int channels, Type input_type) {
+std::vector<Scaling> presets_for(int channels, Type input_type, bool is_large, const std::string& order) {
   std::vector<Scaling> suitable;
-  std::ranges::copy_if(presets, std::back_inserter(suitable), [&](const Scaling& preset) {
+  std::ranges::copy_if(all_presets, std::back_inserter(suitable), [&](const Scaling& preset) {
     if (channels == 1 && (preset.bgr || preset.mean.size() > 1)) return false;
     if (input_type == Type::uint8) return preset.name.starts_with("raw");
     if (preset.name == "mnist" && channels > 1) return false;
     return (preset.name == "signed") == (input_type == Type::int8) && preset.name != "raw-bgr";
   });
+  if (is_large)
+    std::ranges::stable_partition(suitable, [](const Scaling& preset) { return preset.name == "imagenet"; });
+  for (Scaling& preset : suitable) {
+    if (order.empty() || preset.bgr == (order == "bgr")) continue;
+    preset.bgr = !preset.bgr;
+    std::ranges::reverse(preset.mean);
+    std::ranges::reverse(preset.deviation);
+  }
   return suitable;
 }
 
+}  // namespace
+
 Json preset_named(const std::string& name) {
-  const auto found = std::ranges::find(presets, lower_case(name), &Scaling::name);
-  if (found != presets.end()) return json_of(*found);
+  const auto found = std::ranges::find(all_presets, lower_case(name), &Scaling::name);
+  if (found != all_presets.end()) return json_of(*found);
   std::vector<std::string> names;
-  std::ranges::transform(presets, std::back_inserter(names), &Scaling::name);
+  std::ranges::transform(all_presets, std::back_inserter(names), &Scaling::name);
   throw InputError("--preprocess {}: no such file or preset; the presets are {}", name,
                    fmt::join(names, ", "));
 }
@@ -210,8 +225,9 @@ Preprocessing::Preprocessing(const Json& given, const Anatomy& anatomy, const fs
   crop = numbers_at(given, "crop", {std::min(height, width) >= cropped_side ? usual_crop : 1}).front();
   if (crop != 0 && (crop < 0.1 || crop > 1))
     throw InputError("preprocessing: crop must be from 0.1 to 1, or 0 to stretch");
-  scaling =
-      states_scaling(given) ? scaling_in(given, channels) : presets_for(channels, anatomy.input_type).front();
+  presets = presets_for(channels, anatomy.input_type, std::min(height, width) >= cropped_side,
+                        word_at(given, "channels", channel_orders));
+  scaling = states_scaling(given) ? scaling_in(given, channels) : presets.front();
 }
 
 Image Preprocessing::fit(Image image) const {

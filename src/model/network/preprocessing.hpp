@@ -18,9 +18,6 @@ struct Scaling {
   std::string name;
 };
 
-/// Those that suit a model's input, the commonest first.
-std::vector<Scaling> presets_for(int channels, Type input_type);
-
 /// Reads preprocessing.json or Hugging Face's preprocessor_config.json into the JSON form. Throws InputError.
 Json read_preprocessing(const fs::path& file);
 /// That of a preset. Throws InputError.
@@ -54,6 +51,8 @@ struct Preprocessing {
   double crop;
   bool bicubic;
   Scaling scaling;
+  /// The presets that suit the input and any order of channels that was given, the commonest first.
+  std::vector<Scaling> presets;
 };
 
 }  // namespace jostle::model

@@ -1,26 +1,13 @@
 #include "model/network/runtime_engine.hpp"
 
 #include <fmt/ranges.h>
+#include "model/network/model_file.hpp"
 
 namespace jostle::model {
 namespace {
 
 constexpr std::size_t small_model_bytes = 1 << 24;
 constexpr int max_sessions = 16;
-
-std::string add_node(onnx::GraphProto& graph, const std::string& op, const std::string& input) {
-  onnx::NodeProto& node = *graph.add_node();
-  node.set_op_type(op);
-  node.add_input(input);
-  node.add_output(fmt::format("jostle/tap{}", graph.node_size()));
-  if (op == "Cast") {
-    onnx::AttributeProto& to = *node.add_attribute();
-    to.set_name("to");
-    to.set_type(onnx::AttributeProto::INT);
-    to.set_i(onnx::TensorProto::FLOAT);
-  }
-  return node.output(0);
-}
 
 }  // namespace
 
@@ -53,7 +40,9 @@ void RuntimeEngine::find_output(const onnx::ModelProto& model, const Anatomy& an
                                                  return size > 1;
                                                }) <= 1;
     const bool is_numeric = scores.is_floating_point() || (scores.element_size() == 1 && scores.numel() > 1);
-    if (!is_list || !is_numeric || (outputs.size() > 1 && scores.numel() == 1)) return 0;
+    if (!is_list || !is_numeric || anatomy.logits.at(name).empty() ||
+        (outputs.size() > 1 && scores.numel() == 1))
+      return 0;
     const bool is_named_so =
         std::ranges::any_of(std::array{"logit", "prob", "softmax", "pred"},
                             [&](const char* word) { return mentions(lower_case(name), word); });
@@ -109,14 +98,15 @@ void RuntimeEngine::observe(std::vector<Tap> taps) {
 }
 
 void RuntimeEngine::open_tapped() {
-  onnx::ModelProto model = read_trained_model(path_);
+  ModelFile file(path_);
+  onnx::ModelProto& model = file.with_real_layers();
   onnx::GraphProto& graph = *model.mutable_graph();
   for (const Tap& tap : taps_) {
     // Whole feature maps would take longer to send than to compute.
-    const std::string real = add_node(graph, "Cast", tap.value);
+    const std::string real = add_cast_to_float(graph, tap.value);
     const bool pools = !tap.dense && !tap.weights.empty();
     onnx::ValueInfoProto& output = *graph.add_output();
-    output.set_name(pools ? add_node(graph, "GlobalAveragePool", real) : real);
+    output.set_name(pools ? add_node(graph, "GlobalAveragePool", {real}).output(0) : real);
     output.mutable_type()->mutable_tensor_type()->set_elem_type(onnx::TensorProto::FLOAT);
   }
   tapped_ = open(model);

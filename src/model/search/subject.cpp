@@ -91,7 +91,10 @@ Subject::Subject(Workshop& shop, const Json& settled, const std::function<Detail
   load_others(settled);
   load_seeds(detail);
   for (std::size_t index = 0; index < models(); ++index) facts["models"].push_back(describe(model(index)));
-  if (!settled.is_null() && settled.at("seeds_hash") != facts.at("seeds_hash"))
+  if (settled.is_null()) return;
+  if (settled.at("models") != facts.at("models"))
+    throw InputError("a model has changed since the run began, so the run cannot be resumed");
+  if (settled.at("seeds_hash") != facts.at("seeds_hash"))
     throw InputError("the data has changed since the run began, so the run cannot be resumed");
 }
 

@@ -21,17 +21,18 @@ std::string warning_for(Workshop& shop, Inputs& inputs, double accuracy) {
             ? LabelReader::Reading()
             : inputs.labels->read(piece.indices,
                                   predictions_of(run_cached(classifier, piece.batch, Detail::logits).logits));
-    if (own.labelled > 0 &&
+    if (own.labelled > 0 && !own.is_voted &&
         best.accuracy > static_cast<double>(own.correct) / static_cast<double>(own.labelled) + clear_lead) {
       return fmt::format(
           "Warning: the preprocessing is probably wrong. --preprocess {} gives an accuracy of about {:.0f}%.",
           best.scaling.name, 100 * best.accuracy);
     }
   }
-  return accuracy >= suspect_accuracy ? ""
-                                      : "Warning: so low an accuracy suggests wrong preprocessing, or labels "
-                                        "in another order than the model's "
-                                        "classes. See --preprocess, --mean, --std and --classes.";
+  if (accuracy >= suspect_accuracy) return "";
+  return fmt::format(
+      "Warning: so low an accuracy suggests wrong preprocessing (see --preprocess), or that the labels from "
+      "{} are not those of the model's classes (see --labels and --classes).",
+      inputs.data->labels.source);
 }
 
 }  // namespace

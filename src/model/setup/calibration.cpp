@@ -12,6 +12,8 @@ struct Candidate {
   Scaling scaling;
   at::Tensor logits;
   double accuracy = 0;
+  /// For each image.
+  at::Tensor losses;
   double loss = 0;
 };
 
@@ -22,18 +24,28 @@ void grade(Candidate& candidate, std::span<const std::int64_t> indices, const Tr
   // Inputs that are too large make a model surer and hardly less accurate. Smoothing the labels tells against
   // them.
   constexpr double smoothing = 0.01;
-  candidate.loss = ((1 - smoothing) * surprise.gather(1, integer_list(reading.columns).unsqueeze(1)).mean() +
-                    smoothing * surprise.mean())
-                       .nan_to_num(HUGE_VAL)
-                       .item<double>();
+  constexpr double worst_loss = 1e3;
+  candidate.losses =
+      ((1 - smoothing) * surprise.gather(1, integer_list(reading.columns).unsqueeze(1)).squeeze(1) +
+       smoothing * surprise.mean(1))
+          .nan_to_num(worst_loss, worst_loss);
   if (reading.labelled > 0) {
     candidate.accuracy = static_cast<double>(reading.correct) / static_cast<double>(reading.labelled);
-    return;
+  } else {
+    // A model that is fed wrongly gives most images the same few classes.
+    const at::Tensor shares =
+        integer_list(predictions).bincount().to(at::kDouble) / static_cast<double>(predictions.size());
+    candidate.losses += shares.xlogy(shares).sum().item<double>();
   }
-  // Without labels: a model that is fed wrongly gives most images the same few classes.
-  const at::Tensor shares =
-      integer_list(predictions).bincount().to(at::kDouble) / static_cast<double>(predictions.size());
-  candidate.loss += shares.xlogy(shares).sum().item<double>();
+  candidate.loss = candidate.losses.mean().item<double>();
+}
+
+/// Whether the candidate's loss is within chance of the `best` one's.
+bool is_as_good(const Candidate& candidate, const Candidate& best) {
+  constexpr double negligible_loss = 0.01;
+  const at::Tensor excess = candidate.losses - best.losses;
+  const double standard_error = excess.std(/*unbiased=*/false).item<double>() / std::sqrt(excess.numel());
+  return candidate.loss - best.loss <= 1.5 * standard_error + negligible_loss;
 }
 
 }  // namespace
@@ -52,8 +64,7 @@ Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth&
   Scaling& scaling = classifier.preprocessing.scaling;
   const Scaling own = scaling;
   std::vector<Candidate> candidates;
-  for (const Scaling& preset :
-       presets_for(classifier.preprocessing.channels, classifier.anatomy().input_type))
+  for (const Scaling& preset : classifier.preprocessing.presets)
     candidates.push_back({preset, at::empty({0, classifier.classes()})});
   for (const std::int64_t end : {std::min(first_round, piece.batch.size(0)), piece.batch.size(0)}) {
     for (Candidate& candidate : candidates) {
@@ -68,11 +79,18 @@ Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth&
     const double best = std::ranges::max(candidates, {}, &Candidate::accuracy).accuracy;
     const double slack = (end == piece.batch.size(0) ? 0.35 : 1) / std::sqrt(end);
     std::erase_if(candidates, [&](const Candidate& candidate) { return candidate.accuracy < best - slack; });
-    std::ranges::stable_sort(candidates, {}, &Candidate::loss);
-    if (classifier.has_large_images()) candidates.resize(std::min<std::size_t>(candidates.size(), 3));
+    // Large images are slow, so only the commonest and the two best go on.
+    while (classifier.has_large_images() && candidates.size() > 3)
+      candidates.erase(
+          std::ranges::max_element(candidates.begin() + 1, candidates.end(), {}, &Candidate::loss));
   }
   scaling = own;
-  return {candidates.front().scaling, candidates.front().accuracy};
+  const Candidate best = std::ranges::min(candidates, {}, &Candidate::loss);
+  std::erase_if(candidates, [&](const Candidate& candidate) { return !is_as_good(candidate, best); });
+  Calibration commonest{candidates.front().scaling, candidates.front().accuracy};
+  for (const Candidate& rival : std::span(candidates).subspan(1))
+    commonest.rivals.push_back(rival.scaling.name);
+  return commonest;
 }
 
 void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth) {
@@ -88,6 +106,8 @@ void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth) {
   model.origin = fmt::format("the preset {}, {}", best.scaling.name,
                              has_labels ? "chosen as the one that fits the labels best"
                                         : "a guess without labels; --preprocess names another");
+  if (!best.rivals.empty())
+    model.origin += fmt::format("; {} would fit about as well", fmt::join(best.rivals, " or "));
 }
 
 }  // namespace jostle::model

@@ -13,6 +13,8 @@ struct Calibration {
   Scaling scaling;
   /// On the images that it was tried on.
   double accuracy;
+  /// The other presets that cannot be told from it.
+  std::vector<std::string> rivals;
 };
 
 /// A few images of the data in a fixed shuffle, for `best_preset`.

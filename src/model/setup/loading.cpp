@@ -107,7 +107,15 @@ Inputs::Inputs(Workshop& shop, const Json& settled) {
   const auto offset = shop.tunables.has("label_offset")
                           ? std::optional(shop.tunables.count("label_offset", 0, -1, 1))
                           : std::nullopt;
-  labels = std::make_unique<LabelReader>(data->labels, class_list_for(options, *data, *model.classifier),
+  ClassList list = class_list_for(options, *data, *model.classifier);
+  // A folder of images that is named after a class holds that class.
+  if (const std::string name = fs::path(options.at("data").get<std::string>()).filename();
+      data->labels.texts().empty() && names_class(list, name)) {
+    data->labels = {};
+    data->labels.source = options.at("data");
+    while (data->labels.size() < data->size()) data->labels.add(name);
+  }
+  labels = std::make_unique<LabelReader>(data->labels, std::move(list), options.contains("classes"),
                                          model.classifier->classes(), offset);
 }
 

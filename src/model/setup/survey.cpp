@@ -9,6 +9,8 @@ namespace jostle::model {
 namespace {
 
 constexpr std::int64_t cache_version = 1;
+constexpr const char* cache_name = "activations";
+constexpr std::uintmax_t max_cache_bytes = std::uintmax_t{4} << 30;
 constexpr double seconds_between_signs = 10;
 
 const std::map<std::string, at::Tensor Pass::*> cached_parts{
@@ -44,6 +46,7 @@ void for_each_piece(Workshop& shop, Dataset& data, std::span<const std::int64_t>
                     const Classifier& classifier, const std::function<void(const Piece&)>& visit) {
   const Preprocessing& input = classifier.preprocessing;
   const std::int64_t size = std::clamp<std::int64_t>((1 << 22) / (input.height * input.width), 1, piece_size);
+  trim_cache(cache_name, max_cache_bytes);
   Stopwatch silence;
   for (std::int64_t first = 0; first < std::ssize(indices); first += size) {
     if (silence.seconds() > seconds_between_signs) {
@@ -71,7 +74,7 @@ Pass run_cached(Classifier& classifier, const at::Tensor& batch, Detail detail, 
     recipe += " " + tap.value;
   const std::hash<std::string_view> hash;
   const Json stored =
-      cached(fmt::format("activations/{:016x}{:016x}", hash(recipe), hash(bytes_of(batch.contiguous()))),
+      cached(fmt::format("{}/{:016x}{:016x}", cache_name, hash(recipe), hash(bytes_of(batch.contiguous()))),
              cache_version, [&] {
                if (was_cached != nullptr) *was_cached = false;
                const Pass pass = run_in_batches(classifier, batch, detail);
