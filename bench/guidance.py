@@ -17,7 +17,7 @@ def compare(scratch: Path, *subject: object) -> None:
         # A small batch lets feedback act soon, and alike on every machine.
         entrants = [
             "--criterion",
-            CRITERIA,
+            f"{CRITERIA},adaptive",
             "--method",
             "dlfuzz,tensorfuzz",
             "--set",

@@ -6,6 +6,7 @@ from classifiers import DATA, RESNET20, fuzz, has_data, resnet, spread, table_ro
 
 REPEATS = 3
 ENTRANTS = {
+    "mutate, adaptive": ("--criterion", "adaptive"),
     "mutate, margin": ("--criterion", "margin"),
     "mutate, nc": ("--criterion", "nc"),
     "dlfuzz": ("--method", "dlfuzz"),
@@ -19,9 +20,9 @@ def run(scratch: Path) -> None:
         return
     # Each budget ends before the seeds run short.
     subjects = {
-        "LeNet-5": (DATA / "mnist" / "lenet5.onnx", "--data", DATA / "mnist", "--cases", 4000),
+        "LeNet-5": (DATA / "mnist" / "lenet5.onnx", "--data", DATA / "mnist", "--cases", 3000),
         "ResNet-20": (RESNET20, "--data", DATA / "cifar10", "--cases", 1200),
-        "ResNet-18": (resnet(18), "--data", DATA / "imagenet", "--cases", 150),
+        "ResNet-18": (resnet(18), "--data", DATA / "imagenet", "--set", "seeds=150", "--cases", 96),
     }
     table_row("", *ENTRANTS)
     for name, options in subjects.items():

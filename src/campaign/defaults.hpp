@@ -3,8 +3,8 @@
 
 namespace jostle {
 
-/// docs/measurements.md has the comparison that these were chosen by.
+/// docs/model-measurements.md has the comparison that these were chosen by.
 inline constexpr const char* default_model_method = "mutate";
-inline constexpr const char* default_model_criterion = "margin";
+inline constexpr const char* default_model_criterion = "adaptive";
 
 }  // namespace jostle

@@ -28,8 +28,19 @@ std::vector<Entrant> methods_of(const Json& plan) {
   if (!names_any && common.contains("against")) methods.emplace_back("deepxplore");
   if (contains(methods, "dlfuzz") || contains(methods, "deepxplore")) methods.emplace_back("pgd");
   // CAC runs the model dozens of times for each mutant, so it takes part only when named.
-  const Names usual{"nc", "kmnc", "nbc", "snac", "tknc", "tknp", "cc", "lsc", "dsc", "mdsc", "nlc"};
-  const Names criteria = plan.value("criteria", names_any ? Names() : usual);
+  const Names usual{default_model_criterion,
+                    "nc",
+                    "kmnc",
+                    "nbc",
+                    "snac",
+                    "tknc",
+                    "tknp",
+                    "cc",
+                    "lsc",
+                    "dsc",
+                    "mdsc",
+                    "nlc"};
+  const Names criteria = plan.value("criteria", names_any ? Names{default_model_criterion} : usual);
 
   std::vector<Entrant> entrants;
   const auto add = [&](const std::string& name, const Json& own, const std::string& matches = "") {
@@ -45,9 +56,6 @@ std::vector<Entrant> methods_of(const Json& plan) {
     if (criterion != "random") add("random-as-" + criterion, {{"criterion", "random"}}, criterion);
   }
   for (const std::string& control : controls) add(control, {{"criterion", control}});
-  if (criteria.empty())
-    add(fmt::format("random-as-{}", default_model_criterion), {{"criterion", "random"}},
-        default_model_criterion);
   for (const std::string& method : methods) {
     if (method != "mutate") add(method, {{"method", method}});
   }

@@ -84,8 +84,8 @@ std::vector<Command> add_fuzz(CLI::App& parent) {
       "model", "Find the small, realistic changes to images that break a trained classifier");
   add_search_options(*model, "mutate (default), dlfuzz, deepxplore, tensorfuzz, or the control pgd");
   add_data_options(*model,
-                   "What guides mutate: margin (default), nc, kmnc, nbc, snac, tknc, tknp, cc, lsc, dsc, "
-                   "mdsc, cac, nlc, none, all or random");
+                   "What guides mutate: adaptive (default), nc, kmnc, nbc, snac, tknc, tknp, cc, lsc, dsc, "
+                   "mdsc, cac, nlc, none, all, random or margin");
   add_run_options(*model);
   add_text(*model, "--save-mutants", "DIR", "Also write the findings' mutants as a labelled data set");
   add_seed_option(*model, "random");

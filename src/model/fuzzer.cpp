@@ -25,9 +25,9 @@ const MethodKind& method_of(const Json& options) {
 void check_method(const Json& options) {
   const std::string& method = method_of(options).name;
   const std::string criterion = criterion_of(options);
-  if (!contains(controls, criterion) && !contains(criterion_names(), criterion)) {
-    throw InputError("--criterion {}: no such criterion; the criteria are {}, and the controls {}", criterion,
-                     fmt::join(criterion_names(), ", "), fmt::join(controls, ", "));
+  if (!contains(plain_guides, criterion) && !contains(criterion_names(), criterion)) {
+    throw InputError("--criterion {}: no such criterion; the criteria are {}, and the other guides {}",
+                     criterion, fmt::join(criterion_names(), ", "), fmt::join(plain_guides, ", "));
   }
   if (method == "deepxplore" && !options.contains("against"))
     throw InputError("--method deepxplore needs several models; name the others with --against");

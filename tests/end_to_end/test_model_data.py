@@ -61,9 +61,18 @@ def numbered_folders(folder):
     return folder
 
 
+def metadata(folder):
+    rows = [
+        {"file_name": name, "label": int(y)} for name, y in zip(write_flat(folder), shapes()[1], strict=True)
+    ]
+    (folder / "metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return folder
+
+
 def parts(folder):
-    shutil.copytree(IMAGES, folder / "val")
-    shutil.copytree(IMAGES / "star", folder / "train" / "star")
+    shutil.copytree(IMAGES, folder / "seg_val")
+    shutil.copytree(IMAGES / "star", folder / "seg_train" / "star")
+    (folder / "checkpoints").mkdir()
     return folder
 
 
@@ -128,6 +137,10 @@ FORMS = {
         ["class\timage"], lambda n, y: f"{CLASSES[y].title()} \t{n.upper()}", "\r\n", "utf-16"
     ),
     "pandas": table([",id,width,target"], lambda n, y: f"7,{n[:-4]},32,{y}"),
+    "one-hot table": table(
+        [f"filename, {', '.join(CLASSES)}"], lambda n, y: f"{n},{','.join('00001000000'[4 - y : 9 - y])}"
+    ),
+    "json lines": metadata,
     "table beside": table_beside,
     "numbered folders": numbered_folders,
     "parts": parts,
@@ -141,6 +154,9 @@ FORMS = {
     "npy in Fortran order": npy(lambda x: np.asfortranarray(x.astype(">f4")), lambda y: np.array(CLASSES)[y]),
     "npz of Keras": npz(
         np.savez, lambda x, y: {"x_train": x[:3], "y_train": y[:3], "x_test": x, "y_test": y}
+    ),
+    "npz in camel case": npz(
+        np.savez, lambda x, y: {"trainX": x[::-1], "trainY": y[::-1], "testX": x, "testY": y}
     ),
     "compressed npz": npz(np.savez_compressed, lambda x, y: {"labels": y[:, None], "images": x}),
 }
@@ -156,6 +172,40 @@ def test_without_a_list_of_classes_folders_are_taken_in_order(clean, tmp_path):
     summary = fuzz(tmp_path / "run", lone_model(tmp_path), shutil.copytree(IMAGES, tmp_path / "data"))
     assert outcome(summary) == clean
     assert "alphabetical" in summary["said"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "numbered.txt",
+            "\n".join(f"{number} {name}" for number, name in reversed(list(enumerate(CLASSES)))),
+        ),
+        (
+            "table.csv",
+            "id;name\r\n" + "\r\n".join(f"{number};{name}" for number, name in enumerate(CLASSES, 1)),
+        ),
+        ("by-name.json", json.dumps({name: number for number, name in enumerate(CLASSES)})),
+        ("config.json", json.dumps({"id2label": dict(enumerate(CLASSES))})),
+    ],
+)
+def test_each_form_of_a_list_of_classes(name, text, clean, tmp_path):
+    (tmp_path / name).write_text(text)
+    assert outcome(fuzz(tmp_path / "run", MODEL, IMAGES, "--classes", tmp_path / name)) == clean
+
+
+def test_a_list_that_was_named_must_explain_the_labels(tmp_path):
+    (tmp_path / "other.txt").write_text("a\nb\nc\nd\ne\n")
+    assert_refused(refusal(tmp_path / "run", MODEL, IMAGES, "--classes", tmp_path / "other.txt"), "'circle'")
+
+
+def test_a_folder_that_is_named_after_a_class_holds_that_class(tmp_path):
+    summary = fuzz(tmp_path / "run", MODEL, IMAGES / "cross")
+    assert (summary["accuracy"], summary["preprocessing"]["preset"]) == (1, "unit")
+
+
+def test_an_order_of_channels_is_kept_while_the_scaling_is_found(tmp_path):
+    assert fuzz(tmp_path / "run", MODEL, IMAGES, "--channels", "bgr")["preprocessing"]["channels"] == "BGR"
 
 
 def test_names_of_some_classes_are_matched_by_the_models_votes(tmp_path):
@@ -279,6 +329,7 @@ BAD_DATA = {
     "unknown name": (table([], lambda n, y: f"{n},{[*CLASSES[:4], 'moon'][y]}"), "'moon' is outside"),
     "two labels": (table(["picture 00.png,3"], "{},{}".format), "two labels"),
     "ambiguous columns": (table([], lambda n, y: f"{n},{y},{y}"), "--label-column"),
+    "a name and an unrelated number": (table([], lambda n, y: f"{n},{CLASSES[y]},{n[-5]}"), "--label-column"),
     "table of other images": (table([], lambda n, y: f"other{y}.png,{y}"), "no row names an image"),
     "cut cifar": (only("test_batch.bin", bytes(5000)), "truncated"),
     "cut idx": (only("images-idx3-ubyte", struct.pack(">HBBIII", 0, 8, 3, 9, 32, 32)), "truncated"),

@@ -10,8 +10,10 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from onnxruntime import quantization
+from onnxruntime.transformers import float16
 from PIL import Image
-from shapes_example import IMAGES, MODEL, assert_real, edited, fuzz, outcome, refusal, with_weights
+from shapes_example import IMAGES, MODEL, assert_real, edited, fuzz, outcome, refusal, shapes, with_weights
 from support import (
     SHARED,
     assert_refused,
@@ -62,7 +64,8 @@ def test_shrinking_makes_mutants_smaller(tmp_path):
     sizes = [
         {each["id"]: record_of(each)["l2"] for each in summary["findings"]}
         for summary in (
-            fuzz(tmp_path / flag, MODEL, IMAGES, "--set", f"shrink={flag}") for flag in ("no", "yes")
+            fuzz(tmp_path / flag, MODEL, IMAGES, "--set", f"shrink={flag}", cases=32)
+            for flag in ("no", "yes")
         )
     ]
     assert sizes[0].keys() == sizes[1].keys()
@@ -202,6 +205,47 @@ def test_each_kind_of_model_runs_with_gradients(kind, tmp_path):
     model = MODELS[kind](tmp_path / "model.onnx")
     summary = fuzz(tmp_path / "run", model, IMAGES, "--method", "pgd", "--set", "linf=40", cases=200)
     assert summary["seeds"] == 60
+    assert summary["seeds_broken"] > 20
+    assert_real(summary, model)
+
+
+class Calibration(quantization.CalibrationDataReader):
+    def __init__(self):
+        self.batches = iter([{"pixels": np.float32(shapes()[0].transpose(0, 3, 1, 2) / 255)}])
+
+    def get_next(self):
+        return next(self.batches, None)
+
+
+def quantised(form, **options):
+    return lambda path: quantization.quantize_static(
+        MODEL, path, Calibration(), form, reduce_range=True, **options
+    )
+
+
+CONVERSIONS = {
+    "QDQ": quantised(quantization.QuantFormat.QDQ),
+    "QOperator": quantised(
+        quantization.QuantFormat.QOperator, activation_type=quantization.QuantType.QUInt8, per_channel=True
+    ),
+    "dynamic": lambda path: quantization.quantize_dynamic(
+        MODEL, path, weight_type=quantization.QuantType.QUInt8, reduce_range=True
+    ),
+    "float16": lambda path: onnx.save(
+        float16.convert_float_to_float16(onnx.load(MODEL), keep_io_types=True), path
+    ),
+}
+
+
+@pytest.mark.parametrize("form", CONVERSIONS)
+def test_onnx_runtimes_conversions_keep_the_neurons_and_a_gradient(form, tmp_path):
+    model = tmp_path / "converted.onnx"
+    CONVERSIONS[form](model)
+    options = ["--data", IMAGES, "--criterion", "nlc", "--set", "gated=false"]
+    converted, original = (run_json("coverage", "neurons", each, *options) for each in (model, MODEL))
+    assert converted["layers"] == original["layers"]
+    assert converted["value"] == pytest.approx(original["value"], rel=0.1)
+    summary = fuzz(tmp_path / "run", model, IMAGES, "--method", "pgd", "--set", "linf=40", cases=200)
     assert summary["seeds_broken"] > 20
     assert_real(summary, model)
 

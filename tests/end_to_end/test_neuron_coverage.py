@@ -11,7 +11,7 @@ import torch
 from harness import ROOT
 from onnx import helper, numpy_helper
 from shapes_example import IMAGES, MODEL, shapes
-from support import assert_refused, run, run_json
+from support import assert_refused, model_of, run, run_json
 
 VECTORS = json.loads((ROOT / "tests" / "vectors" / "coverage.json").read_text())
 
@@ -86,6 +86,19 @@ def test_a_models_neurons_are_those_of_the_definition(engine):
     assert result["value"] == pytest.approx(
         sum(np.abs(np.cov(a.T, bias=True)).mean() for a in layers), rel=1e-4
     )
+
+
+def test_a_layer_with_its_tokens_before_the_batch_keeps_the_images_apart(tmp_path):
+    graph = """g (float[N,3,32,32] x) => (float[N,32] y) {
+        s = Constant<value_ints = [0, 96, 32]>() rows = Reshape(x, s) tokens = Transpose<perm = [1, 0, 2]>(rows)
+        mixed = MatMul(tokens, w) first = Constant<value_ints = [0]>() y = ReduceMean<keepdims = 0>(mixed, first) }"""
+    model = model_of(graph)
+    model.graph.initializer.append(numpy_helper.from_array(np.eye(32, dtype="f4"), "w"))
+    onnx.save(model, tmp_path / "model.onnx")
+    options = ["--preprocess", "unit", "--criterion", "nlc", "--set", "gated=false"]
+    result = run_json("coverage", "neurons", tmp_path / "model.onnx", "--data", IMAGES, *options)
+    neurons = shapes()[0].mean((1, 3)) / 255
+    assert result["value"] == pytest.approx(np.abs(np.cov(neurons.T, bias=True)).mean(), rel=1e-4)
 
 
 def test_a_profile_is_cached_until_its_data_changes(tmp_path):

@@ -190,12 +190,24 @@ Menu::Menu(const Tunables& tunables) {
       std::ranges::stable_partition(steps_, [](const Step& step) { return !step.kind->is_geometric; })
           .begin() -
       steps_.begin();
+  record.resize(steps_.size());
+}
+
+void Menu::learn(const Step& step, bool broke) {
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    if (steps_[i].kind == step.kind && steps_[i].amount == step.amount)
+      record[i] = {record[i][0] + 1, record[i][1] + (broke ? 1 : 0)};
+  }
 }
 
 std::optional<Step> Menu::draw(Random& random, bool may_be_geometric) const {
   const std::int64_t choices = may_be_geometric ? std::ssize(steps_) : pixel_steps_;
   if (choices == 0) return std::nullopt;
-  Step step = steps_[random.between(0, choices - 1)];
+  // Every step starts as if it had broken one image in five, so none is ever ruled out.
+  std::vector<double> rates;
+  for (const auto& [tries, faults] : std::span(record).first(choices))
+    rates.push_back((faults + 0.4) / (tries + 2));
+  Step step = steps_[random.weighted(rates)];
   if (step.kind->is_random) step.variant = static_cast<std::uint32_t>(random.bits());
   return step;
 }

@@ -39,7 +39,7 @@ struct Mutation {
   bool is_random = false;
 };
 
-/// The steps to draw from, each as likely as the next.
+/// The steps to draw from. Each is as likely as the next, until the menu learns.
 class Menu {
  public:
   /// Throws InputError.
@@ -47,6 +47,11 @@ class Menu {
 
   /// Nothing if there is only the geometric kind, and that is not wanted.
   std::optional<Step> draw(Random& random, bool may_be_geometric) const;
+  /// From now on, each step is drawn in proportion to how often it has broken an image.
+  void learn(const Step& step, bool broke);
+
+  /// For each step, how often it was tried and how often it broke an image.
+  std::vector<std::array<double, 2>> record;
 
  private:
   /// The geometric ones come last.

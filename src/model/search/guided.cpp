@@ -22,7 +22,7 @@ class GuidedMutation final : public Method {
         subject_(search.subject),
         menu_(search.shop.tunables),
         validity_(search.shop.tunables),
-        round_length_(search.shop.tunables.count("round", search.criterion == "margin" ? 1 : 64)),
+        round_length_(search.shop.tunables.count("round", follows_margin() ? 1 : 64)),
         accept_chance_(search.criterion == "random" ? search.shop.tunables.number("accept_chance", 0.1, 0, 1)
                                                     : 0),
         corpus_(subject_),
@@ -30,7 +30,7 @@ class GuidedMutation final : public Method {
         leads_(subject_.seeds.size()) {
     if (subject_.model().taps().empty()) return;
     criterion_ = make_criterion_for(search.shop, subject_.inputs, coverage_name(),
-                                    is_control() ? Purpose::measuring : Purpose::fuzzing);
+                                    is_plain() ? Purpose::measuring : Purpose::fuzzing);
     // For CAC that would take as long as thousands of mutants.
     if (search.criterion != "cac") criterion_->commit(rows_of(subject_.seed_pass, {}));
     subject_.seed_pass.neurons.reset();
@@ -63,7 +63,10 @@ class GuidedMutation final : public Method {
       Attempt& attempt = progress.attempts[i];
       Corpus::Entry& parent = corpus_[owners[i]->entry];
       attempt.had_right_parent = parent.is_right;
-      if (is_control()) attempt.accepted = control_accepts(attempt.answer, parent, random);
+      // A seed that is already broken would only teach what works on the weakest.
+      if (search_.criterion == "adaptive" && owners[i]->fault_before == Fault::none)
+        menu_.learn(attempt.mutant.steps.back(), attempt.answer.fault != Fault::none);
+      if (is_plain()) attempt.accepted = plainly_accepts(attempt.answer, parent, random);
       if (!attempt.accepted) continue;
       ++parent.accepted_children;
       owners[i]->left = 0;
@@ -74,9 +77,12 @@ class GuidedMutation final : public Method {
   }
 
   double coverage() const override { return criterion_ ? criterion_->value() : 0; }
-  std::string coverage_name() const override { return is_control() ? "nc" : search_.criterion; }
+  std::string coverage_name() const override { return is_plain() ? "nc" : search_.criterion; }
 
-  void restore(const Json& /*memory*/, const Json& journal) override {
+  Json memory() const override { return search_.criterion == "adaptive" ? Json(menu_.record) : Json(); }
+
+  void restore(const Json& memory, const Json& journal) override {
+    if (memory.size() == menu_.record.size()) memory.get_to(menu_.record);
     accepted_ = std::ssize(journal);
     for (std::int64_t first = 0; first < accepted_; first += search_.batch_size) {
       std::vector<Mutant> mutants(std::min(search_.batch_size, accepted_ - first));
@@ -107,10 +113,12 @@ class GuidedMutation final : public Method {
     std::int64_t rounds = 0;
   };
 
-  bool is_control() const { return contains(controls, search_.criterion); }
+  bool is_plain() const { return contains(plain_guides, search_.criterion); }
 
-  bool control_accepts(const Answer& answer, const Corpus::Entry& parent, Random& random) const {
-    if (search_.criterion == "margin") return answer.is_right && answer.margin < parent.margin;
+  bool follows_margin() const { return search_.criterion == "margin" || search_.criterion == "adaptive"; }
+
+  bool plainly_accepts(const Answer& answer, const Corpus::Entry& parent, Random& random) const {
+    if (follows_margin()) return answer.is_right && answer.margin < parent.margin;
     return search_.criterion == "all" || random.chance(accept_chance_);
   }
 
@@ -150,7 +158,7 @@ class GuidedMutation final : public Method {
   }
 
   Round next_round(Random& random) {
-    const std::int64_t position = search_.criterion == "margin" ? draw_by_margin(random) : draw_entry(random);
+    const std::int64_t position = follows_margin() ? draw_by_margin(random) : draw_entry(random);
     return {position, round_length_, search_.broken[corpus_[position].mutant.seed]};
   }
 
@@ -191,7 +199,7 @@ class GuidedMutation final : public Method {
   Validity validity_;
   std::int64_t round_length_;
   double accept_chance_;
-  /// Under a control it is NC, and only measures. Null for a model without layers.
+  /// Under a plain guide it is NC, and only measures. Null for a model without layers.
   std::unique_ptr<Criterion> criterion_;
   Corpus corpus_;
   std::vector<Round> rounds_;

@@ -8,7 +8,7 @@ namespace jostle::model {
 namespace {
 
 Detail for_criterion(const Workshop& shop, Classifier& classifier, const std::string& criterion) {
-  if (contains(controls, criterion) && classifier.anatomy().layers.empty()) return Detail::logits;
+  if (contains(plain_guides, criterion) && classifier.anatomy().layers.empty()) return Detail::logits;
   observe_layers(shop, classifier, criterion);
   return Detail::neurons;
 }

@@ -71,7 +71,8 @@ struct MethodKind {
 const MethodKind& method_named(const std::string& name);
 
 /// What guides `mutate` in place of a criterion: nothing is accepted, everything, at random, or by margin.
-inline constexpr std::array<std::string_view, 4> controls{"none", "all", "random", "margin"};
+/// The last is the margin together with a menu that learns.
+inline constexpr std::array<std::string_view, 5> plain_guides{"none", "all", "random", "margin", "adaptive"};
 
 std::unique_ptr<Method> make_guided_mutation(Search& search);
 std::unique_ptr<Method> make_dlfuzz(Search& search);
