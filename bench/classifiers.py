@@ -12,11 +12,9 @@ from typing import Any
 
 from harness import ROOT, jostle_json
 
-DATA = Path(os.environ.get("JOSTLE_DATA", ROOT.parent / "shared" / "data"))
+DATA = ROOT.parent / "shared" / "data"
 RESNET20 = DATA / "cifar10" / "resnet20.onnx"
 SQUEEZENET = DATA / "onnx-wild" / "squeezenet-fp16.onnx"
-# Where the ImageNet models run.
-DEVICE = os.environ.get("JOSTLE_DEVICE", "cpu")
 CORES = len(os.sched_getaffinity(0))
 
 

@@ -59,5 +59,7 @@ def run(scratch: Path) -> None:
             (scratch / "many").mkdir(exist_ok=True)
             (scratch / "many" / f"{copy}-{image.name}").symlink_to(image)
     for name in CRITERIA.split(","):
-        options = ["--criterion", name, "--cases", 8, "--out", tempfile.mkdtemp(dir=scratch)]
+        options = ["--criterion", name, "--out", tempfile.mkdtemp(dir=scratch)]
+        # CAC keeps little of its profile, and takes many seconds for each input.
+        options += ["--set", "profile_size=16", "--cases", 2] if name == "cac" else ["--cases", 8]
         row(f"ResNet-50, {name}", peak_mb("fuzz", "model", resnet(50), "--data", scratch / "many", *options))

@@ -4,13 +4,12 @@ from functools import partial
 from pathlib import Path
 from statistics import mean
 
-from classifiers import DATA, DEVICE, SQUEEZENET, for_each_seed, fuzz, has_data, resnet, table_row
+from classifiers import DATA, SQUEEZENET, for_each_seed, fuzz, has_data, resnet, table_row
 
-SEEDS = 3
 CONSTRAINTS = ("light", "occlusion", "blackout")
 
 
-def compare(scratch: Path, models: list[Path], *common: object) -> None:
+def compare(scratch: Path, models: list[Path], repeats: int, *common: object) -> None:
     table_row(
         "Model", "Method", "Inputs found", "Seeds broken", "Relative L2", "Coverage, %", "ms for each input"
     )
@@ -24,13 +23,13 @@ def compare(scratch: Path, models: list[Path], *common: object) -> None:
         for name, method in methods.items():
             settings = ["--set", "laps=1", "--set", "shrink=false", "--time", "1h"]
             runs = for_each_seed(
-                SEEDS, partial(fuzz, scratch, model, "--method", *method, *settings, *common)
+                repeats, partial(fuzz, scratch, model, "--method", *method, *settings, *common)
             )
             faults = sum(each["faults"] for each in runs)
             table_row(
                 model.parent.name if model.stem == "model" else model.stem,
                 name,
-                f"{faults / SEEDS:.1f}",
+                f"{faults / repeats:.1f}",
                 f"{mean(each['seeds_broken'] for each in runs):.1f} of {runs[0]['seeds']}",
                 f"{sum(each['mean_relative_l2'] * each['faults'] for each in runs) / faults:.4f}"
                 if faults
@@ -45,17 +44,6 @@ def run(scratch: Path) -> None:
         return
     # One threshold for all, so that their coverage can be compared.
     lenets = [DATA / "mnist" / f"lenet{number}.onnx" for number in (1, 4, 5)]
-    compare(scratch, lenets, "--data", DATA / "mnist", "--set", "seeds=100", "--set", "threshold=0.5")
-    large = [resnet(50), resnet(18), SQUEEZENET]
-    compare(
-        scratch,
-        large,
-        "--data",
-        DATA / "imagenet",
-        "--set",
-        "seeds=40",
-        "--set",
-        "threshold=0.25",
-        "--device",
-        DEVICE,
-    )
+    compare(scratch, lenets, 2, "--data", DATA / "mnist", "--set", "seeds=60", "--set", "threshold=0.5")
+    large = [resnet(18), SQUEEZENET]
+    compare(scratch, large, 1, "--data", DATA / "imagenet", "--set", "seeds=16", "--set", "threshold=0.25")

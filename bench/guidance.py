@@ -5,19 +5,19 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from classifiers import DATA, DEVICE, RESNET20, for_each_seed, has_data, median_of, resnet, spread, table_row
+from classifiers import DATA, RESNET20, for_each_seed, has_data, median_of, spread, table_row
 from harness import jostle_json
 
-SEEDS = 5
+SEEDS = 3
 CRITERIA = "nc,kmnc,nbc,snac,tknc,tknp,cc,lsc,dsc,mdsc,cac,nlc"
 
 
-def compare(scratch: Path, *subject: object) -> None:
+def compare(scratch: Path, criteria: str, *subject: object) -> None:
     def once(*options: object) -> Any:
         # A small batch lets feedback act soon, and alike on every machine.
         entrants = [
             "--criterion",
-            f"{CRITERIA},adaptive",
+            f"{criteria},adaptive",
             "--method",
             "dlfuzz,tensorfuzz",
             "--set",
@@ -59,9 +59,11 @@ def compare(scratch: Path, *subject: object) -> None:
 
 def run_cifar(scratch: Path) -> None:
     if has_data():
-        compare(scratch, RESNET20, "--data", DATA / "cifar10", "--cases", 4000, "--device", DEVICE)
+        compare(scratch, CRITERIA, RESNET20, "--data", DATA / "cifar10", "--cases", 1500)
 
 
 def run_imagenet(scratch: Path) -> None:
+    # On two cores, only the smallest model is fast enough for ninety runs, and even that is not for CAC.
     if has_data():
-        compare(scratch, resnet(50), "--data", DATA / "imagenet", "--cases", 1500, "--device", DEVICE)
+        model = DATA / "onnx-wild" / "mobilenetv1-qdq-nhwc.onnx"
+        compare(scratch, CRITERIA.replace(",cac", ""), model, "--data", DATA / "imagenet", "--cases", 400)

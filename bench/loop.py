@@ -3,17 +3,19 @@
 import sys
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import onnx
 import torch
-from classifiers import DATA, RESNET20, fuzz, has_data, resnet, spread
+from classifiers import DATA, RESNET20, fuzz, has_data, median_of, resnet, spread
 from harness import ROOT, row
 from onnx import numpy_helper
 from torch.nn import functional
 
 REPEATS = 3
+VARIANTS = {"default": (), "nlc without shrinking": ("--criterion", "nlc", "--set", "shrink=false")}
 
 
 def resnet20() -> Callable[[Any], Any]:
@@ -56,35 +58,29 @@ def fuzzing_rate(scratch: Path, *options: object) -> float:
     return float(summary["cases"] / summary["seconds"])
 
 
+def measure(
+    scratch: Path, name: str, forward: Callable[[Any], Any], batches: list[Any], *options: object
+) -> None:
+    best = max(batches, key=lambda batch: forward_rate(forward, batch, 0.5))
+    for variant, extra in VARIANTS.items():
+        # A shared machine changes speed, so each run is held against the passes just before and after it.
+        bare, rates = [forward_rate(forward, best, 1)], []
+        for _ in range(REPEATS):
+            rates.append(fuzzing_rate(scratch, *options, *extra))
+            bare.append(forward_rate(forward, best, 1))
+        ratios = (
+            200 * rate / (before + after) for rate, (before, after) in zip(rates, pairwise(bare), strict=True)
+        )
+        row(
+            f"{name}, {variant}: PyTorch, Jostle, %",
+            f"{median_of(bare, 1)}, {median_of(rates, 1)}, {spread(ratios)}",
+        )
+
+
 def run(scratch: Path) -> None:
     if not has_data():
         return
-    subjects = [
-        (
-            "ResNet-20",
-            resnet20(),
-            (RESNET20, "--data", DATA / "cifar10", "--cases", 3000),
-            32,
-            [16, 64, 256],
-            1,
-        ),
-        ("ResNet-50", resnet50(), (resnet(50), "--data", DATA / "imagenet", "--cases", 96), 224, [4, 16], 2),
-    ]
-    variants = {
-        "default": (),
-        "nlc": ("--criterion", "nlc"),
-        "default, without shrinking": ("--set", "shrink=false"),
-    }
-    for name, forward, options, side, batches, seconds in subjects:
-        bare: list[float] = []
-        rates: dict[str, list[float]] = {variant: [] for variant in variants}
-        for _ in range(REPEATS):
-            bare.append(
-                max(forward_rate(forward, torch.randn(size, 3, side, side), seconds) for size in batches)
-            )
-            for variant, extra in variants.items():
-                rates[variant].append(fuzzing_rate(scratch, *options, *extra))
-        row(f"{name}: PyTorch at its best batch size, per second", spread(bare, 1))
-        for variant, each in rates.items():
-            ratios = (100 * rate / base for rate, base in zip(each, bare, strict=True))
-            row(f"{name}: {variant}", f"{spread(each, 1)}, or {spread(ratios)}%")
+    small = [torch.randn(size, 3, 32, 32) for size in (16, 64, 256)]
+    measure(scratch, "ResNet-20", resnet20(), small, RESNET20, "--data", DATA / "cifar10", "--cases", 2000)
+    large = [torch.randn(size, 3, 224, 224) for size in (2, 4, 16)]
+    measure(scratch, "ResNet-50", resnet50(), large, resnet(50), "--data", DATA / "imagenet", "--cases", 64)

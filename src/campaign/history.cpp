@@ -26,6 +26,9 @@ History read_history(const fs::path& folder) try {
                                                row.getColumn(2).getDouble(),
                                                row.getColumn(3).getInt64()});
                  });
+    const Totals& now = history.totals;
+    history.timeline.push_back(
+        {{now.attempts(), now.seconds}, now.measures.at("coverage"), now.measures.at("faults")});
   }
   if (history.totals.coverage.empty()) return history;
   for_each_row(database, "SELECT signal, key, attempts, seconds FROM coverage", [&](SQLite::Statement& row) {
