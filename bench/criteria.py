@@ -1,4 +1,4 @@
-"""What each criterion costs on ResNet-50, in time beside the forward pass and plain PyTorch, and in memory."""
+"""What each criterion costs on ResNet-50, beside the forward pass and beside plain PyTorch."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""The peak memory of model testing: of each criterion on ResNet-50, and of a small model as its data grows."""
+"""Peak memory: of each criterion on ResNet-50, and of a small model as its data grows."""
 
 import subprocess
 import tempfile
@@ -59,7 +59,7 @@ def run(scratch: Path) -> None:
             (scratch / "many").mkdir(exist_ok=True)
             (scratch / "many" / f"{copy}-{image.name}").symlink_to(image)
     for name in CRITERIA.split(","):
-        options = ["--criterion", name, "--out", tempfile.mkdtemp(dir=scratch)]
+        options: list[object] = ["--criterion", name, "--out", tempfile.mkdtemp(dir=scratch)]
         # CAC keeps little of its profile, and takes many seconds for each input.
         options += ["--set", "profile_size=16", "--cases", 2] if name == "cac" else ["--cases", 8]
         row(f"ResNet-50, {name}", peak_mb("fuzz", "model", resnet(50), "--data", scratch / "many", *options))

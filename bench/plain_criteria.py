@@ -1,4 +1,4 @@
-"""Each criterion's formula in plain PyTorch. Each takes the profile, and returns what probes and commits a batch."""
+"""Each criterion in plain PyTorch. Each takes the profile, and returns what probes and commits a batch."""
 
 import math
 from collections.abc import Callable

@@ -40,7 +40,7 @@ def draw(name: str, random: np.random.Generator) -> Image.Image:
 
 def train(random: np.random.Generator) -> Any:
     labels = random.integers(len(CLASSES), size=6000)
-    images = torch.tensor(np.stack([draw(CLASSES[label], random) for label in labels]))
+    images = torch.tensor(np.array([draw(CLASSES[label], random) for label in labels]))
     layers = []
     for before, after in [(3, 8), (8, 16), (16, 16)]:
         layers += [nn.Conv2d(before, after, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]

@@ -376,6 +376,7 @@ def test_a_model_that_is_no_classifier_is_refused(graph, cause, tmp_path):
         (["--mean", "1,2"], "2 values"),
         (["--std", "0"], "above 0"),
         (["--device", "tpu"], "cpu, cuda"),
+        (["--device", "cuda"], "has no CUDA"),
     ],
 )
 def test_bad_options_are_refused(options, cause, tmp_path):

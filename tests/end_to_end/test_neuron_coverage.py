@@ -58,10 +58,10 @@ def test_the_causal_vector(mode, tmp_path):
     )
     for part in ("test", "profile"):
         np.save(tmp_path / part, cac[f"{part}_inputs"])
-    result = run_json(
-        "coverage", "neurons", tmp_path / "m.onnx", "--data", tmp_path / "test.npy", "--profile", tmp_path / "profile.npy",
-        "--criterion", "cac", "--batch", cac["batch_size"], *settings(cac["hyperparameters"] | {"mode": mode}),
-    )  # fmt: skip
+    data = ["--data", tmp_path / "test.npy", "--profile", tmp_path / "profile.npy"]
+    options = ["--criterion", "cac", "--batch", cac["batch_size"], "--set", f"mode={mode}"]
+    options += settings(cac["hyperparameters"])
+    result = run_json("coverage", "neurons", tmp_path / "m.onnx", *data, *options)
     assert result["after_each_batch"] == cac["count_after_each_batch"][mode]
     assert result["value"] == pytest.approx(result["after_each_batch"][-1] / cac["denominator"])
 
@@ -90,8 +90,9 @@ def test_a_models_neurons_are_those_of_the_definition(engine):
 
 def test_a_layer_with_its_tokens_before_the_batch_keeps_the_images_apart(tmp_path):
     graph = """g (float[N,3,32,32] x) => (float[N,32] y) {
-        s = Constant<value_ints = [0, 96, 32]>() rows = Reshape(x, s) tokens = Transpose<perm = [1, 0, 2]>(rows)
-        mixed = MatMul(tokens, w) first = Constant<value_ints = [0]>() y = ReduceMean<keepdims = 0>(mixed, first) }"""
+        s = Constant<value_ints = [0, 96, 32]>() rows = Reshape(x, s)
+        tokens = Transpose<perm = [1, 0, 2]>(rows) mixed = MatMul(tokens, w)
+        first = Constant<value_ints = [0]>() y = ReduceMean<keepdims = 0>(mixed, first) }"""
     model = model_of(graph)
     model.graph.initializer.append(numpy_helper.from_array(np.eye(32, dtype="f4"), "w"))
     onnx.save(model, tmp_path / "model.onnx")

@@ -34,7 +34,7 @@ struct IndependenceTest {
     double statistic = 0;
     for (std::int64_t cell = 0; cell < k * k; ++cell) {
       const double expected = rows[cell / k] * columns[cell % k] / divisor;
-      if (!(expected >= min_expected && expected > 0)) return false;
+      if (total == 0 || expected == 0 || expected < min_expected) return false;
       statistic += (table[cell] - expected) * (table[cell] - expected) / expected;
     }
     return statistic >= critical_value;

@@ -30,7 +30,8 @@ struct Ranges {
   std::int64_t section(std::int64_t neuron, float value, std::int64_t k) const {
     const double low = lowest[neuron];
     const double high = highest[neuron];
-    if (!(high > low && value >= low && value <= high)) return -1;
+    const bool is_inside = high > low && value >= low && value <= high;
+    if (!is_inside) return -1;
     return std::min(k - 1, static_cast<std::int64_t>(static_cast<double>(k) * (value - low) / (high - low)));
   }
 

@@ -63,6 +63,7 @@ Json Replay::run(const fs::path& finding) try {
   }
   const Answer answer = judge(passes, 1, label, 0);
   std::vector<std::string> names;
+  names.reserve(answer.classes.size());
   for (const std::int64_t predicted : answer.classes) names.push_back(name_in(record, predicted));
   const bool fails =
       answer.fault == Fault::non_finite || (answer.fault != Fault::none && record.at("kind") != "non-finite");

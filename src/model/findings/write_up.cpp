@@ -129,6 +129,7 @@ Finding write_up(const Subject& subject, const Confirmed& confirmed, const Json&
   const Fault fault = confirmed.answer.fault;
   const Distance apart = distance(seed.image, mutant.image);
   std::vector<std::string> names;
+  names.reserve(confirmed.answer.classes.size());
   for (const std::int64_t predicted : confirmed.answer.classes)
     names.push_back(subject.class_names[predicted]);
   const std::string change = describe_change(mutant, apart);

@@ -231,7 +231,7 @@ Preprocessing::Preprocessing(const Json& given, const Anatomy& anatomy, const fs
 }
 
 Image Preprocessing::fit(Image image) const {
-  image = with_channels(std::move(image), std::min(image.channels, channels));
+  if (image.channels > channels) image = with_channels(std::move(image), channels);
   if (image.height != height || image.width != width) {
     at::Tensor pixels = view_of(image).unsqueeze(0);
     // Of a panorama, only the middle is worth enlarging.

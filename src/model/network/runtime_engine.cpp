@@ -123,6 +123,7 @@ Pass RuntimeEngine::run(const at::Tensor& batch, const Feed& feed, bool with_neu
       Pass& row = rows.emplace_back(logits_of(outputs[output_position_], 1, gives_probabilities_));
       if (!with_neurons) continue;
       std::vector<at::Tensor> layers;
+      layers.reserve(taps_.size());
       for (std::size_t i = 0; i < taps_.size(); ++i)
         layers.push_back(neurons_of(outputs[outputs.size() - taps_.size() + i], taps_[i].dense, 1));
       row.neurons = at::cat(layers, 1);

@@ -15,8 +15,11 @@ class DeepXplore final : public Ascent {
         target_(tunables.count("target_model", 0, 0, std::ssize(neuron_counts) - 1)),
         difference_weight_(static_cast<float>(tunables.number("difference_weight", 1))),
         neuron_weight_(static_cast<float>(tunables.number("neuron_weight", 0.1))),
-        step_size_(static_cast<float>(tunables.number("step_size", 10, 1e-3, 255))),
-        light_gain_(tunables.number("light_gain", large ? 1e4 : 1)),
+        // The authors' MNIST script takes its step of 10 on pixels from 0 to 1. With 10 of 255, these two
+        // constraints find next to nothing on small images.
+        step_size_(static_cast<float>(
+            tunables.number("step_size", !large && constraint_ == "blackout" ? 255 : 10, 1e-3, 255))),
+        light_gain_(tunables.number("light_gain", large ? 1e4 : 10)),
         patch_(static_cast<int>(
             tunables.count("patch", constraint_ == "occlusion" ? (large ? 50 : 10) : (large ? 10 : 6)))) {}
 

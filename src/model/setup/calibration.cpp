@@ -64,6 +64,7 @@ Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth&
   Scaling& scaling = classifier.preprocessing.scaling;
   const Scaling own = scaling;
   std::vector<Candidate> candidates;
+  candidates.reserve(classifier.preprocessing.presets.size());
   for (const Scaling& preset : classifier.preprocessing.presets)
     candidates.push_back({preset, at::empty({0, classifier.classes()})});
   for (const std::int64_t end : {std::min(first_round, piece.batch.size(0)), piece.batch.size(0)}) {
