@@ -50,7 +50,8 @@ ModelFuzzer::ModelFuzzer(Workshop& shop, const Json& settled)
       origin_{{"seed", search_.random_seed},
               {"method", kind_.name},
               {"set", shop.options.value("set", Json::object())}},
-      sizes_(subject_.seeds.size()) {
+      sizes_(subject_.seeds.size()),
+      lengths_(subject_.seeds.size()) {
   if (kind_.name == "mutate") {
     origin_["criterion"] = search_.criterion;
   } else if (shop.options.contains("criterion")) {
@@ -75,6 +76,7 @@ void ModelFuzzer::learn(const std::string& id, const Json& pattern) {
     return;
   search_.broken[seed] = fault;
   sizes_[seed] = pattern.at("size");
+  lengths_[seed] = pattern.at("steps");
 }
 
 void ModelFuzzer::restore(const Json& measures, const Json& journal) {
@@ -84,10 +86,11 @@ void ModelFuzzer::restore(const Json& measures, const Json& journal) {
 }
 
 bool ModelFuzzer::would_improve(const Attempt& attempt) const {
-  const Fault known = search_.broken[attempt.mutant.seed];
-  return attempt.answer.fault > known ||
-         (attempt.answer.fault == known &&
-          size_of(attempt.mutant) < clear_improvement * sizes_[attempt.mutant.seed]);
+  const std::int64_t seed = attempt.mutant.seed;
+  if (attempt.answer.fault != search_.broken[seed]) return attempt.answer.fault > search_.broken[seed];
+  // A longer chain is harder to read, however near it ends.
+  return attempt.mutant.steps.size() <= lengths_[seed] &&
+         size_of(attempt.mutant) < clear_improvement * sizes_[seed];
 }
 
 void ModelFuzzer::advance(std::int64_t most) {
@@ -118,7 +121,8 @@ void ModelFuzzer::advance(std::int64_t most) {
     report.finding = write_up(subject_, *confirmed, origin_);
     report.improves = std::exchange(search_.broken[seed], confirmed->answer.fault) != Fault::none;
     report.pattern = {{"fault", confirmed->answer.fault},
-                      {"size", sizes_[seed] = size_of(confirmed->mutant)}};
+                      {"size", sizes_[seed] = size_of(confirmed->mutant)},
+                      {"steps", lengths_[seed] = confirmed->mutant.steps.size()}};
   });
   // Findings come first, so that the end of the budget cuts off only cases that showed nothing.
   for (auto& [seed, report] : by_seed)

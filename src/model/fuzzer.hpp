@@ -37,8 +37,9 @@ class ModelFuzzer final : public Fuzzer {
   std::unique_ptr<Method> method_;
   Json origin_;
   Tally tally_;
-  /// For each seed that is broken, the size of its finding.
+  /// For each seed that is broken, the size of its finding, and how many steps that has.
   std::vector<double> sizes_;
+  std::vector<std::size_t> lengths_;
   std::int64_t turn_ = 0;
   std::deque<CaseReport> reports_;
 };
