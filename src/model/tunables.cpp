@@ -18,7 +18,7 @@ struct Key {
 
 constexpr auto keys = std::to_array<Key>({
     {"seeds", "1000", "most inputs to take from the data, spread over the classes"},
-    {"profile_size", "10000", "most inputs to profile; fewer if they would pass 256 MB"},
+    {"profile_size", "10000", "most inputs to profile; fewer if they would pass 128 MB"},
     {"label_offset", "", "the column of class 0; 1 if the model has a background class"},
     {"engine", "auto", "auto, interpreter or onnxruntime"},
     {"batch", "", "mutants that are run at once; by default it follows the model's size"},
@@ -26,7 +26,7 @@ constexpr auto keys = std::to_array<Key>({
     {"broken_weight", "0.02", "how often a broken seed is still chosen, beside one that is not"},
     {"objective", "all", "what counts as broken: all, or non-finite alone"},
     {"layers", "", "the layers that the criterion observes, counted from 0; by default all"},
-    {"criterion_mb", "768", "memory that the criterion's state may take"},
+    {"criterion_mb", "448", "memory that the criterion's state may take"},
     {"threshold", "0.75", "nc: a neuron is covered above this; dlfuzz: 0.5 or 0.25; deepxplore: 0"},
     {"scaled", "true", "nc: scale each layer to the range from 0 to 1 first"},
     {"k", "", "kmnc: sections (100); tknc: top neurons (10); tknp: the same (50); cac: sections (8)"},

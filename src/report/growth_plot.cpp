@@ -76,6 +76,10 @@ Figure plot_growth(std::string name, std::string title, std::string_view x_name,
   for (std::size_t i = 0; i < series.size(); ++i) {
     const std::vector<Growth>& repeats = series[i].repeats;
     const double end = std::ranges::max(repeats, {}, &Growth::end).end;
+    const auto add_row = [&](std::size_t repeat, double x) {
+      csv += fmt::format("{},{},{:.2f},{}\n", csv_field(series[i].name), repeat + 1, x,
+                         count_at(repeats[repeat], x));
+    };
     std::string middle;
     std::string upper;
     std::string lower;
@@ -86,7 +90,7 @@ Figure plot_growth(std::string name, std::string title, std::string_view x_name,
       for (std::size_t repeat = 0; repeat < repeats.size(); ++repeat) {
         if (x > repeats[repeat].end) continue;
         counts.push_back(count_at(repeats[repeat], x));
-        csv += fmt::format("{},{},{:.2f},{}\n", csv_field(series[i].name), repeat + 1, x, counts.back());
+        if (x < repeats[repeat].end) add_row(repeat, x);
       }
       std::ranges::sort(counts);
       const auto point = [&](double y) { return fmt::format("{:.1f},{:.1f} ", x_of(x), y_of(y)); };
@@ -94,6 +98,7 @@ Figure plot_growth(std::string name, std::string title, std::string_view x_name,
       upper += point(counts.back());
       lower.insert(0, point(counts.front()));
     }
+    for (std::size_t repeat = 0; repeat < repeats.size(); ++repeat) add_row(repeat, repeats[repeat].end);
     if (repeats.size() > 1)
       svg.add(R"(<polygon points="{}{}" fill="{}" opacity="0.25"/>)", upper, lower, series_color(i));
     svg.add(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="2.2" stroke-linejoin="round"/>)",

@@ -20,7 +20,7 @@ struct Series {
 };
 
 /// A line for the median of each series, in a band from its lowest repeat to its highest. The CSV has every
-/// repeat at the same points.
+/// repeat at the same points, and then at its own end.
 Figure plot_growth(std::string name, std::string title, std::string_view x_name, std::string_view y_name,
                    const std::vector<Series>& series);
 

@@ -33,6 +33,8 @@ TEST(Plots, ShowTheSpreadOfRepeats) {
   const Figure figure = plot_growth("p", "", "x", "y", {{"=a,b", {slow, fast}}});
   EXPECT_TRUE(mentions(figure.svg, "<polygon"));
   EXPECT_TRUE(figure.csv.ends_with("\"'=a,b\",1,10.00,2\n\"'=a,b\",2,10.00,3\n"));
+  const Growth early{{1, 5.01}, 5.02};
+  EXPECT_TRUE(mentions(plot_growth("p", "", "x", "y", {{"a", {early, fast}}}).csv, "a,1,5.02,2\n"));
 }
 
 TEST(Drawings, KeepNamesAsText) {

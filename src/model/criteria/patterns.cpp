@@ -15,8 +15,8 @@ class KeySet final : public Criterion {
   bool is_full() const override { return seen_.size() >= max_keys; }
 
  private:
-  /// About 600 MB. Two patterns among as many share a 64-bit hash once in 100,000 runs.
-  static constexpr std::size_t max_keys = 1 << 24;
+  /// About 350 MB. Two patterns among as many share a 64-bit hash once in 500,000 runs.
+  static constexpr std::size_t max_keys = 1 << 23;
 
   double gain_of(const Rows& rows) const override {
     std::unordered_set<std::int64_t> fresh;

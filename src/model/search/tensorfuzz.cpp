@@ -18,7 +18,7 @@ class TensorFuzz final : public Method {
         sigma_(search.shop.tunables.number("sigma", 25.5, 0.01, 1000)),
         linf_(static_cast<float>(search.shop.tunables.number("linf", 102, 1, 255))),
         most_centres_(
-            static_cast<std::int64_t>(0x1p18 * search.shop.tunables.number("criterion_mb", 768, 1, 1e6)) /
+            static_cast<std::int64_t>(0x1p18 * search.shop.tunables.number("criterion_mb", 448, 1, 1e6)) /
             subject_.model().classes()),
         corpus_(subject_),
         centres_(search.shop.tunables.number("squared_distance_threshold", 1)) {

@@ -8,7 +8,7 @@
 namespace jostle::model {
 namespace {
 
-constexpr std::int64_t max_profile_bytes = 1 << 28;
+constexpr std::int64_t max_profile_bytes = 1 << 27;
 
 class Profiler {
  public:
