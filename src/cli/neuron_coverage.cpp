@@ -2,6 +2,7 @@
 #include "campaign/job.hpp"
 #include "cli/commands.hpp"
 #include "cli/model_options.hpp"
+#include "cli/runs.hpp"
 
 namespace jostle {
 namespace {
@@ -12,7 +13,7 @@ ExitStatus neuron_coverage(const CLI::App& app) {
   if (options.contains("activations") ? options.contains("model") : !has_model)
     throw InputError("name either MODEL and --data, or --activations");
   if (const auto batch = count_of(app, "--batch")) options["batch"] = *batch;
-  options["threads"] = count_of(app, "--jobs").value_or(available_cores());
+  options["threads"] = jobs_of(app);
   Job job(options);
   job.on_note = print_note;
   const Json result = job.ask({{"action", "measure"}}).header.at("reply");

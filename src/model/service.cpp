@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "model/criteria/criterion.hpp"
 #include "model/findings/naturalness.hpp"
 #include "model/findings/replay.hpp"
 #include "model/fuzzer.hpp"
@@ -25,8 +24,7 @@ class ModelService {
     const Json& request = message.header;
     const std::string action = request.at("action");
     if (action == "open") return {{{"reply", open(request.at("options"))}}};
-    if (action == "describe")
-      return {{{"tunables", describe_model_tunables()}, {"criteria", criterion_names()}}};
+    if (action == "describe") return {{{"tunables", describe_model_tunables()}}};
     if (action == "support") {
       fuzzer_ = std::make_unique<ModelFuzzer>(*shop_, request.at("support"));
       mention_unread_keys();

@@ -52,8 +52,8 @@ class DlFuzz final : public Ascent {
     const std::int64_t label = seed_of(walker).label;
     if (walker.steps == 0) {
       walker.rivals.clear();
-      for (const std::int32_t rival :
-           top_positions(row_of(pass.logits.nan_to_num(), row), rival_classes + 1)) {
+      const at::Tensor scores = pass.logits.narrow(0, row, 1).nan_to_num();
+      for (const std::int32_t rival : top_positions(row_of(scores, 0), rival_classes + 1)) {
         if (rival != label && std::ssize(walker.rivals) < rival_classes) walker.rivals.push_back(rival);
       }
       choose_neurons(walker, row_of(pass.scaled, row));

@@ -118,8 +118,7 @@ void Subject::load_others(const Json& settled) {
       const at::Tensor agreement =
           run_cached(classifier, piece.batch, Detail::logits).logits.argmax(1) == first;
       if (agreement.to(at::kFloat).mean().item<double>() >= 0.85) other.origin = "as for " + model().name();
-      calibrate(other, piece,
-                [&](auto indices, auto predictions) { return inputs.labels->read(indices, predictions); });
+      calibrate(other, piece, truth_of(inputs));
     }
     others_.push_back(std::move(other));
   }
