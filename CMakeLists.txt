@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
+if(SKBUILD)
+  include(cmake/PackageToolchain.cmake)
+endif()
 project(Jostle VERSION 0.1.0 LANGUAGES CXX)
 
 option(JOSTLE_TESTS "Build the tests and benchmarks" ON)
@@ -7,7 +10,11 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+# The build folder holds the package as it is installed (see src/base/layout.hpp).
+set(package ${CMAKE_BINARY_DIR}/python/jostle)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${package}/bin)
+# The extension module links some layers, and all that share a precompiled header must share its flags.
+add_compile_options(-fPIC -fno-semantic-interposition)
 # Fused multiply-adds would make the reference's rounding depend on the compiler.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
@@ -27,7 +34,8 @@ jostle_precompiled_header(tensor_pch HEADERS ${standard_headers} <ATen/ATen.h> <
   LINKS jostle_tensors)
 
 # A layer includes only layers above it.
-jostle_layer(base PCH light_pch LINKS jostle_common Threads::Threads $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
+jostle_layer(base PCH light_pch LINKS jostle_common Threads::Threads ${CMAKE_DL_LIBS}
+  $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 jostle_layer(process PCH light_pch LINKS jostle_base jostle_seccomp)
 jostle_layer(setup PCH light_pch LINKS jostle_process cpr::cpr)
 jostle_layer(graph PCH tensor_pch LINKS jostle_base jostle_tensors jostle_data_formats)
@@ -35,13 +43,19 @@ jostle_layer(ops PCH tensor_pch LINKS jostle_graph)
 jostle_layer(interp PCH tensor_pch LINKS jostle_ops)
 jostle_layer(runtime PCH tensor_pch LINKS jostle_interp jostle_setup jostle_capstone)
 jostle_layer(campaign PCH light_pch LINKS jostle_process SQLiteCpp tomlplusplus::tomlplusplus)
+jostle_layer(cluster PCH light_pch LINKS jostle_campaign)
 jostle_layer(compiler PCH tensor_pch LINKS jostle_interp jostle_runtime jostle_campaign jostle_z3)
 jostle_layer(model PCH tensor_pch LINKS jostle_interp jostle_runtime jostle_campaign ${CMAKE_DL_LIBS})
 jostle_layer(library PCH light_pch LINKS jostle_setup jostle_campaign)
 jostle_layer(report PCH light_pch LINKS jostle_campaign pantor::inja)
-jostle_layer(cli PCH cli_pch LINKS jostle_report jostle_setup CLI11::CLI11)
+jostle_layer(cli PCH cli_pch LINKS jostle_report jostle_cluster jostle_setup CLI11::CLI11)
 
 configure_file(cmake/build_info.hpp.in generated/base/build_info.hpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.?pp src/*.html workers/*.?pp python/*.py)
+set(source_hash ${CMAKE_BINARY_DIR}/generated/base/source_hash.hpp)
+add_custom_command(OUTPUT ${source_hash} DEPENDS ${sources} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${sources}" -DOUTPUT=${source_hash} -P cmake/SourceHash.cmake)
+target_sources(jostle_base PRIVATE ${source_hash})
 foreach(name page table)
   file(READ src/report/${name}.html ${name}_html)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/report/${name}.html)
@@ -71,10 +85,16 @@ target_link_options(jostle-crash-trace PRIVATE -fno-sanitize=all -nostdlib++)
 target_link_libraries(jostle-crash-trace PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(jostle-crash-trace PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
-# The programs find each other, and the Python code, beside themselves.
-file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/python SYMBOLIC)
-add_custom_target(programs DEPENDS jostle jostle-job jostle-onnxruntime-worker jostle-sandbox jostle-crash-trace)
+file(MAKE_DIRECTORY ${package}/bin)
+file(CREATE_LINK python/jostle/bin ${CMAKE_BINARY_DIR}/bin SYMBOLIC)
+file(GLOB python_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/jostle python/jostle/*)
+list(REMOVE_ITEM python_sources __pycache__)
+foreach(name ${python_sources})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/jostle/${name} ${package}/${name} SYMBOLIC)
+endforeach()
+set(programs jostle jostle-job jostle-onnxruntime-worker jostle-sandbox jostle-crash-trace)
+add_custom_target(programs DEPENDS ${programs})
+include(cmake/PythonPackage.cmake)
 
 if(JOSTLE_TESTS)
   add_subdirectory(tests)

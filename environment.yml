@@ -35,7 +35,9 @@ dependencies:
   - bubblewrap=0.11  # the sandbox, on kernels without Landlock
   - coverage=7
   - llama.cpp=9222=cpu*
-  # Build.
+  # Clusters.
+  - distributed=2026.8
+  # Build and packages.
   - gxx_linux-64=15
   - clangxx=22
   - compiler-rt=22
@@ -43,11 +45,17 @@ dependencies:
   - ninja=1.13
   - ccache=4.14
   - mold=2.40
+  - nanobind=2.12
+  - pip
+  - rattler-build=0.63
+  - scikit-build-core=1.1
   # Tests and lint.
+  - actionlint=1.7
   - captum=0.7  # checks the layer conductance
   - clang-tools=22
   - gguf=0.17  # writes the tiny model that llama-server is tested with
   - gtest=1.17
+  - jsonschema=4
   - rapidcheck=2023.4.13
   - pytest=9.1
   - pytest-xdist=3.8

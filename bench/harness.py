@@ -11,6 +11,8 @@ import onnx
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = Path(os.environ.get("JOSTLE_BUILD", ROOT / "build" / "release")) / "bin"
 NODE_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+# With these, a compiler's case depends only on the seed and its index.
+NO_FEEDBACK = ["--set", "saved_chance=0", "--set", "avoid_known=false"]
 FAILURES = {"wrong-result", "wrong-shape", "wrong-type", "error", "crash", "timeout"}
 
 
@@ -24,6 +26,10 @@ def jostle(*arguments: object) -> str:
 
 def jostle_json(*arguments: object) -> Any:
     return json.loads(jostle(*arguments, "--json"))
+
+
+def attempts(summary: Any) -> int:
+    return int(summary["cases"] + sum(summary["skipped"].values()))
 
 
 def measured(program: str, *arguments: object) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import ablation
 import criteria
+import faults
 import footprint
 import gradients
 import guidance
@@ -14,6 +15,7 @@ import lsh
 import memory
 import methods
 import reach
+import scale
 import semantics
 import sharpness
 import speed
@@ -46,6 +48,9 @@ BENCHMARKS = {
     "library-reach": library.run_reach,
     "library-speed": library.run_speed,
     "library-model": library.run_model,
+    "cluster": scale.run_cluster,
+    "growth": scale.run_growth,
+    "faults": faults.run,
 }
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ find_package(SQLiteCpp REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h
   PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
-find_program(JOSTLE_PYTHON python3 REQUIRED DOC "The Python whose onnxruntime is tested by default")
+find_program(JOSTLE_PYTHON python3 REQUIRED
+  DOC "The Python whose onnxruntime is tested by default; a relative path starts from the programs' folder")
 
 # Only ATen is used. Finding it directly, rather than through TorchConfig.cmake, accepts the copy inside a
 # pip-installed PyTorch (put its `torch` folder on CMAKE_PREFIX_PATH) and needs no CUDA toolkit.

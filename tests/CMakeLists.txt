@@ -19,3 +19,7 @@ faulty_library(faulty-onnxruntime)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   faulty_library(profiled-onnxruntime -fprofile-instr-generate -fcoverage-mapping)
 endif()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_subdirectory(parsers EXCLUDE_FROM_ALL)
+endif()

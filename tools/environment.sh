@@ -77,5 +77,5 @@ build() {
 is_built() {
   local folder=$root/build/$1
   [[ -x $folder/bin/jostle && -e $folder/.built && $(<"$folder/.key") == "$(build_key)" ]] &&
-    [[ -z $(cd "$root" && find src workers cmake CMake* -newer "$folder/.built" -print -quit) ]]
+    [[ -z $(cd "$root" && find src workers python cmake CMake* -name __pycache__ -prune -o -type f -newer "$folder/.built" -print -quit) ]]
 }

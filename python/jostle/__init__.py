@@ -1,1 +1,29 @@
-"""The parts of Jostle whose subject is Python."""
+"""Jostle from Python: generate, check and reduce ONNX graphs, read runs, and measure neuron coverage.
+
+Long calls release the GIL and end on Ctrl-C. Bad arguments or files raise `InputError`, a `ValueError`. When
+Jostle or its environment fails, it raises `JostleError`.
+"""
+
+from jostle._core import InputError, JostleError
+from jostle._core import version as __version__
+from jostle.cases import Case
+from jostle.compilers import Reduction, Target, Verdict, check, generate, reduce
+from jostle.criteria import Criterion
+from jostle.runs import Finding, Run, open_run
+
+__all__ = [
+    "Case",
+    "Criterion",
+    "Finding",
+    "InputError",
+    "JostleError",
+    "Reduction",
+    "Run",
+    "Target",
+    "Verdict",
+    "__version__",
+    "check",
+    "generate",
+    "open_run",
+    "reduce",
+]

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "base/errors.hpp"
+#include "base/reads.hpp"
 
 namespace jostle {
 namespace {
@@ -31,6 +32,7 @@ std::string read_file(const fs::path& path, std::uintmax_t limit) {
   if (!fs::is_regular_file(status)) throw InputError("{}: not a regular file", path.string());
   const std::uintmax_t size = fs::file_size(path);
   if (size > limit) throw InputError("{}: its {} bytes exceed the limit of {}", path.string(), size, limit);
+  note_read(path);
   std::string contents(size, '\0');
   std::ifstream file(path, std::ios::binary);
   if (!file.read(contents.data(), static_cast<std::streamsize>(size))) {
@@ -84,11 +86,6 @@ void create_output_folder(const fs::path& path) {
   fs::create_directories(path, error);
   if (error) throw InputError("{}: cannot create the folder: {}", path.string(), error.message());
   if (access(path.c_str(), W_OK) != 0) throw InputError("{}: {}", path.string(), std::strerror(errno));
-}
-
-fs::path program_folder() {
-  static const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
-  return folder;
 }
 
 fs::path cache_folder() {

@@ -33,9 +33,6 @@ void require_unused_folder(const fs::path& path);
 /// Creates a folder that the user named, and its parents. Throws InputError.
 void create_output_folder(const fs::path& path);
 
-/// The folder of the running program, which also holds Jostle's other programs.
-fs::path program_folder();
-
 /// Where Jostle keeps what it can recompute: $JOSTLE_CACHE, or `jostle` in the user's cache folder.
 fs::path cache_folder();
 

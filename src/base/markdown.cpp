@@ -8,7 +8,7 @@ namespace jostle {
 
 std::string escape_markdown(std::string_view text) {
   std::string escaped;
-  for (const char letter : text) {
+  for (const char letter : printable(text)) {
     if (mentions("\\`*<>[]|&@#", {&letter, 1})) escaped += '\\';
     escaped += letter;
   }
@@ -18,7 +18,8 @@ std::string escape_markdown(std::string_view text) {
 std::string fenced(std::string_view text, std::string_view language) {
   std::string fence = "```";
   while (mentions(text, fence)) fence += '`';
-  return fmt::format("{0}{1}\n{2}{3}{0}\n", fence, language, text, text.ends_with('\n') ? "" : "\n");
+  return fmt::format("{0}{1}\n{2}{3}{0}\n", fence, language, printable(text),
+                     text.ends_with('\n') ? "" : "\n");
 }
 
 }  // namespace jostle

@@ -28,6 +28,30 @@ std::optional<std::string> convert_to_utf8(std::string bytes, const char* encodi
   return converted;
 }
 
+/// The bytes of the UTF-8 character that `text` starts with, or 0 if it starts with none.
+std::size_t character_size(std::string_view text) {
+  const auto byte = [&](std::size_t i) { return i < text.size() ? static_cast<unsigned char>(text[i]) : 0; };
+  const int lead = byte(0);
+  if (lead < 0x80) return 1;
+  if (lead < 0xc2 || lead > 0xf4) return 0;
+  // The second byte rules out overlong forms, surrogates and what lies past U+10FFFF.
+  const int lowest = lead == 0xe0 ? 0xa0 : (lead == 0xf0 ? 0x90 : 0x80);
+  const int highest = lead == 0xed ? 0x9f : (lead == 0xf4 ? 0x8f : 0xbf);
+  if (byte(1) < lowest || byte(1) > highest) return 0;
+  const std::size_t size = lead < 0xe0 ? 2 : (lead < 0xf0 ? 3 : 4);
+  for (std::size_t i = 2; i < size; ++i) {
+    if ((byte(i) & 0xc0) != 0x80) return 0;
+  }
+  return size;
+}
+
+/// Terminals also obey the controls from U+0080 to U+009F.
+bool is_control(std::string_view character) {
+  const auto first = static_cast<unsigned char>(character[0]);
+  return first < ' ' || first == 0x7f ||
+         (character.size() == 2 && first == 0xc2 && static_cast<unsigned char>(character[1]) < 0xa0);
+}
+
 }  // namespace
 
 std::string to_text(const Json& json, int indent) {
@@ -42,17 +66,40 @@ std::string lower_case(std::string_view text) {
 
 std::string one_line(std::string_view text, std::size_t limit) {
   std::string line;
-  for (const unsigned char byte : text) {
-    const bool continues_character = (byte & 0xc0) == 0x80;
-    if (line.size() >= limit && !continues_character) return line + "...";
-    if (byte > ' ' && byte != 0x7f) {
-      line += static_cast<char>(byte);
+  while (!text.empty()) {
+    if (line.size() >= limit) return line + "...";
+    const std::size_t size = character_size(text);
+    const std::string_view character = size == 0 ? "\xef\xbf\xbd" : text.substr(0, size);
+    if (character != " " && !is_control(character)) {
+      line += character;
     } else if (!line.empty() && line.back() != ' ') {
       line += ' ';
     }
+    text.remove_prefix(std::max<std::size_t>(size, 1));
   }
   if (line.ends_with(' ')) line.pop_back();
   return line;
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const std::size_t size = character_size(text);
+    const std::string_view character = text.substr(0, std::max<std::size_t>(size, 1));
+    if (size > 0 && (!is_control(character) || character == "\n" || character == "\t")) {
+      shown += character;
+    } else {
+      for (const unsigned char byte : character) shown += fmt::format("\\x{:02x}", byte);
+    }
+    text.remove_prefix(character.size());
+  }
+  return shown;
+}
+
+std::string replaced(std::string text, std::string_view from, std::string_view to) {
+  for (std::size_t at = 0; !from.empty() && (at = text.find(from, at)) != std::string::npos; at += to.size())
+    text.replace(at, from.size(), to);
+  return text;
 }
 
 std::vector<std::string> split(std::string_view text, std::string_view separators) {

@@ -19,6 +19,12 @@ std::string lower_case(std::string_view text);
 /// The text with each run of white space and control characters as one space, cut to `limit` bytes.
 std::string one_line(std::string_view text, std::size_t limit = 600);
 
+/// The text as it is safe to show on a terminal: control characters but line feeds and tabs are spelt out,
+/// as in `\x1b`, and so are bytes that are not UTF-8.
+std::string printable(std::string_view text);
+
+std::string replaced(std::string text, std::string_view from, std::string_view to);
+
 /// The non-empty pieces between any of the `separators`.
 std::vector<std::string> split(std::string_view text, std::string_view separators);
 

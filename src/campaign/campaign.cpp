@@ -1,9 +1,5 @@
 #include "campaign/campaign.hpp"
 
-#include <poll.h>
-
-#include <deque>
-
 #include "campaign/job.hpp"
 #include "process/interrupt.hpp"
 
@@ -13,73 +9,58 @@ namespace {
 /// Unless the fuzzer asks for another.
 constexpr std::int64_t usual_shard_size = 32;
 constexpr double commit_interval_seconds = 0.25;
-/// Jobs that die this often in a row are not dying of their cases.
-constexpr int most_deaths_in_a_row = 20;
+/// A case on which this many members were lost is what ends them, perhaps through the kernel's lack of
+/// memory.
+constexpr int most_losses = 3;
+/// Running further ahead of the leader would only defer the same failures again and again.
+constexpr std::size_t most_deferred = 256;
 
-struct Slot {
-  Job job;
-  std::optional<Shard> shard;
-  /// How many of the store's patterns the job has been sent.
+struct Hand {
+  Shards shards;
+  /// How many of the store's patterns it has been sent.
   std::size_t patterns_sent = 0;
   std::int64_t corpus_sent = 0;
-  /// The case that the job is working on, if it has left it here.
-  Files deposited;
-  /// Whether the job has been told what its predecessors did.
+  /// Whether it has been told what its predecessors did.
   bool restored = false;
-  /// Whether it has nothing more to try.
-  bool retired = false;
 };
 
-class Campaign {
+class Campaign final : public Employer {
  public:
-  Campaign(Store& store, const Budget& budget, Observer& observer, const Helpers& helpers)
+  Campaign(Store& store, Crew& crew, const Budget& budget, Observer& observer,
+           std::function<double()> other_cpu_seconds)
       : store_(store),
+        crew_(crew),
         budget_(budget),
         observer_(observer),
-        helpers_(helpers),
-        case_limit_(budget.cases.value_or(std::numeric_limits<std::int64_t>::max())),
-        before_(store.totals()),
-        waiting_(store.open_shards()) {}
+        other_cpu_seconds_(std::move(other_cpu_seconds)),
+        case_limit_(budget.cases.value_or(INT64_MAX)),
+        seconds_before_(store.totals().seconds),
+        cpu_seconds_before_(store.totals().cpu_seconds) {
+    for (const auto& [end, shard] : store.open_shards()) set_waiting(shard);
+  }
 
-  void set_up(Json options, int jobs) {
-    options["runs-cases"] = true;
-    // The mutants of a model share one corpus and one coverage state, so one job runs them on threads.
-    const bool threaded = fuzzer_of(options) == "model";
-    if (threaded) options["threads"] = jobs;
-    options.update(helpers_.options);
-    for (int i = 0; i < (threaded ? 1 : jobs); ++i) {
-      options["job"] = {{"index", i}, {"count", jobs}};
-      slots_.push_back({Job(options)});
-      slots_.back().job.on_note = [this](const std::string& note) {
-        if (notes_.insert(note).second) observer_.on_note(note);
-      };
-    }
-    const Json build = slots_.front().job.build();
+  void set_up() {
+    const Json build = crew_.build();
     const Json earlier = store_.get("build");
     if (!earlier.is_null() && earlier.at("fingerprint") != build.at("fingerprint")) {
       throw InputError("{}: the target has changed since the run began, so it cannot be resumed",
                        store_.folder().string());
     }
-    Json support = store_.get("support");
-    for (Slot& slot : slots_) support = slot.job.prepare(support);
+    const Json support = crew_.prepare(store_.get("support"));
     shard_size_ = support.value("shard_size", usual_shard_size);
     store_.set("build", build);
     store_.set("support", support);
-
-    for (Slot& slot : slots_) restore(slot);
-    observer_.on_start(store_, build, jobs);
-    clock_ = {};
+    crew_.wait(*this, seconds_left());
+    // Members take up the run with their first shards, which is set-up too.
+    if (seconds_left() > 0) assign_shards();
+    observer_.on_start(store_, build, crew_.describe());
+    clock_.emplace();
   }
 
   void run() {
-    for (Stopwatch since_commit; !interrupted() && !out_of_time() && assign_shards();) {
-      std::vector<pollfd> readable;
-      readable.reserve(slots_.size());
-      for (const Slot& slot : slots_)
-        readable.push_back({.fd = slot.shard ? slot.job.descriptor() : -1, .events = POLLIN});
-      poll(readable.data(), readable.size(), 20);
+    for (Stopwatch since_commit; !interrupted() && seconds_left() > 0 && assign_shards();) {
       const std::size_t announced = store_.totals().findings.size();
-      for (Slot& slot : slots_) collect(slot);
+      crew_.wait(*this, seconds_left());
       if (store_.totals().findings.size() > announced) commit();
       for (const Finding& finding : std::span(store_.totals().findings).subspan(announced))
         observer_.on_finding(store_, finding);
@@ -91,128 +72,147 @@ class Campaign {
   }
 
   void commit() {
-    double cpu_seconds = before_.cpu_seconds + own_cpu_seconds() + helpers_.cpu_seconds();
-    for (const Slot& slot : slots_) cpu_seconds += slot.job.cpu_seconds();
-    store_.commit(seconds(), cpu_seconds);
+    store_.commit(seconds(),
+                  cpu_seconds_before_ + own_cpu_seconds() + other_cpu_seconds_() + crew_.cpu_seconds());
   }
 
- private:
-  double seconds() const { return before_.seconds + clock_.seconds(); }
-  bool out_of_time() const { return budget_.seconds && seconds() >= *budget_.seconds; }
-  std::int64_t end_of(const Shard& shard) const { return std::min(shard.end, case_limit_); }
-
-  std::optional<Shard> next_shard() {
-    std::erase_if(waiting_, [&](const Shard& shard) { return shard.next >= end_of(shard); });
-    if (waiting_.empty()) return store_.new_shard(shard_size_, case_limit_);
-    const Shard shard = waiting_.front();
-    waiting_.erase(waiting_.begin());
-    return shard;
+  void on_joined(Member member) override {
+    hands_[member] = {};
+    idle_.insert(member);
   }
 
-  Json news_for(Slot& slot) const {
+  void on_report(Member member, CaseReport report) override {
+    Hand& hand = hands_.at(member);
+    if (hand.shards.empty() || report.index != hand.shards.front().next)
+      throw SystemError("a job reported case {}, which it was not running", report.index);
+    store_.record(report);
+    take_cases(hand.shards, report.cases);
+    if (report.deferred) deferred_.insert(report.index);
+    if (report.is_last) {
+      release(hand);
+    } else if (hand.shards.empty()) {
+      idle_.insert(member);
+    }
+  }
+
+  void on_left(Member member) override {
+    Hand& hand = hands_.at(member);
+    if (!hand.shards.empty() && ++losses_[hand.shards.front().next] == most_losses)
+      on_report(member, internal_failure(hand.shards.front().next, "every job that ran it was lost", {}));
+    release(hand);
+    hands_.erase(member);
+    idle_.erase(member);
+  }
+
+  Json news_for(Member member) override {
     const std::vector<Json>& patterns = store_.patterns();
-    const std::span news = std::span(patterns).subspan(std::exchange(slot.patterns_sent, patterns.size()));
+    const std::span news =
+        std::span(patterns).subspan(std::exchange(hands_.at(member).patterns_sent, patterns.size()));
     return Json::array_t(news.begin(), news.end());
   }
 
-  void restore(Slot& slot) {
-    const Json& measures = store_.totals().measures;
-    if (std::exchange(slot.restored, true) || (measures.is_null() && store_.totals().counters.empty()))
-      return;
-    slot.job.ask({{"action", "restore"},
-                  {"patterns", news_for(slot)},
-                  {"measures", measures},
-                  {"journal", store_.journal()}});
+ private:
+  double seconds() const { return seconds_before_ + (clock_ ? clock_->seconds() : 0); }
+  double seconds_left() const { return budget_.seconds.value_or(INFINITY) - seconds(); }
+
+  void set_waiting(const Shard& shard) {
+    if (shard.next < case_limit_) waiting_[shard.next] = {shard.next, std::min(shard.end, case_limit_)};
   }
 
-  /// Gives work to the idle jobs. False once all are idle and none is left.
+  void release(Hand& hand) {
+    for (const Shard& shard : std::exchange(hand.shards, {})) set_waiting(shard);
+  }
+
+  /// The first cases that are open, as far as no member has them.
+  Shards take_lead(std::int64_t most) {
+    Shards shards;
+    for (const auto& [end, open] : store_.open_shards()) {
+      if (deferred_.erase(open.next) > 0) {
+        shards.push_back(open);
+      } else if (const auto entry = waiting_.extract(open.next)) {
+        shards.push_back(entry.mapped());
+      } else {
+        break;
+      }
+      if ((most -= open.size()) <= 0) break;
+    }
+    return shards;
+  }
+
+  Shards take_shard(std::int64_t size) {
+    if (!waiting_.empty()) return {waiting_.extract(waiting_.begin()).mapped()};
+    if (deferred_.size() > most_deferred + 8 * hands_.size()) return {};
+    // Towards the end shards shrink, so that the members finish together.
+    const std::int64_t share = (case_limit_ - store_.cases_begun()) / (2 * std::ssize(hands_));
+    const std::optional<Shard> shard =
+        store_.new_shard(std::min(size, std::max(share, shard_size_)), case_limit_);
+    return shard ? Shards{*shard} : Shards();
+  }
+
+  /// False if there is nothing to give.
+  bool assign(Member member) {
+    Hand& hand = hands_.at(member);
+    const std::int64_t size = crew_.shard_size(member, shard_size_);
+    if (crew_.keeps_order()) hand.shards = take_lead(size);
+    if (hand.shards.empty()) hand.shards = take_shard(size);
+    if (hand.shards.empty()) return false;
+    const bool is_first = hand.shards.front().next == store_.open_shards().begin()->second.next;
+    Message request{{{"action", "shards"},
+                     {"shards", hand.shards},
+                     {"leads", is_first || !crew_.keeps_order()},
+                     {"corpus", Json::array()}}};
+    const Totals& totals = store_.totals();
+    if (!std::exchange(hand.restored, true) && (!totals.measures.is_null() || !totals.counters.empty())) {
+      request.header["restore"] = {{"action", "restore"},
+                                   {"patterns", news_for(member)},
+                                   {"measures", totals.measures},
+                                   {"journal", store_.journal()}};
+    }
+    request.header["patterns"] = news_for(member);
+    for (const CorpusEntry& entry : store_.corpus_after(hand.corpus_sent)) {
+      const std::string name = std::to_string(entry.index);
+      request.header["corpus"].push_back({{"name", name}, {"note", entry.note}});
+      attach_files(request, read_folder(store_.folder_of(entry)), name);
+    }
+    crew_.assign(member, std::move(request));
+    return true;
+  }
+
+  /// Gives work to the idle members. False once no more reports can come.
   bool assign_shards() {
-    for (Slot& slot : slots_) {
-      if (slot.shard || slot.retired) continue;
-      const std::optional<Shard> shard = slot.shard = next_shard();
-      if (!shard) continue;
-      restore(slot);
-      Message request{{{"action", "shard"},
-                       {"begin", shard->next},
-                       {"end", end_of(*shard)},
-                       {"patterns", news_for(slot)},
-                       {"corpus", Json::array()}}};
-      for (const CorpusEntry& entry : store_.corpus_after(slot.corpus_sent)) {
-        const std::string name = std::to_string(entry.index);
-        request.header["corpus"].push_back({{"name", name}, {"note", entry.note}});
-        attach_files(request, read_folder(store_.folder_of(entry)), name);
-      }
-      slot.job.send(request);
-    }
-    return std::ranges::any_of(slots_, [](const Slot& slot) { return slot.shard.has_value(); });
-  }
-
-  void collect(Slot& slot) {
-    while (slot.shard) {
-      Shard& shard = *slot.shard;
-      try {
-        const std::optional<Message> reply = slot.job.poll(0);
-        if (!reply) return;
-        if (reply->header.contains("wants_patterns")) {
-          slot.job.send({{{"patterns", news_for(slot)}}});
-          continue;
-        }
-        slot.deposited = reply->header.contains("deposit") ? attached_files(*reply) : Files();
-        if (!slot.deposited.empty()) continue;
-        deaths_in_a_row_ = 0;
-        const CaseReport report = to_case_report(*reply);
-        store_.record(shard, report);
-        slot.retired = report.is_last;
-        if (slot.retired) waiting_.push_back(shard);
-        if (slot.retired || shard.next == end_of(shard)) slot.shard.reset();
-      } catch (const JobDied& death) {
-        skip_fatal_case(slot, shard, death.what());
-        waiting_.push_back(shard);
-        slot.shard.reset();
-        slot.patterns_sent = 0;
-        slot.corpus_sent = 0;
-        slot.restored = false;
-      }
-    }
-  }
-
-  /// Jostle's own code failed on the shard's next case. That is never a finding.
-  void skip_fatal_case(Slot& slot, Shard& shard, const std::string& cause) {
-    if (++deaths_in_a_row_ > most_deaths_in_a_row) throw SystemError("jobs keep failing: {}", cause);
-    CaseReport report{.skipped = "internal", .saved_case = std::exchange(slot.deposited, {})};
-    const char* caveat = report.saved_case.empty()
-                             ? "The case was generated again. With feedback on, it may not be the same one.\n"
-                             : "";
-    try {
-      if (report.saved_case.empty())
-        report.saved_case = attached_files(slot.job.ask({{"action", "case"}, {"index", shard.next}}));
-    } catch (const JobDied&) {
-      // Generating it is what fails, so only the note is left.
-    }
-    report.saved_case["failure.txt"] = fmt::format("case {}: {}\n{}", shard.next, cause, caveat);
-    store_.record(shard, report);
+    while (!idle_.empty() && assign(*idle_.begin())) idle_.erase(idle_.begin());
+    // A cluster that has lost every worker may get new ones.
+    if (hands_.empty()) return !waiting_.empty() || !deferred_.empty() || store_.cases_begun() < case_limit_;
+    return std::ranges::any_of(hands_, [](const auto& each) { return !each.second.shards.empty(); });
   }
 
   Store& store_;
+  Crew& crew_;
   const Budget& budget_;
   Observer& observer_;
-  const Helpers& helpers_;
-  std::set<std::string> notes_;
+  std::function<double()> other_cpu_seconds_;
   std::int64_t case_limit_;
   std::int64_t shard_size_ = usual_shard_size;
-  Totals before_;
-  std::vector<Shard> waiting_;
-  std::deque<Slot> slots_;
-  Stopwatch clock_;
-  int deaths_in_a_row_ = 0;
+  double seconds_before_;
+  double cpu_seconds_before_;
+  std::optional<Stopwatch> clock_;
+
+  std::map<Member, Hand> hands_;
+  /// Without those that have nothing more to try.
+  std::set<Member> idle_;
+  /// The open shards that no member has, by their next case, and the cases that wait for a leader.
+  std::map<std::int64_t, Shard> waiting_;
+  std::set<std::int64_t> deferred_;
+  /// By case.
+  std::map<std::int64_t, int> losses_;
 };
 
 }  // namespace
 
-void run_campaign(Store& store, const Json& options, const Budget& budget, int jobs, Observer& observer,
-                  const Helpers& helpers) {
-  Campaign campaign(store, budget, observer, helpers);
-  campaign.set_up(options, jobs);
+void run_campaign(Store& store, Crew& crew, const Budget& budget, Observer& observer,
+                  const std::function<double()>& other_cpu_seconds) {
+  Campaign campaign(store, crew, budget, observer, other_cpu_seconds);
+  campaign.set_up();
   try {
     campaign.run();
   } catch (const Interrupted&) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "campaign/crew.hpp"
 #include "campaign/store.hpp"
 
 namespace jostle {
@@ -18,23 +19,15 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
-  virtual void on_start(const Store& store, const Json& build, int jobs) = 0;
-  virtual void on_note(const std::string& note) = 0;
+  virtual void on_start(const Store& store, const Json& build, const std::string& crew) = 0;
   virtual void on_finding(const Store& store, const Finding& finding) = 0;
   /// Called a few times a second.
   virtual void on_progress(const Store& store) = 0;
 };
 
-/// What serves the jobs from outside, such as a model's server.
-struct Helpers {
-  /// Added to the jobs' options, and not frozen into the run.
-  Json options = Json::object();
-  std::function<double()> cpu_seconds = [] { return 0.0; };
-};
-
-/// Runs shards on `jobs` jobs, set up with `options`, until the budget is spent or the process is
-/// interrupted. A case that is cut short is run again on resume.
-void run_campaign(Store& store, const Json& options, const Budget& budget, int jobs, Observer& observer,
-                  const Helpers& helpers);
+/// Has the crew run shards until the budget is spent or the process is interrupted. A case that is cut short
+/// is run again on resume. `other_cpu_seconds` is that of what serves the jobs, such as a model's server.
+void run_campaign(Store& store, Crew& crew, const Budget& budget, Observer& observer,
+                  const std::function<double()>& other_cpu_seconds);
 
 }  // namespace jostle

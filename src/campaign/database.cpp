@@ -1,13 +1,21 @@
 #include "campaign/database.hpp"
 
+#include <sqlite3.h>
+
 namespace jostle {
 
 void check_version(SQLite::Database& database, const fs::path& folder) {
   const int version = database.execAndGet("PRAGMA user_version");
   if (version > store_version)
-    throw InputError("{}: the run is from a later release of Jostle", folder.string());
+    throw InputError("{}: the run has format {}, from a later release of Jostle; this one reads up to {}",
+                     folder.string(), version, store_version);
   if (version == 0 && database.execAndGet("SELECT count(*) FROM sqlite_master").getInt() > 0)
     throw InputError("{}: some other program's database", (folder / database_name).string());
+}
+
+bool is_disk_trouble(const std::exception& error) {
+  const auto* own = dynamic_cast<const SQLite::Exception*>(&error);
+  return own != nullptr && (own->getErrorCode() == SQLITE_FULL || own->getErrorCode() == SQLITE_IOERR);
 }
 
 InputError damaged_database(const fs::path& folder, const std::exception& cause) {
@@ -19,6 +27,15 @@ Json read_fact(SQLite::Database& database, const std::string& key) {
   SQLite::Statement row(database, "SELECT json FROM facts WHERE key = ?");
   row.bind(1, key);
   return row.executeStep() ? Json::parse(row.getColumn(0).getString()) : Json();
+}
+
+std::vector<Json> read_patterns(SQLite::Database& database) {
+  std::vector<Json> patterns;
+  for_each_row(database, "SELECT finding, json FROM patterns ORDER BY rowid", [&](SQLite::Statement& row) {
+    patterns.push_back(
+        {{"id", row.getColumn(0).getString()}, {"pattern", Json::parse(row.getColumn(1).getString())}});
+  });
+  return patterns;
 }
 
 Totals read_totals(SQLite::Database& database) {
@@ -46,6 +63,9 @@ Totals read_totals(SQLite::Database& database) {
                                             {},
                                             row.getColumn(3).getInt64()});
                });
+  for (const Finding& finding : totals.findings) {
+    if (!is_plain_name(finding.id)) throw std::runtime_error("a finding's id is no folder's name");
+  }
   return totals;
 }
 

@@ -25,10 +25,14 @@ void for_each_row(SQLite::Database& database, const char* sql, Read read) {
 
 /// Throws InputError for a database of a later release, or of another program.
 void check_version(SQLite::Database& database, const fs::path& folder);
+/// Whether SQLite failed for the disk's sake, and not for the file's.
+bool is_disk_trouble(const std::exception& error);
 InputError damaged_database(const fs::path& folder, const std::exception& cause);
 
 /// Null if `key` was never set.
 Json read_fact(SQLite::Database& database, const std::string& key);
 Totals read_totals(SQLite::Database& database);
+/// Each as {"id", "pattern"}, in the order of discovery.
+std::vector<Json> read_patterns(SQLite::Database& database);
 
 }  // namespace jostle

@@ -1,7 +1,6 @@
 #include "campaign/finding.hpp"
 
 #include "base/errors.hpp"
-#include "campaign/toml_file.hpp"
 
 namespace jostle {
 
@@ -41,22 +40,8 @@ std::vector<fs::path> finding_folders(const fs::path& path) {
   return folders;
 }
 
-std::vector<std::string> read_known_ids(const fs::path& path) {
-  const Json document = read_toml(path);
-  for (const auto& [key, value] : document.items()) {
-    if (key != "finding")
-      throw InputError("{}: unknown key '{}'; write each entry under [[finding]]", path.string(), key);
-  }
-  Json entries = document.value("finding", Json::array());
-  if (!entries.is_array()) entries = Json::array({entries});
-  std::vector<std::string> ids;
-  for (const Json& entry : entries) {
-    if (!entry.is_object() || !entry.value("id", Json()).is_string()) {
-      throw InputError("{}: finding {} has no id", path.string(), ids.size() + 1);
-    }
-    ids.push_back(lower_case(one_line(entry.at("id").get<std::string>())));
-  }
-  return ids;
+bool is_plain_name(std::string_view name) {
+  return !name.empty() && !name.starts_with('.') && !mentions(name, "/") && one_line(name) == name;
 }
 
 }  // namespace jostle

@@ -27,7 +27,7 @@ Json read_finding(const fs::path& folder);
 /// InputError.
 std::vector<fs::path> finding_folders(const fs::path& path);
 
-/// The ids in a file of accepted findings: TOML with a `[[finding]]` table for each. Throws InputError.
-std::vector<std::string> read_known_ids(const fs::path& path);
+/// Whether it can name an entry of a folder, and nothing outside that.
+bool is_plain_name(std::string_view name);
 
 }  // namespace jostle

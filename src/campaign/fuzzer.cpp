@@ -1,13 +1,14 @@
 #include "campaign/fuzzer.hpp"
 
 #include "campaign/job.hpp"
+#include "campaign/shard.hpp"
 
 namespace jostle {
 namespace {
 
 class MainProcess final : public Supervisor {
  public:
-  MainProcess(Fuzzer& fuzzer, Channel& main) : fuzzer_(fuzzer), main_(main) {}
+  MainProcess(Fuzzer& fuzzer, Channel& main, bool leads) : fuzzer_(fuzzer), main_(main), leads_(leads) {}
 
   void hear(const Json& news) {
     for (const Json& each : news.at("patterns")) fuzzer_.learn(each.at("id"), each.at("pattern"));
@@ -24,21 +25,27 @@ class MainProcess final : public Supervisor {
     send_reply(main_, std::move(message));
   }
 
+  bool leads() const override { return leads_; }
+
  private:
   Fuzzer& fuzzer_;
   Channel& main_;
+  bool leads_;
 };
 
 }  // namespace
 
 Message to_message(const CaseReport& report) {
-  Message message{{{"skipped", report.skipped}, {"matched", report.matched}, {"pattern", report.pattern}}};
+  Message message{{{"skipped", report.skipped},
+                   {"matched", report.matched},
+                   {"pattern", report.pattern},
+                   {"index", report.index}}};
   if (report.finding)
     message.header["finding"] = {{"kind", report.finding->kind}, {"title", report.finding->title}};
   attach_files(message, report.finding ? report.finding->files : report.saved_case);
   if (report.cases != 1) message.header["cases"] = report.cases;
   if (report.is_last) message.header["is_last"] = true;
-  if (report.improves) message.header["improves"] = true;
+  if (report.deferred) message.header["deferred"] = true;
   if (!report.measures.is_null()) message.header["measures"] = report.measures;
   if (!report.journal.empty()) message.header["journal"] = report.journal;
   if (!report.states.empty()) message.header["states"] = report.states;
@@ -59,9 +66,10 @@ CaseReport to_case_report(const Message& message) {
   } else {
     report.saved_case = attached_files(message);
   }
+  report.index = header.at("index");
   report.cases = header.value("cases", report.cases);
   report.is_last = header.value("is_last", false);
-  report.improves = header.value("improves", false);
+  report.deferred = header.value("deferred", false);
   report.measures = header.value("measures", Json());
   report.journal = header.value("journal", report.journal);
   report.states = header.value("states", report.states);
@@ -79,7 +87,7 @@ Message serve_fuzzer_request(Fuzzer& fuzzer, const Message& request, Channel& ma
     attach_files(reply, fuzzer.case_at(header.at("index")));
     return reply;
   }
-  MainProcess supervisor(fuzzer, main);
+  MainProcess supervisor(fuzzer, main, header.value("leads", true));
   supervisor.hear(header);
   if (header.at("action") == "restore") {
     fuzzer.restore(header.at("measures"), header.at("journal"));
@@ -87,11 +95,13 @@ Message serve_fuzzer_request(Fuzzer& fuzzer, const Message& request, Channel& ma
   }
   for (const Json& saved : header.at("corpus"))
     fuzzer.adopt(attached_files(request, saved.at("name")), saved.at("note"));
-  for (std::int64_t index = header.at("begin"), end = header.at("end");;) {
-    const CaseReport report = fuzzer.run_cases(index, end, supervisor);
+  for (auto shards = header.at("shards").get<Shards>();;) {
+    const Shard shard = shards.front();
+    CaseReport report = fuzzer.run_cases(shard.next, shard.end, supervisor);
+    report.index = shard.next;
     Message reply = to_message(report);
-    index += report.cases;
-    if (index >= end || report.is_last) return reply;
+    take_cases(shards, report.cases);
+    if (shards.empty() || report.is_last) return reply;
     send_reply(main, std::move(reply));
   }
 }

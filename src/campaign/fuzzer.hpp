@@ -21,7 +21,8 @@ struct CaseReport {
   std::string matched;
   /// A way to recognise that finding, for `Fuzzer::learn` in every job. Null if nothing was learnt.
   Json pattern;
-  /// Set if the job had not heard of the finding, or if it `improves` it.
+  /// Set if the job had not heard of the finding. It replaces the one that the run has if its pattern has a
+  /// `merit`, which is a list of numbers, above that of every earlier one.
   std::optional<Finding> finding;
   /// A skipped case that is worth keeping, in a folder named after the reason.
   Files saved_case;
@@ -32,13 +33,16 @@ struct CaseReport {
   /// For `Fuzzer::adopt` in every job. Null if the case is only to be stored.
   Json corpus_note;
 
+  /// The first of the `cases`. The job fills it in for the fuzzer.
+  std::int64_t index = 0;
   std::int64_t cases = 1;
+  /// Whether the case is to be run again by a job that `leads`. Nothing else of the report but its coverage
+  /// counts then.
+  bool deferred = false;
   /// Whether the fuzzer has nothing more to try, which ends its job.
   bool is_last = false;
-  /// Whether `finding` replaces the one that the run has.
-  bool improves = false;
-  /// The fuzzer's own running figures, if they have changed. The run keeps the latest, and a timeline of
-  /// their `coverage` and `faults`.
+  /// A model's figures since its last report, for `add_measures`. The run keeps their sum, and a timeline of
+  /// its `coverage` and `faults`.
   Json measures;
   /// Entries for `Fuzzer::restore`.
   std::vector<Json> journal;
@@ -60,6 +64,9 @@ class Supervisor {
   virtual void catch_up() = 0;
   /// Leaves the case with the main process, which saves it if the job dies before reporting.
   virtual void deposit(const Files& files) = 0;
+  /// Whether every earlier case has been settled, and the job has heard what they showed. A fuzzer whose
+  /// findings must not depend on the number of jobs leaves new failures to a job that leads.
+  virtual bool leads() const = 0;
 };
 
 /// What a kind of fuzzing gives a campaign. It lives in a job.
@@ -71,7 +78,7 @@ class Fuzzer {
   virtual void learn(const std::string& id, const Json& pattern) = 0;
   /// Hears of a case in the run's corpus. That happens only between shards.
   virtual void adopt(const Files& /*files*/, const Json& /*note*/) {}
-  /// Takes up a run that another job began, from its last `measures` and its `journal`.
+  /// Takes up a run that another job began, from its `measures` and its `journal`.
   virtual void restore(const Json& /*measures*/, const Json& /*journal*/) {}
   /// Runs the case `index`, and perhaps more of those before `end`.
   virtual CaseReport run_cases(std::int64_t index, std::int64_t end, Supervisor& supervisor) = 0;
@@ -79,7 +86,7 @@ class Fuzzer {
   virtual Files case_at(std::int64_t /*index*/) { return {}; }
 };
 
-/// Answers the requests `case`, `restore` and `shard`. A shard gets one reply for each report, and this
+/// Answers the requests `case`, `restore` and `shards`. Shards get one reply for each report, and this
 /// returns the last.
 Message serve_fuzzer_request(Fuzzer& fuzzer, const Message& request, Channel& main);
 

@@ -5,6 +5,10 @@
 
 namespace jostle {
 
+Json History::fact(const std::string& key, const Json& fallback) const {
+  return facts.contains(key) && !facts.at(key).is_null() ? facts.at(key) : fallback;
+}
+
 History read_history(const fs::path& folder) try {
   SQLite::Database database((folder / database_name).string(), SQLite::OPEN_READONLY,
                             /*aBusyTimeoutMs=*/5000);
@@ -17,8 +21,12 @@ History read_history(const fs::path& folder) try {
                [&](SQLite::Statement& row) {
                  history.discoveries.push_back({row.getColumn(0).getInt64(), row.getColumn(1).getDouble()});
                });
-  history.support = read_fact(database, "support");
-  history.afterword = read_fact(database, "afterword");
+  for_each_row(database, "SELECT key, json FROM facts", [&](SQLite::Statement& row) {
+    history.facts[row.getColumn(0).getString()] = Json::parse(row.getColumn(1).getString());
+  });
+  history.support = history.fact("support");
+  history.afterword = history.fact("afterword");
+  history.patterns = read_patterns(database);
   if (!history.totals.measures.is_null()) {
     for_each_row(database, "SELECT attempts, seconds, coverage, faults FROM timeline ORDER BY attempts",
                  [&](SQLite::Statement& row) {

@@ -38,6 +38,13 @@ struct History {
   std::vector<Sample> timeline;
   /// What was worked out from the findings when the run last stopped.
   Json afterword;
+  /// As `Store::patterns`.
+  std::vector<Json> patterns;
+  /// All that `Store::get` gives, by key.
+  Json facts = Json::object();
+
+  Json fact(const std::string& key, const Json& fallback = {}) const;
+  fs::path folder_of(const Finding& finding) const { return folder / findings_folder / finding.id; }
 };
 
 /// Only reads, so the run may be going on. Throws InputError.

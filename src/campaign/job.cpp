@@ -1,9 +1,27 @@
 #include "campaign/job.hpp"
 
+#include <fmt/ranges.h>
+#include "base/layout.hpp"
 #include "campaign/case_paths.hpp"
 #include "process/interrupt.hpp"
 
 namespace jostle {
+
+std::string identity_of(const Json& build) {
+  std::vector<std::string> all;
+  for (const Json& each : build.value("targets", Json::array({build}))) {
+    const std::string path = each.value("path", "");
+    const std::string version = each.value("version", "");
+    // Only the fingerprints of a shared library and of a model depend on nothing but their contents.
+    const bool is_hashed = mentions(fs::path(path).filename().string(), ".so") ||
+                           (version.empty() && lower_case(path).ends_with(".onnx"));
+    const Json mark = each.value(is_hashed ? "fingerprint" : "revision", Json());
+    all.push_back(
+        one_line(fmt::format("{} {} {}", each.value("name", ""), version,
+                             mark.is_string() && mark != "" ? "(" + mark.get<std::string>() + ")" : "")));
+  }
+  return fmt::to_string(fmt::join(all, " and "));
+}
 
 Job::Job(Json options) : options_(std::move(options)) { start(); }
 
@@ -17,13 +35,14 @@ void Job::start() {
 }
 
 void Job::finish_start() {
-  if (!child_) start();
-  if (build_) return;
-  try {
-    build_ = await().header.at("reply");
-    if (!support_.is_null()) make_ready(support_);
-  } catch (const JobDied& error) {
-    throw SystemError("a job could not start: {}", error.what());
+  for (int starts = 1; !child_ || !build_; ++starts) {
+    if (!child_) start();
+    try {
+      build_ = await().header.at("reply");
+      if (!support_.is_null()) make_ready(support_);
+    } catch (const JobDied& death) {
+      if (!was_killed(death) || starts == 3) throw SystemError("a job could not start: {}", death.what());
+    }
   }
 }
 
@@ -52,7 +71,7 @@ Json Job::make_ready(const Json& support) {
     if (usable == 0) throw InputError("{}: no model there has a node that Jostle can run", given);
     on_note(fmt::format("Drawing on {} of {} in {}", usable, counted(std::ssize(paths), "model"), given));
   }
-  exchange({{"action", "prepare"}});
+  readiness_ = exchange({{"action", "prepare"}});
   return table;
 }
 

@@ -19,6 +19,9 @@ inline constexpr Limits job_limits{.seconds = 6 * 3600, .memory_mb = 8192};
 /// Which fuzzer some options, or a finding.json, belong to.
 inline std::string fuzzer_of(const Json& options) { return options.value("fuzzer", "compiler"); }
 
+/// Tells builds of a target apart, as `Job::build` describes them, wherever they are installed.
+std::string identity_of(const Json& build);
+
 /// The main process's end. A job that has died is started again by the next request.
 class Job {
  public:
@@ -30,6 +33,8 @@ class Job {
   /// Readies the job for fuzzing with what was learnt of the target, such as a table of what it supports. If
   /// `support` is null the job learns it. Returns it.
   Json prepare(const Json& support);
+  /// What the job said once it was ready: whether it `keeps_order`, and the files that it has `read`.
+  const Json& readiness() const { return readiness_; }
   /// Gets what the user should know, one line at a time. A job may send such a `note` before any reply.
   std::function<void(const std::string&)> on_note = [](const std::string&) {};
 
@@ -37,8 +42,12 @@ class Job {
   Message ask(const Json& request);
   /// For a request that has several replies.
   void send(const Message& request);
+  /// The next reply. Throws like `ask`.
+  Message await();
   /// The next reply, if it comes within `wait_ms`. Throws like `ask`.
   std::optional<Message> poll(int wait_ms);
+  /// Ends the job, whatever it is doing.
+  void stop() { child_.reset(); }
   int descriptor() const { return child_ ? child_->descriptor() : -1; }
 
   /// The CPU time of the job, its workers and its predecessors, up to their last replies.
@@ -48,16 +57,21 @@ class Job {
   void start();
   void finish_start();
   Json make_ready(const Json& support);
-  Message await();
 
   Json options_;
   Json support_;
+  Json readiness_;
 
   std::unique_ptr<Child> child_;
   std::optional<Json> build_;
   double cpu_seconds_ = 0;
   double earlier_cpu_seconds_ = 0;
 };
+
+/// Whether something outside Jostle ended the job, so that its case is not to blame.
+inline bool was_killed(const JobDied& death) {
+  return std::string_view(death.what()).starts_with("killed by SIGKILL");
+}
 
 /// The error for a user's file that killed a job.
 InputError fatal_file(const fs::path& path, const JobDied& death);

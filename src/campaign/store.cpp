@@ -1,11 +1,8 @@
 #include "campaign/store.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include "base/errors.hpp"
 #include "campaign/database.hpp"
+#include "campaign/measures.hpp"
 
 namespace jostle {
 namespace {
@@ -60,42 +57,59 @@ bool Store::holds_run(const fs::path& folder) {
 }
 
 Store::Store(fs::path folder, bool resume) : folder_(std::move(folder)) {
-  if (resume && !holds_run(folder_)) throw InputError("{}: there is no run to resume", folder_.string());
-  if (!resume && holds_run(folder_)) {
-    throw InputError("{}: already holds a run; add --resume to continue it, or name another folder",
-                     folder_.string());
-  }
+  const auto claim = [&] {
+    if (!lock_.take(folder_))
+      throw InputError("{}: another Jostle process is using this run", folder_.string());
+    if (resume && !holds_run(folder_)) throw InputError("{}: there is no run to resume", folder_.string());
+    if (!resume && holds_run(folder_)) {
+      throw InputError("{}: already holds a run; add --resume to continue it, or name another folder",
+                       folder_.string());
+    }
+  };
+  claim();
   if (!resume) require_unused_folder(folder_);
   std::error_code unreadable;
   made_folder_ = !fs::exists(folder_, unreadable);
   create_output_folder(folder_);
-  lock_ = open(folder_.c_str(), O_RDONLY | O_CLOEXEC);
-  if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw InputError("{}: another Jostle process is using this run", folder_.string());
-  }
+  // Another process may have made the folder meanwhile.
+  claim();
   try {
     open_database();
   } catch (const InputError&) {
     throw;
   } catch (const std::exception& error) {
-    if (!resume) throw SystemError("{}: {}", (folder_ / database_name).string(), error.what());
+    if (!resume || is_disk_trouble(error))
+      throw SystemError("{}: {}", (folder_ / database_name).string(), error.what());
     throw damaged_database(folder_, error);
   }
-  fs::create_directories(folder_ / "findings");
-  remove_unfinished(folder_ / "findings");
+  fs::create_directories(folder_ / findings_folder);
+  remove_unfinished(folder_ / findings_folder);
   remove_unfinished(folder_ / corpus_folder);
+  set_aside_unrecorded_findings();
 }
 
-Store::~Store() {
-  database_.reset();
-  close(lock_);
+Store::~Store() = default;
+
+/// A process was killed between writing such a folder and committing. Its case is run again, and with
+/// feedback the same fault may then get another id.
+void Store::set_aside_unrecorded_findings() const {
+  const std::vector<fs::path> folders(fs::directory_iterator(folder_ / findings_folder), {});
+  std::set<std::string> recorded;
+  for (const Finding& finding : totals_.findings) recorded.insert(finding.id);
+  for (const fs::path& folder : folders) {
+    if (recorded.contains(folder.filename()) || !fs::exists(folder / "finding.json")) continue;
+    const fs::path aside = folder_ / "unrecorded" / folder.filename();
+    fs::create_directories(aside.parent_path());
+    fs::remove_all(aside);
+    fs::rename(folder, aside);
+  }
 }
 
 void Store::discard() {
   database_.reset();
   std::error_code error;
   fs::remove(folder_ / database_name, error);
-  fs::remove(folder_ / "findings", error);
+  fs::remove(folder_ / findings_folder, error);
   if (made_folder_) fs::remove(folder_, error);
 }
 
@@ -109,12 +123,16 @@ void Store::open_database() {
 
   totals_ = read_totals(database);
   if (const Json progress = get("progress"); !progress.is_null()) next_case_ = progress.at("next_case");
-  for_each_row(database, "SELECT finding, json FROM patterns ORDER BY rowid", [&](SQLite::Statement& row) {
-    patterns_.push_back(
-        {{"id", row.getColumn(0).getString()}, {"pattern", Json::parse(row.getColumn(1).getString())}});
+  patterns_ = read_patterns(database);
+  for (const Json& each : patterns_) {
+    Json& best = merits_[each.at("id")];
+    best = std::max(best, each.at("pattern").value("merit", Json()));
+  }
+  for_each_row(database, "SELECT signal, key FROM coverage", [&](SQLite::Statement& row) {
+    reached_[row.getColumn(0).getString()].insert(row.getColumn(1).getInt64());
   });
-  for_each_row(database, "SELECT first, next, end FROM open_shards", [&](SQLite::Statement& row) {
-    save({row.getColumn(0).getInt64(), row.getColumn(1).getInt64(), row.getColumn(2).getInt64()});
+  for_each_row(database, "SELECT next, end FROM open_shards", [&](SQLite::Statement& row) {
+    shards_[row.getColumn(1).getInt64()] = {row.getColumn(0).getInt64(), row.getColumn(1).getInt64()};
   });
 }
 
@@ -124,24 +142,21 @@ void Store::set(const std::string& key, const Json& value) {
   execute(*database_, "INSERT OR REPLACE INTO facts VALUES (?, ?)", key, to_text(value));
 }
 
-std::vector<Shard> Store::open_shards() const {
-  std::vector<Shard> shards;
-  shards.reserve(shards_.size());
-  for (const auto& [first, shard] : shards_) shards.push_back(shard);
-  return shards;
-}
-
 std::optional<Shard> Store::new_shard(std::int64_t size, std::int64_t limit) {
   if (next_case_ >= limit) return std::nullopt;
-  const Shard shard{next_case_, next_case_, next_case_ + std::min(size, limit - next_case_)};
+  const Shard shard{next_case_, next_case_ + std::min(size, limit - next_case_)};
   next_case_ = shard.end;
-  save(shard);
-  return shard;
+  return shards_[shard.end] = shard;
 }
 
-void Store::save(const Shard& shard) {
-  shards_[shard.first] = shard;
-  if (shard.next == shard.end) shards_.erase(shard.first);
+void Store::close_cases(std::int64_t index, std::int64_t count) {
+  for (const std::int64_t end = index + count; index < end;) {
+    const auto open = shards_.upper_bound(index);
+    if (open == shards_.end() || open->second.next != index)
+      throw SystemError("case {} was reported out of turn", index);
+    index = open->second.next = std::min(end, open->second.end);
+    if (open->second.size() == 0) shards_.erase(open);
+  }
 }
 
 fs::path Store::folder_of(const CorpusEntry& entry) const {
@@ -161,23 +176,23 @@ std::vector<CorpusEntry> Store::corpus_after(std::int64_t& position) const {
   return entries;
 }
 
-void Store::record_coverage(std::int64_t index, const CaseReport& report) {
-  if (report.coverage.empty()) return;
-  SQLite::Statement insert(*database_, "INSERT OR IGNORE INTO coverage VALUES (?, ?, ?, ?)");
-  bool any_new = false;
+void Store::record_coverage(const CaseReport& report) {
+  std::optional<SQLite::Statement> insert;
   for (const auto& [signal, keys] : report.coverage) {
+    std::unordered_set<std::int64_t>& reached = reached_[signal];
     for (const std::int64_t key : keys) {
-      SQLite::bind(insert, signal, key, totals_.attempts() + 1, totals_.seconds);
-      const int added = insert.exec();
-      insert.reset();
-      totals_.coverage[signal] += added;
-      any_new |= added > 0;
+      if (!reached.insert(key).second) continue;
+      if (!insert) insert.emplace(*database_, "INSERT INTO coverage VALUES (?, ?, ?, ?)");
+      SQLite::bind(*insert, signal, key, totals_.attempts() + 1, totals_.seconds);
+      insert->exec();
+      insert->reset();
+      ++totals_.coverage[signal];
     }
   }
-  if (!any_new) return;
-  write_folder(folder_of(CorpusEntry{index}), report.corpus_case);
+  if (!insert) return;
+  write_folder(folder_of(CorpusEntry{report.index}), report.corpus_case);
   if (!report.corpus_note.is_null())
-    execute(*database_, "INSERT INTO corpus VALUES (?, ?)", index, to_text(report.corpus_note));
+    execute(*database_, "INSERT INTO corpus VALUES (?, ?)", report.index, to_text(report.corpus_note));
 }
 
 Json Store::journal() const {
@@ -190,45 +205,56 @@ Json Store::journal() const {
   return entries;
 }
 
-void Store::record(Shard& shard, const CaseReport& report) {
-  const std::int64_t index = std::exchange(shard.next, shard.next + report.cases);
-  save(shard);
-  record_coverage(index, report);
-  if (!report.measures.is_null()) totals_.measures = report.measures;
+void Store::record(const CaseReport& report) {
+  close_cases(report.index, report.cases);
+  record_coverage(report);
+  if (report.deferred) {
+    shards_[report.index + 1] = {report.index, report.index + 1};
+    return;
+  }
+  if (!report.measures.is_null()) add_measures(totals_.measures, report.measures);
   if (!report.journal.empty()) execute(*database_, "INSERT INTO journal VALUES (?)", to_text(report.journal));
   for (const auto& [name, state] : report.states)
     execute(*database_, "INSERT OR REPLACE INTO states VALUES (?, ?)", name, to_text(state));
   for (const auto& [name, amount] : report.counters) totals_.counters[name] += amount;
   if (report.skipped.empty()) {
     totals_.cases += report.cases;
-    if (!report.matched.empty()) record_finding(index, report);
+    if (!report.matched.empty()) record_finding(report, totals_.seconds);
     return;
   }
   const std::int64_t skipped = totals_.skipped[report.skipped] += report.cases;
   if (skipped <= saved_cases_per_reason && !report.saved_case.empty())
-    write_folder(folder_ / report.skipped / std::to_string(index), report.saved_case);
+    write_folder(folder_ / report.skipped / std::to_string(report.index), report.saved_case);
 }
 
-void Store::record_finding(std::int64_t index, const CaseReport& report) {
-  if (!report.pattern.is_null() && execute(*database_, "INSERT OR IGNORE INTO patterns VALUES (?, ?)",
-                                           report.matched, to_text(report.pattern)) > 0) {
-    patterns_.push_back({{"id", report.matched}, {"pattern", report.pattern}});
-  }
+bool Store::record_pattern(const std::string& id, const Json& pattern) {
+  if (pattern.is_null()) return false;
+  if (execute(*database_, "INSERT OR IGNORE INTO patterns VALUES (?, ?)", id, to_text(pattern)) > 0)
+    patterns_.push_back({{"id", id}, {"pattern", pattern}});
+  const Json merit = pattern.value("merit", Json());
+  if (merit <= merits_[id]) return false;
+  merits_[id] = merit;
+  return true;
+}
+
+void Store::record_finding(const CaseReport& report, double seconds) {
+  const bool improves = record_pattern(report.matched, report.pattern);
   const auto known = std::ranges::find(totals_.findings, report.matched, &Finding::id);
   if (known != totals_.findings.end()) {
     known->count += report.cases;
     changed_.insert(known - totals_.findings.begin());
-    if (!report.improves) return;
+    if (!improves || !report.finding) return;
   }
   if (!report.finding) throw SystemError("a job matched the unknown finding {}", report.matched);
   const Finding& finding = *report.finding;
+  if (!is_plain_name(finding.id)) throw SystemError("a job reported a finding called '{}'", finding.id);
   write_folder(folder_of(finding), finding.files);
   if (known != totals_.findings.end()) {
     *known = {finding.id, finding.kind, finding.title, {}, known->count};
     return;
   }
   execute(*database_, "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?)", finding.id, finding.kind,
-          finding.title, report.cases, index, totals_.seconds);
+          finding.title, report.cases, report.index, seconds);
   totals_.findings.push_back({finding.id, finding.kind, finding.title, {}, report.cases});
 }
 
@@ -261,8 +287,8 @@ void Store::commit(double seconds, double cpu_seconds) {
   save_measures();
   if (!totals_.counters.empty()) set("counters", totals_.counters);
   database.exec("DELETE FROM open_shards");
-  for (const auto& [first, shard] : shards_)
-    execute(database, "INSERT INTO open_shards VALUES (?, ?, ?)", first, shard.next, shard.end);
+  for (const auto& [end, shard] : shards_)
+    execute(database, "INSERT INTO open_shards VALUES (?, ?, ?)", shard.next, shard.next, end);
   database.exec("COMMIT; BEGIN");
 }
 

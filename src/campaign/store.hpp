@@ -4,9 +4,12 @@
 #pragma once
 
 #include <memory>
-
 #include <set>
+#include <unordered_set>
+
 #include "campaign/fuzzer.hpp"
+#include "campaign/shard.hpp"
+#include "process/folder_lock.hpp"
 
 namespace SQLite {  // NOLINT(readability-identifier-naming)
 class Database;
@@ -15,13 +18,7 @@ class Database;
 namespace jostle {
 
 inline constexpr const char* corpus_folder = "corpus";
-
-/// The cases from `next` up to `end`, which is not included. `first` names the shard.
-struct Shard {
-  std::int64_t first;
-  std::int64_t next;
-  std::int64_t end;
-};
+inline constexpr const char* findings_folder = "findings";
 
 struct Totals {
   /// Cases that were run and judged.
@@ -33,7 +30,7 @@ struct Totals {
   double cpu_seconds = 0;
   /// How much each signal has reached.
   std::map<std::string, std::int64_t> coverage;
-  /// The latest `CaseReport::measures`.
+  /// The sum of every `CaseReport::measures`.
   Json measures;
   /// The sums of every `CaseReport::counters`.
   Counters counters;
@@ -49,6 +46,8 @@ struct CorpusEntry {
   Json note;
 };
 
+struct History;
+
 class Store {
  public:
   /// Starts a run in a new or empty folder, or opens the one that is there. Either way it stays locked
@@ -60,7 +59,7 @@ class Store {
 
   static bool holds_run(const fs::path& folder);
   const fs::path& folder() const { return folder_; }
-  fs::path folder_of(const Finding& finding) const { return folder_ / "findings" / finding.id; }
+  fs::path folder_of(const Finding& finding) const { return folder_ / findings_folder / finding.id; }
 
   /// What is frozen into the run, such as its options. Null if `key` was never set.
   Json get(const std::string& key) const;
@@ -76,12 +75,16 @@ class Store {
   /// The entries of every `CaseReport::journal` in order, and then the latest `states`.
   Json journal() const;
 
-  /// The shards that were begun and not finished.
-  std::vector<Shard> open_shards() const;
+  /// The shards that were begun and not finished, by their ends.
+  const std::map<std::int64_t, Shard>& open_shards() const { return shards_; }
+  /// How many cases have been put in shards.
+  std::int64_t cases_begun() const { return next_case_; }
   /// The next `size` cases that no shard has had, up to `limit`. Nothing if none is left.
   std::optional<Shard> new_shard(std::int64_t size, std::int64_t limit);
-  /// Counts the shard's next cases and advances it.
-  void record(Shard& shard, const CaseReport& report);
+  /// Counts the report's cases, which must be the next of an open shard.
+  void record(const CaseReport& report);
+  /// Adds another run, as if it had followed this one. `ids` renames its findings.
+  void append(const History& run, const std::map<std::string, std::string>& ids);
   /// Makes everything so far durable.
   void commit(double seconds, double cpu_seconds);
   /// Removes a run that has recorded nothing. The store must not be used afterwards.
@@ -89,17 +92,24 @@ class Store {
 
  private:
   void open_database();
-  void save(const Shard& shard);
-  void record_coverage(std::int64_t index, const CaseReport& report);
-  void record_finding(std::int64_t index, const CaseReport& report);
+  void set_aside_unrecorded_findings() const;
+  void close_cases(std::int64_t index, std::int64_t count);
+  void record_coverage(const CaseReport& report);
+  /// Whether it has more merit than the finding's other patterns.
+  bool record_pattern(const std::string& id, const Json& pattern);
+  void record_finding(const CaseReport& report, double seconds);
   void save_measures();
 
   fs::path folder_;
   bool made_folder_ = false;
-  int lock_ = -1;
+  FolderLock lock_;
   std::unique_ptr<SQLite::Database> database_;
   Totals totals_;
   std::vector<Json> patterns_;
+  /// The highest, by finding.
+  std::map<std::string, Json> merits_;
+  /// By signal.
+  std::map<std::string, std::unordered_set<std::int64_t>> reached_;
   std::map<std::int64_t, Shard> shards_;
   std::int64_t next_case_ = 0;
   /// The positions in `totals_.findings` of those that have changed since the last commit.

@@ -30,18 +30,21 @@ Json to_json(const toml::node& node) {
   return date.str();
 }
 
-/// TOML has no use for a carriage return, and editors leave them in every combination with line feeds.
+}  // namespace
+
 std::string with_plain_line_ends(std::string text) {
   if (!mentions(text, "\n")) std::ranges::replace(text, '\r', '\n');
   std::erase(text, '\r');
   return text;
 }
 
-}  // namespace
-
 Json read_toml(const fs::path& path) {
+  return parse_toml(with_plain_line_ends(decode_text(read_file(path, max_toml_bytes))), path);
+}
+
+Json parse_toml(const std::string& text, const fs::path& path) {
   try {
-    return to_json(toml::parse(with_plain_line_ends(decode_text(read_file(path, max_toml_bytes)))));
+    return to_json(toml::parse(text));
   } catch (const toml::parse_error& error) {
     throw InputError("{}: line {}: {}", path.string(), error.source().begin.line, error.description());
   }

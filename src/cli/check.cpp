@@ -17,14 +17,10 @@ ExitStatus check(const CLI::App& app) {
 Command add_check(CLI::App& parent) {
   CLI::App* app = parent.add_subcommand(
       "check", "Run cases on a target, with optimisation off and on, and give a verdict on each");
-  app->add_option("CASE")
-      ->description(
-          "A folder with model.onnx and test_data_set_0/, or a bare .onnx file, for which inputs are "
-          "generated")
-      ->required()
-      ->expected(1, -1)
-      ->allow_extra_args()
-      ->take_all();
+  add_paths(*app, "CASE",
+            "A folder with model.onnx and test_data_set_0/, or a bare .onnx file, for which inputs are "
+            "generated")
+      ->required();
   app->add_flag("--json", "Print one JSON object for each case");
   add_input_options(*app);
   add_target_options(*app);

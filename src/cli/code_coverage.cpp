@@ -42,7 +42,7 @@ void print_blocks(const Json& report) {
   }
   const Json& missed = report.at("passes_never_reached");
   fmt::print("\nPasses never reached: {} of {}\n", missed.size(), report.at("passes").size());
-  for (const Json& pass : missed) fmt::print("  {}\n", pass.get<std::string>());
+  for (const Json& pass : missed) fmt::print("  {}\n", one_line(pass.get<std::string>()));
 }
 
 void print_branches(const Json& source) {

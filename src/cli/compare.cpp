@@ -7,6 +7,7 @@
 #include "cli/model_options.hpp"
 #include "cli/options.hpp"
 #include "cli/runs.hpp"
+#include "cli/sitting.hpp"
 #include "cli/tables.hpp"
 #include "process/interrupt.hpp"
 #include "report/model_page.hpp"
@@ -79,8 +80,9 @@ Table runs_table(const std::vector<History>& runs) {
 ExitStatus compare(const CLI::App& app) {
   const bool resume = flag_of(app, "--resume");
   const auto out = text_of(app, "--out");
+  NewFolder dated;
   const fs::path folder =
-      out ? fs::path(*out) : (resume ? latest_run_folder("compare") : new_run_folder("compare"));
+      out ? fs::path(*out) : (resume ? latest_run_folder("compare") : dated.make("compare"));
   if (!resume) require_unused_folder(folder);
   Json plan = resume ? resumed_plan(folder, plan_of(app)) : plan_of(app);
   const bool is_model = fuzzer_of(plan.at("options")) == "model";
@@ -110,14 +112,14 @@ ExitStatus compare(const CLI::App& app) {
         options["set"]["accept_chance"] = fmt::format("{:.4f}", accepted_shares.at(entrant.matches));
       try {
         // A control that has begun keeps its rate, although a larger budget changes the one that it matched.
-        continue_run(store, store.get("options").is_null() ? options : store.get("options"), budget,
-                     jobs_of(app));
+        continue_run(store, store.get("options").is_null() ? options : store.get("options"),
+                     {budget, jobs_of(app)});
       } catch (const InputError&) {
         // Bad data must not leave a comparison behind that blocks the corrected command.
         if (std::error_code error; !resume && runs.size() == 1) fs::remove(folder / plan_name, error);
         throw;
       }
-      Json& summary = summaries.emplace_back(summary_json(store, {}));
+      Json& summary = summaries.emplace_back(summary_json(read_history(run)));
       summary.update({{is_model ? "name" : "strategy", entrant.name},
                       {"repeat", repeat + 1},
                       {"path", fs::absolute(run)}});
@@ -126,13 +128,13 @@ ExitStatus compare(const CLI::App& app) {
     }
   }
 
-  const fs::path page = write_report(runs, folder / "");
+  const std::vector<History> histories = read_histories(runs);
+  const fs::path page = write_report(histories, folder / "");
   if (flag_of(app, "--json")) {
     fmt::print("{}\n", to_text({{"report", fs::absolute(page)}, {"runs", summaries}}));
   } else {
-    const std::vector<History> histories = read_histories(runs);
     print_table(is_model ? comparison_table(group(histories)) : runs_table(histories));
-    fmt::print("\n{}\n", page.string());
+    fmt::print("\n{}\n", printable(page.string()));
   }
   if (interrupted()) {
     print_error(fmt::format("interrupted; continue with --resume --out {}", folder.string()));

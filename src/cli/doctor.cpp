@@ -1,6 +1,6 @@
 #include <fmt/ranges.h>
 
-#include "base/build_info.hpp"
+#include "base/layout.hpp"
 #include "campaign/job.hpp"
 #include "cli/commands.hpp"
 #include "cli/options.hpp"
@@ -72,6 +72,7 @@ ExitStatus doctor(const CLI::App& app) {
   }
   if (flag_of(app, "--json")) {
     fmt::print("{}\n", to_text({{"jostle", jostle_version},
+                                {"build", jostle_build},
                                 {"operators", description.at("operators").size()},
                                 {"generated_operators", generated.size()},
                                 {"target", build},
@@ -82,11 +83,11 @@ ExitStatus doctor(const CLI::App& app) {
                                 {"cache", cache_folder()}}));
     return ExitStatus::done;
   }
-  const auto text = [&](const char* key) { return build.at(key).get<std::string>(); };
-  fmt::print("Jostle     {}\n", jostle_version);
+  const auto text = [&](const char* key) { return one_line(build.at(key).get<std::string>(), 4096); };
+  fmt::print("Jostle     {} (build {})\n", jostle_version, jostle_build);
   fmt::print("Reference  {} operators ({} generated), opsets 7 to {}\n", description.at("operators").size(),
              generated.size(), description.at("max_opset").get<int>());
-  fmt::print("Target     {} {}: ready, loads opsets up to {}\n", text("name"), one_line(text("version")),
+  fmt::print("Target     {} {}: ready, loads opsets up to {}\n", text("name"), text("version"),
              support.at("max_opset").get<int>());
   fmt::print("           {}\n", text("path"));
   print_targets();
@@ -95,6 +96,19 @@ ExitStatus doctor(const CLI::App& app) {
 }
 
 }  // namespace
+
+std::string version_text() {
+  std::string text = fmt::format("jostle {} (build {})\n", jostle_version, jostle_build);
+  try {
+    text += printable(run_program(python_command(bundled_python(), "versions")));
+  } catch (const SystemError&) {
+    text += fmt::format("no bundled targets: cannot run {}\n", bundled_python());
+  }
+  for (const std::string& installed : installed_environments())
+    text += replaced(installed, "==", " ") + " (from jostle setup)\n";
+  text.pop_back();
+  return text;
+}
 
 Command add_doctor(CLI::App& parent) {
   CLI::App* app =

@@ -27,7 +27,7 @@ ExitStatus run_export(const CLI::App& app) {
     outcome["model"] = fs::absolute(model);
     fmt::print("{}\n", to_text(outcome));
   } else {
-    fmt::print("{}\n", model.string());
+    fmt::print("{}\n", printable(model.string()));
   }
   return ExitStatus::done;
 }

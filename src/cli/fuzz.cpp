@@ -4,36 +4,44 @@
 #include "cli/model_options.hpp"
 #include "cli/options.hpp"
 #include "cli/runs.hpp"
+#include "cli/sitting.hpp"
+#include "cluster/cluster_crew.hpp"
 #include "process/interrupt.hpp"
+#include "report/digest.hpp"
 #include "report/summary.hpp"
 
 namespace jostle {
 namespace {
 
 ExitStatus fuzz(const CLI::App& app, const Json& options) {
-  const Budget budget = budget_of(app);
-  const auto known_file = text_of(app, "--known");
-  const Json given_known = known_file ? Json(read_known_ids(*known_file)) : Json();
+  Sitting sitting{.budget = budget_of(app),
+                  .jobs = jobs_of(app),
+                  .cluster = text_of(app, "--cluster"),
+                  .kept_corpus = text_of(app, "--keep-corpus")};
+  if (sitting.cluster == "" || sitting.kept_corpus == "")
+    throw InputError("--cluster or --keep-corpus is empty");
+  if (sitting.cluster && lower_case(*sitting.cluster) == local_cluster) sitting.cluster = local_cluster;
+  if (const auto file = text_of(app, "--known")) sitting.known = read_known_file(*file);
   const bool resume = flag_of(app, "--resume");
   const auto out = text_of(app, "--out");
+  NewFolder dated;
   const fs::path folder =
-      out ? fs::path(*out) : (resume ? latest_run_folder(app.get_name()) : new_run_folder(app.get_name()));
+      out ? fs::path(*out) : (resume ? latest_run_folder(app.get_name()) : dated.make(app.get_name()));
 
   const auto mutants_folder = text_of(app, "--save-mutants");
   if (mutants_folder) require_unused_folder(*mutants_folder);
 
   Store store(folder, resume);
   // An interrupted CI run must fail, or not, as it would have done uninterrupted.
-  const std::vector<std::string> known = remembered(store, "known", given_known, Json::array());
   const bool fail_on_findings =
       remembered(store, "fail_on_findings", flag_of(app, "--fail-on-findings") ? Json(true) : Json(), false);
   const Json unsaved = remembered(
       store, "save_mutants", mutants_folder ? path_to_json(fs::absolute(*mutants_folder)) : Json(), Json());
   const std::int64_t attempts_before = store.totals().attempts();
-  continue_run(store, options, budget, jobs_of(app));
+  continue_run(store, options, sitting);
 
-  fmt::print(
-      "{}", flag_of(app, "--json") ? to_text(summary_json(store, known)) + "\n" : summary_text(store, known));
+  const History run = read_history(folder);
+  fmt::print("{}", flag_of(app, "--json") ? to_text(summary_json(run)) + "\n" : summary_text(run));
   if (interrupted()) {
     print_error(fmt::format("interrupted; continue with --resume --out {}", folder.string()));
     return ExitStatus::interrupted;
@@ -45,9 +53,7 @@ ExitStatus fuzz(const CLI::App& app, const Json& options) {
   }
   if (resume && store.totals().attempts() == attempts_before)
     print_error("the run's budget was already spent; raise --time or --cases");
-  const bool any_new = std::ranges::any_of(
-      store.totals().findings, [&](const Finding& finding) { return !contains(known, finding.id); });
-  return any_new && fail_on_findings ? ExitStatus::failure_seen : ExitStatus::done;
+  return fail_on_findings && Digest({&run, 1}).new_count() > 0 ? ExitStatus::failure_seen : ExitStatus::done;
 }
 
 ExitStatus fuzz_model(const CLI::App& app) {
@@ -62,7 +68,12 @@ void add_run_options(CLI::App& app) {
            fmt::format("The run's folder (default: jostle-runs/<time>-{})", app.get_name()));
   app.add_flag("--resume",
                "Continue the run in --out, or the latest; --time and --cases count from its start");
-  add_text(app, "--known", "FILE", "A TOML file of accepted findings, which do not count as new");
+  add_text(app, "--known", "FILE", "The findings that do not count as new, as `jostle accept` lists them");
+  add_text(app, "--cluster", "ADDRESS",
+           "Run on a Dask scheduler's workers, or with `local` on --jobs workers here");
+  if (app.get_name() != "model")
+    add_text(app, "--keep-corpus", "DIR",
+             "Start with the cases that earlier runs kept there, and add this run's");
   app.add_flag("--fail-on-findings", "Exit with status 1 if there is a new finding");
   app.add_flag("--json", "Print the summary as one JSON object");
 }

@@ -24,7 +24,7 @@ ExitStatus generate(const CLI::App& app) {
       print_error(fmt::format("skipping case {}, which crashed the ONNX checker or the reference", index));
     }
   }
-  fmt::print(stderr, "Wrote {} to {}\n", counted(static_cast<std::int64_t>(*cases), "case"), *out);
+  print_note(fmt::format("Wrote {} to {}", counted(static_cast<std::int64_t>(*cases), "case"), *out));
   return ExitStatus::done;
 }
 

@@ -1,7 +1,9 @@
 // A job: the process that parses, generates, judges and reduces on behalf of `jostle`.
 #include <malloc.h>
+#include <sys/prctl.h>
 
 #include <ATen/core/LegacyTypeDispatch.h>
+#include "base/reads.hpp"
 #include "compiler/service.hpp"
 #include "library/service.hpp"
 #include "model/service.hpp"
@@ -17,12 +19,20 @@ int main() try {
   jostle::serve_requests(main, [&](const jostle::Message& request) {
     // The first request holds the options.
     if (!service) {
-      const std::string fuzzer = jostle::fuzzer_of(request.header.at("options"));
+      const jostle::Json& options = request.header.at("options");
+      if (options.contains("notes-reads")) jostle::start_noting_reads();
+      // The kernel would end the job with the thread that started it. It still ends with its channel.
+      if (options.contains("outlives-thread")) prctl(PR_SET_PDEATHSIG, 0);
+      const std::string fuzzer = jostle::fuzzer_of(options);
       service = fuzzer == "model"     ? jostle::model::make_service(main)
                 : fuzzer == "library" ? jostle::library::make_service(main)
                                       : jostle::make_compiler_service(main);
     }
-    return service(request);
+    jostle::Message reply = service(request);
+    if (request.header.at("action") != "prepare") return reply;
+    for (const jostle::fs::path& file : jostle::take_noted_reads())
+      reply.header["read"].push_back(jostle::path_to_json(file));
+    return reply;
   });
   return 0;
 } catch (const std::exception& error) {

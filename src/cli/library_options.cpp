@@ -4,6 +4,7 @@
 
 #include <regex>
 
+#include "base/errors.hpp"
 #include "cli/commands.hpp"
 #include "setup/code_models.hpp"
 #include "setup/llama_server.hpp"

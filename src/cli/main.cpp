@@ -1,9 +1,9 @@
 #include <fcntl.h>
 
-#include "base/build_info.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/options.hpp"
+#include "cli/config_file.hpp"
+#include "cluster/station.hpp"
 #include "process/interrupt.hpp"
 #include "process/scratch.hpp"
 
@@ -16,7 +16,8 @@ ExitStatus run(int argc, char** argv) {
       "and "
       "reproducible.",
       "jostle");
-  app.set_version_flag("--version", fmt::format("jostle {}", jostle_version));
+  app.set_version_flag("--version", std::function(version_text),
+                       "Print the build, and the versions of its targets");
   app.require_subcommand(0, 1);
   app.footer(
       "Start with `jostle fuzz compiler`, `fuzz library` or `fuzz model`. Every command takes --help.\n\n"
@@ -25,14 +26,27 @@ ExitStatus run(int argc, char** argv) {
   commands.insert(commands.end(), {add_generate(app), add_check(app), add_reduce(app), add_replay(app)});
   CLI::App& coverage =
       *app.add_subcommand("coverage", "Measure what a set of tests reaches")->require_subcommand(1);
-  commands.insert(commands.end(),
-                  {add_code_coverage(coverage), add_neuron_coverage(coverage), add_compare(app),
-                   add_report(app), add_export(app), add_setup(app), add_doctor(app)});
+  commands.insert(commands.end(), {add_code_coverage(coverage), add_neuron_coverage(coverage),
+                                   add_compare(app), add_report(app), add_accept(app), add_merge(app),
+                                   add_export(app), add_setup(app), add_doctor(app)});
+  for (const Command& command : commands) add_config_options(*command.app);
+  commands.push_back(add_completion(app));
+
+  // These two are for programs, so they are in no help.
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  if (words.size() == 3 && words[0] == "station") {
+    serve_as_station(std::stoi(words[1]), std::stoi(words[2]));
+    return ExitStatus::done;
+  }
+  if (!words.empty() && words[0] == "complete") {
+    print_completions(app, {words.begin() + 1, words.end()});
+    return ExitStatus::done;
+  }
   try {
     app.parse(argc, argv);
     for (const Command& command : commands) {
       if (!command.app->parsed()) continue;
-      apply_config_file(*command.app);
+      if (command.app->get_name() != "completion") apply_config_file(*command.app);
       return command.run();
     }
   } catch (const CLI::Success& request) {

@@ -4,42 +4,12 @@
 #include <regex>
 
 #include "base/errors.hpp"
-#include "campaign/toml_file.hpp"
 #include "setup/target_names.hpp"
 
 namespace jostle {
 namespace {
 
 constexpr int max_nodes = 1000;
-
-std::string scalar_text(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : to_text(value);
-}
-
-/// The KEY=VALUE pairs of a `[set]` table. TOML reads a dotted key as nested tables.
-void flatten_settings(const Json& table, const std::string& prefix, std::vector<std::string>& pairs) {
-  for (const auto& [key, value] : table.items()) {
-    if (value.is_object()) {
-      flatten_settings(value, prefix + key + ".", pairs);
-    } else {
-      pairs.push_back(prefix + key + "=" + scalar_text(value));
-    }
-  }
-}
-
-std::vector<std::string> arguments_of(const Json& value) {
-  std::vector<std::string> arguments;
-  if (value.is_object()) flatten_settings(value, "", arguments);
-  if (value.is_array()) std::ranges::transform(value, std::back_inserter(arguments), scalar_text);
-  if (value.is_primitive()) arguments.push_back(scalar_text(value));
-  return arguments;
-}
-
-bool any_command_has(const CLI::App& app, const std::string& option) {
-  return app.get_option_no_throw(option) != nullptr ||
-         std::ranges::any_of(app.get_subcommands({}),
-                             [&](const CLI::App* command) { return any_command_has(*command, option); });
-}
 
 /// A program that is named by a path stays the same one when the run is resumed from another folder.
 std::string anchored(const std::string& program) {
@@ -57,6 +27,10 @@ CLI::Option* add_repeatable(CLI::App& app, const std::string& name, const std::s
 CLI::Option* add_text(CLI::App& app, const std::string& name, const std::string& kind,
                       const std::string& help) {
   return app.add_option(name)->description(help)->type_name(kind);
+}
+
+CLI::Option* add_paths(CLI::App& app, const std::string& name, const std::string& help) {
+  return app.add_option(name)->description(help)->expected(1, -1)->allow_extra_args()->take_all();
 }
 
 void add_device_option(CLI::App& app) {
@@ -88,9 +62,6 @@ void add_build_options(CLI::App& app) {
 
 void add_setting_options(CLI::App& app) {
   add_repeatable(app, "--set", "KEY=VALUE", "Change a tunable; `jostle doctor --settings` lists them");
-  app.add_option("--config")
-      ->description("Read options from a TOML file; the command line wins")
-      ->type_name("FILE");
 }
 
 void add_generator_options(CLI::App& app, const std::string& default_seed) {
@@ -195,36 +166,6 @@ Json job_options(const CLI::App& app) {
     options["set"][one_line(pair.substr(0, equals))] = one_line(pair.substr(equals + 1), 4096);
   }
   return options;
-}
-
-void apply_config_file(CLI::App& app) {
-  const std::optional<std::string> path = text_of(app, "--config");
-  if (!path) return;
-  const CLI::App* root = &app;
-  while (root->get_parent() != nullptr) root = root->get_parent();
-  const Json document = read_toml(*path);
-  for (const auto& [key, value] : document.items()) {
-    std::string name = "--" + key;
-    std::ranges::replace(name, '_', '-');
-    if (!any_command_has(*root, name)) throw InputError("{}: '{}' is not an option", *path, key);
-    // One file may serve several commands, so another command's option is no error.
-    CLI::Option* option = app.get_option_no_throw(name);
-    if (option == nullptr && name == "--model") option = app.get_option_no_throw("MODEL");
-    const bool other_build =
-        (name == "--python" && text_of(app, "--binary") && !document.contains("binary")) ||
-        (name == "--binary" && text_of(app, "--python") && !document.contains("python"));
-    if (option == nullptr || other_build || (option->count() > 0 && name != "--set")) continue;
-    std::vector<std::string> arguments = arguments_of(value);
-    if (arguments.empty()) continue;
-    arguments.insert(arguments.end(), option->results().begin(), option->results().end());
-    try {
-      option->clear();
-      option->add_result(arguments);
-      option->run_callback();
-    } catch (const CLI::Error& error) {
-      throw InputError("{}: {}", *path, error.what());
-    }
-  }
 }
 
 }  // namespace jostle

@@ -8,20 +8,24 @@
 
 namespace jostle {
 
+inline constexpr std::array report_formats{"html", "sarif", "junit", "markdown", "json", "pytest"};
+
 void add_device_option(CLI::App& app);
 /// --shape and --input.
 void add_input_options(CLI::App& app);
-/// --target, --device, --python, --binary, --set and --config.
+/// --target, --device, --python, --binary and --set.
 void add_target_options(CLI::App& app);
 /// The same without the first two.
 void add_build_options(CLI::App& app);
-/// --set and --config.
+/// --set.
 void add_setting_options(CLI::App& app);
 void add_seed_option(CLI::App& app, const std::string& fallback);
 CLI::Option* add_text(CLI::App& app, const std::string& name, const std::string& kind,
                       const std::string& help);
 CLI::Option* add_repeatable(CLI::App& app, const std::string& name, const std::string& kind,
                             const std::string& help);
+/// Positional arguments.
+CLI::Option* add_paths(CLI::App& app, const std::string& name, const std::string& help);
 /// --strategy, --corpus, --nodes, --ops, --exclude-ops and --seed.
 void add_generator_options(CLI::App& app, const std::string& default_seed);
 /// An option whose value is a whole number in decimal.
@@ -30,9 +34,6 @@ CLI::Option* add_count(CLI::App& app, const std::string& name, std::uint64_t low
 
 /// The options above that were given, ready for a job.
 Json job_options(const CLI::App& app);
-
-/// Fills in the options that the command line left out from the file that --config names. Throws InputError.
-void apply_config_file(CLI::App& app);
 
 /// The value of an option, if it was given.
 std::optional<std::string> text_of(const CLI::App& app, const std::string& name);

@@ -22,11 +22,11 @@ ExitStatus reduce(const CLI::App& app) {
     write_file(fs::path(*out) / name, contents);
   }
 
-  const auto text = [&](const char* key) { return reply.header.at(key).get<std::string>(); };
+  const auto text = [&](const char* key) { return printable(reply.header.at(key).get<std::string>()); };
   fmt::print("{}\n\n{}: {}\n", text("graph"), text("verdict"), text("detail"));
   if (!text("pass").empty()) fmt::print("Disabling {} cures it.\n", text("pass"));
   fmt::print("Reduced {} to {}, in {}\n", counted(reply.header.at("nodes_before"), "node"),
-             reply.header.at("nodes").get<int>(), *out);
+             reply.header.at("nodes").get<int>(), printable(*out));
   return ExitStatus::done;
 }
 

@@ -1,4 +1,5 @@
 #include "campaign/history.hpp"
+#include "campaign/known_file.hpp"
 #include "cli/commands.hpp"
 #include "cli/library_options.hpp"
 #include "cli/model_options.hpp"
@@ -88,9 +89,7 @@ class Replayer {
 
   /// The options for the target that a finding names. A path in a stored file is never run unasked.
   static Json own_target(const fs::path& folder, const Json& record) {
-    const Json build = record.value("target", Json());
-    std::string name =
-        build.is_object() && build.value("name", Json()).is_string() ? build.at("name") : "onnxruntime";
+    std::string name = target_of(record);
     Json options = Json::object();
     if (name.ends_with("-cuda")) {
       name.erase(name.rfind('-'));
@@ -119,28 +118,21 @@ class Replayer {
   VerdictPrinter printer_;
 };
 
-bool holds_library_finding(const std::vector<std::string>& paths) {
-  return std::ranges::any_of(paths, [](const std::string& path) {
+/// Whose findings the paths hold, as "library" or the name of a compiler.
+std::set<std::string> owners_of(const std::vector<std::string>& paths) {
+  std::set<std::string> owners;
+  for (const std::string& path : paths) {
     try {
       const std::vector<fs::path> folders = finding_folders(path);
-      return folders.empty() ? fuzzer_of(read_history(path).options) == "library"
-                             : fuzzer_of(read_finding(folders.front())) == "library";
+      const Json record = folders.empty() ? read_history(path).options : read_finding(folders.front());
+      owners.insert(fuzzer_of(record) == "library" ? "library"
+                    : fuzzer_of(record) == "model" ? "onnxruntime"
+                                                   : target_of(record));
     } catch (const InputError&) {
-      return false;
+      owners.insert("onnxruntime");
     }
-  });
-}
-
-bool holds_onnxruntime_finding(const std::vector<std::string>& paths) {
-  return std::ranges::any_of(paths, [](const std::string& path) {
-    try {
-      const std::vector<fs::path> folders = finding_folders(path);
-      return folders.empty() ||
-             read_finding(folders.front()).value("/target/name"_json_pointer, "onnxruntime") == "onnxruntime";
-    } catch (const std::exception&) {
-      return true;
-    }
-  });
+  }
+  return owners;
 }
 
 ExitStatus replay(const CLI::App& app) {
@@ -148,10 +140,9 @@ ExitStatus replay(const CLI::App& app) {
   const Json options = model_options(app);
   if (options.contains("model") || options.contains("against")) {
     Job(options).ask({{"action", "read-models"}});
-  } else if (options.size() > 1 &&
-             (options.contains("target") || !options.contains("python") ||
-              holds_onnxruntime_finding(list_of(app, "PATH"))) &&
-             !holds_library_finding(list_of(app, "PATH"))) {
+  } else if (const std::set<std::string> owners = owners_of(list_of(app, "PATH"));
+             options.size() > 1 && !owners.contains("library") &&
+             (options.contains("target") || !options.contains("python") || owners.contains("onnxruntime"))) {
     Job(job_options(app)).build();
   }
   Replayer replayer(app);
@@ -164,12 +155,7 @@ ExitStatus replay(const CLI::App& app) {
 Command add_replay(CLI::App& parent) {
   CLI::App* app =
       parent.add_subcommand("replay", "Run findings again, to see whether a build or a model still has them");
-  app->add_option("PATH")
-      ->description("A finding's folder, or a run's for all of its findings")
-      ->required()
-      ->expected(1, -1)
-      ->allow_extra_args()
-      ->take_all();
+  add_paths(*app, "PATH", "A finding's folder, or a run's for all of its findings")->required();
   app->add_flag("--json", "Print one JSON object for each finding, as `check` does");
   add_text(*app, "--model", "MODEL",
            "For findings of `fuzz model`: test this model in place of the one that they name");

@@ -1,25 +1,78 @@
-#include "campaign/history.hpp"
+#include <fmt/ranges.h>
+#include "campaign/known_file.hpp"
 #include "cli/commands.hpp"
 #include "cli/options.hpp"
 #include "cli/runs.hpp"
+#include "report/ci_formats.hpp"
+#include "report/regression_tests.hpp"
+#include "report/summary.hpp"
 
 namespace jostle {
 namespace {
 
+/// Has the run count these as known, in place of those that it was given. What it learnt of an entry stays.
+void replace_known(History& run, const std::vector<KnownEntry>& entries) {
+  std::map<std::string, Json> states;
+  for (const Json& entry : run.fact("accepted", Json::array())) states[entry.at("id")] = entry.at("state");
+  run.facts["known"] = run.facts["accepted"] = Json::array();
+  for (const KnownEntry& entry : entries) {
+    run.facts["known"].push_back(entry.id);
+    run.facts["accepted"].push_back({{"id", entry.id},
+                                     {"reason", entry.reason},
+                                     {"link", entry.link},
+                                     {"state", states.emplace(entry.id, "other").first->second}});
+  }
+}
+
+std::string format_of(const CLI::App& app) {
+  static const std::map<std::string, std::string> by_extension{
+      {".sarif", "sarif"}, {".xml", "junit"}, {".md", "markdown"}, {".json", "json"}, {".py", "pytest"}};
+  const auto implied =
+      by_extension.find(lower_case(fs::path(text_of(app, "--out").value_or("")).extension().string()));
+  std::string format =
+      lower_case(text_of(app, "--format").value_or(implied != by_extension.end() ? implied->second : "html"));
+  if (!contains(report_formats, format))
+    throw InputError("--format {}: expected one of {}", format, fmt::join(report_formats, ", "));
+  return format;
+}
+
+std::string text_in(const std::string& format, const std::vector<History>& runs) {
+  if (format == "json") return to_text(runs_json(runs)) + "\n";
+  const Digest digest(runs);
+  if (format == "sarif") return to_sarif(digest);
+  return format == "junit" ? to_junit(digest) : to_markdown(digest);
+}
+
 ExitStatus report(const CLI::App& app) {
+  const std::string format = format_of(app);
+  const auto out = text_of(app, "--out");
+  if (out == "") throw InputError("--out is empty");
   std::vector<std::string> given = list_of(app, "RUN");
   if (given.empty()) given.push_back(latest_run_folder(""));
-  std::vector<fs::path> runs;
-  std::set<fs::path> seen;
-  for (const std::string& path : given) {
-    for (const fs::path& run : find_runs(path)) {
-      if (seen.insert(fs::canonical(run)).second) runs.push_back(run);
-    }
+  const std::vector<fs::path> folders = runs_named(given);
+  std::vector<History> runs = format == "html" ? read_histories(folders) : std::vector<History>();
+  if (runs.empty()) std::ranges::transform(folders, std::back_inserter(runs), read_history);
+  if (const auto file = text_of(app, "--known")) {
+    const std::vector<KnownEntry> entries = read_known_file(*file);
+    for (History& run : runs) replace_known(run, entries);
   }
-  if (const auto folder = text_of(app, "--save-mutants")) save_mutants_of(runs, *folder);
-  const fs::path page = write_report(runs, text_of(app, "--out").value_or(given.front()));
-  fmt::print("{}\n", page.string());
-  if (!flag_of(app, "--no-open")) open_in_browser(page);
+  if (const auto folder = text_of(app, "--save-mutants")) save_mutants_of(folders, *folder);
+
+  if (format == "html") {
+    const fs::path page = write_report(runs, out.value_or(given.front()));
+    fmt::print("{}\n", printable(page.string()));
+    if (!flag_of(app, "--no-open")) open_in_browser(page);
+  } else if (format == "pytest") {
+    if (!out) throw InputError("--format pytest needs --out, a folder among your tests");
+    fmt::print("{}\n", printable(write_regression_tests(Digest(runs), *out).string()));
+  } else if (out) {
+    if (std::error_code error; fs::exists(*out, error) && !fs::is_regular_file(*out, error))
+      throw InputError("--out {}: not a file; leave it out to print the report", *out);
+    create_output_folder(fs::absolute(*out).parent_path());
+    write_file(*out, text_in(format, runs));
+  } else {
+    fmt::print("{}", text_in(format, runs));
+  }
   return ExitStatus::done;
 }
 
@@ -27,20 +80,21 @@ ExitStatus report(const CLI::App& app) {
 
 Command add_report(CLI::App& parent) {
   CLI::App* app =
-      parent.add_subcommand("report", "Write one HTML page on some runs, with its plots as SVG and CSV");
-  app->add_option("RUN")
-      ->description("A run, or a folder of runs (default: the latest)")
-      ->expected(0, -1)
-      ->allow_extra_args()
-      ->take_all();
-  app->add_option("--out")
-      ->description("An .html file, or a folder for report.html (default: the first RUN)")
-      ->type_name("PATH");
+      parent.add_subcommand("report", "Report on some runs: as a page, for CI, or as regression tests");
+  add_paths(*app, "RUN", "A run, or a folder of runs (default: the latest)");
+  add_text(*app, "--format", "NAME",
+           "html, sarif, junit, markdown, json or pytest (default: by --out, else html)");
+  add_text(*app, "--out", "PATH",
+           "A file, or for html and pytest a folder (default: the first RUN for html, else standard output)");
+  add_text(*app, "--known", "FILE",
+           "The findings that do not count as new (default: those that the run was given)");
   add_text(*app, "--save-mutants", "DIR", "Also write the mutants of model runs as a labelled data set");
   app->add_flag("--no-open", "Do not open the page in a browser");
   app->footer(
-      "Runs that differ only in their seed are shown as repeats.\n\nExample:\n  jostle report jostle-runs/* "
-      "--out all.html");
+      "On the page, runs that differ only in their seed are shown as repeats.\n\nExamples:\n"
+      "  jostle report jostle-runs/* --out all.html\n"
+      "  jostle report --format sarif --out jostle.sarif\n"
+      "  jostle report --format pytest --out tests/jostle");
   return {app, [app] { return report(*app); }};
 }
 

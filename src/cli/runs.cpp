@@ -5,63 +5,21 @@
 #include <spawn.h>
 #include <unistd.h>
 
-#include <random>
-
 #include "base/errors.hpp"
-#include "campaign/defaults.hpp"
 #include "campaign/job.hpp"
-#include "cli/library_options.hpp"
+#include "cli/commands.hpp"
+#include "cli/options.hpp"
 #include "process/child.hpp"
-#include "process/interrupt.hpp"
 #include "report/compiler_page.hpp"
 #include "report/gallery.hpp"
 #include "report/library_page.hpp"
 #include "report/model_page.hpp"
-#include "report/terminal.hpp"
 
 namespace jostle {
 namespace {
 
 constexpr const char* runs_folder = "jostle-runs";
-constexpr double default_seconds = 60;
 constexpr int max_jobs = 1024;
-
-/// The options of the run: those it began with, which the ones given now must not contradict.
-Json frozen_options(Store& store, Json given) {
-  // It must be asked for each time.
-  given.erase("no-sandbox");
-  const Json frozen = store.get("options");
-  if (frozen.is_null()) {
-    if (!given.contains("seed")) given["seed"] = std::random_device()();
-    store.set("options", given);
-    return given;
-  }
-  if (fuzzer_of(frozen) != fuzzer_of(given))
-    throw InputError("{}: the run is one of `fuzz {}`", store.folder().string(), fuzzer_of(frozen));
-  Json effective{{"target", "onnxruntime"},
-                 {"strategy", "jostle"},
-                 {"method", default_model_method},
-                 {"criterion", default_model_criterion},
-                 {"device", "cpu"}};
-  effective.update(frozen);
-  for (const auto& [name, value] : given.items()) {
-    if (effective.value(name, Json()) == value) continue;
-    throw InputError("{}: --{} cannot change on resume; the run began {}", store.folder().string(), name,
-                     effective.contains(name) ? "with " + to_text(effective[name]) : "without it");
-  }
-  return frozen;
-}
-
-void measure_naturalness(Store& store, Json options, int jobs) {
-  throw_if_interrupted();
-  if (store.totals().findings.size() < 2 || store.get("support").value("input", "image") != "image") return;
-  options["threads"] = jobs;
-  const Json request{{"action", "naturalness"},
-                     {"path", path_to_json(store.folder())},
-                     {"extractor", store.get("support").at("extractor")}};
-  store.set("afterword", Job(options).ask(request).header.at("reply"));
-  store.commit(store.totals().seconds, store.totals().cpu_seconds);
-}
 
 }  // namespace
 
@@ -98,16 +56,23 @@ int jobs_of(const CLI::App& app) {
   return static_cast<int>(count_of(app, "--jobs").value_or(available_cores()));
 }
 
-fs::path new_run_folder(std::string_view kind) {
+NewFolder::~NewFolder() {
+  std::error_code not_empty;
+  if (!path_.empty() && fs::remove(path_, not_empty)) fs::remove(runs_folder, not_empty);
+}
+
+fs::path NewFolder::make(std::string_view kind) {
   const std::time_t now = std::time(nullptr);
   std::tm local{};
   localtime_r(&now, &local);
-  fs::path folder;
-  std::error_code error;
-  for (int copy = 1; folder.empty() || fs::exists(folder, error); ++copy)
-    folder = fs::path(runs_folder) /
-             fmt::format("{:%Y%m%d-%H%M%S}{}-{}", local, copy > 1 ? fmt::format(".{}", copy) : "", kind);
-  return folder;
+  create_output_folder(runs_folder);
+  for (int copy = 1;; ++copy) {
+    path_ = fs::path(runs_folder) /
+            fmt::format("{:%Y%m%d-%H%M%S}{}-{}", local, copy > 1 ? fmt::format(".{}", copy) : "", kind);
+    // Making it is what keeps two processes that start together apart.
+    std::error_code error;
+    if (fs::create_directory(path_, error) || (error && error != std::errc::file_exists)) return path_;
+  }
 }
 
 fs::path latest_run_folder(std::string_view kind) {
@@ -124,38 +89,15 @@ fs::path latest_run_folder(std::string_view kind) {
   return latest;
 }
 
-Json remembered(Store& store, const std::string& key, const Json& given, const Json& fallback) {
-  if (!given.is_null()) store.set(key, given);
-  const Json stored = store.get(key);
-  return stored.is_null() ? fallback : stored;
-}
-
-void continue_run(Store& store, const Json& options, const Budget& budget, int jobs) {
-  const bool is_new = store.get("options").is_null();
-  const Json frozen = frozen_options(store, options);
-  const Budget current =
-      budget_from_json(remembered(store, "budget", budget_to_json(budget), {{"seconds", default_seconds}}));
-  store.commit(store.totals().seconds, store.totals().cpu_seconds);
-  try {
-    TerminalProgress progress(current);
-    run_campaign(store, frozen, current, jobs, progress,
-                 fuzzer_of(frozen) == "library"
-                     ? library_helpers(frozen, store.folder(), options.contains("no-sandbox"))
-                     : Helpers());
-    if (fuzzer_of(frozen) == "model") measure_naturalness(store, frozen, jobs);
-  } catch (const InputError&) {
-    // Options that turn out to be wrong must not leave a run behind that blocks the corrected command.
-    if (is_new && store.totals().attempts() == 0) store.discard();
-    throw;
-  } catch (const SystemError&) {
-    if (is_new && store.totals().attempts() == 0) store.discard();
-    throw;
-  } catch (const JobDied& death) {
-    if (is_new && store.totals().attempts() == 0) store.discard();
-    throw SystemError("the job that loads the target ended: {}", death.what());
-  } catch (const Interrupted&) {
-    // During set-up. The caller asks `interrupted`.
+std::vector<fs::path> runs_named(const std::vector<std::string>& paths) {
+  std::vector<fs::path> runs;
+  std::set<fs::path> seen;
+  for (const std::string& path : paths) {
+    for (const fs::path& run : find_runs(path)) {
+      if (seen.insert(fs::canonical(run)).second) runs.push_back(run);
+    }
   }
+  return runs;
 }
 
 std::vector<History> read_histories(const std::vector<fs::path>& runs) {
@@ -169,9 +111,8 @@ std::vector<History> read_histories(const std::vector<fs::path>& runs) {
   return histories;
 }
 
-fs::path write_report(const std::vector<fs::path>& runs, const fs::path& out) {
+fs::path write_report(const std::vector<History>& histories, const fs::path& out) {
   if (out.empty()) throw InputError("--out is empty");
-  const std::vector<History> histories = read_histories(runs);
   const std::string extension = lower_case(out.extension().string());
   const bool is_file = extension == ".html" || extension == ".htm";
   fs::path file = is_file ? out : out / "report.html";
@@ -190,7 +131,8 @@ void save_mutants_of(const std::vector<fs::path>& runs, const fs::path& folder) 
   if (fuzzer_of(histories.front().options) != "model")
     throw InputError("--save-mutants needs a run of `fuzz model`");
   const std::int64_t saved = save_mutants(histories, folder);
-  fmt::print(stderr, "Saved {} with their labels in {}\n", counted(saved, "valid mutant"), folder.string());
+  print_note(
+      fmt::format("Saved {} with their labels in {}", counted(saved, "valid mutant"), folder.string()));
 }
 
 void open_in_browser(const fs::path& page) {

@@ -17,23 +17,31 @@ int jobs_of(const CLI::App& app);
 Json budget_to_json(const Budget& budget);
 Budget budget_from_json(const Json& limits);
 
-/// A folder in jostle-runs that is named after the time and the `kind`, and does not exist yet.
-fs::path new_run_folder(std::string_view kind);
+/// A folder in jostle-runs that is named after the time. It goes with this object if it is still empty.
+class NewFolder {
+ public:
+  NewFolder() = default;
+  NewFolder(const NewFolder&) = delete;
+  NewFolder& operator=(const NewFolder&) = delete;
+  ~NewFolder();
+
+  fs::path make(std::string_view kind);
+
+ private:
+  fs::path path_;
+};
+
 /// The last such folder that was used, of any kind if `kind` is empty. Throws InputError.
 fs::path latest_run_folder(std::string_view kind);
 
-/// What was `given` now, or else when the run last started, or else the `fallback`.
-Json remembered(Store& store, const std::string& key, const Json& given, const Json& fallback);
-
-/// Fuzzes until the run's budget is spent or the process is interrupted, showing progress. A run that has
-/// begun keeps its options, and its budget unless another is given.
-void continue_run(Store& store, const Json& options, const Budget& budget, int jobs);
+/// Each run that the paths are or directly hold, once. Throws InputError.
+std::vector<fs::path> runs_named(const std::vector<std::string>& paths);
 
 /// Throws InputError unless they are of one fuzzer.
 std::vector<History> read_histories(const std::vector<fs::path>& runs);
 
-/// Writes the page on `runs` to `out`, which is an .html file or a folder, and returns the file.
-fs::path write_report(const std::vector<fs::path>& runs, const fs::path& out);
+/// Writes the page on some runs to `out`, which is an .html file or a folder, and returns the file.
+fs::path write_report(const std::vector<History>& histories, const fs::path& out);
 /// Writes the mutants of model runs as a labelled data set, and says so.
 void save_mutants_of(const std::vector<fs::path>& runs, const fs::path& folder);
 /// Shows it in the user's browser, if there is a desktop and a terminal.

@@ -1,6 +1,6 @@
 #include <fmt/ranges.h>
 
-#include "base/build_info.hpp"
+#include "base/layout.hpp"
 #include "cli/commands.hpp"
 #include "cli/options.hpp"
 #include "setup/code_models.hpp"
@@ -24,7 +24,7 @@ ExitStatus set_up(const CLI::App& app) {
   const std::string wanted = name.starts_with("torch-") ? TargetName(name).environment() : name;
   if (wanted.empty() || wanted == "torch") {
     print_note("PyTorch is bundled, so there is nothing to install.");
-    fmt::print("{}\n", bundled_python);
+    fmt::print("{}\n", bundled_python());
     return ExitStatus::done;
   }
   const std::string package = split_requirement(wanted).first;

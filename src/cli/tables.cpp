@@ -1,4 +1,5 @@
 #include "cli/tables.hpp"
+#include "base/text.hpp"
 
 #include <fmt/format.h>
 
@@ -11,9 +12,9 @@ void print_table(const Table& table) {
     return width;
   };
   const auto print_row = [&](const std::vector<std::string>& row) {
-    fmt::print("\n{:<{}}", row.front(), width_of(0));
+    fmt::print("\n{:<{}}", printable(row.front()), width_of(0));
     for (std::size_t column = 1; column < row.size(); ++column)
-      fmt::print("  {:>{}}", row[column], width_of(column));
+      fmt::print("  {:>{}}", printable(row[column]), width_of(column));
   };
   print_row(table.header);
   std::ranges::for_each(table.rows, print_row);

@@ -56,8 +56,8 @@ void VerdictPrinter::print(const std::string& name, const std::string& target, c
     fmt::print("{{\"case\": {}, \"target\": {}, \"verdict\": {}, \"detail\": {}}}\n", to_text(name),
                to_text(target), to_text(verdict), to_text(detail));
   } else {
-    fmt::print("{:<12}  {}{}{}{}\n", verdict, one_line(name, 4096), names_target ? " on " + target : "",
-               detail.empty() ? "" : ": ", detail);
+    fmt::print("{:<12}  {}{}{}{}\n", verdict, one_line(name, 4096),
+               names_target ? " on " + one_line(target) : "", detail.empty() ? "" : ": ", printable(detail));
   }
   std::fflush(stdout);
 }

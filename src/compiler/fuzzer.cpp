@@ -1,7 +1,7 @@
 #include "compiler/fuzzer.hpp"
 
 #include "compiler/findings/write_up.hpp"
-
+#include "graph/case_file.hpp"
 #include "graph/edit.hpp"
 
 namespace jostle {
@@ -20,16 +20,9 @@ CaseReport flaky(const Failure& failure) {
   return report;
 }
 
-/// A fusing compiler leaves these to a library, and compiles the code on each side of one apart. So they undo
-/// what a case of several graphs saves.
-bool splits_kernels(const Node& node) {
-  return contains(std::array{"MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose", "Attention", "LSTM", "GRU",
-                             "RNN", "Det", "DFT", "STFT"},
-                  node.op);
-}
-
 /// One case has one report, so with several targets it is the most telling.
 int rank_of(const CaseReport& report) {
+  if (report.deferred) return 5;
   if (report.finding) return 4;
   if (!report.matched.empty()) return report.pattern.is_null() ? 2 : 3;
   return report.skipped.empty() ? 0 : 1;
@@ -44,13 +37,18 @@ CompilerFuzzer::CompilerFuzzer(const Settings& settings, const Support& support,
       strategy_(strategy_named(settings.strategy)(repertoire_, models)),
       novelty_(blocks, settings.code_feedback),
       targets_(targets),
-      origin_(std::move(origin)) {}
+      origin_(std::move(origin)),
+      keeps_order_(!strategy_->uses_feedback(blocks != nullptr && settings.code_feedback)) {
+  for (const auto& target : targets_) {
+    if (keeps_order_) known_[target->build().name].count_no_sightings();
+  }
+}
 
-void CompilerFuzzer::learn(const std::string& id, const Json& pattern) {
+void CompilerFuzzer::add_to(Findings& findings, const std::string& id, const Json& pattern) const {
   const std::string culprit = pattern.value("target", targets_.front()->build().name);
   for (const auto& target : targets_) {
     if (culprit == target->build().name || culprit == reference_name)
-      known_[target->build().name].add(id, pattern);
+      findings[target->build().name].add(id, pattern);
   }
 }
 
@@ -63,7 +61,19 @@ bool CompilerFuzzer::suits(Trial& trial) {
          std::ranges::all_of(targets_, is_exact);
 }
 
+std::optional<Trial> CompilerFuzzer::kept_case(std::int64_t index) {
+  try {
+    Trial trial(graph_of_files(read_folder(kept_.at(index))));
+    if (trial.graph.opset <= repertoire_.support.max_opset && suits(trial)) return trial;
+  } catch (const std::exception&) {
+    // Whatever is wrong with it, a new case takes its place.
+  }
+  return std::nullopt;
+}
+
 Trial CompilerFuzzer::generate(std::int64_t index) {
+  if (std::optional<Trial> kept = index < std::ssize(kept_) ? kept_case(index) : std::nullopt)
+    return std::move(*kept);
   Random seeds(settings_.seed + 1, ~index);
   Trial trial = strategy_->generate(settings_.seed, index);
   for (int draws = 1; draws < most_draws && !suits(trial); ++draws)
@@ -72,6 +82,9 @@ Trial CompilerFuzzer::generate(std::int64_t index) {
       targets_.size() == 1 && !settings_.policy.exact_nodes ? targets_.front()->traits().graphs : 1;
   const int graphs = settings_.graphs < 0 ? usual : settings_.graphs;
   if (graphs == 1) return trial;
+  const auto splits_kernels = [&](const Node& node) {
+    return contains(targets_.front()->traits().library_calls, node.op);
+  };
   Graph all = trial.graph;
   for (int joined = 1, draws = 0; joined < graphs && draws < most_draws * 2 * graphs; ++draws) {
     Trial next = strategy_->generate(seeds.bits(), index);
@@ -110,9 +123,10 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, S
     CaseReport own = judgement.failed() ? investigate(*target, {trial, judgement}, index, supervisor)
                                         : report_of(judgement);
     if (rank_of(own) > rank_of(report)) report = std::move(own);
-    if (report.finding) break;
+    if (report.finding || report.deferred) break;
   }
-  strategy_->observe(trial, outcome, /*wasted=*/!report.matched.empty() || report.skipped == "unsupported");
+  if (index >= std::ssize(kept_))
+    strategy_->observe(trial, outcome, /*wasted=*/!report.matched.empty() || report.skipped == "unsupported");
   novelty_.note(trial, outcome, report);
   if (!std::isnan(seconds_before))
     report.counters = {{"seconds", clock.seconds()},
@@ -123,8 +137,10 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, S
 CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int64_t index,
                                        Supervisor& supervisor) {
   KnownFindings& known = known_[target.build().name];
+  known.take_looks();
   auto explained = known.explain(plainest_failure(std::move(suspect), target), index, target);
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
+  if (!supervisor.leads()) return {.deferred = true};
   Failure failure = std::get<Failure>(std::move(explained));
 
   // Confirm in a worker that has run nothing else. The oracle's full ensemble is asked only once the case is
@@ -150,16 +166,20 @@ CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int
   if (is_own_limitation(reduced, target)) return {.skipped = "unsupported"};
   const Pattern pattern = pattern_of(reduced, target);
   const Agreement agreement = targets_.size() > 1 ? poll_targets(reduced.trial, targets_) : Agreement();
-  const std::string culprit = agreement.is_unanimous ? reference_name : target.build().name;
+  const std::string culprit = agreement.culprit(target);
   const std::string id = finding_id(pattern, culprit);
   supervisor.catch_up();
   const std::optional<std::string> earlier = known.find(id, pattern, reduced.trial);
-  CaseReport report{.matched = earlier.value_or(id), .pattern = pattern};
+  const std::string own = accepted_[target.build().name].find(id, pattern, reduced.trial).value_or(id);
+  CaseReport report{.matched = earlier.value_or(own), .pattern = pattern};
+  if (const std::set<std::string> looks = known.take_looks(); !looks.empty())
+    report.pattern["looked"] = looks;
   report.pattern["target"] = earlier && *earlier != id ? target.build().name : culprit;
   if (!earlier) {
     Json origin = origin_;
-    origin["case_index"] = index;
+    origin.update({{"case_index", index}, {"id", own}});
     report.finding = write_up(reduced, pattern, target, targets_, agreement, origin);
+    report.finding->id = own;
   }
   learn(report.matched, report.pattern);
   return report;

@@ -16,7 +16,14 @@ class CompilerFuzzer final : public Fuzzer {
   CompilerFuzzer(const Settings& settings, const Support& support, const UserModels& models, Targets targets,
                  const BlockMap* blocks, Json origin);
 
-  void learn(const std::string& id, const Json& pattern) override;
+  /// Whether cases depend on nothing but their index. The findings are then the same for any number of jobs.
+  bool keeps_order() const { return keeps_order_; }
+  /// A fault that is found again gets the id under which the user accepted it.
+  void accept(const std::string& id, const Json& pattern) { add_to(accepted_, id, pattern); }
+  /// These are run as the first cases.
+  void start_with(std::vector<fs::path> kept) { kept_ = std::move(kept); }
+
+  void learn(const std::string& id, const Json& pattern) override { add_to(known_, id, pattern); }
   void adopt(const Files& files, const Json& note) override {
     strategy_->adopt(files, note.at("in_optimizer"));
   }
@@ -24,6 +31,12 @@ class CompilerFuzzer final : public Fuzzer {
   Files case_at(std::int64_t index) override { return generate(index).files(); }
 
  private:
+  /// By the target's name.
+  using Findings = std::map<std::string, KnownFindings>;
+
+  void add_to(Findings& findings, const std::string& id, const Json& pattern) const;
+  /// Nothing if it is damaged, or no longer suits the targets.
+  std::optional<Trial> kept_case(std::int64_t index);
   Trial generate(std::int64_t index);
   /// Whether no target is known to refuse it.
   bool suits(Trial& trial);
@@ -36,8 +49,10 @@ class CompilerFuzzer final : public Fuzzer {
   Novelty novelty_;
   Targets targets_;
   Json origin_;
-  /// By the target's name.
-  std::map<std::string, KnownFindings> known_;
+  bool keeps_order_;
+  std::vector<fs::path> kept_;
+  Findings known_;
+  Findings accepted_;
 };
 
 }  // namespace jostle

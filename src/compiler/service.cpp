@@ -1,6 +1,7 @@
 #include "compiler/service.hpp"
 
 #include "campaign/job.hpp"
+#include "campaign/kept_corpus.hpp"
 #include "compiler/check/examination.hpp"
 #include "compiler/feedback/meter.hpp"
 #include "compiler/fuzzer.hpp"
@@ -14,6 +15,20 @@ Json describe(const Judgement& judgement) {
   return {{"verdict", format_as(judgement.verdict)},
           {"detail", one_line(judgement.detail, 1200)},
           {"failed", judgement.failed()}};
+}
+
+/// For each of the `others` that is one of the `known` faults, the id of that. Both list {"id", "pattern"}.
+Json match_faults(const Json& known, const Json& others) {
+  Json ids = Json::object();
+  for (const Json& other : others) {
+    const auto match = std::find_if(known.begin(), known.end(), [&](const Json& each) {
+      const Json& pattern = each.at("pattern");
+      return pattern.value("target", "") == other.at("pattern").value("target", "") &&
+             same_fault(pattern, other.at("pattern"));
+    });
+    if (match != known.end()) ids.emplace(other.at("id").get<std::string>(), match->at("id"));
+  }
+  return ids;
 }
 
 class CompilerService {
@@ -42,6 +57,7 @@ class CompilerService {
     if (action == "check")
       return {check(path_from_json(request.at("path")), request.value("locates", false))};
     if (action == "reduce") return reduce_case(path_from_json(request.at("path")));
+    if (action == "match") return {{{"ids", match_faults(request.at("known"), request.at("others"))}}};
     if (!fuzzer_) throw SystemError("'{}' was requested before 'prepare'", action);
     return serve_fuzzer_request(*fuzzer_, message, main_);
   }
@@ -120,8 +136,7 @@ class CompilerService {
     if (options_.contains("ops")) warn_of_lacking_operators();
     const BlockMap* blocks = nullptr;
     try {
-      const bool may_show_code = targets_.size() == 1 && (target().traits().probe == Traits::Probe::kernels ||
-                                                          mentions(target().build().path, ".so"));
+      const bool may_show_code = targets_.size() == 1 && target().traits().shows_code;
       if (settings_.coverage && may_show_code && options_.value("runs-cases", false))
         blocks = &target().watch_blocks();
       if (blocks != nullptr && !blocks->has_names)
@@ -135,7 +150,10 @@ class CompilerService {
                       {"strategy", settings_.strategy},
                       {"set", options_.value("set", Json::object())}};
     fuzzer_ = std::make_unique<CompilerFuzzer>(settings_, support_, models_, targets_, blocks, origin);
-    return {Json::object()};
+    for (const Json& each : options_.value("accepted", Json::array()))
+      fuzzer_->accept(each.at("id"), each.at("pattern"));
+    fuzzer_->start_with(kept_cases(options_));
+    return {{{"keeps_order", fuzzer_->keeps_order()}}};
   }
 
   Meter& meter() {

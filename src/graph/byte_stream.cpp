@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/errors.hpp"
+#include "base/reads.hpp"
 
 namespace jostle {
 namespace {
@@ -16,6 +17,7 @@ class FileStream final : public ByteStream {
     std::error_code error;
     if (!fs::is_regular_file(path, error))
       throw InputError("{}: {}", name(), error ? error.message() : "not a regular file");
+    note_read(path);
     file_.reset(gzopen(path.c_str(), "rbe"));
     if (!file_) throw InputError("{}: {}", name(), std::strerror(errno));
     // Once zlib knows that a file is plain, it seeks in place of reading through.
@@ -38,6 +40,7 @@ class FileStream final : public ByteStream {
 using Archive = std::unique_ptr<zip_t, void (*)(zip_t*)>;
 
 Archive open_archive(const fs::path& path) {
+  note_read(path);
   int status = 0;
   Archive archive(zip_open(path.c_str(), ZIP_RDONLY, &status), zip_discard);
   if (archive) return archive;

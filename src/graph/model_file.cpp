@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include <onnx/onnx-data.pb.h>
+#include "base/reads.hpp"
 #include "graph/errors.hpp"
 
 namespace jostle {
@@ -144,6 +145,7 @@ class Loader {
     }
     if (!fs::is_regular_file(file, error)) throw refusal("is missing");
 
+    note_read(file);
     std::ifstream stream(file, std::ios::binary);
     std::string start(23, '\0');
     if (stream.read(start.data(), std::ssize(start)) && start == "version https://git-lfs") {

@@ -87,6 +87,12 @@ at::ScalarType layout_of(Type type) {
   return layouts.at(std::ranges::find(all_types, type) - all_types.begin());
 }
 
+Type type_with_layout(at::ScalarType layout) {
+  const auto* type = std::ranges::find(all_types, layout, layout_of);
+  if (type == all_types.end()) throw Unsupported("the type {}", c10::toString(layout));
+  return *type;
+}
+
 Integer Tensor::integer_at(std::int64_t index) const {
   if (type == Type::boolean) return data.const_data_ptr<bool>()[index] ? 1 : 0;
   return stored_integer(integers()[index], type);

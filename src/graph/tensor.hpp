@@ -3,11 +3,11 @@
 #include <ATen/ATen.h>
 
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <memory>
 #include "graph/type.hpp"
 
 namespace jostle {
@@ -24,6 +24,8 @@ std::int64_t checked_size(at::IntArrayRef shape, std::int64_t limit = max_elemen
 at::ScalarType storage_of(Type type);
 /// The ATen type that is laid out like `type`.
 at::ScalarType layout_of(Type type);
+/// The inverse. Throws Unsupported if there is none.
+Type type_with_layout(at::ScalarType layout);
 
 /// A value of the graph. Its declared type is separate from its storage, which is wide (`storage_of`).
 /// The data is contiguous and is never changed in place, so copies may share it. Only in the interpreter's

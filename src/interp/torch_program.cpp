@@ -92,7 +92,7 @@ TorchProgram record_program(const Graph& graph) {
   for (const Node& node : nodes) recording.append(node, graph.opset);
   auto [text, constants] = recording.finish(graph.outputs);
   for (const at::Tensor& constant : constants) {
-    const Type type = *std::ranges::find(all_types, constant.scalar_type(), layout_of);
+    const Type type = type_with_layout(constant.scalar_type());
     add_parameter(fmt::format("c{}", &constant - constants.data()), make_tensor(type, constant));
   }
   program.text = std::move(text);

@@ -1,6 +1,7 @@
 #include "library/evolution.hpp"
 
 #include <bit>
+#include <numbers>
 
 #include "library/evolve/data_flow.hpp"
 #include "library/fill/calls.hpp"
@@ -16,15 +17,19 @@ constexpr int most_timeouts_in_a_row = 5;
 constexpr int first_attempts = 4;
 constexpr double mutant_wildness = 0.3;
 
-/// The APIs of one job, in a random order. Each job has all of them if they are too few to share.
+/// The APIs of one job, in a random order. Each job has all of them if they are too few to share. So it has
+/// in a cluster, where it starts in the widest gap that the earlier seats have left.
 std::vector<Subject> share_of(const std::vector<const Api*>& targets, const Settings& settings) {
   const auto count = std::ssize(targets);
   const std::vector<std::int64_t> order = Random(settings.seed).permutation(count);
   std::vector<Subject> subjects;
+  const bool has_all = settings.job_count == 0 || count < settings.job_count;
   for (std::int64_t i = 0; i < count; ++i) {
-    if (count < settings.job_count || i % settings.job_count == settings.job_index)
-      subjects.push_back({targets[order[i]]});
+    if (has_all || i % settings.job_count == settings.job_index) subjects.push_back({targets[order[i]]});
   }
+  if (settings.job_count > 0) return subjects;
+  const double start = std::fmod(settings.job_index * std::numbers::phi, 1.0) * static_cast<double>(count);
+  std::ranges::rotate(subjects, subjects.begin() + static_cast<std::ptrdiff_t>(start));
   return subjects;
 }
 

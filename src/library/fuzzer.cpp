@@ -32,7 +32,7 @@ LibraryFuzzer::LibraryFuzzer(Executor& executor, const Catalogue& catalogue, con
       targets_(choose_targets(catalogue, settings)),
       model_(settings.model.is_used() ? std::make_unique<CodeModel>(settings.model) : nullptr),
       evolution_(executor, catalogue, settings, model_.get(), targets_,
-                 read_programs(settings.program_paths, executor, say), say),
+                 read_programs(settings, catalogue, executor, say), say),
       triage_(executor, catalogue, settings),
       random_(~settings.seed, settings.job_index) {
   check_oracles(catalogue, settings);
@@ -104,8 +104,8 @@ void LibraryFuzzer::run_draft(const Draft& draft, std::int64_t index, Supervisor
   const Stopwatch running;
   const Subject& subject = evolution_.subject();
   const std::vector<const Oracle*> oracles = draw_oracles();
-  const bool measures_lines =
-      random_.chance(settings_.line_chance) || (settings_.line_chance > 0 && subject.turns < 2);
+  const bool measures_lines = random_.chance(settings_.line_chance) ||
+                              (settings_.line_chance > 0 && (subject.turns < 2 || draft.origin == "corpus"));
   const Outcome outcome = executor_.run(program, oracles, measures_lines);
   counters["seconds running"] = running.seconds();
   note_coverage(program, outcome, report);

@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/tunables.hpp"
+#include "campaign/kept_corpus.hpp"
 #include "library/evolve/masks.hpp"
 
 namespace jostle::library {
@@ -87,10 +88,12 @@ Settings::Settings(const Json& options)
       python(options.value("python", "")),
       without_sandbox(options.value("no-sandbox", false)),
       seed(options.value("seed", std::uint64_t{0})),
-      job_index(options.value("/job/index"_json_pointer, 0)),
-      job_count(options.value("/job/count"_json_pointer, 1)),
+      job_index(options.value("seat", options.value("/job/index"_json_pointer, 0))),
+      job_count(options.contains("seat") ? 0 : options.value("/job/count"_json_pointer, 1)),
+      accepted(options.value("accepted", Json::array())),
       api_patterns(options.value("api", Words())),
       program_paths(options.value("programs", Words())),
+      kept_programs(kept_cases(options)),
       given(options.value("set", Json::object())) {
   const Tunables tunables(keys, given);
   caps = {tunables.number("timeout_seconds", 10, 0.2, 3600), tunables.number("memory_mb", 1024, 64, 1 << 20)};

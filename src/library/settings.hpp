@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/files.hpp"
 #include "library/catalogue.hpp"
 
 namespace jostle::library {
@@ -42,8 +43,13 @@ struct Settings {
   std::string python;
   bool without_sandbox;
   std::uint64_t seed;
+  /// The count is 0 in a cluster, whose jobs come and go.
   int job_index, job_count;
+  /// The {"id", "pattern"} of findings that the user has accepted.
+  Json accepted;
   Words api_patterns, program_paths;
+  /// The folders of --keep-corpus.
+  std::vector<fs::path> kept_programs;
   Json given;
 
   Caps caps;

@@ -66,10 +66,10 @@ std::vector<const Api*> choose_targets(const Catalogue& catalogue, const Setting
   return targets;
 }
 
-std::vector<Program> read_programs(const Words& paths, Executor& executor,
+std::vector<Program> read_programs(const Settings& settings, const Catalogue& catalogue, Executor& executor,
                                    const std::function<void(const std::string&)>& say) {
   std::vector<Program> programs;
-  for (const std::string& path : paths) {
+  for (const std::string& path : settings.program_paths) {
     const std::vector<fs::path> files = python_files(path);
     const std::size_t before = programs.size();
     std::string problem = "there is no .py file";
@@ -93,6 +93,16 @@ std::vector<Program> read_programs(const Words& paths, Executor& executor,
     if (programs.size() == before) throw InputError("--corpus {}: no program to use: {}", path, problem);
     say(fmt::format("Drawing on {} of {} in {}", programs.size() - before,
                     counted(std::ssize(files), "program"), path));
+  }
+  const std::vector<const Api*> targets = choose_targets(catalogue, settings);
+  const auto is_of_target = [&](const Call& call) { return contains(targets, catalogue.find(call.name)); };
+  for (const fs::path& folder : settings.kept_programs) {
+    try {
+      Program program = executor.clean(decode_text(read_file(folder / "program.py", most_program_bytes)));
+      if (std::ranges::any_of(program.calls, is_of_target)) programs.push_back(std::move(program));
+    } catch (const InputError& error) {
+      say(error.what());
+    }
   }
   return programs;
 }

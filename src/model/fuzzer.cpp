@@ -20,6 +20,12 @@ const MethodKind& method_of(const Json& options) {
   return method_named(options.value("method", default_model_method));
 }
 
+/// Each seat of a cluster has a stream of its own.
+std::uint64_t random_seed_of(const Json& options) {
+  const auto seed = options.value("seed", std::uint64_t{0});
+  return options.contains("seat") ? Random(~seed, options.at("seat").get<std::uint64_t>()).bits() : seed;
+}
+
 std::int64_t usual_batch(const Json& options, const Classifier& model) {
   // Sweeps take seconds for a large image, and the findings of a batch show only when all of it is done.
   return criterion_of(options) == "lg" && model.has_large_images() ? 4 : model.batch_size();
@@ -48,13 +54,13 @@ ModelFuzzer::ModelFuzzer(Workshop& shop, const Json& settled)
           .shop = shop,
           .subject = subject_,
           .criterion = criterion_of(shop.options),
-          .random_seed = shop.options.value("seed", std::uint64_t{0}),
+          .random_seed = random_seed_of(shop.options),
           .broken = std::vector(subject_.seeds.size(), Fault::none),
           .broken_weight = shop.tunables.number("broken_weight", 0.02, 1e-3, 1),
           .batch_size = shop.tunables.count("batch", usual_batch(shop.options, subject_.model()), 1, 4096)},
       shrinks_(shop.tunables.flag("shrink", true)),
       method_(kind_.make(search_)),
-      origin_{{"seed", search_.random_seed},
+      origin_{{"seed", shop.options.value("seed", std::uint64_t{0})},
               {"method", kind_.name},
               {"set", shop.options.value("set", Json::object())}},
       sizes_(subject_.seeds.size()),
@@ -88,7 +94,8 @@ void ModelFuzzer::learn(const std::string& id, const Json& pattern) {
 }
 
 void ModelFuzzer::restore(const Json& measures, const Json& journal) {
-  tally_ = Tally(measures);
+  // A cluster's jobs each search on their own, and leave no state to take up.
+  if (!measures.contains("turn")) return;
   turn_ = measures.at("turn");
   method_->restore(measures.at("memory"), journal);
 }
@@ -105,7 +112,7 @@ void ModelFuzzer::advance(std::int64_t most) {
   Progress progress = method_->advance(turn_++, most);
   std::map<std::int64_t, std::vector<const Attempt*>> faults;
   for (const Attempt& attempt : progress.attempts) {
-    tally_.add(attempt, subject_);
+    count_attempt(tally_, attempt, subject_);
     if (attempt.answer.fault != Fault::none) faults[attempt.mutant.seed].push_back(&attempt);
   }
   std::vector<const Attempt*> suspects;
@@ -130,10 +137,11 @@ void ModelFuzzer::advance(std::int64_t most) {
     const std::int64_t seed = confirmed->mutant.seed;
     CaseReport& report = by_seed.at(seed);
     report.finding = write_up(subject_, *confirmed, origin_);
-    report.improves = std::exchange(search_.broken[seed], confirmed->answer.fault) != Fault::none;
+    search_.broken[seed] = confirmed->answer.fault;
     report.pattern = {{"fault", confirmed->answer.fault},
                       {"size", sizes_[seed] = size_of(confirmed->mutant)},
                       {"steps", lengths_[seed] = confirmed->mutant.length()}};
+    report.pattern["merit"] = {static_cast<int>(search_.broken[seed]), -sizes_[seed]};
   });
   // Findings come first, so that the end of the budget cuts off only cases that showed nothing.
   for (auto& [seed, report] : by_seed)
@@ -144,8 +152,11 @@ void ModelFuzzer::advance(std::int64_t most) {
   if (sound + investigation.candidates > 0) reports_.push_back({.cases = sound + investigation.candidates});
   if (progress.is_over) reports_.push_back({.cases = 0, .is_last = true});
   if (reports_.empty()) return;
-  Json& measures = reports_.front().measures = tally_.to_json(subject_.model().classes());
-  measures.update({{"coverage", method_->coverage()}, {"turn", turn_}, {"memory", method_->memory()}});
+  Json& measures = reports_.front().measures = {{"tally", std::exchange(tally_, {})},
+                                                {"class_count", subject_.model().classes()},
+                                                {"coverage", method_->coverage()}};
+  if (search_.shop.options.contains("seat")) return;
+  measures.update({{"turn", turn_}, {"memory", method_->memory()}});
   reports_.front().journal = std::move(progress.journal);
 }
 

@@ -33,6 +33,7 @@ class ModelFuzzer final : public Fuzzer {
   bool shrinks_;
   std::unique_ptr<Method> method_;
   Json origin_;
+  /// Since the last report that had measures.
   Tally tally_;
   /// For each seed that is broken, the size of its finding, and how many steps that has.
   std::vector<double> sizes_;

@@ -5,6 +5,7 @@
 #include "model/findings/naturalness.hpp"
 #include "model/findings/replay.hpp"
 #include "model/fuzzer.hpp"
+#include "model/setup/fed_criterion.hpp"
 #include "model/setup/measure.hpp"
 
 namespace jostle::model {
@@ -35,6 +36,16 @@ class ModelService {
       const Json coverage = measure_coverage(*shop_);
       mention_unread_keys();
       return {{{"reply", coverage}}};
+    }
+    if (action == "criteria") return {{{"names", criterion_names()}}};
+    if (action == "criterion") {
+      criterion_ = std::make_unique<FedCriterion>(*shop_, message);
+      return criterion_->describe();
+    }
+    if (action == "feed") {
+      if (!criterion_)
+        throw SystemError("the criterion's state was lost when a call was cut short; make a new one");
+      return criterion_->feed(message);
     }
     if (action == "naturalness")
       return {{{"reply",
@@ -80,6 +91,7 @@ class ModelService {
   std::unique_ptr<Workshop> shop_;
   std::unique_ptr<Replay> replay_;
   std::unique_ptr<ModelFuzzer> fuzzer_;
+  std::unique_ptr<FedCriterion> criterion_;
 };
 
 }  // namespace

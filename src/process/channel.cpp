@@ -22,7 +22,7 @@ void append_number(std::string& frame, std::uint64_t number) {
   frame.append(reinterpret_cast<const char*>(&number), number_bytes);
 }
 
-std::uint64_t number_at(const std::string& frame, std::size_t index) {
+std::uint64_t number_at(std::string_view frame, std::size_t index) {
   std::uint64_t number = 0;
   std::memcpy(&number, frame.data() + index * number_bytes, number_bytes);
   return number;
@@ -44,6 +44,49 @@ struct DescriptorMessage {
 
 }  // namespace
 
+std::string to_frame(const Message& message) {
+  const std::string header = to_text(message.header);
+  std::string frame;
+  append_number(frame, 1 + message.blobs.size());
+  append_number(frame, header.size());
+  for (const std::string& blob : message.blobs) append_number(frame, blob.size());
+  frame += header;
+  for (const std::string& blob : message.blobs) frame += blob;
+  return frame;
+}
+
+std::optional<Message> take_frame(std::string_view& bytes) {
+  if (bytes.size() < number_bytes) return std::nullopt;
+  const std::uint64_t parts = number_at(bytes, 0);
+  if (parts == 0 || bytes.size() / number_bytes <= parts) return std::nullopt;
+  std::size_t offset = (parts + 1) * number_bytes;
+  std::size_t end = offset;
+  for (std::size_t part = 1; part <= parts; ++part) {
+    if (number_at(bytes, part) > bytes.size() - end) return std::nullopt;
+    end += number_at(bytes, part);
+  }
+
+  Message message;
+  for (std::size_t part = 1; part <= parts; ++part) {
+    const std::string_view contents = bytes.substr(offset, number_at(bytes, part));
+    if (part == 1) {
+      message.header = Json::parse(contents, nullptr, /*allow_exceptions=*/false);
+    } else {
+      message.blobs.emplace_back(contents);
+    }
+    offset += contents.size();
+  }
+  bytes.remove_prefix(end);
+  if (message.header.is_discarded()) throw SystemError("a message's header is not JSON");
+  return message;
+}
+
+Message from_frame(std::string_view bytes) {
+  std::optional<Message> message = take_frame(bytes);
+  if (!message) throw SystemError("a message was cut short");
+  return std::move(*message);
+}
+
 // With room from the start, where a worker's allocations land does not depend on how a message is split.
 Channel::Channel(int descriptor) : descriptor_(descriptor) { received_.reserve(1 << 17); }
 
@@ -60,14 +103,7 @@ Channel Channel::to_parent() {
 }
 
 bool Channel::send(const Message& message) const {
-  const std::string header = to_text(message.header);
-  std::string frame;
-  append_number(frame, 1 + message.blobs.size());
-  append_number(frame, header.size());
-  for (const std::string& blob : message.blobs) append_number(frame, blob.size());
-  frame += header;
-  for (const std::string& blob : message.blobs) frame += blob;
-
+  const std::string frame = to_frame(message);
   for (std::string_view unsent = frame; !unsent.empty();) {
     const ssize_t sent = ::send(descriptor_, unsent.data(), unsent.size(), MSG_NOSIGNAL);
     if (sent < 0 && errno != EINTR) return false;
@@ -91,26 +127,9 @@ bool Channel::read_some() {
 }
 
 std::optional<Message> Channel::take() {
-  if (received_.size() < number_bytes) return std::nullopt;
-  const std::uint64_t parts = number_at(received_, 0);
-  if (parts == 0 || received_.size() / number_bytes <= parts) return std::nullopt;
-  std::size_t offset = (parts + 1) * number_bytes;
-  std::size_t end = offset;
-  for (std::size_t part = 1; part <= parts; ++part) {
-    if (number_at(received_, part) > received_.size() - end) return std::nullopt;
-    end += number_at(received_, part);
-  }
-
-  Message message;
-  for (std::size_t part = 1; part <= parts; ++part) {
-    const std::string_view bytes = std::string_view(received_).substr(offset, number_at(received_, part));
-    if (part == 1) {
-      message.header = Json::parse(bytes);
-    } else {
-      message.blobs.emplace_back(bytes);
-    }
-    offset += bytes.size();
-  }
+  std::string_view rest = received_;
+  std::optional<Message> message = take_frame(rest);
+  const std::size_t end = received_.size() - rest.size();
   received_.erase(0, end);
   // The room that one large model took would otherwise stay taken.
   if (end > (1 << 24)) received_.shrink_to_fit();

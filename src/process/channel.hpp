@@ -16,6 +16,12 @@ struct Message {
   std::vector<std::string> blobs;
 };
 
+std::string to_frame(const Message& message);
+/// Takes the first frame off `bytes`, if all of it is there. Throws SystemError if it is no frame.
+std::optional<Message> take_frame(std::string_view& bytes);
+/// For a frame that has travelled as a blob. Throws SystemError.
+Message from_frame(std::string_view bytes);
+
 /// A child's end of the channel. It is not standard output, because targets print.
 inline constexpr int child_descriptor = 3;
 

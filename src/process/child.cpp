@@ -16,9 +16,11 @@
 #include <cstring>
 #include <fstream>
 #include <map>
+#include <mutex>
 
 #include "base/errors.hpp"
 #include "base/files.hpp"
+#include "base/layout.hpp"
 #include "process/interrupt.hpp"
 
 namespace jostle {
@@ -26,10 +28,14 @@ namespace {
 
 constexpr int watch_interval_ms = 20;
 
+/// The Python API starts children from several threads.
+std::mutex children_mutex;
 /// For each, whether its own children count too.
-std::map<pid_t, bool>& living_children() {
-  static std::map<pid_t, bool> children;
-  return children;
+std::map<pid_t, bool> living_children;
+
+void note_child(pid_t pid, bool with_descendants) {
+  const std::scoped_lock lock(children_mutex);
+  living_children[pid] = with_descendants;
 }
 
 std::vector<std::string> environment_with(const std::vector<std::string>& variables) {
@@ -99,7 +105,7 @@ std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   return pointers;
 }
 
-void Child::count_descendants() const { living_children()[pid_] = true; }
+void Child::count_descendants() const { note_child(pid_, true); }
 
 double Child::cpu_seconds() const { return pid_ > 0 ? cpu_seconds_of_process(pid_, false) : 0; }
 
@@ -126,7 +132,7 @@ Child::Child(Child& original, CopyOf /*tag*/) {
     throw SystemError("a process could not copy itself");
   }
   setpgid(pid_, pid_);
-  living_children()[pid_] = false;
+  note_child(pid_, false);
 }
 
 Child::Child(const std::vector<std::string>& command, const std::vector<std::string>& variables) {
@@ -149,7 +155,7 @@ Child::Child(const std::vector<std::string>& command, const std::vector<std::str
     close(output_);
     throw SystemError("{}: cannot start: {}", command.front(), std::strerror(error));
   }
-  living_children()[pid_] = false;
+  note_child(pid_, false);
 }
 
 Child::~Child() {
@@ -219,7 +225,8 @@ Death Child::stop(Death::Cause cause, std::string summary) {
     // What it started may have been adopted by this process.
     while (waitpid(-pid_, nullptr, 0) > 0) {
     }
-    living_children().erase(pid_);
+    const std::scoped_lock lock(children_mutex);
+    living_children.erase(pid_);
     pid_ = -1;
   }
   return {cause, summary.empty() ? describe_status(status) : std::move(summary), output()};
@@ -256,7 +263,7 @@ Json await_start(Child& child) {
 }
 
 std::vector<std::string> python_command(const std::string& python, const std::string& module) {
-  return {python, "-B", fs::canonical(program_folder() / "python" / "start.py"), "jostle." + module};
+  return {python, "-B", package_folder() / "start.py", "jostle." + module};
 }
 
 std::string run_program(const std::vector<std::string>& command) {
@@ -270,7 +277,8 @@ double own_cpu_seconds() { return cpu_seconds_of(RUSAGE_SELF); }
 
 double family_cpu_seconds() {
   double seconds = own_cpu_seconds() + cpu_seconds_of(RUSAGE_CHILDREN);
-  for (const auto& [child, with_descendants] : living_children())
+  const std::scoped_lock lock(children_mutex);
+  for (const auto& [child, with_descendants] : living_children)
     seconds += cpu_seconds_of_process(child, with_descendants);
   return seconds;
 }

@@ -6,6 +6,7 @@ namespace jostle {
 namespace {
 
 volatile std::sig_atomic_t signalled = 0;
+bool (*ask_host)() = nullptr;
 
 }  // namespace
 
@@ -17,6 +18,8 @@ void catch_interrupts() {
   if (std::signal(SIGHUP, note) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);
 }
 
-bool interrupted() { return signalled != 0; }
+bool interrupted() { return signalled != 0 || (ask_host != nullptr && ask_host()); }
+
+void delegate_interrupts(bool (*ask)()) { ask_host = ask; }
 
 }  // namespace jostle

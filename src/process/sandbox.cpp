@@ -10,8 +10,8 @@
 #include <csignal>
 #include <cstring>
 
-#include "base/build_info.hpp"
 #include "base/errors.hpp"
+#include "base/layout.hpp"
 #include "process/child.hpp"
 #include "process/system_calls.hpp"
 
@@ -88,7 +88,7 @@ std::vector<std::string> bubblewrap_command(const Confinement& confinement, cons
   require(pipe(ends.data()) == 0 && write(ends[1], filter.data(), filter.size()) == std::ssize(filter),
           "pass the seccomp filter");
   close(ends[1]);
-  const fs::path bundled = fs::path(bundled_python).replace_filename("bwrap");
+  const fs::path bundled = fs::path(bundled_python()).replace_filename("bwrap");
   std::vector<std::string> command{fs::exists(bundled) ? bundled : "/usr/bin/bwrap",
                                    "--unshare-all",
                                    "--die-with-parent",

@@ -1,4 +1,5 @@
 #include "report/bar_plot.hpp"
+#include "base/text.hpp"
 
 #include <cmath>
 
@@ -27,7 +28,7 @@ Figure plot_shares(std::string name, std::string title, std::string_view x_name,
   svg.label((left + right) / 2, bottom + 36, x_name, "middle", R"(opacity="0.7")");
   const double pitch = (right - left) / static_cast<double>(bars.size());
   const double thickness = std::min(0.8 * pitch, 40.0);
-  std::string csv = fmt::format("{},faults,mutants\n", x_name);
+  std::string csv = fmt::format("{},faults,mutants\n", csv_field(x_name));
   for (std::size_t i = 0; i < bars.size(); ++i) {
     const Bar& bar = bars[i];
     const double x = left + pitch * (static_cast<double>(i) + 0.5);
@@ -38,7 +39,8 @@ Figure plot_shares(std::string name, std::string title, std::string_view x_name,
         x - thickness / 2, bottom - height, thickness, height, series_color(0), escape_markup(bar.label),
         bar.part, bar.whole);
     if (i % ((bars.size() + most_labels - 1) / most_labels) == 0) svg.label(x, bottom + 17, bar.label);
-    csv += fmt::format("{},{},{}\n", bar.label, bar.part, bar.whole);
+    csv += fmt::format("{},{},{}\n", parse_number(bar.label) ? bar.label : csv_field(bar.label), bar.part,
+                       bar.whole);
   }
   return {std::move(name), std::move(title), std::move(svg).finish(), std::move(csv)};
 }

@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "base/build_info.hpp"
+#include "base/layout.hpp"
 #include "campaign/defaults.hpp"
 #include "campaign/job.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "base/build_info.hpp"
+#include "base/layout.hpp"
 #include "report/bar_plot.hpp"
 #include "report/gallery.hpp"
 

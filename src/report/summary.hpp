@@ -1,13 +1,18 @@
 #pragma once
 
-#include "campaign/store.hpp"
+#include <span>
+
+#include "campaign/history.hpp"
 
 namespace jostle {
 
-/// The object that `fuzz --json` prints. `known` are the ids of findings that the user has accepted.
-Json summary_json(const Store& store, const std::vector<std::string>& known);
+/// The object that `fuzz --json` prints.
+Json summary_json(const History& run);
 
 /// The same for people.
-std::string summary_text(const Store& store, const std::vector<std::string>& known);
+std::string summary_text(const History& run);
+
+/// The fields that every summary has, over all the runs, and the summary of each under `runs`.
+Json runs_json(std::span<const History> runs);
 
 }  // namespace jostle

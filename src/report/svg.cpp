@@ -24,11 +24,12 @@ std::vector<std::pair<double, double>> legend_places(const std::vector<std::stri
 
 std::string escape_markup(std::string_view text) {
   std::string escaped;
-  for (const char letter : text) {
+  // XML has no way to write the last two, or a control character.
+  for (const char letter : replaced(replaced(printable(text), "\uFFFE", "\uFFFD"), "\uFFFF", "\uFFFD")) {
     if (mentions("&<>\"'", {&letter, 1})) {
       escaped += fmt::format("&#{};", static_cast<int>(letter));
     } else {
-      escaped += static_cast<unsigned char>(letter) < ' ' && letter != '\n' ? ' ' : letter;
+      escaped += letter;
     }
   }
   return escaped;
@@ -72,8 +73,8 @@ void Svg::legend(const std::vector<std::string>& names) {
 }
 
 std::string csv_field(std::string_view text) {
-  std::string field = !text.empty() && mentions("=+-@", text.substr(0, 1)) ? "'" : "";
-  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
+  std::string field = !text.empty() && mentions("=+-@\t\r", text.substr(0, 1)) ? "'" : "";
+  for (const char letter : printable(text)) field.append(letter == '"' ? 2 : 1, letter);
   return field.find_first_of(",\"\n") == std::string::npos ? field : '"' + field + '"';
 }
 

@@ -37,16 +37,18 @@ void TerminalProgress::clear_line() const {
   if (live_) show("\r\033[K");
 }
 
-void TerminalProgress::on_start(const Store& store, const Json& build, int jobs) {
+void TerminalProgress::on_start(const Store& store, const Json& build, const std::string& crew) {
   const std::string target = one_line(
       fmt::format("{} {}", build.at("name").get<std::string>(), build.at("version").get<std::string>()));
-  show(fmt::format("Fuzzing {} with {}, seed {}, into {}\n", target, counted(jobs, "job"),
-                   to_text(store.get("options").at("seed")), store.folder().string()));
+  show(fmt::format("Fuzzing {} with {}, seed {}, into {}\n", target, crew,
+                   to_text(store.get("options").at("seed")), printable(store.folder().string())));
+  if (const Json known = store.get("known"); !known.is_null()) known.get_to(known_);
   if (fuzzer_of(store.get("options")) == "model") findings_left_ = most_seeds_announced;
   since_line_ = {};
 }
 
 void TerminalProgress::on_note(const std::string& note) {
+  if (!notes_.insert(note).second) return;
   clear_line();
   show(one_line(note) + "\n");
 }
@@ -54,7 +56,8 @@ void TerminalProgress::on_note(const std::string& note) {
 void TerminalProgress::on_finding(const Store& store, const Finding& finding) {
   if (findings_left_-- <= 0) return;
   clear_line();
-  show(fmt::format("{:>7}  found {}: {}\n", clock_time(store.totals().seconds), finding.id, finding.title));
+  show(fmt::format("{:>7}  {} {}: {}\n", clock_time(store.totals().seconds),
+                   contains(known_, finding.id) ? "known" : "found", finding.id, one_line(finding.title)));
 }
 
 void TerminalProgress::on_progress(const Store& store) {

@@ -13,10 +13,11 @@ class TerminalProgress final : public Observer {
   TerminalProgress& operator=(const TerminalProgress&) = delete;
   ~TerminalProgress() override { clear_line(); }
 
-  void on_start(const Store& store, const Json& build, int jobs) override;
-  void on_note(const std::string& note) override;
+  void on_start(const Store& store, const Json& build, const std::string& crew) override;
   void on_finding(const Store& store, const Finding& finding) override;
   void on_progress(const Store& store) override;
+  /// Shows each different note once, however many jobs send it.
+  void on_note(const std::string& note);
 
  private:
   void clear_line() const;
@@ -24,6 +25,8 @@ class TerminalProgress final : public Observer {
   Budget budget_;
   bool live_;
   Stopwatch since_line_;
+  std::set<std::string> notes_;
+  std::vector<std::string> known_;
   /// How many more are announced.
   std::int64_t findings_left_ = INT64_MAX;
 };

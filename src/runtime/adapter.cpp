@@ -1,5 +1,6 @@
 #include "runtime/adapter.hpp"
 
+#include "base/layout.hpp"
 #include "base/random.hpp"
 #include "graph/proto.hpp"
 #include "process/scratch.hpp"
@@ -52,8 +53,9 @@ class AdaptedTarget final : public Target {
     traits.probe = greeting_.at("loads") ? Traits::Probe::forms : Traits::Probe::operators;
 
     const std::string library = greeting_.at("library");
-    std::string identity =
-        to_text({adapter_.name, greeting_.at("version"), adapter_.keywords, adapter_.python});
+    traits.shows_code = !library.empty();
+    std::string identity = to_text({adapter_.name, greeting_.at("version"), adapter_.keywords});
+    if (library.empty()) identity += adapter_.python;
     for (const fs::path& file : adapter_.sources) identity += fingerprint_of(file);
     if (!adapter_.is_built_in) identity += greeting_.at("loaded_files").get<std::string>();
     if (!library.empty()) identity += library_fingerprint_ = fingerprint_of(library);
@@ -106,7 +108,6 @@ class AdaptedTarget final : public Target {
 
   const BlockMap& watch_blocks() override {
     if (blocks_) return *blocks_;
-    if (library_fingerprint_.empty()) throw Unsupported("its adapter names no library");
     BlockMap map = map_blocks(build_.path, library_fingerprint_);
     const auto [graph, model] = trivial_case("Identity", usual_opset);
     const Message idle = request_for(model, graph, {.fresh_byte = {}, .traces_blocks = true});

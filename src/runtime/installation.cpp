@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "base/build_info.hpp"
+#include "base/layout.hpp"
 #include "base/random.hpp"
 #include "runtime/worker.hpp"
 
@@ -35,7 +35,7 @@ void with_installation(const OnnxRuntimeOptions& options,
                        const std::function<void(const Installation&)>& start) {
   const std::string named = options.binary.empty() ? options.python : options.binary;
   try {
-    start(options.binary.empty() ? installation_in(named.empty() ? bundled_python : named)
+    start(options.binary.empty() ? installation_in(named.empty() ? bundled_python() : named)
                                  : native_installation(fs::absolute(named)));
   } catch (const std::exception& error) {
     if (named.empty()) throw SystemError("the bundled ONNX Runtime does not start: {}", error.what());

@@ -163,7 +163,8 @@ class OnnxRuntime final : public Target {
   Traits traits_{.title = "ONNX Runtime",
                  .unoptimized = "with `ORT_DISABLE_ALL`",
                  .optimized = "with `ORT_ENABLE_ALL`",
-                 .limits = options_.limits};
+                 .limits = options_.limits,
+                 .shows_code = true};
   std::optional<BlockMap> blocks_;
   std::vector<std::string> all_passes_;
 };

@@ -107,6 +107,8 @@ class PyTorch final : public Target {
 }  // namespace
 
 std::unique_ptr<Target> open_torch_compile(Adapter adapter) {
+  adapter.traits.library_calls = {"MatMul", "Gemm", "Einsum", "Conv", "ConvTranspose", "Attention",
+                                  "LSTM",   "GRU",  "RNN",    "Det",  "DFT",           "STFT"};
   return std::make_unique<PyTorch>(std::move(adapter), /*exports=*/false);
 }
 

@@ -33,7 +33,7 @@ std::vector<std::vector<at::Tensor>> Session::run(std::span<const std::vector<at
   Message request{{{"runs", inputs.size()}}, {/*model=*/""}};
   for (const at::Tensor& input : std::views::join(inputs)) {
     const at::Tensor data = input.contiguous();
-    const Type type = *std::ranges::find(all_types, data.scalar_type(), layout_of);
+    const Type type = type_with_layout(data.scalar_type());
     request.header["inputs"].push_back({{"type", onnx_code(type)}, {"shape", data.sizes().vec()}});
     request.blobs.emplace_back(static_cast<const char*>(data.const_data_ptr()), data.nbytes());
   }

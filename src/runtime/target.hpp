@@ -76,6 +76,11 @@ struct Traits {
   /// How it can be asked what it supports: by loading thousands of nodes, by that and each node's many forms,
   /// or only by running a few.
   enum class Probe : std::uint8_t { kernels, forms, operators } probe = Probe::kernels;
+  /// Whether there is a library whose code might be watched.
+  bool shows_code = false;
+  /// The operators that it leaves to a library, compiling the code on each side of one apart. They undo what
+  /// a case of several graphs saves.
+  std::vector<std::string> library_calls;
   /// The defaults of the tunables of these names.
   int reduce_attempts = 2000;
   int graphs = 1;

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "base/build_info.hpp"
+#include "base/layout.hpp"
 #include "runtime/pytorch.hpp"
 #include "setup/target_names.hpp"
 
@@ -33,8 +33,7 @@ constexpr auto built_ins = std::to_array<BuiltIn>({
 });
 
 fs::path built_in_file(std::string_view name) {
-  return fs::canonical(program_folder() / "python" / "jostle" / "adapters" /
-                       fmt::format("{}_adapter.py", name));
+  return package_folder() / "adapters" / fmt::format("{}_adapter.py", name);
 }
 
 void require_gpu(const std::string& asker) {
@@ -51,7 +50,7 @@ void require_gpu(const std::string& asker) {
 std::string python_for(const TargetName& target, const TargetOptions& options) {
   if (target.version.empty() && !options.runtime.python.empty()) return options.runtime.python;
   const std::string environment = target.environment(options.device != "cpu");
-  if (environment.empty()) return bundled_python;
+  if (environment.empty()) return bundled_python();
   if (const std::optional<fs::path> python = environment_python(environment)) return *python;
   throw InputError("{} is not installed; run `jostle setup {}`, or name a Python with --python", target.spec,
                    environment == "export" ? target.name : environment);
@@ -67,7 +66,7 @@ Adapter adapter_for(const TargetName& target, const TargetOptions& options) {
     adapter.needs = "its adapter";
     read_file(adapter.file);
   } else if (target.kind == TargetName::Kind::command) {
-    adapter.python = bundled_python;
+    adapter.python = bundled_python();
     adapter.file = built_in_file("command");
     adapter.is_built_in = true;
     adapter.needs = "the command";
@@ -116,10 +115,8 @@ std::unique_ptr<Target> open_target(const std::string& spec, TargetOptions optio
   adapter.file = built_in_file(known.file);
   adapter.needs = known.needs;
   adapter.is_built_in = true;
-  adapter.variables = {"TORCHINDUCTOR_COMPILE_THREADS=1"};
-  if (const fs::path compiler = fs::path(adapter.python).parent_path() / "x86_64-conda-linux-gnu-g++";
-      fs::exists(compiler))
-    adapter.variables.push_back("CXX=" + compiler.string());
+  adapter.variables = compiler_variables(adapter.python);
+  adapter.variables.emplace_back("TORCHINDUCTOR_COMPILE_THREADS=1");
   return known.open(std::move(adapter));
 }
 

@@ -2,8 +2,8 @@
 
 #include <regex>
 
-#include "base/build_info.hpp"
 #include "base/errors.hpp"
+#include "base/layout.hpp"
 #include "process/child.hpp"
 #include "setup/file_lock.hpp"
 
@@ -98,6 +98,12 @@ std::optional<fs::path> environment_python(const std::string& requirement) {
   return folder / "bin" / "python";
 }
 
+std::vector<std::string> compiler_variables(const fs::path& python) {
+  const fs::path compiler = python.parent_path() / "x86_64-conda-linux-gnu-g++";
+  if (!fs::exists(compiler)) return {};
+  return {"CXX=" + compiler.string()};
+}
+
 fs::path install_environment(const std::string& requirement, const Say& say) {
   const Recipe& recipe = recipe_for(requirement);
   const std::string package =
@@ -109,7 +115,7 @@ fs::path install_environment(const std::string& requirement, const Say& say) {
   if (environment_python(requirement)) return python;
   say(fmt::format("Installing {} from PyPI into {} (about {})", package, folder.string(), recipe.size));
   try {
-    std::vector<std::string> create{bundled_python, "-I", "-m", "venv", "--clear", folder};
+    std::vector<std::string> create{bundled_python(), "-I", "-m", "venv", "--clear", folder};
     if (recipe.has_torch) create.emplace_back("--system-site-packages");
     run_program(create);
     std::vector<std::string> install{python, "-I", "-m", "pip", "install", "--quiet", package};

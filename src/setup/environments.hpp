@@ -25,6 +25,9 @@ std::vector<std::string> installed_environments();
 /// Its Python, if it is installed.
 std::optional<fs::path> environment_python(const std::string& requirement);
 
+/// CXX=PATH, which Inductor needs if `python` comes from conda, or else nothing.
+std::vector<std::string> compiler_variables(const fs::path& python);
+
 /// Does nothing if it is there already. Throws InputError if there is no such version, SystemError or
 /// Interrupted, and then leaves nothing behind.
 fs::path install_environment(const std::string& requirement, const Say& say);

@@ -8,8 +8,8 @@
 #include <cstring>
 #include <random>
 
-#include "base/build_info.hpp"
 #include "base/errors.hpp"
+#include "base/layout.hpp"
 #include "process/interrupt.hpp"
 #include "process/sandbox.hpp"
 #include "setup/http.hpp"
@@ -49,7 +49,7 @@ LlamaServer::LlamaServer(const fs::path& model) {
   url_ = "http://127.0.0.1:" + port;
   // Verbosity 1 prints only errors, so that a night's requests do not pile up in memory.
   child_ = std::make_unique<Child>(
-      tethered({fs::path(bundled_python).replace_filename("llama-server"), "--model", model, "--host",
+      tethered({fs::path(bundled_python()).replace_filename("llama-server"), "--model", model, "--host",
                 "127.0.0.1", "--port", port, "--parallel", std::to_string(slots), "--ctx-size",
                 std::to_string(slots * tokens_per_slot), "--threads", std::to_string(available_cores()),
                 "--cache-ram", "0", "--offline", "--no-ui", "--verbosity", "1"}),

@@ -1,6 +1,7 @@
 """Runs the real binary, and writes small cases for it."""
 
 import json
+import re
 import subprocess
 import sys
 import time
@@ -92,3 +93,16 @@ def wait_until(condition, seconds=300):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def start(*arguments, **options):
+    return subprocess.Popen(
+        command(*arguments), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
+
+
+def next_finding(process):
+    for line in process.stderr:
+        if found := re.search(r"found (\S+):", line):
+            return found[1]
+    raise AssertionError("the run ended with no finding")

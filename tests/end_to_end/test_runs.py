@@ -9,28 +9,15 @@ import signal
 import subprocess
 from pathlib import Path
 
+import faults
 import onnx
 import pytest
-from harness import PROGRAMS, generate
-from support import assert_refused, command, run, run_json, wait_until
+from harness import PROGRAMS, attempts, generate
+from processes import descendants, is_running
+from support import assert_refused, command, next_finding, run, run_json, start, wait_until
 from validity import digest, is_valid
 
 QUICK = ["fuzz", "compiler", "--seed", 1, "--ops", "Relu,Clip,LRN,Max"]
-
-
-def descendants(pid):
-    try:
-        children = [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-    except OSError:
-        return []
-    return children + [later for child in children for later in descendants(child)]
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
-    except OSError:
-        return False
 
 
 def is_asleep(pid):
@@ -38,23 +25,6 @@ def is_asleep(pid):
         return "sleep" in Path(f"/proc/{pid}/wchan").read_text()
     except OSError:
         return False
-
-
-def start(*arguments, **options):
-    return subprocess.Popen(
-        command(*arguments), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
-    )
-
-
-def next_finding(process):
-    for line in process.stderr:
-        if found := re.search(r"found (\S+):", line):
-            return found[1]
-    raise AssertionError("the run ended with no finding")
-
-
-def attempts(summary):
-    return summary["cases"] + sum(summary["skipped"].values())
 
 
 def test_generated_cases_are_valid_and_repeatable(tmp_path):
@@ -142,11 +112,31 @@ def test_a_job_that_dies_costs_one_case_and_is_no_finding(tmp_path):
     options = ["--ops", "Abs,Neg", "--cases", 3000, "--seed", 1, "--jobs", 1, "--json"]
     with start("fuzz", "compiler", *options, "--out", tmp_path) as process:
         assert "Fuzzing" in process.stderr.readline()
-        os.kill(descendants(process.pid)[0], signal.SIGKILL)
+        os.kill(descendants(process.pid)[0], signal.SIGSEGV)
         summary = json.loads(process.communicate()[0])
     assert (summary["skipped"]["internal"], attempts(summary), summary["findings"]) == (1, 3000, [])
     (saved,) = (tmp_path / "internal").iterdir()
     assert is_valid(saved)
+
+
+def test_a_job_that_is_killed_from_outside_costs_nothing(tmp_path):
+    options = ["--ops", "Abs,Neg", "--cases", 1000, "--seed", 1, "--jobs", 1, "--json"]
+    with start("fuzz", "compiler", *options, "--out", tmp_path) as process:
+        assert "Fuzzing" in process.stderr.readline()
+        os.kill(descendants(process.pid)[0], signal.SIGKILL)
+        summary = json.loads(process.communicate()[0])
+    assert attempts(summary) == 1000
+    assert "internal" not in summary["skipped"]
+
+
+def test_a_full_disk_stops_the_run_and_it_resumes(tmp_path):
+    if not faults.can_mount():
+        pytest.skip("needs a user namespace, for a small file system")
+    assert faults.fill_disk(tmp_path, kilobytes=700, cases=400) == []
+
+
+def test_of_two_processes_that_start_on_one_folder_one_is_refused(tmp_path):
+    assert faults.race(tmp_path / "run") == []
 
 
 def test_the_budget_spans_resumes_and_the_options_are_frozen(tmp_path):

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "base/errors.hpp"
+#include "base/layout.hpp"
 #include "base/random.hpp"
 #include "model/criteria/causal.hpp"
 #include "model/criteria/surprise.hpp"

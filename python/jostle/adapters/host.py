@@ -54,7 +54,7 @@ def stamp_loaded_files() -> str:
         for file in sorted(files)
         if os.path.isfile(file)
         and "jostle-crash-trace" not in file
-        and not file.startswith(str(Path(__file__).parents[2]))
+        and not file.startswith(str(Path(__file__).parents[1]))
     ]
     return hashlib.sha256(ascii(stamps).encode()).hexdigest()
 

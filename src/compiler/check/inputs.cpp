@@ -42,7 +42,7 @@ Tensor read_value(const fs::path& file) {
   ArrayFile array(open_stream(file));
   if (array.is_text()) throw InputError("{}: it holds text, and no numbers", file.string());
   const at::Tensor data = array.all();
-  return make_tensor(*std::ranges::find(all_types, data.scalar_type(), layout_of), data);
+  return make_tensor(type_with_layout(data.scalar_type()), data);
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ void Novelty::note(const Trial& trial, const Outcome& outcome, CaseReport& repor
   // Writing files is most of what a saved case costs, and the reference can give the outputs again.
   std::erase_if(report.corpus_case, [](const auto& file) { return mentions(file.first, "/output_"); });
   // Variants of a case that fails would mostly fail in the same way.
-  if (steers_ && report.skipped.empty() && report.matched.empty())
+  if (steers_ && report.skipped.empty() && report.matched.empty() && !report.deferred)
     report.corpus_note = {{"in_optimizer", report.coverage.contains("optimizer")}};
 }
 

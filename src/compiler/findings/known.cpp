@@ -32,7 +32,9 @@ bool is_led_to(const Pattern& known, const Pattern& pattern, const Trial& reduce
 
 }  // namespace
 
-void KnownFindings::add(const std::string& id, const Pattern& pattern) {
+void KnownFindings::add(const std::string& id, const Json& learnt) {
+  const Pattern pattern = learnt;
+  looked_.merge(learnt.value("looked", std::set<std::string>()));
   const auto is_same = [&](const auto& known) {
     return known.first == id && Json(known.second) == Json(pattern);
   };
@@ -55,6 +57,13 @@ bool KnownFindings::wants_second_look(std::size_t pattern, const std::set<std::s
     for (const std::string& trait :
          near_misses_of(trial.graph.nodes[node], trial.graph, trial.oracle.values())) {
       if (patterns_[pattern].second.has_trait(trait)) continue;
+      if (!counts_sightings_) {
+        const std::string look = patterns_[pattern].first + " " + trait;
+        if (looked_.contains(look)) continue;
+        looks_.insert(look);
+        wants = true;
+        continue;
+      }
       Sightings& sightings = near_misses_[{pattern, trait}];
       if (std::exchange(sightings.last_case, index) != index) ++sightings.count;
       wants |= std::has_single_bit(sightings.count) && std::countr_zero(sightings.count) % 2 == 0;

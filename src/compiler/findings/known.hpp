@@ -9,7 +9,13 @@ namespace jostle {
 /// case.
 class KnownFindings {
  public:
-  void add(const std::string& id, const Pattern& pattern);
+  /// Of a `CaseReport::pattern`.
+  void add(const std::string& id, const Json& learnt);
+  /// Makes `explain` depend only on what was added: a near miss gets a second look until a pattern says that
+  /// it has been `looked` at.
+  void count_no_sightings() { counts_sightings_ = false; }
+  /// The near misses that have asked for a second look since the last call.
+  std::set<std::string> take_looks() { return std::exchange(looks_, {}); }
   /// The finding that a freshly reduced pattern belongs to, given the id that it would have of its own.
   std::optional<std::string> find(const std::string& id, const Pattern& pattern, const Trial& reduced) const;
 
@@ -30,6 +36,9 @@ class KnownFindings {
 
   std::vector<std::pair<std::string, Pattern>> patterns_;
   std::map<std::pair<std::size_t, std::string>, Sightings> near_misses_;
+  bool counts_sightings_ = true;
+  std::set<std::string> looks_;
+  std::set<std::string> looked_;
 };
 
 }  // namespace jostle

@@ -2,7 +2,7 @@
 
 #include <sys/utsname.h>
 
-#include "base/build_info.hpp"
+#include "base/layout.hpp"
 #include "compiler/findings/listing.hpp"
 #include "compiler/findings/repro.hpp"
 
@@ -147,7 +147,7 @@ Finding write_up(Failure& failure, const Pattern& pattern, Target& target, Targe
   const Outcome outcome =
       answers ? target.run(trial.model, trial.graph, {.optimize = judgement.needs_optimizer}) : Outcome();
 
-  const std::string culprit = agreement.is_unanimous ? reference_name : target.build().name;
+  const std::string culprit = agreement.culprit(target);
   Finding finding{finding_id(pattern, culprit), pattern.verdict, title_of(failure, pattern, target)};
   if (all.size() > 1)
     finding.title = fmt::format(

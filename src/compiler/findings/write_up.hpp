@@ -6,9 +6,6 @@
 
 namespace jostle {
 
-/// Stands for the target's name in the signature of a fault that all targets share.
-inline constexpr const char* reference_name = "reference";
-
 /// The id of the finding that a pattern belongs to. It is the same in every run.
 std::string finding_id(const Pattern& pattern, const std::string& culprit);
 

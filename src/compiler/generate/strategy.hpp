@@ -19,6 +19,8 @@ class Strategy {
   virtual void observe(const Trial& /*trial*/, const Outcome& /*outcome*/, bool /*wasted*/) {}
   /// Hears of a case that joined the run's corpus, and whether it reached more of the optimiser.
   virtual void adopt(const Files& /*saved*/, bool /*in_optimizer*/) {}
+  /// Whether those two change the cases that follow. Nothing is adopted unless the run `has_corpus`.
+  virtual bool uses_feedback(bool /*has_corpus*/) const { return false; }
 
  private:
   /// Throws a NoAnswer to be asked again.

@@ -84,10 +84,15 @@ void Triage::examine(const Program& program, const std::vector<Fault>& faults, s
     // Reduction may have moved the fault, and then it goes by both signatures.
     const std::string final_signature = signature_of(evidence->fault, catalogue_);
     if (!known_.contains(final_signature)) {
-      const Json origin{{"seed", settings_.seed}, {"case_index", index}, {"set", settings_.given}};
+      Json origin{{"seed", settings_.seed}, {"case_index", index}, {"set", settings_.given}};
+      for (const Json& accepted : settings_.accepted) {
+        const Words signatures = accepted.at("pattern").value("signatures", Words());
+        if (contains(signatures, final_signature) || contains(signatures, signature))
+          origin["id"] = accepted.at("id");
+      }
       report.finding = write_up(evidence->program, evidence->fault, evidence->script, catalogue_,
                                 executor_.build(), origin);
-      known_[final_signature] = report.finding->id;
+      known_[final_signature] = report.finding->id = origin.value("id", report.finding->id);
     }
     report.matched = known_[signature] = known_.at(final_signature);
     report.pattern = {{"signatures", {signature, final_signature}}};

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 #include <sys/utsname.h>
 
-#include "base/build_info.hpp"
+#include "base/layout.hpp"
 #include "base/markdown.hpp"
 #include "base/random.hpp"
 #include "library/findings/signature.hpp"

@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "base/build_info.hpp"
+#include "base/layout.hpp"
 #include "process/system_calls.hpp"
 #include "setup/environments.hpp"
 
@@ -48,7 +48,8 @@ Json locate_library(const Settings& settings) {
   const bool is_private = contains(environment_names(), settings.module);
   std::string python = settings.python;
   if (python.empty())
-    python = is_private ? environment_python(settings.module).value_or(bundled_python) : bundled_python;
+    python = is_private ? environment_python(settings.module).value_or(bundled_python()).string()
+                        : bundled_python();
   Json found = locate(python, settings.module);
   if (!found.contains("problem")) return found;
   const std::string problem = found.at("problem");
@@ -88,7 +89,8 @@ Installation::Installation(const Settings& settings) : module(settings.module) {
         "a "
         "container or machine that you can throw away, pass --no-sandbox");
   }
-  confinement.readable.push_back(program_folder() / "libjostle-crash-trace.so");
+  confinement.readable.insert(confinement.readable.end(),
+                              {package_folder(), program_folder() / "libjostle-crash-trace.so"});
   Words& variables = confinement.variables;
   for (const char* name : passed_variables) {
     if (const char* value = std::getenv(name)) variables.push_back(fmt::format("{}={}", name, value));
@@ -96,9 +98,7 @@ Installation::Installation(const Settings& settings) : module(settings.module) {
   const fs::path programs = fs::path(python).parent_path();
   variables.push_back(fmt::format("PATH={}:/usr/bin:/bin", programs.string()));
   variables.push_back(fmt::format("PYTHONPATH={}", fmt::join(found.at("path").get<Words>(), ":")));
-  // For Inductor, where the Python comes from conda.
-  if (const fs::path compiler = programs / "x86_64-conda-linux-gnu-g++"; fs::exists(compiler))
-    variables.push_back("CXX=" + compiler.string());
+  std::ranges::move(compiler_variables(python), std::back_inserter(variables));
 }
 
 Runner::Runner(const Installation& installation, Oracle oracle)

@@ -8,13 +8,6 @@ namespace {
 
 constexpr std::int64_t max_sections = 64;
 
-/// Row i keeps channel i whole, and damps each other channel by its share of i's covariances.
-at::Tensor damping_for(const at::Tensor& sources) {
-  const at::Tensor centred = sources.to(at::kDouble) - sources.to(at::kDouble).mean(0);
-  const at::Tensor strength = centred.t().mm(centred).abs().fill_diagonal_(0);
-  return (1 - (strength / strength.sum(1, true)).nan_to_num(0)).to(at::kFloat);
-}
-
 struct IndependenceTest {
   std::int64_t k;
   double critical_value;
@@ -150,6 +143,12 @@ class Causes final : public Criterion {
 };
 
 }  // namespace
+
+at::Tensor damping_for(const at::Tensor& sources) {
+  const at::Tensor centred = sources.to(at::kDouble) - sources.to(at::kDouble).mean(0);
+  const at::Tensor strength = centred.t().mm(centred).abs().fill_diagonal_(0);
+  return (1 - (strength / strength.sum(1, true)).nan_to_num(0)).to(at::kFloat);
+}
 
 double chi_squared_critical_value(double degrees_of_freedom, double significance) {
   const at::Tensor shape = at::scalar_tensor(degrees_of_freedom / 2, at::kDouble);

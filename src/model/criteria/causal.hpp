@@ -19,6 +19,9 @@ class Interventions {
                                           const std::vector<at::Tensor>& damping) const = 0;
 };
 
+/// Row i keeps channel i whole, and damps each other channel by its share of i's covariances.
+at::Tensor damping_for(const at::Tensor& sources);
+
 /// The value that a χ² variable exceeds with the given probability.
 double chi_squared_critical_value(double degrees_of_freedom, double significance);
 

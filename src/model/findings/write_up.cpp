@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "base/build_info.hpp"
+#include "base/layout.hpp"
 #include "base/markdown.hpp"
 #include "graph/array_file.hpp"
 

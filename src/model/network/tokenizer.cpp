@@ -1,7 +1,7 @@
 #include "model/network/tokenizer.hpp"
 
-#include "base/build_info.hpp"
 #include "base/errors.hpp"
+#include "base/layout.hpp"
 #include "base/random.hpp"
 
 namespace jostle::model {
@@ -10,7 +10,7 @@ namespace {
 constexpr Limits tokenizer_limits{.seconds = 600, .memory_mb = 4096};
 
 std::vector<std::string> command_for(const fs::path& file, std::int64_t most_tokens, std::int64_t length) {
-  std::vector<std::string> command = python_command(bundled_python, "adapters.tokenizer_adapter");
+  std::vector<std::string> command = python_command(bundled_python(), "adapters.tokenizer_adapter");
   const std::int64_t limit = length > 0 && (most_tokens == 0 || most_tokens > length) ? length : most_tokens;
   command.insert(command.end(), {file, std::to_string(limit)});
   return command;

@@ -13,7 +13,7 @@ constexpr std::int64_t calibration_pairs = 100;
 Phrases phrases_for(Workshop& shop, const Classifier& model, const Stages& stages,
                     const std::vector<Seed>& seeds, const Names& class_names) {
   if (shop.options.contains("phrases"))
-    return read_phrases(shop.options.at("phrases").get<std::string>(), stages);
+    return read_phrases(shop.options.at("phrases").get<std::string>(), stages.names(), stages.sizes());
   std::string recipe = to_text({model.fingerprint(), model.recipe(), stages.names(), class_names});
   for (const Seed& seed : seeds) recipe += seed.id;
   return cached(fmt::format("phrases/{:016x}", stable_hash(recipe)), describer_version, [&] {

@@ -28,7 +28,7 @@ std::pair<std::string, double> place_of(const std::string& layer) {
 
 }  // namespace
 
-Phrases read_phrases(const fs::path& path, const Stages& stages) {
+Phrases read_phrases(const fs::path& path, const Names& stages, const Shape& sizes) {
   const std::string text = read_text(path);
   std::vector<Row> rows = parse_table(text, separator_of(text));
   const auto [layer, channel, phrase] = columns_in(rows);
@@ -43,14 +43,14 @@ Phrases read_phrases(const fs::path& path, const Stages& stages) {
   }
   std::ranges::sort(layers, {}, place_of);
   Names own;
-  std::ranges::transform(stages.names(), std::back_inserter(own), lower_case);
+  std::ranges::transform(stages, std::back_inserter(own), lower_case);
   if (std::ranges::all_of(layers, [&](const std::string& name) { return contains(own, name); })) layers = own;
   if (layers.size() != own.size())
     throw InputError(
         "{}: it has {}, and the model is read at {}, of {} channels; --set lg_layers names others",
-        path.string(), counted(std::ssize(layers), "layer"), own.size(), fmt::join(stages.sizes(), ", "));
+        path.string(), counted(std::ssize(layers), "layer"), own.size(), fmt::join(sizes, ", "));
   Phrases phrases;
-  for (const std::int64_t size : stages.sizes()) phrases.emplace_back(size);
+  for (const std::int64_t size : sizes) phrases.emplace_back(size);
   for (const Row& row : rows) {
     Names& stage = phrases[std::ranges::find(layers, lower_case(cell(row, layer))) - layers.begin()];
     const double number = parse_number(cell(row, channel)).value_or(-1);

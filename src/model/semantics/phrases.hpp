@@ -11,7 +11,7 @@ using Phrases = std::vector<Names>;
 
 /// From a table with a layer, a channel and a phrase in each row, as MILAN writes it. Layers are named by
 /// their value in the model, or else taken in their order. Throws InputError.
-Phrases read_phrases(const fs::path& path, const Stages& stages);
+Phrases read_phrases(const fs::path& path, const Names& stages, const Shape& sizes);
 
 /// Names each channel after the 15 seeds that raise it most: the colour and the texture at its peak, and
 /// their class where they agree or the stage is a late one.

@@ -15,6 +15,9 @@ class Generator final : public Strategy {
 
   void observe(const Trial& trial, const Outcome& outcome, bool wasted) override;
   void adopt(const Files& saved, bool in_optimizer) override { pool_.add(saved, in_optimizer); }
+  bool uses_feedback(bool has_corpus) const override {
+    return repertoire_.policy.avoid_known || (has_corpus && repertoire_.policy.saved_chance > 0);
+  }
 
  private:
   Trial attempt(Random& random) override;

@@ -39,6 +39,8 @@ class Lemon final : public Strategy {
     seed_count_ = parents_.size();
   }
 
+  bool uses_feedback(bool /*has_corpus*/) const override { return true; }
+
   void observe(const Trial& trial, const Outcome& outcome, bool /*wasted*/) override {
     const double difference = mean_difference(trial, outcome);
     const bool widened = difference > parents_[parent_].difference;

@@ -1,0 +1,10 @@
+# A script that writes the header OUTPUT with a hash of the FILES, which are named from the source folder.
+list(SORT FILES)
+set(hashes "")
+foreach(file ${FILES})
+  file(SHA256 ${file} hash)
+  string(APPEND hashes "${file} ${hash}\n")
+endforeach()
+string(SHA256 hash "${hashes}")
+string(SUBSTRING ${hash} 0 12 hash)
+file(WRITE ${OUTPUT} "#pragma once\n\nnamespace jostle {\ninline constexpr const char* source_hash = \"${hash}\";\n}\n")

@@ -1,0 +1,260 @@
+"""Relays messages between a campaign and its stations, which are processes on the workers of a Dask cluster.
+
+The campaign (src/cluster/cluster_crew.cpp) decides everything, and what it says to a station is opaque here.
+This runs as `__main__`, so Dask sends the workers' functions by value and their Python need not have Jostle.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import os
+import queue
+import shutil
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import threading
+import time
+import uuid
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from typing import IO, Any
+
+import dask
+import distributed
+
+CHANNEL_DESCRIPTOR = 3
+CONNECT_SECONDS = 15
+ROLL_CALL_SECONDS = 1.0
+# A worker whose stations fail this often in a row is left alone.
+MOST_FAILURES = 5
+# Of the bundles that are on their way at once.
+MOST_BYTES_IN_FLIGHT = 1 << 29
+
+
+def read_parts(stream: IO[bytes]) -> list[bytes]:
+    """One frame, as in src/process/channel.hpp."""
+
+    def read(size: int) -> bytes:
+        if len(data := stream.read(size)) < size:
+            raise EOFError("its process ended")
+        return data
+
+    (count,) = struct.unpack("<Q", read(8))
+    return [read(length) for length in struct.unpack(f"<{count}Q", read(8 * count))]
+
+
+def to_frame(parts: list[bytes]) -> bytes:
+    return struct.pack(f"<{len(parts) + 1}Q", len(parts), *map(len, parts)) + b"".join(parts)
+
+
+def open_station(worker: Any, name: str, program: str, arguments: list[str]) -> None:
+    beside_python = os.path.join(os.path.dirname(sys.executable), "jostle")
+    places = (
+        [os.environ["JOSTLE_PROGRAM"]]
+        if "JOSTLE_PROGRAM" in os.environ
+        else [program, "jostle", beside_python]
+    )
+    found = next(filter(None, map(shutil.which, places)), None)
+    if found is None:
+        raise FileNotFoundError("it has no `jostle` on its PATH or in JOSTLE_PROGRAM")
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = subprocess.Popen([found, "station", *arguments], stdin=theirs)
+    threading.Thread(target=process.wait, daemon=True).start()
+    vars(worker).setdefault("jostle_stations", {})[name] = ours
+
+
+def exchange(name: str, request: bytes, start: tuple[str, list[str]] | None) -> bytes:
+    """The task: one request to a station, which it may first start, and the reply."""
+    worker = distributed.get_worker()
+    if start:
+        open_station(worker, name, *start)
+    channel = vars(worker)["jostle_stations"][name]
+    channel.sendall(request)
+    with channel.makefile("rb") as stream:
+        return to_frame(read_parts(stream))
+
+
+def close_stations(prefix: str, dask_worker: Any) -> None:
+    stations = vars(dask_worker).get("jostle_stations", {})
+    for name in [name for name in list(stations) if name.startswith(prefix)]:
+        with contextlib.suppress(OSError), stations.pop(name) as channel:
+            channel.shutdown(socket.SHUT_RDWR)
+
+
+@dataclass
+class Seat:
+    worker: str
+    task: Any = None
+    is_hired: bool = False
+
+
+class Relay:
+    def __init__(self) -> None:
+        self.channel = socket.socket(fileno=CHANNEL_DESCRIPTOR)
+        self.channel.set_inheritable(False)
+        # What the campaign says, and the tasks that have ended. Reading on a thread of its own means that
+        # neither side can block the other by writing.
+        self.events: queue.SimpleQueue[tuple[dict[str, Any], Any]] = queue.SimpleQueue()
+        self.stream = self.channel.makefile("rb")
+        self.plan = json.loads(read_parts(self.stream)[0])
+        threading.Thread(target=self.listen, daemon=True).start()
+        self.prefix = f"jostle-{uuid.uuid4().hex}-"
+        self.numbers = itertools.count(self.plan["first_seat"])
+        self.task_numbers = itertools.count()
+        self.hire = b""
+        self.seats: dict[int, Seat] = {}
+        self.threads: dict[str, int] = {}
+        self.failures: Counter[str] = Counter()
+        self.status: dict[str, int] = {}
+
+    def listen(self) -> None:
+        with contextlib.suppress(EOFError, OSError):
+            while True:
+                header, *blobs = read_parts(self.stream)
+                self.events.put((json.loads(header), blobs[0] if blobs else b""))
+        if self.plan["address"] == "local":
+            os.killpg(0, signal.SIGKILL)
+        self.events.put(({"close": True}, b""))
+
+    def tell(self, header: dict[str, Any], *blobs: bytes) -> None:
+        header = {**header, "cpu_seconds": time.process_time()}
+        with contextlib.suppress(OSError):
+            self.channel.sendall(to_frame([json.dumps(header).encode(), *blobs]))
+
+    def connect(self) -> Any:
+        address = self.plan["address"]
+        if os.path.isfile(address):
+            return distributed.Client(scheduler_file=address, timeout=CONNECT_SECONDS)
+        if address != "local":
+            return distributed.Client(address, timeout=CONNECT_SECONDS)
+        dask.config.set(
+            {
+                "temporary-directory": self.plan["folder"],
+                "distributed.worker.profile.enabled": False,
+                "distributed.scheduler.http.routes": [],
+                "distributed.worker.http.routes": [],
+            }
+        )
+        cluster = distributed.LocalCluster(
+            n_workers=self.plan["jobs"],
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            worker_dashboard_address=None,
+            memory_limit=0,
+        )
+        return distributed.Client(cluster)
+
+    def submit(self, number: int, request: bytes, start: tuple[str, list[str]] | None = None) -> None:
+        seat, name = self.seats[number], f"{self.prefix}{number}-"
+        key = f"{self.prefix}{next(self.task_numbers)}"
+        seat.task = self.client.submit(exchange, name, request, start, key=key, workers=[seat.worker])
+        self.client.loop.add_callback(self.await_reply, number, seat.task)
+
+    async def await_reply(self, number: int, task: Any) -> None:
+        """On the client's own loop, so that a slow worker holds up no other."""
+        try:
+            self.events.put(({"reply": number}, await task))
+        except BaseException as error:
+            self.events.put(({"failed": number}, str(error) or type(error).__name__))
+
+    def dismiss(self, number: int, failures: int) -> None:
+        seat = self.seats.pop(number)
+        self.failures[seat.worker] += failures
+        if seat.worker in self.threads:
+            # Without waiting, since the worker may be going too.
+            self.client.loop.add_callback(
+                self.client.run,
+                close_stations,
+                f"{self.prefix}{number}-",
+                workers=[seat.worker],
+                on_error="ignore",
+            )
+        if seat.task is not None:
+            seat.task.cancel()
+
+    def lose(self, number: int, why: str) -> None:
+        self.tell({"left": number, "worker": self.seats[number].worker, "why": why})
+        self.dismiss(number, failures=1)
+
+    def call_roll(self) -> None:
+        """Drops the seats of workers that have gone, and fills those that are free."""
+        self.threads = self.client.nthreads()
+        for number, seat in list(self.seats.items()):
+            if seat.worker not in self.threads:
+                self.lose(number, "the worker has gone")
+        usable = [worker for worker in self.threads if self.failures[worker] < MOST_FAILURES]
+        taken = Counter(seat.worker for seat in self.seats.values())
+        hiring = sum(not seat.is_hired for seat in self.seats.values())
+        for worker in usable:
+            threads = self.threads[worker] if self.plan["shares_threads"] else 1
+            for _ in range(self.threads[worker] // threads - taken[worker]):
+                if hiring * len(self.hire) < MOST_BYTES_IN_FLIGHT:
+                    self.seats[number := next(self.numbers)] = Seat(worker)
+                    self.submit(number, self.hire, (self.plan["program"], [str(number), str(threads)]))
+                    hiring += 1
+        status = {"workers": len(self.threads), "usable": len(usable), "hiring": hiring}
+        if status != self.status:
+            self.status = status
+            self.tell(status)
+
+    def handle(self, event: dict[str, Any], data: Any) -> bool:
+        """Returns whether the seats have changed."""
+        if "hire" in event:
+            self.hire = data
+            return True
+        ((kind, number), *_) = (item for item in event.items() if item[0] != "for_good")
+        if (seat := self.seats.get(number)) is None:
+            return False
+        if kind == "to":
+            self.submit(number, data)
+            return False
+        if kind == "reply":
+            self.tell({"from": number, "worker": seat.worker}, data)
+            was_hired, seat.is_hired, seat.task = seat.is_hired, True, None
+            if was_hired and self.failures[seat.worker] < MOST_FAILURES:
+                self.failures[seat.worker] = 0
+            return not was_hired
+        if kind == "failed":
+            self.lose(number, data)
+        else:
+            self.dismiss(number, failures=MOST_FAILURES if event["for_good"] else 0)
+        return True
+
+    def serve(self) -> None:
+        self.client = self.connect()
+        try:
+            next_roll_call = 0.0
+            while True:
+                with contextlib.suppress(queue.Empty):
+                    event, data = self.events.get(timeout=0.1)
+                    if "close" in event:
+                        return
+                    if self.handle(event, data):
+                        next_roll_call = min(next_roll_call, time.monotonic() + 0.1)
+                if self.hire and time.monotonic() >= next_roll_call:
+                    self.call_roll()
+                    next_roll_call = time.monotonic() + ROLL_CALL_SECONDS
+        finally:
+            with contextlib.suppress(Exception):
+                self.client.run(close_stations, self.prefix, on_error="ignore")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    relay = Relay()
+    try:
+        relay.serve()
+    except Exception as error:
+        relay.tell({"error": str(error) or type(error).__name__})
+        while "close" not in relay.events.get()[0]:
+            pass
+    os._exit(0)

@@ -1,0 +1,174 @@
+"""What `jostle generate`, `check` and `reduce` do."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jostle import _core
+from jostle.cases import Case
+from jostle.jobs import JobOwner, StrPath, ask, files_in, path_to_json, settings_to_json
+
+if TYPE_CHECKING:
+    import onnx
+
+MOST_NODES = 1000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`verdict` is a word such as "pass", "wrong-result" or "crash", and `failed` whether it shows a bug."""
+
+    verdict: str
+    detail: str
+    failed: bool
+
+
+@dataclass(frozen=True)
+class Reduction:
+    case: Case
+    verdict: Verdict
+    nodes_before: int
+    nodes: int
+    #: The optimisation whose absence cures it, or "".
+    guilty_pass: str
+
+
+def verdict_in(reply: Mapping[str, Any]) -> Verdict:
+    return Verdict(reply["verdict"], reply["detail"], reply["failed"])
+
+
+def whole_number(name: str, value: int, lowest: int, highest: int) -> int:
+    if int(value) != value or not lowest <= value <= highest:
+        raise _core.InputError(f"{name} must be a whole number from {lowest} to {highest}, not {value!r}")
+    return int(value)
+
+
+class Target(JobOwner):
+    """A compiler under test, named as with --target, --python, --binary, --device and --set.
+
+    It stays loaded between calls, which saves about a second on each.
+    """
+
+    def __init__(
+        self,
+        name: str = "onnxruntime",
+        *,
+        python: StrPath | None = None,
+        binary: StrPath | None = None,
+        device: str = "cpu",
+        settings: Mapping[str, object] | None = None,
+    ) -> None:
+        if python and binary:
+            raise _core.InputError("python and binary exclude each other")
+        self._options: dict[str, Any] = {
+            "target": name,
+            "device": device,
+            "set": settings_to_json(settings or {}),
+        }
+        if python:
+            self._options["python"] = os.path.abspath(python) if os.sep in str(python) else str(python)
+        if binary:
+            self._options["binary"] = os.path.abspath(binary)
+        self._job = _core.Job(json.dumps(self._options))
+
+    def generate(
+        self,
+        cases: int = 1,
+        *,
+        seed: int = 0,
+        nodes: int | None = None,
+        strategy: str = "jostle",
+        ops: Sequence[str] = (),
+        exclude_ops: Sequence[str] = (),
+    ) -> list[Case]:
+        """The cases that `jostle generate` writes for these options, each with the reference's outputs."""
+        cases = whole_number("cases", cases, 0, 2**63 - 1)
+        options = {
+            **self._options,
+            "seed": whole_number("seed", seed, 0, 2**64 - 1),
+            "strategy": strategy.lower(),
+        }
+        if nodes is not None:
+            options["nodes"] = whole_number("nodes", nodes, 1, MOST_NODES)
+        for key, names in (("ops", ops), ("exclude-ops", exclude_ops)):
+            if names:
+                options[key] = [names] if isinstance(names, str) else list(names)
+        job = _core.Job(json.dumps(options))
+        made: list[Case] = []
+        skipped = 0
+        try:
+            job.prepare()
+            while len(made) < cases:
+                try:
+                    made.append(Case(files_in(*ask(job, {"action": "case", "index": len(made) + skipped}))))
+                except _core.JobDiedError:
+                    if (skipped := skipped + 1) > 20 + len(made):
+                        raise
+        finally:
+            job.close()
+        return made
+
+    def check(self, case: Case | onnx.ModelProto | StrPath) -> Verdict:
+        """Judges a case, a model, or the path of either."""
+        reply, _ = self._examine("check", case)
+        return verdict_in(reply.get("verdicts", [reply])[0])
+
+    def reduce(self, case: Case | onnx.ModelProto | StrPath) -> Reduction:
+        """Shrinks a failing case while it fails in the same way. One that does not fail is an `InputError`."""
+        reply, blobs = self._examine("reduce", case)
+        return Reduction(
+            Case(files_in(reply, blobs)),
+            verdict_in(reply),
+            reply["nodes_before"],
+            reply["nodes"],
+            reply["pass"],
+        )
+
+    def _examine(
+        self, action: str, case: Case | onnx.ModelProto | StrPath
+    ) -> tuple[dict[str, Any], list[bytes]]:
+        if isinstance(case, str | os.PathLike):
+            return ask(self._job, {"action": action, "path": path_to_json(case), "locates": True})
+        if not isinstance(case, Case):
+            if not hasattr(case, "graph"):
+                raise TypeError(f"expected a Case, an onnx.ModelProto or a path, not {type(case).__name__}")
+            case = Case.of(case)
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = case.save(Path(scratch, "case"))
+            return self._examine(action, folder if len(case.files) > 1 else folder / "model.onnx")
+
+
+def target_for(target: Target | str) -> Target:
+    return target if isinstance(target, Target) else Target(target)
+
+
+def generate(
+    cases: int = 1,
+    *,
+    seed: int = 0,
+    nodes: int | None = None,
+    strategy: str = "jostle",
+    ops: Sequence[str] = (),
+    exclude_ops: Sequence[str] = (),
+    target: Target | str = "onnxruntime",
+) -> list[Case]:
+    """As `Target.generate`."""
+    return target_for(target).generate(
+        cases, seed=seed, nodes=nodes, strategy=strategy, ops=ops, exclude_ops=exclude_ops
+    )
+
+
+def check(case: Case | onnx.ModelProto | StrPath, *, target: Target | str = "onnxruntime") -> Verdict:
+    """As `Target.check`."""
+    return target_for(target).check(case)
+
+
+def reduce(case: Case | onnx.ModelProto | StrPath, *, target: Target | str = "onnxruntime") -> Reduction:
+    """As `Target.reduce`."""
+    return target_for(target).reduce(case)

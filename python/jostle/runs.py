@@ -1,0 +1,58 @@
+"""Reading what `jostle fuzz` has stored."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from jostle import _core
+from jostle.jobs import StrPath
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    kind: str
+    title: str
+    #: The folder with report.md and repro.py, and for a compiler `case`.
+    path: Path
+    #: How many cases showed it.
+    count: int
+    #: Whether the run's --known file lists it.
+    known: bool
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """Its finding.json."""
+        return dict(json.loads((self.path / "finding.json").read_bytes()))
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+    #: "compiler", "library" or "model".
+    fuzzer: str
+    target: str
+    cases: int
+    cpu_seconds: float
+    skipped: Mapping[str, int]
+    findings: list[Finding] = field(repr=False)
+    options: Mapping[str, Any] = field(repr=False)
+    #: All that `fuzz --json` prints.
+    summary: Mapping[str, Any] = field(repr=False)
+
+
+def open_run(folder: StrPath) -> Run:
+    """The run as it stands now. It may still be going on."""
+    summary = json.loads(_core.read_run(folder))
+    findings = [
+        Finding(each["id"], each["kind"], each["title"], Path(each["path"]), each["count"], each["known"])
+        for each in summary["findings"]
+    ]
+    shared = {key: summary[key] for key in ("fuzzer", "target", "cases", "cpu_seconds", "skipped")}
+    return Run(
+        Path(summary["path"]), findings=findings, options=summary.pop("options"), summary=summary, **shared
+    )

@@ -1,0 +1,36 @@
+// The user's list of accepted findings: a TOML file with a [[finding]] table for each, and beside it a copy
+// of each finding, by which a later run tells whether it still fails and recognises it in another form.
+#pragma once
+
+#include "campaign/finding.hpp"
+
+namespace jostle {
+
+inline constexpr const char* usual_known_file = "jostle-known.toml";
+
+struct KnownEntry {
+  std::string id;
+  std::string reason;
+  std::string link;
+  /// Whose finding it is. Empty for any.
+  std::string fuzzer;
+  std::string target;
+  /// The copy, or empty.
+  fs::path folder;
+
+  /// The ways to recognise it, each as {"id", "pattern"}.
+  std::vector<Json> patterns() const;
+};
+
+/// Throws InputError.
+std::vector<KnownEntry> read_known_file(const fs::path& file);
+
+/// Adds those of the findings in `folders` that the file lacks, after what it holds, and returns their ids.
+/// The file need not exist. Throws InputError.
+std::vector<std::string> accept_findings(const fs::path& file, const std::vector<fs::path>& folders,
+                                         const std::string& reason, const std::string& link);
+
+/// The compiler or library that a finding.json is about. Empty for a model, which may go by any name.
+std::string target_of(const Json& record);
+
+}  // namespace jostle

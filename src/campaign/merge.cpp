@@ -1,0 +1,123 @@
+#include "campaign/merge.hpp"
+
+#include "campaign/job.hpp"
+#include "process/interrupt.hpp"
+
+namespace jostle {
+namespace {
+
+using Ids = std::map<std::string, std::string>;
+
+/// The ids of the runs of `fuzz` that it consists of.
+std::vector<std::string> parts_of(const History& run) {
+  return run.fact("parts", Json::array({run.fact("id", fs::canonical(run.folder))}));
+}
+
+/// Leaves out what would be counted twice, and returns the parts of the rest.
+std::set<std::string> drop_repeats(std::vector<History>& runs, const OnNote& on_note) {
+  std::vector<History*> largest_first;
+  for (History& run : runs) largest_first.push_back(&run);
+  std::ranges::stable_sort(largest_first, std::greater(), [](const History* run) {
+    return std::pair(parts_of(*run).size(), run->totals.attempts());
+  });
+  std::set<std::string> all;
+  for (History* run : largest_first) {
+    const std::vector<std::string> parts = parts_of(*run);
+    const auto fresh =
+        std::ranges::count_if(parts, [&](const std::string& id) { return all.insert(id).second; });
+    if (fresh > 0 && fresh < std::ssize(parts))
+      throw InputError("{}: shares only some of its runs with another; merge the original runs",
+                       run->folder.string());
+    if (fresh > 0 && !run->support.is_null()) continue;
+    on_note(fmt::format("Leaving out {}, which {}", run->folder.string(),
+                        fresh > 0 ? "ended during set-up" : "another of the runs holds already"));
+    run->support = nullptr;
+  }
+  std::erase_if(runs, [](const History& run) { return run.support.is_null(); });
+  if (runs.empty()) throw InputError("there is nothing to merge");
+  return all;
+}
+
+void require_alike(const std::vector<History>& runs) {
+  const auto subject = [](const History& run) {
+    const std::string measure = run.support.value("coverage_name", "");
+    return identity_of(run.build) + (measure.empty() ? "" : " by " + measure);
+  };
+  for (const History& run : runs) {
+    if (subject(run) == subject(runs.front())) continue;
+    throw InputError("{} tested {}, and {} tested {}; `jostle report` shows such runs side by side",
+                     runs.front().folder.string(), subject(runs.front()), run.folder.string(), subject(run));
+  }
+}
+
+Ids match_signatures(const std::vector<Json>& known, const std::vector<Json>& others) {
+  Ids by_signature;
+  for (const Json& each : known) {
+    for (const Json& signature : each.at("pattern").at("signatures"))
+      by_signature.emplace(signature, each.at("id"));
+  }
+  Ids ids;
+  for (const Json& each : others) {
+    for (const Json& signature : each.at("pattern").at("signatures")) {
+      if (by_signature.contains(signature)) ids.emplace(each.at("id"), by_signature.at(signature));
+    }
+  }
+  return ids;
+}
+
+/// The findings of `run` that the store has under another id. A model's ids come from the seeds' contents.
+Ids aliases_of(const History& run, const Store& store, std::optional<Job>& matcher) {
+  const std::string fuzzer = fuzzer_of(run.options);
+  if (fuzzer == "model" || store.patterns().empty()) return {};
+  if (fuzzer == "compiler" && !matcher) matcher.emplace(Json{{"target", "recorded"}});
+  Ids ids = matcher
+                ? matcher->ask({{"action", "match"}, {"known", store.patterns()}, {"others", run.patterns}})
+                      .header.at("ids")
+                      .get<Ids>()
+                : match_signatures(store.patterns(), run.patterns);
+  for (const Finding& finding : store.totals().findings) ids.erase(finding.id);
+  // An accepted finding keeps the id by which it is accepted.
+  for (const Json& id : run.fact("known", Json::array())) ids.erase(id.get<std::string>());
+  return ids;
+}
+
+void fill(Store& store, const std::vector<History>& runs) {
+  for (const char* key : {"options", "build", "support"}) store.set(key, runs.front().fact(key));
+  std::set<Json> known;
+  std::map<std::string, Json> accepted;
+  std::optional<Job> matcher;
+  for (const History& run : runs) {
+    throw_if_interrupted();
+    store.append(run, aliases_of(run, store, matcher));
+    for (const Json& id : run.fact("known", Json::array())) known.insert(id);
+    for (const Json& entry : run.fact("accepted", Json::array())) accepted.emplace(entry.at("id"), entry);
+  }
+  Json entries = Json::array();
+  for (const auto& [id, entry] : accepted) entries.push_back(entry);
+  store.set("known", known);
+  store.set("accepted", entries);
+  store.commit(store.totals().seconds, store.totals().cpu_seconds);
+}
+
+}  // namespace
+
+void merge_runs(std::vector<History> runs, const fs::path& out, const OnNote& on_note) {
+  require_unused_folder(out);
+  const std::set<std::string> parts = drop_repeats(runs, on_note);
+  require_alike(runs);
+  const bool existed = fs::exists(out);
+  std::optional<Store> store(std::in_place, out, /*resume=*/false);
+  try {
+    store->set("parts", parts);
+    fill(*store, runs);
+  } catch (...) {
+    store.reset();
+    std::error_code ignored;
+    for (const fs::path& entry : std::vector<fs::path>(fs::directory_iterator(out, ignored), {}))
+      fs::remove_all(entry, ignored);
+    if (!existed) fs::remove(out, ignored);
+    throw;
+  }
+}
+
+}  // namespace jostle

@@ -1,0 +1,168 @@
+#include "cli/sitting.hpp"
+
+#include <random>
+
+#include "campaign/defaults.hpp"
+#include "campaign/kept_corpus.hpp"
+#include "campaign/known_check.hpp"
+#include "campaign/local_crew.hpp"
+#include "cli/commands.hpp"
+#include "cli/library_options.hpp"
+#include "cli/runs.hpp"
+#include "cluster/cluster_crew.hpp"
+#include "process/interrupt.hpp"
+#include "report/terminal.hpp"
+#include "setup/target_names.hpp"
+
+namespace jostle {
+namespace {
+
+constexpr double default_seconds = 60;
+
+/// The options of the run: those it began with, which the ones given now must not contradict.
+Json frozen_options(Store& store, Json given) {
+  // It must be asked for each time.
+  given.erase("no-sandbox");
+  const Json frozen = store.get("options");
+  if (frozen.is_null()) {
+    if (!given.contains("seed")) given["seed"] = std::random_device()();
+    store.set("options", given);
+    // By this, `merge` knows a run that it is given twice.
+    store.set("id", fmt::format("{:08x}{:08x}", std::random_device()(), std::random_device()()));
+    return given;
+  }
+  if (!store.get("parts").is_null())
+    throw InputError("{}: a merged run cannot be resumed; resume its parts and merge again",
+                     store.folder().string());
+  if (fuzzer_of(frozen) != fuzzer_of(given))
+    throw InputError("{}: the run is one of `fuzz {}`", store.folder().string(), fuzzer_of(frozen));
+  Json effective{{"target", "onnxruntime"},
+                 {"strategy", "jostle"},
+                 {"method", default_model_method},
+                 {"criterion", default_model_criterion},
+                 {"device", "cpu"}};
+  effective.update(frozen);
+  for (const auto& [name, value] : given.items()) {
+    if (effective.value(name, Json()) == value) continue;
+    throw InputError("{}: --{} cannot change on resume; the run began {}", store.folder().string(), name,
+                     effective.contains(name) ? "with " + to_text(effective[name]) : "without it");
+  }
+  return frozen;
+}
+
+void measure_naturalness(Store& store, Json options, int jobs) {
+  throw_if_interrupted();
+  if (store.totals().findings.size() < 2 || store.get("support").value("input", "image") != "image") return;
+  options["threads"] = jobs;
+  const Json request{{"action", "naturalness"},
+                     {"path", path_to_json(store.folder())},
+                     {"extractor", store.get("support").at("extractor")}};
+  store.set("afterword", Job(options).ask(request).header.at("reply"));
+  store.commit(store.totals().seconds, store.totals().cpu_seconds);
+}
+
+/// The same in every version of the target.
+std::string corpus_name(const Json& options) {
+  if (options.contains("library")) return options.at("library");
+  const Json targets = options.value("target", Json("onnxruntime"));
+  return TargetName(targets.is_array() ? targets.front() : targets).name;
+}
+
+/// The kept cases that the run starts with, or null. They are its first cases, so the list is fixed then.
+Json kept_list(Store& store, const Json& options, const std::optional<std::string>& corpus) {
+  Json kept = store.get("kept");
+  if (!corpus) return kept;
+  const Json now = list_kept_cases(*corpus, corpus_name(options));
+  if (kept.is_null()) {
+    kept = now;
+    if (store.cases_begun() > 0) kept["cases"] = Json::array();
+  }
+  kept["folder"] = now.at("folder");
+  store.set("kept", kept);
+  return kept;
+}
+
+void require_reachable_model(const Json& options, const Sitting& sitting) {
+  const std::string model = options.value("llm", "none");
+  if (sitting.cluster && sitting.cluster != local_cluster && model != "none" && !mentions(model, "://"))
+    throw InputError("--cluster: the workers cannot use {}; pass --llm none, or a URL that they reach",
+                     model);
+}
+
+void fuzz(Store& store, const Json& frozen, const Sitting& sitting, const Budget& budget,
+          bool without_sandbox) {
+  TerminalProgress progress(budget);
+  const OnNote on_note = [&](const std::string& note) { progress.on_note(note); };
+  require_reachable_model(frozen, sitting);
+  const Helpers helpers =
+      fuzzer_of(frozen) == "library" ? library_helpers(frozen, store.folder(), without_sandbox) : Helpers();
+  Json options = frozen;
+  options.update(helpers.options);
+  if (sitting.known) check_known(store, options, *sitting.known, on_note);
+  if (const Json patterns = store.get("accepted_patterns"); !patterns.empty()) options["accepted"] = patterns;
+  if (const Json kept = kept_list(store, frozen, sitting.kept_corpus); !kept.is_null()) {
+    options["kept"] = kept;
+    if (store.cases_begun() == 0 && !kept.at("cases").empty())
+      on_note(fmt::format("Starting with {}", counted(std::ssize(kept.at("cases")), "kept case")));
+  }
+  if (!sitting.cluster) {
+    LocalCrew crew(options, sitting.jobs, on_note);
+    return run_campaign(store, crew, budget, progress, helpers.cpu_seconds);
+  }
+  ClusterCrew crew(*sitting.cluster, options, sitting.jobs, store.cases_begun(), on_note);
+  run_campaign(store, crew, budget, progress, helpers.cpu_seconds);
+  store.set("cluster", crew.figures());
+  store.commit(store.totals().seconds, store.totals().cpu_seconds);
+}
+
+void keep_corpus(const Store& store) {
+  const Json kept = store.get("kept");
+  if (kept.is_null()) return;
+  const std::string folder = kept.at("folder");
+  const bool starts_with_them = fuzzer_of(store.get("options")) == "compiler";
+  const std::int64_t added =
+      keep_cases(store.folder(), folder, starts_with_them ? std::ssize(kept.at("cases")) : 0);
+  print_note(fmt::format("Added {} to {}", counted(added, "case"), folder));
+}
+
+}  // namespace
+
+Json remembered(Store& store, const std::string& key, const Json& given, const Json& fallback) {
+  if (!given.is_null()) store.set(key, given);
+  const Json stored = store.get(key);
+  return stored.is_null() ? fallback : stored;
+}
+
+void continue_run(Store& store, const Json& options, const Sitting& sitting) {
+  const bool is_new = store.get("options").is_null();
+  const Json frozen = frozen_options(store, options);
+  const Budget budget = budget_from_json(
+      remembered(store, "budget", budget_to_json(sitting.budget), {{"seconds", default_seconds}}));
+  store.commit(store.totals().seconds, store.totals().cpu_seconds);
+  // Options that turn out to be wrong must not leave a run behind that blocks the corrected command.
+  const auto discard_if_empty = [&] {
+    if (is_new && store.totals().attempts() == 0) store.discard();
+  };
+  try {
+    fuzz(store, frozen, sitting, budget, options.contains("no-sandbox"));
+    keep_corpus(store);
+    if (fuzzer_of(frozen) == "model") measure_naturalness(store, frozen, sitting.jobs);
+  } catch (const Interrupted&) {
+    // The caller asks `interrupted`.
+    store.commit(store.totals().seconds, store.totals().cpu_seconds);
+  } catch (const JobDied& death) {
+    discard_if_empty();
+    throw SystemError("the job that loads the target ended: {}", death.what());
+  } catch (const InputError&) {
+    discard_if_empty();
+    throw;
+  } catch (const std::exception& error) {
+    if (store.totals().attempts() > 0)
+      throw SystemError("{}; the run in {} can be continued with --resume", error.what(),
+                        store.folder().string());
+    discard_if_empty();
+    throw;
+  }
+}
+
+}  // namespace jostle

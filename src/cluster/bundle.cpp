@@ -1,0 +1,104 @@
+#include "cluster/bundle.hpp"
+
+#include "campaign/job.hpp"
+
+namespace jostle {
+namespace {
+
+/// Options whose values are no files of the user's, whatever they look like.
+bool stays_behind(const std::string& option) {
+  return option == "python" || option == "command-folder" || option == "set" || option == "accepted" ||
+         option.starts_with("llm");
+}
+
+void for_each_string(Json& value, const std::function<void(std::string&)>& visit) {
+  if (value.is_string()) visit(value.get_ref<std::string&>());
+  if (!value.is_structured()) return;
+  for (Json& part : value) for_each_string(part, visit);
+}
+
+void for_each_path(Json& options, const std::function<void(std::string&)>& visit) {
+  for (const auto& [option, value] : options.items()) {
+    if (stays_behind(option)) continue;
+    for_each_string(value, [&](std::string& text) {
+      if (text.starts_with('/')) visit(text);
+    });
+  }
+}
+
+bool lies_in(const fs::path& file, const fs::path& folder) {
+  const fs::path relative = file.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+/// The sizes of the files to send. It stops looking once they are too many bytes.
+class Inventory {
+ public:
+  void add(const fs::path& path) {
+    std::error_code error;
+    add_file(path);
+    for (fs::recursive_directory_iterator entry(path, fs::directory_options::follow_directory_symlink, error),
+         end;
+         entry != end && fits(); entry.increment(error))
+      add_file(entry->path());
+  }
+  bool fits() const { return bytes_ <= most_bundle_bytes; }
+  const std::set<fs::path>& files() const { return files_; }
+
+ private:
+  void add_file(const fs::path& path) {
+    std::error_code error;
+    if (fs::is_regular_file(path, error) && files_.insert(path.lexically_normal()).second)
+      bytes_ += fs::file_size(path);
+  }
+
+  std::set<fs::path> files_;
+  std::uintmax_t bytes_ = 0;
+};
+
+}  // namespace
+
+bool pack_bundle(Message& message, const std::vector<fs::path>& read) {
+  std::vector<fs::path> named;
+  for_each_path(message.header.at("options"), [&](const std::string& path) {
+    if (std::error_code error; fs::exists(path, error)) named.push_back(fs::path(path).lexically_normal());
+  });
+  Inventory inventory;
+  for (const fs::path& path : named) inventory.add(path);
+  const fs::path cache = cache_folder();
+  for (const fs::path& file : read) {
+    const auto is_beside = [&](const fs::path& path) {
+      const fs::path folder = (path.has_filename() ? path : path.parent_path()).parent_path();
+      return lies_in(file, folder) && lies_in(file, cache) == lies_in(path, cache);
+    };
+    if (std::ranges::any_of(named, is_beside)) inventory.add(file);
+  }
+  if (!inventory.fits()) return false;
+  message.header["named"] = named;
+  for (const fs::path& file : inventory.files()) {
+    message.header["files"].push_back(path_to_json(file));
+    message.blobs.push_back(read_file(file));
+  }
+  return true;
+}
+
+void unpack_bundle(Message& message, const fs::path& root) {
+  // A normal absolute path has no `..`, so nothing lands outside the root.
+  const auto place_of = [&](const fs::path& path) {
+    return root / ("/" / path).lexically_normal().relative_path();
+  };
+  std::set<fs::path> sent = message.header.value("named", std::set<fs::path>());
+  for (std::size_t i = 0; i < message.blobs.size(); ++i) {
+    const fs::path file = path_from_json(message.header.at("files").at(i));
+    fs::create_directories(place_of(file).parent_path());
+    write_file(place_of(file), std::exchange(message.blobs[i], {}));
+    sent.insert(file);
+  }
+  const auto redirect = [&](std::string& path) {
+    if (sent.contains(fs::path(path).lexically_normal())) path = place_of(path);
+  };
+  for_each_path(message.header.at("options"), redirect);
+  for_each_string(message.header.at("support"), redirect);
+}
+
+}  // namespace jostle

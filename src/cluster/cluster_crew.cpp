@@ -1,0 +1,215 @@
+#include "cluster/cluster_crew.hpp"
+
+#include <cmath>
+
+#include "base/layout.hpp"
+#include "cluster/bundle.hpp"
+#include "process/interrupt.hpp"
+
+namespace jostle {
+namespace {
+
+constexpr Limits no_limits{.seconds = INFINITY, .memory_mb = INFINITY};
+/// A round is long enough that the way there and back hardly counts. In a large cluster it grows, so that the
+/// coordinator hears of no more rounds than it can bear.
+constexpr double shortest_round_seconds = 2;
+constexpr double most_rounds_per_second = 100;
+/// The clock does not wait longer for the other workers once one is ready.
+constexpr double most_straggling_seconds = 60;
+
+}  // namespace
+
+ClusterCrew::ClusterCrew(std::string address, Json options, int jobs, std::int64_t cases_begun,
+                         OnNote on_note)
+    : address_(std::move(address)),
+      options_(std::move(options)),
+      on_note_(std::move(on_note)),
+      relay_(python_command(bundled_python(), "cluster")) {
+  relay_.send({{{"address", address_},
+                {"jobs", jobs},
+                {"folder", dask_files_.path()},
+                {"program", program_folder() / "jostle"},
+                {"first_seat", cases_begun % 1'000'000'000},
+                {"shares_threads", fuzzer_of(options_) == "model"}}});
+  Json own = options_;
+  own["notes-reads"] = true;
+  set_up_ = std::make_unique<LocalCrew>(own, fuzzer_of(own) == "model" ? jobs : 1, on_note_);
+  build_ = set_up_->build();
+}
+
+ClusterCrew::~ClusterCrew() {
+  // A local cluster ends with the relay's process group. On another, the relay must first dismiss the
+  // stations.
+  if (address_ == local_cluster || status_.is_null()) return;
+  try {
+    relay_.send({{{"close", true}}});
+    for (const Stopwatch clock; clock.seconds() < 10;) {
+      if (const std::optional<Reply> reply = relay_.poll(no_limits, 100);
+          reply && std::holds_alternative<Death>(*reply))
+        return;
+    }
+  } catch (const std::exception&) {
+    // The stations end by themselves once they hear nothing more.
+  }
+}
+
+Json ClusterCrew::prepare(const Json& support) {
+  Json learnt = set_up_->prepare(support);
+  keeps_order_ = set_up_->keeps_order();
+  Message hire{{{"jostle", fmt::format("{} (build {})", jostle_version, jostle_build)},
+                {"target", identity_of(build_)},
+                {"options", options_},
+                {"support", learnt}}};
+  if (address_ != local_cluster) {
+    hire.header["options"].erase("llm-replies");
+    std::vector<fs::path> read;
+    for (const Json& path : set_up_->readiness().value("read", Json::array()))
+      read.push_back(path_from_json(path));
+    if (!pack_bundle(hire, read))
+      on_note_(fmt::format("The run's files exceed {} GiB, so each worker must have them at the same paths.",
+                           most_bundle_bytes >> 30));
+  }
+  members_cpu_seconds_ += set_up_->cpu_seconds();
+  set_up_.reset();
+  relay_.send({{{"hire", true}}, {to_frame(hire)}});
+  return learnt;
+}
+
+std::string ClusterCrew::describe() const {
+  return fmt::format("{} on {}", counted(std::ssize(stations_), "job"),
+                     address_ == local_cluster ? "a local cluster" : one_line(address_));
+}
+
+double ClusterCrew::round_seconds() const {
+  return std::max(shortest_round_seconds, static_cast<double>(stations_.size()) / most_rounds_per_second);
+}
+
+std::int64_t ClusterCrew::shard_size(Member member, std::int64_t usual) const {
+  return std::max(usual, stations_.at(member).fitting_size);
+}
+
+void ClusterCrew::assign(Member member, Message request) {
+  Station& station = stations_.at(member);
+  station.clock = {};
+  station.cases_done = 0;
+  ++shards_;
+  start_round(member, Json::array(), {to_frame(request)});
+}
+
+void ClusterCrew::start_round(Member member, Json patterns, std::vector<std::string> assignment) {
+  const std::span covered =
+      std::span(covered_).subspan(std::exchange(stations_.at(member).covered_sent, covered_.size()));
+  // The last round ends in time for its reports to count.
+  const double seconds =
+      std::clamp(seconds_left_ - since_wait_.seconds() - 0.1, 0.05, 1.25 * round_seconds());
+  const Message work{{{"seconds", seconds},
+                      {"patterns", std::move(patterns)},
+                      {"covered", Json::array_t(covered.begin(), covered.end())}},
+                     std::move(assignment)};
+  relay_.send({{{"to", member}}, {to_frame(work)}});
+  ++rounds_;
+}
+
+void ClusterCrew::wait(Employer& employer, double seconds_left) {
+  seconds_left_ = seconds_left;
+  since_wait_ = {};
+  if (cpu_seconds_at_start_) {
+    // One at a time, so that a station that has finished gets its next shard at once.
+    hear(employer, 20);
+    return;
+  }
+  for (Stopwatch since_first; stations_.empty() || (status_.value("hiring", 0) > 0 &&
+                                                    since_first.seconds() < most_straggling_seconds);) {
+    throw_if_interrupted();
+    if (stations_.empty()) since_first = {};
+    hear(employer, 50);
+  }
+  since_wait_ = {};
+  cpu_seconds_at_start_ = own_cpu_seconds() + relay_cpu_seconds_;
+}
+
+void ClusterCrew::hear(Employer& employer, int wait_ms) {
+  const std::optional<Reply> reply = relay_.poll(no_limits, wait_ms);
+  if (!reply) return;
+  if (const auto* death = std::get_if<Death>(&*reply)) {
+    status_ = nullptr;
+    const std::vector<std::string> lines = split(death->output, "\n");
+    throw SystemError("the Dask client {}{}", death->summary, lines.empty() ? "" : ": " + lines.back());
+  }
+  const auto& [header, blobs] = std::get<Message>(*reply);
+  relay_cpu_seconds_ = header.at("cpu_seconds");
+  if (header.contains("error")) {
+    const std::string error =
+        fmt::format("--cluster {}: {}", address_, header.at("error").get<std::string>());
+    if (status_.is_null()) throw InputError("{}", error);
+    throw SystemError("{}", error);
+  }
+  if (header.contains("from")) return hear_station(employer, header, from_frame(blobs.at(0)));
+  if (header.contains("left")) {
+    last_refusal_ =
+        fmt::format("{}: {}", header.at("worker").get<std::string>(), header.at("why").get<std::string>());
+    on_note_("Lost a job on " + last_refusal_);
+    return drop(employer, header.at("left"));
+  }
+  status_ = header;
+  if (status_.at("workers") == 0) {
+    on_note_("Waiting for the cluster to have workers");
+  } else if (status_.at("usable") == 0) {
+    throw InputError("--cluster {}: no worker can be used; {}", address_, last_refusal_);
+  }
+}
+
+void ClusterCrew::hear_station(Employer& employer, const Json& envelope, const Message& reply) {
+  const Member member = envelope.at("from");
+  const Json& header = reply.header;
+  for (const Json& note : header.at("notes")) on_note_(note);
+  if (header.contains("refused")) {
+    last_refusal_ = fmt::format("{}: {}", envelope.at("worker").get<std::string>(),
+                                header.at("refused").get<std::string>());
+    on_note_("Refusing the worker " + last_refusal_);
+    relay_.send({{{"dismiss", member}, {"for_good", true}}});
+    return drop(employer, member);
+  }
+  const bool is_new = !stations_.contains(member);
+  Station& station = stations_[member];
+  const double cpu_seconds = header.at("cpu_seconds");
+  members_cpu_seconds_ += cpu_seconds - std::exchange(station.cpu_seconds, cpu_seconds);
+  most_stations_ = std::max(most_stations_, stations_.size());
+  if (is_new) return employer.on_joined(member);
+
+  for (const std::string& frame : reply.blobs) {
+    CaseReport report = to_case_report(from_frame(frame));
+    for (const auto& [signal, keys] : report.coverage) {
+      for (const std::int64_t key : keys) {
+        if (is_covered_.emplace(signal, key).second) covered_.emplace_back(signal, key);
+      }
+    }
+    station.cases_done += report.cases;
+    employer.on_report(member, std::move(report));
+  }
+  if (header.at("lost")) {
+    relay_.send({{{"dismiss", member}, {"for_good", false}}});
+    drop(employer, member);
+  } else if (header.at("busy")) {
+    start_round(member, employer.news_for(member), {});
+  } else {
+    // A few quick cases say little about the next thousand.
+    const auto done = static_cast<double>(station.cases_done);
+    const double most = 4 * std::max(done, static_cast<double>(station.fitting_size) / 4);
+    station.fitting_size = std::llround(std::min(done * round_seconds() / station.clock.seconds(), most));
+  }
+}
+
+void ClusterCrew::drop(Employer& employer, Member member) {
+  if (stations_.erase(member) > 0) employer.on_left(member);
+}
+
+Json ClusterCrew::figures() const {
+  const double spent = own_cpu_seconds() + relay_cpu_seconds_;
+  return {{"workers", most_stations_},
+          {"shards", shards_},
+          {"rounds", rounds_},
+          {"coordinator_cpu_seconds", spent - cpu_seconds_at_start_.value_or(spent)}};
+}
+
+}  // namespace jostle

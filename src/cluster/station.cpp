@@ -1,0 +1,166 @@
+#include "cluster/station.hpp"
+
+#include <poll.h>
+#include <unistd.h>
+#include <span>
+#include <unordered_set>
+
+#include "base/layout.hpp"
+#include "campaign/local_crew.hpp"
+#include "cluster/bundle.hpp"
+#include "process/interrupt.hpp"
+#include "process/scratch.hpp"
+
+namespace jostle {
+namespace {
+
+/// After this long without a request, the coordinator is taken to have died.
+constexpr int most_idle_ms = 120'000;
+
+bool caller_has_gone() {
+  pollfd hang_up{.fd = STDIN_FILENO, .events = POLLRDHUP};
+  return poll(&hang_up, 1, 0) > 0;
+}
+
+/// Whether the report is only a count, so that others can be added to it.
+bool is_plain(const CaseReport& report) {
+  return report.pattern.is_null() && !report.finding && report.saved_case.empty() &&
+         report.coverage.empty() && !report.deferred && !report.is_last && report.measures.is_null();
+}
+
+class Station final : public Employer {
+ public:
+  Station(int seat, int threads) : seat_(seat), threads_(threads) {}
+
+  Message answer(Message request) {
+    Message reply{Json::object()};
+    try {
+      if (crew_) {
+        reply = work(*crew_, request);
+      } else {
+        hire(request);
+      }
+    } catch (const std::runtime_error& error) {
+      reply.header["refused"] = as_at_home(error.what());
+    }
+    reply.header["notes"] = std::exchange(notes_, {});
+    reply.header["cpu_seconds"] = own_cpu_seconds() + (crew_ ? crew_->cpu_seconds() : 0);
+    return reply;
+  }
+
+  void on_joined(Member /*member*/) override {}
+  void on_left(Member /*member*/) override { is_lost_ = true; }
+  Json news_for(Member /*member*/) override { return std::exchange(patterns_, Json::array()); }
+
+  void on_report(Member /*member*/, CaseReport report) override {
+    cases_left_ = report.is_last ? 0 : cases_left_ - report.cases;
+    for (auto& [signal, keys] : report.coverage) {
+      std::unordered_set<std::int64_t>& covered = covered_[signal];
+      std::erase_if(keys, [&](std::int64_t key) { return covered.contains(key); });
+    }
+    std::erase_if(report.coverage, [](const auto& each) { return each.second.empty(); });
+    if (report.finding) {
+      has_news_ = true;
+      for (auto& [name, text] : report.finding->files) {
+        if (name == "finding.json" || name == "report.md" || name == "repro.py") text = as_at_home(text);
+      }
+    }
+    // Any order of the cases gives the same sums, so the plain reports of a stretch are added up by their
+    // outcome.
+    const bool continues = report.index == next_index_;
+    if (!continues || !is_plain(report)) stretch_ = reports_.size() + (is_plain(report) ? 0 : 1);
+    next_index_ = report.index + report.cases;
+    if (!is_plain(report) || !add_to_stretch(report)) reports_.push_back(std::move(report));
+  }
+
+ private:
+  /// With the coordinator's paths in place of the bundle's.
+  std::string as_at_home(const std::string& text) const { return replaced(text, files_.path().string(), ""); }
+
+  void hire(Message& request) {
+    const std::string wanted = request.header.at("jostle");
+    const std::string own = fmt::format("{} (build {})", jostle_version, jostle_build);
+    if (own != wanted) throw InputError("it has Jostle {}, and the run has {}", own, wanted);
+    unpack_bundle(request, files_.path());
+    Json& options = request.header.at("options");
+    options["seat"] = seat_;
+    LocalCrew& crew = crew_.emplace(options, threads_,
+                                    [this](const std::string& note) { notes_.push_back(as_at_home(note)); });
+    const std::string target = request.header.at("target");
+    if (identity_of(crew.build()) != target)
+      throw InputError("it has {}, and the run tests {}", identity_of(crew.build()), target);
+    crew.prepare(request.header.at("support"));
+    crew.wait(*this, 0);
+  }
+
+  Message work(LocalCrew& crew, const Message& request) {
+    for (const Json& each : request.header.at("covered"))
+      covered_[each.at(0)].insert(each.at(1).get<std::int64_t>());
+    if (!request.blobs.empty()) {
+      Message shards = from_frame(request.blobs.front());
+      Json& patterns = shards.header.at("patterns");
+      patterns.insert(patterns.begin(), patterns_.begin(), patterns_.end());
+      patterns_.clear();
+      for (const Shard& shard : shards.header.at("shards").get<Shards>()) cases_left_ += shard.size();
+      crew.assign(0, std::move(shards));
+    }
+    std::ranges::copy(request.header.at("patterns"), std::back_inserter(patterns_));
+    has_news_ = false;
+    const double seconds = request.header.at("seconds");
+    for (const Stopwatch clock; cases_left_ > 0 && !is_lost_ && !has_news_ && clock.seconds() < seconds;) {
+      throw_if_interrupted();
+      crew.wait(*this, seconds);
+    }
+    Message reply{{{"busy", cases_left_ > 0}, {"lost", is_lost_}}};
+    for (const CaseReport& report : std::exchange(reports_, {}))
+      reply.blobs.push_back(to_frame(to_message(report)));
+    stretch_ = 0;
+    return reply;
+  }
+
+  bool add_to_stretch(const CaseReport& report) {
+    const std::span stretch = std::span(reports_).subspan(stretch_);
+    const auto alike = std::ranges::find_if(stretch, [&](const CaseReport& each) {
+      return each.skipped == report.skipped && each.matched == report.matched;
+    });
+    if (alike == stretch.end()) return false;
+    alike->cases += report.cases;
+    for (CaseReport& later : std::span(alike + 1, stretch.end())) later.index += report.cases;
+    for (const auto& [name, amount] : report.counters) alike->counters[name] += amount;
+    // The last of the stretch is recorded last.
+    for (const auto& [name, state] : report.states) stretch.back().states[name] = state;
+    return true;
+  }
+
+  int seat_;
+  int threads_;
+  Scratch files_;
+  std::optional<LocalCrew> crew_;
+  /// What the run has reached already, by signal.
+  std::map<std::string, std::unordered_set<std::int64_t>> covered_;
+  /// Those that the job has not heard of.
+  Json patterns_ = Json::array();
+  std::int64_t cases_left_ = 0;
+  bool is_lost_ = false;
+
+  std::vector<CaseReport> reports_;
+  /// Where the last reports begin that are plain and leave no case out, and the case that follows them.
+  std::size_t stretch_ = 0;
+  std::int64_t next_index_ = 0;
+  bool has_news_ = false;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+void serve_as_station(int seat, int threads) {
+  Channel caller(STDIN_FILENO);
+  delegate_interrupts(caller_has_gone);
+  Station station(seat, threads);
+  for (pollfd readable{.fd = STDIN_FILENO, .events = POLLIN}; poll(&readable, 1, most_idle_ms) > 0;) {
+    std::optional<Message> request = caller.receive();
+    if (!request || !caller.send(station.answer(std::move(*request)))) return;
+  }
+}
+
+}  // namespace jostle

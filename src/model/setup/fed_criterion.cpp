@@ -1,0 +1,91 @@
+#include "model/setup/fed_criterion.hpp"
+
+#include "model/criteria/causal.hpp"
+
+namespace jostle::model {
+namespace {
+
+at::Tensor matrix_of(const std::string& blob, std::int64_t rows) {
+  at::Tensor matrix = at::empty({rows, std::ssize(blob) / 4 / rows}, at::kFloat);
+  std::memcpy(matrix.data_ptr(), blob.data(), matrix.nbytes());
+  return matrix;
+}
+
+Rows rows_in(const Message& request) {
+  const std::int64_t count = request.header.at("rows");
+  return {matrix_of(request.blobs.at(0), count), request.header.at("classes"),
+          request.blobs.size() > 1 ? matrix_of(request.blobs[1], count) : at::Tensor()};
+}
+
+/// The experiments have been made, and each row's input is their outcome.
+class GivenEffects final : public Interventions {
+ public:
+  GivenEffects(Shape sizes, std::vector<at::Tensor> sources)
+      : sizes_(std::move(sizes)), sources_(std::move(sources)) {}
+
+  at::Tensor profile_sources(std::size_t link) override { return sources_.at(link); }
+
+  std::vector<at::Tensor> effects(const at::Tensor& input,
+                                  const std::vector<at::Tensor>& damping) const override {
+    std::vector<at::Tensor> all;
+    for (std::int64_t first = 0; all.size() < damping.size(); first += all.back().numel()) {
+      const std::int64_t from = sizes_[all.size()];
+      const std::int64_t to = sizes_[all.size() + 1];
+      all.push_back(input.narrow(1, first, from * to).reshape({from, to}));
+    }
+    return all;
+  }
+
+ private:
+  Shape sizes_;
+  std::vector<at::Tensor> sources_;
+};
+
+}  // namespace
+
+FedCriterion::FedCriterion(Workshop& shop, const Message& request)
+    : sizes_(request.header.at("sizes").get<Shape>()) {
+  const std::string name = request.header.at("name");
+  const auto profile = [&] {
+    if (request.blobs.empty()) throw InputError("{} needs training data; pass it as `profile`", name);
+    Rows rows = finite_rows(rows_in(request));
+    if (rows.size() == 0) throw InputError("no row of the profile is finite");
+    return rows;
+  };
+  const auto interventions = [&] {
+    const at::Tensor sources = profile().inputs;
+    if (!sources.defined()) throw InputError("cac intervenes in a model, so it needs `model`");
+    sources_ = sources.split_with_sizes(at::IntArrayRef(sizes_).slice(0, sizes_.size() - 1), 1);
+    return std::make_unique<GivenEffects>(sizes_, sources_);
+  };
+  std::vector<std::string> notes;
+  criterion_ = make_criterion(
+      name, {sizes_, shop.tunables, shop.machine.pool, profile, interventions, false, false, notes});
+  if (const std::vector<std::string> unread = shop.tunables.unread(); !unread.empty())
+    throw InputError("{} has no setting '{}'", name, unread.front());
+  std::ranges::for_each(notes, shop.say);
+}
+
+Message FedCriterion::describe() const {
+  Message reply{Json::object()};
+  for (const at::Tensor& sources : sources_) {
+    const at::Tensor damping = damping_for(sources).contiguous();
+    reply.blobs.emplace_back(static_cast<const char*>(damping.const_data_ptr()), damping.nbytes());
+  }
+  return reply;
+}
+
+Message FedCriterion::feed(const Message& request) {
+  const Rows rows = rows_in(request);
+  const std::string operation = request.header.at("operation");
+  Json result;
+  if (operation == "probe") result = criterion_->probe(rows);
+  if (operation == "offer") result = criterion_->offer(rows);
+  if (operation == "commit") criterion_->commit(rows);
+  return {{{"result", result},
+           {"count", criterion_->count()},
+           {"value", criterion_->value()},
+           {"is_full", criterion_->is_full()}}};
+}
+
+}  // namespace jostle::model

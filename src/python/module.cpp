@@ -1,0 +1,157 @@
+// jostle._core, on which python/jostle builds its API. Like the command, it leaves models and tensors to
+// jobs: a crash there cannot take the interpreter down, and no second copy of ATen or protobuf is loaded
+// beside the user's.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <mutex>
+
+#include "base/layout.hpp"
+#include "campaign/job.hpp"
+#include "process/interrupt.hpp"
+#include "report/summary.hpp"
+#include "setup/target_names.hpp"
+
+namespace nb = nanobind;
+
+namespace jostle {
+namespace {
+
+/// Runs Python's signal handlers. What one raises stays pending.
+bool python_was_interrupted() {
+  const nb::gil_scoped_acquire gil;
+  return PyErr_Occurred() != nullptr || PyErr_CheckSignals() != 0;
+}
+
+template <class Work>
+auto without_gil(const Work& work) {
+  try {
+    const nb::gil_scoped_release release;
+    return work();
+  } catch (const Interrupted&) {
+    throw nb::python_error();
+  }
+}
+
+nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+/// A job that any thread may use. One that is interrupted or closed starts again with the next request.
+class SharedJob {
+ public:
+  explicit SharedJob(const std::string& options) : job_(complete(Json::parse(options))) {
+    job_.on_note = [this](const std::string& note) { notes_.push_back(note); };
+  }
+
+  void prepare() {
+    use([&] { return job_.prepare({}); });
+  }
+
+  /// The reply's header as JSON, with the job's `notes`, and its blobs.
+  nb::tuple ask(const std::string& header, const std::vector<nb::bytes>& blobs) {
+    Message request{Json::parse(header)};
+    for (const nb::bytes& blob : blobs) request.blobs.emplace_back(blob.c_str(), blob.size());
+    const Message reply = use([&] {
+      job_.send(request);
+      Message answer = job_.await();
+      answer.header["notes"] = std::exchange(notes_, {});
+      return answer;
+    });
+    nb::list parts;
+    for (const std::string& blob : reply.blobs) parts.append(to_bytes(blob));
+    return nb::make_tuple(to_text(reply.header), parts);
+  }
+
+  void close() {
+    use([&] { job_.stop(); });
+  }
+
+ private:
+  static Json complete(Json options) {
+    options["outlives-thread"] = true;
+    if (options.contains("target")) {
+      options["target"] = TargetName(options.at("target")).spec;
+      options["command-folder"] = fs::current_path();
+    }
+    return options;
+  }
+
+  template <class Work>
+  std::invoke_result_t<Work> use(const Work& work) {
+    return without_gil([&] {
+      std::unique_lock lock(mutex_, std::defer_lock);
+      while (!lock.try_lock_for(std::chrono::milliseconds(50))) throw_if_interrupted();
+      try {
+        return work();
+      } catch (const Interrupted&) {
+        job_.stop();
+        throw;
+      }
+    });
+  }
+
+  std::timed_mutex mutex_;
+  Job job_;
+  std::vector<std::string> notes_;
+};
+
+std::string read_run(const fs::path& folder) {
+  return without_gil([&] {
+    if (!Store::holds_run(folder)) throw InputError("{}: not a run", folder.string());
+    const History run = read_history(folder);
+    Json summary = runs_json({&run, 1}).at("runs").at(0);
+    summary["options"] = run.options;
+    return to_text(summary);
+  });
+}
+
+void save_folder(const fs::path& folder, const nb::dict& given) {
+  Files files;
+  for (const auto& [name, value] : given) {
+    const auto contents = nb::cast<nb::bytes>(value);
+    files[nb::cast<std::string>(name)] = {contents.c_str(), contents.size()};
+  }
+  without_gil([&] {
+    require_unused_folder(folder);
+    create_output_folder(folder);
+    write_folder(fs::canonical(folder), files);
+  });
+}
+
+/// The same as `nb::exception`, for messages that need not be UTF-8.
+template <class Failure>
+void add_error(nb::module_& module, const char* name, const nb::handle& bases) {
+  PyObject* type = PyErr_NewException(fmt::format("jostle.{}", name).c_str(), bases.ptr(), nullptr);
+  module.attr(name) = nb::handle(type);
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* python_type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Failure& error) {
+          PyErr_SetString(static_cast<PyObject*>(python_type), printable(error.what()).c_str());
+        }
+      },
+      type);
+}
+
+}  // namespace
+}  // namespace jostle
+
+NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
+  using namespace jostle;
+  delegate_interrupts(python_was_interrupted);
+  // A job in a global variable lives until the interpreter ends.
+  nb::set_leak_warnings(false);
+  module.attr("version") = jostle_version;
+  add_error<InputError>(module, "InputError", PyExc_ValueError);
+  add_error<SystemError>(module, "JostleError", PyExc_RuntimeError);
+  add_error<JobDied>(module, "JobDiedError", module.attr("JostleError"));
+  nb::class_<SharedJob>(module, "Job")
+      .def(nb::init<const std::string&>())
+      .def("prepare", &SharedJob::prepare)
+      .def("ask", &SharedJob::ask)
+      .def("close", &SharedJob::close);
+  module.def("read_run", &read_run);
+  module.def("save_folder", &save_folder);
+}

@@ -1,0 +1,176 @@
+#include "report/ci_formats.hpp"
+
+#include <fmt/ranges.h>
+#include "base/layout.hpp"
+#include "base/markdown.hpp"
+#include "campaign/job.hpp"
+#include "report/svg.hpp"
+
+namespace jostle {
+namespace {
+
+/// GitHub drops a job's summary of more than 1 MiB.
+constexpr std::size_t most_rows = 200;
+
+std::string percent_encoded(std::string_view text, std::string_view kept) {
+  std::string encoded;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    encoded += std::isalnum(byte) != 0 || mentions(kept, {&letter, 1}) ? std::string(1, letter)
+                                                                       : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
+}
+
+std::string uri_of(const fs::path& file) {
+  const fs::path absolute = fs::absolute(file).lexically_normal();
+  const fs::path relative = absolute.lexically_relative(fs::current_path());
+  const bool is_outside = relative.empty() || *relative.begin() == "..";
+  return (is_outside ? "file://" : "") +
+         percent_encoded((is_outside ? absolute : relative).string(), "/-._~");
+}
+
+/// SARIF reads braces as placeholders, and `[text](target)` as a link.
+Json sarif_message(const std::string& text) {
+  return {{"text", replaced(replaced(replaced(printable(text), "{", "{{"), "}", "}}"), "](", "] (")}};
+}
+
+std::string justification(const Acceptance& entry) {
+  const std::string text = one_line(entry.reason + " " + entry.link, 4000);
+  return text.empty() ? "accepted" : text;
+}
+
+Json sarif_result(const Digest::Item& item) {
+  const Finding& finding = item.finding;
+  const Json place{{"artifactLocation", {{"uri", uri_of(item.folder() / "repro.py")}}},
+                   {"region", {{"startLine", 1}}}};
+  Json result{{"ruleId", finding.kind},
+              {"level", item.known ? "note" : "error"},
+              {"message", sarif_message(fmt::format("{}: {} ({})\n{}", target_label(*item.run), finding.title,
+                                                    finding.id, item.detail()))},
+              {"locations", Json::array({{{"physicalLocation", place}}})},
+              {"partialFingerprints", {{"jostleFindingId/v1", finding.id}}},
+              {"baselineState", item.known ? "unchanged" : "new"},
+              {"occurrenceCount", finding.count},
+              {"suppressions", Json::array()},
+              {"properties", {{"id", finding.id}, {"fuzzer", fuzzer_of(item.run->options)}}}};
+  if (item.known)
+    result["suppressions"].push_back(
+        {{"kind", "external"}, {"status", "accepted"}, {"justification", justification(*item.known)}});
+  return result;
+}
+
+std::string cell(const std::string& text) { return escape_markdown(one_line(text, 300)); }
+
+std::string link_cell(const std::string& link) {
+  const bool is_web = link.starts_with("https://") || link.starts_with("http://");
+  return is_web ? "<" + percent_encoded(link, "/-._~:?#@!$&+,;=%") + ">" : cell(link);
+}
+
+std::string markdown_table(std::string_view heading, const std::vector<std::string>& header,
+                           const std::vector<std::vector<std::string>>& rows) {
+  if (rows.empty()) return "";
+  std::string text = fmt::format("\n### {}\n\n| {} |\n|{}|\n", heading, fmt::join(header, " | "),
+                                 fmt::join(std::vector<std::string>(header.size(), "---"), "|"));
+  for (const auto& row : std::span(rows).first(std::min(rows.size(), most_rows)))
+    text += fmt::format("| {} |\n", fmt::join(row, " | "));
+  return rows.size() > most_rows ? text + fmt::format("\nAnd {} more.\n", rows.size() - most_rows) : text;
+}
+
+}  // namespace
+
+std::string to_sarif(const Digest& digest) {
+  Json results = Json::array();
+  Json rules = Json::array();
+  for (std::set<std::string> kinds; const Digest::Item& item : digest.items) {
+    results.push_back(sarif_result(item));
+    if (const std::string& kind = item.finding.kind; kinds.insert(kind).second)
+      rules.push_back({{"id", kind}, {"shortDescription", sarif_message("A finding of the kind " + kind)}});
+  }
+  Json notes = Json::array();
+  for (const Acceptance& entry : digest.fixed)
+    notes.push_back(
+        {{"level", "note"}, {"message", sarif_message(entry.id + " is known, but no longer fails")}});
+  const Json run{
+      {"tool", {{"driver", {{"name", "Jostle"}, {"version", jostle_version}, {"rules", rules}}}}},
+      {"invocations", Json::array({{{"executionSuccessful", true}, {"toolExecutionNotifications", notes}}})},
+      {"results", results}};
+  return to_text(
+             {{"$schema",
+               "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"},
+              {"version", "2.1.0"},
+              {"runs", Json::array({run})}},
+             2) +
+         "\n";
+}
+
+std::string to_junit(const Digest& digest) {
+  std::vector<std::string> tests;
+  const auto add = [&](const std::string& group, const std::string& name, double seconds,
+                       const std::string& body) {
+    tests.push_back(
+        fmt::format(R"(    <testcase classname="jostle.{}" name="{}" time="{:.3f}">{}</testcase>)",
+                    escape_markup(group), escape_markup(name), seconds, body));
+  };
+  double seconds = 0;
+  // A suite without tests counts as a failure on some services.
+  for (const History& run : digest.runs) {
+    add(fuzzer_of(run.options), "fuzz " + target_label(run), run.totals.seconds,
+        fmt::format("<system-out>Judged {} in {}</system-out>", counted(run.totals.cases, "case"),
+                    escape_markup(run.folder.string())));
+    seconds += run.totals.seconds;
+  }
+  for (const Digest::Item& item : digest.items) {
+    add(fuzzer_of(item.run->options), item.finding.id, 0,
+        item.known
+            ? fmt::format(R"(<skipped message="Known: {}"/>)", escape_markup(justification(*item.known)))
+            : fmt::format(R"(<failure type="{}" message="{}">{}</failure>)", escape_markup(item.finding.kind),
+                          escape_markup(one_line(item.finding.title)),
+                          escape_markup(item.detail() + "\n" + (item.folder() / "repro.py").string())));
+  }
+  for (const Acceptance& entry : digest.fixed)
+    add("fixed", entry.id, 0, "<system-out>Known, but no longer fails</system-out>");
+  return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<testsuites name="jostle" tests="{0}" failures="{1}" errors="0" time="{3:.3f}">
+  <testsuite name="jostle" tests="{0}" failures="{1}" errors="0" skipped="{2}" time="{3:.3f}">
+{4}
+  </testsuite>
+</testsuites>
+)",
+                     tests.size(), digest.new_count(), std::ssize(digest.items) - digest.new_count(), seconds,
+                     fmt::join(tests, "\n"));
+}
+
+std::string to_markdown(const Digest& digest) {
+  std::string text =
+      fmt::format("## Jostle: {}\n\n",
+                  digest.new_count() == 0 ? "no new findings" : counted(digest.new_count(), "new finding"));
+  for (const History& run : digest.runs) {
+    text += fmt::format("- Fuzzed {}: {} in {:.0f} s, seed {}\n", cell(target_label(run)),
+                        counted(run.totals.cases, "case"), run.totals.seconds,
+                        to_text(run.options.value("seed", Json())));
+  }
+  std::vector<std::vector<std::string>> fresh;
+  std::vector<std::vector<std::string>> known;
+  for (const auto& [finding, run, entry] : digest.items) {
+    const std::string count = std::to_string(finding.count);
+    if (entry) {
+      known.push_back({cell(finding.id), count, cell(entry->reason), link_cell(entry->link)});
+    } else {
+      fresh.push_back({cell(finding.id), count, cell(finding.kind), cell(finding.title)});
+    }
+  }
+  const auto entries = [](std::string_view heading, const std::vector<Acceptance>& all) {
+    std::vector<std::vector<std::string>> rows;
+    rows.reserve(all.size());
+    for (const Acceptance& entry : all)
+      rows.push_back({cell(entry.id), cell(entry.reason), link_cell(entry.link)});
+    return markdown_table(heading, {"Finding", "Reason", "Link"}, rows);
+  };
+  return text + markdown_table("New", {"Finding", "Cases", "Kind", "Title"}, fresh) +
+         entries("No longer failing", digest.fixed) +
+         markdown_table("Known", {"Finding", "Cases", "Reason", "Link"}, known) +
+         entries("Known, not seen and not replayed", digest.unseen);
+}
+
+}  // namespace jostle

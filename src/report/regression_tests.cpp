@@ -1,0 +1,30 @@
+#include "report/regression_tests.hpp"
+
+#include "base/errors.hpp"
+#include "base/layout.hpp"
+
+namespace jostle {
+
+fs::path write_regression_tests(const Digest& digest, const fs::path& out) {
+  fs::path file = lower_case(out.extension().string()) == ".py" ? out : out / "test_findings.py";
+  const fs::path folder = fs::absolute(file).parent_path();
+  if (Store::holds_run(folder))
+    throw InputError("{}: is a run; export to a folder of its own", folder.string());
+  const std::string test = read_file(package_folder() / "exported_test.py");
+  const bool exists = fs::exists(file);
+  if (exists && !mentions(read_file(file), test.substr(0, test.find('\n'))))
+    throw InputError("{}: exists, and is not an earlier export", file.string());
+  for (const Digest::Item& item : digest.items) read_finding(item.folder());
+
+  create_output_folder(folder / findings_folder);
+  for (const Digest::Item& item : digest.items) {
+    Files files = read_folder(item.folder());
+    if (item.known) files["known.txt"] = one_line(item.known->reason + " " + item.known->link, 4000) + "\n";
+    write_folder(folder / findings_folder / item.finding.id, files);
+  }
+  // The user may have adapted it.
+  if (!exists) write_file(file, test);
+  return file;
+}
+
+}  // namespace jostle

@@ -1,0 +1,133 @@
+"""`--cluster` on real Dask schedulers and workers."""
+
+import json
+import os
+import shutil
+import signal
+
+import faults
+import library_support
+import pytest
+from harness import NO_FEEDBACK, PROGRAMS, attempts
+from processes import Cluster, command_line, descendants, survivors
+from shapes_example import MODEL, SHAPES, assert_real
+from support import next_finding, record_of, run, run_json, start, write_adapter
+
+FUZZ = ["fuzz", "compiler", "--seed", 1, "--ops", "Relu,Clip,LRN,Max,Pad,Resize,Cast"]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with Cluster(tmp_path / "dask") as started:
+        yield started
+
+
+def stations_of(worker):
+    return [pid for pid in descendants(worker) if "jostle station" in command_line(pid)]
+
+
+def test_a_lost_worker_changes_nothing_and_a_new_one_joins(tmp_path, cluster):
+    doomed, kept = cluster.add_worker(), cluster.add_worker()
+    options = [*FUZZ, *NO_FEEDBACK, "--cases", 1500]
+    with start(*options, "--cluster", cluster.address, "--json", "--out", tmp_path / "spread") as process:
+        next_finding(process)
+        family = descendants(doomed) + descendants(kept)
+        os.kill(doomed, signal.SIGKILL)
+        cluster.add_worker()
+        output, errors = process.communicate()
+    assert process.returncode == 0, errors
+    assert "Lost a job" in errors
+    assert survivors(family) == []
+    spread, alone = json.loads(output), run_json(*options, "--out", tmp_path / "alone")
+    assert faults.outcome(spread) == faults.outcome(alone)
+    assert spread["skipped"] == alone["skipped"]
+    assert len(spread["findings"]) > 1
+
+
+def test_stations_end_with_a_killed_coordinator(tmp_path, cluster):
+    worker = cluster.add_worker()
+    with start(*FUZZ, "--cluster", cluster.folder / "scheduler.json", "--out", tmp_path / "run") as process:
+        next_finding(process)
+        assert len(stations_of(worker)) == 1
+        family = descendants(worker) + descendants(process.pid)
+        process.kill()
+    assert survivors(family) == []
+
+
+def test_a_worker_that_cannot_see_the_files_is_sent_them(tmp_path, cluster):
+    if not faults.can_mount():
+        pytest.skip("needs a user namespace, to hide a folder from the worker")
+    private = shutil.copytree(SHAPES, tmp_path / "private")
+    hide = 'mount -t tmpfs none "$0" && exec "$@"'
+    cluster.add_worker(wrapper=["unshare", "-rm", "bash", "-c", hide, str(private)])
+    options = ["--cases", 600, "--cluster", cluster.address, "--out", private / "run"]
+    summary = run_json("fuzz", "model", private / "model.onnx", "--data", private / "images", *options)
+    assert attempts(summary) == 600
+    assert summary["seeds_broken"] > 5
+    assert_real(summary, MODEL)
+    assert record_of(summary["findings"][0])["models"][0]["path"] == str(private / "model.onnx")
+
+
+def test_a_local_cluster_fuzzes_a_library(tmp_path):
+    summary = library_support.summary_of(
+        library_support.fuzz(tmp_path / "run", "--cases", 150, "--cluster", "local")
+    )
+    assert attempts(summary) == 150
+    assert summary["cluster"]["workers"] == 1
+    assert summary["apis_covered"] > 0
+    assert summary["findings"]
+
+
+def test_workers_with_another_target_or_jostle_are_refused(tmp_path, cluster):
+    adapter = write_adapter(
+        tmp_path / "mine.py", top='VERSION = os.environ.get("MINE", "1.0")'
+    )
+    other = tmp_path / "jostle"
+    build = run("--version").stdout.split("build ")[1][:12]
+    other.write_bytes((PROGRAMS / "jostle").read_bytes().replace(build.encode(), b"0" * 12))
+    other.chmod(0o755)
+    cluster.add_worker(wrapper=["env", "MINE=2.0"])
+    cluster.add_worker(wrapper=["env", f"JOSTLE_PROGRAM={other}"])
+    options = [
+        "--target",
+        adapter,
+        "--ops",
+        "Abs",
+        "--cases",
+        20,
+        "--cluster",
+        cluster.address,
+        "--out",
+        tmp_path / "run",
+    ]
+    result = run("fuzz", "compiler", *options)
+    assert result.returncode == 2
+    assert "it has mine 2.0, and the run tests mine 1.0" in result.stderr
+    assert "(build 000000000000), and the run has" in result.stderr
+    cluster.add_worker()
+    assert attempts(run_json("fuzz", "compiler", *options)) == 20
+
+
+def test_a_lost_scheduler_leaves_a_run_to_resume(tmp_path, cluster):
+    cluster.add_worker()
+    with start(*FUZZ, "--time", "5m", "--cluster", cluster.address, "--out", tmp_path / "run") as process:
+        finding = next_finding(process)
+        cluster.scheduler.kill()
+        _, errors = process.communicate(timeout=120)
+    assert process.returncode == 3
+    assert "--resume" in errors
+    summary = run_json(*FUZZ, "--resume", "--cases", 50, "--out", tmp_path / "run")
+    assert finding in [each["id"] for each in summary["findings"]]
+
+
+def test_an_address_that_is_none_is_refused(tmp_path):
+    result = run(*FUZZ, "--cluster", "nonsense://127.0.0.1:1", "--out", tmp_path / "run")
+    assert result.returncode == 2
+    assert "--cluster nonsense://" in result.stderr
+    assert not (tmp_path / "run").exists()
+
+
+def test_random_kills_lose_and_double_nothing(tmp_path):
+    killed, summary, problems = faults.kill_at_random(tmp_path, 5, [])
+    assert (killed.total(), problems) == (5, [])
+    assert summary["findings"]

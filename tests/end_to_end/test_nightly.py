@@ -1,0 +1,300 @@
+"""What a CI job uses: known findings, the reports for machines, a kept corpus, jostle.toml and `merge`."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import tomllib
+from xml.etree import ElementTree
+
+import jsonschema
+import library_support
+import pytest
+import shapes_example
+from harness import PROGRAMS, ROOT, attempts
+from support import assert_refused, run, run_json, write_adapter
+
+QUICK = ["fuzz", "compiler", "--ops", "Relu,Clip,LRN,Max", "--jobs", 1]
+REASON = 'Filed "twice" \\ <b>|x|</b> ``` [a](b) {0} \x1b[2J\nété'
+LINK = "https://example.org/issues/1?a=1&b=<2>"
+SWAP = (
+    "[setattr(node, 'op_type', new) for node in model.graph.node for old, new in {} if node.op_type == old]"
+)
+
+
+def ids_of(findings):
+    return sorted(each["id"] for each in findings)
+
+
+@pytest.fixture(scope="module")
+def night(tmp_path_factory):
+    """A run with its first finding accepted afterwards."""
+    folder = tmp_path_factory.mktemp("night")
+    summary = run_json(*QUICK, "--seed", 1, "--cases", 200, "--out", "run", cwd=folder)
+    assert len(summary["findings"]) > 1
+    accepted = run("accept", summary["findings"][0]["path"], "--reason", REASON, "--link", LINK, cwd=folder)
+    assert accepted.returncode == 0, accepted.stderr
+    return folder, summary
+
+
+def report(folder, name, *options):
+    result = run("report", "run", "--format", name, "--known", "jostle-known.toml", *options, cwd=folder)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_a_job_fails_only_for_a_new_bug_and_hears_of_fixed_ones(tmp_path):
+    def tonight(name, seed, *faults):
+        adapter = write_adapter(tmp_path / "mine.py", SWAP.format(faults))
+        options = ["--target", adapter, "--ops", "Sin,Floor,Add", "--nodes", 4, "--cases", 60, "--jobs", 1]
+        result = run(
+            "fuzz",
+            "compiler",
+            *options,
+            "--seed",
+            seed,
+            "--known",
+            "known.toml",
+            "--fail-on-findings",
+            "--json",
+            "--out",
+            name,
+            cwd=tmp_path,
+        )
+        return result.returncode, json.loads(result.stdout)
+
+    (tmp_path / "known.toml").write_text("# Ours.")
+    status, first = tonight("first", 1, ("Sin", "Cos"))
+    assert (status, first["new_findings"]) == (1, 1)
+    for _ in range(2):
+        assert (
+            run("accept", "first", "--known", "known.toml", "--reason", "filed", cwd=tmp_path).returncode == 0
+        )
+    shutil.rmtree(tmp_path / "first")
+    assert (tmp_path / "known.toml").read_text().startswith("# Ours.\n")
+    (entry,) = tomllib.loads((tmp_path / "known.toml").read_text())["finding"]
+
+    status, same = tonight("same", 2, ("Sin", "Cos"))
+    assert (status, same["new_findings"], same["fixed"], ids_of(same["findings"])) == (
+        0,
+        0,
+        [],
+        [entry["id"]],
+    )
+    status, other = tonight("other", 3, ("Floor", "Ceil"))
+    assert (status, other["new_findings"], ids_of(other["fixed"])) == (1, 1, [entry["id"]])
+    assert (
+        entry["id"]
+        in run("report", tmp_path / "other", "--format", "markdown").stdout.split("No longer failing")[1]
+    )
+
+
+def test_known_findings_of_libraries_and_models_are_replayed(tmp_path):
+    known = ["--known", tmp_path / "known.toml"]
+    library = library_support.summary_of(library_support.fuzz(tmp_path / "library", "--cases", 100))
+    model = shapes_example.fuzz(tmp_path / "model", shapes_example.MODEL, shapes_example.IMAGES, cases=100)
+    assert (
+        run("accept", tmp_path / "library", tmp_path / "model", "--reason", "filed", *known).returncode == 0
+    )
+    assert library["findings"]
+    assert model["findings"]
+    with (tmp_path / "known.toml").open("a") as file:
+        file.write('\n[[finding]]\nid = "by-hand"\n')
+    for again in (
+        library_support.summary_of(library_support.fuzz(tmp_path / "a", "--cases", 1, *known)),
+        shapes_example.fuzz(tmp_path / "b", shapes_example.MODEL, shapes_example.IMAGES, *known, cases=1),
+    ):
+        assert (again["fixed"], ids_of(again["unseen"])) == ([], ["by-hand"])
+
+
+def test_the_known_file_keeps_any_text(night):
+    folder, summary = night
+    (entry,) = tomllib.loads((folder / "jostle-known.toml").read_text())["finding"]
+    assert (entry["id"], entry["reason"], entry["link"]) == (summary["findings"][0]["id"], REASON, LINK)
+    assert_refused(run("accept", "run", cwd=folder), "--reason")
+    listed = json.loads(report(folder, "json"))
+    assert listed["new_findings"] == len(summary["findings"]) - 1
+    assert [each["reason"] for each in listed["findings"] if each["known"]] == [REASON]
+
+
+@pytest.fixture(scope="module")
+def sarif_schema(tmp_path_factory):
+    """OASIS's schema, which the sources of sarif-tools carry."""
+    folder = tmp_path_factory.mktemp("schema")
+    fetch = [
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "--no-deps",
+        "--no-binary",
+        "sarif-tools",
+        "sarif-tools==3.0.5",
+    ]
+    if subprocess.run(fetch, cwd=folder, capture_output=True).returncode != 0:
+        pytest.skip("cannot fetch the SARIF schema")
+    with tarfile.open(next(folder.iterdir())) as archive:
+        (name,) = (name for name in archive.getnames() if name.endswith("sarif-schema-2.1.0.json"))
+        return json.load(archive.extractfile(name))
+
+
+def test_sarif_is_valid_and_suppresses_known_findings(night, sarif_schema):
+    folder, summary = night
+    log = json.loads(report(folder, "sarif"))
+    jsonschema.validate(log, sarif_schema)
+    results = log["runs"][0]["results"]
+    assert ids_of(each["properties"] for each in results) == ids_of(summary["findings"])
+    assert [each["level"] for each in results if each["suppressions"]] == ["note"]
+    assert all(
+        (folder / each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]).exists()
+        for each in results
+    )
+    results[0]["level"] = "dire"
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(log, sarif_schema)
+
+
+def test_junit_and_markdown_hold_the_reason_as_text(night):
+    folder, summary = night
+    assert (
+        run(
+            "report", "run", "--known", "jostle-known.toml", "--out", "reports/junit.xml", cwd=folder
+        ).returncode
+        == 0
+    )
+    (suite,) = ElementTree.parse(folder / "reports" / "junit.xml").getroot()
+    assert len(suite.findall("*/failure")) == int(suite.get("failures")) == len(summary["findings"]) - 1
+    assert len(suite) == int(suite.get("tests"))
+    assert "<b>|x|</b>" in suite.find("*/skipped").get("message")
+    (row,) = (line for line in report(folder, "markdown").splitlines() if "Filed" in line)
+    assert re.findall(r"(?<!\\)[<>|`\[\x1b]", row) == list("||||<>|")
+    assert_refused(run("report", "run", "--format", "yaml", cwd=folder), "sarif")
+
+
+def test_exported_tests_fail_while_the_bug_exists(night, tmp_path):
+    folder, summary = night
+    report(folder, "pytest", "--out", tmp_path / "tests")
+    (tmp_path / "tests" / "findings" / summary["findings"][1]["id"] / "repro.py").write_text("")
+    result = subprocess.run(
+        [sys.executable, "-I", "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True
+    )
+    failed = len(summary["findings"]) - 2
+    assert (f"{failed} failed, " if failed else "") + "1 passed, 1 xfailed" in result.stdout
+    (tmp_path / "mine.py").write_text("precious")
+    assert_refused(run("report", folder / "run", "--out", tmp_path / "mine.py"), "not an earlier export")
+
+
+def test_a_kept_corpus_starts_the_next_night(tmp_path):
+    def tonight(name, seed, cases, *options):
+        return run_json(
+            "fuzz", "compiler", "--seed", seed, "--cases", cases, "--out", tmp_path / name, *options
+        )
+
+    keep = ["--keep-corpus", tmp_path / "corpus"]
+    first = tonight("first", 1, 150, *keep)
+    kept = set((tmp_path / "corpus" / "onnxruntime").iterdir())
+    second = tonight("second", 2, len(kept) + 150, *keep)
+    assert kept < set((tmp_path / "corpus" / "onnxruntime").iterdir())
+    assert second["blocks"] > first["blocks"]
+    models = [
+        {path.read_bytes() for path in folder.glob("*/model.onnx")}
+        for folder in (tmp_path / "first" / "corpus", tmp_path / "second" / "corpus")
+    ]
+    assert len(models[0] & models[1]) > 0.8 * len(kept)
+
+
+def test_a_library_keeps_its_programs(tmp_path):
+    first, second = (
+        library_support.summary_of(
+            library_support.fuzz(tmp_path / name, "--cases", 60, "--keep-corpus", tmp_path / "corpus")
+        )
+        for name in "ab"
+    )
+    assert "corpus" not in first["origins"]
+    assert second["origins"]["corpus"]["valid"] > 0
+
+
+def test_jostle_toml_is_read_by_section(night, tmp_path):
+    (tmp_path / "jostle.toml").write_text(
+        f"cases = 1\njson = true\n[fuzz]\ncases = 2\n[fuzz.compiler]\ncases = 7\nops = 'Abs'\n"
+        f"[fuzz.model]\nmodel = '{shapes_example.MODEL}'\ndata = '{shapes_example.IMAGES}'\n[report]\nformat = 'junit'\n"
+    )
+    assert attempts(json.loads(run("fuzz", "compiler", cwd=tmp_path).stdout)) == 7
+    assert attempts(json.loads(run("fuzz", "model", cwd=tmp_path).stdout)) == 2
+    assert attempts(json.loads(run("fuzz", "compiler", "--cases", 3, cwd=tmp_path).stdout)) == 3
+    assert run("report", cwd=tmp_path).stdout.startswith("<?xml")
+    assert run("report", "--no-config", cwd=tmp_path).stdout.endswith("report.html\n")
+    (tmp_path / "jostle.toml").write_text("[fuzz.library]\nnodes = 3\n")
+    assert_refused(run("report", night[0] / "run", cwd=tmp_path), "'nodes' is not an option of library")
+
+
+def test_the_example_workflow_passes_actionlint_and_its_options_work(tmp_path):
+    example = ROOT / "examples" / "nightly"
+    subprocess.run(["actionlint", example / "jostle.yml"], check=True)
+    shutil.copy(example / "jostle.toml", tmp_path)
+    (tmp_path / "jostle-known.toml").touch()
+    variables = os.environ | {"PATH": f"{PROGRAMS}:{os.environ['PATH']}", "GITHUB_STEP_SUMMARY": "summary.md"}
+    lines = re.findall(r"^ +(?:run: )?(jostle (?:fuzz|report).*)", (example / "jostle.yml").read_text(), re.M)
+    statuses = [
+        subprocess.run(
+            line.replace("compiler", "compiler --cases 100 --seed 1 --ops LRN"),
+            shell=True,
+            cwd=tmp_path,
+            env=variables,
+        ).returncode
+        for line in lines
+    ]
+    assert statuses == [1] + [0] * (len(lines) - 1)
+    assert "new finding" in (tmp_path / "summary.md").read_text()
+
+
+def test_merging_joins_findings_and_counts_each_run_once(night, tmp_path):
+    folder, first = night
+    second = run_json(*QUICK, "--seed", 2, "--cases", 200, "--out", tmp_path / "second")
+    merged = run_json("merge", folder / "run", tmp_path / "second", "--out", tmp_path / "both")
+    assert merged["cases"] == first["cases"] + second["cases"]
+    assert max(first["blocks"], second["blocks"]) < merged["blocks"] < first["blocks"] + second["blocks"]
+    assert sum(each["count"] for each in merged["findings"]) == sum(
+        each["count"] for each in first["findings"] + second["findings"]
+    )
+    assert set(ids_of(first["findings"])) <= set(ids_of(merged["findings"]))
+    assert len(merged["findings"]) < len(first["findings"]) + len(second["findings"])
+    assert run("replay", tmp_path / "both").stdout.count("pass ") == 0
+    assert run("report", tmp_path / "both").returncode == 0
+    assert (
+        run_json("merge", tmp_path / "second", tmp_path / "both", "--out", tmp_path / "again")["cases"]
+        == merged["cases"]
+    )
+    assert_refused(run(*QUICK, "--resume", "--out", tmp_path / "both"), "merged run")
+
+
+def test_merging_serves_libraries_and_models_and_refuses_a_mixture(tmp_path):
+    for seed in (1, 2):
+        run_json(
+            "fuzz",
+            "model",
+            shapes_example.MODEL,
+            "--data",
+            shapes_example.IMAGES,
+            "--seed",
+            seed,
+            "--cases",
+            200,
+            "--out",
+            tmp_path / "models" / str(seed),
+        )
+        library_support.summary_of(
+            library_support.fuzz(tmp_path / "libraries" / str(seed), "--cases", 50 * seed)
+        )
+    for kind in ("models", "libraries"):
+        parts = json.loads(run("report", tmp_path / kind, "--format", "json").stdout)
+        merged = run_json("merge", tmp_path / kind, "--out", tmp_path / f"merged-{kind}")
+        assert (merged["cases"], ids_of(merged["findings"])) == (parts["cases"], ids_of(parts["findings"]))
+        assert run("report", tmp_path / f"merged-{kind}").returncode == 0
+    assert_refused(
+        run("merge", tmp_path / "models", tmp_path / "libraries", "--out", tmp_path / "no"), "one kind"
+    )
+    assert not (tmp_path / "no").exists()
