@@ -139,8 +139,11 @@ CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int
   KnownFindings& known = known_[target.build().name];
   known.take_looks();
   auto explained = known.explain(plainest_failure(std::move(suspect), target), index, target);
+  // An earlier case may have had the second look that this one wanted, and another finding would then explain
+  // it.
+  const bool is_settled = std::holds_alternative<std::string>(explained) && known.take_looks().empty();
+  if (!is_settled && !supervisor.leads()) return {.deferred = true};
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
-  if (!supervisor.leads()) return {.deferred = true};
   Failure failure = std::get<Failure>(std::move(explained));
 
   // Confirm in a worker that has run nothing else. The oracle's full ensemble is asked only once the case is

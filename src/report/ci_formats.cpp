@@ -55,8 +55,7 @@ Json sarif_result(const Digest::Item& item) {
               {"suppressions", Json::array()},
               {"properties", {{"id", finding.id}, {"fuzzer", fuzzer_of(item.run->options)}}}};
   if (item.known)
-    result["suppressions"].push_back(
-        {{"kind", "external"}, {"status", "accepted"}, {"justification", justification(*item.known)}});
+    result["suppressions"].push_back({{"kind", "external"}, {"justification", justification(*item.known)}});
   return result;
 }
 

@@ -79,9 +79,7 @@ def test_a_local_cluster_fuzzes_a_library(tmp_path):
 
 
 def test_workers_with_another_target_or_jostle_are_refused(tmp_path, cluster):
-    adapter = write_adapter(
-        tmp_path / "mine.py", top='VERSION = os.environ.get("MINE", "1.0")'
-    )
+    adapter = write_adapter(tmp_path / "mine.py", top='VERSION = os.environ.get("MINE", "1.0")')
     other = tmp_path / "jostle"
     build = run("--version").stdout.split("build ")[1][:12]
     other.write_bytes((PROGRAMS / "jostle").read_bytes().replace(build.encode(), b"0" * 12))
@@ -102,7 +100,7 @@ def test_workers_with_another_target_or_jostle_are_refused(tmp_path, cluster):
     ]
     result = run("fuzz", "compiler", *options)
     assert result.returncode == 2
-    assert "it has mine 2.0, and the run tests mine 1.0" in result.stderr
+    assert "it has mine.py 2.0, and the run tests mine.py 1.0" in result.stderr
     assert "(build 000000000000), and the run has" in result.stderr
     cluster.add_worker()
     assert attempts(run_json("fuzz", "compiler", *options)) == 20

@@ -38,7 +38,7 @@ def test_a_failure_is_judged_and_reduced(tmp_path):
     small = jostle.reduce(case, target=target)
     assert (small.nodes_before, [node.op_type for node in small.case.model.graph.node]) == (3, ["Sin"])
     assert target.check(small.case.save(tmp_path / "small")).failed
-    with pytest.raises(jostle.InputError, match="not empty"):
+    with pytest.raises(jostle.InputError, match="holds something else"):
         small.case.save(tmp_path / "small")
 
 
