@@ -4,12 +4,14 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import Any
 
 from faults import FUZZ, JOSTLE, outcome
-from harness import NO_FEEDBACK, attempts, jostle, jostle_json, row
+from harness import NO_FEEDBACK, ROOT, attempts, jostle, jostle_json, row
+from idle_station import CASES_PER_SECOND
 from processes import Cluster, cpu_seconds, descendants, resident_mb
 
 
@@ -53,6 +55,25 @@ def run_cluster(scratch: Path) -> None:
                     "  findings of 10,000 cases; the same as of one job",
                     f"{len(spread['findings'])}; {outcome(alone) == outcome(spread)}",
                 )
+
+
+def run_coordinator(scratch: Path, workers: int = 10, threads: int = 100) -> None:
+    """A thousand jobs that only wait, so that two cores can hold them."""
+    program = scratch / "station"
+    program.write_text(f'#!/bin/sh\nexec "{sys.executable}" -IS "{ROOT}/bench/idle_station.py"\n')
+    program.chmod(0o755)
+    with Cluster(scratch / "dask") as cluster:
+        for _ in range(workers):
+            cluster.add_worker("--nthreads", str(threads), wrapper=["env", f"JOSTLE_PROGRAM={program}"])
+        rate, summary, scheduler = rate_on(cluster, scratch / "run", "--time", "150s")
+    figures = summary["cluster"]
+    row("Jobs, shards", f"{figures['workers']}, {figures['shards']}")
+    row("Share of their time that the jobs had work", f"{rate / (figures['workers'] * CASES_PER_SECOND):.0%}")
+    for name, seconds in (
+        ("main process and relay", figures["coordinator_cpu_seconds"]),
+        ("scheduler", scheduler),
+    ):
+        row(f"CPU time for each shard: {name}", f"{1000 * seconds / figures['shards']:.1f} ms")
 
 
 def timed(*arguments: object) -> str:

@@ -137,6 +137,12 @@ class Relay:
         dask.config.set(
             {
                 "temporary-directory": self.plan["folder"],
+                # Dask's watch on itself would take several percent of the cores.
+                "distributed.admin.tick.interval": "1s",
+                "distributed.admin.system-monitor.interval": "10s",
+                "distributed.scheduler.active-memory-manager.start": False,
+                "distributed.scheduler.work-stealing": False,
+                "distributed.worker.memory.monitor-interval": "10s",
                 "distributed.worker.profile.enabled": False,
                 "distributed.scheduler.http.routes": [],
                 "distributed.worker.http.routes": [],
@@ -235,7 +241,8 @@ class Relay:
             next_roll_call = 0.0
             while True:
                 with contextlib.suppress(queue.Empty):
-                    event, data = self.events.get(timeout=0.1)
+                    patience = max(next_roll_call - time.monotonic(), 0) if self.hire else None
+                    event, data = self.events.get(timeout=patience)
                     if "close" in event:
                         return
                     if self.handle(event, data):

@@ -15,6 +15,11 @@ constexpr int most_losses = 3;
 /// Running further ahead of the leader would only defer the same failures again and again.
 constexpr std::size_t most_deferred = 256;
 
+/// With each shard, a member hears of at most this many of the corpus's latest cases. In a large crew it
+/// hears of fewer, since telling everyone everything would grow with the square of the crew.
+constexpr std::int64_t most_corpus_news = 4000;
+constexpr std::int64_t corpus_news_for_all = 16000;
+
 struct Hand {
   Shards shards;
   /// How many of the store's patterns it has been sent.
@@ -169,7 +174,9 @@ class Campaign final : public Employer {
                                    {"journal", store_.journal()}};
     }
     request.header["patterns"] = news_for(member);
-    for (const CorpusEntry& entry : store_.corpus_after(hand.corpus_sent)) {
+    const std::int64_t most =
+        std::clamp<std::int64_t>(corpus_news_for_all / std::ssize(hands_), 8, most_corpus_news);
+    for (const CorpusEntry& entry : store_.corpus_after(hand.corpus_sent, most)) {
       const std::string name = std::to_string(entry.index);
       request.header["corpus"].push_back({{"name", name}, {"note", entry.note}});
       attach_files(request, read_folder(store_.folder_of(entry)), name);

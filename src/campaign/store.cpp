@@ -7,8 +7,6 @@
 namespace jostle {
 namespace {
 
-/// A job that starts late hears of no more than this much of the corpus.
-constexpr std::int64_t most_corpus_news = 4000;
 /// More of one reason would only fill the disk.
 constexpr std::int64_t saved_cases_per_reason = 100;
 
@@ -163,11 +161,11 @@ fs::path Store::folder_of(const CorpusEntry& entry) const {
   return folder_ / corpus_folder / fmt::format("{:08}", entry.index);
 }
 
-std::vector<CorpusEntry> Store::corpus_after(std::int64_t& position) const {
+std::vector<CorpusEntry> Store::corpus_after(std::int64_t& position, std::int64_t most) const {
   SQLite::Statement row(*database_,
                         "SELECT rowid, first_case, note FROM corpus WHERE rowid > max(?, (SELECT max(rowid) "
                         "FROM corpus) - ?) ORDER BY rowid");
-  SQLite::bind(row, position, most_corpus_news);
+  SQLite::bind(row, position, most);
   std::vector<CorpusEntry> entries;
   while (row.executeStep()) {
     position = row.getColumn(0).getInt64();

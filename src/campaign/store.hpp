@@ -69,8 +69,8 @@ class Store {
   /// Each as {"id", "pattern"}, in the order of discovery.
   const std::vector<Json>& patterns() const { return patterns_; }
 
-  /// The latest entries after `position`, which it advances, oldest first.
-  std::vector<CorpusEntry> corpus_after(std::int64_t& position) const;
+  /// The `most` latest entries after `position`, which it advances, oldest first.
+  std::vector<CorpusEntry> corpus_after(std::int64_t& position, std::int64_t most) const;
   fs::path folder_of(const CorpusEntry& entry) const;
   /// The entries of every `CaseReport::journal` in order, and then the latest `states`.
   Json journal() const;

@@ -193,10 +193,11 @@ void ClusterCrew::hear_station(Employer& employer, const Json& envelope, const M
   } else if (header.at("busy")) {
     start_round(member, employer.news_for(member), {});
   } else {
-    // A few quick cases say little about the next thousand.
+    // A few quick cases say little about the next thousand, and a few deferred ones nothing.
     const auto done = static_cast<double>(station.cases_done);
-    const double most = 4 * std::max(done, static_cast<double>(station.fitting_size) / 4);
-    station.fitting_size = std::llround(std::min(done * round_seconds() / station.clock.seconds(), most));
+    const double rounds = station.clock.seconds() / round_seconds();
+    const std::int64_t size = std::llround(std::min(done / rounds, 4 * done));
+    station.fitting_size = rounds < 1 ? std::max(size, station.fitting_size) : size;
   }
 }
 

@@ -17,6 +17,8 @@ namespace {
 /// After this long without a request, the coordinator is taken to have died.
 constexpr int most_idle_ms = 120'000;
 
+constexpr std::int64_t few_cases = 8;
+
 bool caller_has_gone() {
   pollfd hang_up{.fd = STDIN_FILENO, .events = POLLRDHUP};
   return poll(&hang_up, 1, 0) > 0;
@@ -109,6 +111,8 @@ class Station final : public Employer {
     const double seconds = request.header.at("seconds");
     for (const Stopwatch clock; cases_left_ > 0 && !is_lost_ && !has_news_ && clock.seconds() < seconds;) {
       throw_if_interrupted();
+      // Waking for each case would take a few percent from the job.
+      if (cases_left_ > few_cases) usleep(10'000);
       crew.wait(*this, seconds);
     }
     Message reply{{{"busy", cases_left_ > 0}, {"lost", is_lost_}}};

@@ -1,6 +1,7 @@
 #include "model/data/label_file.hpp"
 
 #include <fmt/ranges.h>
+#include <utf8proc.h>
 
 #include "base/text.hpp"
 #include "graph/array_file.hpp"
@@ -137,10 +138,12 @@ std::string text_of(const at::Tensor& codes) {
   if (flat.scalar_type() == at::kByte) {
     text.assign(static_cast<const char*>(flat.const_data_ptr()), flat.nbytes());
   } else {
-    const std::u8string utf8 =
-        fs::path(std::u32string(static_cast<const char32_t*>(flat.const_data_ptr()), flat.numel()))
-            .u8string();
-    text.assign(utf8.begin(), utf8.end());
+    for (const std::int32_t code :
+         std::span(static_cast<const std::int32_t*>(flat.const_data_ptr()), flat.numel())) {
+      std::array<std::uint8_t, 4> bytes{};
+      const auto length = utf8proc_encode_char(utf8proc_codepoint_valid(code) ? code : 0xFFFD, bytes.data());
+      text.append(bytes.begin(), bytes.begin() + length);
+    }
   }
   return one_line(text);
 }

@@ -1,0 +1,44 @@
+"""Stands in for `jostle station SEAT THREADS` where only the coordinator's cost is measured.
+
+It takes as long over a shard as a job that runs 250 cases a second, and sends one new corpus case with each.
+"""
+
+import json
+import os
+import struct
+import sys
+import time
+from typing import Any, BinaryIO
+
+CASES_PER_SECOND = 250
+CORPUS_CASE = [bytes(2000), bytes(500), bytes(500)]
+
+
+def read_frame(stream: BinaryIO) -> list[bytes]:
+    (count,) = struct.unpack("<Q", stream.read(8))
+    return [stream.read(length) for length in struct.unpack(f"<{count}Q", stream.read(8 * count))]
+
+
+def frame(header: dict[str, Any], *blobs: bytes) -> bytes:
+    parts = [json.dumps(header).encode(), *blobs]
+    return struct.pack(f"<{len(parts) + 1}Q", len(parts), *map(len, parts)) + b"".join(parts)
+
+
+def reports(first: int, end: int) -> list[bytes]:
+    plain = {"skipped": "", "matched": "", "pattern": None}
+    files = {"model.onnx": 0, "test_data_set_0/input_0.pb": 1, "test_data_set_0/input_1.pb": 2}
+    news = {"coverage": {"kernels": [first]}, "corpus_note": {}, "folders": {"corpus": files}}
+    rest = [frame(plain | {"index": first + 1, "cases": end - first - 1})] if end > first + 1 else []
+    return [frame(plain | news | {"index": first}, *CORPUS_CASE), *rest]
+
+
+if __name__ == "__main__":
+    state = {"notes": [], "cpu_seconds": 0, "busy": False, "lost": False}
+    read_frame(sys.stdin.buffer)
+    os.write(0, frame(state))
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        assignment = read_frame(sys.stdin.buffer)[1]
+        count, length = struct.unpack_from("<2Q", assignment)
+        (shard,) = json.loads(assignment[8 + 8 * count :][:length])["shards"]
+        time.sleep((shard["end"] - shard["next"]) / CASES_PER_SECOND)
+        os.write(0, frame(state, *reports(shard["next"], shard["end"])))
