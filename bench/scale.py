@@ -67,8 +67,8 @@ def run_coordinator(scratch: Path, workers: int = 10, threads: int = 100) -> Non
             cluster.add_worker("--nthreads", str(threads), wrapper=["env", f"JOSTLE_PROGRAM={program}"])
         rate, summary, scheduler = rate_on(cluster, scratch / "run", "--time", "150s")
     figures = summary["cluster"]
-    row("Jobs, shards", f"{figures['workers']}, {figures['shards']}")
-    row("Share of their time that the jobs had work", f"{rate / (figures['workers'] * CASES_PER_SECOND):.0%}")
+    row("Jobs, shards", f"{figures['jobs']}, {figures['shards']}")
+    row("Share of their time that the jobs had work", f"{rate / (figures['jobs'] * CASES_PER_SECOND):.0%}")
     for name, seconds in (
         ("main process and relay", figures["coordinator_cpu_seconds"]),
         ("scheduler", scheduler),

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from jostle import _core
 from jostle.jobs import StrPath
@@ -29,18 +28,23 @@ class Case:
     files: Mapping[str, bytes] = field(repr=False)
 
     @staticmethod
-    def of(model: onnx.ModelProto, inputs: Mapping[str, ArrayLike] | None = None) -> Case:
+    def of(model: onnx.ModelProto, inputs: Mapping[str, Any] | None = None) -> Case:
         """Without `inputs`, they are generated when the case runs."""
         from onnx import numpy_helper
 
         files = {"model.onnx": model.SerializeToString()}
         if inputs is not None:
-            names = [value.name for value in fed_inputs(model)]
+            declared = fed_inputs(model)
+            names = [value.name for value in declared]
             if set(names) != set(inputs):
                 raise _core.InputError(f"the model's inputs are {names}, not {list(inputs)}")
-            for index, name in enumerate(names):
-                tensor = numpy_helper.from_array(np.asarray(inputs[name]), name)
-                files[f"test_data_set_0/input_{index}.pb"] = tensor.SerializeToString()
+            for index, value in enumerate(declared):
+                given = inputs[value.name]
+                files[f"test_data_set_0/input_{index}.pb"] = (
+                    numpy_helper.from_list(list(map(np.asarray, given)), value.name)
+                    if value.type.HasField("sequence_type")
+                    else numpy_helper.from_array(np.asarray(given), value.name)
+                ).SerializeToString()
         return Case(files)
 
     @property

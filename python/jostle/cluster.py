@@ -21,7 +21,7 @@ import threading
 import time
 import uuid
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -31,8 +31,10 @@ import distributed
 CHANNEL_DESCRIPTOR = 3
 CONNECT_SECONDS = 15
 ROLL_CALL_SECONDS = 1.0
-# A worker whose stations fail this often in a row is left alone.
-MOST_FAILURES = 5
+# A worker ends the stations of a campaign that it has not heard from for this long.
+LEASE_SECONDS = float(os.environ.get("JOSTLE_LEASE_SECONDS", 120))
+# A worker whose stations each fail this often in a row is left alone.
+MOST_FAILURES = 10
 # Of the bundles that are on their way at once.
 MOST_BYTES_IN_FLIGHT = 1 << 29
 
@@ -65,9 +67,25 @@ def open_station(worker: Any, name: str, program: str, arguments: list[str]) -> 
         raise FileNotFoundError("it has no `jostle` on its PATH or in JOSTLE_PROGRAM")
     ours, theirs = socket.socketpair()
     with theirs:
-        process = subprocess.Popen([found, "station", *arguments], stdin=theirs)
-    threading.Thread(target=process.wait, daemon=True).start()
+        process = subprocess.Popen([found, "station", *arguments], stdin=theirs.fileno())
     vars(worker).setdefault("jostle_stations", {})[name] = ours
+    vars(worker).setdefault("jostle_leases", {})[name] = time.monotonic()
+    threading.Thread(target=watch_station, args=(worker, name, process), daemon=True).start()
+
+
+def watch_station(worker: Any, name: str, process: subprocess.Popen[bytes]) -> None:
+    leases = vars(worker)["jostle_leases"]
+    while process.poll() is None:
+        time.sleep(LEASE_SECONDS / 24)
+        if time.monotonic() - leases[name] > LEASE_SECONDS:
+            close_stations(name, worker)
+    close_stations(name, worker)
+    del leases[name]
+
+
+def renew_leases(prefix: str, dask_worker: Any) -> None:
+    leases = vars(dask_worker).get("jostle_leases", {})
+    leases.update({name: time.monotonic() for name in list(leases) if name.startswith(prefix)})
 
 
 def exchange(name: str, request: bytes, start: tuple[str, list[str]] | None) -> bytes:
@@ -92,7 +110,8 @@ def close_stations(prefix: str, dask_worker: Any) -> None:
 class Seat:
     worker: str
     task: Any = None
-    is_hired: bool = False
+    # The first reply says that it is hired, and the later ones end rounds of work.
+    replies: int = 0
 
 
 class Relay:
@@ -111,7 +130,8 @@ class Relay:
         self.hire = b""
         self.seats: dict[int, Seat] = {}
         self.threads: dict[str, int] = {}
-        self.failures: Counter[str] = Counter()
+        self.failures: defaultdict[str, float] = defaultdict(float)
+        self.next_renewal = 0.0
         self.status: dict[str, int] = {}
 
     def listen(self) -> None:
@@ -172,9 +192,12 @@ class Relay:
         except BaseException as error:
             self.events.put(({"failed": number}, str(error) or type(error).__name__))
 
-    def dismiss(self, number: int, failures: int) -> None:
+    def seats_on(self, worker: str) -> int:
+        return 1 if self.plan["shares_threads"] else self.threads.get(worker, 1)
+
+    def dismiss(self, number: int) -> None:
         seat = self.seats.pop(number)
-        self.failures[seat.worker] += failures
+        self.failures[seat.worker] += 1 / self.seats_on(seat.worker)
         if seat.worker in self.threads:
             # Without waiting, since the worker may be going too.
             self.client.loop.add_callback(
@@ -189,7 +212,7 @@ class Relay:
 
     def lose(self, number: int, why: str) -> None:
         self.tell({"left": number, "worker": self.seats[number].worker, "why": why})
-        self.dismiss(number, failures=1)
+        self.dismiss(number)
 
     def call_roll(self) -> None:
         """Drops the seats of workers that have gone, and fills those that are free."""
@@ -197,12 +220,17 @@ class Relay:
         for number, seat in list(self.seats.items()):
             if seat.worker not in self.threads:
                 self.lose(number, "the worker has gone")
+        for worker in self.failures.keys() - self.threads.keys():
+            del self.failures[worker]
+        if time.monotonic() >= self.next_renewal:
+            self.next_renewal = time.monotonic() + LEASE_SECONDS / 4
+            self.client.loop.add_callback(self.client.run, renew_leases, self.prefix, on_error="ignore")
         usable = [worker for worker in self.threads if self.failures[worker] < MOST_FAILURES]
         taken = Counter(seat.worker for seat in self.seats.values())
-        hiring = sum(not seat.is_hired for seat in self.seats.values())
+        hiring = sum(seat.replies == 0 for seat in self.seats.values())
         for worker in usable:
-            threads = self.threads[worker] if self.plan["shares_threads"] else 1
-            for _ in range(self.threads[worker] // threads - taken[worker]):
+            threads = self.threads[worker] // self.seats_on(worker)
+            for _ in range(self.seats_on(worker) - taken[worker]):
                 if hiring * len(self.hire) < MOST_BYTES_IN_FLIGHT:
                     self.seats[number := next(self.numbers)] = Seat(worker)
                     self.submit(number, self.hire, (self.plan["program"], [str(number), str(threads)]))
@@ -221,18 +249,19 @@ class Relay:
         if (seat := self.seats.get(number)) is None:
             return False
         if kind == "to":
+            if seat.replies > 1 and self.failures[seat.worker] < MOST_FAILURES:
+                self.failures[seat.worker] = 0
             self.submit(number, data)
             return False
         if kind == "reply":
             self.tell({"from": number, "worker": seat.worker}, data)
-            was_hired, seat.is_hired, seat.task = seat.is_hired, True, None
-            if was_hired and self.failures[seat.worker] < MOST_FAILURES:
-                self.failures[seat.worker] = 0
-            return not was_hired
+            seat.replies, seat.task = seat.replies + 1, None
+            return seat.replies == 1
         if kind == "failed":
             self.lose(number, data)
         else:
-            self.dismiss(number, failures=MOST_FAILURES if event["for_good"] else 0)
+            self.dismiss(number)
+            self.failures[seat.worker] += MOST_FAILURES if event["for_good"] else 0
         return True
 
     def serve(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -66,6 +67,8 @@ class Target(JobOwner):
     ) -> None:
         if python and binary:
             raise _core.InputError("python and binary exclude each other")
+        if not re.fullmatch(r"cpu|cuda(:\d{1,3})?", device := device.lower()):
+            raise _core.InputError(f"device must be cpu, cuda or cuda:N, not {device!r}")
         self._options: dict[str, Any] = {
             "target": name,
             "device": device,

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -16,18 +17,28 @@ TIME_LIMIT_SECONDS = 600
 FINDINGS = sorted(script.parent for script in Path(__file__).resolve().parent.glob("findings/*/repro.py"))
 
 
+def failure_of(script: Path) -> str | None:
+    try:
+        result = subprocess.run(
+            [sys.executable, script.name],
+            cwd=script.parent,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            timeout=TIME_LIMIT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return f"{script} took over {TIME_LIMIT_SECONDS} s"
+    output = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in result.stdout)
+    return f"{script} ended with {result.returncode}:\n{output}" if result.returncode else None
+
+
 @pytest.mark.parametrize("finding", FINDINGS, ids=[finding.name for finding in FINDINGS])
 def test_bug_is_fixed(finding: Path) -> None:
-    result = subprocess.run(
-        [sys.executable, "repro.py"],
-        cwd=finding,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-        timeout=TIME_LIMIT_SECONDS,
-    )
-    if result.returncode == 0:
-        return
-    if (finding / "known.txt").exists():
-        pytest.xfail((finding / "known.txt").read_text(encoding="utf-8").strip())
-    pytest.fail(f"{finding / 'repro.py'} ended with {result.returncode}:\n{result.stdout}", pytrace=False)
+    failure, known = failure_of(finding / "repro.py"), finding / "known.txt"
+    if failure and known.exists():
+        pytest.xfail(known.read_text(encoding="utf-8").strip())
+    if failure:
+        pytest.fail(failure, pytrace=False)
+    if known.exists():
+        warnings.warn(f"fixed; delete {known}, so that the bug's return fails this test", stacklevel=1)

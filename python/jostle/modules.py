@@ -36,6 +36,13 @@ def first_tensor(value: Any) -> torch.Tensor:
     return first_tensor(value[0]) if isinstance(value, list | tuple) else value
 
 
+def is_one_batch(data: Any) -> bool:
+    """Inputs alone, by name, or beside labels of a lower rank."""
+    if isinstance(data, list | tuple) and len(data) == 2:
+        return bool(getattr(data[0], "ndim", 0) > getattr(data[1], "ndim", 0))
+    return isinstance(data, np.ndarray | torch.Tensor | Mapping)
+
+
 def by_channel(value: torch.Tensor, channels: int, last: bool) -> torch.Tensor:
     """As [rows, channels, positions]. Features after a flatten go with their channel."""
     return (value.movedim(-1, 1) if last else value).reshape(len(value), channels, -1)
@@ -107,7 +114,7 @@ class Observer:
 
     def _batches(self, data: Any) -> Iterator[torch.Tensor]:
         weights = next(self.model.parameters(), torch.empty(0))
-        for given in [data] if isinstance(data, np.ndarray | torch.Tensor) else data:
+        for given in [data] if is_one_batch(data) else data:
             batch = first_tensor(given)
             batch = batch if isinstance(batch, torch.Tensor) else torch.tensor(batch)
             batch = batch.to(weights) if batch.is_floating_point() else batch.to(weights.device)

@@ -9,7 +9,9 @@ namespace jostle {
 std::string escape_markdown(std::string_view text) {
   std::string escaped;
   for (const char letter : printable(text)) {
-    if (mentions("\\`*<>[]|&@#", {&letter, 1})) escaped += '\\';
+    // An underscore inside a word starts no emphasis.
+    const bool is_in_word = !escaped.empty() && std::isalnum(static_cast<unsigned char>(escaped.back())) != 0;
+    if (mentions("\\`*<>[]|&@#~$", {&letter, 1}) || (letter == '_' && !is_in_word)) escaped += '\\';
     escaped += letter;
   }
   return escaped;

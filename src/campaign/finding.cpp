@@ -29,13 +29,19 @@ std::vector<fs::path> finding_folders(const fs::path& path) {
     throw InputError("{}: {}", path.string(), error ? error.message() : "not a folder");
   if (fs::exists(path / "finding.json", error)) return {path};
   const bool is_run = fs::exists(path / "run.db", error) || fs::is_directory(path / "findings", error);
+  bool holds_runs = false;
   std::vector<fs::path> folders;
   for (const fs::directory_entry& entry : fs::directory_iterator(is_run ? path / "findings" : path, error)) {
     const bool finished = !entry.path().filename().string().starts_with('.');
     if (finished && (is_run ? entry.is_directory() : fs::exists(entry.path() / "finding.json", error)))
       folders.push_back(entry.path());
+    if (!is_run && fs::exists(entry.path() / "run.db", error)) {
+      holds_runs = true;
+      std::ranges::copy(finding_folders(entry.path()), std::back_inserter(folders));
+    }
   }
-  if (!is_run && folders.empty()) throw InputError("{}: neither a run nor a finding", path.string());
+  if (!is_run && !holds_runs && folders.empty())
+    throw InputError("{}: neither a run nor a finding", path.string());
   std::ranges::sort(folders);
   return folders;
 }

@@ -15,7 +15,8 @@ std::string identity_of(const Json& build) {
     // Only the fingerprints of a shared library and of a model depend on nothing but their contents.
     const bool is_hashed = mentions(fs::path(path).filename().string(), ".so") ||
                            (version.empty() && lower_case(path).ends_with(".onnx"));
-    const Json mark = each.value(is_hashed ? "fingerprint" : "revision", Json());
+    Json mark = each.value("contents", Json(""));
+    if (mark == "") mark = each.value(is_hashed ? "fingerprint" : "revision", Json());
     all.push_back(
         one_line(fmt::format("{} {} {}", each.value("name", ""), version,
                              mark.is_string() && mark != "" ? "(" + mark.get<std::string>() + ")" : "")));
@@ -42,6 +43,10 @@ void Job::finish_start() {
       if (!support_.is_null()) make_ready(support_);
     } catch (const JobDied& death) {
       if (!was_killed(death) || starts == 3) throw SystemError("a job could not start: {}", death.what());
+    } catch (...) {
+      // It would never answer again.
+      child_.reset();
+      throw;
     }
   }
 }

@@ -10,10 +10,14 @@ Json list_kept_cases(const fs::path& corpus, const std::string& name) {
   std::ranges::replace_if(plain, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
   const fs::path folder = fs::absolute(corpus).lexically_normal() / plain;
   create_output_folder(folder);
-  std::set<std::string> names;
+  std::set<std::pair<fs::file_time_type, std::string>, std::greater<>> latest_first;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     if (entry.is_directory() && is_plain_name(entry.path().filename().string()))
-      names.insert(entry.path().filename());
+      latest_first.emplace(entry.last_write_time(), entry.path().filename());
+  }
+  std::set<std::string> names;
+  for (const auto& [time, each] : latest_first) {
+    if (names.size() < most_kept_cases) names.insert(each);
   }
   return {{"folder", folder}, {"cases", names}};
 }

@@ -6,7 +6,10 @@
 
 namespace jostle {
 
-/// The cases that are kept for the target `name`, as {"folder", "cases"}.
+/// A run starts with no more than this.
+inline constexpr std::size_t most_kept_cases = 20'000;
+
+/// The latest cases that are kept for the target `name`, as {"folder", "cases"}.
 Json list_kept_cases(const fs::path& corpus, const std::string& name);
 
 /// The folders of the cases that a job's `options` have under `kept`, as that list.

@@ -5,6 +5,9 @@
 namespace jostle {
 namespace {
 
+/// A bad access to memory need not show each time.
+constexpr int passes_to_be_fixed = 3;
+
 bool is_about(const KnownEntry& entry, const std::string& fuzzer, const Json& build) {
   const Json targets = build.value("targets", Json::array({build}));
   return (entry.fuzzer.empty() || entry.fuzzer == fuzzer) &&
@@ -19,10 +22,12 @@ std::string state_of(const KnownEntry& entry, Job& job, const std::string& fuzze
   try {
     if (fuzzer_of(read_finding(entry.folder)) != fuzzer) return "other";
     const fs::path path = fuzzer == "compiler" ? entry.folder / "case" : entry.folder;
-    const Json reply = job.ask({{"action", "check"}, {"path", path_to_json(path)}}).header;
-    for (const Json& each : reply.value("verdicts", Json::array({reply}))) {
-      if (each.at("failed")) return "fails";
-      if (each.at("verdict") != "pass") trouble = "its verdict is " + each.at("verdict").get<std::string>();
+    for (int passes = 0; passes < passes_to_be_fixed && trouble.empty(); ++passes) {
+      const Json reply = job.ask({{"action", "check"}, {"path", path_to_json(path)}}).header;
+      for (const Json& each : reply.value("verdicts", Json::array({reply}))) {
+        if (each.at("failed")) return "fails";
+        if (each.at("verdict") != "pass") trouble = "its verdict is " + each.at("verdict").get<std::string>();
+      }
     }
     if (trouble.empty()) return "fixed";
   } catch (const InputError& error) {
@@ -39,19 +44,19 @@ std::string state_of(const KnownEntry& entry, Job& job, const std::string& fuzze
 void check_known(Store& store, const Json& options, const std::vector<KnownEntry>& entries,
                  const OnNote& on_note) {
   const std::string fuzzer = fuzzer_of(options);
-  std::vector<std::string> ids;
+  std::set<std::string> ids;
   Json accepted = Json::array();
   Json patterns = Json::array();
   Job job(options);
   const Json build = job.build();
   for (const KnownEntry& entry : entries) {
-    if (contains(ids, entry.id)) continue;
     const std::string state =
         is_about(entry, fuzzer, build) ? state_of(entry, job, fuzzer, on_note) : "other";
-    ids.push_back(entry.id);
-    accepted.push_back({{"id", entry.id}, {"reason", entry.reason}, {"link", entry.link}, {"state", state}});
+    ids.insert(entry.id);
+    accepted.push_back(entry.as_fact(state));
     // What resembles a fault that has been fixed is a new one.
-    if (state == "fails") std::ranges::copy(entry.patterns(), std::back_inserter(patterns));
+    if (state == "fails" || state == "unchecked")
+      std::ranges::copy(entry.patterns(), std::back_inserter(patterns));
   }
   store.set("known", ids);
   store.set("accepted", accepted);

@@ -8,6 +8,7 @@ namespace jostle {
 namespace {
 
 constexpr const char* patterns_name = "patterns.json";
+constexpr const char* non_finite = "non-finite";
 constexpr const char* preamble =
     "# Findings that do not fail a run: jostle fuzz ... --known THIS_FILE --fail-on-findings\n"
     "# `jostle accept` adds entries. Delete one, with its `case` folder, once it is fixed.\n";
@@ -41,6 +42,12 @@ std::vector<Json> KnownEntry::patterns() const {
   return all;
 }
 
+Json KnownEntry::as_fact(const std::string& state) const {
+  Json fact{{"id", id}, {"reason", reason}, {"link", link}, {"state", state}};
+  if (fuzzer == "model" && !kind.empty() && kind != non_finite) fact["except"] = non_finite;
+  return fact;
+}
+
 std::string target_of(const Json& record) {
   if (fuzzer_of(record) == "model") return "";
   const Json build = record.value("target", Json());
@@ -64,7 +71,8 @@ std::vector<KnownEntry> read_known_file(const fs::path& file) {
     if (id.empty()) throw InputError("{}: finding {} has no id", file.string(), entries.size() + 1);
     entries.push_back({id, text("reason"), one_line(text("link"), 2000), lower_case(one_line(text("fuzzer"))),
                        one_line(text("target")),
-                       text("case").empty() ? "" : file.parent_path() / text("case")});
+                       text("case").empty() ? "" : file.parent_path() / text("case"),
+                       lower_case(one_line(text("kind")))});
   }
   return entries;
 }
@@ -76,9 +84,16 @@ std::vector<std::string> accept_findings(const fs::path& file, const std::vector
   FolderLock lock;
   lock.take(home, /*waits=*/true);
   std::set<std::string> ids;
+  // Those of them that cover every kind.
+  std::set<std::string> wholly;
   std::string text = preamble;
-  if (std::error_code error; fs::exists(file, error)) {
-    for (const KnownEntry& entry : read_known_file(file)) ids.insert(entry.id);
+  std::error_code error;
+  const bool exists = fs::exists(file, error);
+  if (exists) {
+    for (const KnownEntry& entry : read_known_file(file)) {
+      ids.insert(entry.id);
+      if (!entry.as_fact("").contains("except")) wholly.insert(entry.id);
+    }
     text = with_plain_line_ends(decode_text(read_file(file)));
   }
 
@@ -90,7 +105,9 @@ std::vector<std::string> accept_findings(const fs::path& file, const std::vector
     const Json record = read_finding(folder);
     const std::string id = record.value("id", Json()).is_string() ? record.at("id") : "";
     if (!is_plain_name(id)) throw InputError("{}: finding.json has no usable id", folder.string());
-    if (!ids.insert(lower_case(id)).second) continue;
+    const std::string kind = fuzzer_of(record) == "model" ? record.value("kind", "") : "";
+    const bool is_worse = kind == non_finite && wholly.insert(lower_case(id)).second;
+    if (!ids.insert(lower_case(id)).second && !is_worse) continue;
     added.push_back(id);
     copies[id] = read_folder(folder);
     copies[id][patterns_name] = to_text(patterns_of(folder, id, by_run)) + "\n";
@@ -102,11 +119,12 @@ std::vector<std::string> accept_findings(const fs::path& file, const std::vector
                                                           {"link", link},
                                                           {"fuzzer", fuzzer_of(record)},
                                                           {"target", target_of(record)},
+                                                          {"kind", kind},
                                                           {"case", cases / id}}) {
       if (!value.empty()) text += fmt::format("{} = {}\n", key, toml_string(value));
     }
   }
-  if (added.empty()) return added;
+  if (added.empty() && exists) return added;
   try {
     parse_toml(text, file);
   } catch (const InputError&) {

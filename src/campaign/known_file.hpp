@@ -17,10 +17,17 @@ struct KnownEntry {
   std::string target;
   /// The copy, or empty.
   fs::path folder;
+  std::string kind;
+
+  /// What a run stores of it. A model's id names only the seed, so there an entry for a wrong class does not
+  /// cover a result that is not finite: that kind is its `except`.
+  Json as_fact(const std::string& state) const;
 
   /// The ways to recognise it, each as {"id", "pattern"}.
   std::vector<Json> patterns() const;
 };
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownEntry, id, reason, link, fuzzer, target, folder, kind)
 
 /// Throws InputError.
 std::vector<KnownEntry> read_known_file(const fs::path& file);

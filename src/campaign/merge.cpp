@@ -1,12 +1,10 @@
 #include "campaign/merge.hpp"
 
-#include "campaign/job.hpp"
+#include "campaign/fault_matcher.hpp"
 #include "process/interrupt.hpp"
 
 namespace jostle {
 namespace {
-
-using Ids = std::map<std::string, std::string>;
 
 /// The ids of the runs of `fuzz` that it consists of.
 std::vector<std::string> parts_of(const History& run) {
@@ -50,31 +48,9 @@ void require_alike(const std::vector<History>& runs) {
   }
 }
 
-Ids match_signatures(const std::vector<Json>& known, const std::vector<Json>& others) {
-  Ids by_signature;
-  for (const Json& each : known) {
-    for (const Json& signature : each.at("pattern").at("signatures"))
-      by_signature.emplace(signature, each.at("id"));
-  }
-  Ids ids;
-  for (const Json& each : others) {
-    for (const Json& signature : each.at("pattern").at("signatures")) {
-      if (by_signature.contains(signature)) ids.emplace(each.at("id"), by_signature.at(signature));
-    }
-  }
-  return ids;
-}
-
-/// The findings of `run` that the store has under another id. A model's ids come from the seeds' contents.
-Ids aliases_of(const History& run, const Store& store, std::optional<Job>& matcher) {
-  const std::string fuzzer = fuzzer_of(run.options);
-  if (fuzzer == "model" || store.patterns().empty()) return {};
-  if (fuzzer == "compiler" && !matcher) matcher.emplace(Json{{"target", "recorded"}});
-  Ids ids = matcher
-                ? matcher->ask({{"action", "match"}, {"known", store.patterns()}, {"others", run.patterns}})
-                      .header.at("ids")
-                      .get<Ids>()
-                : match_signatures(store.patterns(), run.patterns);
+/// The findings of `run` that the store has under another id.
+FaultMatcher::Ids aliases_of(const History& run, const Store& store, FaultMatcher& matcher) {
+  FaultMatcher::Ids ids = matcher.match(store.patterns(), run.patterns);
   for (const Finding& finding : store.totals().findings) ids.erase(finding.id);
   // An accepted finding keeps the id by which it is accepted.
   for (const Json& id : run.fact("known", Json::array())) ids.erase(id.get<std::string>());
@@ -84,18 +60,17 @@ Ids aliases_of(const History& run, const Store& store, std::optional<Job>& match
 void fill(Store& store, const std::vector<History>& runs) {
   for (const char* key : {"options", "build", "support"}) store.set(key, runs.front().fact(key));
   std::set<Json> known;
-  std::map<std::string, Json> accepted;
-  std::optional<Job> matcher;
+  std::set<Json> accepted;
+  FaultMatcher matcher(fuzzer_of(runs.front().options));
   for (const History& run : runs) {
     throw_if_interrupted();
     store.append(run, aliases_of(run, store, matcher));
     for (const Json& id : run.fact("known", Json::array())) known.insert(id);
-    for (const Json& entry : run.fact("accepted", Json::array())) accepted.emplace(entry.at("id"), entry);
+    for (const Json& entry : run.fact("accepted", Json::array())) accepted.insert(entry);
   }
-  Json entries = Json::array();
-  for (const auto& [id, entry] : accepted) entries.push_back(entry);
   store.set("known", known);
-  store.set("accepted", entries);
+  store.set("accepted", accepted);
+  // The only commit, so that a merge that is killed cannot pass for a whole one.
   store.commit(store.totals().seconds, store.totals().cpu_seconds);
 }
 

@@ -80,6 +80,7 @@ void Store::append(const History& run, const std::map<std::string, std::string>&
     }
     measures.erase("turn");
     measures.erase("memory");
+    measures.emplace("class_count", run.support.at("class_names").size());
     add_measures(totals_.measures, measures);
   }
 
@@ -91,7 +92,8 @@ void Store::append(const History& run, const std::map<std::string, std::string>&
   for (const auto& [name, amount] : run.totals.counters) totals_.counters[name] += amount;
   totals_.cases += run.totals.cases;
   next_case_ += run.fact("progress").at("next_case").get<std::int64_t>();
-  commit(seconds + run.totals.seconds, totals_.cpu_seconds + run.totals.cpu_seconds);
+  totals_.seconds += run.totals.seconds;
+  totals_.cpu_seconds += run.totals.cpu_seconds;
 }
 
 }  // namespace jostle

@@ -2,6 +2,7 @@
 // options.
 #include "cli/commands.hpp"
 #include "cli/options.hpp"
+#include "setup/environments.hpp"
 #include "setup/target_names.hpp"
 
 namespace jostle {
@@ -34,7 +35,12 @@ using Words = std::vector<std::string>;
 
 /// The usual values of an option, or of a command's first argument.
 Words values_of(const std::string& name) {
-  if (name == "--target" || name == "setup") return {built_in_targets.begin(), built_in_targets.end()};
+  if (name == "--target") return {built_in_targets.begin(), built_in_targets.end()};
+  if (name == "setup") {
+    Words names = environment_names();
+    names.insert(names.end(), {"torch-export", "llm"});
+    return names;
+  }
   if (name == "--format") return {report_formats.begin(), report_formats.end()};
   static const std::map<std::string, std::string> lists{
       {"--strategy", "jostle nnsmith graphfuzzer lemon"},

@@ -36,7 +36,8 @@ std::vector<std::string> arguments_of(const Json& value) {
 template <class App>
 auto* option_for(App& command, const std::string& key) {
   auto* option = command.get_option_no_throw("--" + key);
-  if (option == nullptr && key == "model") return command.get_option_no_throw("MODEL");
+  if (option == nullptr && key == "model" && command.get_name() != "setup")
+    return command.get_option_no_throw("MODEL");
   if (option == nullptr && key == "library" && command.get_name() == key)
     return command.get_option_no_throw("NAME");
   return option;

@@ -13,14 +13,13 @@ namespace {
 /// Has the run count these as known, in place of those that it was given. What it learnt of an entry stays.
 void replace_known(History& run, const std::vector<KnownEntry>& entries) {
   std::map<std::string, Json> states;
-  for (const Json& entry : run.fact("accepted", Json::array())) states[entry.at("id")] = entry.at("state");
+  for (const Json& entry : run.fact("accepted", Json::array())) {
+    if (Json& state = states[entry.at("id")]; state != "fails") state = entry.at("state");
+  }
   run.facts["known"] = run.facts["accepted"] = Json::array();
   for (const KnownEntry& entry : entries) {
     run.facts["known"].push_back(entry.id);
-    run.facts["accepted"].push_back({{"id", entry.id},
-                                     {"reason", entry.reason},
-                                     {"link", entry.link},
-                                     {"state", states.emplace(entry.id, "other").first->second}});
+    run.facts["accepted"].push_back(entry.as_fact(states.emplace(entry.id, "other").first->second));
   }
 }
 

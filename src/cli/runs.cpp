@@ -12,6 +12,7 @@
 #include "process/child.hpp"
 #include "report/compiler_page.hpp"
 #include "report/gallery.hpp"
+#include "report/known_marks.hpp"
 #include "report/library_page.hpp"
 #include "report/model_page.hpp"
 
@@ -119,10 +120,11 @@ fs::path write_report(const std::vector<History>& histories, const fs::path& out
   if (std::error_code error; fs::is_directory(file, error))
     throw InputError("{}: is a folder", file.string());
   const std::string fuzzer = fuzzer_of(histories.front().options);
-  write_page(fuzzer == "model"     ? model_page(histories, fs::absolute(file).parent_path())
-             : fuzzer == "library" ? library_page(histories)
-                                   : compiler_page(histories),
-             file, is_file ? fs::path(out).replace_extension().concat("-plots") : out / "plots");
+  Page page = fuzzer == "model"     ? model_page(histories, fs::absolute(file).parent_path())
+              : fuzzer == "library" ? library_page(histories)
+                                    : compiler_page(histories);
+  mark_known(page, Digest(histories));
+  write_page(page, file, is_file ? fs::path(out).replace_extension().concat("-plots") : out / "plots");
   return file;
 }
 

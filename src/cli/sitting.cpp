@@ -69,10 +69,11 @@ std::string corpus_name(const Json& options) {
 }
 
 /// The kept cases that the run starts with, or null. They are its first cases, so the list is fixed then.
-Json kept_list(Store& store, const Json& options, const std::optional<std::string>& corpus) {
+Json kept_list(Store& store, const Json& options) {
   Json kept = store.get("kept");
-  if (!corpus) return kept;
-  const Json now = list_kept_cases(*corpus, corpus_name(options));
+  const Json corpus = store.get("keep_corpus");
+  if (corpus.is_null()) return kept;
+  const Json now = list_kept_cases(path_from_json(corpus), corpus_name(options));
   if (kept.is_null()) {
     kept = now;
     if (store.cases_begun() > 0) kept["cases"] = Json::array();
@@ -98,12 +99,18 @@ void fuzz(Store& store, const Json& frozen, const Sitting& sitting, const Budget
       fuzzer_of(frozen) == "library" ? library_helpers(frozen, store.folder(), without_sandbox) : Helpers();
   Json options = frozen;
   options.update(helpers.options);
-  if (sitting.known) check_known(store, options, *sitting.known, on_note);
+  if (const Json entries = store.get("known_to_check"); !entries.is_null()) {
+    check_known(store, options, entries, on_note);
+    store.set("known_to_check", Json());
+  }
   if (const Json patterns = store.get("accepted_patterns"); !patterns.empty()) options["accepted"] = patterns;
-  if (const Json kept = kept_list(store, frozen, sitting.kept_corpus); !kept.is_null()) {
+  if (const Json kept = kept_list(store, frozen); !kept.is_null()) {
     options["kept"] = kept;
-    if (store.cases_begun() == 0 && !kept.at("cases").empty())
-      on_note(fmt::format("Starting with {}", counted(std::ssize(kept.at("cases")), "kept case")));
+    const std::int64_t count = std::ssize(kept.at("cases"));
+    const bool fills_budget = fuzzer_of(frozen) == "compiler" && count >= budget.cases.value_or(INT64_MAX);
+    if (store.cases_begun() == 0 && count > 0)
+      on_note(fmt::format("Starting with {}{}", counted(count, "kept case"),
+                          fills_budget ? ", which leave no room for a new one; raise --cases" : ""));
   }
   if (!sitting.cluster) {
     LocalCrew crew(options, sitting.jobs, on_note);
@@ -122,7 +129,9 @@ void keep_corpus(const Store& store) {
   const bool starts_with_them = fuzzer_of(store.get("options")) == "compiler";
   const std::int64_t added =
       keep_cases(store.folder(), folder, starts_with_them ? std::ssize(kept.at("cases")) : 0);
-  print_note(fmt::format("Added {} to {}", counted(added, "case"), folder));
+  const bool is_blind = starts_with_them && store.totals().coverage.empty();
+  print_note(fmt::format("Added {} to {}{}", counted(added, "case"), folder,
+                         is_blind ? "; only a run with code coverage keeps any" : ""));
 }
 
 }  // namespace
@@ -138,6 +147,8 @@ void continue_run(Store& store, const Json& options, const Sitting& sitting) {
   const Json frozen = frozen_options(store, options);
   const Budget budget = budget_from_json(
       remembered(store, "budget", budget_to_json(sitting.budget), {{"seconds", default_seconds}}));
+  if (sitting.known) store.set("known_to_check", *sitting.known);
+  if (sitting.kept_corpus) store.set("keep_corpus", path_to_json(fs::absolute(*sitting.kept_corpus)));
   store.commit(store.totals().seconds, store.totals().cpu_seconds);
   // Options that turn out to be wrong must not leave a run behind that blocks the corrected command.
   const auto discard_if_empty = [&] {

@@ -68,7 +68,9 @@ bool pack_bundle(Message& message, const std::vector<fs::path>& read) {
   const fs::path cache = cache_folder();
   for (const fs::path& file : read) {
     const auto is_beside = [&](const fs::path& path) {
-      const fs::path folder = (path.has_filename() ? path : path.parent_path()).parent_path();
+      fs::path folder = (path.has_filename() ? path : path.parent_path()).parent_path();
+      // Hugging Face keeps a model one folder below its other files.
+      if (folder.filename() == "onnx") folder = folder.parent_path();
       return lies_in(file, folder) && lies_in(file, cache) == lies_in(path, cache);
     };
     if (std::ranges::any_of(named, is_beside)) inventory.add(file);

@@ -24,7 +24,10 @@ ClusterCrew::ClusterCrew(std::string address, Json options, int jobs, std::int64
     : address_(std::move(address)),
       options_(std::move(options)),
       on_note_(std::move(on_note)),
-      relay_(python_command(bundled_python(), "cluster")) {
+      relay_(python_command(bundled_python(), "cluster")),
+      matcher_(fuzzer_of(options_)) {
+  // An accepted finding keeps the id by which it is accepted.
+  for (const Json& each : options_.value("accepted", Json::array())) ids_[each.at("id")] = each.at("id");
   relay_.send({{{"address", address_},
                 {"jobs", jobs},
                 {"folder", dask_files_.path()},
@@ -59,6 +62,7 @@ Json ClusterCrew::prepare(const Json& support) {
   Message hire{{{"jostle", fmt::format("{} (build {})", jostle_version, jostle_build)},
                 {"target", identity_of(build_)},
                 {"options", options_},
+                {"cache", fs::absolute(cache_folder())},
                 {"support", learnt}}};
   if (address_ != local_cluster) {
     hire.header["options"].erase("llm-replies");
@@ -155,7 +159,9 @@ void ClusterCrew::hear(Employer& employer, int wait_ms) {
   if (status_.at("workers") == 0) {
     on_note_("Waiting for the cluster to have workers");
   } else if (status_.at("usable") == 0) {
-    throw InputError("--cluster {}: no worker can be used; {}", address_, last_refusal_);
+    const std::string error = fmt::format("--cluster {}: no worker can be used; {}", address_, last_refusal_);
+    if (cpu_seconds_at_start_) throw SystemError("{}", error);
+    throw InputError("{}", error);
   }
 }
 
@@ -185,9 +191,11 @@ void ClusterCrew::hear_station(Employer& employer, const Json& envelope, const M
       }
     }
     station.cases_done += report.cases;
+    if (!keeps_order_ && !report.matched.empty()) join_twins(report);
     employer.on_report(member, std::move(report));
   }
   if (header.at("lost")) {
+    last_refusal_ = fmt::format("{}: its jobs keep failing", envelope.at("worker").get<std::string>());
     relay_.send({{{"dismiss", member}, {"for_good", false}}});
     drop(employer, member);
   } else if (header.at("busy")) {
@@ -201,13 +209,23 @@ void ClusterCrew::hear_station(Employer& employer, const Json& envelope, const M
   }
 }
 
+void ClusterCrew::join_twins(CaseReport& report) {
+  const std::string own = report.matched;
+  if (report.finding && !ids_.contains(own))
+    ids_.merge(
+        matcher_.match(patterns_, std::vector<Json>(1, Json{{"id", own}, {"pattern", report.pattern}})));
+  report.matched = ids_.emplace(own, own).first->second;
+  if (report.matched != own) report.finding.reset();
+  if (!report.pattern.is_null()) patterns_.push_back({{"id", report.matched}, {"pattern", report.pattern}});
+}
+
 void ClusterCrew::drop(Employer& employer, Member member) {
   if (stations_.erase(member) > 0) employer.on_left(member);
 }
 
 Json ClusterCrew::figures() const {
   const double spent = own_cpu_seconds() + relay_cpu_seconds_;
-  return {{"workers", most_stations_},
+  return {{"jobs", most_stations_},
           {"shards", shards_},
           {"rounds", rounds_},
           {"coordinator_cpu_seconds", spent - cpu_seconds_at_start_.value_or(spent)}};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "campaign/fault_matcher.hpp"
 #include "campaign/local_crew.hpp"
 #include "process/scratch.hpp"
 
@@ -27,7 +28,7 @@ class ClusterCrew final : public Crew {
   void wait(Employer& employer, double seconds_left) override;
   double cpu_seconds() const override { return members_cpu_seconds_ + relay_cpu_seconds_; }
 
-  /// For the summary: the most `workers` at once, the `shards` and `rounds`, and what the coordinator spent
+  /// For the summary: the most `jobs` at once, the `shards` and `rounds`, and what the coordinator spent
   /// on them.
   Json figures() const;
 
@@ -48,6 +49,9 @@ class ClusterCrew final : public Crew {
   /// Acts on the relay's next message, if it comes within `wait_ms`.
   void hear(Employer& employer, int wait_ms);
   void hear_station(Employer& employer, const Json& envelope, const Message& reply);
+  /// Jobs hear of each other's findings a round late, and may give one fault several ids meanwhile. This
+  /// gives the report the first.
+  void join_twins(CaseReport& report);
   void drop(Employer& employer, Member member);
 
   std::string address_;
@@ -67,6 +71,10 @@ class ClusterCrew final : public Crew {
   /// Each [signal, key] that a station has reported, in order and as a set.
   std::vector<std::pair<std::string, std::int64_t>> covered_;
   std::set<std::pair<std::string, std::int64_t>> is_covered_;
+  FaultMatcher matcher_;
+  /// Those that were reported, as {"id", "pattern"}, and the id that counts for each that a job has used.
+  std::vector<Json> patterns_;
+  FaultMatcher::Ids ids_;
   double seconds_left_ = 0;
   Stopwatch since_wait_;
 

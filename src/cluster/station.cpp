@@ -14,9 +14,6 @@
 namespace jostle {
 namespace {
 
-/// After this long without a request, the coordinator is taken to have died.
-constexpr int most_idle_ms = 120'000;
-
 constexpr std::int64_t few_cases = 8;
 
 bool caller_has_gone() {
@@ -76,13 +73,17 @@ class Station final : public Employer {
   }
 
  private:
-  /// With the coordinator's paths in place of the bundle's.
-  std::string as_at_home(const std::string& text) const { return replaced(text, files_.path().string(), ""); }
+  /// With the coordinator's paths in place of those in the bundle and in this machine's cache.
+  std::string as_at_home(const std::string& text) const {
+    return replaced(replaced(text, files_.path().string(), ""), (cache_ / "").string(),
+                    (home_cache_ / "").string());
+  }
 
   void hire(Message& request) {
     const std::string wanted = request.header.at("jostle");
     const std::string own = fmt::format("{} (build {})", jostle_version, jostle_build);
     if (own != wanted) throw InputError("it has Jostle {}, and the run has {}", own, wanted);
+    home_cache_ = request.header.at("cache").get<std::string>();
     unpack_bundle(request, files_.path());
     Json& options = request.header.at("options");
     options["seat"] = seat_;
@@ -139,6 +140,8 @@ class Station final : public Employer {
   int seat_;
   int threads_;
   Scratch files_;
+  fs::path cache_ = fs::absolute(cache_folder());
+  fs::path home_cache_ = cache_;
   std::optional<LocalCrew> crew_;
   /// What the run has reached already, by signal.
   std::map<std::string, std::unordered_set<std::int64_t>> covered_;
@@ -161,9 +164,8 @@ void serve_as_station(int seat, int threads) {
   Channel caller(STDIN_FILENO);
   delegate_interrupts(caller_has_gone);
   Station station(seat, threads);
-  for (pollfd readable{.fd = STDIN_FILENO, .events = POLLIN}; poll(&readable, 1, most_idle_ms) > 0;) {
-    std::optional<Message> request = caller.receive();
-    if (!request || !caller.send(station.answer(std::move(*request)))) return;
+  while (std::optional<Message> request = caller.receive()) {
+    if (!caller.send(station.answer(std::move(*request)))) return;
   }
 }
 

@@ -64,7 +64,9 @@ bool CompilerFuzzer::suits(Trial& trial) {
 std::optional<Trial> CompilerFuzzer::kept_case(std::int64_t index) {
   try {
     Trial trial(graph_of_files(read_folder(kept_.at(index))));
-    if (trial.graph.opset <= repertoire_.support.max_opset && suits(trial)) return trial;
+    bool is_allowed = trial.graph.opset <= repertoire_.support.max_opset;
+    for_each_node(trial.graph.nodes, [&](const Node& node) { is_allowed &= repertoire_.allows(node.op); });
+    if (is_allowed && suits(trial)) return trial;
   } catch (const std::exception&) {
     // Whatever is wrong with it, a new case takes its place.
   }

@@ -6,6 +6,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <atomic>
 #include <mutex>
 
 #include "base/layout.hpp"
@@ -19,8 +20,15 @@ namespace nb = nanobind;
 namespace jostle {
 namespace {
 
+/// Python handles signals on this thread alone.
+unsigned long main_thread = 0;
+/// How many threads wait to close the job that this one is using.
+thread_local const std::atomic<int>* closers = nullptr;
+
 /// Runs Python's signal handlers. What one raises stays pending.
 bool python_was_interrupted() {
+  if (closers != nullptr && *closers > 0) return true;
+  if (PyThread_get_thread_ident() != main_thread) return false;
   const nb::gil_scoped_acquire gil;
   return PyErr_Occurred() != nullptr || PyErr_CheckSignals() != 0;
 }
@@ -31,6 +39,7 @@ auto without_gil(const Work& work) {
     const nb::gil_scoped_release release;
     return work();
   } catch (const Interrupted&) {
+    if (PyErr_Occurred() == nullptr) throw SystemError("another thread closed it during the call");
     throw nb::python_error();
   }
 }
@@ -63,8 +72,13 @@ class SharedJob {
     return nb::make_tuple(to_text(reply.header), parts);
   }
 
+  /// Ends a call on another thread too.
   void close() {
-    use([&] { job_.stop(); });
+    const nb::gil_scoped_release release;
+    ++closers_;
+    const std::scoped_lock lock(mutex_);
+    --closers_;
+    job_.stop();
   }
 
  private:
@@ -82,6 +96,8 @@ class SharedJob {
     return without_gil([&] {
       std::unique_lock lock(mutex_, std::defer_lock);
       while (!lock.try_lock_for(std::chrono::milliseconds(50))) throw_if_interrupted();
+      closers = &closers_;
+      const std::shared_ptr<void> forget(nullptr, [](void*) { closers = nullptr; });
       try {
         return work();
       } catch (const Interrupted&) {
@@ -92,6 +108,7 @@ class SharedJob {
   }
 
   std::timed_mutex mutex_;
+  std::atomic<int> closers_ = 0;
   Job job_;
   std::vector<std::string> notes_;
 };
@@ -140,6 +157,8 @@ void add_error(nb::module_& module, const char* name, const nb::handle& bases) {
 
 NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
   using namespace jostle;
+  main_thread =
+      nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
   delegate_interrupts(python_was_interrupted);
   // A job in a global variable lives until the interpreter ends.
   nb::set_leak_warnings(false);

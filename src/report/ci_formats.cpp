@@ -35,11 +35,6 @@ Json sarif_message(const std::string& text) {
   return {{"text", replaced(replaced(replaced(printable(text), "{", "{{"), "}", "}}"), "](", "] (")}};
 }
 
-std::string justification(const Acceptance& entry) {
-  const std::string text = one_line(entry.reason + " " + entry.link, 4000);
-  return text.empty() ? "accepted" : text;
-}
-
 Json sarif_result(const Digest::Item& item) {
   const Finding& finding = item.finding;
   const Json place{{"artifactLocation", {{"uri", uri_of(item.folder() / "repro.py")}}},
@@ -55,7 +50,7 @@ Json sarif_result(const Digest::Item& item) {
               {"suppressions", Json::array()},
               {"properties", {{"id", finding.id}, {"fuzzer", fuzzer_of(item.run->options)}}}};
   if (item.known)
-    result["suppressions"].push_back({{"kind", "external"}, {"justification", justification(*item.known)}});
+    result["suppressions"].push_back({{"kind", "external"}, {"justification", item.known->justification()}});
   return result;
 }
 
@@ -122,7 +117,7 @@ std::string to_junit(const Digest& digest) {
   for (const Digest::Item& item : digest.items) {
     add(fuzzer_of(item.run->options), item.finding.id, 0,
         item.known
-            ? fmt::format(R"(<skipped message="Known: {}"/>)", escape_markup(justification(*item.known)))
+            ? fmt::format(R"(<skipped message="Known: {}"/>)", escape_markup(item.known->justification()))
             : fmt::format(R"(<failure type="{}" message="{}">{}</failure>)", escape_markup(item.finding.kind),
                           escape_markup(one_line(item.finding.title)),
                           escape_markup(item.detail() + "\n" + (item.folder() / "repro.py").string())));

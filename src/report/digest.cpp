@@ -6,6 +6,11 @@ namespace jostle {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Acceptance, id, reason, link)
 
+std::string Acceptance::justification() const {
+  const std::string text = one_line(reason + " " + link, 4000);
+  return text.empty() ? "accepted" : text;
+}
+
 std::string target_label(const History& run) {
   return run.build.is_null() ? "no target"
                              : one_line(run.build.value("name", "") + " " + run.build.value("version", ""));
@@ -22,11 +27,14 @@ std::string Digest::Item::detail() const try {
 Digest::Digest(std::span<const History> all) : runs(all) {
   std::map<std::string, Acceptance> known;
   std::map<std::string, std::set<std::string>> states;
+  // The kind of finding that each of an id's entries leaves out.
+  std::map<std::string, std::set<std::string>> exceptions;
   std::map<std::string, std::size_t> places;
   for (const History& run : runs) {
     for (const Json& id : run.fact("known", Json::array())) known[id].id = id;
     for (const Json& entry : run.fact("accepted", Json::array())) {
       entry.get_to(known[entry.at("id")]);
+      exceptions[entry.at("id")].insert(entry.value("except", ""));
       states[entry.at("id")].insert(entry.at("state").get<std::string>());
     }
     for (const Finding& finding : run.totals.findings) {
@@ -39,7 +47,8 @@ Digest::Digest(std::span<const History> all) : runs(all) {
     }
   }
   for (Item& item : items) {
-    if (const auto entry = known.extract(lower_case(item.finding.id))) item.known = entry.mapped();
+    const auto entry = known.extract(lower_case(item.finding.id));
+    if (entry && exceptions[entry.key()] != std::set{item.finding.kind}) item.known = entry.mapped();
   }
   std::ranges::stable_partition(items, [](const Item& item) { return !item.known; });
   for (const auto& [id, entry] : known) {

@@ -11,6 +11,9 @@ struct Acceptance {
   std::string id;
   std::string reason;
   std::string link;
+
+  /// Both, on one line that is never empty.
+  std::string justification() const;
 };
 
 /// What some runs say to someone who only wants to hear what is new.

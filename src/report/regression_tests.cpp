@@ -19,8 +19,12 @@ fs::path write_regression_tests(const Digest& digest, const fs::path& out) {
   create_output_folder(folder / findings_folder);
   for (const Digest::Item& item : digest.items) {
     Files files = read_folder(item.folder());
-    if (item.known) files["known.txt"] = one_line(item.known->reason + " " + item.known->link, 4000) + "\n";
+    if (item.known) files["known.txt"] = item.known->justification() + "\n";
     write_folder(folder / findings_folder / item.finding.id, files);
+  }
+  // From now on, the test guards against the bug's return.
+  for (const Acceptance& entry : digest.fixed) {
+    if (is_plain_name(entry.id)) fs::remove(folder / findings_folder / entry.id / "known.txt");
   }
   // The user may have adapted it.
   if (!exists) write_file(file, test);

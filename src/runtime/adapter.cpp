@@ -56,12 +56,16 @@ class AdaptedTarget final : public Target {
     traits.shows_code = !library.empty();
     std::string identity = to_text({adapter_.name, greeting_.at("version"), adapter_.keywords});
     if (library.empty()) identity += adapter_.python;
-    for (const fs::path& file : adapter_.sources) identity += fingerprint_of(file);
+    std::string sources;
+    for (const fs::path& file : adapter_.sources) sources += fingerprint_of(file);
+    identity += sources;
     if (!adapter_.is_built_in) identity += greeting_.at("loaded_files").get<std::string>();
     if (!library.empty()) identity += library_fingerprint_ = fingerprint_of(library);
     build_ = {adapter_.name, greeting_.at("version"),
               !library.empty() ? library : (adapter_.is_built_in ? adapter_.python : adapter_.file.string()),
               fmt::format("{:016x}", stable_hash(identity))};
+    if (!sources.empty())
+      build_.contents = fmt::format("{:016x}", stable_hash(sources + library_fingerprint_));
     if (greeting_.at("copies")) worker_.warm_up_with({warm_up_});
     if (!adapter_.sources.empty()) require_sign_of_life();
   }

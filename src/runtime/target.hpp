@@ -56,8 +56,10 @@ struct Build {
   std::string path;
   /// A hash of the library's contents.
   std::string fingerprint;
+  /// For a user's adapter or command, a hash of its files that is the same wherever they are installed.
+  std::string contents;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Build, name, version, path, fingerprint)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Build, name, version, path, fingerprint, contents)
 
 /// What Jostle must know of a target in order to ask, judge and describe it.
 struct Traits {

@@ -1,14 +1,20 @@
 """`--cluster` on real Dask schedulers and workers."""
 
+import contextlib
 import json
 import os
+import re
 import shutil
 import signal
+import sqlite3
 
 import faults
 import library_support
 import pytest
+import reviews_example
 from harness import NO_FEEDBACK, PROGRAMS, attempts
+from jostle import _core
+from jostle.jobs import ask
 from processes import Cluster, command_line, descendants, survivors
 from shapes_example import MODEL, SHAPES, assert_real
 from support import next_finding, record_of, run, run_json, start, write_adapter
@@ -73,7 +79,7 @@ def test_a_local_cluster_fuzzes_a_library(tmp_path):
         library_support.fuzz(tmp_path / "run", "--cases", 150, "--cluster", "local")
     )
     assert attempts(summary) == 150
-    assert summary["cluster"]["workers"] == 1
+    assert summary["cluster"]["jobs"] == 1
     assert summary["apis_covered"] > 0
     assert summary["findings"]
 
@@ -100,7 +106,7 @@ def test_workers_with_another_target_or_jostle_are_refused(tmp_path, cluster):
     ]
     result = run("fuzz", "compiler", *options)
     assert result.returncode == 2
-    assert "it has mine.py 2.0, and the run tests mine.py 1.0" in result.stderr
+    assert re.search(r"it has mine.py 2.0 \(\w+\), and the run tests mine.py 1.0", result.stderr)
     assert "(build 000000000000), and the run has" in result.stderr
     cluster.add_worker()
     assert attempts(run_json("fuzz", "compiler", *options)) == 20
@@ -129,3 +135,71 @@ def test_random_kills_lose_and_double_nothing(tmp_path):
     killed, summary, problems = faults.kill_at_random(tmp_path, 5, [])
     assert (killed.total(), problems) == (5, [])
     assert summary["findings"]
+
+
+def test_a_worker_whose_jobs_always_die_ends_the_run(tmp_path, cluster):
+    # The job is the adapter's nearest ancestor by that name.
+    murder = """import psutil
+def kill_job():
+    if os.environ.get("DOOMED"):
+        next(each for each in psutil.Process().parents() if each.name() == "jostle-job").send_signal(4)"""
+    adapter = write_adapter(tmp_path / "mine.py", "if 'Abs' in operators: kill_job()", top=murder)
+    cluster.add_worker(wrapper=["env", "DOOMED=1"])
+    options = ["--target", adapter, "--ops", "Abs", "--cases", 100, "--cluster", cluster.address]
+    result = run("fuzz", "compiler", *options, "--out", tmp_path / "run")
+    assert result.returncode == 3
+    assert "its jobs keep failing" in result.stderr
+
+
+def test_a_station_lasts_as_long_as_its_lease_is_renewed(tmp_path, cluster):
+    worker = cluster.add_worker()
+    options = ["--ops", "Abs", "--time", "5m", "--cluster", cluster.address, "--out", tmp_path / "run"]
+    with start("fuzz", "compiler", *options, env=os.environ | {"JOSTLE_LEASE_SECONDS": "5"}) as process:
+        try:
+            assert any("Fuzzing" in line for line in process.stderr)
+            stations = stations_of(worker)
+            assert len(survivors(stations, seconds=7)) == 1
+            # As if the coordinator's machine had gone.
+            for pid in descendants(process.pid):
+                os.kill(pid, signal.SIGSTOP)
+            assert survivors(stations) == []
+        finally:
+            process.kill()
+
+
+def test_with_feedback_a_fault_is_one_finding_however_many_jobs_reduce_it(tmp_path):
+    options = ["--cases", 400, "--jobs", 3, "--cluster", "local", "--ops", "Relu,Clip,LRN,Max"]
+    summary = run_json("fuzz", "compiler", "--seed", 1, *options, "--out", tmp_path / "run")
+    assert len(summary["findings"]) > 1
+    with contextlib.closing(sqlite3.connect(tmp_path / "run" / "run.db")) as database:
+        rows = database.execute("SELECT finding, json FROM patterns ORDER BY rowid").fetchall()
+    matcher, earlier = _core.Job('{"target": "recorded"}'), []
+    for name, pattern in rows:
+        latest = {"id": name, "pattern": json.loads(pattern)}
+        if name not in (each["id"] for each in earlier):
+            assert ask(matcher, {"action": "match", "known": earlier, "others": [latest]})[0]["ids"] == {}
+        earlier.append(latest)
+
+
+def test_a_worker_with_its_own_cache_fuzzes_embeddings_of_a_hub_layout(tmp_path, cluster):
+    if not faults.can_mount():
+        pytest.skip("needs a user namespace, to hide a folder from the worker")
+    model = reviews_example.write_classifier(tmp_path / "private", "attention")
+    (model.parent / "onnx").mkdir()
+    model = model.rename(model.parent / "onnx" / model.name)
+    hide = [
+        "unshare",
+        "-rm",
+        "bash",
+        "-c",
+        'mount -t tmpfs none "$0" && exec "$@"',
+        str(tmp_path / "private"),
+    ]
+    cluster.add_worker(wrapper=[*hide, "env", f"JOSTLE_CACHE={tmp_path / 'cache'}"])
+    options = ["--method", "embedding", "--cases", 300, "--seed", 1, "--cluster", cluster.address]
+    summary = run_json(
+        "fuzz", "model", model, "--data", reviews_example.REVIEWS, *options, "--out", tmp_path / "run"
+    )
+    assert attempts(summary) == 300
+    assert summary["findings"]
+    assert str(tmp_path / "cache") not in str(record_of(summary["findings"][0]))

@@ -15,7 +15,7 @@ import library_support
 import pytest
 import shapes_example
 from harness import PROGRAMS, ROOT, attempts
-from support import assert_refused, run, run_json, write_adapter
+from support import assert_refused, run, run_json, start, wait_until, write_adapter
 
 QUICK = ["fuzz", "compiler", "--ops", "Relu,Clip,LRN,Max", "--jobs", 1]
 REASON = 'Filed "twice" \\ <b>|x|</b> ``` [a](b) {0} \x1b[2J\nété'
@@ -225,7 +225,7 @@ def test_the_example_workflow_passes_actionlint_and_its_options_work(tmp_path):
     example = ROOT / "examples" / "nightly"
     subprocess.run(["actionlint", example / "jostle.yml"], check=True)
     shutil.copy(example / "jostle.toml", tmp_path)
-    (tmp_path / "jostle-known.toml").touch()
+    shutil.copy(example / "jostle-known.toml", tmp_path)
     variables = os.environ | {"PATH": f"{PROGRAMS}:{os.environ['PATH']}", "GITHUB_STEP_SUMMARY": "summary.md"}
     lines = re.findall(r"^ +(?:run: )?(jostle (?:fuzz|report).*)", (example / "jostle.yml").read_text(), re.M)
     statuses = [
@@ -288,3 +288,63 @@ def test_merging_serves_libraries_and_models_and_refuses_a_mixture(tmp_path):
         run("merge", tmp_path / "models", tmp_path / "libraries", "--out", tmp_path / "no"), "one kind"
     )
     assert not (tmp_path / "no").exists()
+
+
+def test_the_page_marks_known_findings_and_puts_them_last(night, tmp_path):
+    folder, summary = night
+    report(folder, "html", "--out", tmp_path / "page.html")
+    cards = (tmp_path / "page.html").read_text().split('class="card"')[1:]
+    assert ["Known: " in card for card in cards] == [False] * (len(summary["findings"]) - 1) + [True]
+    assert "Filed &quot;twice&quot;" in cards[-1]
+
+
+def test_accepting_a_clean_run_starts_the_list(tmp_path):
+    options = ["fuzz", "compiler", "--ops", "Abs", "--cases", 5]
+    run_json(*options, cwd=tmp_path)
+    assert run("accept", "jostle-runs", "--reason", "none yet", cwd=tmp_path).returncode == 0
+    assert run(*options, "--known", "jostle-known.toml", "--fail-on-findings", cwd=tmp_path).returncode == 0
+
+
+def test_a_run_that_is_killed_in_set_up_remembers_its_list(tmp_path):
+    hold = f"while os.path.exists({str(tmp_path / 'hold')!r}): open({str(tmp_path / 'held')!r}, 'w'); time.sleep(0.1)"
+    adapter = write_adapter(tmp_path / "mine.py", SWAP.format([("Sin", "Cos")]), top=hold)
+    options = ["fuzz", "compiler", "--target", adapter, "--ops", "Sin", "--nodes", 1, "--cases", 10]
+    run_json(*options, "--out", tmp_path / "first")
+    run("accept", "first", "--reason", "filed", cwd=tmp_path)
+    (tmp_path / "hold").touch()
+    with start(
+        *options, "--known", "jostle-known.toml", "--fail-on-findings", "--out", "run", cwd=tmp_path
+    ) as process:
+        wait_until((tmp_path / "held").exists)
+        process.kill()
+    (tmp_path / "hold").unlink()
+    summary = run_json("fuzz", "compiler", "--resume", "--out", tmp_path / "run")
+    assert [each["known"] for each in summary["findings"]] == [True]
+
+
+def test_an_accepted_wrong_class_does_not_hide_a_nan_on_that_seed(tmp_path):
+    planted = """flat = Flatten(pixels) axes = Constant<value_ints = [1]>() low = ReduceMin(flat, axes)
+                 l = Log(low) zero = Sub(l, l) y = Add(logits, zero)"""
+    shutil.copy(shapes_example.SHAPES / "classes.txt", tmp_path)
+    worse = shapes_example.edited(tmp_path / "nan.onnx", after=planted, outputs="float[N,5] y")
+    before = shapes_example.fuzz(tmp_path / "a", shapes_example.MODEL, shapes_example.IMAGES, cases=2000)
+    run("accept", "a", "--reason", "filed", cwd=tmp_path)
+    known = ["--known", tmp_path / "jostle-known.toml"]
+    options = ["--method", "tensorfuzz", "--set", "objective=non-finite", *known]
+    after = shapes_example.fuzz(tmp_path / "b", worse, shapes_example.IMAGES, *options)
+    assert set(ids_of(before["findings"])) & set(ids_of(after["findings"]))
+    assert after["new_findings"] == len(after["findings"])
+    run("accept", "b", "--reason", "filed", cwd=tmp_path)
+    assert json.loads(run("report", tmp_path / "b", "--format", "json", *known).stdout)["new_findings"] == 0
+
+
+def test_kept_cases_obey_the_lists_of_operators(tmp_path):
+    keep = ["fuzz", "compiler", "--keep-corpus", tmp_path / "corpus", "--cases", 40, "--seed", 1]
+    assert run_json(*keep, "--ops", "LRN", "--out", tmp_path / "a")["findings"]
+    assert run_json(*keep, "--ops", "Abs", "--out", tmp_path / "b")["findings"] == []
+
+
+@pytest.mark.parametrize("text", ["é = 1", "[[finding]]\nid = 'a' é", "a = [}", "[[finding]]\nid = 0b"])
+def test_a_known_file_that_is_no_toml_is_refused(night, tmp_path, text):
+    (tmp_path / "known.toml").write_text(text)
+    assert_refused(run("report", night[0] / "run", "--known", tmp_path / "known.toml"), "known.toml: line")

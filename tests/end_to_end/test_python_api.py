@@ -4,6 +4,7 @@ import copy
 import os
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import jostle
@@ -49,6 +50,7 @@ def test_a_failure_is_judged_and_reduced(tmp_path):
         (lambda: jostle.Target("nothing"), "nothing"),
         (lambda: jostle.generate(nodes=0), "nodes"),
         (lambda: jostle.generate(ops=["Nope"]), "Nope"),
+        (lambda: jostle.Target(device="gpu"), "cuda"),
         (lambda: jostle.open_run("absent"), "not a run"),
         (lambda: jostle.Criterion("zzz"), "kmnc"),
         (lambda: jostle.Criterion("kmnc").add(np.ones((2, 2))), "profile"),
@@ -161,3 +163,39 @@ def test_offer_takes_only_rows_that_gain():
         True,
     ]
     assert criterion.value == 1
+
+
+def test_a_target_that_cannot_open_says_so_each_time():
+    target = jostle.Target(settings={"colour": 1})
+    for _ in range(2):
+        with pytest.raises(jostle.InputError, match="colour"):
+            target.check(CHAIN)
+
+
+def test_closing_ends_a_call_on_another_thread(tmp_path):
+    change = f"if 'Sin' in operators: open({str(tmp_path / 'asleep')!r}, 'w'); time.sleep(600)"
+    adapter = write_adapter(tmp_path / "slow.py", change)
+    with (
+        ThreadPoolExecutor(1) as pool,
+        jostle.Target(str(adapter), settings={"timeout_seconds": 600}) as target,
+    ):
+        call = pool.submit(target.check, CHAIN)
+        while not (tmp_path / "asleep").exists() and not call.done():
+            time.sleep(0.05)
+    assert "closed" in str(call.exception())
+
+
+def test_a_case_takes_sequences():
+    model = model_of("g (seq(float[N]) x) => (float[M] y) { y = ConcatFromSequence<axis = 0>(x) }")
+    case = jostle.Case.of(model, {"x": [np.ones(2, "f4"), np.ones(3, "f4")]})
+    assert list(map(len, case.inputs["x"])) == [2, 3]
+    assert jostle.check(case).verdict == "pass"
+
+
+def test_a_batch_may_come_with_its_labels():
+    model, inputs = nn.Linear(4, 30), torch.randn(2, 4)
+    values = {
+        jostle.Criterion("nc", model).add(data)
+        for data in (inputs, (inputs, torch.zeros(2)), {"pixels": inputs}, [inputs[:1], inputs[1:]])
+    }
+    assert len(values) == 1

@@ -42,7 +42,9 @@ def run(compiled: Any, inputs: dict[str, Any]) -> list[Any]:
         for index, (name, value) in enumerate(inputs.items()):
             onnx.save_tensor(numpy_helper.from_array(value, name), data / f"input_{index}.pb")
         try:
-            ended = subprocess.run([*words, case], cwd=folder, stderr=subprocess.PIPE, check=False)
+            # A cluster's worker may lack the folder.
+            cwd = folder if os.path.isdir(folder) else None
+            ended = subprocess.run([*words, case], cwd=cwd, stderr=subprocess.PIPE, check=False)
         except OSError as error:
             raise SystemExit(f"{words[0]} does not start: {error.strerror}") from error
         # A shell reports its program's crash as 128 and the signal.

@@ -112,7 +112,12 @@ Subject::Subject(Workshop& shop, const Json& settled, const std::function<Detail
   facts["seeds"] = seeds.size();
   for (std::size_t index = 0; index < models(); ++index) facts["models"].push_back(describe(model(index)));
   if (settled.is_null()) return;
-  if (settled.at("models") != facts.at("models"))
+  // A head lies in the cache, which is another on each worker of a cluster.
+  const auto without_paths = [](Json models) {
+    for (Json& each : models) each.erase("path");
+    return models;
+  };
+  if (without_paths(settled.at("models")) != without_paths(facts.at("models")))
     throw InputError("a model has changed since the run began, so the run cannot be resumed");
   if (settled.at("seeds_hash") != facts.at("seeds_hash"))
     throw InputError("the data has changed since the run began, so the run cannot be resumed");

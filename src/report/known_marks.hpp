@@ -1,0 +1,11 @@
+#pragma once
+
+#include "report/digest.hpp"
+#include "report/page.hpp"
+
+namespace jostle {
+
+/// Marks the page's known findings with their reasons, and moves them behind the new ones.
+void mark_known(Page& page, const Digest& digest);
+
+}  // namespace jostle
