@@ -123,7 +123,7 @@ class Target(JobOwner):
         return verdict_in(reply.get("verdicts", [reply])[0])
 
     def reduce(self, case: Case | onnx.ModelProto | StrPath) -> Reduction:
-        """Shrinks a failing case while it fails in the same way. One that does not fail is an `InputError`."""
+        """Shrinks a failing case while it fails in the same way. One that passes is an `InputError`."""
         reply, blobs = self._examine("reduce", case)
         return Reduction(
             Case(files_in(reply, blobs)),

@@ -24,9 +24,9 @@ class Criterion(JobOwner):
     """One criterion and what it has covered so far.
 
     Without a `model`, data are activations: a list with an array of rows by neurons for each layer, one such
-    array, or a mapping of `layer0`, `layer1`, ... and perhaps `class`, as in an .npz file. With a `model`, data are
-    its inputs: one batch, or an iterable of batches such as a DataLoader. `layers` then names the submodules to
-    observe, in place of every convolution and linear layer.
+    array, or a mapping of `layer0`, `layer1`, ... and perhaps `class`, as in an .npz file. With a `model`,
+    data are its inputs: one batch, or an iterable of batches such as a DataLoader. `layers` then names the
+    submodules to observe, in place of every convolution and linear layer.
 
     `profile` is training data, for the criteria that compare with it. `settings` are the criterion's keys.
     """
@@ -70,7 +70,7 @@ class Criterion(JobOwner):
             self._begin(rows.sizes, rows)
 
     def add(self, data: Any, classes: ArrayLike | None = None) -> float:
-        """Takes the data as one batch, and returns the new `value`. lsc, dsc and mdsc need predicted classes."""
+        """Takes the data as one batch, and returns the new `value`. lsc, dsc and mdsc need `classes`."""
         self._feed("commit", data, classes)
         return self.value
 

@@ -13,6 +13,13 @@ void check_version(SQLite::Database& database, const fs::path& folder) {
     throw InputError("{}: some other program's database", (folder / database_name).string());
 }
 
+void check_version(const fs::path& folder) try {
+  SQLite::Database database((folder / database_name).string(), SQLite::OPEN_READONLY);
+  check_version(database, folder);
+} catch (const SQLite::Exception&) {
+  // Its findings are still of use.
+}
+
 bool is_disk_trouble(const std::exception& error) {
   const auto* own = dynamic_cast<const SQLite::Exception*>(&error);
   return own != nullptr && (own->getErrorCode() == SQLITE_FULL || own->getErrorCode() == SQLITE_IOERR);

@@ -25,6 +25,8 @@ void for_each_row(SQLite::Database& database, const char* sql, Read read) {
 
 /// Throws InputError for a database of a later release, or of another program.
 void check_version(SQLite::Database& database, const fs::path& folder);
+/// The same for the run in `folder`. A database that cannot be read passes.
+void check_version(const fs::path& folder);
 /// Whether SQLite failed for the disk's sake, and not for the file's.
 bool is_disk_trouble(const std::exception& error);
 InputError damaged_database(const fs::path& folder, const std::exception& cause);

@@ -1,6 +1,6 @@
 #include "campaign/finding.hpp"
 
-#include "base/errors.hpp"
+#include "campaign/database.hpp"
 
 namespace jostle {
 
@@ -29,6 +29,7 @@ std::vector<fs::path> finding_folders(const fs::path& path) {
     throw InputError("{}: {}", path.string(), error ? error.message() : "not a folder");
   if (fs::exists(path / "finding.json", error)) return {path};
   const bool is_run = fs::exists(path / "run.db", error) || fs::is_directory(path / "findings", error);
+  if (is_run) check_version(path);
   bool holds_runs = false;
   std::vector<fs::path> folders;
   for (const fs::directory_entry& entry : fs::directory_iterator(is_run ? path / "findings" : path, error)) {

@@ -27,7 +27,8 @@ def test_the_version_names_the_build_and_the_targets():
     ],
 )
 def test_bash_completes(typed, expected):
-    script = f'source <(jostle completion bash); COMP_WORDS=(jostle {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _jostle; echo "${{COMPREPLY[@]}}"'
+    script = f"source <(jostle completion bash); COMP_WORDS=(jostle {typed}); "
+    script += 'COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _jostle; echo "${COMPREPLY[@]}"'
     variables = os.environ | {"PATH": f"{PROGRAMS}:{os.environ['PATH']}"}
     assert subprocess.check_output(["bash", "-c", script], env=variables, text=True).strip() == expected
 

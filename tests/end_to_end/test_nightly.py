@@ -210,7 +210,8 @@ def test_a_library_keeps_its_programs(tmp_path):
 def test_jostle_toml_is_read_by_section(night, tmp_path):
     (tmp_path / "jostle.toml").write_text(
         f"cases = 1\njson = true\n[fuzz]\ncases = 2\n[fuzz.compiler]\ncases = 7\nops = 'Abs'\n"
-        f"[fuzz.model]\nmodel = '{shapes_example.MODEL}'\ndata = '{shapes_example.IMAGES}'\n[report]\nformat = 'junit'\n"
+        f"[fuzz.model]\nmodel = '{shapes_example.MODEL}'\ndata = '{shapes_example.IMAGES}'\n"
+        "[report]\nformat = 'junit'\n"
     )
     assert attempts(json.loads(run("fuzz", "compiler", cwd=tmp_path).stdout)) == 7
     assert attempts(json.loads(run("fuzz", "model", cwd=tmp_path).stdout)) == 2
@@ -306,7 +307,7 @@ def test_accepting_a_clean_run_starts_the_list(tmp_path):
 
 
 def test_a_run_that_is_killed_in_set_up_remembers_its_list(tmp_path):
-    hold = f"while os.path.exists({str(tmp_path / 'hold')!r}): open({str(tmp_path / 'held')!r}, 'w'); time.sleep(0.1)"
+    hold = f"while os.path.exists('{tmp_path}/hold'): open('{tmp_path}/held', 'w'); time.sleep(0.1)"
     adapter = write_adapter(tmp_path / "mine.py", SWAP.format([("Sin", "Cos")]), top=hold)
     options = ["fuzz", "compiler", "--target", adapter, "--ops", "Sin", "--nodes", 1, "--cases", 10]
     run_json(*options, "--out", tmp_path / "first")

@@ -87,7 +87,7 @@ def settings():
     yield b'[[finding]]\nid = "a-1"\nreason = """why"""\nlink = 2026-01-01\ncase = "known/a-1"\n'
     yield b'{"format": 1, "fuzzer": "compiler", "set": {"a": "1"}, "target": {"name": "tvm"}}'
     yield b'{"mean": [0.5, 0.5, 0.5], "std": 0.2, "channels": "BGR", "size": [32, 32], "crop": 0.9}'
-    yield b'{"image_mean": [0.5], "do_rescale": true, "size": {"shortest_edge": 8}, "crop_size": 7, "resample": 3}'
+    yield b'{"image_mean": [0.5], "do_rescale": true, "size": {"shortest_edge": 8}, "crop_size": 7}'
     yield b"1h30m"
     yield "caf\xe9 \x1b[2J".encode("utf-16")
 
