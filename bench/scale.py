@@ -23,38 +23,26 @@ def rate_on(cluster: Cluster, out: Path, *options: object) -> tuple[float, Any, 
     return attempts(summary) / seconds, summary, cpu_seconds(cluster.scheduler.pid) - before
 
 
-def run_cluster(scratch: Path) -> None:
+def run_cluster(scratch: Path, cases: int = 30_000) -> None:
+    """The runs have equal cases. Equal times would flatter the faster, since early cases cost more."""
     cores = sorted(os.sched_getaffinity(0))
     with Cluster(scratch / "one") as one, Cluster(scratch / "two") as two:
         # A core each, as on separate machines. The coordinator and the schedulers share those cores.
         for cluster, core in ((one, cores[0]), (two, cores[0]), (two, cores[1])):
             cluster.add_worker(wrapper=["taskset", "-c", str(core)])
-        for name, options in (("without feedback", NO_FEEDBACK), ("with feedback", [])):
-            (slow, *_), (fast, summary, scheduler) = (
-                rate_on(cluster, scratch / f"{name} {cluster.workers}", *options, "--time", "90s")
+        for name, options in (("with feedback", []), ("without feedback", NO_FEEDBACK)):
+            (slow, *_), (fast, summary, _) = (
+                rate_on(cluster, scratch / f"{name} {cluster.workers}", *options, "--cases", cases)
                 for cluster in (one, two)
             )
             row(
                 f"Cases a second {name}: one worker, two, ratio", f"{slow:.0f}, {fast:.0f}, {fast / slow:.2f}"
             )
-            figures = summary["cluster"]
-            own, scheduler = (
-                1000 * seconds / figures["shards"]
-                for seconds in (figures["coordinator_cpu_seconds"], scheduler)
-            )
-            row(
-                "  shards, ms for each: coordinator, scheduler",
-                f"{figures['shards']}, {own:.1f}, {scheduler:.1f}",
-            )
-            if options:
-                alone = jostle_json(
-                    *FUZZ, *options, "--cases", 10000, "--jobs", 1, "--out", scratch / "alone"
-                )
-                _, spread, _ = rate_on(two, scratch / "spread", *options, "--cases", 10000)
-                row(
-                    "  findings of 10,000 cases; the same as of one job",
-                    f"{len(spread['findings'])}; {outcome(alone) == outcome(spread)}",
-                )
+    alone = jostle_json(*FUZZ, *NO_FEEDBACK, "--cases", cases, "--out", scratch / "alone")
+    row(
+        "  findings; with the same counts as with no cluster",
+        f"{len(summary['findings'])}; {outcome(alone) == outcome(summary)}",
+    )
 
 
 def run_coordinator(scratch: Path, workers: int = 10, threads: int = 100) -> None:

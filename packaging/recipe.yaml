@@ -12,59 +12,59 @@ build:
 requirements:
   # The compiler stands beside the libraries, as it does in the development environment.
   host:
-    - python=3.11
-    - pytorch=2.13.0=cpu_mkl*
-    - libtorch=2.13.0=cpu_mkl*
-    - libonnx=1.22.0
-    - onnxruntime-cpp=1.24.2=*cpu
-    - cli11=2.7
-    - cpr=1.14
-    - fmt=12.1
-    - inja=3.5
-    - libcapstone=5
-    - libjpeg-turbo=3
-    - libpng=1.6
-    - libseccomp=2.6
-    - libutf8proc=2.11
-    - libzip=1.11
-    - zlib=1.3
-    - nlohmann_json=3.12
-    - libsqlite=3.54
-    - libz3=5.1
-    - mimalloc=3.2
-    - sqlitecpp=3.3
-    - tomlplusplus=3.3
+    - python 3.11.*
+    - pytorch ==2.13.0 cpu_mkl*
+    - libtorch ==2.13.0 cpu_mkl*
+    - libonnx 1.22.0.*
+    - onnxruntime-cpp ==1.24.2 *cpu
+    - cli11 2.7.*
+    - cpr 1.14.*
+    - fmt 12.1.*
+    - inja 3.5.*
+    - libcapstone 5.*
+    - libjpeg-turbo 3.*
+    - libpng 1.6.*
+    - libseccomp 2.6.*
+    - libutf8proc 2.11.*
+    - libzip 1.11.*
+    - zlib 1.3.*
+    - nlohmann_json 3.12.*
+    - libsqlite 3.54.*
+    - libz3 5.1.*
+    - mimalloc 3.2.*
+    - sqlitecpp 3.3.*
+    - tomlplusplus 3.3.*
     - libprotobuf
     - libabseil
-    - gxx_linux-64=15
-    - clangxx=22
-    - cmake=4.4
-    - ninja=1.13
-    - nanobind=2.12
+    - gxx_linux-64 15.*
+    - clangxx 22.*
+    - cmake 4.4.*
+    - ninja 1.13.*
+    - nanobind 2.12.*
     - pip
-    - scikit-build-core=1.1
+    - scikit-build-core 1.1.*
   ignore_run_exports:
     from_package: [onnxruntime-cpp]
   # The libraries add themselves, but for those that are named again here.
   run:
-    - python=3.11
-    - pytorch=2.13.0=cpu_mkl*
-    - onnx=1.22.0
-    - libonnx=1.22.0
-    - onnxruntime=1.26.0=py311h73c1149_0_cpu
-    - libcapstone=5
-    - libz3=5.1
-    - mimalloc=3.2
-    - sqlitecpp=3.3
-    - tomlplusplus=3.3
-    - llvm-tools=22
-    - tokenizers=0.23
-    - torchvision=0.28=cpu*
-    - bubblewrap=0.11
-    - coverage=7
-    - llama.cpp=9222=cpu*
-    - distributed=2026.8
-    - gxx_linux-64=15  # for torch.compile
+    - python 3.11.*
+    - pytorch ==2.13.0 cpu_mkl*
+    - onnx 1.22.0.*
+    - libonnx 1.22.0.*
+    - onnxruntime ==1.26.0 py311h73c1149_0_cpu
+    - libcapstone 5.*
+    - libz3 5.1.*
+    - mimalloc 3.2.*
+    - sqlitecpp 3.3.*
+    - tomlplusplus 3.3.*
+    - llvm-tools 22.*
+    - tokenizers 0.23.*
+    - torchvision 0.28.* cpu*
+    - bubblewrap 0.11.*
+    - coverage 7.*
+    - llama.cpp ==9222 cpu*
+    - distributed 2026.8.*
+    - gxx_linux-64 15.*  # for torch.compile
     - pip
 
 tests:

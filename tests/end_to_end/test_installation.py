@@ -45,7 +45,9 @@ def test_completion_offers_the_values_that_the_help_lists(words, option):
 
 def test_the_recipe_has_the_versions_of_the_environment():
     def pins(path):
-        return set(re.findall(r"^ *- ([\w.-]+=\S+)", (ROOT / path).read_text(), re.M))
+        """As name, version and build, which the two files spell differently."""
+        lines = re.findall(r"^ *- ([\w.-]+(?:=| ==| (?=\d))[^#\n]+)", (ROOT / path).read_text(), re.M)
+        return {tuple(re.split(r"[= ]+", line.replace(".*", "").strip())) for line in lines}
 
     assert len(pins("packaging/recipe.yaml")) > 30
     assert pins("packaging/recipe.yaml") <= pins("environment.yml")
