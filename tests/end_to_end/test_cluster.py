@@ -7,12 +7,13 @@ import re
 import shutil
 import signal
 import sqlite3
+import subprocess
 
 import faults
 import library_support
 import pytest
 import reviews_example
-from harness import NO_FEEDBACK, PROGRAMS, attempts
+from harness import NO_FEEDBACK, PROGRAMS, ROOT, attempts
 from jostle import _core
 from jostle.jobs import ask
 from processes import Cluster, command_line, descendants, survivors
@@ -122,6 +123,31 @@ def test_a_lost_scheduler_leaves_a_run_to_resume(tmp_path, cluster):
     assert "--resume" in errors
     summary = run_json(*FUZZ, "--resume", "--cases", 50, "--out", tmp_path / "run")
     assert finding in [each["id"] for each in summary["findings"]]
+
+
+def trust_a_new_authority(folder, monkeypatch):
+    """With the settings that docs/cluster.md gives."""
+    folder.mkdir()
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
+    request = ["openssl", "req", "-x509", *key, "-subj", f"/CN={folder.name}", "-out", "cert.pem"]
+    subprocess.run(request, cwd=folder, check=True, capture_output=True)
+    shutil.copy(folder / "cert.pem", folder / "ca.pem")
+    settings = re.search(r"```yaml(.*?)```", (ROOT / "docs" / "cluster.md").read_text(), re.S)[1]
+    (folder / "tls.yaml").write_text(settings.replace("/etc/dask", str(folder)))
+    monkeypatch.setenv("DASK_CONFIG", str(folder))
+
+
+def test_the_documented_tls_settings_work_and_need_the_right_certificate(tmp_path, monkeypatch):
+    trust_a_new_authority(tmp_path / "ours", monkeypatch)
+    with Cluster(tmp_path / "dask", "--protocol", "tls") as cluster:
+        cluster.add_worker("--protocol", "tls")
+        assert cluster.address.startswith("tls://")
+        options = [*FUZZ, "--cases", 20, "--cluster", cluster.address, "--out"]
+        assert attempts(run_json(*options, tmp_path / "run")) == 20
+        trust_a_new_authority(tmp_path / "other", monkeypatch)
+        refused = run(*options, tmp_path / "refused")
+        assert refused.returncode == 2
+        assert "TLS" in refused.stderr
 
 
 def test_an_address_that_is_none_is_refused(tmp_path):
