@@ -49,6 +49,7 @@ BENCHMARKS = {
     "library-speed": library.run_speed,
     "library-model": library.run_model,
     "cluster": scale.run_cluster,
+    "cluster-findings": scale.run_same_findings,
     "coordinator": scale.run_coordinator,
     "growth": scale.run_growth,
     "faults": faults.run,

@@ -15,34 +15,37 @@ from idle_station import CASES_PER_SECOND
 from processes import Cluster, cpu_seconds, descendants, resident_mb
 
 
-def rate_on(cluster: Cluster, out: Path, *options: object) -> tuple[float, Any, float]:
-    """Attempts a second, the summary, and the scheduler's CPU time."""
-    before = cpu_seconds(cluster.scheduler.pid)
-    summary = jostle_json(*FUZZ, *options, "--cluster", cluster.address, "--out", out)
+def rate_of(out: Path, *options: object) -> tuple[float, Any]:
+    """Attempts a second, and the summary."""
+    summary = jostle_json(*FUZZ, *options, "--out", out)
     seconds = json.loads(jostle("report", out, "--format", "json"))["runs"][0]["seconds"]
-    return attempts(summary) / seconds, summary, cpu_seconds(cluster.scheduler.pid) - before
+    return attempts(summary) / seconds, summary
 
 
 def run_cluster(scratch: Path, cases: int = 30_000) -> None:
     """The runs have equal cases. Equal times would flatter the faster, since early cases cost more."""
-    cores = sorted(os.sched_getaffinity(0))
-    with Cluster(scratch / "one") as one, Cluster(scratch / "two") as two:
-        # A core each, as on separate machines. The coordinator and the schedulers share those cores.
-        for cluster, core in ((one, cores[0]), (two, cores[0]), (two, cores[1])):
-            cluster.add_worker(wrapper=["taskset", "-c", str(core)])
-        for name, options in (("with feedback", []), ("without feedback", NO_FEEDBACK)):
-            (slow, *_), (fast, summary, _) = (
-                rate_on(cluster, scratch / f"{name} {cluster.workers}", *options, "--cases", cases)
-                for cluster in (one, two)
-            )
-            row(
-                f"Cases a second {name}: one worker, two, ratio", f"{slow:.0f}, {fast:.0f}, {fast / slow:.2f}"
-            )
-    alone = jostle_json(*FUZZ, *NO_FEEDBACK, "--cases", cases, "--out", scratch / "alone")
-    row(
-        "  findings; with the same counts as with no cluster",
-        f"{len(summary['findings'])}; {outcome(alone) == outcome(summary)}",
-    )
+    available = sorted(os.sched_getaffinity(0))
+    rates = []
+    for workers, cores in ((2, 2), (1, 1), (1, 2)):
+        os.sched_setaffinity(0, available[:cores])
+        options = ["--cluster", "local", "--jobs", workers, "--cases", cases]
+        rates.append(rate_of(scratch / f"{workers} on {cores}", *options)[0])
+        row(
+            f"Workers {workers}, cores {cores}: cases a second; the first's over that",
+            f"{rates[-1]:.0f}; {rates[0] / rates[-1]:.2f}",
+        )
+    os.sched_setaffinity(0, available)
+
+
+def run_same_findings(scratch: Path, cases: int = 30_000) -> None:
+    options = [*FUZZ, *NO_FEEDBACK, "--cases", cases]
+    with Cluster(scratch / "dask") as cluster:
+        cluster.add_worker()
+        cluster.add_worker()
+        spread = jostle_json(*options, "--cluster", cluster.address, "--out", scratch / "spread")
+    alone = jostle_json(*options, "--out", scratch / "alone")
+    row("Findings on two Dask workers", len(spread["findings"]))
+    row("The same, and as often, as with no cluster", outcome(alone) == outcome(spread))
 
 
 def run_coordinator(scratch: Path, workers: int = 10, threads: int = 100) -> None:
@@ -53,7 +56,9 @@ def run_coordinator(scratch: Path, workers: int = 10, threads: int = 100) -> Non
     with Cluster(scratch / "dask") as cluster:
         for _ in range(workers):
             cluster.add_worker("--nthreads", str(threads), wrapper=["env", f"JOSTLE_PROGRAM={program}"])
-        rate, summary, scheduler = rate_on(cluster, scratch / "run", "--time", "150s")
+        before = cpu_seconds(cluster.scheduler.pid)
+        rate, summary = rate_of(scratch / "run", "--cluster", cluster.address, "--time", "150s")
+        scheduler = cpu_seconds(cluster.scheduler.pid) - before
     figures = summary["cluster"]
     row("Jobs, shards", f"{figures['jobs']}, {figures['shards']}")
     row("Share of their time that the jobs had work", f"{rate / (figures['jobs'] * CASES_PER_SECOND):.0%}")
