@@ -86,7 +86,8 @@ class Cluster(contextlib.ExitStack):
 
     @contextlib.contextmanager
     def _dask(self, wrapper: Sequence[str], *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
-        command = [*wrapper, sys.executable, "-m", "dask", *arguments]
+        short_logs = "DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH=10"  # as docs/cluster.md advises
+        command = ["env", short_logs, *wrapper, sys.executable, "-m", "dask", *arguments]
         with (
             (self.folder / "dask.log").open("a") as log,
             subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log) as process,

@@ -45,7 +45,8 @@ def run_same_findings(scratch: Path, cases: int = 30_000) -> None:
         spread = jostle_json(*options, "--cluster", cluster.address, "--out", scratch / "spread")
     alone = jostle_json(*options, "--out", scratch / "alone")
     row("Findings on two Dask workers", len(spread["findings"]))
-    row("The same, and as often, as with no cluster", outcome(alone) == outcome(spread))
+    differences = set(outcome(alone)[1]) ^ set(outcome(spread)[1])
+    row("Ids and counts that differ from those with no cluster", sorted(differences))
 
 
 def run_coordinator(scratch: Path, workers: int = 10, threads: int = 100) -> None:
@@ -59,6 +60,7 @@ def run_coordinator(scratch: Path, workers: int = 10, threads: int = 100) -> Non
         before = cpu_seconds(cluster.scheduler.pid)
         rate, summary = rate_of(scratch / "run", "--cluster", cluster.address, "--time", "150s")
         scheduler = cpu_seconds(cluster.scheduler.pid) - before
+        row("The scheduler's memory, in MB", round(resident_mb(cluster.scheduler.pid)))
     figures = summary["cluster"]
     row("Jobs, shards", f"{figures['jobs']}, {figures['shards']}")
     row("Share of their time that the jobs had work", f"{rate / (figures['jobs'] * CASES_PER_SECOND):.0%}")

@@ -149,6 +149,8 @@ class Relay:
             self.channel.sendall(to_frame([json.dumps(header).encode(), *blobs]))
 
     def connect(self) -> Any:
+        # Dask would keep the last thousand messages of each connection, with the cases in them.
+        dask.config.set({"distributed.admin.low-level-log-length": 10})
         address = self.plan["address"]
         if os.path.isfile(address):
             return distributed.Client(scheduler_file=address, timeout=CONNECT_SECONDS)
