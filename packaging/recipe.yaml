@@ -7,7 +7,8 @@ source:
   path: ..
 
 build:
-  script: $PYTHON -m pip install --no-build-isolation --no-deps --verbose .
+  # rattler-build would choose Make, which compiles one file at a time.
+  script: CMAKE_GENERATOR=Ninja $PYTHON -m pip install --no-build-isolation --no-deps --verbose .
 
 requirements:
   # The compiler stands beside the libraries, as it does in the development environment.
