@@ -14,7 +14,7 @@ fs::path program_folder() {
   static const fs::path folder = [] {
     // In the extension module, the running program is Python.
     Dl_info own{};
-    dladdr(&jostle_version, &own);
+    dladdr(static_cast<const void*>(&jostle_version), &own);
     const fs::path file = own.dli_fname != nullptr ? own.dli_fname : "";
     return file.extension() == ".so" ? fs::canonical(file).replace_filename("bin")
                                      : fs::read_symlink("/proc/self/exe").parent_path();

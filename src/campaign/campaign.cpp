@@ -139,7 +139,8 @@ class Campaign final : public Employer {
       } else {
         break;
       }
-      if ((most -= open.size()) <= 0) break;
+      most -= open.size();
+      if (most <= 0) break;
     }
     return shards;
   }

@@ -15,11 +15,13 @@ std::string identity_of(const Json& build) {
     // Only the fingerprints of a shared library and of a model depend on nothing but their contents.
     const bool is_hashed = mentions(fs::path(path).filename().string(), ".so") ||
                            (version.empty() && lower_case(path).ends_with(".onnx"));
-    Json mark = each.value("contents", Json(""));
-    if (mark == "") mark = each.value(is_hashed ? "fingerprint" : "revision", Json());
-    all.push_back(
-        one_line(fmt::format("{} {} {}", each.value("name", ""), version,
-                             mark.is_string() && mark != "" ? "(" + mark.get<std::string>() + ")" : "")));
+    const auto text_of = [&](const char* key) {
+      return each.contains(key) && each[key].is_string() ? each[key].get<std::string>() : "";
+    };
+    std::string mark = text_of("contents");
+    if (mark.empty()) mark = text_of(is_hashed ? "fingerprint" : "revision");
+    all.push_back(one_line(
+        fmt::format("{} {} {}", each.value("name", ""), version, mark.empty() ? "" : "(" + mark + ")")));
   }
   return fmt::to_string(fmt::join(all, " and "));
 }

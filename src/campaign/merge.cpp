@@ -14,6 +14,7 @@ std::vector<std::string> parts_of(const History& run) {
 /// Leaves out what would be counted twice, and returns the parts of the rest.
 std::set<std::string> drop_repeats(std::vector<History>& runs, const OnNote& on_note) {
   std::vector<History*> largest_first;
+  largest_first.reserve(runs.size());
   for (History& run : runs) largest_first.push_back(&run);
   std::ranges::stable_sort(largest_first, std::greater(), [](const History* run) {
     return std::pair(parts_of(*run).size(), run->totals.attempts());

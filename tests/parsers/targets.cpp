@@ -29,7 +29,7 @@ namespace {
 
 /// In the current folder, which run.py makes for each target.
 fs::path as_file(const char* name, std::string_view bytes) {
-  std::ofstream(name, std::ios::binary).write(bytes.data(), std::ssize(bytes));
+  std::ofstream(name, std::ios::binary) << bytes;
   return name;
 }
 
@@ -120,8 +120,8 @@ void onnx_files(std::string_view bytes) {
 }  // namespace
 }  // namespace jostle::model
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data,
-                                      std::size_t size) {  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace jostle::model;
   static const auto target = [] {
     const std::map<std::string, void (*)(std::string_view)> targets{
