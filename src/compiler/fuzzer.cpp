@@ -39,8 +39,10 @@ CompilerFuzzer::CompilerFuzzer(const Settings& settings, const Support& support,
       targets_(targets),
       origin_(std::move(origin)),
       keeps_order_(!strategy_->uses_feedback(blocks != nullptr && settings.code_feedback)) {
+  if (!keeps_order_) return;
   for (const auto& target : targets_) {
-    if (keeps_order_) known_[target->build().name].count_no_sightings();
+    known_[target->build().name].count_no_sightings();
+    target->always_fill_memory();
   }
 }
 
@@ -119,7 +121,7 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, S
   CaseReport report;
   Outcome outcome;
   for (const auto& target : targets_) {
-    outcome = target->run(trial.model, trial.graph, novelty_.mode());
+    outcome = target->run(trial.model, trial.graph, novelty_.mode(*target));
     const Judgement judgement = trial.screen(*target, outcome, both_modes);
     if (judgement.failed()) supervisor.deposit(trial.files());
     CaseReport own = judgement.failed() ? investigate(*target, {trial, judgement}, index, supervisor)

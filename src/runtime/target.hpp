@@ -127,6 +127,14 @@ class Target {
   virtual void write_profile() {}
   /// The next run gets a fresh worker.
   virtual void restart() = 0;
+
+  /// The `fresh_byte` of a first look, whose failures are confirmed later.
+  std::optional<int> quick_byte() const { return quick_byte_; }
+  /// Pays for filling memory in first looks too, so that what ran earlier cannot change a verdict.
+  void always_fill_memory() { quick_byte_ = usual_fresh_byte; }
+
+ private:
+  std::optional<int> quick_byte_;
 };
 
 }  // namespace jostle

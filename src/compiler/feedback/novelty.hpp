@@ -13,7 +13,9 @@ class Novelty {
   Novelty(const BlockMap* blocks, bool steers) : blocks_(blocks), steers_(steers) {}
 
   /// How to run a case so that `note` has what it needs.
-  Mode mode() const { return {.fresh_byte = quick_mode.fresh_byte, .traces_blocks = blocks_ != nullptr}; }
+  Mode mode(const Target& target) const {
+    return {.fresh_byte = target.quick_byte(), .traces_blocks = blocks_ != nullptr};
+  }
   /// Fills in the report's coverage and corpus entry.
   void note(const Trial& trial, const Outcome& outcome, CaseReport& report) const;
 

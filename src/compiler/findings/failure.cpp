@@ -93,7 +93,7 @@ Failure plainest_failure(Failure failure, Target& target) {
   for (Graph& plainer : without_scaffolding(failure.trial)) {
     try {
       Trial trial(std::move(plainer));
-      Judgement judgement = trial.screen(target, target.run(trial.model, trial.graph, quick_mode),
+      Judgement judgement = trial.screen(target, target.run(trial.model, trial.graph, quick_mode(target)),
                                          !failure.judgement.needs_optimizer);
       if (judgement.failed()) return plainest_failure({std::move(trial), std::move(judgement)}, target);
     } catch (const NoAnswer&) {

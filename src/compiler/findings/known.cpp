@@ -87,7 +87,8 @@ std::variant<std::string, Failure> KnownFindings::explain(Failure failure, std::
       const bool nominated =
           (!nodes.empty() || same_error) && !wants_second_look(i, nodes, failure.trial, index);
       if (nominated &&
-          failure.trial.run(target, {.without_pass = pattern.pass, .fresh_byte = std::nullopt}, few_members)
+          failure.trial
+              .run(target, {.without_pass = pattern.pass, .fresh_byte = target.quick_byte()}, few_members)
               .accepted())
         return id;
     } else if (!nodes.empty()) {
@@ -95,7 +96,7 @@ std::variant<std::string, Failure> KnownFindings::explain(Failure failure, std::
       if (rest.outputs.empty()) return id;
       try {
         Trial trial(std::move(rest));
-        Judgement judgement = trial.screen(target, target.run(trial.model, trial.graph, quick_mode));
+        Judgement judgement = trial.screen(target, target.run(trial.model, trial.graph, quick_mode(target)));
         if (!judgement.failed()) return id;
         // The case has another fault. Any of the findings may explain that one.
         failure = {std::move(trial), std::move(judgement)};

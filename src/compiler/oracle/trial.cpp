@@ -65,7 +65,7 @@ Files Trial::files() const { return case_files(model, graph, oracle.values_of_ru
 Judgement Trial::screen(Target& target, const Outcome& optimized, bool both_modes) {
   Judgement first = judge(target, optimized, /*optimized=*/true, few_members);
   if (first.accepted() && !both_modes) return first;
-  Judgement plain = run(target, {.optimize = false, .fresh_byte = std::nullopt}, few_members);
+  Judgement plain = run(target, {.optimize = false, .fresh_byte = target.quick_byte()}, few_members);
   return plain.failed() ? plain : combine(target, std::move(plain), std::move(first), few_members);
 }
 

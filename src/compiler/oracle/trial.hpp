@@ -32,6 +32,6 @@ struct Trial {
   Judgement combine(Target& target, Judgement plain, Judgement optimized, int members);
 };
 
-inline const Mode quick_mode{.fresh_byte = std::nullopt};
+inline Mode quick_mode(const Target& target) { return {.fresh_byte = target.quick_byte()}; }
 
 }  // namespace jostle
