@@ -35,6 +35,8 @@ requirements:
     - mimalloc 3.2.*
     - sqlitecpp 3.3.*
     - tomlplusplus 3.3.*
+    - libcurl
+    - libiconv
     - libprotobuf
     - libabseil
     - gxx_linux-64 15.*

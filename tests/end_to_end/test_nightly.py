@@ -1,5 +1,6 @@
 """What a CI job uses: known findings, the reports for machines, a kept corpus, jostle.toml and `merge`."""
 
+import html
 import json
 import os
 import re
@@ -296,7 +297,7 @@ def test_the_page_marks_known_findings_and_puts_them_last(night, tmp_path):
     report(folder, "html", "--out", tmp_path / "page.html")
     cards = (tmp_path / "page.html").read_text().split('class="card"')[1:]
     assert ["Known: " in card for card in cards] == [False] * (len(summary["findings"]) - 1) + [True]
-    assert "Filed &quot;twice&quot;" in cards[-1]
+    assert 'Filed "twice"' in html.unescape(cards[-1])
 
 
 def test_accepting_a_clean_run_starts_the_list(tmp_path):

@@ -74,12 +74,14 @@ def test_a_run_opens(tmp_path):
 
 def test_a_long_call_lets_threads_run_and_ends_on_ctrl_c(tmp_path):
     target = jostle.Target(
-        str(write_adapter(tmp_path / "slow.py", "if 'Sin' in operators: time.sleep(600)")),
-        settings={"timeout_seconds": 600},
+        str(write_adapter(tmp_path / "slow.py", "if 'Sin' in operators: time.sleep(60)")),
+        settings={"timeout_seconds": 60},
     )
     quick = model_of("g (float[3] x) => (float[3] y) { y = Neg(x) }")
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(target.check, quick).result().verdict == "pass"
+    # A shell starts its background jobs with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer can only fire if the call has released the GIL.
     threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
