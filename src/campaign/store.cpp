@@ -76,6 +76,9 @@ Store::Store(fs::path folder, bool resume) : folder_(std::move(folder)) {
   } catch (const InputError&) {
     throw;
   } catch (const std::exception& error) {
+    // With no room for its 32 KB of shared memory, SQLite says only "disk I/O error".
+    if (is_disk_trouble(error) && fs::space(folder_).available < 64 << 10)
+      throw SystemError("{}: the disk is full", (folder_ / database_name).string());
     if (!resume || is_disk_trouble(error))
       throw SystemError("{}: {}", (folder_ / database_name).string(), error.what());
     throw damaged_database(folder_, error);

@@ -132,6 +132,7 @@ def test_a_job_that_is_killed_from_outside_costs_nothing(tmp_path):
 def test_a_full_disk_stops_the_run_and_it_resumes(tmp_path):
     if not faults.can_mount():
         pytest.skip("needs a user namespace, for a small file system")
+    assert faults.fill_disk(tmp_path, kilobytes=20, cases=50) == []
     assert faults.fill_disk(tmp_path, kilobytes=700, cases=400) == []
 
 

@@ -124,6 +124,7 @@ def fuzz(name, seconds):
     variables = os.environ | {
         "JOSTLE_PARSER": name,
         "OMP_NUM_THREADS": "1",
+        "LSAN_OPTIONS": f"suppressions={Path(__file__).with_name('leaks.txt').resolve()}",
         "UBSAN_OPTIONS": "print_stacktrace=1",
     }
     log = RESULTS / f"{name}.log"

@@ -57,6 +57,17 @@ std::string_view jpeg_segment(std::string_view bytes, std::size_t marker, std::s
   return {};
 }
 
+/// Adobe's CMYK files hold how much light each ink lets through, and others how much ink there is.
+Image from_inks(const Image& image, bool holds_light) {
+  const auto light = [&](std::size_t i) { return holds_light ? image.values[i] : 255 - image.values[i]; };
+  Image colours(image.height, image.width, 3);
+  std::uint8_t* next = colours.values.data();
+  for (std::size_t i = 0; i < image.values.size(); i += 4) {
+    for (int ink = 0; ink < 3; ++ink) *next++ = (light(i + ink) * light(i + 3) + 127) / 255;
+  }
+  return colours;
+}
+
 Image decode_jpeg(const fs::path& path, std::string_view bytes) {
   const std::unique_ptr<void, void (*)(void*)> owner(tj3Init(TJINIT_DECOMPRESS), tj3Destroy);
   void* decoder = owner.get();
@@ -79,12 +90,7 @@ Image decode_jpeg(const fs::path& path, std::string_view bytes) {
       space == TJCS_GRAY ? TJPF_GRAY : (space == TJCS_CMYK || space == TJCS_YCCK ? TJPF_CMYK : TJPF_RGB);
   Image image(height, width, tjPixelSize[format]);
   check(tj3Decompress8(decoder, data, bytes.size(), image.values.data(), 0, format));
-  if (format == TJPF_CMYK) {
-    // Adobe's files hold how much light each ink lets through, and others how much ink there is.
-    const at::Tensor stored = view_of(image).to(at::kFloat);
-    const at::Tensor light = jpeg_segment(bytes, 0xffee, "Adobe").empty() ? 255 - stored : stored;
-    image = image_of(light.slice(2, 0, 3) * light.slice(2, 3) / 255);
-  }
+  if (format == TJPF_CMYK) image = from_inks(image, !jpeg_segment(bytes, 0xffee, "Adobe").empty());
   return upright(std::move(image), jpeg_segment(bytes, 0xffe1, "Exif\0\0"sv));
 }
 
