@@ -78,10 +78,11 @@ def timed(*arguments: object) -> str:
 
 
 def run_growth(scratch: Path, cases: int = 1_000_000) -> None:
+    """The graphs are small, so that a million take less than half an hour."""
     folder = scratch / "run"
     samples = []
     with subprocess.Popen(
-        [JOSTLE, *FUZZ, "--cases", str(cases), "--out", str(folder)],
+        [JOSTLE, *FUZZ, "--nodes", "2", "--cases", str(cases), "--out", str(folder)],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
