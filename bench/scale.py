@@ -22,7 +22,7 @@ def rate_of(out: Path, *options: object) -> tuple[float, Any]:
     return attempts(summary) / seconds, summary
 
 
-def run_cluster(scratch: Path, cases: int = 30_000) -> None:
+def run_cluster(scratch: Path, cases: int = 20_000) -> None:
     """The runs have equal cases. Equal times would flatter the faster, since early cases cost more."""
     available = sorted(os.sched_getaffinity(0))
     rates = []
