@@ -8,6 +8,7 @@ import os
 import struct
 import sys
 import time
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
 CASES_PER_SECOND = 250
@@ -32,7 +33,8 @@ def reports(first: int, end: int) -> list[bytes]:
     return [frame(plain | news | {"index": first}, *CORPUS_CASE), *rest]
 
 
-if __name__ == "__main__":
+def serve(spend: Callable[[int], float]) -> None:
+    """`spend` is given a number of cases, and returns the seconds that they took."""
     state = {"notes": [], "cpu_seconds": 0, "busy": False, "lost": False}
     read_frame(sys.stdin.buffer)
     os.write(0, frame(state))
@@ -40,5 +42,14 @@ if __name__ == "__main__":
         assignment = read_frame(sys.stdin.buffer)[1]
         count, length = struct.unpack_from("<2Q", assignment)
         (shard,) = json.loads(assignment[8 + 8 * count :][:length])["shards"]
-        time.sleep((shard["end"] - shard["next"]) / CASES_PER_SECOND)
-        os.write(0, frame(state, *reports(shard["next"], shard["end"])))
+        seconds = spend(shard["end"] - shard["next"])
+        os.write(0, frame(state | {"shard_seconds": seconds}, *reports(shard["next"], shard["end"])))
+
+
+def wait_for(cases: int) -> float:
+    time.sleep(cases / CASES_PER_SECOND)
+    return cases / CASES_PER_SECOND
+
+
+if __name__ == "__main__":
+    serve(wait_for)

@@ -93,9 +93,7 @@ std::int64_t ClusterCrew::shard_size(Member member, std::int64_t usual) const {
 }
 
 void ClusterCrew::assign(Member member, Message request) {
-  Station& station = stations_.at(member);
-  station.clock = {};
-  station.cases_done = 0;
+  stations_.at(member).cases_done = 0;
   ++shards_;
   start_round(member, Json::array(), {to_frame(request)});
 }
@@ -203,7 +201,8 @@ void ClusterCrew::hear_station(Employer& employer, const Json& envelope, const M
   } else {
     // A few quick cases say little about the next thousand, and a few deferred ones nothing.
     const auto done = static_cast<double>(station.cases_done);
-    const double rounds = station.clock.seconds() / round_seconds();
+    // By the station's clock. By ours, a queue at the coordinator would shrink the shards, and so lengthen.
+    const double rounds = header.at("shard_seconds").get<double>() / round_seconds();
     const std::int64_t size = std::llround(std::min(done / rounds, 4 * done));
     station.fitting_size = rounds < 1 ? std::max(size, station.fitting_size) : size;
   }

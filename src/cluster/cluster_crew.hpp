@@ -38,7 +38,6 @@ class ClusterCrew final : public Crew {
     std::size_t covered_sent = 0;
     double cpu_seconds = 0;
     /// Of its current or last shards.
-    Stopwatch clock;
     std::int64_t cases_done = 0;
     /// What would have filled a round, going by those.
     std::int64_t fitting_size = 0;

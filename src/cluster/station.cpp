@@ -106,6 +106,7 @@ class Station final : public Employer {
       patterns_.clear();
       for (const Shard& shard : shards.header.at("shards").get<Shards>()) cases_left_ += shard.size();
       crew.assign(0, std::move(shards));
+      since_assigned_ = {};
     }
     std::ranges::copy(request.header.at("patterns"), std::back_inserter(patterns_));
     has_news_ = false;
@@ -116,7 +117,7 @@ class Station final : public Employer {
       if (cases_left_ > few_cases) usleep(10'000);
       crew.wait(*this, seconds);
     }
-    Message reply{{{"busy", cases_left_ > 0}, {"lost", is_lost_}}};
+    Message reply{{{"busy", cases_left_ > 0}, {"lost", is_lost_}, {"shard_seconds", since_assigned_.seconds()}}};
     for (const CaseReport& report : std::exchange(reports_, {}))
       reply.blobs.push_back(to_frame(to_message(report)));
     stretch_ = 0;
@@ -148,6 +149,7 @@ class Station final : public Employer {
   /// Those that the job has not heard of.
   Json patterns_ = Json::array();
   std::int64_t cases_left_ = 0;
+  Stopwatch since_assigned_;
   bool is_lost_ = false;
 
   std::vector<CaseReport> reports_;

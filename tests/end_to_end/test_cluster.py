@@ -8,6 +8,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import sys
 
 import faults
 import library_support
@@ -49,6 +50,21 @@ def test_a_lost_worker_changes_nothing_and_a_new_one_joins(tmp_path, cluster):
     assert faults.outcome(spread) == faults.outcome(alone)
     assert spread["skipped"] == alone["skipped"]
     assert len(spread["findings"]) > 1
+
+
+def test_shards_fill_a_round_by_the_stations_own_clock(tmp_path, cluster):
+    """The station answers at once, and says that 50 cases fill the two seconds."""
+    program = tmp_path / "station"
+    program.write_text(
+        f"#!{sys.executable}\n"
+        f"import sys; sys.path.insert(0, {str(ROOT / 'bench')!r})\n"
+        "import idle_station; idle_station.serve(lambda cases: cases / 25)\n"
+    )
+    program.chmod(0o755)
+    cluster.add_worker(wrapper=["env", f"JOSTLE_PROGRAM={program}"])
+    summary = run_json(*FUZZ, "--cases", 2000, "--cluster", cluster.address, "--out", tmp_path / "run")
+    # The first and the last few are smaller.
+    assert 2000 / 50 <= summary["cluster"]["shards"] <= 2000 / 50 + 3
 
 
 def test_stations_end_with_a_killed_coordinator(tmp_path, cluster):
