@@ -1,6 +1,7 @@
 """Stands in for `jostle station SEAT THREADS` where only the coordinator's cost is measured.
 
 It takes as long over a shard as a job that runs 250 cases a second, and sends one new corpus case with each.
+It notes when each shard begins and ends, in the file that its argument names.
 """
 
 import json
@@ -47,8 +48,11 @@ def serve(spend: Callable[[int], float]) -> None:
 
 
 def wait_for(cases: int) -> float:
-    time.sleep(cases / CASES_PER_SECOND)
-    return cases / CASES_PER_SECOND
+    seconds = cases / CASES_PER_SECOND
+    with open(sys.argv[1], "a") as log:
+        print(time.monotonic(), time.monotonic() + seconds, file=log)
+    time.sleep(seconds)
+    return seconds
 
 
 if __name__ == "__main__":

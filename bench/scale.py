@@ -7,19 +7,18 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 from faults import FUZZ, JOSTLE, outcome
 from harness import NO_FEEDBACK, ROOT, attempts, jostle, jostle_json, row
-from idle_station import CASES_PER_SECOND
 from processes import Cluster, cpu_seconds, descendants, resident_mb
 
 
-def rate_of(out: Path, *options: object) -> tuple[float, Any]:
-    """Attempts a second, and the summary."""
+def rate_of(out: Path, *options: object) -> float:
+    """Attempts a second."""
     summary = jostle_json(*FUZZ, *options, "--out", out)
-    seconds = json.loads(jostle("report", out, "--format", "json"))["runs"][0]["seconds"]
-    return attempts(summary) / seconds, summary
+    seconds: float = json.loads(jostle("report", out, "--format", "json"))["runs"][0]["seconds"]
+    return attempts(summary) / seconds
 
 
 def run_cluster(scratch: Path, cases: int = 20_000) -> None:
@@ -29,7 +28,7 @@ def run_cluster(scratch: Path, cases: int = 20_000) -> None:
     for workers, cores in ((2, 2), (1, 1), (1, 2)):
         os.sched_setaffinity(0, available[:cores])
         options = ["--cluster", "local", "--jobs", workers, "--cases", cases]
-        rates.append(rate_of(scratch / f"{workers} on {cores}", *options)[0])
+        rates.append(rate_of(scratch / f"{workers} on {cores}", *options))
         row(
             f"Workers {workers}, cores {cores}: cases a second; the first's over that",
             f"{rates[-1]:.0f}; {rates[0] / rates[-1]:.2f}",
@@ -49,26 +48,30 @@ def run_same_findings(scratch: Path, cases: int = 30_000) -> None:
     row("Ids and counts that differ from those with no cluster", sorted(differences))
 
 
-def run_coordinator(scratch: Path, workers: int = 10, threads: int = 100) -> None:
+def run_coordinator(scratch: Path, workers: int = 10, threads: int = 100, seconds: int = 300) -> None:
     """A thousand jobs that only wait, so that two cores can hold them."""
-    program = scratch / "station"
-    program.write_text(f'#!/bin/sh\nexec "{sys.executable}" -IS "{ROOT}/bench/idle_station.py"\n')
+    program, log = scratch / "station", scratch / "shards.txt"
+    program.write_text(f'#!/bin/sh\nexec "{sys.executable}" -IS "{ROOT}/bench/idle_station.py" "{log}"\n')
     program.chmod(0o755)
     with Cluster(scratch / "dask") as cluster:
         for _ in range(workers):
             cluster.add_worker("--nthreads", str(threads), wrapper=["env", f"JOSTLE_PROGRAM={program}"])
         before = cpu_seconds(cluster.scheduler.pid)
-        rate, summary = rate_of(scratch / "run", "--cluster", cluster.address, "--time", "150s")
+        options = ["--cluster", cluster.address, "--time", f"{seconds}s", "--out", scratch / "run"]
+        figures = jostle_json(*FUZZ, *options)["cluster"]
         scheduler = cpu_seconds(cluster.scheduler.pid) - before
         row("The scheduler's memory, in MB", round(resident_mb(cluster.scheduler.pid)))
-    figures = summary["cluster"]
     row("Jobs, shards", f"{figures['jobs']}, {figures['shards']}")
-    row("Share of their time that the jobs had work", f"{rate / (figures['jobs'] * CASES_PER_SECOND):.0%}")
-    for name, seconds in (
+    shards = np.loadtxt(log)
+    for minute in range(seconds // 60):
+        start = shards.min() + 60 * minute
+        share = np.diff(shards.clip(start, start + 60)).sum() / (60 * figures["jobs"])
+        row(f"Minute {minute + 1}: share of their time that the jobs had work", f"{share:.1%}")
+    for name, spent in (
         ("main process and relay", figures["coordinator_cpu_seconds"]),
         ("scheduler", scheduler),
     ):
-        row(f"CPU time for each shard: {name}", f"{1000 * seconds / figures['shards']:.1f} ms")
+        row(f"CPU time for each shard: {name}", f"{1000 * spent / figures['shards']:.1f} ms")
 
 
 def timed(*arguments: object) -> str:

@@ -13,7 +13,7 @@ constexpr Limits no_limits{.seconds = INFINITY, .memory_mb = INFINITY};
 /// A round is long enough that the way there and back hardly counts. In a large cluster it grows, so that the
 /// coordinator hears of no more rounds than it can bear.
 constexpr double shortest_round_seconds = 2;
-constexpr double most_rounds_per_second = 100;
+constexpr double most_rounds_per_second = 25;
 /// The clock does not wait longer for the other workers once one is ready.
 constexpr double most_straggling_seconds = 60;
 

@@ -117,7 +117,8 @@ class Station final : public Employer {
       if (cases_left_ > few_cases) usleep(10'000);
       crew.wait(*this, seconds);
     }
-    Message reply{{{"busy", cases_left_ > 0}, {"lost", is_lost_}, {"shard_seconds", since_assigned_.seconds()}}};
+    Message reply{
+        {{"busy", cases_left_ > 0}, {"lost", is_lost_}, {"shard_seconds", since_assigned_.seconds()}}};
     for (const CaseReport& report : std::exchange(reports_, {}))
       reply.blobs.push_back(to_frame(to_message(report)));
     stretch_ = 0;
