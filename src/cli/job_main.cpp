@@ -8,6 +8,21 @@
 #include "library/service.hpp"
 #include "model/service.hpp"
 
+/// Null where the job is built without mimalloc.
+extern "C" [[gnu::weak]] void mi_collect(bool force);
+
+namespace {
+
+constexpr double seconds_between_releases = 30;
+
+/// The allocators would otherwise keep as much as the largest case so far needed.
+void release_free_memory() {
+  if (mi_collect != nullptr) mi_collect(/*force=*/true);
+  malloc_trim(0);
+}
+
+}  // namespace
+
 int main() try {
   jostle::Channel main = jostle::Channel::to_parent();
   // Cases allocate and free alike, so memory that is handed back would only be faulted in again.
@@ -16,7 +31,12 @@ int main() try {
   // Autograd's bookkeeping slows every call. What needs gradients switches it back on.
   const at::AutoDispatchBelowADInplaceOrView without_autograd;
   jostle::Service service;
+  jostle::Stopwatch since_release;
   jostle::serve_requests(main, [&](const jostle::Message& request) {
+    if (since_release.seconds() > seconds_between_releases) {
+      release_free_memory();
+      since_release = {};
+    }
     // The first request holds the options.
     if (!service) {
       const jostle::Json& options = request.header.at("options");
