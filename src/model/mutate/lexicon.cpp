@@ -47,14 +47,33 @@ Substitutes read_wordnet(const fs::path& folder) {
   return substitutes;
 }
 
+bool heads_synonyms(const std::string& heading) { return heading.starts_with("synonym"); }
+
+/// The column that is headed so, or else the first that holds no synonyms.
+std::size_t word_column(const Row& header) {
+  const Row headings{"word", "term", "lemma", "headword"};
+  auto found = std::ranges::find_first_of(header, headings);
+  if (found == header.end()) found = std::ranges::find_if_not(header, heads_synonyms);
+  return found == header.end() ? 0 : found - header.begin();
+}
+
 Substitutes read_synonym_table(const fs::path& path) {
   const std::string text = lower_case(read_text(path));
   Substitutes substitutes;
+  Row header;
   for (const Row& row : parse_table(text, separator_of(text))) {
-    const bool is_header = substitutes.empty() && row.size() > 1 && row[1].starts_with("synonym");
-    for (std::size_t column = 1; column < row.size() && !is_header; ++column) {
+    const bool is_title = std::ssize(row) - std::ranges::count(row, "") < 2;
+    if (substitutes.empty() && !is_title && std::ranges::any_of(row, heads_synonyms)) {
+      header = row;
+      continue;
+    }
+    const std::size_t key = word_column(header);
+    if (cell(row, key).empty()) continue;
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      const std::string heading = cell(header, column);
+      if (column == key || !(heading.empty() ? column > key : heads_synonyms(heading))) continue;
       for (const std::string& word : split(row[column], ",;|")) {
-        if (!one_line(word).empty()) substitutes[row.front()].push_back(one_line(word));
+        if (!one_line(word).empty()) substitutes[row[key]].push_back(one_line(word));
       }
     }
   }

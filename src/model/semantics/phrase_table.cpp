@@ -4,19 +4,25 @@
 namespace jostle::model {
 namespace {
 
-/// Those of the layer, the channel and the phrase. Without a header they are the first three.
-std::array<std::size_t, 3> columns_in(const std::vector<Row>& rows) {
+/// Removes the title and the header, and returns the columns of the layer, the channel and the phrase.
+/// Without a header they are the first three.
+std::array<std::size_t, 3> take_header(std::vector<Row>& rows) {
   const std::array<Names, 3> headings{
       {{"layer", "stage"}, {"unit", "channel", "neuron"}, {"description", "phrase", "caption", "summary"}}};
-  for (const Row& row : std::span(rows).first(std::min<std::size_t>(rows.size(), 5))) {
+  for (std::ptrdiff_t line = 0; line < std::min<std::ptrdiff_t>(std::ssize(rows), 5); ++line) {
+    const Row& row = rows[line];
     std::array<std::size_t, 3> columns{};
     std::ranges::transform(headings, columns.begin(), [&](const Names& names) {
       return std::ranges::find_if(
                  row, [&](const std::string& heading) { return contains(names, comparable(heading)); }) -
              row.begin();
     });
-    if (std::ranges::max(columns) < row.size()) return columns;
+    if (std::ranges::max(columns) == row.size()) continue;
+    rows.erase(rows.begin(), rows.begin() + line + 1);
+    return columns;
   }
+  rows.erase(rows.begin(),
+             std::ranges::find_if(rows, [](const Row& row) { return is_numeric(cell(row, 1)); }));
   return {0, 1, 2};
 }
 
@@ -31,10 +37,8 @@ std::pair<std::string, double> place_of(const std::string& layer) {
 Phrases read_phrases(const fs::path& path, const Names& stages, const Shape& sizes) {
   const std::string text = read_text(path);
   std::vector<Row> rows = parse_table(text, separator_of(text));
-  const auto [layer, channel, phrase] = columns_in(rows);
-  rows.erase(rows.begin(),
-             std::ranges::find_if(rows, [&](const Row& row) { return is_numeric(cell(row, channel)); }));
-  if (rows.empty())
+  const auto [layer, channel, phrase] = take_header(rows);
+  if (std::ranges::all_of(rows, [&](const Row& row) { return cell(row, phrase).empty(); }))
     throw InputError("{}: no row has a layer, the number of a channel and a phrase", path.string());
   Names layers;
   for (const Row& row : rows) {
