@@ -101,7 +101,7 @@ def run_growth(scratch: Path, cases: int = 1_000_000) -> None:
         rate = (part[-1][1] - part[0][1]) / (part[-1][0] - part[0][0])
         own, others = (statistics.median(each[column] for each in part) for column in (2, 3))
         row(
-            f"Tenth {tenth + 1}: cases a second; MB of the main process, the rest",
+            f"Tenth {tenth + 1}: cases a second; main process, the rest (MB)",
             f"{rate:.0f}; {own:.0f}, {others:.0f}",
         )
     row("--resume, for one more case", timed(*FUZZ, "--resume", "--cases", cases + 1, "--out", folder))
