@@ -25,7 +25,7 @@ void release_free_memory() {
 
 int main() try {
   jostle::Channel main = jostle::Channel::to_parent();
-  // Cases allocate and free alike, so memory that is handed back would only be faulted in again.
+  // Cases allocate and free alike, so memory handed back after each would only be faulted in again.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   // Autograd's bookkeeping slows every call. What needs gradients switches it back on.

@@ -201,7 +201,7 @@ void ClusterCrew::hear_station(Employer& employer, const Json& envelope, const M
   } else {
     // A few quick cases say little about the next thousand, and a few deferred ones nothing.
     const auto done = static_cast<double>(station.cases_done);
-    // By the station's clock. By ours, a queue at the coordinator would shrink the shards, and so lengthen.
+    // By the station's clock: ours counts time in the queue, which smaller shards would only lengthen.
     const double rounds = header.at("shard_seconds").get<double>() / round_seconds();
     const std::int64_t size = std::llround(std::min(done / rounds, 4 * done));
     station.fitting_size = rounds < 1 ? std::max(size, station.fitting_size) : size;

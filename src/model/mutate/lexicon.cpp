@@ -49,7 +49,7 @@ Substitutes read_wordnet(const fs::path& folder) {
 
 bool heads_synonyms(const std::string& heading) { return heading.starts_with("synonym"); }
 
-/// The column that is headed so, or else the first that holds no synonyms.
+/// The column that is headed as the word, or else the first that holds no synonyms.
 std::size_t word_column(const Row& header) {
   const Row headings{"word", "term", "lemma", "headword"};
   auto found = std::ranges::find_first_of(header, headings);
@@ -61,13 +61,14 @@ Substitutes read_synonym_table(const fs::path& path) {
   const std::string text = lower_case(read_text(path));
   Substitutes substitutes;
   Row header;
+  std::size_t key = 0;
   for (const Row& row : parse_table(text, separator_of(text))) {
     const bool is_title = std::ssize(row) - std::ranges::count(row, "") < 2;
     if (substitutes.empty() && !is_title && std::ranges::any_of(row, heads_synonyms)) {
       header = row;
+      key = word_column(header);
       continue;
     }
-    const std::size_t key = word_column(header);
     if (cell(row, key).empty()) continue;
     for (std::size_t column = 0; column < row.size(); ++column) {
       const std::string heading = cell(header, column);
