@@ -13,6 +13,8 @@ enum class ExitStatus : std::uint8_t {
   failure_seen = 1,
   bad_input = 2,
   broken = 3,
+  /// In place of `done`, when too little was judged for that to mean anything.
+  nothing_judged = 4,
   interrupted = 130
 };
 

@@ -19,11 +19,13 @@ enum class Verdict : std::uint8_t {
   unsupported,
   invalid,
   inconclusive,
+  /// Nothing failed, but the reference judged only some of the nodes.
+  partial,
 };
 
 inline std::string_view format_as(Verdict verdict) {
-  constexpr std::array names{"pass",  "wrong-result", "wrong-shape", "wrong-type", "error",
-                             "crash", "timeout",      "unsupported", "invalid",    "inconclusive"};
+  constexpr std::array names{"pass",    "wrong-result", "wrong-shape", "wrong-type",   "error",  "crash",
+                             "timeout", "unsupported",  "invalid",     "inconclusive", "partial"};
   return names[static_cast<std::size_t>(verdict)];
 }
 
@@ -35,6 +37,9 @@ struct Judgement {
   std::vector<std::string> frames;
   /// As in an `Outcome`.
   std::string stage;
+  /// For `partial`.
+  int judged_nodes = 0;
+  int nodes = 0;
 
   /// The detail, with the crashing function and the need for the optimiser.
   std::string in_words() const {
