@@ -56,7 +56,7 @@ set(source_hash ${CMAKE_BINARY_DIR}/generated/base/source_hash.hpp)
 add_custom_command(OUTPUT ${source_hash} DEPENDS ${sources} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DFILES=${sources}" -DOUTPUT=${source_hash} -P cmake/SourceHash.cmake)
 target_sources(jostle_base PRIVATE ${source_hash})
-foreach(name page table)
+foreach(name page table card exhibit)
   file(READ src/report/${name}.html ${name}_html)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/report/${name}.html)
 endforeach()

@@ -17,9 +17,9 @@ FAILURES = {"wrong-result", "wrong-shape", "wrong-type", "error", "crash", "time
 
 
 def jostle(*arguments: object) -> str:
-    """Standard output. A failure that was seen is no error here."""
+    """Standard output. A failure that was seen, or a lack of verdicts, is no error here."""
     result = subprocess.run([PROGRAMS / "jostle", *map(str, arguments)], capture_output=True, text=True)
-    if result.returncode > 1:
+    if result.returncode not in (0, 1, 4):
         raise RuntimeError(result.stderr)
     return result.stdout
 

@@ -15,6 +15,7 @@ import lsh
 import memory
 import methods
 import reach
+import reports
 import scale
 import semantics
 import sharpness
@@ -53,6 +54,7 @@ BENCHMARKS = {
     "coordinator": scale.run_coordinator,
     "growth": scale.run_growth,
     "faults": faults.run,
+    "reports": reports.run,
 }
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ on:
   workflow_dispatch:
 
 permissions:
+  actions: read
   contents: read
   security-events: write
 
@@ -37,7 +38,7 @@ jobs:
           key: jostle-corpus-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: jostle-corpus-
 
-      # This step fails the job, and only for a finding that jostle-known.toml does not list.
+      # This step fails the job for a finding that jostle-known.toml does not list, or if too little was judged.
       - name: Fuzz
         run: jostle fuzz compiler
 

@@ -20,7 +20,11 @@ void write_in_place(const fs::path& path, std::string_view contents) {
 }
 
 fs::path temporary_beside(const fs::path& path) {
-  return path.parent_path() / fmt::format(".{}.{}.tmp", path.filename().string(), getpid());
+  fs::path temporary = path.parent_path() / fmt::format(".{}.{}.tmp", path.filename().string(), getpid());
+  // A link that someone left under that name must not be written through.
+  std::error_code absent;
+  fs::remove_all(temporary, absent);
+  return temporary;
 }
 
 }  // namespace

@@ -1,8 +1,17 @@
 #include "campaign/finding.hpp"
 
+#include "base/home.hpp"
 #include "campaign/database.hpp"
 
 namespace jostle {
+namespace {
+
+InputError link_error(const fs::path& link) {
+  return InputError("{}: a finding may hold no symbolic link; remove it, or put a copy in its place",
+                    link.string());
+}
+
+}  // namespace
 
 Json read_finding(const fs::path& folder) {
   const fs::path file = folder / "finding.json";
@@ -19,6 +28,28 @@ Json read_finding(const fs::path& folder) {
     throw InputError("{}: `set` must map keys to strings", file.string());
   }
   return record;
+}
+
+std::string read_finding_file(const fs::path& folder, const std::string& name) {
+  if (std::error_code error; fs::is_symlink(folder / name, error)) throw link_error(folder / name);
+  return read_file(folder / name);
+}
+
+Files read_finding_files(const fs::path& folder) {
+  Files files;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, error)) {
+    if (entry.is_symlink(error)) throw link_error(entry);
+    if (entry.is_regular_file(error)) files[entry.path().lexically_relative(folder)] = read_file(entry);
+  }
+  return files;
+}
+
+void hide_home(Files& files) {
+  for (auto& [name, text] : files) {
+    if (name == "finding.json" || name == "report.md" || name == "repro.py")
+      text = without_home(std::move(text));
+  }
 }
 
 std::vector<fs::path> finding_folders(const fs::path& path) {

@@ -23,6 +23,14 @@ struct Finding {
 /// The finding.json in `folder`. Throws InputError if it is damaged or from a later release.
 Json read_finding(const fs::path& folder);
 
+/// One file of a finding, or all of them. A finding may come from someone else, so a symbolic link is never
+/// followed. Throws InputError.
+std::string read_finding_file(const fs::path& folder, const std::string& name);
+Files read_finding_files(const fs::path& folder);
+
+/// Puts `~` for the home folder in a finding's report, record and script.
+void hide_home(Files& files);
+
 /// The finding folders under `path`, which is a run, its `findings` folder, or one finding. Throws
 /// InputError.
 std::vector<fs::path> finding_folders(const fs::path& path);

@@ -47,15 +47,19 @@ void check_known(Store& store, const Json& options, const std::vector<KnownEntry
   std::set<std::string> ids;
   Json accepted = Json::array();
   Json patterns = Json::array();
+  for (const KnownEntry& entry : entries) {
+    if (entry.id.empty() && fuzzer == "model") patterns.push_back({{"accuracy", entry.accuracy}});
+  }
   Job job(options);
   const Json build = job.build();
   for (const KnownEntry& entry : entries) {
+    if (entry.id.empty()) continue;
     const std::string state =
         is_about(entry, fuzzer, build) ? state_of(entry, job, fuzzer, on_note) : "other";
     ids.insert(entry.id);
     accepted.push_back(entry.as_fact(state));
     // What resembles a fault that has been fixed is a new one.
-    if (state == "fails" || state == "unchecked")
+    if (fuzzer != "model" && (state == "fails" || state == "unchecked"))
       std::ranges::copy(entry.patterns(), std::back_inserter(patterns));
   }
   store.set("known", ids);

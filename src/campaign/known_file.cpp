@@ -2,7 +2,9 @@
 
 #include "campaign/history.hpp"
 #include "campaign/job.hpp"
+#include "campaign/known_copy.hpp"
 #include "campaign/toml_file.hpp"
+#include "process/interrupt.hpp"
 
 namespace jostle {
 namespace {
@@ -13,20 +15,74 @@ constexpr const char* preamble =
     "# Findings that do not fail a run: jostle fuzz ... --known THIS_FILE --fail-on-findings\n"
     "# `jostle accept` adds entries. Delete one, with its `case` folder, once it is fixed.\n";
 
-/// JSON's escapes are TOML's too, but TOML also forbids a bare DEL.
-std::string toml_string(const std::string& text) { return replaced(to_text(text), "\x7f", "\\u007f"); }
-
-/// Those of the run that a finding lies in, or else those that were copied with it.
-Json patterns_of(const fs::path& folder, const std::string& id,
-                 std::map<fs::path, std::vector<Json>>& by_run) {
-  const fs::path run = fs::canonical(folder).parent_path().parent_path();
-  if (!by_run.contains(run) && Store::holds_run(run)) by_run[run] = read_history(run).patterns;
-  Json patterns = Json::array();
-  for (const Json& each :
-       by_run.contains(run) ? by_run[run] : KnownEntry{.id = id, .folder = folder}.patterns()) {
-    if (each.at("id") == id) patterns.push_back(each.at("pattern"));
+/// What the runs know of their findings. Each is read once.
+class Runs {
+ public:
+  /// Null if the folder is no run.
+  const Json* read(const fs::path& folder) {
+    const auto [entry, is_new] = patterns_.try_emplace(fs::canonical(folder));
+    if (is_new && Store::holds_run(entry->first)) {
+      const History run = read_history(folder);
+      entry->second = Json::object();
+      for (const Json& each : run.patterns) entry->second[each.at("id")].push_back(each.at("pattern"));
+      if (fuzzer_of(run.options) == "model" && !run.support.is_null())
+        accuracies.push_back(accuracy_in(run.support));
+    }
+    return entry->second.is_null() ? nullptr : &entry->second;
   }
-  return patterns;
+
+  /// Those of the run that a finding lies in, or else those that were copied with it.
+  Json patterns_of(const fs::path& folder, const std::string& id) {
+    if (const Json* all = read(folder / ".." / "..")) return all->value(id, Json::array());
+    Json patterns = Json::array();
+    for (const Json& each : KnownEntry{.id = id, .folder = folder}.patterns())
+      patterns.push_back(each.at("pattern"));
+    return patterns;
+  }
+
+  std::vector<Accuracy> accuracies;
+
+ private:
+  /// By run, and then by id.
+  std::map<fs::path, Json> patterns_;
+};
+
+void add_table(std::string& text, std::string_view name,
+               const std::vector<std::pair<const char*, Json>>& fields) {
+  text += fmt::format("{}\n[[{}]]\n", text.empty() || text.ends_with('\n') ? "" : "\n", name);
+  for (const auto& [key, value] : fields) {
+    // JSON's escapes are TOML's too, but TOML also forbids a bare DEL.
+    if (value != "") text += fmt::format("{} = {}\n", key, replaced(to_text(value), "\x7f", "\\u007f"));
+  }
+}
+
+void add_accuracy(std::string& text, std::vector<Accuracy>& listed, const Accuracy& accuracy) {
+  listed.push_back(accuracy);
+  add_table(text, "accuracy",
+            {{"input", accuracy.input},
+             {"classes", accuracy.classes},
+             {"labelled", accuracy.labelled},
+             {"correct", accuracy.correct},
+             {"classes_given", accuracy.classes_given}});
+}
+
+Accuracy checked_accuracy(const Json& table, const fs::path& file) {
+  try {
+    Accuracy accuracy = table;
+    if (accuracy.classes > 0 && !accuracy.input.empty() && accuracy.correct >= 0 &&
+        accuracy.correct <= accuracy.labelled)
+      return accuracy;
+  } catch (const Json::exception&) {
+    // Refused below.
+  }
+  throw InputError(
+      "{}: an accuracy needs its `input` and `classes`, and how many were `correct` of the `labelled`",
+      file.string());
+}
+
+std::vector<Json> tables_of(const Json& document, const char* name) {
+  const Json listed = document.value(name, Json::array());
+  return listed.is_array() ? listed : Json::array({listed});
 }
 
 }  // namespace
@@ -57,12 +113,11 @@ std::string target_of(const Json& record) {
 std::vector<KnownEntry> read_known_file(const fs::path& file) {
   const Json document = read_toml(file);
   for (const auto& [key, value] : document.items()) {
-    if (key != "finding")
+    if (key != "finding" && key != "accuracy")
       throw InputError("{}: unknown key '{}'; write each entry under [[finding]]", file.string(), key);
   }
-  const Json listed = document.value("finding", Json::array());
   std::vector<KnownEntry> entries;
-  for (const Json& entry : listed.is_array() ? listed : Json::array({listed})) {
+  for (const Json& entry : tables_of(document, "finding")) {
     const auto text = [&](const char* key) -> std::string {
       const Json value = entry.is_object() ? entry.value(key, Json("")) : Json("");
       return value.is_string() ? value.get<std::string>() : to_text(value);
@@ -74,11 +129,14 @@ std::vector<KnownEntry> read_known_file(const fs::path& file) {
                        text("case").empty() ? "" : file.parent_path() / text("case"),
                        lower_case(one_line(text("kind")))});
   }
+  for (const Json& table : tables_of(document, "accuracy"))
+    entries.push_back({.accuracy = checked_accuracy(table, file)});
   return entries;
 }
 
 std::vector<std::string> accept_findings(const fs::path& file, const std::vector<fs::path>& folders,
-                                         const std::string& reason, const std::string& link) {
+                                         const std::vector<fs::path>& runs, const std::string& reason,
+                                         const std::string& link) {
   const fs::path home = fs::absolute(file).parent_path();
   create_output_folder(home);
   FolderLock lock;
@@ -86,11 +144,13 @@ std::vector<std::string> accept_findings(const fs::path& file, const std::vector
   std::set<std::string> ids;
   // Those of them that cover every kind.
   std::set<std::string> wholly;
+  std::vector<Accuracy> accuracies;
   std::string text = preamble;
   std::error_code error;
   const bool exists = fs::exists(file, error);
   if (exists) {
     for (const KnownEntry& entry : read_known_file(file)) {
+      if (entry.id.empty()) accuracies.push_back(entry.accuracy);
       ids.insert(entry.id);
       if (!entry.as_fact("").contains("except")) wholly.insert(entry.id);
     }
@@ -98,7 +158,9 @@ std::vector<std::string> accept_findings(const fs::path& file, const std::vector
   }
 
   const fs::path cases = file.has_extension() ? file.stem() : file.filename().concat("-cases");
-  std::map<fs::path, std::vector<Json>> by_run;
+  const std::size_t size_before = text.size();
+  Runs sources;
+  for (const fs::path& run : runs) sources.read(run);
   std::map<std::string, Files> copies;
   std::vector<std::string> added;
   for (const fs::path& folder : folders) {
@@ -109,28 +171,36 @@ std::vector<std::string> accept_findings(const fs::path& file, const std::vector
     const bool is_worse = kind == non_finite && wholly.insert(lower_case(id)).second;
     if (!ids.insert(lower_case(id)).second && !is_worse) continue;
     added.push_back(id);
-    copies[id] = read_folder(folder);
-    copies[id][patterns_name] = to_text(patterns_of(folder, id, by_run)) + "\n";
-    text += text.empty() || text.ends_with('\n') ? "\n[[finding]]\n" : "\n\n[[finding]]\n";
-    for (const auto& [key, value] :
-         std::vector<std::pair<const char*, std::string>>{{"id", id},
-                                                          {"title", one_line(record.value("title", ""))},
-                                                          {"reason", reason},
-                                                          {"link", link},
-                                                          {"fuzzer", fuzzer_of(record)},
-                                                          {"target", target_of(record)},
-                                                          {"kind", kind},
-                                                          {"case", cases / id}}) {
-      if (!value.empty()) text += fmt::format("{} = {}\n", key, toml_string(value));
-    }
+    copies[id] = known_copy_of(folder, record);
+    copies[id][patterns_name] = to_text(sources.patterns_of(folder, id)) + "\n";
+    add_table(text, "finding",
+              {{"id", id},
+               {"title", known_title_of(record)},
+               {"reason", reason},
+               {"link", link},
+               {"fuzzer", fuzzer_of(record)},
+               {"target", target_of(record)},
+               {"kind", kind},
+               {"case", cases / id}});
+    if (kind == low_accuracy)
+      add_accuracy(text, accuracies, checked_accuracy(record.value("accuracy", Json()), folder));
   }
-  if (added.empty() && exists) return added;
+  for (const Accuracy& own : sources.accuracies) {
+    const auto last =
+        std::find_if(accuracies.rbegin(), accuracies.rend(), std::bind_front(&Accuracy::is_about, &own));
+    if (last == accuracies.rend() || own.share() > last->share()) add_accuracy(text, accuracies, own);
+  }
+  if (text.size() == size_before && exists) return added;
   try {
     parse_toml(text, file);
   } catch (const InputError&) {
     throw InputError("{}: cannot be added to; write each entry under [[finding]]", file.string());
   }
-  for (const auto& [id, files] : copies) write_folder(home / cases / id, files);
+  for (const auto& [id, files] : copies) {
+    const Uninterrupted whole;
+    write_folder(home / cases / id, files);
+  }
+  const Uninterrupted whole;
   write_file(fs::weakly_canonical(file), text);
   return added;
 }

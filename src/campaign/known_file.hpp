@@ -1,7 +1,9 @@
 // The user's list of accepted findings: a TOML file with a [[finding]] table for each, and beside it a copy
 // of each finding, by which a later run tells whether it still fails and recognises it in another form.
+// An [[accuracy]] table holds the clean accuracy of an accepted run of a model.
 #pragma once
 
+#include "campaign/accuracy.hpp"
 #include "campaign/finding.hpp"
 
 namespace jostle {
@@ -9,6 +11,7 @@ namespace jostle {
 inline constexpr const char* usual_known_file = "jostle-known.toml";
 
 struct KnownEntry {
+  /// Empty for an [[accuracy]] table.
   std::string id;
   std::string reason;
   std::string link;
@@ -18,6 +21,7 @@ struct KnownEntry {
   /// The copy, or empty.
   fs::path folder;
   std::string kind;
+  Accuracy accuracy;
 
   /// What a run stores of it. A model's id names only the seed, so there an entry for a wrong class does not
   /// cover a result that is not finite: that kind is its `except`.
@@ -27,15 +31,19 @@ struct KnownEntry {
   std::vector<Json> patterns() const;
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownEntry, id, reason, link, fuzzer, target, folder, kind)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownEntry, id, reason, link, fuzzer, target, folder, kind,
+                                                accuracy)
 
 /// Throws InputError.
 std::vector<KnownEntry> read_known_file(const fs::path& file);
 
 /// Adds those of the findings in `folders` that the file lacks, after what it holds, and returns their ids.
-/// The file need not exist. Throws InputError.
+/// Also adds the accuracy of a model's run, if that is one of the whole `runs` or has one of the findings,
+/// unless the file has one as good. Only an accepted `low-accuracy` finding lowers it. The file need not
+/// exist. Throws InputError.
 std::vector<std::string> accept_findings(const fs::path& file, const std::vector<fs::path>& folders,
-                                         const std::string& reason, const std::string& link);
+                                         const std::vector<fs::path>& runs, const std::string& reason,
+                                         const std::string& link);
 
 /// The compiler or library that a finding.json is about. Empty for a model, which may go by any name.
 std::string target_of(const Json& record);

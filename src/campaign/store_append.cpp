@@ -48,7 +48,7 @@ void Store::append(const History& run, const std::map<std::string, std::string>&
   for (std::size_t i = 0; i < run.totals.findings.size(); ++i) {
     Finding finding = run.totals.findings[i];
     read_finding(run.folder_of(finding));
-    finding.files = read_folder(run.folder_of(finding));
+    finding.files = read_finding_files(run.folder_of(finding));
     record_finding({.matched = id_of(finding.id),
                     .pattern = best_patterns[finding.id],
                     .finding = finding,

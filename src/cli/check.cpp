@@ -26,7 +26,8 @@ Command add_check(CLI::App& parent) {
   add_target_options(*app);
   app->footer(
       "Failures (status 1): wrong-result, wrong-shape, wrong-type, error, crash, timeout.\n"
-      "Other verdicts: pass, unsupported, invalid, inconclusive. An unusable file gives status 2.\n\n"
+      "Status 0: pass, or partial if the reference judged only some nodes. An unusable file gives status 2.\n"
+      "Not judged: unsupported, invalid, inconclusive. A target that has only those gives status 4.\n\n"
       "Examples:\n  jostle check model.onnx --python venv/bin/python\n  jostle check model.onnx --target tvm "
       "--target openvino --shape batch=2");
   return {app, [app] { return check(*app); }};

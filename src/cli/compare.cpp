@@ -9,6 +9,7 @@
 #include "cli/runs.hpp"
 #include "cli/sitting.hpp"
 #include "cli/tables.hpp"
+#include "cli/verdicts.hpp"
 #include "process/interrupt.hpp"
 #include "report/model_page.hpp"
 #include "report/summary.hpp"
@@ -141,7 +142,7 @@ ExitStatus compare(const CLI::App& app) {
     return ExitStatus::interrupted;
   }
   if (!flag_of(app, "--no-open") && !flag_of(app, "--json")) open_in_browser(page);
-  return ExitStatus::done;
+  return status_of(histories);
 }
 
 }  // namespace

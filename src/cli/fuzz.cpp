@@ -5,6 +5,7 @@
 #include "cli/options.hpp"
 #include "cli/runs.hpp"
 #include "cli/sitting.hpp"
+#include "cli/verdicts.hpp"
 #include "cluster/cluster_crew.hpp"
 #include "process/interrupt.hpp"
 #include "report/digest.hpp"
@@ -53,7 +54,8 @@ ExitStatus fuzz(const CLI::App& app, const Json& options) {
   }
   if (resume && store.totals().attempts() == attempts_before)
     print_error("the run's budget was already spent; raise --time or --cases");
-  return fail_on_findings && Digest({&run, 1}).new_count() > 0 ? ExitStatus::failure_seen : ExitStatus::done;
+  const ExitStatus status = status_of({&run, 1});
+  return fail_on_findings && Digest({&run, 1}).new_count() > 0 ? ExitStatus::failure_seen : status;
 }
 
 ExitStatus fuzz_model(const CLI::App& app) {

@@ -21,7 +21,8 @@ ExitStatus run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   app.footer(
       "Start with `jostle fuzz compiler`, `fuzz library` or `fuzz model`. Every command takes --help.\n\n"
-      "Exit status: 0 done, 1 a failure was seen, 2 bad usage or input, 3 Jostle failed, 130 interrupted.");
+      "Exit status: 0 done, 1 a failure was seen, 2 bad usage or input, 3 Jostle failed, 4 nothing was "
+      "judged, 130 interrupted.");
   std::vector<Command> commands = add_fuzz(app);
   commands.insert(commands.end(), {add_generate(app), add_check(app), add_reduce(app), add_replay(app)});
   CLI::App& coverage =

@@ -5,10 +5,7 @@
 
 namespace jostle {
 
-void add_data_options(CLI::App& app, const std::string& criterion_help) {
-  add_text(app, "MODEL", "SOURCE",
-           "A classifier of images or texts: an ONNX file, or anything that `jostle export` takes");
-  add_source_options(app);
+void add_dataset_options(CLI::App& app) {
   for (CLI::Option* option :
        {add_text(app, "--data", "PATH",
                  "Images: a folder, with a folder for each class or a table of labels; IDX, CIFAR, .npy or "
@@ -17,9 +14,16 @@ void add_data_options(CLI::App& app, const std::string& criterion_help) {
         add_text(app, "--label-column", "NAME",
                  "The labels' column in a table, by heading or by number from 1"),
         add_text(app, "--text-column", "NAME", "The same for the texts"),
-        add_text(app, "--classes", "FILE", "The names of the model's classes in order, one on each line"),
-        add_text(app, "--profile", "PATH", "Training data, for the criteria that compare with it")})
+        add_text(app, "--classes", "FILE", "The names of the model's classes in order, one on each line")})
     option->group("Data");
+}
+
+void add_data_options(CLI::App& app, const std::string& criterion_help) {
+  add_text(app, "MODEL", "SOURCE",
+           "A classifier of images or texts: an ONNX file, or anything that `jostle export` takes");
+  add_source_options(app);
+  add_dataset_options(app);
+  add_text(app, "--profile", "PATH", "Training data, for the criteria that compare with it")->group("Data");
   add_repeatable(app, "--criterion", "NAME", criterion_help);
   add_device_option(app);
   add_preprocessing_options(app);

@@ -5,6 +5,8 @@
 
 namespace jostle {
 
+/// --data, and how to read its labels.
+void add_dataset_options(CLI::App& app);
 /// MODEL, --data and what says how to read it, --profile, --criterion and --device.
 void add_data_options(CLI::App& app, const std::string& criterion_help);
 /// --preprocess, and the flags that override its parts.

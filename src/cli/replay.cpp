@@ -19,7 +19,7 @@ class Replayer {
       : app_(app),
         given_(job_options(app)),
         for_models_(model_options(app)),
-        printer_(flag_of(app, "--json"), /*tabulates=*/true) {}
+        printer_(flag_of(app, "--json"), /*replays=*/true) {}
 
   void replay(const std::string& path) {
     try {
@@ -161,13 +161,14 @@ Command add_replay(CLI::App& parent) {
            "For findings of `fuzz model`: test this model in place of the one that they name");
   add_repeatable(*app, "--against", "MODEL", "The same for the models that it was held against");
   add_source_options(*app);
+  add_dataset_options(*app);
   add_preprocessing_options(*app);
   add_target_options(*app);
   add_sandbox_option(*app);
   app->footer(
       "Each finding runs on its own target, unless --target, --python or --binary names another. "
       "Several\n--target give a table. Status 1 means that a finding "
-      "still fails.\n\n"
+      "still fails, and 4 that none could be judged.\n\n"
       "Examples:\n  jostle replay jostle-runs/*-compiler --target onnxruntime --target onnxruntime==1.32.0\n "
       " jostle replay jostle-runs/*-compiler --binary build/libonnxruntime.so\n  jostle replay "
       "jostle-runs/*-model --model retrained.onnx");

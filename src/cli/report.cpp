@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/options.hpp"
 #include "cli/runs.hpp"
+#include "process/interrupt.hpp"
 #include "report/ci_formats.hpp"
 #include "report/regression_tests.hpp"
 #include "report/summary.hpp"
@@ -43,6 +44,7 @@ std::string text_in(const std::string& format, const std::vector<History>& runs)
 }
 
 ExitStatus report(const CLI::App& app) {
+  stop_at_once();
   const std::string format = format_of(app);
   const auto out = text_of(app, "--out");
   if (out == "") throw InputError("--out is empty");
@@ -52,7 +54,8 @@ ExitStatus report(const CLI::App& app) {
   std::vector<History> runs = format == "html" ? read_histories(folders) : std::vector<History>();
   if (runs.empty()) std::ranges::transform(folders, std::back_inserter(runs), read_history);
   if (const auto file = text_of(app, "--known")) {
-    const std::vector<KnownEntry> entries = read_known_file(*file);
+    std::vector<KnownEntry> entries = read_known_file(*file);
+    std::erase_if(entries, [](const KnownEntry& entry) { return entry.id.empty(); });
     for (History& run : runs) replace_known(run, entries);
   }
   if (const auto folder = text_of(app, "--save-mutants")) save_mutants_of(folders, *folder);
@@ -68,7 +71,9 @@ ExitStatus report(const CLI::App& app) {
     if (std::error_code error; fs::exists(*out, error) && !fs::is_regular_file(*out, error))
       throw InputError("--out {}: not a file; leave it out to print the report", *out);
     create_output_folder(fs::absolute(*out).parent_path());
-    write_file(*out, text_in(format, runs));
+    const std::string text = text_in(format, runs);
+    const Uninterrupted whole;
+    write_file(*out, text);
   } else {
     fmt::print("{}", text_in(format, runs));
   }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <span>
+
+#include "campaign/history.hpp"
 #include "campaign/job.hpp"
 #include "cli/tables.hpp"
 
@@ -8,27 +11,41 @@ namespace jostle {
 /// Judges cases one after another and prints a line for each, as `check` and `replay` do.
 class VerdictPrinter {
  public:
-  /// If it `tabulates`, a case that ran on several targets is kept for `finish` in place of its lines.
-  explicit VerdictPrinter(bool json, bool tabulates = false) : json_(json), tabulates_(tabulates && !json) {}
+  /// One that `replays` ends with totals, and shows the cases that ran on several targets as a table.
+  explicit VerdictPrinter(bool json, bool replays = false) : json_(json), replays_(replays) {}
 
   /// Judges the case at `path`, and prints it as `name`. A file that cannot be used gets an `invalid` line.
   /// If it `locates`, the line of a failure names the first node that goes wrong.
   void check(Job& job, const std::string& name, const fs::path& path, bool locates = false);
   /// Prints the `invalid` line of a file that cannot be used.
   void refuse(const std::string& name, const std::string& target, const std::string& cause);
-  /// Prints the table, if there is one.
+  /// Prints any table and totals. Success needs a conclusive verdict on each target.
   ExitStatus finish();
 
  private:
-  void print(const std::string& name, const std::string& target, const std::string& verdict,
-             const std::string& detail, bool names_target = false) const;
+  struct Tally {
+    int failing = 0;
+    int passing = 0;
+    int unjudged = 0;
+  };
+
+  /// `line` has the fields of a job's verdict.
+  void print(const std::string& name, const std::string& target, const Json& line,
+             bool names_target = false) const;
   void add_row(const Json& builds, const std::string& name, const Json& verdicts);
+  void print_totals() const;
 
   bool json_;
-  bool tabulates_;
+  bool replays_;
   Table table_;
   std::vector<int> failures_;
+  /// By target.
+  std::map<std::string, Tally> tallies_;
+  int unusable_ = 0;
   ExitStatus status_ = ExitStatus::done;
 };
+
+/// `done`, unless a run judged too little. It then says why.
+ExitStatus status_of(std::span<const History> runs);
 
 }  // namespace jostle

@@ -46,12 +46,22 @@ CompilerFuzzer::CompilerFuzzer(const Settings& settings, const Support& support,
   }
 }
 
-void CompilerFuzzer::add_to(Findings& findings, const std::string& id, const Json& pattern) const {
+std::vector<KnownFindings*> CompilerFuzzer::concerned_by(const Json& pattern) {
   const std::string culprit = pattern.value("target", targets_.front()->build().name);
+  std::vector<KnownFindings*> concerned;
   for (const auto& target : targets_) {
     if (culprit == target->build().name || culprit == reference_name)
-      findings[target->build().name].add(id, pattern);
+      concerned.push_back(&known_[target->build().name]);
   }
+  return concerned;
+}
+
+void CompilerFuzzer::accept(const std::string& id, const Json& pattern) {
+  for (KnownFindings* known : concerned_by(pattern)) known->accept(id, pattern);
+}
+
+void CompilerFuzzer::learn(const std::string& id, const Json& pattern) {
+  for (KnownFindings* known : concerned_by(pattern)) known->add(id, pattern);
 }
 
 bool CompilerFuzzer::suits(Trial& trial) {
@@ -174,19 +184,18 @@ CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int
   const Pattern pattern = pattern_of(reduced, target);
   const Agreement agreement = targets_.size() > 1 ? poll_targets(reduced.trial, targets_) : Agreement();
   const std::string culprit = agreement.culprit(target);
-  const std::string id = finding_id(pattern, culprit);
   supervisor.catch_up();
-  const std::optional<std::string> earlier = known.find(id, pattern, reduced.trial);
-  const std::string own = accepted_[target.build().name].find(id, pattern, reduced.trial).value_or(id);
-  CaseReport report{.matched = earlier.value_or(own), .pattern = pattern};
+  const auto [id, is_earlier] = known.identify(pattern, culprit, reduced.trial);
+  CaseReport report{.matched = id, .pattern = pattern};
   if (const std::set<std::string> looks = known.take_looks(); !looks.empty())
     report.pattern["looked"] = looks;
-  report.pattern["target"] = earlier && *earlier != id ? target.build().name : culprit;
-  if (!earlier) {
+  if (known.is_accepted(id)) report.pattern["accepted"] = true;
+  report.pattern["target"] = is_earlier && id != finding_id(pattern, culprit) ? target.build().name : culprit;
+  if (!is_earlier) {
     Json origin = origin_;
-    origin.update({{"case_index", index}, {"id", own}});
+    origin.update({{"case_index", index}, {"id", id}});
     report.finding = write_up(reduced, pattern, target, targets_, agreement, origin);
-    report.finding->id = own;
+    report.finding->id = id;
   }
   learn(report.matched, report.pattern);
   return report;

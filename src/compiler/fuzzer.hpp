@@ -19,11 +19,11 @@ class CompilerFuzzer final : public Fuzzer {
   /// Whether cases depend on nothing but their index. The findings are then the same for any number of jobs.
   bool keeps_order() const { return keeps_order_; }
   /// A fault that is found again gets the id under which the user accepted it.
-  void accept(const std::string& id, const Json& pattern) { add_to(accepted_, id, pattern); }
+  void accept(const std::string& id, const Json& pattern);
   /// These are run as the first cases.
   void start_with(std::vector<fs::path> kept) { kept_ = std::move(kept); }
 
-  void learn(const std::string& id, const Json& pattern) override { add_to(known_, id, pattern); }
+  void learn(const std::string& id, const Json& pattern) override;
   void adopt(const Files& files, const Json& note) override {
     strategy_->adopt(files, note.at("in_optimizer"));
   }
@@ -31,10 +31,8 @@ class CompilerFuzzer final : public Fuzzer {
   Files case_at(std::int64_t index) override { return generate(index).files(); }
 
  private:
-  /// By the target's name.
-  using Findings = std::map<std::string, KnownFindings>;
-
-  void add_to(Findings& findings, const std::string& id, const Json& pattern) const;
+  /// The findings of each target that a `CaseReport::pattern` is about.
+  std::vector<KnownFindings*> concerned_by(const Json& pattern);
   /// Nothing if it is damaged, or no longer suits the targets.
   std::optional<Trial> kept_case(std::int64_t index);
   Trial generate(std::int64_t index);
@@ -51,8 +49,8 @@ class CompilerFuzzer final : public Fuzzer {
   Json origin_;
   bool keeps_order_;
   std::vector<fs::path> kept_;
-  Findings known_;
-  Findings accepted_;
+  /// By the target's name.
+  std::map<std::string, KnownFindings> known_;
 };
 
 }  // namespace jostle

@@ -12,9 +12,12 @@ namespace jostle {
 namespace {
 
 Json describe(const Judgement& judgement) {
-  return {{"verdict", format_as(judgement.verdict)},
-          {"detail", one_line(judgement.detail, 1200)},
-          {"failed", judgement.failed()}};
+  Json line{{"verdict", format_as(judgement.verdict)},
+            {"detail", one_line(judgement.detail, 1200)},
+            {"failed", judgement.failed()}};
+  if (judgement.verdict == Verdict::partial)
+    line.update({{"judged_nodes", judgement.judged_nodes}, {"nodes", judgement.nodes}});
+  return line;
 }
 
 /// For each of the `others` that is one of the `known` faults, the id of that. Both list {"id", "pattern"}.
@@ -23,7 +26,9 @@ Json match_faults(const Json& known, const Json& others) {
   for (const Json& other : others) {
     const auto match = std::find_if(known.begin(), known.end(), [&](const Json& each) {
       const Json& pattern = each.at("pattern");
-      return pattern.value("target", "") == other.at("pattern").value("target", "") &&
+      // The job would have given it that id, had it been the accepted fault.
+      return !pattern.contains("accepted") &&
+             pattern.value("target", "") == other.at("pattern").value("target", "") &&
              same_fault(pattern, other.at("pattern"));
     });
     if (match != known.end()) ids.emplace(other.at("id").get<std::string>(), match->at("id"));

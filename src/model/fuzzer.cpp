@@ -4,6 +4,7 @@
 
 #include "campaign/defaults.hpp"
 #include "model/criteria/criterion.hpp"
+#include "model/findings/low_accuracy.hpp"
 #include "model/findings/write_up.hpp"
 
 namespace jostle::model {
@@ -70,6 +71,8 @@ ModelFuzzer::ModelFuzzer(Workshop& shop, const Json& settled)
   } else if (shop.options.contains("criterion")) {
     shop.say(fmt::format("--criterion has no effect on {}, which has a coverage of its own.", kind_.name));
   }
+  if (const std::optional<Finding> finding = low_accuracy_of(subject_, shop.options, origin_))
+    reports_.push_back({.matched = finding->id, .finding = finding});
 }
 
 Json ModelFuzzer::facts() const {

@@ -1,17 +1,28 @@
 #include "process/interrupt.hpp"
 
 #include <csignal>
+#include <cstdlib>
+
+#include "base/errors.hpp"
 
 namespace jostle {
 namespace {
 
 volatile std::sig_atomic_t signalled = 0;
+volatile std::sig_atomic_t stops_at_once = 0;
 bool (*ask_host)() = nullptr;
+
+void stop_if_due() {
+  if (signalled != 0 && stops_at_once != 0) std::_Exit(static_cast<int>(ExitStatus::interrupted));
+}
 
 }  // namespace
 
 void catch_interrupts() {
-  const auto note = [](int) { signalled = 1; };
+  const auto note = [](int) {
+    signalled = 1;
+    stop_if_due();
+  };
   std::signal(SIGINT, note);
   std::signal(SIGTERM, note);
   // Under nohup, a hang-up stays ignored.
@@ -21,5 +32,16 @@ void catch_interrupts() {
 bool interrupted() { return signalled != 0 || (ask_host != nullptr && ask_host()); }
 
 void delegate_interrupts(bool (*ask)()) { ask_host = ask; }
+
+void stop_at_once() {
+  stops_at_once = 1;
+  stop_if_due();
+}
+
+Uninterrupted::Uninterrupted() : stopped_at_once_(stops_at_once != 0) { stops_at_once = 0; }
+
+Uninterrupted::~Uninterrupted() {
+  if (stopped_at_once_) stop_at_once();
+}
 
 }  // namespace jostle

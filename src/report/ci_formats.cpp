@@ -1,9 +1,12 @@
 #include "report/ci_formats.hpp"
 
 #include <fmt/ranges.h>
+#include "base/home.hpp"
 #include "base/layout.hpp"
 #include "base/markdown.hpp"
+#include "base/random.hpp"
 #include "campaign/job.hpp"
+#include "report/shortfall.hpp"
 #include "report/svg.hpp"
 
 namespace jostle {
@@ -22,39 +25,35 @@ std::string percent_encoded(std::string_view text, std::string_view kept) {
   return encoded;
 }
 
-std::string uri_of(const fs::path& file) {
-  const fs::path absolute = fs::absolute(file).lexically_normal();
-  const fs::path relative = absolute.lexically_relative(fs::current_path());
-  const bool is_outside = relative.empty() || *relative.begin() == "..";
-  return (is_outside ? "file://" : "") +
-         percent_encoded((is_outside ? absolute : relative).string(), "/-._~");
-}
-
 /// SARIF reads braces as placeholders, and `[text](target)` as a link.
 Json sarif_message(const std::string& text) {
-  return {{"text", replaced(replaced(replaced(printable(text), "{", "{{"), "}", "}}"), "](", "] (")}};
+  return {{"text",
+           replaced(replaced(replaced(printable(without_home(text)), "{", "{{"), "}", "}}"), "](", "] (")}};
 }
 
+/// GitHub knows an alert by its rule, its path and one fingerprint, so none of them may depend on the run.
 Json sarif_result(const Digest::Item& item) {
   const Finding& finding = item.finding;
-  const Json place{{"artifactLocation", {{"uri", uri_of(item.folder() / "repro.py")}}},
-                   {"region", {{"startLine", 1}}}};
-  Json result{{"ruleId", finding.kind},
-              {"level", item.known ? "note" : "error"},
-              {"message", sarif_message(fmt::format("{}: {} ({})\n{}", target_label(*item.run), finding.title,
-                                                    finding.id, item.detail()))},
-              {"locations", Json::array({{{"physicalLocation", place}}})},
-              {"partialFingerprints", {{"jostleFindingId/v1", finding.id}}},
-              {"baselineState", item.known ? "unchanged" : "new"},
-              {"occurrenceCount", finding.count},
-              {"suppressions", Json::array()},
-              {"properties", {{"id", finding.id}, {"fuzzer", fuzzer_of(item.run->options)}}}};
-  if (item.known)
-    result["suppressions"].push_back({{"kind", "external"}, {"justification", item.known->justification()}});
-  return result;
+  const fs::path file = fs::path(findings_folder) / finding.id / "report.md";
+  const Json place{
+      {"artifactLocation", {{"uri", percent_encoded(file.string(), "/-._~")}, {"uriBaseId", "RUN"}}},
+      {"region", {{"startLine", 1}}}};
+  return {
+      {"ruleId", finding.id},
+      {"level", "error"},
+      {"message", sarif_message(fmt::format("{}: {}\n{}\nSee {}", target_label(*item.run), finding.title,
+                                            item.detail(), item.folder().string()))},
+      {"locations", Json::array({{{"physicalLocation", place}}})},
+      {"partialFingerprints",
+       {{"primaryLocationLineHash", fmt::format("{:016x}:1", stable_hash(finding.id))},
+        {"jostleFindingId/v1", finding.id}}},
+      {"baselineState", "new"},
+      {"occurrenceCount", finding.count},
+      {"suppressions", Json::array()},
+      {"properties", {{"id", finding.id}, {"kind", finding.kind}, {"fuzzer", fuzzer_of(item.run->options)}}}};
 }
 
-std::string cell(const std::string& text) { return escape_markdown(one_line(text, 300)); }
+std::string cell(const std::string& text) { return escape_markdown(one_line(without_home(text), 300)); }
 
 std::string link_cell(const std::string& link) {
   const bool is_web = link.starts_with("https://") || link.starts_with("http://");
@@ -76,19 +75,28 @@ std::string markdown_table(std::string_view heading, const std::vector<std::stri
 std::string to_sarif(const Digest& digest) {
   Json results = Json::array();
   Json rules = Json::array();
-  for (std::set<std::string> kinds; const Digest::Item& item : digest.items) {
-    results.push_back(sarif_result(item));
-    if (const std::string& kind = item.finding.kind; kinds.insert(kind).second)
-      rules.push_back({{"id", kind}, {"shortDescription", sarif_message("A finding of the kind " + kind)}});
-  }
   Json notes = Json::array();
-  for (const Acceptance& entry : digest.fixed)
-    notes.push_back(
-        {{"level", "note"}, {"message", sarif_message(entry.id + " is known, but no longer fails")}});
-  const Json run{
-      {"tool", {{"driver", {{"name", "Jostle"}, {"version", jostle_version}, {"rules", rules}}}}},
-      {"invocations", Json::array({{{"executionSuccessful", true}, {"toolExecutionNotifications", notes}}})},
-      {"results", results}};
+  const auto notify = [&](const char* level, const std::string& text) {
+    notes.push_back({{"level", level}, {"message", sarif_message(text)}});
+  };
+  for (const std::string& shortfall : digest.shortfalls)
+    notify("error", "Too little was judged on " + shortfall);
+  for (const Digest::Item& item : digest.items) {
+    // GitHub opens an alert for every result, even a suppressed one.
+    if (item.known) {
+      notify("note", fmt::format("{} is known: {}", item.finding.id, item.known->justification()));
+      continue;
+    }
+    results.push_back(sarif_result(item));
+    rules.push_back(
+        {{"id", item.finding.id}, {"shortDescription", sarif_message(one_line(item.finding.title))}});
+  }
+  for (const Acceptance& entry : digest.fixed) notify("note", entry.id + " is known, but no longer fails");
+  const Json invocation{{"executionSuccessful", digest.shortfalls.empty()},
+                        {"toolExecutionNotifications", notes}};
+  const Json run{{"tool", {{"driver", {{"name", "Jostle"}, {"version", jostle_version}, {"rules", rules}}}}},
+                 {"invocations", Json::array({invocation})},
+                 {"results", results}};
   return to_text(
              {{"$schema",
                "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"},
@@ -104,14 +112,17 @@ std::string to_junit(const Digest& digest) {
                        const std::string& body) {
     tests.push_back(
         fmt::format(R"(    <testcase classname="jostle.{}" name="{}" time="{:.3f}">{}</testcase>)",
-                    escape_markup(group), escape_markup(name), seconds, body));
+                    escape_markup(group), escape_markup(name), seconds, without_home(body)));
   };
   double seconds = 0;
   // A suite without tests counts as a failure on some services.
   for (const History& run : digest.runs) {
+    const std::string shortfall = shortfall_of(run);
+    const std::string error = fmt::format(
+        R"(<error type="nothing-judged" message="Too little was judged: {}"/>)", escape_markup(shortfall));
     add(fuzzer_of(run.options), "fuzz " + target_label(run), run.totals.seconds,
-        fmt::format("<system-out>Judged {} in {}</system-out>", counted(run.totals.cases, "case"),
-                    escape_markup(run.folder.string())));
+        fmt::format("{}<system-out>Judged {} in {}</system-out>", shortfall.empty() ? "" : error,
+                    counted(run.totals.cases, "case"), escape_markup(run.folder.string())));
     seconds += run.totals.seconds;
   }
   for (const Digest::Item& item : digest.items) {
@@ -120,25 +131,28 @@ std::string to_junit(const Digest& digest) {
             ? fmt::format(R"(<skipped message="Known: {}"/>)", escape_markup(item.known->justification()))
             : fmt::format(R"(<failure type="{}" message="{}">{}</failure>)", escape_markup(item.finding.kind),
                           escape_markup(one_line(item.finding.title)),
-                          escape_markup(item.detail() + "\n" + (item.folder() / "repro.py").string())));
+                          escape_markup(item.detail() + "\n" + item.folder().string())));
   }
   for (const Acceptance& entry : digest.fixed)
     add("fixed", entry.id, 0, "<system-out>Known, but no longer fails</system-out>");
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
-<testsuites name="jostle" tests="{0}" failures="{1}" errors="0" time="{3:.3f}">
-  <testsuite name="jostle" tests="{0}" failures="{1}" errors="0" skipped="{2}" time="{3:.3f}">
+<testsuites name="jostle" tests="{0}" failures="{1}" errors="{5}" time="{3:.3f}">
+  <testsuite name="jostle" tests="{0}" failures="{1}" errors="{5}" skipped="{2}" time="{3:.3f}">
 {4}
   </testsuite>
 </testsuites>
 )",
                      tests.size(), digest.new_count(), std::ssize(digest.items) - digest.new_count(), seconds,
-                     fmt::join(tests, "\n"));
+                     fmt::join(tests, "\n"), digest.shortfalls.size());
 }
 
 std::string to_markdown(const Digest& digest) {
   std::string text =
-      fmt::format("## Jostle: {}\n\n",
-                  digest.new_count() == 0 ? "no new findings" : counted(digest.new_count(), "new finding"));
+      fmt::format("## Jostle: {}\n\n", digest.new_count() > 0 ? counted(digest.new_count(), "new finding")
+                                       : digest.shortfalls.empty() ? "no new findings"
+                                                                   : "failed, as too little was judged");
+  for (const std::string& shortfall : digest.shortfalls)
+    text += fmt::format("- **Too little was judged** on {}\n", cell(shortfall));
   for (const History& run : digest.runs) {
     text += fmt::format("- Fuzzed {}: {} in {:.0f} s, seed {}\n", cell(target_label(run)),
                         counted(run.totals.cases, "case"), run.totals.seconds,

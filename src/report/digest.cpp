@@ -1,6 +1,9 @@
 #include "report/digest.hpp"
 
+#include <fmt/ranges.h>
+
 #include "base/errors.hpp"
+#include "report/shortfall.hpp"
 
 namespace jostle {
 
@@ -31,6 +34,8 @@ Digest::Digest(std::span<const History> all) : runs(all) {
   std::map<std::string, std::set<std::string>> exceptions;
   std::map<std::string, std::size_t> places;
   for (const History& run : runs) {
+    if (const std::string why = shortfall_of(run); !why.empty())
+      shortfalls.push_back(fmt::format("{}: {}", target_label(run), why));
     for (const Json& id : run.fact("known", Json::array())) known[id].id = id;
     for (const Json& entry : run.fact("accepted", Json::array())) {
       entry.get_to(known[entry.at("id")]);
@@ -82,9 +87,14 @@ Json Digest::to_json() const {
     sum.cpu_seconds += run.totals.cpu_seconds;
     for (const auto& [reason, count] : run.totals.skipped) sum.skipped[reason] += count;
   }
-  return {{"cases", sum.cases},   {"cpu_seconds", sum.cpu_seconds}, {"skipped", sum.skipped},
-          {"findings", findings}, {"new_findings", new_count()},    {"fixed", fixed},
-          {"unseen", unseen}};
+  return {{"cases", sum.cases},
+          {"cpu_seconds", sum.cpu_seconds},
+          {"skipped", sum.skipped},
+          {"findings", findings},
+          {"new_findings", new_count()},
+          {"fixed", fixed},
+          {"unseen", unseen},
+          {"shortfall", shortfalls.empty() ? Json() : Json(fmt::to_string(fmt::join(shortfalls, "; ")))}};
 }
 
 }  // namespace jostle

@@ -40,6 +40,8 @@ struct Digest {
   std::vector<Item> items;
   /// Of the entries that no run met, those whose cases pass now, and those that could not be replayed.
   std::vector<Acceptance> fixed, unseen;
+  /// A line for each run that judged too little, which starts with its target.
+  std::vector<std::string> shortfalls;
 };
 
 /// Such as "onnxruntime 1.30.0".

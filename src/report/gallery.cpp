@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 
 #include "base/errors.hpp"
+#include "campaign/accuracy.hpp"
+#include "process/interrupt.hpp"
 
 namespace jostle {
 namespace {
@@ -80,7 +82,8 @@ void save_texts(const std::vector<BrokenSeed>& seeds, const fs::path& folder) {
   // Not a table, where a text that starts like a formula would have to be altered.
   std::string lines;
   for (const auto& [finding, record] : seeds)
-    lines += to_text({{"text", read_file(finding / "mutant.txt")}, {"label", record.at("label")}}) + "\n";
+    lines +=
+        to_text({{"text", read_finding_file(finding, "mutant.txt")}, {"label", record.at("label")}}) + "\n";
   write_file(folder / "mutants.jsonl", lines);
 }
 
@@ -89,7 +92,8 @@ void save_images(const std::vector<BrokenSeed>& seeds, const fs::path& folder) {
   std::string table = "file,class_index,class_name\n";
   for (const auto& [finding, record] : seeds) {
     const std::string name = fmt::format("images/{}.png", finding.filename().string());
-    write_file(folder / name, read_file(finding / "mutant.png"));
+    const Uninterrupted whole;
+    write_file(folder / name, read_finding_file(finding, "mutant.png"));
     table += fmt::format("{},{},{}\n", csv_field(name), to_text(record.at("label")),
                          csv_field(record.at("label_name").get<std::string>()));
   }
@@ -100,6 +104,11 @@ void save_images(const std::vector<BrokenSeed>& seeds, const fs::path& folder) {
 
 std::string noun_of(const History& run) {
   return run.support.is_null() ? "image" : run.support.value("input", "image");
+}
+
+std::int64_t count_broken_seeds(const History& run) {
+  return std::ssize(run.totals.findings) -
+         std::ranges::count(run.totals.findings, low_accuracy, &Finding::kind);
 }
 
 std::vector<BrokenSeed> broken_seeds(const std::vector<History>& runs) {
@@ -147,7 +156,7 @@ Section gallery_of(const std::vector<BrokenSeed>& seeds, const std::string& noun
     add_words(exhibit, record);
     for (const auto& [caption, name] :
          {std::pair{"original", "seed.png"}, {"mutant", "mutant.png"}, {"difference", "difference.png"}}) {
-      if (std::error_code error; !fs::is_regular_file(folder / name, error)) continue;
+      if (std::error_code error; !fs::is_regular_file(fs::symlink_status(folder / name, error))) continue;
       const bool embeds = embedded < most_embedded_bytes;
       exhibit.pictures.push_back({caption, embeds
                                                ? "data:image/png;base64," + base64(read_file(folder / name))

@@ -15,6 +15,8 @@ struct BrokenSeed {
 /// What the run's model classifies: "image", "text" or "embedding".
 std::string noun_of(const History& run);
 
+std::int64_t count_broken_seeds(const History& run);
+
 /// Each broken seed of the runs once, with its smallest mutant, the smallest first. People delete the
 /// findings that they have dealt with, so those that cannot be read are left out.
 std::vector<BrokenSeed> broken_seeds(const std::vector<History>& runs);

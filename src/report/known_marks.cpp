@@ -1,5 +1,7 @@
 #include "report/known_marks.hpp"
 
+#include <fmt/ranges.h>
+
 namespace jostle {
 
 void mark_known(Page& page, const Digest& digest) {
@@ -20,6 +22,10 @@ void mark_known(Page& page, const Digest& digest) {
     if (const std::size_t count = mark(section.cards) + mark(section.gallery); count > 0)
       section.introduction += fmt::format(" Known ones come last: {}.", count);
   }
+  if (digest.shortfalls.empty()) return;
+  page.sections.insert(
+      page.sections.begin(),
+      Section{"Too little was judged", fmt::format("{}.", fmt::join(digest.shortfalls, ". "))});
 }
 
 }  // namespace jostle

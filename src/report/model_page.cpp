@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "base/layout.hpp"
+#include "campaign/accuracy.hpp"
 #include "report/bar_plot.hpp"
 #include "report/gallery.hpp"
 
@@ -27,7 +28,7 @@ Measure share_of_mutants(const char* key) {
       [=](const History& run) { return 100 * measured(key)(run) / std::max(measured("mutants")(run), 1.0); };
 }
 
-double seeds_broken(const History& run) { return static_cast<double>(run.totals.findings.size()); }
+double seeds_broken(const History& run) { return static_cast<double>(count_broken_seeds(run)); }
 
 std::string fact_of(const Experiment& experiment, const char* key) {
   const Json& support = experiment.repeats.front()->support;
@@ -248,6 +249,12 @@ Page model_page(const std::vector<History>& runs, const fs::path& page_folder) {
     gallery.resize(first_exhibits);
     page.sections[1].introduction += " The rest are at the end of the page.";
     page.sections.push_back(std::move(rest));
+  }
+  for (std::set<std::string> ids; const History& run : runs) {
+    for (const Finding& finding : run.totals.findings) {
+      if (finding.kind == low_accuracy && ids.insert(finding.id).second)
+        page.sections.front().cards.push_back({finding.id, finding.kind, finding.title, finding.id + "."});
+    }
   }
   return page;
 }

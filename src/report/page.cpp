@@ -2,6 +2,8 @@
 
 #include <inja/inja.hpp>
 
+#include "base/home.hpp"
+#include "process/interrupt.hpp"
 #include "report/page_template.hpp"
 
 namespace jostle {
@@ -13,28 +15,51 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Card, id, badge, title, remark
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Picture, caption, address)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Passage, state, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Exhibit, id, title, remark, pictures, passages, table)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Section, title, introduction, table, figures, cards,
-                                                  gallery)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Page, title, subtitle, sections)
 
 namespace {
 
-/// Escapes every string but the drawings, so that the template cannot forget one.
+/// Escapes every string but the drawings, so that a template cannot forget one.
 void escape_all(nlohmann::json& data) {
-  if (data.is_string()) data = escape_markup(data.get<std::string>());
+  if (data.is_string()) data = escape_markup(without_home(data.get<std::string>()));
   if (!data.is_structured()) return;
   for (const auto& [key, value] : data.items()) {
     if (key != "svg" && key != "drawing") escape_all(value);
   }
 }
 
+nlohmann::json escaped(nlohmann::json data) {
+  escape_all(data);
+  return data;
+}
+
+std::string render(const Page& page) {
+  inja::Environment environment;
+  environment.include_template("table", environment.parse(table_template));
+  // In a loop, inja copies the variables of the loops around it for each `include`. So each entry of a long
+  // list is rendered on its own.
+  const auto render_each = [&](const char* source, const auto& entries) {
+    const inja::Template parsed = environment.parse(source);
+    std::string html;
+    for (const auto& entry : entries) html += environment.render(parsed, escaped(entry));
+    return html;
+  };
+  nlohmann::json data = escaped({{"title", page.title}, {"subtitle", page.subtitle}});
+  for (const Section& section : page.sections) {
+    nlohmann::json& own = data["sections"].emplace_back(escaped({{"title", section.title},
+                                                                 {"introduction", section.introduction},
+                                                                 {"table", section.table},
+                                                                 {"figures", section.figures}}));
+    own["gallery"] = render_each(exhibit_template, section.gallery);
+    own["cards"] = render_each(card_template, section.cards);
+  }
+  return environment.render(page_template, data);
+}
+
 }  // namespace
 
 void write_page(const Page& page, const fs::path& file, const fs::path& plots) {
-  nlohmann::json data = page;
-  escape_all(data);
-  inja::Environment environment;
-  environment.include_template("table", environment.parse(table_template));
+  const std::string html = render(page);
+  const Uninterrupted whole;
   create_output_folder(plots);
   for (const Section& section : page.sections) {
     for (const Figure& figure : section.figures) {
@@ -42,7 +67,7 @@ void write_page(const Page& page, const fs::path& file, const fs::path& plots) {
       write_file(plots / (figure.name + ".csv"), figure.csv);
     }
   }
-  write_file(file, environment.render(page_template, data));
+  write_file(file, html);
 }
 
 }  // namespace jostle

@@ -2,6 +2,7 @@
 
 #include "base/errors.hpp"
 #include "base/layout.hpp"
+#include "process/interrupt.hpp"
 
 namespace jostle {
 
@@ -18,8 +19,10 @@ fs::path write_regression_tests(const Digest& digest, const fs::path& out) {
 
   create_output_folder(folder / findings_folder);
   for (const Digest::Item& item : digest.items) {
-    Files files = read_folder(item.folder());
+    Files files = read_finding_files(item.folder());
+    hide_home(files);
     if (item.known) files["known.txt"] = item.known->justification() + "\n";
+    const Uninterrupted whole;
     write_folder(folder / findings_folder / item.finding.id, files);
   }
   // From now on, the test guards against the bug's return.

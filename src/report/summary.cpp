@@ -5,6 +5,7 @@
 #include "campaign/job.hpp"
 #include "campaign/measures.hpp"
 #include "report/digest.hpp"
+#include "report/gallery.hpp"
 #include "report/library_figures.hpp"
 
 namespace jostle {
@@ -20,7 +21,7 @@ Json model_figures(const History& run) {
   Json figures = run.totals.measures.is_null() ? Json{{"coverage", 0}, {"mutants", 0}, {"faults", 0}}
                                                : figures_in(run.totals.measures);
   figures.update({{"seeds", 0},
-                  {"seeds_broken", run.totals.findings.size()},
+                  {"seeds_broken", count_broken_seeds(run)},
                   {"seconds", run.totals.seconds},
                   {"naturalness", run.afterword}});
   if (support.is_null()) return figures;
@@ -35,7 +36,7 @@ std::string model_text(const History& run) {
   const Json figures = model_figures(run);
   if (run.totals.measures.is_null()) return "";
   return fmt::format("\nBroke {} of {}. Of {}, {} were faults. Coverage: {:.4g} by {}.",
-                     run.totals.findings.size(), counted(figures.at("seeds"), "seed"),
+                     count_broken_seeds(run), counted(figures.at("seeds"), "seed"),
                      counted(figures.at("mutants"), "mutant"), to_text(figures.at("faults")),
                      figures.at("coverage").get<double>(), figures.at("coverage_name").get<std::string>());
 }
@@ -130,7 +131,9 @@ std::string summary_text(const History& run) {
   if (tests_model(run)) text += model_text(run);
   if (tests_library(run)) text += library_text(run);
   const Digest digest({&run, 1});
-  text += totals.findings.empty() ? "\nNo findings.\n" : findings_text(digest, run);
+  text += !totals.findings.empty()    ? findings_text(digest, run)
+          : digest.shortfalls.empty() ? "\nNo findings.\n"
+                                      : "\nToo little was judged to find anything.\n";
   return printable(text + entries_text(digest));
 }
 

@@ -68,15 +68,15 @@ def test_a_planted_error_of_one_percent_is_caught(node_tests, tmp_path):
         ("g (int16[2] x) => (int16[2] y) { y = Relu(x) }", "unsupported"),
         ("g (float[2] x, float[3] z) => (float[2] y) { y = Add(x, z) }", "invalid"),
         ("g (float[2] x) => (float[2] y) { y = Nonsense(x) }", "invalid"),
-        ("g (float[0] x) => (float[0] y) { y = Relu(x) }", "inconclusive"),
+        ("g (float[0] x) => (float[0] y) { y = Relu(x) }", "pass"),
         ("g (float[1] x, int64[9] i) => (float[9] y) { y = Gather(x, i) }", "inconclusive"),
         ("g (float[1, 2, 3, 4] x) => (float[1, 2, 3, 4] y) { y = MeanVarianceNormalization(x) }", "pass"),
     ],
 )
-def test_a_bare_model_that_does_not_fail_exits_zero(tmp_path, graph, verdict):
+def test_a_bare_model_that_does_not_fail_exits_zero_only_if_it_is_judged(tmp_path, graph, verdict):
     onnx.save(model_of(graph), tmp_path / "bare.onnx")
     result = run("check", "--json", tmp_path / "bare.onnx")
-    assert (result.returncode, lines_of(result)[0]["verdict"]) == (0, verdict)
+    assert (result.returncode, lines_of(result)[0]["verdict"]) == (0 if verdict == "pass" else 4, verdict)
 
 
 def test_local_functions_are_inlined(tmp_path):

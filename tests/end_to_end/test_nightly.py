@@ -132,17 +132,32 @@ def sarif_schema(tmp_path_factory):
         return json.loads(wheel.read("sarif-schema.json"))
 
 
-def test_sarif_is_valid_and_suppresses_known_findings(night, sarif_schema):
+def test_sarif_is_valid_and_the_same_from_night_to_night_without_known_findings(
+    night, sarif_schema, tmp_path
+):
     folder, summary = night
     log = json.loads(report(folder, "sarif"))
     jsonschema.validate(log, sarif_schema)
     results = log["runs"][0]["results"]
-    assert ids_of(each["properties"] for each in results) == ids_of(summary["findings"])
-    assert [each["level"] for each in results if each["suppressions"]] == ["note"]
-    assert all(
-        (folder / each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]).exists()
-        for each in results
-    )
+    known, *new = summary["findings"]
+    assert ids_of(each["properties"] for each in results) == ids_of(new)
+    assert known["id"] in json.dumps(log["runs"][0]["invocations"])
+
+    def alerts(results):
+        return [
+            (
+                each["ruleId"],
+                each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
+                each["partialFingerprints"]["primaryLocationLineHash"],
+            )
+            for each in results
+        ]
+
+    assert all((folder / "run" / uri).exists() for _, uri, _ in alerts(results))
+    later = shutil.copytree(folder / "run", tmp_path / "later")
+    everything = alerts(json.loads(run("report", later, "--format", "sarif").stdout)["runs"][0]["results"])
+    assert everything[1:] == alerts(results)
+    assert len({fingerprint for _, _, fingerprint in everything}) == len(summary["findings"])
     results[0]["level"] = "dire"
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(log, sarif_schema)

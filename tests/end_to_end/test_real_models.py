@@ -22,21 +22,26 @@ def chain(count, middle):
 
 
 @pytest.mark.skipif(not WILD, reason="the shared models are absent")
-def test_other_peoples_exports_pass_with_no_options():
-    assert {line["verdict"] for line in lines_of(run("check", "--json", *WILD))} == {"pass"}
+def test_other_peoples_exports_are_judged_with_no_options():
+    lines = lines_of(run("check", "--json", *WILD))
+    assert {line["verdict"] for line in lines} == {"pass", "partial"}
+    assert all("the reference lacks" in line["detail"] for line in lines if line["verdict"] == "partial")
 
 
 def test_an_open_size_is_found_from_the_weights(tmp_path):
     model = model_of("g (float[N, K] x) => (float[N, 3] y) { y = MatMul(x, w) }")
     model.graph.initializer.append(numpy_helper.from_array(np.ones((77, 3), "f"), "w"))
-    assert run_json("check", saved(tmp_path, model))["detail"] == "on generated inputs (K=77, N=1)"
+    assert (
+        run_json("check", saved(tmp_path, model))["detail"]
+        == "on 3 sets of generated inputs (K=77, N=1 to 3)"
+    )
 
 
 def test_a_failed_search_asks_for_the_shape_and_takes_it(tmp_path):
     path = saved(
         tmp_path, model_of("g (float[n] x) => (float[13, 7] y) <int64[2] s = {13, 7}> { y = Reshape(x, s) }")
     )
-    line = run_json("check", path)
+    (line,) = lines_of(run("check", path, "--json"))
     assert (line["verdict"], "--shape" in line["detail"]) == ("inconclusive", True)
     np.save(tmp_path / "x.npy", np.arange(91.0))
     for option in (["--shape", "x=91"], ["--shape", "n=91"], ["--input", f"x={tmp_path / 'x.npy'}"]):
@@ -46,7 +51,7 @@ def test_a_failed_search_asks_for_the_shape_and_takes_it(tmp_path):
     assert_refused(run("check", path, "--input", "x=absent.npy"), "absent.npy")
 
 
-def test_token_ids_span_their_table_and_masks_are_ones(tmp_path):
+def test_token_ids_span_their_table_and_masks_end_in_padding(tmp_path):
     model = model_of(
         "g (int64[B, T] ids, int64[B, T] attention_mask) => (float[B, T] y, int64[B, T] z)"
         "{ y = Gather(table, ids)\n z = Identity(attention_mask) }"
@@ -62,7 +67,7 @@ def test_token_ids_span_their_table_and_masks_are_ones(tmp_path):
     assert run_json("check", saved(tmp_path, model), "--target", spy)["verdict"] == "pass"
     seen = np.load(tmp_path / "seen.npz")
     assert 25 < seen["ids"].max() < 50
-    assert (seen["attention_mask"] == 1).all()
+    assert seen["attention_mask"].tolist() == [[1] * kept + [0] * (32 - kept) for kept in (22, 11)]
 
 
 @pytest.mark.parametrize("middle", ["Erf", "com.microsoft.FastGelu"])
@@ -72,7 +77,9 @@ def test_a_fault_in_the_middle_is_named_and_cut_out(tmp_path, middle):
     name = middle.rpartition(".")[2]
     path = saved(tmp_path, model)
     healthy = run_json("check", path)
-    assert (healthy["verdict"], "unoptimised runs match" in healthy["detail"]) == ("pass", name != "Erf")
+    assert (healthy["verdict"], healthy.get("judged_nodes")) == (
+        ("pass", None) if name == "Erf" else ("partial", 40)
+    )
     change = (
         f'if optimize and "{name}" in operators: n = operators["{name}"]; n.op_type, n.domain = "Exp", ""'
     )
@@ -103,12 +110,12 @@ def test_each_target_gets_its_own_verdict_where_the_reference_lacks_an_operator(
     crashing = write_adapter(tmp_path / "crashing.py", 'if "FastGelu" in operators: os.abort()')
     targets = [word for each in (lacking, crashing, "onnxruntime") for word in ("--target", each)]
     lines = lines_of(run("check", saved(tmp_path, model), "--json", *targets))
-    assert [line["verdict"] for line in lines] == ["unsupported", "crash", "pass"]
+    assert [line["verdict"] for line in lines] == ["unsupported", "crash", "partial"]
 
 
 def test_a_random_operator_is_not_compared_with_itself(tmp_path):
     path = saved(tmp_path, model_of("g (float[9] x) => (float[9] y) { y = RandomNormalLike(x) }"))
-    assert run_json("check", path)["verdict"] == "unsupported"
+    assert lines_of(run("check", path, "--json"))[0]["verdict"] == "unsupported"
 
 
 def test_a_model_of_more_than_two_gigabytes(tmp_path):
@@ -120,5 +127,5 @@ def test_a_model_of_more_than_two_gigabytes(tmp_path):
     table = model.graph.initializer.add(name="table", data_type=TensorProto.FLOAT, dims=[rows, width])
     table.data_location = TensorProto.EXTERNAL
     table.external_data.add(key="location", value="weights.bin")
-    line = run_json("check", saved(tmp_path, model), "--input", "i=2")
-    assert (line["verdict"], "unoptimised runs match" in line["detail"]) == ("pass", True)
+    (line,) = lines_of(run("check", saved(tmp_path, model), "--input", "i=2", "--json"))
+    assert (line["verdict"], "unoptimised runs match" in line["detail"]) == ("inconclusive", True)

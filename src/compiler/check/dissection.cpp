@@ -41,6 +41,12 @@ std::optional<Trial> trial_of(onnx::ModelProto piece, const Graph& ports) {
 
 }  // namespace
 
+int count_nodes(const onnx::GraphProto& graph, int begin, int end) {
+  return static_cast<int>(
+      std::count_if(graph.node().begin() + begin, graph.node().begin() + end,
+                    [](const onnx::NodeProto& node) { return node.op_type() != "Constant"; }));
+}
+
 Dissection::Dissection(const onnx::ModelProto& outline, fs::path file, Values inputs, Target& target)
     : outline_(outline),
       whole_(outline.graph()),
@@ -124,29 +130,53 @@ std::optional<Lesion> Dissection::failure_of(int begin, int end) {
   return Lesion{begin, end, std::move(*piece), std::move(judgement)};
 }
 
-Dissection::Survey Dissection::survey() {
-  Survey found;
-  for (int begin = 0, end = 0; begin < whole_.node_size(); begin = end) {
-    for (std::uintmax_t bytes = 0; end < whole_.node_size(); ++end) {
-      for (const std::string& name : uses_of(whole_.node(end)))
-        bytes += weights_.contains(name) ? bytes_of(*weights_.at(name)) : 0;
-      if (bytes > piece_bytes && end > begin) break;
-    }
-    std::erase_if(known_, [&](const auto& each) {
-      return !last_use_.contains(each.first) || last_use_.at(each.first) < begin;
-    });
-    std::optional<Specimen> piece = cut(begin, end);
-    if (piece && !piece->graph.outputs.empty()) {
-      Judgement judgement = piece->examine(target_);
-      ++found.pieces;
-      if (judgement.failed()) {
-        found.lesion = {begin, end, std::move(*piece), std::move(judgement)};
-        break;
-      }
-      if (piece->trial && judgement.verdict == Verdict::pass) found.nodes_judged += end - begin;
-    }
-    if (!learn(piece)) break;
+int Dissection::end_of_piece(int begin, int most_nodes) const {
+  const auto is_foreign = [&](const onnx::NodeProto& node) {
+    return !node.domain().empty() && node.domain() != "ai.onnx" &&
+           std::ranges::count(outline_.functions(), node.domain(), &onnx::FunctionProto::domain) == 0;
+  };
+  if (is_foreign(whole_.node(begin))) return begin + 1;
+  std::uintmax_t bytes = 0;
+  int end = begin;
+  for (; end < whole_.node_size() && end - begin < most_nodes && !is_foreign(whole_.node(end)); ++end) {
+    for (const std::string& name : uses_of(whole_.node(end)))
+      bytes += weights_.contains(name) ? bytes_of(*weights_.at(name)) : 0;
+    if (bytes > piece_bytes && end > begin) break;
   }
+  return end;
+}
+
+void Dissection::survey(int begin, int end, Survey& found) {
+  std::erase_if(known_, [&](const auto& each) {
+    return !last_use_.contains(each.first) || last_use_.at(each.first) < begin;
+  });
+  std::optional<Specimen> piece = cut(begin, end);
+  if (piece && piece->graph.outputs.empty()) return;
+  const int nodes = count_nodes(whole_, begin, end);
+  Judgement judgement{Verdict::inconclusive};
+  if (piece && (piece->trial || nodes == 1)) judgement = piece->examine(target_);
+  if (piece && judgement.failed()) {
+    found.lesion = {begin, end, std::move(*piece), std::move(judgement)};
+    return;
+  }
+  // Noise adds up from node to node, so only a single node's is known to be the specification's own.
+  if (nodes > 1 && (judgement.verdict != Verdict::pass || judgement.is_loose)) {
+    piece.reset();
+    survey(begin, (begin + end) / 2, found);
+    if (!found.lesion) survey((begin + end) / 2, end, found);
+    return;
+  }
+  if (judgement.verdict == Verdict::pass) {
+    ++found.pieces;
+    found.nodes_judged += nodes;
+  }
+  learn(piece);
+}
+
+Dissection::Survey Dissection::survey(int most_nodes) {
+  Survey found;
+  for (int begin = 0, end = 0; begin < whole_.node_size() && !found.lesion; begin = end)
+    survey(begin, end = end_of_piece(begin, most_nodes), found);
   return found;
 }
 

@@ -14,6 +14,9 @@ struct Lesion {
   Judgement judgement;
 };
 
+/// Those from `begin` to before `end`, other than Constant.
+int count_nodes(const onnx::GraphProto& graph, int begin, int end);
+
 class Dissection {
  public:
   /// `outline`, which was read from `file`, must outlive it. `inputs` has the values of its inputs.
@@ -22,11 +25,12 @@ class Dissection {
   struct Survey {
     std::optional<Lesion> lesion;
     int pieces = 0;
-    /// The nodes of the pieces that the reference has judged.
+    /// The nodes, other than Constant, that the reference has passed.
     int nodes_judged = 0;
   };
-  /// Examines one piece after another, each with a bounded share of the weights, until one fails.
-  Survey survey();
+  /// Examines one piece after another until one fails. Each has a bounded share of the weights, and at most
+  /// `most_nodes`. What the reference cannot judge is narrowed down to single nodes.
+  Survey survey(int most_nodes);
   /// The shortest start of the nodes in that range that fails, by bisection. Nothing if they pass together.
   std::optional<Lesion> first_failure(int begin, int end);
   /// A short end of it that fails alike.
@@ -38,6 +42,9 @@ class Dissection {
  private:
   /// What its nodes read must be known. Nothing if it is not, or if the piece is past the limit of one file.
   std::optional<Specimen> cut(int begin, int end) const;
+  /// Where the survey's piece that starts at `begin` ends.
+  int end_of_piece(int begin, int most_nodes) const;
+  void survey(int begin, int end, Survey& found);
   std::optional<Lesion> failure_of(int begin, int end);
   /// Learns what the nodes give to later ones. False if nobody can compute it.
   bool learn(const std::optional<Specimen>& piece);

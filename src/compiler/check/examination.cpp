@@ -1,5 +1,6 @@
 #include "compiler/check/examination.hpp"
 
+#include "compiler/check/modes.hpp"
 #include "compiler/findings/failure.hpp"
 #include "compiler/findings/listing.hpp"
 #include "graph/model_file.hpp"
@@ -13,7 +14,12 @@ constexpr std::uintmax_t most_bytes_at_once = 400 << 20;
 /// The reducer alone is quick enough for this many.
 constexpr int few_nodes = 16;
 
-constexpr const char* no_number = "its outputs hold no finite number";
+/// Of a piece of a smaller model. The reference keeps every value of a piece.
+constexpr int most_nodes_in_piece = 64;
+/// A model that computes more elements than the first gets only one further set of inputs. One that computes
+/// more than the second gets no larger batch.
+constexpr std::int64_t many_elements = 1 << 24;
+constexpr std::int64_t most_elements_to_double = 1 << 27;
 
 bool is_random(const onnx::NodeProto& node) {
   const auto in_body = [](const onnx::AttributeProto& attribute) {
@@ -29,10 +35,17 @@ std::string joined(const std::string& first, const std::string& second) {
   return first + (first.empty() || second.empty() ? "" : "; ") + second;
 }
 
-int count_nodes(const onnx::GraphProto& graph, int begin, int end) {
-  return static_cast<int>(
-      std::count_if(graph.node().begin() + begin, graph.node().begin() + end,
-                    [](const onnx::NodeProto& node) { return node.op_type() != "Constant"; }));
+std::int64_t computed_elements(const Trial& trial) {
+  std::int64_t count = 0;
+  for (const auto& [name, value] : trial.oracle.values())
+    count += trial.graph.leaves.contains(name) ? 0 : value.size();
+  return count;
+}
+
+/// Of two verdicts that are no failures, the one with more says more.
+std::pair<int, int> weight_of(const Judgement& judgement) {
+  constexpr std::array rising{Verdict::unsupported, Verdict::inconclusive, Verdict::partial, Verdict::pass};
+  return {std::ranges::find(rising, judgement.verdict) - rising.begin(), judgement.judged_nodes};
 }
 
 }  // namespace
@@ -78,65 +91,93 @@ void Examination::read(const InputOptions& options) {
   }
 }
 
+std::string Examination::try_on_reference(const Graph& graph) try {
+  whole_.trial.reset();
+  Trial trial(graph, stored_.model);
+  if (!targets_.empty()) require_agreement(stored_.inferred, trial.oracle.values());
+  const auto says_nothing = [&](const std::string& name) {
+    return has_no_number(trial.oracle.values().at(name));
+  };
+  const bool is_blank = stored_.made_up_inputs && std::ranges::all_of(graph.outputs, says_nothing);
+  whole_.trial = std::move(trial);
+  return is_blank ? InputSearch::no_number : "";
+} catch (const Invalid& error) {
+  if (!stored_.made_up_inputs) throw;
+  return error.what();
+} catch (const Unspecified& error) {
+  if (!stored_.made_up_inputs) throw;
+  return error.what();
+}
+
+std::string Examination::try_on_target(Target& target) const {
+  const Outcome outcome = whole_.run_plainly(target);
+  if (outcome.kind == Outcome::Kind::error) return outcome.message + " ";
+  const bool is_blank =
+      outcome.kind == Outcome::Kind::ran && std::ranges::all_of(outcome.outputs, has_no_number);
+  return is_blank ? InputSearch::no_number : "";
+}
+
 void Examination::read_for_reference(const InputOptions& options) {
   stored_ = read_case(path_);
-  InputSearch search(stored_, options);
-  // A case that has nothing to judge serves only if no other does.
-  std::optional<std::pair<Trial, std::string>> last_resort;
-  Graph candidate = stored_.graph;
-  const std::string objection = search.run(candidate, [&](const Graph& graph) -> std::string {
-    try {
-      Trial trial(graph, stored_.model);
-      if (!targets_.empty()) require_agreement(stored_.inferred, trial.oracle.values());
-      const auto says_nothing = [&](const std::string& name) {
-        return has_no_number(trial.oracle.values().at(name));
-      };
-      if (stored_.made_up_inputs && std::ranges::all_of(graph.outputs, says_nothing)) {
-        if (!last_resort) last_resort.emplace(std::move(trial), search.describe());
-        return no_number;
-      }
-      whole_.trial = std::move(trial);
-      return {};
-    } catch (const Invalid& error) {
-      if (!stored_.made_up_inputs) throw;
-      return error.what();
-    } catch (const Unspecified& error) {
-      if (!stored_.made_up_inputs) throw;
-      return error.what();
-    }
-  });
-  inputs_note_ = search.describe();
-  if (!whole_.trial && last_resort) std::tie(whole_.trial, inputs_note_) = std::move(*last_resort);
-  if (!whole_.trial) throw Unspecified("{}. The first gave: {}", search.advice(), objection);
-  whole_.graph = whole_.trial->graph;
+  InputSearch& search = search_.emplace(stored_, options);
+  whole_.graph = stored_.graph;
+  const std::string objection =
+      search.run(whole_.graph, std::bind_front(&Examination::try_on_reference, this));
+  if (!objection.empty()) {
+    // A case that has little to judge serves if no other does.
+    if (objection != InputSearch::no_number)
+      throw Unspecified("{}. The first gave: {}", search.advice(), objection);
+    try_on_reference(whole_.graph);
+    if (!whole_.trial) throw Unspecified("{}", objection);
+  }
+  const std::int64_t elements = computed_elements(*whole_.trial);
+  batches_ = elements <= many_elements ? Shape{2, 3} : Shape{elements <= most_elements_to_double ? 2 : 1};
 }
 
 void Examination::read_without_reference(const InputOptions& options) {
-  whole_.model = std::move(stored_.model);
-  whole_.is_quantized = has_quantized_nodes(stored_.inferred.graph());
-  whole_.graph = stored_.graph;
-  InputSearch search(stored_, options);
+  whole_ = {.model = std::move(stored_.model),
+            .graph = stored_.graph,
+            .is_quantized = has_quantized_nodes(stored_.inferred.graph()),
+            .mode = whole_.mode};
+  InputSearch& search = search_.emplace(stored_, options);
   std::string objection;
   for (const auto& target : targets_) {
     Mode loading = whole_.mode;
     loading.optimize = false;
     loading.load_only = true;
     // No other inputs would help a model that does not load.
-    bool is_hopeless = !stored_.made_up_inputs ||
-                       (target->traits().probe != Traits::Probe::operators &&
-                        target->run(whole_.model, whole_.graph, loading).kind != Outcome::Kind::ran);
-    const std::string own = search.run(whole_.graph, [&](const Graph&) -> std::string {
-      if (is_hopeless) return {};
-      const Outcome outcome = whole_.run_plainly(*target);
-      if (outcome.kind == Outcome::Kind::error) return outcome.message + " ";
-      is_hopeless = outcome.kind != Outcome::Kind::ran;
-      return !is_hopeless && std::ranges::all_of(outcome.outputs, has_no_number) ? no_number : "";
-    });
-    inputs_note_ = search.describe();
-    if (own.empty() && !is_hopeless) return;
+    const bool is_hopeless = !stored_.made_up_inputs ||
+                             (target->traits().probe != Traits::Probe::operators &&
+                              target->run(whole_.model, whole_.graph, loading).kind != Outcome::Kind::ran);
+    const std::string own =
+        search.run(whole_.graph, [&](const Graph&) { return is_hopeless ? "" : try_on_target(*target); });
+    if (own.empty() && !is_hopeless &&
+        (targets_.size() == 1 || whole_.run_plainly(*target).kind == Outcome::Kind::ran)) {
+      runner_ = target.get();
+      batches_ = is_large_ ? Shape{2} : Shape{2, 3};
+      return;
+    }
     if (objection.empty()) objection = own;
   }
-  if (!objection.empty()) throw Unspecified("{}. The first gave: {}", search.advice(), objection);
+  // The pieces show whether it is the target that makes nothing of them.
+  if (!objection.empty() && objection != InputSearch::no_number)
+    throw Unspecified("{}. The first gave: {}", search.advice(), objection);
+}
+
+bool Examination::next_inputs() {
+  while (search_ && !batches_.empty()) {
+    const std::int64_t batch = batches_.back();
+    batches_.pop_back();
+    const auto objection = [&](const Graph& graph) -> std::string {
+      try {
+        return runner_ != nullptr ? try_on_target(*runner_) : try_on_reference(graph);
+      } catch (const Unsupported& error) {
+        return error.what();
+      }
+    };
+    if (search_->vary(whole_.graph, batch, objection)) return true;
+  }
+  return false;
 }
 
 Dissection Examination::dissect(Target& target) const {
@@ -147,52 +188,91 @@ Dissection Examination::dissect(Target& target) const {
 
 Judgement Examination::examine(Target& target, Dissection& dissection, int members,
                                std::optional<Lesion>& lesion) {
-  Judgement judgement = whole_.examine(target, members);
-  if (whole_.trial) return judgement;
-  const std::string matched =
-      judgement.verdict == Verdict::pass ? "optimised and unoptimised runs match" : judgement.detail;
-  if (!is_large_) {
-    if (!judgement.failed()) judgement.detail = fmt::format("{}, and {}", lack_, matched);
-    return judgement;
+  const onnx::GraphProto& proto = stored_.inferred.graph();
+  Judgement whole = whole_.examine(target, members);
+  if (whole_.trial && (!whole.is_loose || whole.failed())) return whole;
+  if (whole_.trial) {
+    whole = compare_modes(whole_, target);
+    if (whole.failed()) {
+      lesion = {0, proto.node_size(), {.model = whole_.bytes(), .graph = whole_.graph}, whole};
+      return whole;
+    }
   }
+  if (!is_large_ && whole.failed()) return whole;
+  if (!is_large_ && whole.verdict == Verdict::unsupported)
+    return {whole.verdict, fmt::format("{}, and {}", lack_, whole.detail)};
+
   // The worker may still hold the whole model.
-  target.restart();
-  Dissection::Survey survey = dissection.survey();
+  if (is_large_) target.restart();
+  Dissection::Survey survey = dissection.survey(is_large_ ? INT_MAX : most_nodes_in_piece);
   lesion = std::move(survey.lesion);
   if (lesion) return lesion->judgement;
-  if (judgement.failed()) return judgement;
+  if (whole.failed()) return whole;
+  const int nodes = count_nodes(proto, 0, proto.node_size());
+  const Verdict verdict = whole.verdict == Verdict::unsupported ? whole.verdict
+                          : survey.nodes_judged == 0            ? Verdict::inconclusive
+                          : survey.nodes_judged < nodes         ? Verdict::partial
+                                                                : Verdict::pass;
+  const std::string pieces = survey.pieces > 0 ? " in " + counted(survey.pieces, "piece") : "";
+  return {
+      .verdict = verdict,
+      .detail = joined(
+          lack_, fmt::format("{} judged {} of {}{}; as a whole, {}", lack_.empty() ? "the reference" : "it",
+                             survey.nodes_judged, counted(nodes, "node"), pieces,
+                             whole_.trial ? "rounding may change as much as the output says" : whole.detail)),
+      .judged_nodes = survey.nodes_judged,
+      .nodes = nodes};
+}
+
+void Examination::locate(Judgement& judgement, Dissection& dissection,
+                         const std::optional<Lesion>& lesion) const {
   const int nodes = stored_.inferred.graph().node_size();
-  const bool has_run = judgement.verdict == Verdict::pass || mentions(matched, "no unoptimised mode");
-  return {has_run && survey.nodes_judged > 0 ? Verdict::pass : judgement.verdict,
-          fmt::format("the reference judged {} of its {} in {}; as a whole, {}", survey.nodes_judged,
-                      counted(nodes, "node"), counted(survey.pieces, "piece"), matched)};
+  // Each step that keeps a hang would cost the whole time limit.
+  if (judgement.verdict == Verdict::timeout || nodes < 2 || (is_large_ && !lesion)) return;
+  if (const auto first = dissection.first_failure(lesion ? lesion->begin : 0, lesion ? lesion->end : nodes))
+    judgement.detail += "; it first goes wrong at " + dissection.describe_last_node(*first);
 }
 
 std::vector<Judgement> Examination::judge(bool locates) {
-  if (settled_) return {targets_.size(), *settled_};
+  if (settled_ || !search_) return {targets_.size(), settled_.value_or(Judgement())};
   std::vector<Judgement> judgements;
-  for (const auto& target : targets_) {
-    Dissection dissection = dissect(*target);
-    std::optional<Lesion> lesion;
-    Judgement& judgement = judgements.emplace_back(examine(*target, dissection, all_members, lesion));
-    const int nodes = stored_.inferred.graph().node_size();
-    judgement.detail = judgement.in_words();
-    // Each step that keeps a hang would cost the whole time limit.
-    if (locates && judgement.failed() && judgement.verdict != Verdict::timeout && nodes > 1 &&
-        (lesion || !is_large_)) {
-      if (const auto first = lesion ? dissection.first_failure(lesion->begin, lesion->end)
-                                    : dissection.first_failure(0, nodes))
-        judgement.detail += "; it first goes wrong at " + dissection.describe_last_node(*first);
+  // For each target, the sets on which it got that verdict.
+  std::vector<std::vector<InputSearch::Sizes>> sets(targets_.size());
+  const auto is_settled = [](const Judgement& each) {
+    return each.failed() || each.verdict == Verdict::unsupported;
+  };
+  do {
+    std::size_t failures = 0;
+    for (std::size_t i = 0; i < targets_.size(); ++i) {
+      if (i < judgements.size() && is_settled(judgements[i])) continue;
+      Target& target = *targets_[i];
+      Dissection dissection = dissect(target);
+      std::optional<Lesion> lesion;
+      Judgement judgement = examine(target, dissection, all_members, lesion);
+      judgement.detail = judgement.in_words();
+      if (i == judgements.size()) judgements.push_back(judgement);
+      if (judgement.failed()) {
+        if (locates) locate(judgement, dissection, lesion);
+        judgement.detail = joined(judgement.detail, search_->describe());
+        // What a failure left behind in the worker must not be held against the next case.
+        target.restart();
+        ++failures;
+      }
+      if (judgement.failed() || weight_of(judgement) > weight_of(judgements[i])) {
+        judgements[i] = judgement;
+        sets[i].clear();
+      }
+      if (judgement.verdict == judgements[i].verdict) sets[i].push_back(search_->sizes());
     }
-    if (judgement.verdict == Verdict::pass || judgement.failed())
-      judgement.detail = joined(judgement.detail, inputs_note_);
-    // What a failure left behind in the worker must not be held against the next case.
-    if (judgement.failed()) target->restart();
-  }
-  if (targets_.size() > 1 && whole_.trial && std::ranges::all_of(judgements, &Judgement::failed) &&
-      poll_targets(*whole_.trial, targets_).is_unanimous) {
-    for (Judgement& judgement : judgements)
-      judgement.detail += "; every target fails in this way, so suspect the reference or the specification";
+    if (failures > 1 && failures == targets_.size() && whole_.trial &&
+        poll_targets(*whole_.trial, targets_).is_unanimous) {
+      for (Judgement& judgement : judgements)
+        judgement.detail += "; every target fails in this way, so suspect the reference or the specification";
+    }
+  } while (!std::ranges::all_of(judgements, is_settled) && next_inputs());
+  for (std::size_t i = 0; i < judgements.size(); ++i) {
+    if (judgements[i].verdict == Verdict::pass || judgements[i].verdict == Verdict::partial)
+      judgements[i].detail = joined(judgements[i].detail, search_->describe(sets[i]));
   }
   return judgements;
 }
@@ -206,15 +286,17 @@ Examination::Reduction Examination::reduce(int max_attempts) {
   Target& target = *targets_.front();
   const onnx::GraphProto& proto = stored_.inferred.graph();
   const bool is_long = !whole_.trial || whole_.graph.size() > few_nodes;
-  Dissection dissection = dissect(target);
+  std::optional<Dissection> cutter;
   std::optional<Lesion> lesion;
-  const Judgement judgement =
-      settled_ ? *settled_ : examine(target, dissection, is_long ? few_members : all_members, lesion);
+  Judgement judgement = settled_.value_or(Judgement());
+  for (bool has_inputs = !settled_; has_inputs; has_inputs = !judgement.failed() && next_inputs())
+    judgement = examine(target, cutter.emplace(dissect(target)), is_long ? few_members : all_members, lesion);
   const auto nothing = [&](const Judgement& seen) {
     return InputError("{}: nothing to reduce: the verdict is {}{}{}", path_.string(), seen.verdict,
                       seen.detail.empty() ? "" : ": ", seen.detail);
   };
-  if (!judgement.failed()) throw nothing(judgement);
+  if (!judgement.failed() || !cutter) throw nothing(judgement);
+  Dissection& dissection = *cutter;
   if (is_large_ && !lesion)
     throw InputError("{}: it fails only as a whole, which is too large to reduce: {}", path_.string(),
                      judgement.detail);

@@ -34,8 +34,15 @@ class Examination {
   void read(const InputOptions& options);
   void read_for_reference(const InputOptions& options);
   void read_without_reference(const InputOptions& options);
-  /// Sets `lesion` if the model is judged in pieces and one fails.
+  /// Makes `whole_.trial` on these inputs, or says why they do not suit.
+  std::string try_on_reference(const Graph& graph);
+  std::string try_on_target(Target& target) const;
+  /// Binds the next set of generated inputs in `whole_`. False if none is left.
+  bool next_inputs();
+  /// On the present inputs. Sets `lesion` if the model is judged in pieces and one fails.
   Judgement examine(Target& target, Dissection& dissection, int members, std::optional<Lesion>& lesion);
+  /// Adds to a failure's detail where it starts.
+  void locate(Judgement& judgement, Dissection& dissection, const std::optional<Lesion>& lesion) const;
   Dissection dissect(Target& target) const;
 
   fs::path path_;
@@ -47,7 +54,11 @@ class Examination {
   bool is_large_ = false;
   /// What the reference lacks, if anything.
   std::string lack_;
-  std::string inputs_note_;
+  std::optional<InputSearch> search_;
+  /// The batch of each further set of inputs, the last first.
+  std::vector<std::int64_t> batches_;
+  /// The target that ran the first set, where the reference cannot.
+  Target* runner_ = nullptr;
 };
 
 }  // namespace jostle

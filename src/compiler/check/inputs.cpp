@@ -1,5 +1,6 @@
 #include "compiler/check/inputs.hpp"
 
+#include <ranges>
 #include <regex>
 
 #include "graph/array_file.hpp"
@@ -17,6 +18,8 @@ constexpr std::array usual_sizes{32, 64, 224, 256, 512, 576, 16,  8,    128,  5,
 constexpr std::size_t most_candidates = 300;
 /// Of one input, unless the user or the model says so.
 constexpr std::int64_t most_elements = 1 << 21;
+constexpr std::size_t most_plain_candidates = 8;
+constexpr int most_without_number = 2;
 constexpr double sample_rate = 16000;
 
 bool says(const std::string& name, std::initializer_list<std::string_view> words) {
@@ -35,6 +38,15 @@ bool is_open(const onnx::TensorShapeProto::Dimension& dimension) {
 
 at::Tensor draw(const Shape& shape, const std::function<double()>& next) {
   return map_elements<double>(at::empty(shape, at::kDouble), [&](double) { return next(); });
+}
+
+/// How many of the last axis's places come before the padding. Each row of the batch has its own number.
+at::Tensor unpadded_lengths(const Shape& shape) {
+  const std::int64_t rows = shape.size() > 1 ? shape.front() : 1;
+  Shape column(shape.size(), 1);
+  column.front() = rows;
+  const at::Tensor padding = (at::arange(1, rows + 1) * shape.back()).div(rows + 1, "floor");
+  return (shape.back() - padding).reshape(column);
 }
 
 Tensor read_value(const fs::path& file) {
@@ -194,7 +206,7 @@ std::int64_t InputSearch::rows_indexed_by(const std::string& input) const {
   return fewest;
 }
 
-Tensor InputSearch::make(const std::string& input, bool plainly) const {
+Tensor InputSearch::make(const std::string& input) const {
   if (given_.contains(input)) return given_.at(input);
   const Tensor& own = stored_.graph.leaves.at(input);
   if (own.is_sequence() || (!stored_.made_up_inputs && !fills_.contains(input))) return own;
@@ -203,22 +215,37 @@ Tensor InputSearch::make(const std::string& input, bool plainly) const {
     if (is_open(declared(input).tensor_type().shape().dim(axis)))
       shape[axis] = sizes_.at(dimension_name(input, axis));
   }
-  checked_size(shape, tried_ == 1 ? max_elements : std::max(most_elements, own.size()));
-  Random random(stable_hash(input));
+  checked_size(shape, tried_ == 1 || set_ > 0 ? max_elements : std::max(most_elements, own.size()));
+  Random random(stable_hash(input), set_);
   const auto filled = [&](double value) {
     return make_tensor(own.type, at::full(shape, value, at::kDouble));
   };
+  const auto spread = [&](const at::Tensor& numbers) {
+    return make_tensor(own.type, numbers.to(at::kLong).expand(shape));
+  };
+  const at::Tensor places = at::arange(shape.empty() ? 0 : shape.back());
+  const bool is_padded = is_padded_ && !shape.empty();
+  const std::int64_t rows = rows_indexed_by(input);
   if (fills_.contains(input)) return filled(fills_.at(input));
-  if (has_word(input, {"mask", "masks"})) return filled(says(input, {"pad"}) ? 0 : 1);
+  if (has_word(input, {"mask", "masks"})) {
+    const bool marks_padding = says(input, {"pad"});
+    if (!is_padded) return filled(marks_padding ? 0 : 1);
+    return spread(marks_padding ? places >= unpadded_lengths(shape) : places < unpadded_lengths(shape));
+  }
   if (is_float(own.type))
     return make_tensor(own.type,
-                       draw(shape, [&] { return plainly ? random.uniform(0.1, 1) : random.normal(); }));
-  if (plainly) return filled(1);
-  if (says(input, {"token_type"}) || has_word(input, {"segment"})) return filled(0);
+                       draw(shape, [&] { return is_plain_ ? random.uniform(0.1, 1) : random.normal(); }));
+  if (is_plain_) return filled(1);
+  if (says(input, {"token_type"}) || has_word(input, {"segment"})) {
+    // The second sentence starts in the middle of what is not padding.
+    return has_token_types_ && !shape.empty() && rows != 1 ? spread(2 * places >= unpadded_lengths(shape))
+                                                           : filled(0);
+  }
   if (has_word(input, {"sr", "rate", "samplerate"})) return filled(sample_rate);
-  if (has_word(input, {"position", "positions"}) && !shape.empty())
-    return make_tensor(own.type, at::arange(shape.back()).expand(shape));
-  const std::int64_t rows = rows_indexed_by(input);
+  if (has_word(input, {"position", "positions"}) && !shape.empty()) {
+    // Positions that start again, as in packed rows, are not those that a runtime would assume.
+    return spread(is_padded && shape.back() > 0 ? places % unpadded_lengths(shape) : places);
+  }
   const bool is_byte = byte_width(own.type) == 1;
   const auto highest = static_cast<std::int64_t>(
       std::min<Integer>(rows > 0 ? rows - 1 : (is_byte ? UINT8_MAX : 2), max_integer(own.type)));
@@ -227,42 +254,97 @@ Tensor InputSearch::make(const std::string& input, bool plainly) const {
                      }));
 }
 
-std::string InputSearch::run(Graph& graph, const std::function<std::string(const Graph&)>& objection) {
+void InputSearch::bind(Graph& graph) const {
+  for (const std::string& input : graph.inputs) graph.leaves[input] = make(input);
+}
+
+std::string InputSearch::run(Graph& graph, const Objection& objection) {
   const std::vector<Sizes> all = stored_.made_up_inputs ? candidates() : std::vector<Sizes>(1);
-  const auto bind = [&](const Sizes& sizes, bool plainly) {
-    sizes_ = sizes;
-    for (const std::string& input : graph.inputs) graph.leaves[input] = make(input, plainly);
-  };
   std::string first;
+  Sizes best = all.front();
   tried_ = 0;
-  for (const bool plainly : {false, true}) {
-    // Small positive numbers can index, divide, and have roots and logarithms.
+  for (const bool is_plain : {false, true}) {
+    is_plain_ = is_plain;
     const std::size_t count =
-        plainly ? (stored_.made_up_inputs ? std::min<std::size_t>(all.size(), 8) : 0) : all.size();
+        is_plain ? (stored_.made_up_inputs ? std::min(all.size(), most_plain_candidates) : 0) : all.size();
+    int without_number = 0;
     for (const Sizes& sizes : std::span(all).first(count)) {
       ++tried_;
       try {
-        bind(sizes, plainly);
+        first_sizes_ = sizes_ = sizes;
+        bind(graph);
         const std::string objected = objection(graph);
         if (objected.empty()) return {};
-        if (tried_ == 1) first = objected;
+        if (tried_ == 1 || (objected == no_number && first != no_number && !is_plain)) {
+          first = objected;
+          best = sizes;
+        }
+        if (objected == no_number && ++without_number == most_without_number) break;
       } catch (const TooLarge&) {
         if (tried_ == 1) throw;
       }
     }
   }
   const std::size_t tried = std::exchange(tried_, 1);
-  bind(all.front(), /*plainly=*/false);
+  is_plain_ = false;
+  first_sizes_ = sizes_ = best;
+  bind(graph);
   tried_ = tried;
   return first;
 }
 
-std::string InputSearch::describe() const {
-  if (!stored_.made_up_inputs || given_.size() == stored_.graph.inputs.size()) return {};
+bool InputSearch::vary(Graph& graph, std::int64_t batch, const Objection& objection) {
+  if (!generates()) return false;
+  ++set_;
+  Sizes larger = first_sizes_;
+  for (auto& [name, size] : larger) {
+    if (size == 1 && !pinned_.contains(name) && (says(name, {"batch"}) || open_.at(name))) size = batch;
+  }
+  std::vector<Values> refused;
+  for (const auto& [pads, has_token_types] : {std::pair{true, true}, {true, false}, {false, false}}) {
+    for (const Sizes& sizes : {larger, first_sizes_}) {
+      sizes_ = sizes;
+      is_padded_ = pads;
+      has_token_types_ = has_token_types;
+      try {
+        bind(graph);
+        const auto is_same = [&](const Values& earlier) {
+          return std::ranges::all_of(graph.inputs, [&](const std::string& name) {
+            return earlier.at(name).data.equal(graph.leaves.at(name).data);
+          });
+        };
+        if (std::ranges::any_of(refused, is_same)) continue;
+        refused.push_back(graph.leaves);
+        if (objection(graph).empty()) return true;
+      } catch (const TooLarge&) {
+        // A smaller batch is next.
+      }
+    }
+  }
+  return false;
+}
+
+std::string InputSearch::describe(const std::vector<Sizes>& sets) const {
+  if (!generates()) return {};
   Names sizes;
-  for (const auto& [name, size] : sizes_) sizes.push_back(fmt::format("{}={}", one_line(name, 40), size));
-  return sizes.empty() ? "on generated inputs"
-                       : fmt::format("on generated inputs ({})", fmt::join(sizes, ", "));
+  for (const auto& entry : sets.front()) {
+    const std::string& name = entry.first;
+    const auto size_in = [&](const Sizes& set) { return set.at(name); };
+    const auto [least, most] = std::ranges::minmax(sets | std::views::transform(size_in));
+    sizes.push_back(
+        fmt::format("{}={}{}", one_line(name, 40), least, most > least ? fmt::format(" to {}", most) : ""));
+  }
+  return fmt::format("on {}generated inputs{}",
+                     sets.size() > 1 ? fmt::format("{} sets of ", sets.size()) : "",
+                     sizes.empty() ? "" : fmt::format(" ({})", fmt::join(sizes, ", ")));
+}
+
+std::string InputSearch::describe() const {
+  const auto is_mask = [&](const std::string& input) {
+    return has_word(input, {"mask", "masks"}) && !given_.contains(input) && !fills_.contains(input);
+  };
+  const std::string text = describe(std::vector(1, sizes_));
+  return is_padded_ && std::ranges::any_of(stored_.graph.inputs, is_mask) ? text + " with padding" : text;
 }
 
 std::string InputSearch::advice() const {

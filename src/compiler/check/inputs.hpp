@@ -17,26 +17,39 @@ class InputSearch {
   /// Both must outlive it. Throws InputError if the options do not fit the model.
   InputSearch(const StoredCase& stored, const InputOptions& options);
 
-  /// Binds one set of inputs after another in `graph` until `objection` returns "". If it never does, the
-  /// first set stays, and so does the objection to it, which is returned. Stored inputs are the only set.
-  std::string run(Graph& graph, const std::function<std::string(const Graph&)>& objection);
+  /// Says why a graph's inputs do not suit the model, or gives "".
+  using Objection = std::function<std::string(const Graph&)>;
+  /// The objection to inputs that the model takes, but makes nothing of. Other sizes seldom change that.
+  static constexpr const char* no_number = "its outputs hold no finite number";
+
+  /// Binds one set of inputs after another in `graph` until there is no objection. If there always is, the
+  /// first set stays, or the first that gave `no_number`, and the objection to it is returned. Stored inputs
+  /// are the only set.
+  std::string run(Graph& graph, const Objection& objection);
+  /// After that, binds a further set: other numbers and, as far as the model takes them, a `batch` of rows
+  /// with padding and token types. False if none suits, or if no input is generated.
+  bool vary(Graph& graph, std::int64_t batch, const Objection& objection);
 
   /// For a verdict's detail, such as "on generated inputs (batch=1, tokens=32)". Empty if none were made.
   std::string describe() const;
+  /// The same for several of the sets, given the `sizes` of each.
+  using Sizes = std::map<std::string, std::int64_t>;
+  std::string describe(const std::vector<Sizes>& sets) const;
+  /// The size of each open dimension, by its symbol, or else by a name such as "x[2]".
+  const Sizes& sizes() const { return sizes_; }
   /// What to tell the user when no set suited.
   std::string advice() const;
 
  private:
-  /// The size of each open dimension, by its symbol, or else by a name such as "x[2]".
-  using Sizes = std::map<std::string, std::int64_t>;
-
   const onnx::TypeProto& declared(const std::string& input) const;
   std::string dimension_name(const std::string& input, int axis) const;
   void take_shape(const std::string& option);
   void take_input(const std::string& option);
   void pin(const std::string& input, const Shape& shape, const std::string& option);
   std::vector<Sizes> candidates() const;
-  Tensor make(const std::string& input, bool plainly) const;
+  void bind(Graph& graph) const;
+  Tensor make(const std::string& input) const;
+  bool generates() const { return stored_.made_up_inputs && given_.size() < stored_.graph.inputs.size(); }
   /// The rows of the table that the input indexes, or 0.
   std::int64_t rows_indexed_by(const std::string& input) const;
 
@@ -45,7 +58,14 @@ class InputSearch {
   /// The open dimensions, and whether each is the first axis where it first occurs.
   std::map<std::string, bool> open_;
   Sizes pinned_;
+  /// Those of the first set that suited, and of the present one.
+  Sizes first_sizes_;
   Sizes sizes_;
+  /// Small positive numbers can index, divide, and have roots and logarithms.
+  bool is_plain_ = false;
+  bool is_padded_ = false;
+  bool has_token_types_ = false;
+  std::uint64_t set_ = 0;
   Values given_;
   std::map<std::string, double> fills_;
   std::size_t tried_ = 0;

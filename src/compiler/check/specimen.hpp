@@ -12,12 +12,14 @@ struct Specimen {
   std::string model;
   /// At least its inputs, with their values, and its outputs.
   Graph graph;
-  /// Set if the reference can run it. Otherwise the target's unoptimised run stands in.
+  /// Set if the reference can run it.
   std::optional<Trial> trial;
-  /// For that case: whether the model has quantised operators, which an optimiser may round otherwise.
+  /// Whether the model has quantised operators, which an optimiser may round otherwise.
   bool is_quantized = false;
   Mode mode;
 
+  const std::string& bytes() const { return trial ? trial->model : model; }
+  /// By the reference, or else by `compare_modes`.
   Judgement examine(Target& target, int members = all_members);
   /// The target's unoptimised run.
   Outcome run_plainly(Target& target) const;

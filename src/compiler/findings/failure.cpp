@@ -2,6 +2,7 @@
 
 #include <regex>
 
+#include "base/home.hpp"
 #include "compiler/reduce/reducer.hpp"
 #include "graph/edit.hpp"
 
@@ -61,7 +62,7 @@ std::string message_key(const std::string& message) {
   static const std::regex types(R"(\b(b?float(16|32|64)?|double|u?int\d+(_t)?|bool|[MB]L?Float16)\b)");
   static const std::regex word(R"(\b[A-Z]\w+)");
   std::string rest = std::regex_replace(
-      std::regex_replace(std::regex_replace(message, names, "_"), types, "T"), numbers, "N");
+      std::regex_replace(std::regex_replace(without_home(message), names, "_"), types, "T"), numbers, "N");
   std::string key;
   for (std::smatch match; std::regex_search(rest, match, word); rest = match.suffix()) {
     key += match.prefix().str() + kin_of(match.str());

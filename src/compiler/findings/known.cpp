@@ -1,5 +1,6 @@
 #include "compiler/findings/known.hpp"
 
+#include "compiler/findings/write_up.hpp"
 #include "graph/edit.hpp"
 
 namespace jostle {
@@ -30,6 +31,24 @@ bool is_led_to(const Pattern& known, const Pattern& pattern, const Trial& reduce
          known.symptom == pattern.symptom && !occurrences(known, reduced).empty();
 }
 
+/// Whether a reduced failure has every trait that the `form` needed, and needs as many kinds of node.
+bool has_needs_of(const Pattern& form, const Pattern& pattern, const Trial& reduced) {
+  std::set<std::string> traits;
+  std::set<std::string> kins;
+  for (const Node& node : reduced.graph.nodes) {
+    traits.merge(traits_of(node, reduced.graph, reduced.oracle.values()));
+    traits.merge(near_misses_of(node, reduced.graph, reduced.oracle.values()));
+    if (node.op != "Constant") kins.insert(kin_of(node.op));
+  }
+  std::set<std::string> needed;
+  for (const NodePattern& node : form.nodes) {
+    if (!std::ranges::includes(traits, node.traits)) return false;
+    needed.insert(node.kin);
+  }
+  return (kins == needed || !std::ranges::includes(needed, kins)) &&
+         (pattern.needs_optimizer || !form.needs_optimizer);
+}
+
 }  // namespace
 
 void KnownFindings::add(const std::string& id, const Json& learnt) {
@@ -41,13 +60,33 @@ void KnownFindings::add(const std::string& id, const Json& learnt) {
   if (std::ranges::none_of(patterns_, is_same)) patterns_.emplace_back(id, pattern);
 }
 
-std::optional<std::string> KnownFindings::find(const std::string& id, const Pattern& pattern,
-                                               const Trial& reduced) const {
-  if (std::ranges::any_of(patterns_, [&](const auto& known) { return known.first == id; })) return id;
-  for (const auto& [known_id, known] : patterns_) {
-    if (same_fault(known, pattern) || is_led_to(known, pattern, reduced)) return known_id;
+bool KnownFindings::may_cover(const std::string& id, const Pattern& pattern, const Trial& reduced) const {
+  const auto forms = accepted_.find(id);
+  return forms == accepted_.end() || std::ranges::any_of(forms->second, [&](const Pattern& form) {
+           return has_needs_of(form, pattern, reduced);
+         });
+}
+
+KnownFindings::Identity KnownFindings::identify(const Pattern& pattern, const std::string& culprit,
+                                                const Trial& reduced) const {
+  const auto in_run = [&](const std::string& id) {
+    return Identity{id, std::ranges::any_of(patterns_, [&](const auto& known) { return known.first == id; })};
+  };
+  const auto is_form_of = [&](const Pattern& known) {
+    return same_fault(known, pattern) || is_led_to(known, pattern, reduced);
+  };
+  std::string own = finding_id(pattern, culprit);
+  // An error's signature leaves out the traits, so the wider fault needs them in its id.
+  if (!may_cover(own, pattern, reduced)) own = finding_id(pattern, culprit + to_text(pattern.nodes));
+  if (in_run(own).is_earlier) return {own, true};
+  for (const auto& [id, known] : patterns_) {
+    if (is_form_of(known) && may_cover(id, pattern, reduced)) return {id, true};
   }
-  return std::nullopt;
+  if (is_accepted(own)) return {own, false};
+  for (const auto& [id, forms] : accepted_) {
+    if (std::ranges::any_of(forms, is_form_of) && may_cover(id, pattern, reduced)) return in_run(id);
+  }
+  return {own, false};
 }
 
 bool KnownFindings::wants_second_look(std::size_t pattern, const std::set<std::size_t>& nodes,
@@ -80,7 +119,7 @@ std::variant<std::string, Failure> KnownFindings::explain(Failure failure, std::
     const Judgement& seen = failure.judgement;
     if (pattern.needs_optimizer != seen.needs_optimizer) continue;
     if (!pattern.could_cause(format_as(seen.verdict), symptom)) continue;
-    const bool same_error = seen.verdict == Verdict::error && pattern.symptom == symptom;
+    const bool same_error = seen.verdict == Verdict::error && pattern.symptom == symptom && !is_accepted(id);
     const std::set<std::size_t> nodes = occurrences(pattern, failure.trial);
 
     if (!pattern.pass.empty()) {

@@ -16,8 +16,18 @@ class KnownFindings {
   void count_no_sightings() { counts_sightings_ = false; }
   /// The near misses that have asked for a second look since the last call.
   std::set<std::string> take_looks() { return std::exchange(looks_, {}); }
-  /// The finding that a freshly reduced pattern belongs to, given the id that it would have of its own.
-  std::optional<std::string> find(const std::string& id, const Pattern& pattern, const Trial& reduced) const;
+  /// A form in which the user has accepted a finding. Its id then goes only to failures that have all that
+  /// some such form needed, since a wider fault is a regression.
+  void accept(const std::string& id, const Json& form) { accepted_[id].push_back(form); }
+  bool is_accepted(const std::string& id) const { return accepted_.contains(id); }
+
+  struct Identity {
+    std::string id;
+    /// Whether the run has that finding already.
+    bool is_earlier;
+  };
+  /// The finding that a freshly reduced pattern belongs to.
+  Identity identify(const Pattern& pattern, const std::string& culprit, const Trial& reduced) const;
 
   /// The finding that explains the failure of case `index`, or else what still fails once the known patterns
   /// are cut out.
@@ -29,12 +39,16 @@ class KnownFindings {
   bool wants_second_look(std::size_t pattern, const std::set<std::size_t>& nodes, const Trial& trial,
                          std::int64_t index);
 
+  /// False if the finding is accepted, and the failure lacks something that each accepted form needed.
+  bool may_cover(const std::string& id, const Pattern& pattern, const Trial& reduced) const;
+
   struct Sightings {
     std::uint64_t count = 0;
     std::int64_t last_case = -1;
   };
 
   std::vector<std::pair<std::string, Pattern>> patterns_;
+  std::map<std::string, std::vector<Pattern>> accepted_;
   std::map<std::pair<std::size_t, std::string>, Sightings> near_misses_;
   bool counts_sightings_ = true;
   std::set<std::string> looks_;

@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include "base/home.hpp"
 #include "base/layout.hpp"
 #include "compiler/findings/listing.hpp"
 #include "compiler/findings/repro.hpp"
@@ -23,7 +24,8 @@ std::string title_of(const Failure& failure, const Pattern& pattern, const Targe
     title = fmt::format("{} on {}", failure.pass.empty() ? whole : one_line(failure.pass), title);
   }
   const Verdict verdict = failure.judgement.verdict;
-  if (verdict == Verdict::error) return title + " fails: " + one_line(failure.judgement.detail, 110);
+  if (verdict == Verdict::error)
+    return title + " fails: " + one_line(without_home(failure.judgement.detail), 110);
   if (verdict == Verdict::crash) return title + " crashes: " + failure.judgement.detail;
   std::set<std::string> traits;
   for (const NodePattern& node : pattern.nodes) traits.insert(node.traits.begin(), node.traits.end());
@@ -127,8 +129,9 @@ std::string markdown_report(const Finding& finding, const Failure& failure, cons
       describe_stage(failure, record.at("stage"), target.traits()), describe_agreement(record), graph.opset,
       fmt::join(links, ", "), fenced(list_graph(graph, failure.trial.oracle.values())),
       fenced(finding.files.at("repro.py"), "python"), escape_markdown(target.traits().title),
-      escape_markdown(one_line(build.version)), escape_markdown(one_line(build.path)), build.fingerprint,
-      system.sysname, system.machine, jostle_version);
+      escape_markdown(one_line(build.version)),
+      escape_markdown(one_line(fs::path(build.path).filename().string())), build.fingerprint, system.sysname,
+      system.machine, jostle_version);
 }
 
 }  // namespace
@@ -179,7 +182,7 @@ Finding write_up(Failure& failure, const Pattern& pattern, Target& target, Targe
               {"target", target.build()},
               {"jostle", jostle_version}};
   record.update(origin);
-  finding.files["report.md"] = markdown_report(finding, failure, record, target);
+  finding.files["report.md"] = without_home(markdown_report(finding, failure, record, target));
   finding.files["finding.json"] = to_text(record, 2) + "\n";
   return finding;
 }

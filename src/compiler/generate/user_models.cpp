@@ -4,6 +4,7 @@
 #include <onnx/shape_inference/implementation.h>
 
 #include "base/text.hpp"
+#include "compiler/generate/disguise.hpp"
 #include "graph/case_file.hpp"
 #include "graph/edit.hpp"
 #include "graph/model_file.hpp"
@@ -45,7 +46,7 @@ class Shrinker {
 
   std::pair<Graph, Values> run() {
     for (const onnx::TensorProto& constant : proto_.initializer())
-      attempt([&] { bind(constant.name(), shortened(from_proto(constant))); });
+      attempt([&] { bind(constant.name(), stand_in_for(from_proto(constant))); });
     for (const onnx::ValueInfoProto& input : proto_.input()) make_up(input.name(), "");
     for (const onnx::NodeProto& node : proto_.node()) {
       if (attempt([&] { append(from_proto(node)); })) continue;
@@ -73,6 +74,12 @@ class Shrinker {
     }
   }
 
+  Tensor stand_in_for(const Tensor& constant) {
+    // A slice of a long list could pass for a few settings.
+    return constant.size() <= most_elements ? shortened(disguised(constant, random_))
+                                            : disguised(shortened(constant), random_);
+  }
+
   void bind(const std::string& name, const Tensor& value) {
     checked_size(value.data.sizes(), most_elements);
     run_.bind(name, graph_.leaves[name] = value);
@@ -82,8 +89,9 @@ class Shrinker {
     if (node.op == "Constant") {
       Interpreter alone(graph_.opset);
       alone.append(node);
-      return bind(node.outputs.at(0), shortened(alone.values().at(node.outputs.at(0))));
+      return bind(node.outputs.at(0), stand_in_for(alone.values().at(node.outputs.at(0))));
     }
+    node = disguised(std::move(node), random_);
     if (const auto group = node.attributes.find("group"); group != node.attributes.end())
       group->second = shortened(std::get<std::int64_t>(group->second));
     run_.append(node);
@@ -111,18 +119,24 @@ class Shrinker {
   const onnx::GraphProto& proto_;
   std::map<std::string, const onnx::TypeProto*> declared_;
   InputMaker maker_;
+  Random random_{0};
   Graph graph_;
   Interpreter run_;
 };
 
-/// A case that is small as it is keeps its own inputs.
+/// A case that is small as it is keeps its own shapes.
 std::optional<Graph> small_case(const fs::path& path) {
   try {
     Graph graph = read_case(path).graph;
     graph.symbols.clear();
     graph.second_inputs.clear();
     if (graph.opset < min_opset) return std::nullopt;
-    for (const auto& [name, value] : graph.leaves) checked_size(value.data.sizes(), most_elements);
+    Random random(0);
+    for (auto& [name, value] : graph.leaves) {
+      checked_size(value.data.sizes(), most_elements);
+      value = disguised(value, random);
+    }
+    for (Node& node : graph.nodes) node = disguised(std::move(node), random);
     const Interpreter run(graph, most_elements);
     return graph;
   } catch (const NoAnswer&) {

@@ -8,6 +8,7 @@ namespace jostle {
 
 /// The models that `--corpus` names, made small enough to fuzz. Long axes are shortened throughout a model. A
 /// node that the reference lacks, or that no longer fits, is left out, and its results become inputs.
+/// Weights and stored inputs are drawn anew.
 class UserModels {
  public:
   /// Adds a model file or a case folder, and returns how many of its nodes can be used. Throws InputError.

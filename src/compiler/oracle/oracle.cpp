@@ -1,5 +1,7 @@
 #include "compiler/oracle/oracle.hpp"
 
+#include "compiler/oracle/signal.hpp"
+
 namespace jostle {
 
 Oracle::Oracle(const Graph& graph, std::int64_t element_limit, std::optional<Interpreter> first_run)
@@ -114,13 +116,20 @@ Judgement Oracle::judge_parts(const std::vector<Tensor>& parts, int members) {
       }
     }
   }
-  bool judged_any = false;
-  for (const Envelope& envelope : envelopes_) {
-    for (std::int64_t element = 0; element < envelope.rounded().size() && !judged_any; ++element) {
+  // Of an empty tensor or sequence, the shape and the type are all that there is to judge.
+  bool judged_any = envelopes_.empty();
+  bool is_loose = false;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const Envelope& envelope = envelopes_[i];
+    if (envelope.shape_varies()) continue;
+    judged_any |= parts[i].size() == 0;
+    for (std::int64_t element = 0; element < parts[i].size() && !judged_any; ++element)
       judged_any = !envelope.is_open(element);
-    }
+    is_loose |= next_member_ >= 0 && is_mostly_lost(envelope.rounded(), parts[i]);
   }
-  return judged_any ? Judgement() : Judgement{Verdict::inconclusive, "no output element could be judged"};
+  if (judged_any) return {.is_loose = is_loose};
+  return {
+      .verdict = Verdict::inconclusive, .detail = "no output element could be judged", .is_loose = is_loose};
 }
 
 Judgement Oracle::describe_wrong_result(std::size_t index, const Tensor& actual) const {

@@ -91,6 +91,7 @@ Judgement Trial::combine(Target& target, Judgement plain, Judgement optimized, i
             "the target trades accuracy for speed here on purpose: " + optimized.detail};
   }
   optimized.needs_optimizer = optimized.failed();
+  plain.is_loose = optimized.is_loose |= plain.is_loose;
   return optimized.verdict == Verdict::inconclusive && plain.verdict == Verdict::pass ? plain : optimized;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <sys/utsname.h>
 
+#include "base/home.hpp"
 #include "base/layout.hpp"
 #include "base/markdown.hpp"
 #include "base/random.hpp"
@@ -20,8 +21,8 @@ std::string title_of(const Fault& fault, const Catalogue& catalogue) {
   const std::string under = oracle != nullptr ? fmt::format(" ({} oracle)", oracle->name) : "";
   if (fault.verdict == "timeout") return subject + " hangs";
   if (fault.verdict == "crash")
-    return fmt::format("{} crashes{}: {}", subject, under, one_line(fault.detail, 80));
-  return fmt::format("{} fails internally{}: {}", subject, under, one_line(fault.detail, 110));
+    return fmt::format("{} crashes{}: {}", subject, under, one_line(without_home(fault.detail), 80));
+  return fmt::format("{} fails internally{}: {}", subject, under, one_line(without_home(fault.detail), 110));
 }
 
 /// The statement that holds the faulty call.
@@ -55,15 +56,15 @@ Finding write_up(const Program& program, const Fault& fault, const std::string& 
   uname(&system);
   finding.files["program.py"] = source;
   finding.files["repro.py"] = script;
-  finding.files["report.md"] = fmt::format(
+  finding.files["report.md"] = without_home(fmt::format(
       "# {}\n\n## What happens\n\n{}\n## Program\n\n{}{}\n## To reproduce\n\n{}\n"
-      "## Build tested\n\n- {} {}\n- {} (fingerprint {})\n- {} {}\n\nFound and reduced by Jostle {}.\n",
+      "## Build tested\n\n- {} {}\n- Fingerprint {}\n- {} {}\n\nFound and reduced by Jostle {}.\n",
       escape_markdown(finding.title), fenced(symptom), fenced(source, "python"),
       place.empty() || program.statements.size() == 1
           ? ""
           : "\nIt first goes wrong in:\n\n" + fenced(place, "python"),
       fenced(script, "python"), escape_markdown(catalogue.title), escape_markdown(fact("revision")),
-      escape_markdown(fact("path")), fact("fingerprint"), system.sysname, system.machine, jostle_version);
+      fact("fingerprint"), system.sysname, system.machine, jostle_version));
   Json record{{"format", finding_format},
               {"fuzzer", "library"},
               {"library", fact("name")},

@@ -39,6 +39,18 @@ std::string name_in(const Json& record, std::int64_t predicted) {
 
 }  // namespace
 
+Json verdict_of(const std::string& target, std::string_view verdict, const std::string& detail) {
+  return {{"target", target},
+          {"verdict", verdict},
+          {"detail", one_line(detail)},
+          {"failed", verdict == "wrong-result"}};
+}
+
+bool still_fails(const Json& record, const Answer& answer) {
+  return answer.fault == Fault::non_finite ||
+         (answer.fault != Fault::none && record.at("kind") != "non-finite");
+}
+
 Classifier& Replay::model_for(const fs::path& path, const Json& preprocessing, const std::string& input,
                               const at::Tensor& batch) {
   constexpr std::size_t most_models = 8;
@@ -62,8 +74,24 @@ Classifier& Replay::model_for(const fs::path& path, const Json& preprocessing, c
   return *model;
 }
 
+Rebuilder& Replay::rebuilder() {
+  if (obstacle_) throw InputError("{}", *obstacle_);
+  try {
+    return rebuilder_ ? *rebuilder_ : rebuilder_.emplace(shop_);
+  } catch (const InputError& error) {
+    obstacle_ = error.what();
+    throw;
+  }
+}
+
 Json Replay::run(const fs::path& finding) try {
   const Json record = read_finding(finding);
+  if (!record.contains("models")) {
+    if (!shop_.options.contains("data") || !shop_.options.contains("model"))
+      return verdict_of(model_name(shop_.options.value("model", "the model")), "inconclusive",
+                        "it is made from your data, so name --model and --data");
+    return rebuilder().run(record);
+  }
   const std::string input = record.value("input", "image");
   const at::Tensor batch = stored_pair(finding, input);
   const std::int64_t label = record.at("label");
@@ -87,16 +115,14 @@ Json Replay::run(const fs::path& finding) try {
   std::vector<std::string> names;
   names.reserve(answer.classes.size());
   for (const std::int64_t predicted : answer.classes) names.push_back(name_in(record, predicted));
-  const bool fails =
-      answer.fault == Fault::non_finite || (answer.fault != Fault::none && record.at("kind") != "non-finite");
-  const std::string outcome = describe_outcome(record.at("label_name"), names, answer.fault);
-  std::string caveat = fails || answer.is_right ? "" : ", but that is not clearly the label";
-  if (!judge(passes, 0, label, 0).is_right) caveat += ", and the seed itself is now wrong";
-  return {{"target", target},
-          {"verdict", fails ? "wrong-result" : "pass"},
-          {"detail", one_line(fmt::format("{}: {}: {}{}", fails ? "still broken" : "fixed",
-                                          record.at("change").get<std::string>(), outcome, caveat))},
-          {"failed", fails}};
+  const bool fails = still_fails(record, answer);
+  if (!fails && !judge(passes, 0, label, 0).is_right)
+    return verdict_of(target, "wrong-result", seed_now_wrong);
+  return verdict_of(
+      target, fails ? "wrong-result" : "pass",
+      fmt::format("{}: {}: {}{}", fails ? "still broken" : "fixed", record.at("change").get<std::string>(),
+                  describe_outcome(record.at("label_name"), names, answer.fault),
+                  fails || answer.is_right ? "" : ", but that is not clearly the label"));
 } catch (const Json::exception& error) {
   throw InputError("{}: finding.json is damaged: {}", finding.string(), error.what());
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "base/home.hpp"
 #include "base/layout.hpp"
 #include "base/markdown.hpp"
 #include "graph/array_file.hpp"
@@ -13,13 +14,24 @@ namespace {
 constexpr const char* repro_script =
     R"("""Exits with status 1 while the model fails on this mutant, and 0 once it does not.
 
+Status 2 means that it could not be run, so nothing is known.
 Usage: python repro.py [MODEL.onnx [OTHER.onnx ...]]
 Needs numpy and onnxruntime, and onnx if the fault is in a hidden value.
 """
 
 import json
+import os
 import sys
+import traceback
 from pathlib import Path
+
+
+def give_up(*error):
+    traceback.print_exception(*error)
+    sys.exit(2)
+
+
+sys.excepthook = give_up
 
 import numpy as np
 import onnxruntime
@@ -31,7 +43,10 @@ FINDING = json.loads((HERE / "finding.json").read_text(encoding="utf-8"))
 def classify(number, name):
     """The class that one of the models gives seed or mutant, or None if a value is not finite."""
     recorded = FINDING["models"][number]
-    model = sys.argv[number + 1] if number + 1 < len(sys.argv) else recorded["path"]
+    model = sys.argv[number + 1] if number + 1 < len(sys.argv) else os.path.expanduser(recorded["path"])
+    if not os.path.isfile(model):
+        print(f"{model}: there is no such model; name it after this script", file=sys.stderr)
+        sys.exit(2)
     hidden = FINDING.get("hidden_value") if number == 0 else None
     if hidden:
         import onnx
@@ -56,7 +71,7 @@ def classify(number, name):
 seed, mutant = ([classify(number, name) for number in range(len(FINDING["models"]))] for name in ("seed", "mutant"))
 print(f"label {FINDING['label']}, seed {seed}, mutant {mutant}")
 fails = {"misclassification": mutant != [FINDING["label"]], "disagreement": len(set(mutant)) > 1}
-sys.exit(1 if None in mutant or fails.get(FINDING["kind"]) else 0)
+sys.exit(1 if None in mutant or fails.get(FINDING["kind"]) or set(seed) != {FINDING["label"]} else 0)
 )";
 
 constexpr std::array port_suffixes{"", "-mask", "-segments", "-positions", "-length"};
@@ -87,7 +102,9 @@ Json add_inputs(const Subject& subject, const Mutant& mutant, Files& files) {
   return models;
 }
 
-std::string text(const Json& value) { return escape_markdown(one_line(value.get<std::string>())); }
+std::string text(const Json& value) {
+  return escape_markdown(one_line(without_home(value.get<std::string>())));
+}
 
 std::string markdown_of(const Json& explanation) {
   if (explanation.is_null()) return "";
@@ -112,9 +129,8 @@ std::string markdown_report(const Subject& subject, const Json& record, const De
   std::string models;
   for (std::size_t index = 0; index < subject.models(); ++index) {
     const Classifier& model = subject.model(index);
-    models +=
-        fmt::format("- {} at {} (fingerprint {}), on {}\n", text(model.name()), text(model.path().string()),
-                    model.fingerprint(), escape_markdown(model.describe_inputs()));
+    models += fmt::format("- {} (fingerprint {}), on {}\n", text(model.name()), model.fingerprint(),
+                          escape_markdown(model.describe_inputs()));
   }
   return fmt::format(
       "# {}\n\n{}\n\n## What happens\n\nThe {} {} is classified as {}. After this change, it is not: "

@@ -1,5 +1,6 @@
 #include "model/search/subject.hpp"
 
+#include "campaign/accuracy.hpp"
 #include "model/data/text_table.hpp"
 #include "model/media/clustering.hpp"
 #include "model/setup/accuracy.hpp"
@@ -216,11 +217,16 @@ void Subject::load_seeds(Detail detail) {
   std::vector<std::int64_t> rows;
   std::map<Fault, std::vector<std::string>> faulty;
   std::set<std::uint64_t> hashes;
+  std::set<std::uint64_t> missed_hashes;
   for (std::int64_t row = 0; row < std::ssize(samples); ++row) {
     const std::int64_t label = reading.columns[row];
     const Answer clean = judge(passes, row, label, rounding_tolerance);
     faulty[clean.fault].push_back(samples[row].source);
-    if (!clean.is_right) continue;
+    if (!clean.is_right) {
+      samples[row].label = label;
+      missed.insert(seed_id(samples[row], class_names[label], missed_hashes));
+      continue;
+    }
     rows.push_back(row);
     Seed& seed = seeds.emplace_back(std::move(samples[row]));
     seed.label = label;
@@ -245,6 +251,10 @@ void Subject::load_seeds(Detail detail) {
                                              : Json()},
            {"already_disagree", faulty[Fault::disagreement]},
            {"class_names", class_names}};
+  const std::vector<std::int64_t> predictions = predictions_of(passes.front().logits);
+  chance = chance_accuracy(reading.columns, predictions, model().classes());
+  facts["labelled"] = reading.labelled;
+  facts["classes_given"] = std::set(predictions.begin(), predictions.end()).size();
 }
 
 Passes Subject::run(const at::Tensor& batch, const Query& query) const {

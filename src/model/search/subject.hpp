@@ -50,6 +50,10 @@ class Subject {
 
   Inputs inputs;
   std::vector<Seed> seeds;
+  /// The ids that the inputs which are not classified correctly would have had as seeds.
+  std::set<std::string> missed;
+  /// The accuracy that blind answers would have had.
+  double chance = 0;
   std::unique_ptr<Medium> medium;
   /// The first model's, with a row for each seed.
   Pass seed_pass;

@@ -1,0 +1,157 @@
+#include "compiler/check/modes.hpp"
+
+#include "base/random.hpp"
+#include "compiler/oracle/signal.hpp"
+
+namespace jostle {
+namespace {
+
+/// Two runs may differ by this many roundings of an output's largest value.
+constexpr double roundings_allowed = 1024;
+constexpr double most_share_allowed = 0.05;
+constexpr double quantized_share_allowed = 0.25;
+/// And by this multiple of what nudging the inputs does.
+constexpr double nudges_allowed = 8;
+constexpr double nudge = 0x1p-12;
+constexpr int nudged_runs = 3;
+/// Rounding may turn a few elements into zero, but not this many that are also half of the signal.
+constexpr std::int64_t fewest_erased = 4;
+
+Graph nudged(Graph graph, std::uint64_t seed) {
+  Random random(seed);
+  for (const std::string& name : graph.inputs) {
+    Tensor& input = graph.leaves.at(name);
+    if (!is_float(input.type) || input.is_sequence()) continue;
+    const double step = std::max(nudge, 2 * format_of(input.type).relative_error);
+    input = make_tensor(input.type, map_elements<double>(input.data, [&](double x) {
+                          return x * (1 + random.one_of({-step, step}));
+                        }));
+  }
+  return graph;
+}
+
+Judgement wrong_result(const std::string& name, const Tensor& plain, const Tensor& optimized,
+                       const at::Tensor& is_wrong, std::string_view what) {
+  const auto first = is_wrong.flatten().to(at::kByte).argmax().item<std::int64_t>();
+  return {Verdict::wrong_result,
+          fmt::format("{}{} is {}, and {} unoptimised ({} of {} {})", name, describe_position(plain, first),
+                      optimized.text_at(first), plain.text_at(first), is_wrong.sum().item<std::int64_t>(),
+                      counted(plain.size(), "element"), what)};
+}
+
+std::int64_t count_of(const at::Tensor& mask) { return mask.sum().item<std::int64_t>(); }
+
+/// `shaken` are the unoptimised answers on nudged inputs. However wide those swing, they excuse only a zero
+/// that they reach themselves.
+Judgement find_erasure(const std::string& name, const Tensor& plain, const Tensor& optimized,
+                       const std::vector<Tensor>& shaken) {
+  if (plain.shape() != optimized.shape()) return {};
+  const at::Tensor signal = signal_in(plain);
+  at::Tensor erased = signal & (optimized.as_real() == 0);
+  for (const Tensor& each : shaken) {
+    if (each.shape() == plain.shape()) erased &= signal_in(each);
+  }
+  if (count_of(erased) < fewest_erased || 2 * count_of(erased) < count_of(signal)) return {};
+  return wrong_result(name, plain, optimized, erased, "are erased");
+}
+
+/// A `pass` says only that the two match.
+Judgement compare(const std::string& name, const Tensor& plain, const Tensor& optimized,
+                  const std::vector<Tensor>& shaken, bool is_quantized) {
+  const bool varies =
+      std::ranges::any_of(shaken, [&](const Tensor& each) { return each.shape() != plain.shape(); });
+  if (plain.type != optimized.type || plain.shape() != optimized.shape()) {
+    return {
+        plain.type != optimized.type ? Verdict::wrong_type
+                                     : (varies ? Verdict::inconclusive : Verdict::wrong_shape),
+        fmt::format("{} is {}, and {} unoptimised", name, describe_type(optimized), describe_type(plain))};
+  }
+  if (plain.size() == 0) return {};
+  const at::Tensor want = plain.as_real();
+  const at::Tensor got = optimized.as_real();
+  double swing = 0;
+  for (const Tensor& each : shaken) {
+    if (each.shape() == plain.shape())
+      swing = std::max(swing, (each.as_real() - want).nan_to_num(0, 0, 0).abs().max().item<double>());
+  }
+  double share = is_float(plain.type)
+                     ? std::min(roundings_allowed * format_of(plain.type).relative_error, most_share_allowed)
+                     : 0;
+  if (is_quantized) share = quantized_share_allowed;
+  const double allowed = share * want.nan_to_num(0, 0, 0).abs().max().item<double>() + nudges_allowed * swing;
+  const at::Tensor is_wrong = want.isfinite() & ~((got - want).abs() <= allowed);
+  const std::int64_t count = count_of(is_wrong);
+  if (count == 0) {
+    return is_mostly_lost(plain, optimized)
+               ? Judgement{Verdict::inconclusive,
+                           "the allowance between its two modes is as large as " + name}
+               : Judgement();
+  }
+  Judgement wrong = wrong_result(name, plain, optimized, is_wrong, "differ");
+  // Rounding may tip a few decisions.
+  if (varies || (!is_float(plain.type) && (count == 1 || 10 * count < plain.size())))
+    wrong.verdict = Verdict::inconclusive;
+  return wrong;
+}
+
+Judgement judge_refusal(const Outcome& outcome) {
+  const Verdict verdict = outcome.kind == Outcome::Kind::crash     ? Verdict::crash
+                          : outcome.kind == Outcome::Kind::timeout ? Verdict::timeout
+                                                                   : Verdict::error;
+  return {verdict, outcome.message, false, outcome.frames};
+}
+
+/// For each of the `count` parts, what it is in each nudged run.
+std::vector<std::vector<Tensor>> shake(const Specimen& specimen, Target& target, std::size_t count) {
+  std::vector<std::vector<Tensor>> shaken(count);
+  Mode plain = specimen.mode;
+  plain.optimize = false;
+  for (int run = 0; run < nudged_runs; ++run) {
+    const std::vector<Tensor> parts =
+        parts_of(target.run(specimen.bytes(), nudged(specimen.graph, run), plain).outputs);
+    for (std::size_t i = 0; i < count && parts.size() == count; ++i) shaken[i].push_back(parts[i]);
+  }
+  return shaken;
+}
+
+}  // namespace
+
+Judgement compare_modes(const Specimen& specimen, Target& target) {
+  const Graph& graph = specimen.graph;
+  const Outcome plain = specimen.run_plainly(target);
+  if (plain.kind == Outcome::Kind::crash) return judge_refusal(plain);
+  // Nobody can say whether it was right to refuse.
+  if (plain.kind != Outcome::Kind::ran)
+    return {Verdict::unsupported, "the target does not run it: " + plain.message};
+  if (target.traits().unoptimized.empty())
+    return {Verdict::inconclusive, "the target has no unoptimised mode to compare with"};
+  const Outcome optimized = target.run(specimen.bytes(), graph, specimen.mode);
+  Judgement worst = optimized.kind == Outcome::Kind::ran ? Judgement() : judge_refusal(optimized);
+  const std::vector<Tensor> wanted = parts_of(plain.outputs);
+  const std::vector<Tensor> got = parts_of(optimized.outputs);
+  if (!worst.failed() && got.size() != wanted.size())
+    worst = {Verdict::wrong_shape, "it has another number of outputs"};
+  std::vector<std::vector<Tensor>> shaken;
+  for (std::size_t i = 0; i < wanted.size() && !worst.failed(); ++i) {
+    const std::string name =
+        wanted.size() == graph.outputs.size() ? graph.outputs[i] : fmt::format("output {}", i);
+    const auto judge = [&](const std::vector<Tensor>& others) {
+      Judgement erasure = find_erasure(name, wanted[i], got[i], others);
+      // The reference knows better what else may differ.
+      return erasure.failed() || specimen.trial
+                 ? erasure
+                 : compare(name, wanted[i], got[i], others, specimen.is_quantized);
+    };
+    if (judge({}).verdict == Verdict::pass) continue;
+    if (shaken.empty()) shaken = shake(specimen, target, wanted.size());
+    const Judgement own = judge(shaken[i]);
+    if (own.verdict != Verdict::pass) worst = own;
+  }
+  worst.needs_optimizer = worst.failed();
+  if (worst.verdict != Verdict::pass) return worst;
+  return {Verdict::inconclusive, std::ranges::all_of(wanted, has_no_number)
+                                     ? "its outputs hold no finite number"
+                                     : "optimised and unoptimised runs match"};
+}
+
+}  // namespace jostle

@@ -1,0 +1,13 @@
+// A target's optimised run, held against its unoptimised one. That can show a fault where the reference
+// cannot judge. A match proves nothing, since both runs may use one kernel.
+#pragma once
+
+#include "compiler/check/specimen.hpp"
+
+namespace jostle {
+
+/// A failure, `unsupported` if the target does not run it, or else `inconclusive` with what was seen. If the
+/// reference runs the specimen, the only failure is an erased output.
+Judgement compare_modes(const Specimen& specimen, Target& target);
+
+}  // namespace jostle

@@ -1,0 +1,71 @@
+#include "model/findings/rebuild.hpp"
+
+#include "campaign/accuracy.hpp"
+#include "campaign/known_copy.hpp"
+#include "model/findings/replay.hpp"
+
+namespace jostle::model {
+namespace {
+
+Edit edit_of(const Json& stored, const Seed& seed) {
+  if (stored.contains("coordinate")) {
+    const std::size_t at = stored.at("coordinate");
+    if (!seed.vector.defined() || std::cmp_greater_equal(at, seed.vector.size(1)))
+      throw InputError("an edit does not fit its embedding");
+    return {stored.at("kind"), at, at + 1, "", stored.at("after")};
+  }
+  Edit edit{stored.at("kind"), stored.at("begin"), stored.at("end")};
+  if (edit.begin > edit.end || edit.end > seed.text.size()) throw InputError("an edit does not fit its text");
+  edit.text = respelt(seed.text.substr(edit.begin, edit.end - edit.begin), stored.at("spelling"));
+  return edit;
+}
+
+}  // namespace
+
+Rebuilder::Rebuilder(Workshop& shop)
+    : subject_(shop, {}, [](Classifier&) { return Detail::logits; }),
+      has_style_(shop.options.contains("style")) {}
+
+std::optional<Mutant> Rebuilder::mutant_of(const Json& record, std::int64_t seed) {
+  if (record.contains("edits")) {
+    Mutant mutant{seed};
+    for (const Json& edit : record.at("edits")) mutant.edits.push_back(edit_of(edit, subject_.seeds[seed]));
+    return mutant;
+  }
+  if (record.at("steps").empty()) return std::nullopt;
+  if (!mutator_) mutator_ = subject_.medium->mutator(/*aims=*/false);
+  return mutator_->remake({{"seed", seed}, {"steps", record.at("steps")}});
+}
+
+Json Rebuilder::run(const Json& record) {
+  Classifier& model = subject_.model();
+  const auto verdict = [&](const char* word, const std::string& detail) {
+    return verdict_of(model.name(), word, detail);
+  };
+  if (record.at("kind") == low_accuracy) {
+    const Accuracy now = accuracy_in(subject_.facts);
+    const Accuracy then = record.at("accuracy");
+    const bool is_better = now.labelled > 0 ? now.share() > then.share() : now.classes_given > 1;
+    return verdict(is_better ? "pass" : "wrong-result",
+                   fmt::format("{} of {} are right", now.correct, now.labelled));
+  }
+  const std::string id = record.at("id");
+  if (subject_.missed.contains(id)) return verdict("wrong-result", seed_now_wrong);
+  const auto seed = std::ranges::find(subject_.seeds, id, &Seed::id);
+  if (seed == subject_.seeds.end() || record.value("input", "image") != subject_.medium->noun())
+    return verdict("inconclusive", "its seed is not among this run's");
+  if (!has_style_ && std::ranges::any_of(record.value("steps", Json::array()),
+                                         [](const Json& step) { return step.at("kind") == "style"; }))
+    return verdict("inconclusive", "it needs --style");
+  const std::optional<Mutant> mutant = mutant_of(record, seed - subject_.seeds.begin());
+  if (!mutant) return verdict("inconclusive", "a perturbation has no steps to make it from");
+  if (record.at("kind") == "disagreement" && subject_.models() == 1)
+    return verdict("inconclusive", "it needs --against");
+  const bool watches = record.contains("hidden_value") && !model.anatomy().layers.empty();
+  if (watches && model.taps().empty()) model.observe(model.anatomy().layers);
+  const Answer answer =
+      judge(subject_.confirm(subject_.medium->batch_of({&*mutant, 1}), watches), 0, seed->label, 0);
+  return still_fails(record, answer) ? verdict("wrong-result", "still broken") : verdict("pass", "fixed");
+}
+
+}  // namespace jostle::model
