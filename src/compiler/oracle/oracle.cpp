@@ -1,11 +1,12 @@
 #include "compiler/oracle/oracle.hpp"
 
 #include "compiler/oracle/signal.hpp"
+#include "ops/readings.hpp"
 
 namespace jostle {
 
 Oracle::Oracle(const Graph& graph, std::int64_t element_limit, std::optional<Interpreter> first_run)
-    : outputs_(graph.outputs) {
+    : outputs_(graph.outputs), element_limit_(element_limit), unread_(other_readings(graph)) {
   runs_.push_back(first_run ? std::move(*first_run) : Interpreter(graph, element_limit));
   if (!graph.second_inputs.empty()) runs_.emplace_back(graph.second_run(), element_limit);
   for (const Interpreter& run : runs_) {
@@ -60,7 +61,33 @@ std::vector<std::int64_t> Oracle::wrong_elements(std::size_t index, const Tensor
   return wrong;
 }
 
+void Oracle::take_other_readings() {
+  const auto are_alike = [](const Envelope& a, const Envelope& b) {
+    return a.rounded().shape() == b.rounded().shape() && to_bytes(a.rounded()) == to_bytes(b.rounded());
+  };
+  for (const Graph& graph : std::exchange(unread_, {})) {
+    try {
+      Oracle other(graph, element_limit_);
+      if (!std::ranges::equal(envelopes_, other.envelopes_, are_alike))
+        other_readings_.push_back(std::move(other));
+    } catch (const NoAnswer& error) {
+      doubt_ = fmt::format("by another reading of the specification: {}", error.what());
+    }
+  }
+}
+
 Judgement Oracle::judge(const Outcome& outcome, int members) {
+  Judgement first = judge_as_read(outcome, members);
+  if (first.verdict == Verdict::pass || first.verdict == Verdict::unsupported) return first;
+  take_other_readings();
+  for (Oracle& other : other_readings_) {
+    Judgement own = other.judge_as_read(outcome, members);
+    if (own.verdict == Verdict::pass || (first.failed() && !own.failed())) first = std::move(own);
+  }
+  return first.failed() && !doubt_.empty() ? Judgement{Verdict::inconclusive, doubt_} : first;
+}
+
+Judgement Oracle::judge_as_read(const Outcome& outcome, int members) {
   using Kind = Outcome::Kind;
   if (outcome.kind == Kind::ran) {
     const std::size_t expected = runs_.size() * outputs_.size();

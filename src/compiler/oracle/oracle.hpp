@@ -26,7 +26,8 @@ class Oracle {
   const Values& values() const { return reference().values(); }
   /// Those of the first run and, if the graph has one, the second.
   std::vector<const Values*> values_of_runs() const;
-  /// Runs only as many noisy members as it needs, and keeps them for the next call.
+  /// Runs only as many noisy members as it needs, and keeps them for the next call. Where the specification
+  /// has several readings, an outcome fails only if it fails under each. All else here is of the first.
   Judgement judge(const Outcome& outcome, int members = all_members);
   /// The oracle judges *parts*: each tensor that an output of a run is or holds, in order.
   const Names& part_names() const { return part_names_; }
@@ -39,6 +40,9 @@ class Oracle {
  private:
   /// Adds the next run to the envelopes. False once `members` have run, or one has left the defined.
   bool widen(int members);
+  Judgement judge_as_read(const Outcome& outcome, int members);
+  /// Evaluates the `unread_` graphs, and keeps those that give other outputs.
+  void take_other_readings();
   Judgement judge_parts(const std::vector<Tensor>& parts, int members);
   Judgement describe_wrong_result(std::size_t index, const Tensor& actual) const;
 
@@ -51,6 +55,9 @@ class Oracle {
   bool may_refuse_ = false;
   /// Why some run of the reference had no answer, if one had none.
   std::string doubt_;
+  std::int64_t element_limit_;
+  std::vector<Graph> unread_;
+  std::vector<Oracle> other_readings_;
 };
 
 /// The tensors that the `values` are or hold.

@@ -1,5 +1,9 @@
-// The operators of transformer layers. ONNX defines Attention and RotaryEmbedding by function bodies.
+// The operators of transformer layers. Attention follows the text of onnx 1.24, which corrects the function
+// body of earlier releases in place. RotaryEmbedding is its function body.
 #include "ops/families/families.hpp"
+#include "ops/numeric.hpp"
+#include "ops/readings.hpp"
+#include "ops/softmax.hpp"
 
 namespace jostle {
 namespace {
@@ -11,6 +15,9 @@ struct Heads {
 
   Shape shape() const {
     return packed ? Shape{batch, length, count * width} : Shape{batch, count, length, width};
+  }
+  at::Tensor unpack(const at::Tensor& x) const {
+    return packed ? x.reshape({batch, length, count, width}).transpose(1, 2) : x;
   }
 };
 
@@ -26,10 +33,7 @@ Heads heads_of(const Call& call, std::size_t index, std::string_view count) {
                            : Heads{sizes[0], heads, sizes[1], sizes[2] / heads, true};
 }
 
-void check_attention(const Call& call) {
-  const Heads query = heads_of(call, 0, "q_num_heads");
-  const Heads key = heads_of(call, 1, "kv_num_heads");
-  const Heads value = heads_of(call, 2, "kv_num_heads");
+void check_attention(const Call& call, const Heads& query, const Heads& key, const Heads& value) {
   require(key.shape() == Heads{query.batch, key.count, key.length, query.width, query.packed}.shape() &&
               query.count % key.count == 0,
           "K does not suit Q");
@@ -54,6 +58,86 @@ void check_attention(const Call& call) {
       call.schema.version >= 24 && call[3].dim() > 0 ? std::min(call[3].size(-1), total) : total;
   require(broadcasts_into(call[3].sizes(), {query.batch, query.count, query.length, covered}),
           "the mask does not broadcast to the scores");
+  if (call.has(6) && any_set(call[6] > covered)) call.noise.allow_refusal();
+}
+
+/// What is added to the `scores`: the mask, and minus infinity for each key that a query does not attend.
+at::Tensor attention_bias(const Call& call, const at::Tensor& scores) {
+  const std::int64_t queries = scores.size(2);
+  const std::int64_t keys = scores.size(3);
+  at::Tensor bias = at::zeros({queries, keys}, scores.options());
+  const auto bias_of = [&](const at::Tensor& attends) {
+    return at::zeros(attends.sizes(), scores.options()).masked_fill(~attends, -HUGE_VAL);
+  };
+  if (call.has(3)) {
+    at::Tensor mask = call.type(3) == Type::boolean ? bias_of(call[3].to(scores.device())) : call[3];
+    // A short mask is padded, but by the same text one of length 1 broadcasts.
+    const std::int64_t covered = mask.dim() > 0 ? mask.size(-1) : keys;
+    if (call.schema.version >= 24 && covered < keys && (covered != 1 || !takes_other_reading(call)))
+      mask = at::constant_pad_nd(mask, {0, keys - covered}, -HUGE_VAL);
+    bias = bias + mask;
+  }
+  const auto positions = [&](std::int64_t count) { return at::arange(count, at::kLong).to(scores.device()); };
+  const at::Tensor valid = call.has(6) ? along_axis(call[6], 0, 4).to(scores.device()) : at::Tensor();
+  if (call.has(6)) bias = bias + bias_of(positions(keys) < valid);
+  if (!call.flag("is_causal")) return bias;
+  // The queries come after the past, or else end at the last valid key.
+  const at::Tensor rows = positions(queries).unsqueeze(1);
+  const at::Tensor last = call.has(6) ? rows + valid - queries : rows + (call.has(4) ? call[4].size(2) : 0);
+  return bias + bias_of(positions(keys) <= last);
+}
+
+/// A value between two steps, which a target may round to `type`, and so let overflow.
+at::Tensor between_steps(const Call& call, const at::Tensor& x, Type type) {
+  return call.noise.used(call.noise.relative(x, format_of(type).relative_error), type);
+}
+
+at::Tensor attention_weights(const Call& call, const at::Tensor& logits, const at::Tensor& bias) {
+  const Type precision = type_from_onnx(call.integer_or("softmax_precision", onnx_code(call.type())));
+  require(is_float(precision), "softmax_precision must be a float type");
+  // A query that attends no key gets zeros. Its row is cleared first, so that no NaN enters the gradient.
+  const at::Tensor is_blind = (bias == -HUGE_VAL).all(-1, true);
+  const at::Tensor cleared = between_steps(call, at::where(is_blind, 0, logits), precision);
+  const at::Tensor weights = softmax_of(call, cleared, cleared.dim() - 1, precision);
+  return at::where(is_blind, 0, between_steps(call, weights, call.type()));
+}
+
+Results attention(const Call& call) {
+  const Heads query = heads_of(call, 0, "q_num_heads");
+  const Heads key = heads_of(call, 1, "kv_num_heads");
+  const Heads value = heads_of(call, 2, "kv_num_heads");
+  check_attention(call, query, key, value);
+  const at::Tensor keys = call.has(4) ? at::cat({call[4], key.unpack(call[1])}, 2) : key.unpack(call[1]);
+  const at::Tensor values =
+      call.has(5) ? at::cat({call[5], value.unpack(call[2])}, 2) : value.unpack(call[2]);
+  call.reserve({query.batch, query.count, keys.size(2), std::max({query.length, key.width, value.width})});
+  const auto for_each_query = [&](const at::Tensor& x) {
+    return query.count == key.count ? x : x.repeat_interleave(query.count / key.count, 1);
+  };
+  const auto product = [&](const at::Tensor& a, const at::Tensor& b) {
+    const Summation sum(call, a.size(-1));
+    return sum.result(sum.factor(a).matmul(sum.factor(b)));
+  };
+  const auto step = [&](const at::Tensor& x) { return between_steps(call, x, call.type()); };
+
+  // The scale is a float32, whatever the operands are.
+  const double root =
+      std::sqrt(call.find_attribute("scale") != nullptr ? call.real("scale")
+                                                        : 1 / std::sqrt(static_cast<double>(query.width)));
+  const auto scaled = [&](const at::Tensor& x) { return step(call.noise.relative(x * root, 0x1p-22)); };
+  const at::Tensor scores =
+      step(product(scaled(query.unpack(call[0])), scaled(for_each_query(keys)).transpose(2, 3)));
+  const double cap = call.real("softcap");
+  const at::Tensor capped =
+      cap == 0 ? scores : step(call.noise.approximated(step(step(scores / cap).tanh())) * cap);
+  const at::Tensor bias = attention_bias(call, scores);
+  const at::Tensor logits = step(capped + bias);
+  const at::Tensor weights = attention_weights(call, logits, bias);
+  const at::Tensor y = product(weights, for_each_query(values));
+  const std::int64_t shown = call.integer("qk_matmul_output_mode");
+  require(shown >= 0 && shown <= 3, "unknown qk_matmul_output_mode");
+  return std::vector{query.packed ? y.transpose(1, 2).flatten(2) : y, keys, values,
+                     std::array{scores, capped, logits, weights}[shown]};
 }
 
 void check_rotary_embedding(const Call& call) {
@@ -172,7 +256,7 @@ void draw_tensor_scatter(Draft& draft) {
 Operators attention_operators() {
   using enum Rounding;
   return {
-      {.name = "Attention", .rounding = own, .draw = draw_attention, .weight = 0.6, .check = check_attention},
+      {"Attention", own, attention, draw_attention, "", 0.6},
       {.name = "RotaryEmbedding",
        .rounding = own,
        .draw = draw_rotary_embedding,

@@ -2,6 +2,7 @@
 #include "ops/families/families.hpp"
 #include "ops/numeric.hpp"
 #include "ops/products.hpp"
+#include "ops/readings.hpp"
 
 namespace jostle {
 namespace {
@@ -42,6 +43,9 @@ Results conv_transpose(const Call& call) {
       const std::int64_t half = total < 0 ? total : total / 2;
       axis.pad_begin = auto_pad == "SAME_UPPER" ? half : total - half;
       axis.pad_end = total - axis.pad_begin;
+      // Before opset 11, the equations put an odd padding's extra at the other end than `auto_pad`'s text.
+      if (call.schema.version < 11 && total > 0 && takes_other_reading(call))
+        std::swap(axis.pad_begin, axis.pad_end);
     }
     require(axis.output > axis.pad_begin + axis.pad_end, "pads leave no output");
     begin.push_back(-axis.pad_begin);

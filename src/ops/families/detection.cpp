@@ -1,6 +1,7 @@
 // Operators on boxes in an image.
 #include "ops/families/families.hpp"
 #include "ops/numeric.hpp"
+#include "ops/readings.hpp"
 
 namespace jostle {
 namespace {
@@ -107,6 +108,9 @@ Results non_max_suppression(const Call& call) {
   const double overlap =
       threshold(3, 0) * (call.noise.active() ? (call.noise.crude() ? 1 + 0x1p-18 : 1 - 0x1p-18) : 1);
   const std::int64_t boxes = scores.size(2);
+  // The text removes a score below the threshold, and ONNX's own implementation one that equals it too.
+  const double least = threshold(4, -HUGE_VAL);
+  const double lowest_kept = takes_other_reading(call) ? std::nextafter(least, HUGE_VAL) : least;
 
   Shape selected;
   for (std::int64_t lane = 0; lane < scores.size(0) * scores.size(1); ++lane) {
@@ -121,7 +125,7 @@ Results non_max_suppression(const Call& call) {
     std::ranges::stable_sort(order, std::greater(), [&](std::int64_t i) { return score[i]; });
     Shape kept;
     for (const std::int64_t i : order) {
-      if (std::ssize(kept) == most || score[i] < threshold(4, -HUGE_VAL)) break;
+      if (std::ssize(kept) == most || score[i] < lowest_kept) break;
       const auto hides = [&](std::int64_t other) {
         return intersection_over_union(box(i), box(other), call.flag("center_point_box")) > overlap;
       };

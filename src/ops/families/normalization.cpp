@@ -1,6 +1,7 @@
 // Operators that scale elements by statistics of their neighbours.
 #include "ops/families/families.hpp"
 #include "ops/numeric.hpp"
+#include "ops/softmax.hpp"
 #include "ops/window.hpp"
 
 namespace jostle {
@@ -17,15 +18,7 @@ at::Tensor over_lanes(const Call& call, Along along) {
 
 Results softmax(const Call& call) {
   return over_lanes(call, [&](const at::Tensor& x, std::int64_t axis) {
-    const Summation sum(call, x.size(axis));
-    const at::Tensor noisy = sum.term(x);
-    // Subtracting the largest element rounds too, which matters when the elements are far apart.
-    const at::Tensor shifted = call.noise.active() ? sum.result(noisy - noisy.amax(axis, true)) : noisy;
-    // Vector exponentials clamp their argument, so results that should vanish may only be tiny.
-    const double floor = format_of(call.type() == Type::float64 ? Type::float64 : Type::float32).tiny;
-    if (call.node.op == "Softmax") return call.noise.absolute(sum.result(shifted.softmax(axis)), floor).abs();
-    return call.noise.approximated(
-        call.noise.absolute(sum.result(shifted.log_softmax(axis)), sum.relative_error()));
+    return call.node.op == "Softmax" ? softmax_of(call, x, axis, call.type()) : log_softmax_of(call, x, axis);
   });
 }
 
