@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sched.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cmath>
 #include <csignal>
 #include <cstring>
 #include <fstream>
@@ -22,6 +24,7 @@
 #include "base/files.hpp"
 #include "base/layout.hpp"
 #include "process/interrupt.hpp"
+#include "process/own_time.hpp"
 
 namespace jostle {
 namespace {
@@ -32,6 +35,9 @@ constexpr int watch_interval_ms = 20;
 std::mutex children_mutex;
 /// For each, whether its own children count too.
 std::map<pid_t, bool> living_children;
+/// A fork of that Python must not inherit the lock while it is held.
+[[maybe_unused]] const int fork_handlers = pthread_atfork(
+    [] { children_mutex.lock(); }, [] { children_mutex.unlock(); }, [] { children_mutex.unlock(); });
 
 void note_child(pid_t pid, bool with_descendants) {
   const std::scoped_lock lock(children_mutex);
@@ -58,6 +64,8 @@ std::string describe_status(int status) {
   return name != names.end() ? fmt::format("killed by {}", name->second)
                              : fmt::format("killed by signal {}", WTERMSIG(status));
 }
+
+std::string no_answer(const Limits& limits) { return fmt::format("gave no answer in {} s", limits.seconds); }
 
 double cpu_seconds_of(int who) {
   rusage usage{};
@@ -185,15 +193,18 @@ std::optional<Reply> Child::poll(const Limits& limits, int wait_ms) {
     return stop(Death::Cause::memory_limit, fmt::format("used more than {} MB of memory", limits.memory_mb));
   }
   if (waiting_.seconds() > limits.seconds) {
-    return stop(Death::Cause::time_limit, fmt::format("gave no answer in {} s", limits.seconds));
+    return stop(Death::Cause::time_limit, no_answer(limits));
   }
   return std::nullopt;
 }
 
 Reply Child::receive(const Limits& limits) {
-  while (true) {
-    if (std::optional<Reply> reply = poll(limits, watch_interval_ms)) return std::move(*reply);
+  // What comes of this wait may be a verdict, which the machine's load must not decide.
+  for (OwnTime time(pid_, limits.seconds); !time.is_up();) {
+    if (std::optional<Reply> reply = poll({INFINITY, limits.memory_mb}, watch_interval_ms))
+      return std::move(*reply);
   }
+  return stop(Death::Cause::time_limit, no_answer(limits));
 }
 
 Death Child::wait() {

@@ -9,6 +9,7 @@ import ctypes
 import json
 import mmap
 import os
+import re
 import resource
 import shutil
 import signal
@@ -19,6 +20,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from .own_time import OwnTime, Usage, group_usage
 
 Json = dict[str, Any]
 
@@ -33,7 +36,8 @@ SYS_MEMFD_CREATE = 319
 PID_PLACEHOLDER = struct.pack("<I", 0x7F1D7F1D)
 CHANNEL_DESCRIPTOR = 3
 SIGNAL_NAMES = {-each.value: each.name for each in signal.Signals}
-PAGE_MB = mmap.PAGESIZE / 2**20
+# A reproducer of a hang says so when it has imported its library; see src/library/run/executor.cpp.
+TIME_LIMIT = re.compile(rb"^Time limit: (\d+(?:\.\d+)?) s$", re.MULTILINE)
 MOST_OUTPUT_BYTES = 8192
 MOST_REPORT_BYTES = 2**24
 
@@ -89,17 +93,6 @@ class Progress:
 Work = Callable[[Progress, Callable[..., None]], None]
 
 
-def group_usage(leader: int) -> tuple[int, float]:
-    """The threads and the resident megabytes of a process group."""
-    tasks, pages = 0, 0
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError):
-            if os.getpgid(int(pid)) == leader:
-                fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-                tasks, pages = tasks + int(fields[17]), pages + int(fields[21])
-    return tasks, pages * PAGE_MB
-
-
 def written_mb(folder: Path) -> float:
     """Each entry counts for a little, so that empty files have a limit too."""
     total = 0
@@ -122,15 +115,29 @@ def use_huge_pages() -> None:
                 libc.madvise(ctypes.c_void_p(page), ctypes.c_size_t(HUGE_PAGE), MADV_COLLAPSE)
 
 
-def passed_time(caps: Caps, start: float, place: Json) -> str:
-    """It is a `hang` only if one call with modest operands took most of the time."""
-    now = time.monotonic()
-    in_call = now - place["since"] if place["api"] else 0
-    if place["oversized"] and in_call > caps.oversized_seconds:
-        return "time"
-    if now - start <= caps.seconds:
-        return ""
-    return "hang" if in_call > caps.seconds / 2 and not place["oversized"] else "time"
+class Deadline:
+    """The time limits of one fork, in its own time."""
+
+    def __init__(self, caps: Caps) -> None:
+        self.caps = caps
+        self.clock = OwnTime()
+        self.end = caps.seconds
+        self.call, self.call_began = 0.0, 0.0
+
+    def passed(self, usage: Usage, place: Json, output: bytes) -> str:
+        """It is a `hang` only if one call with modest operands took most of the time."""
+        self.clock.advance(usage)
+        now = self.clock.seconds
+        if place["since"] != self.call:
+            self.call, self.call_began = place["since"], now
+        if announced := TIME_LIMIT.search(output):
+            self.end = min(self.end, now + float(announced[1]))
+        in_call = now - self.call_began if place["api"] else 0
+        if place["oversized"] and in_call > self.caps.oversized_seconds:
+            return "time"
+        if now <= self.end:
+            return ""
+        return "hang" if in_call > self.caps.seconds / 2 and not place["oversized"] else "time"
 
 
 def install_filter(program: bytes) -> None:
@@ -182,7 +189,7 @@ class Forker:
                 self.be_fork(work, caps, progress, (output, report, attached))
             with contextlib.suppress(OSError):
                 os.setpgid(self.group, self.group)
-            ending = self.watch(caps, progress, kept_mb)
+            ending = self.watch(caps, progress, kept_mb, output)
             result: Json = {}
             for line in tail_of(report, MOST_REPORT_BYTES).splitlines():
                 with contextlib.suppress(ValueError, TypeError, RecursionError):
@@ -233,14 +240,17 @@ class Forker:
         finally:
             os._exit(status)
 
-    def watch(self, caps: Caps, progress: Progress, kept_mb: float) -> str:
+    def watch(self, caps: Caps, progress: Progress, kept_mb: float, output: int) -> str:
         """A cap's name, a signal's name, or the exit status."""
-        start = time.monotonic()
-        due, passed = start + WATCH_SECONDS, ""
+        deadline = Deadline(caps)
+        due, passed = time.monotonic() + WATCH_SECONDS, ""
         while not passed and not os.waitid(os.P_PID, self.group, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             signal.sigtimedwait([signal.SIGCHLD], WATCH_SECONDS)
             if (now := time.monotonic()) >= due:
-                passed = self.passed_cap(caps, kept_mb) or passed_time(caps, start, progress.read())
+                usage = group_usage(self.group)
+                passed = self.passed_cap(caps, usage, kept_mb) or deadline.passed(
+                    usage, progress.read(), os.pread(output, 2**16, 0)
+                )
                 # Measuring a compiler's cache is slow.
                 due = now + max(WATCH_SECONDS, 5 * (time.monotonic() - now))
         self.kill_group()
@@ -251,11 +261,10 @@ class Forker:
         self.group = 0
         return passed or SIGNAL_NAMES.get(status, str(status))
 
-    def passed_cap(self, caps: Caps, kept_mb: float) -> str:
-        tasks, resident_mb = group_usage(self.group)
+    def passed_cap(self, caps: Caps, usage: Usage, kept_mb: float) -> str:
         reasons = {
-            "processes": tasks > caps.tasks,
-            "memory": resident_mb > own_status_mb("VmRSS") + caps.memory_mb,
+            "processes": usage.tasks > caps.tasks,
+            "memory": usage.resident_mb > own_status_mb("VmRSS") + caps.memory_mb,
             "files": written_mb(self.scratch) > kept_mb + caps.file_mb,
         }
         return next((name for name, is_passed in reasons.items() if is_passed), "")

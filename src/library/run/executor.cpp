@@ -3,6 +3,7 @@
 #include <regex>
 
 #include "base/random.hpp"
+#include "process/breakage.hpp"
 #include "process/stack.hpp"
 
 namespace jostle::library {
@@ -40,6 +41,7 @@ std::optional<Fault> crash_in(const Json& report) {
   if (!contains(crash_signals, ending) || ran_out_of_memory(report)) return std::nullopt;
   const std::string output = report.at("output");
   const std::string words = ending == "SIGABRT" ? last_words(output) : "";
+  if (blames_machine(words)) return std::nullopt;
   return Fault{.verdict = "crash",
                .detail = words.empty() ? ending : ending + ": " + words,
                .frames = crash_frames(output, 12)};
@@ -196,15 +198,18 @@ std::string Executor::reproducer(const Program& program, const Fault& fault) {
 }
 
 Fault Executor::run_script(const std::string& script) {
-  const Json report = main_.fork({{"action", "script"}, {"text", script}}, roomy(caps_)).header;
+  // A script times a hang by the wall clock. Here it leaves that to the runner, which allows for the load.
+  static const std::regex timer(R"(\nfaulthandler\.dump_traceback_later\(([\d.]+), exit=True\))");
+  const std::string text = std::regex_replace(script, timer, "\nprint('\\nTime limit: $1 s', flush=True)");
+  const Json report = main_.fork({{"action", "script"}, {"text", text}}, roomy(caps_)).header;
   if (const std::optional<Fault> crash = crash_in(report)) return *crash;
   const std::string output = report.at("output");
   const std::string ending = report.at("ending");
   if (ending == "0") return {.verdict = "pass"};
-  if (ending == "time" || mentions(output, "Timeout ("))
-    return {.verdict = "timeout", .detail = "the call does not return"};
+  if (ending == "time") return {.verdict = "timeout", .detail = "the call does not return"};
   // The script's own last words; python/jostle/library/reproducer.py writes them.
   const std::string words = last_words(output);
+  if (blames_machine(words)) throw SystemError("{} is broken: {}", installation_.module, words);
   if (words == "The results differ.") return {.verdict = "wrong-result", .detail = words};
   if (words.starts_with("The library failed: ")) return {.verdict = "error", .detail = words};
   return {.verdict = "inconclusive", .detail = fmt::format("the script ended with {}: {}", ending, words)};
