@@ -13,7 +13,7 @@ std::vector<Entrant> strategies_of(const Json& plan) {
   for (const std::string& strategy :
        plan.value("strategies", Names{"jostle", "nnsmith", "graphfuzzer", "lemon"})) {
     Json& options = entrants.emplace_back(strategy, plan.at("options")).options;
-    options["strategy"] = strategy;
+    options.update({{"strategy", strategy}, {"is-compared", true}});
     if (strategy == "nnsmith" || strategy == "graphfuzzer") options.erase("corpus");
   }
   return entrants;

@@ -137,9 +137,9 @@ Json job_options(const CLI::App& app) {
       throw InputError("--device {}: expected cpu, cuda or cuda:N", *device);
     options["device"] = lower_case(*device);
   }
-  if (text_of(app, "--binary") && !targets.empty() && !contains(targets, "onnxruntime") &&
-      !contains(targets, recorded_target))
-    throw InputError("--binary is a build of onnxruntime; name a build of another target with --python");
+  const auto is_tensorrt = [](const std::string& spec) { return TargetName(spec).name == "tensorrt"; };
+  if (options.value("device", "") == "cpu" && std::ranges::any_of(targets, is_tensorrt))
+    throw InputError("--device cpu does not apply to tensorrt, which runs only on a GPU");
   if (const auto python = text_of(app, "--python")) options["python"] = anchored(*python);
   if (const auto binary = text_of(app, "--binary"))
     options["binary"] = binary->empty() ? "" : fs::absolute(*binary).string();

@@ -49,9 +49,8 @@ class Replayer {
       Json options = given_;
       for (const Json settings = record.value("set", Json::object());
            const auto& [key, value] : settings.items()) {
-        if (!writes_or_loads_files(key) && !options["set"].contains(key)) options["set"][key] = value;
+        if (!writes_or_loads_files(key)) options["stored-set"][key] = value;
       }
-      if (options.value("set", Json()).is_null()) options.erase("set");
       if (!options.contains("target")) options.update(own_target(folder, record));
       if (!jobs_.contains(options)) {
         Job job(options);

@@ -76,7 +76,7 @@ class CompilerService {
       if (settings_.targets.size() > 1) throw InputError("--target recorded cannot be named beside others");
       return {{"name", recorded_target}};
     }
-    for (const std::string& spec : settings_.targets) targets_.push_back(open_target(spec, settings_.target));
+    targets_ = open_targets(settings_.targets, settings_.target);
     if (targets_.size() == 1) return targets_.front()->build();
     Json all = Json::array();
     for (const auto& each : targets_) all.push_back(each->build());
@@ -138,6 +138,7 @@ class CompilerService {
   void say(const std::string& note) { send_reply(main_, {{{"note", note}}}); }
 
   Message prepare() {
+    require_heeded_by_strategy(settings_, options_);
     if (options_.contains("ops")) warn_of_lacking_operators();
     const BlockMap* blocks = nullptr;
     try {

@@ -3,11 +3,23 @@
 #include <cmath>
 
 #include "compiler/generate/strategy.hpp"
+#include "setup/target_names.hpp"
 
 namespace jostle {
 namespace {
 
+using Texts = std::map<std::string, std::string>;
+
 constexpr std::string_view session_prefix = "session.";
+
+/// The tunables that only one strategy reads.
+constexpr std::array nnsmith_keys{"binning", "value_search"};
+constexpr std::array jostle_keys{"avoid_known",         "corpus_chance",         "empty_chance",
+                                 "float32_chance",      "function_body_chance",  "inner_output_chance",
+                                 "leaf_elements",       "local_function_chance", "motif_chance",
+                                 "mutation_chance",     "non_finite_chance",     "old_opset_chance",
+                                 "pass_through_chance", "saved_chance",          "second_run_chance",
+                                 "swarm_chance",        "symbolic_chance"};
 
 struct Tunable {
   std::string_view key;
@@ -23,14 +35,14 @@ std::vector<Tunable> tunables_of(Settings& settings) {
       {"timeout_seconds", &settings.target.runtime.limits.seconds,
        "time for the target to load and run one case; 10 for ONNX Runtime, and 30 to 300 for the others",
        0.05, 3600},
-      {"memory_mb", &settings.target.runtime.limits.memory_mb, "resident memory that a worker may use", 64,
-       1 << 20},
+      {"memory_mb", &settings.target.runtime.limits.memory_mb,
+       "resident memory that a worker may use; 2048, or 12288 with a GPU", 64, 1 << 20},
       {"threads", &settings.target.runtime.threads, "the target's threads within an operator", 1, 256},
       {"reduce_attempts", &settings.reduce_attempts,
        "candidates that one reduction may try; 2000 for ONNX Runtime, fewer for slower targets", 0, 1e9},
       {"graphs", &settings.graphs, "independent graphs in one case", 1, 64},
       {"unoptimized_chance", &settings.unoptimized_chance,
-       "a case that passes is also run with optimisation off"},
+       "a case that passes is also run with optimisation off; 0.5 for TVM"},
       {"leaf_elements", &policy.leaf_elements,
        "most elements of a new input; results may have 8 times as many", 8, 1 << 20},
       {"large_leaf_elements", &policy.large_leaf_elements, "the same in a large case", 8, 1 << 20},
@@ -102,6 +114,18 @@ void apply(Settings& settings, const std::string& key, const std::string& text) 
   std::visit([&]<class Number>(Number* value) { *value = static_cast<Number>(number); }, tunable->value);
 }
 
+void refuse_target_options(const TargetOptions& options) {
+  const std::array<std::pair<bool, std::string>, 5> all{
+      {{!options.runtime.python.empty(), "--python"},
+       {!options.runtime.binary.empty(), "--binary"},
+       {options.device != "cpu", "--device"},
+       {options.demands_threads, "--set threads"},
+       {!options.demanded_entry.empty(), "--set " + options.demanded_entry}}};
+  for (const auto& [is_given, name] : all) {
+    if (is_given) throw InputError("{} does not apply to --target recorded, which runs nothing", name);
+  }
+}
+
 std::vector<std::string> operators_named(const Json& options, const std::string& option) {
   std::vector<std::string> names;
   for (const std::string& list : options.value(option, std::vector<std::string>())) {
@@ -152,9 +176,35 @@ Settings read_settings(const Json& options) {
   if (options.contains("ops")) settings.policy.local_function_chance = 0;
   settings.target.runtime.python = options.value("python", "");
   settings.target.runtime.binary = options.value("binary", "");
-  for (const auto& [key, text] : options.value("set", std::map<std::string, std::string>()))
+  // What TVM does by default is another pipeline than the optimised one, and not a part of it.
+  if (std::ranges::any_of(settings.targets,
+                          [](const std::string& spec) { return TargetName(spec).name == "tvm"; }))
+    settings.unoptimized_chance = 0.5;
+  for (const auto& [key, text] : options.value("stored-set", Texts())) apply(settings, key, text);
+  for (const auto& [key, text] : options.value("set", Texts())) {
     apply(settings, key, text);
+    if (key.starts_with(session_prefix)) settings.target.demanded_entry = key;
+    if (lower_case(key) == "threads") settings.target.demands_threads = settings.target.runtime.threads > 1;
+  }
+  if (contains(settings.targets, recorded_target)) refuse_target_options(settings.target);
   return settings;
+}
+
+void require_heeded_by_strategy(const Settings& settings, const Json& options) {
+  // A comparison gives each strategy the tunables of all.
+  if (options.value("is-compared", false)) return;
+  for (const auto& [key, text] : options.value("set", Texts())) {
+    const std::string name = lower_case(key);
+    // A strategy that never does a thing obeys the request to leave it out.
+    const bool is_off = parse_number(text) == 0 || parse_flag(text) == false;
+    const bool is_jostles = contains(jostle_keys, name) && !is_off;
+    const std::string reader =
+        contains(nnsmith_keys, name) ? "nnsmith" : (is_jostles ? "jostle" : settings.strategy);
+    if (reader != settings.strategy)
+      throw InputError("--set {} serves the strategy {}, not {}", key, reader, settings.strategy);
+    if (name == "corpus_chance" && !is_off && !options.contains("corpus"))
+      throw InputError("--set {} needs --corpus", key);
+  }
 }
 
 Json describe_tunables() {
@@ -163,7 +213,8 @@ Json describe_tunables() {
   for (const Tunable& tunable : tunables_of(defaults)) {
     const std::string value =
         std::visit([](const auto* number) { return fmt::format("{}", *number); }, tunable.value);
-    const bool follows_target = value == "-1" || tunable.key == "timeout_seconds";
+    const bool follows_target =
+        value == "-1" || tunable.key == "timeout_seconds" || tunable.key == "memory_mb";
     all.push_back({{"key", tunable.key}, {"default", follows_target ? "" : value}, {"help", tunable.help}});
   }
   all.push_back(

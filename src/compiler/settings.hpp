@@ -11,7 +11,7 @@ struct Settings {
   std::uint64_t seed = 0;
   std::string strategy = "jostle";
   Policy policy;
-  TargetOptions target{.runtime = {.limits = {.seconds = 0, .memory_mb = 2048}}};
+  TargetOptions target{.runtime = {.limits = {.seconds = 0, .memory_mb = 0}}};
   /// These two are negative for the target's own default.
   int reduce_attempts = -1;
   int graphs = -1;
@@ -26,6 +26,9 @@ struct Settings {
 
 /// Reads the options as `cli` sends them. Throws InputError for a name or a value that makes no sense.
 Settings read_settings(const Json& options);
+
+/// Throws InputError for a tunable that the strategy would ignore.
+void require_heeded_by_strategy(const Settings& settings, const Json& options);
 
 /// Each key that `--set` takes, as {"key", "default", "help"}.
 Json describe_tunables();

@@ -3,14 +3,13 @@
 #include "base/layout.hpp"
 #include "base/random.hpp"
 #include "graph/proto.hpp"
+#include "process/breakage.hpp"
 #include "process/scratch.hpp"
 #include "runtime/exchange.hpp"
 #include "runtime/installation.hpp"
 
 namespace jostle {
 namespace {
-
-constexpr int usual_opset = 18;
 
 constexpr std::string_view script_run = R"py(with tempfile.TemporaryDirectory() as folder:
     onnx.save(model, path := folder + "/model.onnx")
@@ -44,7 +43,13 @@ class AdaptedTarget final : public Target {
  public:
   explicit AdaptedTarget(Adapter adapter)
       : adapter_(std::move(adapter)), worker_(command(), adapter_.traits.limits, variables()) {
-    greeting_ = as_adapters_fault([&] { return worker_.greeting(); });
+    greeting_ = start();
+    for (const auto& [keyword, option] : adapter_.demands) {
+      if (takes(keyword)) continue;
+      throw InputError(
+          "{} does not apply to {}{}", option, adapter_.name,
+          adapter_.is_built_in ? "" : fmt::format(", whose compile has no parameter `{}`", keyword));
+    }
     Traits& traits = adapter_.traits;
     if (!takes("optimize")) traits.unoptimized.clear();
     traits.range.lacks = greeting_.at("lacks");
@@ -94,13 +99,13 @@ class AdaptedTarget final : public Target {
     if (remembers && question.header == last_request_.header && question.blobs == last_request_.blobs)
       return last_outcome_;
 
-    as_adapters_fault([&] { return worker_.greeting(); });
+    start();
     const Stopwatch clock;
     const Reply reply = ask_to_run(worker_, request, graph, mode);
+    require_innocent_adapter(reply);
     const auto* death = std::get_if<Death>(&reply);
     seconds_ +=
         death != nullptr ? clock.seconds() : std::get<Message>(reply).header.at("seconds").get<double>();
-    require_innocent_adapter(reply);
     last_outcome_ = outcome_of(reply, plain_line);
     if (death != nullptr) last_outcome_.stage = last_stage_in(death->output);
     const bool repeats = last_outcome_.kind != Outcome::Kind::timeout || mode.patience >= 1;
@@ -110,19 +115,29 @@ class AdaptedTarget final : public Target {
     return outcome;
   }
 
+  std::string placement(const std::string& model, const Graph& graph, const Mode& mode) override {
+    if (!greeting_.at("places")) return {};
+    Message request = request_for(model, graph, mode);
+    request.header["placement"] = true;
+    start();
+    const Reply reply = ask_to_run(worker_, request, graph, mode);
+    const auto* message = std::get_if<Message>(&reply);
+    return message != nullptr ? one_line(message->header.value("placement", "")) : "";
+  }
+
   const BlockMap& watch_blocks() override {
     if (blocks_) return *blocks_;
     BlockMap map = map_blocks(build_.path, library_fingerprint_);
     const auto [graph, model] = trivial_case("Identity", usual_opset);
     const Message idle = request_for(model, graph, {.fresh_byte = {}, .traces_blocks = true});
-    std::vector<Message> start(greeting_.at("copies") ? 1 : 0, warm_up_);
-    const std::vector<Message> plain_start = start;
-    start.insert(start.end(), {plant_request(map), idle});
+    std::vector<Message> opening(greeting_.at("copies") ? 1 : 0, warm_up_);
+    const std::vector<Message> plain_opening = opening;
+    opening.insert(opening.end(), {plant_request(map), idle});
     try {
-      worker_.warm_up_with(std::move(start));
+      worker_.warm_up_with(std::move(opening));
       worker_.greeting();
     } catch (const InputError& error) {
-      worker_.warm_up_with(plain_start);
+      worker_.warm_up_with(plain_opening);
       throw Unsupported("{}", error.what());
     }
     return blocks_.emplace(std::move(map));
@@ -144,11 +159,10 @@ class AdaptedTarget final : public Target {
               fmt::format("{}\n\n", body_of(adapter_.file)) +
                   fmt::format(script_run, prefix, model, keywords, "run(compiled, inputs)",
                               build_.version.empty() ? "\"\"" : "VERSION")};
-    return {needs, "import importlib.machinery\nimport tempfile\n",
-            fmt::format("sys.path.append({})\n"
-                        "adapter = importlib.machinery.SourceFileLoader(\"adapter\", {}).load_module(){}",
-                        to_text(adapter_.file.parent_path()), to_text(adapter_.file),
-                        "\n" + std::string(users_outputs)) +
+    return {needs, "import importlib.machinery\nimport os\nimport tempfile\n",
+            fmt::format("file = os.path.expanduser({})\nsys.path.append(os.path.dirname(file))\n"
+                        "adapter = importlib.machinery.SourceFileLoader(\"adapter\", file).load_module()\n{}",
+                        to_text(adapter_.file), users_outputs) +
                 fmt::format(script_run, prefix, model, keywords, "outputs_of(adapter.run(compiled, inputs))",
                             R"(getattr(adapter, "VERSION", ""))")};
   }
@@ -200,26 +214,35 @@ class AdaptedTarget final : public Target {
     return at == std::string::npos ? "" : split(output.substr(at + mark.size(), 10) + " run", " \n").front();
   }
 
-  InputError fault(const std::string& cause) const {
-    return InputError("--target {}: {}", adapter_.is_built_in ? adapter_.name : adapter_.file.string(),
-                      one_line(cause));
+  /// What goes wrong in a built-in adapter is the machine's fault, unless it comes from what the user named.
+  [[noreturn]] void fail(const std::string& cause, bool is_misnamed = false) const {
+    const std::string message = fmt::format(
+        "--target {}: {}", adapter_.is_built_in ? adapter_.name : adapter_.file.string(), one_line(cause));
+    const bool is_users = is_misnamed || !adapter_.sources.empty();
+    if (is_users && !blames_machine(cause)) throw InputError("{}", message);
+    throw SystemError("{}", message);
   }
 
-  Json as_adapters_fault(const std::function<Json()>& start) const {
-    try {
-      return start();
-    } catch (const std::runtime_error& error) {
-      throw fault(fmt::format("it does not start: {}", error.what()));
-    }
+  /// Sees to it that there is a worker, and returns its greeting.
+  const Json& start() try { return worker_.greeting(); } catch (const std::runtime_error& error) {
+    const std::string cause = fmt::format("it does not start: {}", error.what());
+    const bool lacks_target = mentions(cause, "ModuleNotFoundError") || mentions(cause, "cannot start") ||
+                              mentions(cause, "has no CUDA");
+    fail(cause, greeting_.is_null() && adapter_.has_users_python && lacks_target);
   }
 
   void require_innocent_adapter(const Reply& reply) const {
     const auto* death = std::get_if<Death>(&reply);
-    if (death == nullptr && std::get<Message>(reply).header.contains("adapter_fault"))
-      throw fault(std::get<Message>(reply).header.at("adapter_fault"));
+    const Json header = death == nullptr ? std::get<Message>(reply).header : Json::object();
+    if (header.contains("broken"))
+      throw SystemError("--target {}: {}", adapter_.name, one_line(header.at("broken").get<std::string>()));
+    if (header.contains("adapter_fault")) {
+      const std::string cause = header.at("adapter_fault");
+      fail(cause, mentions(cause, "has no CUDA"));
+    }
     // LLVM, for one, exits on its own errors. In a user's process nobody can tell who did.
     if (death != nullptr && !adapter_.is_built_in && death->summary.starts_with("exited"))
-      throw fault(fmt::format("it {} in the stage {}", death->summary, last_stage_in(death->output)));
+      fail(fmt::format("it {} in the stage {}", death->summary, last_stage_in(death->output)));
   }
 
   /// An adapter that fails on everything would otherwise make a finding of every operator.
@@ -238,7 +261,7 @@ class AdaptedTarget final : public Target {
       cause = ran ? fmt::format("it gave {} of 2 outputs", outcome.outputs.size()) : outcome.message;
       if (outcome.kind == Outcome::Kind::timeout && ++hangs == 2) break;
     }
-    throw fault("it cannot run even Identity, Add or Relu: " + cause);
+    fail("it cannot run even Identity, Add or Relu: " + cause);
   }
 
   const Message warm_up_{{{"warm_up", true}}};

@@ -1,6 +1,7 @@
 #include "runtime/exchange.hpp"
 
 #include "graph/proto.hpp"
+#include "process/breakage.hpp"
 #include "process/stack.hpp"
 #include "runtime/onnxruntime_messages.hpp"
 
@@ -31,6 +32,20 @@ Tensor value_from(const Json& description, const std::vector<std::string>& blobs
   return make_sequence(type, std::move(items));
 }
 
+/// The lines in which a worker says why it failed.
+Names complaints_in(const Reply& reply) {
+  if (const auto* message = std::get_if<Message>(&reply))
+    return split(message->header.value("error", "") + "\n" + message->header.value("causes", ""), "\n");
+  // Only a process that gives up says why, and what it printed earlier may be a mere warning.
+  const auto& death = std::get<Death>(reply);
+  if (!death.summary.starts_with("exited") && !mentions(death.summary, "SIGABRT")) return {};
+  Names lines = split(death.output, "\n");
+  std::erase_if(lines, [](const std::string& line) { return line.starts_with("frame "); });
+  const auto stage = std::find_if(lines.rbegin(), lines.rend(),
+                                  [](const std::string& line) { return line.starts_with("stage "); });
+  return {lines.rbegin(), lines.rbegin() + std::min<std::ptrdiff_t>(stage - lines.rbegin(), 3)};
+}
+
 }  // namespace
 
 Message run_request(const std::string& model, const Graph& graph, const Mode& mode) {
@@ -55,7 +70,16 @@ Reply ask_to_run(Worker& worker, const Message& request, const Graph& graph, con
   for (const std::string& blob : request.blobs) mb += static_cast<double>(blob.size() >> 20);
   const double size = std::max({1.0, static_cast<double>(graph.nodes.size()) / usual_nodes, mb / usual_mb});
   // A compiler may hold the weights as a file, a graph, a folded graph and in its kernels' layout.
-  return worker.ask(request, mode.patience * size, 6 * mb);
+  const auto ask = [&] { return worker.ask(request, mode.patience * size, 6 * mb); };
+  Reply reply = ask();
+  // These come from outside, as when the machine runs out of memory, unless they come again.
+  if (const auto* death = std::get_if<Death>(&reply);
+      death != nullptr && (mentions(death->summary, "SIGKILL") || mentions(death->summary, "SIGTERM")))
+    reply = ask();
+  for (const std::string& line : complaints_in(reply)) {
+    if (blames_machine(line)) throw SystemError("the target's environment is broken: {}", one_line(line));
+  }
+  return reply;
 }
 
 Outcome outcome_of(const Reply& reply, std::string (*plain)(std::string_view)) {

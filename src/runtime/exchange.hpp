@@ -6,10 +6,13 @@
 
 namespace jostle {
 
+/// One that every target is likely to load.
+inline constexpr int usual_opset = 18;
+
 /// The model, the inputs of each run, and what of the `mode` every worker takes.
 Message run_request(const std::string& model, const Graph& graph, const Mode& mode);
 
-/// Sends it, with limits that grow with the model.
+/// Sends it, with limits that grow with the model. Throws SystemError if the reply blames the machine.
 Reply ask_to_run(Worker& worker, const Message& request, const Graph& graph, const Mode& mode);
 
 /// `plain` tidies the message of a refusal.

@@ -2,10 +2,12 @@
 
 #include "base/files.hpp"
 #include "graph/errors.hpp"
+#include "runtime/control.hpp"
 #include "runtime/exchange.hpp"
 #include "runtime/installation.hpp"
 #include "runtime/onnxruntime_messages.hpp"
 #include "runtime/onnxruntime_script.hpp"
+#include "runtime/saturation.hpp"
 
 namespace jostle {
 namespace {
@@ -71,6 +73,11 @@ class OnnxRuntime final : public Target {
   void write_profile() override { worker_.ask({{{"exit", true}}}, /*patience=*/100); }
 
   Outcome run(const std::string& model, const Graph& graph, const Mode& mode) override {
+    try {
+      worker_.greeting();
+    } catch (const InputError& error) {
+      throw SystemError("{} no longer starts: {}", build_.path, error.what());
+    }
     const Reply reply = ask_to_run(worker_, request(model, graph, mode), graph, mode);
     Outcome outcome = outcome_of(reply, plain_message);
     if (mode.traces_rewrites) outcome.rewrites = logged_passes(worker_.output(), " modified: 1");
@@ -103,7 +110,7 @@ class OnnxRuntime final : public Target {
     exact.header["config"]["session.qdq_matmulnbits_accuracy_level"] = "1";
     const auto ask = [&] { return outcome_of(ask_to_run(worker_, exact, graph, {}), plain_message); };
     std::vector<Outcome> outcomes{ask()};
-    // Products of 8-bit numbers saturate on CPUs without VNNI. This entry brings in passes of its own, which
+    // A fused product saturates as runtime/saturation.hpp says. This entry brings in passes of its own, which
     // have their own faults, so it is tried apart.
     exact.header["config"]["session.x64quantprecision"] = "1";
     outcomes.push_back(ask());
@@ -164,6 +171,7 @@ class OnnxRuntime final : public Target {
                  .unoptimized = "with `ORT_DISABLE_ALL`",
                  .optimized = "with `ORT_ENABLE_ALL`",
                  .limits = options_.limits,
+                 .saturates = cpu_saturates(),
                  .shows_code = true};
   std::optional<BlockMap> blocks_;
   std::vector<std::string> all_passes_;
@@ -176,7 +184,7 @@ std::unique_ptr<Target> open_onnxruntime(const OnnxRuntimeOptions& options) {
   with_installation(options, [&](const Installation& installation) {
     target = std::make_unique<OnnxRuntime>(installation, options);
   });
-  return target;
+  return with_control(std::move(target));
 }
 
 }  // namespace jostle

@@ -73,6 +73,8 @@ struct Traits {
   /// The oracle's noise fits ONNX Runtime's kernels. A float32 that is off by less than this, times one plus
   /// its size, may come from a coarser approximation.
   double slack = 0;
+  /// Whether it is documented to saturate sums of uint8 times int8 on this CPU.
+  bool saturates = false;
   /// Whether an unoptimised run only checks Jostle's own translation of the case.
   bool is_translated = false;
   /// How it can be asked what it supports: by loading thousands of nodes, by that and each node's many forms,
@@ -116,6 +118,10 @@ class Target {
   }
   /// The passes that may have changed this model, the likeliest culprit first.
   virtual std::vector<std::string> suspect_passes(const std::string& model, const Graph& graph) = 0;
+  /// What of this model runs elsewhere than on the device that was asked for, such as "Det ran on the CPU".
+  virtual std::string placement(const std::string& /*model*/, const Graph& /*graph*/, const Mode& /*mode*/) {
+    return {};
+  }
   /// `values` are the reference's.
   virtual Script script(const Graph& graph, const Values& values, bool optimize) = 0;
   /// The time that it has spent on models, if it keeps count.

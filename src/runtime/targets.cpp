@@ -1,8 +1,8 @@
 #include "runtime/targets.hpp"
 
-#include <dlfcn.h>
-
 #include "base/layout.hpp"
+#include "runtime/control.hpp"
+#include "runtime/gpu.hpp"
 #include "runtime/pytorch.hpp"
 #include "setup/target_names.hpp"
 
@@ -11,6 +11,9 @@ namespace {
 
 constexpr double onnxruntime_seconds = 10;
 constexpr double adapter_seconds = 30;
+constexpr double usual_mb = 2048;
+/// CUDA's libraries, and the kernels that TensorRT's builder loads, take gigabytes before any model does.
+constexpr double gpu_mb = 12288;
 
 struct BuiltIn {
   std::string_view name;
@@ -28,22 +31,16 @@ constexpr auto built_ins = std::to_array<BuiltIn>({
     {"openvino", "OpenVINO", "openvino", "openvino", adapter_seconds, 300},
     {"torch-compile", "PyTorch", "torch_compile", "", 120, 40, 4, open_torch_compile},
     {"torch-export", "PyTorch's ONNX exporter", "torch_export", "", 60, 60, 1, open_torch_export},
-    {"tensorrt", "TensorRT", "tensorrt", "tensorrt and polygraphy", 300, 40},
-    {"onnxruntime", "ONNX Runtime on CUDA", "onnxruntime_cuda", "onnxruntime-gpu", 60, 300},
+    {"tensorrt", "TensorRT", "tensorrt", "tensorrt, polygraphy and nvidia-cuda-runtime", 300, 40},
+    {"onnxruntime", "ONNX Runtime with its CUDA provider", "onnxruntime_cuda", "onnxruntime-gpu", 60, 300},
 });
 
 fs::path built_in_file(std::string_view name) {
   return package_folder() / "adapters" / fmt::format("{}_adapter.py", name);
 }
 
-void require_gpu(const std::string& asker) {
-  // The driver stays loaded, since it cannot be unloaded once it has started.
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
-  const auto start =
-      driver != nullptr ? reinterpret_cast<int (*)(unsigned)>(dlsym(driver, "cuInit")) : nullptr;
-  if (start == nullptr || start(0) != 0)
-    throw InputError("{} needs an NVIDIA GPU, and this machine has {}", asker,
-                     start == nullptr ? "no driver for one" : "none that its driver can use");
+bool takes_python(const TargetName& target) {
+  return target.version.empty() && target.kind != TargetName::Kind::command;
 }
 
 /// The user's, or that of the environment that the target needs.
@@ -60,7 +57,12 @@ Adapter adapter_for(const TargetName& target, const TargetOptions& options) {
   Adapter adapter{.name = target.name,
                   .traits = {.title = target.name, .limits = options.runtime.limits, .reduce_attempts = 150},
                   .python = python_for(target, options),
-                  .keywords = {{"threads", options.runtime.threads}, {"device", options.device}}};
+                  .keywords = {{"threads", options.runtime.threads}, {"device", options.device}},
+                  .has_users_python = takes_python(target) && !options.runtime.python.empty()};
+  if (!options.runtime.config.empty()) adapter.keywords["session"] = options.runtime.config;
+  if (options.device != "cpu") adapter.demands["device"] = "--device " + options.device;
+  if (options.demands_threads) adapter.demands["threads"] = "--set threads";
+  if (!options.demanded_entry.empty()) adapter.demands["session"] = "--set " + options.demanded_entry;
   if (target.kind == TargetName::Kind::adapter) {
     adapter.sources = {adapter.file = target.spec};
     adapter.needs = "its adapter";
@@ -80,15 +82,14 @@ Adapter adapter_for(const TargetName& target, const TargetOptions& options) {
   return adapter;
 }
 
-}  // namespace
-
-std::unique_ptr<Target> open_target(const std::string& spec, TargetOptions options) {
-  const TargetName target(spec);
+std::unique_ptr<Target> open_target(const TargetName& target, TargetOptions options) {
   const bool on_gpu = options.device != "cpu";
-  double& seconds = options.runtime.limits.seconds;
+  const bool is_tensorrt = target.name == "tensorrt";
+  auto& [seconds, memory_mb] = options.runtime.limits;
+  if (memory_mb == 0) memory_mb = on_gpu || is_tensorrt ? gpu_mb : usual_mb;
   if (target.kind != TargetName::Kind::built_in) {
     if (seconds == 0) seconds = adapter_seconds;
-    return open_adapter(adapter_for(target, options));
+    return with_control(open_adapter(adapter_for(target, options)), {"Identity", "Add", "Relu"});
   }
   if (target.name == "onnxruntime" && !on_gpu) {
     if (seconds == 0) seconds = onnxruntime_seconds;
@@ -100,14 +101,14 @@ std::unique_ptr<Target> open_target(const std::string& spec, TargetOptions optio
   }
   if (on_gpu && !contains(std::array{"onnxruntime", "torch-compile", "tensorrt"}, target.name))
     throw InputError("--device {} serves onnxruntime, torch-compile and tensorrt, not {}", options.device,
-                     spec);
-  if (on_gpu || target.name == "tensorrt")
-    require_gpu(on_gpu ? "--device " + options.device : "--target " + spec);
+                     target.spec);
+  if (on_gpu || is_tensorrt)
+    require_gpu(options.device, on_gpu ? "--device " + options.device : "--target " + target.spec);
 
   const BuiltIn& known = *std::ranges::find(built_ins, target.name, &BuiltIn::name);
   if (seconds == 0) seconds = known.seconds;
   Adapter adapter = adapter_for(target, options);
-  if (on_gpu && target.name != "tensorrt") adapter.name += "-cuda";
+  if (on_gpu && !is_tensorrt) adapter.name += "-cuda";
   adapter.traits.title = known.title;
   adapter.traits.slack = 1e-5;
   adapter.traits.reduce_attempts = known.reduce_attempts;
@@ -117,7 +118,38 @@ std::unique_ptr<Target> open_target(const std::string& spec, TargetOptions optio
   adapter.is_built_in = true;
   adapter.variables = compiler_variables(adapter.python);
   adapter.variables.emplace_back("TORCHINDUCTOR_COMPILE_THREADS=1");
-  return known.open(std::move(adapter));
+  if (target.name == "tvm") {
+    adapter.traits.unoptimized = "with the defaults of `tvm.compile`";
+    adapter.traits.optimized = "with fusion and folding for this CPU";
+  }
+  // Its builder takes a GPU as soon as a model is read.
+  if (is_tensorrt && adapter.demands.erase("device") > 0)
+    adapter.variables.push_back(only_gpu(options.device));
+  return with_control(known.open(std::move(adapter)));
+}
+
+}  // namespace
+
+std::vector<std::unique_ptr<Target>> open_targets(const Names& specs, const TargetOptions& options) {
+  const std::vector<TargetName> names(specs.begin(), specs.end());
+  const auto is_onnxruntime = [](const TargetName& name) { return name.name == "onnxruntime"; };
+  const auto takes_binary = [&](const TargetName& name) {
+    return name.spec == "onnxruntime" && options.device == "cpu";
+  };
+  if (!options.runtime.binary.empty() && std::ranges::none_of(names, takes_binary))
+    throw InputError(
+        "--binary serves --target onnxruntime, with no version and on the CPU; name a build of "
+        "another target with --python");
+  if (!options.runtime.python.empty() && std::ranges::none_of(names, takes_python))
+    throw InputError("--python does not apply to --target {}, which names its own build", specs.front());
+  std::vector<std::unique_ptr<Target>> targets;
+  for (const TargetName& name : names) {
+    TargetOptions own = options;
+    // Beside ONNX Runtime, the entries are meant for that.
+    if (std::ranges::any_of(names, is_onnxruntime)) own.demanded_entry.clear();
+    targets.push_back(open_target(name, std::move(own)));
+  }
+  return targets;
 }
 
 }  // namespace jostle

@@ -28,7 +28,8 @@ constexpr auto recipes = std::to_array<Recipe>({
     {"onnxruntime-gpu", "onnxruntime-gpu[cuda,cudnn]", "1.32.0", "3 GB", "onnx==1.22.0"},
     {"openvino", "openvino", "2026.5.1", "400 MB", "onnx==1.22.0"},
     {"tensorflow", "tensorflow-cpu", "2.22.0", "1.6 GB"},
-    {"tensorrt", "tensorrt", "11.4.0.106", "5 GB", "polygraphy==0.53.6 onnx==1.22.0"},
+    {"tensorrt", "tensorrt", "11.4.0.106", "5 GB",
+     "polygraphy==0.53.6 nvidia-cuda-runtime~=13.0 onnx==1.22.0"},
     {"tvm", "apache-tvm", "0.27.0.post1", "500 MB", "onnx==1.22.0"},
 });
 

@@ -22,7 +22,7 @@ CRASHES = (signal.SIGILL, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.S
 
 def compile(path: str, command: str = "", folder: str = ".") -> Any:
     try:
-        return path, shlex.split(command), folder
+        return path, [*map(os.path.expanduser, shlex.split(command))], os.path.expanduser(folder)
     except ValueError as error:
         raise SystemExit(f"the command cannot be split into words: {error}") from error
 

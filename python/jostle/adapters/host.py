@@ -92,6 +92,7 @@ class Host:
             "loaded_files": stamp_loaded_files(),
             "loads": "load" in stated,
             "copies": "warm_up" in stated,
+            "places": "placement" in stated,
         }
 
     def enter(self, stage: str) -> None:
@@ -99,15 +100,20 @@ class Host:
         # For when it does not come back.
         os.write(2, f"\nstage {stage}\n".encode())
 
-    def run(self, header: Header, model: Any, inputs: list[Any]) -> list[Any]:
+    def serve(self, header: Header, model: Any, inputs: list[Any]) -> Message:
         if hasattr(self.adapter, "load"):
             self.enter("import")
             model = self.adapter.load(model)
             if header.get("load_only"):
-                return []
+                return encode_outputs([])
         self.enter("compile")
         keywords = {key: value for key, value in header["keywords"].items() if key in self.keywords}
         compiled = self.adapter.compile(model, **keywords)
+        if "placement" in header:
+            return {"placement": str(self.adapter.placement(compiled))}, []
+        return encode_outputs(self.run(header, compiled, inputs))
+
+    def run(self, header: Header, compiled: Any, inputs: list[Any]) -> list[Any]:
         self.enter("run")
         outputs, values = [], iter(inputs)
         for _ in range(header.get("runs", 1)):
@@ -147,20 +153,30 @@ class Host:
             return {}, []
         if not blobs:
             return {"blocks": self.breakpoints.take()}, []
-        if "path" not in header:
-            self.model_file.write_bytes(blobs[0])
+        try:
+            self.model_file.write_bytes(b"" if "path" in header else blobs[0])
+        except OSError as error:
+            return {"broken": f"it cannot write to its scratch folder: {error}"}, []
         inputs = decode_inputs(header, blobs)
         if "traced" in header:
             self.breakpoints.forget()
         start = time.perf_counter()
         try:
-            reply, data = encode_outputs(self.run(header, header.get("path", str(self.model_file)), inputs))
+            reply, data = self.serve(header, header.get("path", str(self.model_file)), inputs)
         except (Exception, SystemExit) as error:  # Whatever the target raises is its answer.
-            reply, data = self.refusal(error), []
+            reply, data = {**self.refusal(error), "causes": causes_of(error)}, []
         reply["seconds"] = time.perf_counter() - start
         if "traced" in header:
             reply["blocks"] = self.breakpoints.take()
         return reply, data
+
+
+def causes_of(error: BaseException) -> str:
+    """Its own words and those of what led to it, of which `explain` keeps only some."""
+    chain = [error]
+    while (cause := chain[-1].__cause__) is not None and cause not in chain:
+        chain.append(cause)
+    return "".join(line for each in chain for line in traceback.format_exception_only(type(each), each))
 
 
 def describe_fault(error: BaseException, path: Path) -> str:

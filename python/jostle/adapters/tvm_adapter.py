@@ -29,14 +29,15 @@ def load(path: str) -> Any:
 
 
 def compile(model: Any, optimize: bool = True, without: str = "") -> Any:
+    """By default, TVM neither fuses nor folds on a CPU, so that is the unoptimised mode."""
     module, outputs = model
+    if not optimize:
+        return relax.VirtualMachine(tvm.compile(module, tvm.target.Target("llvm")), tvm.cpu()), outputs
     tuned = {"mcpu": tvm.target.codegen.llvm_get_system_cpu(), "opt-level": 3}
-    target = tvm.target.Target(
-        {"kind": "llvm", **(tuned if optimize and without != "LLVM" else {"opt-level": 0})}
-    )
-    pipeline = relax.get_default_pipeline(target) if optimize else "default_build"
-    with tvm.transform.PassContext(opt_level=3 if optimize else 0, disabled_pass=[without]):
-        return relax.VirtualMachine(tvm.compile(module, target, relax_pipeline=pipeline), tvm.cpu()), outputs
+    target = tvm.target.Target({"kind": "llvm", **({"opt-level": 0} if without == "LLVM" else tuned)})
+    with tvm.transform.PassContext(opt_level=3, disabled_pass=[without]):
+        built = tvm.compile(module, target, relax_pipeline=relax.get_default_pipeline(target))
+    return relax.VirtualMachine(built, tvm.cpu()), outputs
 
 
 def to_numpy(value: Any) -> Any:

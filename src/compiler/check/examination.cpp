@@ -254,6 +254,10 @@ std::vector<Judgement> Examination::judge(bool locates) {
       if (judgement.failed()) {
         if (locates) locate(judgement, dissection, lesion);
         judgement.detail = joined(judgement.detail, search_->describe());
+        Mode mode = whole_.mode;
+        mode.optimize = judgement.needs_optimizer;
+        const std::string& model = whole_.trial ? whole_.trial->model : whole_.model;
+        judgement.detail = joined(judgement.detail, target.placement(model, whole_.graph, mode));
         // What a failure left behind in the worker must not be held against the next case.
         target.restart();
         ++failures;

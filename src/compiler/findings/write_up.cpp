@@ -156,6 +156,9 @@ Finding write_up(Failure& failure, const Pattern& pattern, Target& target, Targe
     finding.title = fmt::format(
         "{}: {}", agreement.is_unanimous ? "Suspect the reference, since on every target" : culprit,
         finding.title);
+  const std::string placement =
+      target.placement(trial.model, trial.graph, {.optimize = judgement.needs_optimizer});
+  if (!placement.empty()) finding.title += fmt::format(" ({})", placement);
   finding.files["repro.py"] = repro_script(failure, outcome, target);
   const Json elements = wrong_elements(failure, outcome);
   for (auto& [name, contents] : trial.files()) {
@@ -172,6 +175,7 @@ Finding write_up(Failure& failure, const Pattern& pattern, Target& target, Targe
               {"needs_optimizer", judgement.needs_optimizer},
               {"pass", failure.pass},
               {"stage", stage_of(failure, target)},
+              {"placement", placement},
               {"blames", agreement.is_unanimous ? reference_name : "target"},
               {"agreement", list_agreement(all, agreement)},
               {"operators", list_operators(trial.graph)},

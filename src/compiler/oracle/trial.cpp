@@ -3,6 +3,7 @@
 #include "graph/case_file.hpp"
 #include "graph/proto.hpp"
 #include "graph/validate.hpp"
+#include "runtime/saturation.hpp"
 
 namespace jostle {
 namespace {
@@ -19,6 +20,27 @@ bool is_within(double slack, const Oracle& oracle, const Outcome& outcome) {
     }
   }
   return true;
+}
+
+Judgement traded_for_speed(const Judgement& wrong) {
+  return {Verdict::inconclusive, "the target trades accuracy for speed here on purpose: " + wrong.detail};
+}
+
+/// `judgement`, unless it is a failure that goes away once no 8-bit product can saturate.
+Judgement unless_saturated(Judgement judgement, Trial& trial, Target& target, const Mode& mode, int members) {
+  const bool is_wrong =
+      judgement.verdict == Verdict::wrong_result || judgement.verdict == Verdict::wrong_shape;
+  if (!is_wrong || !target.traits().saturates) return judgement;
+  std::optional<Graph> exact = without_saturation(trial.graph, trial.oracle.reference());
+  if (!exact) return judgement;
+  try {
+    Trial control(std::move(*exact));
+    const Outcome outcome = target.run(control.model, control.graph, mode);
+    return trial.oracle.judge(outcome, members).accepted() ? traded_for_speed(judgement) : judgement;
+  } catch (const NoAnswer&) {
+    // This opset cannot spell out the path that the run takes.
+    return judgement;
+  }
 }
 
 }  // namespace
@@ -57,13 +79,15 @@ Judgement Trial::judge(const Target& target, const Outcome& outcome, bool optimi
 }
 
 Judgement Trial::run(Target& target, const Mode& mode, int members) {
-  return judge(target, target.run(model, graph, mode), mode.optimize, members);
+  return unless_saturated(judge(target, target.run(model, graph, mode), mode.optimize, members), *this,
+                          target, mode, members);
 }
 
 Files Trial::files() const { return case_files(model, graph, oracle.values_of_runs()); }
 
 Judgement Trial::screen(Target& target, const Outcome& optimized, bool both_modes) {
-  Judgement first = judge(target, optimized, /*optimized=*/true, few_members);
+  Judgement first = unless_saturated(judge(target, optimized, /*optimized=*/true, few_members), *this, target,
+                                     quick_mode(target), few_members);
   if (first.accepted() && !both_modes) return first;
   Judgement plain = run(target, {.optimize = false, .fresh_byte = target.quick_byte()}, few_members);
   return plain.failed() ? plain : combine(target, std::move(plain), std::move(first), few_members);
@@ -87,8 +111,7 @@ Judgement Trial::combine(Target& target, Judgement plain, Judgement optimized, i
   const auto is_accepted = [&](const Outcome& outcome) { return oracle.judge(outcome, members).accepted(); };
   if (optimized.verdict == Verdict::wrong_result &&
       std::ranges::any_of(target.run_without_shortcuts(model, graph), is_accepted)) {
-    return {Verdict::inconclusive,
-            "the target trades accuracy for speed here on purpose: " + optimized.detail};
+    return traded_for_speed(optimized);
   }
   optimized.needs_optimizer = optimized.failed();
   plain.is_loose = optimized.is_loose |= plain.is_loose;

@@ -1,0 +1,140 @@
+"""What ONNX has corrected, or says in two ways. The answers here are worked out apart from the reference."""
+
+import os
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from harness import PROGRAMS
+from support import lines_of, model_of, run, write_case
+
+RANDOM = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return RANDOM.normal(size=shape).astype("f")
+
+
+def verdicts_on(folder, model, inputs, answers):
+    cases = [write_case(folder / str(index), model, *inputs) for index in range(len(answers))]
+    for case, answer in zip(cases, answers, strict=True):
+        onnx.save_tensor(onnx.numpy_helper.from_array(answer), case / "test_data_set_0/output_0.pb")
+    return [line["verdict"] for line in lines_of(run("check", "--json", "--target", "recorded", *cases))]
+
+
+def attend(q, k, v, allowed):
+    weights = np.exp(q.astype("d") @ k.swapaxes(2, 3) / 2) * allowed
+    return (weights / np.maximum(weights.sum(-1, keepdims=True), 1e-300) @ v).astype("f")
+
+
+Q, K, V = normal(2, 1, 3, 4), normal(2, 1, 5, 4), normal(2, 1, 5, 4)
+QKV = "float[2, 1, 3, 4] q, float[2, 1, 5, 4] k, float[2, 1, 5, 4] v"
+KEYS, QUERIES = np.arange(5), np.arange(3)[:, None]
+
+
+def test_a_causal_mask_ends_at_each_samples_last_valid_key(tmp_path):
+    node = 'y = Attention<is_causal=1>(q, k, v, "", "", "", n)'
+    model = model_of(f"g ({QKV}, int64[2] n) => (float[2, 1, 3, 4] y) {{ {node} }}", 24)
+    lengths = np.int64([4, 2])
+    valid = lengths.reshape(2, 1, 1, 1)
+    right = attend(Q, K, V, QUERIES + valid - 3 >= KEYS)
+    assert not right[1, 0, 0].any()
+    from_the_top = attend(Q, K, V, (KEYS <= QUERIES) & (valid > KEYS))
+    answers = [right, from_the_top, np.where(right == 0, np.float32("nan"), right)]
+    assert verdicts_on(tmp_path, model, [Q, K, V, lengths], answers) == ["pass", *["wrong-result"] * 2]
+
+
+@pytest.mark.parametrize("opset", [23, 24])
+def test_a_causal_mask_starts_after_the_past_and_a_masked_row_is_zero(tmp_path, opset):
+    model = model_of(
+        f"""g ({QKV}, bool[3, 7] m, float[2, 1, 2, 4] pk, float[2, 1, 2, 4] pv) => (float[2, 1, 3, 4] y)
+        {{ y, nk, nv = Attention<is_causal=1>(q, k, v, m, pk, pv) }}""",
+        opset,
+    )
+    past = [normal(2, 1, 2, 4), normal(2, 1, 2, 4)]
+    k, v = np.concatenate([past[0], K], 2), np.concatenate([past[1], V], 2)
+    mask = np.ones((3, 7), bool)
+    mask[1, :4] = False
+    right = attend(Q, k, v, mask & (np.arange(7) <= QUERIES + 2))
+    uniform = np.where(right == 0, v.mean(2, keepdims=True), right)
+    answers = [right, uniform, attend(Q, k, v, mask & (np.arange(7) <= QUERIES))]
+    assert verdicts_on(tmp_path, model, [Q, K, V, mask, *past], answers) == ["pass", *["wrong-result"] * 2]
+
+
+@pytest.mark.parametrize(("opset", "padded"), [(23, "wrong-result"), (24, "pass")])
+def test_a_mask_of_length_one_broadcasts_or_is_padded(tmp_path, opset, padded):
+    model = model_of(
+        f"g ({QKV}, bool[3, 1] m) => (float[2, 1, 3, 4] y) {{ y = Attention(q, k, v, m) }}", opset
+    )
+    both = [attend(Q, K, V, True), attend(Q, K, V, KEYS == 0)]
+    inputs = [Q, K, V, np.ones((3, 1), bool)]
+    assert verdicts_on(tmp_path, model, inputs, [*both, sum(both) / 2]) == ["pass", padded, "wrong-result"]
+
+
+def test_a_box_at_the_threshold_is_kept_or_dropped_for_the_nodes_that_follow(tmp_path):
+    model = model_of(
+        """g (float[1, 4, 4] boxes, float[1, 1, 4] scores) => (int64[N] y)
+        <int64[1] most = {5}, float[1] overlap = {0.5}, float[1] least = {0.25}, int64 column = {2}>
+        { s = NonMaxSuppression(boxes, scores, most, overlap, least)\n y = Gather<axis=1>(s, column) }"""
+    )
+    boxes = np.float32([[[3 * i, 0, 3 * i + 1, 1] for i in range(4)]])
+    inputs = [boxes, np.float32([[[0.25, 0.75, 0.125, 0.5]]])]
+    answers = [np.int64(kept) for kept in ([1, 3, 0], [1, 3], [1, 3, 0, 2], [1], [1, 0], [1, 3, 2])]
+    verdicts = verdicts_on(tmp_path, model, inputs, answers)
+    assert (verdicts[:2], {verdict[:5] for verdict in verdicts[2:]}) == (["pass", "pass"], {"wrong"})
+
+
+@pytest.mark.parametrize("padding", ['auto_pad="SAME_UPPER"', 'auto_pad="SAME_LOWER"', "output_shape=[8]"])
+@pytest.mark.parametrize("opset", [10, 11])
+def test_an_odd_padding_has_either_end_only_before_opset_11(tmp_path, padding, opset):
+    node = f"y = ConvTranspose<strides=[2], {padding}>(x, w)"
+    model = model_of(f"g (float[1, 1, 4] x, float[1, 1, 3] w) => (float[1, 1, 8] y) {{ {node} }}", opset)
+    x, w = normal(1, 1, 4), normal(1, 1, 3)
+    full = np.convolve(np.kron(x.ravel(), np.float32([1, 0]))[:-1], w.ravel()).reshape(1, 1, 9)
+    newer, older = (full[..., :8], full[..., 1:])[:: 1 if "UPPER" in padding else -1]
+    mixed = np.where(np.arange(8) < 4, newer, older)
+    assert verdicts_on(tmp_path, model, [x, w], [newer, older, (newer + older) / 2, mixed]) == [
+        "pass",
+        "pass" if opset < 11 else "wrong-result",
+        *["wrong-result"] * 2,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("types", "shapes", "output", "node"),
+    [
+        (("uint8", "int8"), ([4, 16], [16, 4]), "int32[4, 4]", "MatMulInteger(a, b)"),
+        (("int8", "uint8"), ([1, 16, 2], [4, 16, 1]), "int32[1, 4, 2]", "ConvInteger(a, b)"),
+        (("uint8", "int8"), ([4, 16], [16, 4]), "uint8[4, 4]", "QLinearMatMul(a, s, z, b, s, w, t, z)"),
+        (
+            ("uint8", "int8"),
+            ([1, 16, 2], [4, 16, 1]),
+            "uint8[1, 4, 2]",
+            "QLinearConv(a, s, z, b, s, w, t, z)",
+        ),
+    ],
+)
+def test_only_onnx_runtime_is_excused_for_saturating_and_only_for_that(tmp_path, types, shapes, output, node):
+    model = model_of(
+        f"""g ({types[0]}{shapes[0]} a, {types[1]}{shapes[1]} b) => ({output} y)
+        <float s = {{1}}, float t = {{10000}}, uint8 z = {{0}}, int8 w = {{3}}> {{ y = {node} }}"""
+    )
+    inputs = [np.full(shape, np.iinfo(kind).max - 2, kind) for kind, shape in zip(types, shapes, strict=True)]
+    result = run("check", "--json", write_case(tmp_path / "case", model, *inputs))
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    (answer,) = session.run(None, dict(zip("ab", inputs, strict=True)))
+    (stored,) = verdicts_on(tmp_path, model, inputs, [answer])
+    # A CPU with VNNI is exact.
+    assert (stored, lines_of(result)[0]["verdict"]) in [("wrong-result", "inconclusive"), ("pass", "pass")]
+
+
+def test_another_fault_beside_a_product_that_saturates_is_reported(tmp_path, real_library):
+    model = model_of(
+        """g (uint8[4, 16] a, int8[16, 4] b) => (float[4, 4] y)
+        { p = MatMulInteger(a, b)\n f = Cast<to=1>(p)\n y = Floor(f) }"""
+    )
+    case = write_case(tmp_path, model, np.full((4, 16), 250, "uint8"), np.full((16, 4), 120, "int8"))
+    environment = os.environ | {"JOSTLE_REAL_ONNXRUNTIME": real_library}
+    result = run("check", "--json", case, "--binary", PROGRAMS / "libfaulty-onnxruntime.so", env=environment)
+    assert lines_of(result)[0]["verdict"] == "wrong-result"
