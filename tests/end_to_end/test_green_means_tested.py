@@ -246,3 +246,17 @@ def test_a_failure_that_lacks_a_trait_of_the_known_one_is_new(tmp_path, fault, w
     assert run_json("merge", "same", "wider", "--out", "both", cwd=tmp_path)["new_findings"] > 0
     run("accept", "wider", "--reason", "filed", cwd=tmp_path)
     assert night("later", *GATE) == 0
+
+
+def test_an_answer_that_is_all_nan_is_never_green(tmp_path):
+    graph = """g (float[N, K] x) => (float[N, K] y) { a = Neg(x) b = com.microsoft.FastGelu(a) y = Sin(b) }"""
+    path = save(tmp_path / "model.onnx", graph)
+    counts = f"open({str(tmp_path / 'runs')!r}, 'a').write('.')"
+    adapter = write_faulty(
+        tmp_path / "mine.py", counts, "y = y * np.nan if set(mode.split()) & set(operators) else y"
+    )
+    for mode, verdict in (("FastGelu", "inconclusive"), ("FastGelu Sin", "wrong-result")):
+        (tmp_path / "mode").write_text(mode)
+        (tmp_path / "runs").write_text("")
+        assert check(path, "--target", adapter)["verdict"] == verdict
+        assert len((tmp_path / "runs").read_text()) < 40

@@ -118,8 +118,14 @@ std::optional<Specimen> Dissection::cut(int begin, int end) const {
 bool Dissection::learn(const std::optional<Specimen>& piece) {
   if (!piece || piece->graph.outputs.empty()) return piece.has_value();
   std::optional<Values> outputs = piece->outputs(target_);
-  if (outputs) known_.merge(*outputs);
-  return outputs.has_value();
+  if (!outputs) return false;
+  for (auto& [name, value] : *outputs) {
+    // Nothing could be judged after a node whose answer, right or wrong, is all NaN.
+    if (!piece->trial && !value.is_sequence() && has_no_number(value))
+      value = make_tensor(value.type, at::linspace(0.1, 1, value.size(), at::kDouble).reshape(value.shape()));
+  }
+  known_.merge(*outputs);
+  return true;
 }
 
 std::optional<Lesion> Dissection::failure_of(int begin, int end) {

@@ -100,7 +100,7 @@ std::string Examination::try_on_reference(const Graph& graph) try {
   };
   const bool is_blank = stored_.made_up_inputs && std::ranges::all_of(graph.outputs, says_nothing);
   whole_.trial = std::move(trial);
-  return is_blank ? InputSearch::no_number : "";
+  return is_blank ? no_number : "";
 } catch (const Invalid& error) {
   if (!stored_.made_up_inputs) throw;
   return error.what();
@@ -114,7 +114,7 @@ std::string Examination::try_on_target(Target& target) const {
   if (outcome.kind == Outcome::Kind::error) return outcome.message + " ";
   const bool is_blank =
       outcome.kind == Outcome::Kind::ran && std::ranges::all_of(outcome.outputs, has_no_number);
-  return is_blank ? InputSearch::no_number : "";
+  return is_blank ? no_number : "";
 }
 
 void Examination::read_for_reference(const InputOptions& options) {
@@ -125,8 +125,7 @@ void Examination::read_for_reference(const InputOptions& options) {
       search.run(whole_.graph, std::bind_front(&Examination::try_on_reference, this));
   if (!objection.empty()) {
     // A case that has little to judge serves if no other does.
-    if (objection != InputSearch::no_number)
-      throw Unspecified("{}. The first gave: {}", search.advice(), objection);
+    if (objection != no_number) throw Unspecified("{}. The first gave: {}", search.advice(), objection);
     try_on_reference(whole_.graph);
     if (!whole_.trial) throw Unspecified("{}", objection);
   }
@@ -160,7 +159,7 @@ void Examination::read_without_reference(const InputOptions& options) {
     if (objection.empty()) objection = own;
   }
   // The pieces show whether it is the target that makes nothing of them.
-  if (!objection.empty() && objection != InputSearch::no_number)
+  if (!objection.empty() && objection != no_number)
     throw Unspecified("{}. The first gave: {}", search.advice(), objection);
 }
 
@@ -209,10 +208,10 @@ Judgement Examination::examine(Target& target, Dissection& dissection, int membe
   if (lesion) return lesion->judgement;
   if (whole.failed()) return whole;
   const int nodes = count_nodes(proto, 0, proto.node_size());
-  const Verdict verdict = whole.verdict == Verdict::unsupported ? whole.verdict
-                          : survey.nodes_judged == 0            ? Verdict::inconclusive
-                          : survey.nodes_judged < nodes         ? Verdict::partial
-                                                                : Verdict::pass;
+  const Verdict verdict = whole.verdict == Verdict::unsupported                   ? whole.verdict
+                          : survey.nodes_judged == 0 || whole.detail == no_number ? Verdict::inconclusive
+                          : survey.nodes_judged < nodes                           ? Verdict::partial
+                                                                                  : Verdict::pass;
   const std::string pieces = survey.pieces > 0 ? " in " + counted(survey.pieces, "piece") : "";
   return {
       .verdict = verdict,

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <regex>
 
+#include "compiler/check/specimen.hpp"
 #include "graph/array_file.hpp"
 #include "graph/errors.hpp"
 #include "graph/model_file.hpp"
@@ -19,6 +20,7 @@ constexpr std::size_t most_candidates = 300;
 /// Of one input, unless the user or the model says so.
 constexpr std::int64_t most_elements = 1 << 21;
 constexpr std::size_t most_plain_candidates = 8;
+/// Other sizes seldom help a model that runs, but gives `no_number`.
 constexpr int most_without_number = 2;
 constexpr double sample_rate = 16000;
 

@@ -19,8 +19,6 @@ class InputSearch {
 
   /// Says why a graph's inputs do not suit the model, or gives "".
   using Objection = std::function<std::string(const Graph&)>;
-  /// The objection to inputs that the model takes, but makes nothing of. Other sizes seldom change that.
-  static constexpr const char* no_number = "its outputs hold no finite number";
 
   /// Binds one set of inputs after another in `graph` until there is no objection. If there always is, the
   /// first set stays, or the first that gave `no_number`, and the objection to it is returned. Stored inputs

@@ -149,9 +149,8 @@ Judgement compare_modes(const Specimen& specimen, Target& target) {
   }
   worst.needs_optimizer = worst.failed();
   if (worst.verdict != Verdict::pass) return worst;
-  return {Verdict::inconclusive, std::ranges::all_of(wanted, has_no_number)
-                                     ? "its outputs hold no finite number"
-                                     : "optimised and unoptimised runs match"};
+  return {Verdict::inconclusive,
+          std::ranges::all_of(wanted, has_no_number) ? no_number : "optimised and unoptimised runs match"};
 }
 
 }  // namespace jostle

@@ -30,6 +30,8 @@ struct Specimen {
 
 /// Whether it is empty, or all NaN and infinity.
 bool has_no_number(const Tensor& value);
+/// Said of a model whose every output is so.
+inline constexpr const char* no_number = "its outputs hold no finite number";
 
 bool has_quantized_nodes(const onnx::GraphProto& graph);
 

@@ -4,6 +4,25 @@
 #include "ops/readings.hpp"
 
 namespace jostle {
+namespace {
+
+/// Only an overflow or a pole on the way excuses an answer that is all NaN, and the first members show those.
+/// The rest are not worth the wait in a graph that has more than `costly_elements`.
+constexpr int members_for_nan = 2;
+constexpr std::int64_t costly_elements = 1 << 20;
+
+bool is_all_nan(const Tensor& value) {
+  return is_float(value.type) && value.size() > 0 &&
+         std::ranges::all_of(value.reals(), [](double number) { return std::isnan(number); });
+}
+
+bool is_costly(const Values& values) {
+  std::int64_t elements = 0;
+  for (const auto& [name, value] : values) elements += value.size();
+  return elements > costly_elements;
+}
+
+}  // namespace
 
 Oracle::Oracle(const Graph& graph, std::int64_t element_limit, std::optional<Interpreter> first_run)
     : outputs_(graph.outputs), element_limit_(element_limit), unread_(other_readings(graph)) {
@@ -134,6 +153,7 @@ Judgement Oracle::judge_parts(const std::vector<Tensor>& parts, int members) {
 
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const Envelope& envelope = envelopes_[i];
+    if (is_all_nan(parts[i]) && is_costly(values())) members = std::min(members, members_for_nan);
     for (std::int64_t element = 0, size = parts[i].size(); element < size && !envelope.shape_varies();
          ++element) {
       while (!envelope.accepts(parts[i], element)) {
