@@ -6,9 +6,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnx.parser
 from classifiers import DATA, has_data, resnet
 from guidance import CRITERIA
 from harness import PROGRAMS, ROOT, row
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 
 def family_mb(pid: int) -> float:
@@ -31,6 +34,25 @@ def peak_mb(*arguments: object) -> str:
             peak = max(peak, family_mb(process.pid))
             time.sleep(0.02)
     return f"{peak:.0f} MB" if process.returncode == 0 else f"status {process.returncode}"
+
+
+def run_tables(scratch: Path) -> None:
+    """A text model that takes next to no memory, on the example's reviews over and over."""
+    tokenizer = Tokenizer(models.WordLevel({"[UNK]": 0, "the": 1}, "[UNK]"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.save(str(scratch / "tokenizer.json"))
+    graph = """<ir_version: 8, opset_import: ["": 13]> g (int64[1,T] ids) => (float[1,2] y)
+        <float[2,2] words = {0, 1, 9, 0}, float[2,2] w = {1, 0, 0, 1}>
+        { v = Gather(words, ids) m = ReduceMean<axes = [1], keepdims = 0>(v) y = MatMul(m, w) }"""
+    onnx.save(onnx.parser.parse_model(graph), scratch / "model.onnx")
+    (scratch / "classes.txt").write_text("negative\npositive")
+    header, _, rows = (ROOT / "examples" / "reviews.csv").read_text().partition("\n")
+    for megabytes in (1, 200):
+        copies = megabytes * 10**6 // len(rows)
+        (scratch / "reviews.csv").write_text(f"{header}\n{rows * copies}")
+        options = ["--data", scratch / "reviews.csv", "--cases", 200, "--out", tempfile.mkdtemp(dir=scratch)]
+        name = f"a CSV of {megabytes} MB, {copies * len(rows.splitlines())} texts"
+        row(name, peak_mb("fuzz", "model", scratch / "model.onnx", "--jobs", 2, *options))
 
 
 def run(scratch: Path) -> None:

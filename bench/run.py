@@ -38,6 +38,7 @@ BENCHMARKS = {
     "loop": loop.run,
     "criteria": criteria.run,
     "footprint": footprint.run,
+    "tables": footprint.run_tables,
     "methods": methods.run,
     "gradients": gradients.run,
     "cifar": guidance.run_cifar,

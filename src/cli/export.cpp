@@ -15,7 +15,7 @@ ExitStatus run_export(const CLI::App& app) {
   }
   const auto out = text_of(app, "--out");
   if (out) require_unused_folder(*out);
-  fs::path model = export_model(request, print_note, flag_of(app, "--force"));
+  fs::path model = exported(request, flag_of(app, "--force"));
   if (out) {
     create_output_folder(*out);
     fs::copy(model.parent_path(), *out);

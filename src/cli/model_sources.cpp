@@ -1,5 +1,6 @@
 #include "cli/model_sources.hpp"
 
+#include "campaign/job.hpp"
 #include "cli/commands.hpp"
 
 namespace jostle {
@@ -17,7 +18,7 @@ fs::path onnx_for(const Export& request) {
   const std::optional<fs::path> file = as_onnx(request.source);
   if (file && !request.weights.empty())
     throw InputError("{}: an ONNX file has its own weights, so it takes no --weights", file->string());
-  return file ? *file : export_model(request, print_note);
+  return file ? *file : exported(request);
 }
 
 /// CLIP where it can be had. Whichever was exported before saves asking the hub again.
@@ -27,10 +28,10 @@ fs::path usual_embedder() {
   }
   print_note("lg needs a text embedder: CLIP (a download of 600 MB), or else MiniLM (90 MB).");
   try {
-    return export_model({.source = clip, .embedding = true}, print_note);
+    return exported({.source = clip, .embedding = true});
   } catch (const InputError& error) {
     print_note(fmt::format("CLIP cannot be had, so MiniLM stands in. {}", one_line(error.what(), 200)));
-    return export_model({.source = mini_lm, .embedding = true}, print_note);
+    return exported({.source = mini_lm, .embedding = true});
   }
 }
 
@@ -52,6 +53,14 @@ Json style_in(const CLI::App& app, const fs::path& folder) {
 
 }  // namespace
 
+fs::path exported(const Export& request, bool again) {
+  const auto check = [](const fs::path& model, const fs::path& probes) {
+    Job(Json{{"fuzzer", "model"}})
+        .ask({{"action", "check-pixels"}, {"path", path_to_json(model)}, {"probes", path_to_json(probes)}});
+  };
+  return export_model(request, print_note, check, again);
+}
+
 std::string absolute_path(const std::string& option, const std::string& path) {
   if (path.empty()) throw InputError("{} is empty", option);
   const fs::path whole = fs::absolute(path);
@@ -68,7 +77,8 @@ void add_source_options(CLI::App& app) {
        {add_text(app, "--weights", "FILE", "A state_dict or safetensors file for the model, or `random`"),
         add_text(app, "--tokenizer", "PATH", "A text model's tokenizer.json, if it is not beside the model"),
         app.add_flag("--trust-code",
-                     "Let pickled objects and a hub's own code run while a model is converted")})
+                     "Let TorchScript, a .pt2 file, pickled objects and a hub's own code run while a model "
+                     "is converted")})
     option->group("Model");
 }
 

@@ -6,6 +6,9 @@
 
 namespace jostle {
 
+/// As `export_model`, with a job to check the pixels.
+fs::path exported(const Export& request, bool again = false);
+
 /// Throws InputError, which names the `option`, if the path is empty.
 std::string absolute_path(const std::string& option, const std::string& path);
 

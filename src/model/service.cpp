@@ -7,6 +7,7 @@
 #include "model/fuzzer.hpp"
 #include "model/setup/fed_criterion.hpp"
 #include "model/setup/measure.hpp"
+#include "model/setup/pixel_check.hpp"
 
 namespace jostle::model {
 namespace {
@@ -36,6 +37,10 @@ class ModelService {
       const Json coverage = measure_coverage(*shop_);
       mention_unread_keys();
       return {{{"reply", coverage}}};
+    }
+    if (action == "check-pixels") {
+      check_pixels(path_from_json(request.at("path")), path_from_json(request.at("probes")));
+      return {Json::object()};
     }
     if (action == "criteria") return {{{"names", criterion_names()}}};
     if (action == "criterion") {
@@ -75,7 +80,7 @@ class ModelService {
     }
     // A mistake here must not show only when the run is over.
     if (options.contains("extractor") && options.contains("runs-cases"))
-      ModelFile(options.at("extractor").get<std::string>());
+      check_extractor(options.at("extractor").get<std::string>(), options.at("model").get<std::string>());
     return {{"name", fmt::to_string(fmt::join(names, " against "))},
             {"version", ""},
             {"path", options.value("model", "")},

@@ -12,7 +12,8 @@
 namespace jostle {
 namespace {
 
-constexpr int export_version = 1;
+constexpr int export_version = 2;
+constexpr const char* probes_name = "probes.npz";
 /// What lies beside a local source and goes with it.
 constexpr std::array side_files{"preprocessing.json", "preprocessor_config.json",
                                 "classes.txt",        "class_names.txt",
@@ -68,6 +69,7 @@ std::vector<fs::path> inputs_of(const Export& request) {
     });
     files.push_back(path_of(request.source));
     for (const char* name : side_files) files.push_back(home_of(request.source) / name);
+    files.push_back(home_of(request.source) / "config.json");
   }
   files.insert(files.end(), {request.weights, request.tokenizer});
   return files;
@@ -149,7 +151,7 @@ std::optional<fs::path> find_export(const Export& request) {
   return folder / "model.onnx";
 }
 
-fs::path export_model(const Export& request, const Say& say, bool again) {
+fs::path export_model(const Export& request, const Say& say, const PixelCheck& check, bool again) {
   require_inputs(request);
   const fs::path folder = folder_of(request);
   create_output_folder(folder.parent_path());
@@ -165,16 +167,29 @@ fs::path export_model(const Export& request, const Say& say, bool again) {
   command.push_back(to_text(argument));
   try {
     run_program(command);
-    const Json outcome = outcome_in(draft);
+    Json outcome = outcome_in(draft);
     if (outcome.is_null()) throw InputError("{}: it ended Python before it was converted", request.source);
     if (outcome.contains("error")) throw InputError("{}", one_line(outcome.at("error").get<std::string>()));
-    for (const char* name : side_files) {
+    // The user's own preprocessing.json stands in for the source's processor.
+    bool checks_pixels = !stamp_of(draft / probes_name).is_null();
+    for (const std::string_view name : side_files) {
       const fs::path file = home_of(request.source) / name;
-      if (!names_hub_model(request.source) && !stamp_of(file).is_null() && stamp_of(draft / name).is_null())
-        write_file(draft / name, read_file(file));
+      if (names_hub_model(request.source) || stamp_of(file).is_null() || !stamp_of(draft / name).is_null())
+        continue;
+      write_file(draft / name, read_file(file));
+      checks_pixels &= name != "preprocessing.json";
     }
-    say(fmt::format("The export's scores are within {:.1g} of PyTorch's, as a part of the largest.",
-                    outcome.at("difference").get<double>()));
+    outcome.update({{"version", export_version}, {"pixels_checked", checks_pixels}});
+    write_file(draft / "export.json", to_text(outcome, 1));
+    try {
+      if (checks_pixels) check(draft / "model.onnx", draft / probes_name);
+    } catch (const InputError& error) {
+      throw InputError("{}: {}", request.source, replaced(error.what(), (draft / "").string(), ""));
+    }
+    fs::remove(draft / probes_name);
+    say(fmt::format("The export's scores are within {:.1g} of PyTorch's, as a part of the largest{}.",
+                    outcome.at("difference").get<double>(),
+                    checks_pixels ? ", and Jostle's pixels are those of its own processor" : ""));
   } catch (...) {
     std::error_code error;
     fs::remove_all(draft, error);

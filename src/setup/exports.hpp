@@ -12,7 +12,7 @@ struct Export {
   std::string weights;
   std::string tokenizer;
   std::vector<int> size;
-  /// Whether pickles and a hub's code may run.
+  /// Whether pickles, TorchScript, a .pt2 file and a hub's code may run.
   bool trust = false;
   /// Whether a text model's sentence embedding is wanted in place of its scores.
   bool embedding = false;
@@ -28,8 +28,11 @@ std::optional<fs::path> as_onnx(const std::string& source);
 /// The model.onnx in the cache, unless a file that it was made from has changed since.
 std::optional<fs::path> find_export(const Export& request);
 
+/// Throws InputError unless Jostle gives the model the pixels that are in the .npz file of probes.
+using PixelCheck = std::function<void(const fs::path& model, const fs::path& probes)>;
+
 /// The same, after converting the source if need be, or in any case if `again`. Its labels, preprocessing and
 /// tokenizer lie beside it. Throws InputError, SystemError or Interrupted.
-fs::path export_model(const Export& request, const Say& say, bool again = false);
+fs::path export_model(const Export& request, const Say& say, const PixelCheck& check, bool again = false);
 
 }  // namespace jostle

@@ -87,7 +87,11 @@ def test_a_local_model(form, network, tmp_path):
     else:
         with source[0].open("wb") as file:
             torch.export.save(torch.export.export(network, (torch.randn(1, 3, 32, 32),)), file)
+    if form != "function":
+        assert "--trust-code" in error_of(*source)
+        source.append("--trust-code")
     (tmp_path / "classes.txt").write_text("a\nb\nc\nd\ne")
+    (tmp_path / "preprocessing.json").write_text('{"preset": "unit"}')
     model = run_json("export", *source, "--out", tmp_path / "out")["model"]
     assert_agrees(model, network)
     summary = fuzz(tmp_path / "run", source[0], IMAGES / "star", *source[1:], "--method", "pgd", cases=60)
@@ -115,6 +119,12 @@ def test_a_pickle_runs_only_when_it_is_trusted(network, tmp_path):
     assert not (tmp_path / "ran").exists()
     assert_agrees(run_json("export", *weights, "--trust-code")["model"], network)
     assert (tmp_path / "ran").exists()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torchscript_is_not_run_as_weights(network, tmp_path):
+    torch.jit.script(network).save(tmp_path / "script.pt")
+    assert "--trust-code" in error_of(f"{tmp_path}/net.py:build", "--weights", tmp_path / "script.pt")
 
 
 def test_a_folders_code_runs_only_when_it_is_trusted(tmp_path):

@@ -208,17 +208,9 @@ def test_an_order_of_channels_is_kept_while_the_scaling_is_found(tmp_path):
     assert fuzz(tmp_path / "run", MODEL, IMAGES, "--channels", "bgr")["preprocessing"]["channels"] == "BGR"
 
 
-def test_names_of_some_classes_are_matched_by_the_models_votes(tmp_path):
-    shutil.copytree(IMAGES / "star", tmp_path / "data" / "Stern")
-    shutil.copytree(IMAGES / "cross", tmp_path / "data" / "Kreuz")
-    summary = fuzz(tmp_path / "run", lone_model(tmp_path), tmp_path / "data")
-    assert summary["seeds"] == 24
-    assert "Warning: nothing lists the model's classes" in summary["said"]
-
-
 def test_without_labels_the_prediction_is_the_label(clean, tmp_path):
     write_flat(tmp_path / "data")
-    summary = fuzz(tmp_path / "run", MODEL, tmp_path / "data")
+    summary = fuzz(tmp_path / "run", MODEL, tmp_path / "data", "--preprocess", "unit")
     assert outcome(summary) == (60, None, clean[2])
 
 

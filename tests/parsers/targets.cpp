@@ -17,7 +17,6 @@
 #include "model/data/image_file.hpp"
 #include "model/data/label_file.hpp"
 #include "model/data/mat_file.hpp"
-#include "model/data/sentence_table.hpp"
 #include "model/mutate/lexicon.hpp"
 #include "model/network/preprocessing.hpp"
 #include "model/semantics/phrases.hpp"
@@ -77,7 +76,7 @@ void images(std::string_view bytes) {
 void tables(std::string_view bytes) {
   const fs::path file =
       as_file(bytes.starts_with('[') || bytes.starts_with('{') ? "table.json" : "table.csv", bytes);
-  attempt([&] { read_sentences(file, {.has_texts = true}); });
+  attempt([&] { open_texts(file, {.has_texts = true})->read_sentence(0); });
   attempt([&] { read_file_labels(file, ".", {"./a.png", "./cats/b.jpg"}, ""); });
   attempt([&] { read_ordered_labels(file, 2, ""); });
   attempt([&] { read_class_list(file); });

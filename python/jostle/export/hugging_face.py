@@ -17,6 +17,7 @@ from .network import (
     Request,
     image_examples,
     size_or,
+    task_of,
     text_examples,
 )
 from .weights import RANDOM, apply_weights, guarded_pickles, read_weights
@@ -104,12 +105,18 @@ class Repository:
         from PIL import Image
 
         processor = transformers.AutoImageProcessor.from_pretrained(self.name, **self.options)
-        channels, *size = processor(Image.new("RGB", (640, 480)), return_tensors="pt").pixel_values.shape[1:]
+
+        def process(image: Any) -> Any:
+            return processor(image, return_tensors="pt")["pixel_values"][0]
+
+        is_grey = getattr(model.config, "num_channels", 3) == 1
+        channels, *size = process(Image.new("L" if is_grey else "RGB", (640, 480))).shape
         return Network(
             Positional(model, ["pixel_values"]),
             image_examples(channels, *size_or(self.request, size)),
             {0: "batch"},
             {"preprocessor_config.json": processor.to_json_string()},
+            process,
         )
 
 
@@ -126,7 +133,9 @@ def load_hugging_face(request: Request, name: str) -> Network:
     repository = Repository(request, name)
     config = repository.read_json("config.json")
     if "pretrained_cfg" in config:
-        return load_timm(request, f"local-dir:{name}" if Path(name).is_dir() else f"hf-hub:{name}")
+        network = load_timm(request, f"local-dir:{name}" if Path(name).is_dir() else f"hf-hub:{name}")
+        network.files["config.json"] = task_of(config)
+        return network
     if (
         "auto_map" in config
         and config.get("model_type") not in transformers.CONFIG_MAPPING
@@ -148,5 +157,5 @@ def load_hugging_face(request: Request, name: str) -> Network:
         raise RefusalError(
             f"{request.source}: not a classifier of images or texts: it is {architecture or 'unnamed'}"
         )
-    network.files["config.json"] = {"id2label": model.config.id2label}
+    network.files["config.json"] = task_of(config | {"id2label": model.config.id2label})
     return network

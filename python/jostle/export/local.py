@@ -10,7 +10,16 @@ from typing import Any
 import torch
 from tokenizers import Tokenizer
 
-from .network import Inputs, Network, RefusalError, Request, image_examples, size_or, text_examples
+from .network import (
+    Inputs,
+    Network,
+    RefusalError,
+    Request,
+    image_examples,
+    size_or,
+    task_files,
+    text_examples,
+)
 from .weights import apply_weights, guarded_pickles, read_weights
 
 TEXT_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
@@ -46,13 +55,21 @@ def call_function(request: Request, path: Path, name: str) -> tuple[Any, tuple[A
 
 def read_archive(request: Request, path: Path) -> tuple[Any, tuple[Any, ...]]:
     members = zipfile.ZipFile(path).namelist() if zipfile.is_zipfile(path) else []
-    if any(member.endswith("/constants.pkl") for member in members):
+    is_script = any(member.endswith("/constants.pkl") for member in members)
+    is_program = any(member.endswith("archive_format") for member in members)
+    # Both are programs: they may call operators that write files, and a .pt2 file may bring a library.
+    if (is_script or is_program) and not request.trust:
+        raise RefusalError(
+            f"{path}: {'TorchScript' if is_script else 'a .pt2 file'} can run any code; "
+            "add --trust-code if you trust the file"
+        )
+    if is_script:
         return torch.jit.load(path, map_location="cpu"), ()
+    if is_program:
+        with path.open("rb") as file:
+            program = torch.export.load(file)
+        return program, declared_inputs(program)
     with guarded_pickles(str(path), request.trust):
-        if any(member.endswith("archive_format") for member in members):
-            with path.open("rb") as file:
-                program = torch.export.load(file)
-            return program, declared_inputs(program)
         loaded = torch.load(path, map_location="cpu", weights_only=not request.trust)
     if not isinstance(loaded, torch.nn.Module):
         raise RefusalError(
@@ -117,7 +134,7 @@ def image_network(request: Request, module: Any, given: tuple[Any, ...]) -> Netw
 
 def load_local(request: Request) -> Network:
     file, _, function = request.source.rpartition(":")
-    if file.endswith(".py"):
+    if file.endswith(".py") and "/" not in function:
         module, given = call_function(request, Path(file), function)
     else:
         module, given = read_archive(request, Path(request.source))
@@ -126,4 +143,6 @@ def load_local(request: Request) -> Network:
     elif request.weights:
         raise RefusalError(f"{request.source}: a .pt2 file has its own weights, so it takes no --weights")
     takes_ids = not given[0].is_floating_point() if given else bool(request.tokenizer)
-    return (text_network if takes_ids else image_network)(request, module, given)
+    network = (text_network if takes_ids else image_network)(request, module, given)
+    network.files |= task_files(Path(request.source).parent)
+    return network

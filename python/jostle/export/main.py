@@ -1,6 +1,7 @@
 """Takes a `Request` as JSON, and fills its folder. export.json there has the outcome, or the `error`."""
 
 import json
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -14,11 +15,15 @@ import torch
 
 from .convert import convert
 from .network import Network, RefusalError, Request
+from .probes import write_probes
 
 
 def load(request: Request) -> Network:
     # Each of these imports takes seconds.
     scheme, _, name = request.source.partition(":")
+    if scheme == "hf":
+        # Or else a folder of that name where the user stands would be taken for the hub's model.
+        os.chdir(request.folder)
     if request.adain:
         from .adain import load_adain
 
@@ -65,6 +70,8 @@ def export(request: Request) -> dict[str, Any]:
     read = {str(path): [path.stat().st_size, path.stat().st_mtime_ns] for path in paths if path.is_file()}
     folder = Path(request.folder)
     apart = convert(network, folder / "model.onnx", request.source)
+    if network.processor:
+        write_probes(network.processor, list(network.examples[0]["pixels"].shape[1:]), folder / "probes.npz")
     for name, contents in network.files.items():
         text = contents if isinstance(contents, str) else json.dumps(contents, indent=1)
         (folder / name).write_text(text, encoding="utf-8")

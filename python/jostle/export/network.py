@@ -1,6 +1,9 @@
 """What every kind of source is loaded into."""
 
+import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,6 +14,14 @@ SAMPLE_TEXTS = [
     "A warm, funny film that I would gladly see again, and again, with anybody who asks me to.",
     "Dull.",
     "Café prices for naïve tourists!",
+]
+
+TASK_KEYS = [
+    "id2label",
+    "problem_type",
+    "finetuning_task",
+    "sbert_ce_default_activation_function",
+    "sentence_transformers",
 ]
 
 
@@ -41,6 +52,22 @@ class Network:
     open_axes: dict[int, str]
     # Written beside the model: text as it is, and anything else as JSON.
     files: dict[str, Any] = field(default_factory=dict)
+    # The source's own way from a Pillow image to one input, which Jostle's is held against.
+    processor: Callable[[Any], Any] | None = None
+
+
+def task_of(config: dict[str, Any]) -> dict[str, Any]:
+    """The keys of a Hugging Face config.json that tell what the scores mean."""
+    return {key: config[key] for key in TASK_KEYS if config.get(key) is not None}
+
+
+def task_files(folder: Path) -> dict[str, Any]:
+    """The config.json for a model that lies in `folder`, if the one there tells anything."""
+    try:
+        task = task_of(dict(json.loads((folder / "config.json").read_text(encoding="utf-8-sig"))))
+    except (OSError, TypeError, ValueError):  # It is absent, or some other kind of file.
+        return {}
+    return {"config.json": task} if task else {}
 
 
 def scores_of(output: Any) -> Any:

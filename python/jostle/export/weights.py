@@ -33,6 +33,12 @@ def guarded_pickles(path: str, trust: bool) -> Iterator[None]:
         os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
     try:
         yield
+    except RuntimeError as error:
+        if not trust and "TorchScript archives" in str(error):
+            raise RefusalError(
+                f"{path}: TorchScript can run any code; add --trust-code if you trust it"
+            ) from error
+        raise
     except pickle.UnpicklingError as error:
         raise (
             refusal

@@ -1,5 +1,6 @@
 """The image classifiers of timm and torchvision."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,11 +8,21 @@ from .network import Network, RefusalError, Request, image_examples, size_or
 from .weights import RANDOM, apply_weights, classes_in, read_weights, settle_statistics
 
 IMAGENET_CLASSES = 1000
+# torchvision scales their inputs once more, but only when it loads their weights itself. The other heads
+# serve only in training.
+INCEPTIONS = ("googlenet", "inception_v3")
+INCEPTION_OPTIONS = {"transform_input": True, "aux_logits": False, "init_weights": False}
+AUXILIARY_HEADS = ("aux1.", "aux2.", "AuxLogits.")
 
 
-def build(request: Request, make: Callable[..., Any], pretrained: dict[str, Any]) -> Any:
-    """`make` takes `num_classes`, and the `pretrained` options to download its own weights."""
-    state = read_weights(request)
+def build(
+    request: Request, make: Callable[..., Any], pretrained: dict[str, Any], unused: tuple[str, ...] = ()
+) -> Any:
+    """`make` takes `num_classes`, and the `pretrained` options to download its own weights.
+
+    Weights whose names start with one of `unused` are left out.
+    """
+    state = {name: value for name, value in read_weights(request).items() if not name.startswith(unused)}
     if not request.weights:
         try:
             return make(**pretrained)
@@ -28,14 +39,20 @@ def build(request: Request, make: Callable[..., Any], pretrained: dict[str, Any]
 
 
 def network_of(
-    request: Request, module: Any, channels: int, preprocessing: dict[str, Any], names: list[str] | None
+    request: Request,
+    module: Any,
+    channels: int,
+    preprocessing: dict[str, Any],
+    processor: Any,
+    names: list[str] | None,
 ) -> Network:
-    preprocessing["size"] = size_or(request, preprocessing["size"])
     examples = image_examples(channels, *preprocessing["size"])
     if request.weights == RANDOM:
         settle_statistics(module, examples[-1]["pixels"])
-    files = {"preprocessing.json": preprocessing | {"divide_by": 255}}
-    return Network(module, examples, {0: "batch"}, files | ({"classes.json": names} if names else {}))
+    files = {"preprocessing.json": preprocessing | {"divide_by": 255, "centre": "even"}}
+    return Network(
+        module, examples, {0: "batch"}, files | ({"classes.json": names} if names else {}), processor
+    )
 
 
 def imagenet_names() -> list[str]:
@@ -56,17 +73,23 @@ def load_timm(request: Request, name: str) -> Network:
     module = build(request, lambda **options: timm.create_model(name, **options), {"pretrained": True})
     config = timm.data.resolve_model_data_config(module)
     channels, *size = config["input_size"]
+    size = size_or(request, size)
+    frame = [math.floor(side / config["crop_pct"]) for side in size]
+    centred = "cover" if frame[0] == frame[1] else "cover-rounded"
+    parts = [side / whole for side, whole in zip(size, frame, strict=True)]
     preprocessing = {
         "mean": config["mean"],
         "std": config["std"],
         "size": size,
-        "crop": 0 if config["crop_mode"] == "squash" else min(config["crop_pct"], 1),
-        "filter": "bicubic" if config["interpolation"] == "bicubic" else "bilinear",
+        "crop": parts[0] if parts[0] == parts[1] else parts,
+        "resize": {"squash": "stretch", "border": "contain"}.get(config["crop_mode"], centred),
+        "filter": config["interpolation"],
     }
+    processor = timm.data.create_transform(**config | {"input_size": (channels, *size)})
     names = module.pretrained_cfg.get("label_names")
     if not names and module.num_classes == IMAGENET_CLASSES:
         names = imagenet_names()
-    return network_of(request, module, channels, preprocessing, names)
+    return network_of(request, module, channels, preprocessing, processor, names)
 
 
 def load_torchvision(request: Request, name: str) -> Network:
@@ -75,14 +98,28 @@ def load_torchvision(request: Request, name: str) -> Network:
     if name.lower() not in models.list_models(models):
         raise RefusalError(f"{request.source}: torchvision has no such classifier")
     weights = models.get_model_weights(name).DEFAULT
-    module = build(request, lambda **options: models.get_model(name, **options), {"weights": weights})
     transform = weights.transforms()
+    size = size_or(request, transform.crop_size * 2)
+    is_inception = name.lower() in INCEPTIONS
+    # What its own weights would have set.
+    implied: dict[str, Any] = {}
+    if request.weights and is_inception:
+        implied = INCEPTION_OPTIONS
+    elif request.weights and name.lower().startswith("vit_"):
+        implied = {"image_size": size[0]}
+    module = build(
+        request,
+        lambda **options: models.get_model(name, **implied, **options),
+        {"weights": weights},
+        AUXILIARY_HEADS if is_inception else (),
+    )
     preprocessing = {
         "mean": transform.mean,
         "std": transform.std,
-        "size": transform.crop_size * 2,
-        "crop": min(transform.crop_size[0] / transform.resize_size[0], 1),
+        "size": size,
+        "crop": transform.crop_size[0] / transform.resize_size[0],
+        "resize": "cover",
         "filter": transform.interpolation.value,
     }
     is_imagenet = classes_in(module.state_dict(), module) == IMAGENET_CLASSES
-    return network_of(request, module, 3, preprocessing, imagenet_names() if is_imagenet else None)
+    return network_of(request, module, 3, preprocessing, transform, imagenet_names() if is_imagenet else None)

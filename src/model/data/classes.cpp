@@ -14,6 +14,12 @@ constexpr std::size_t max_name_bytes = 1000;
 
 bool is_number(const std::string& text) { return parse_number(text).has_value(); }
 
+/// What two spellings of a class share. A number keeps its sign and its point.
+std::string key_of(const std::string& name) {
+  const std::optional<double> number = parse_number(name);
+  return number ? fmt::format("{}", *number) : comparable(name);
+}
+
 /// If each line starts with its own number, from 0 or from 1: the rest of each, in that order.
 std::vector<std::string> by_leading_number(std::vector<std::string> lines) {
   static const std::regex numbered(R"(\{?(\d{1,9})(?:\s*[:,;.)]\s*|\s+)(\S.*))");
@@ -46,18 +52,22 @@ std::vector<std::string> spellings_of(const std::string& line) {
 
 ClassList list_in_json(const fs::path& path, const std::string& text) {
   Json document = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  bool is_by_number = false;
   for (const char* key : {"id2label", "label_names"}) {
-    if (document.is_object() && document.contains(key)) document = Json(document.at(key));
+    if (!document.is_object() || !document.contains(key)) continue;
+    document = Json(document.at(key));
+    is_by_number = true;
   }
-  if (document.is_object() && std::ranges::all_of(document, &Json::is_number_integer)) {
+  if (!is_by_number && document.is_object() && std::ranges::all_of(document, &Json::is_number_integer)) {
     Json by_number = Json::object();
     for (const auto& [name, number] : document.items()) by_number[to_text(number)] = name;
     document = by_number;
   }
   ClassList list;
   while (document.is_structured() && list.size() < document.size()) {
-    const Json entry =
+    Json entry =
         document.is_array() ? document[list.size()] : document.value(std::to_string(list.size()), Json());
+    if (entry.is_number() || entry.is_boolean()) entry = to_text(entry);
     const bool is_pair =
         entry.is_array() && entry.size() == 2 && entry[0].is_string() && entry[1].is_string();
     if (!is_pair && !entry.is_string()) break;
@@ -79,6 +89,17 @@ std::set<std::int64_t> abbreviated_by(const std::string& start, const ClassList&
   }
   if (columns.size() > 1) columns.clear();
   return columns;
+}
+
+/// The one name of two classes is that of class 1, as a single score is. The `labels` may name the other.
+ClassList with_class_zero(ClassList list, const std::vector<std::string>& labels) {
+  const std::string name = list.front().front();
+  std::vector<std::string> others = labels;
+  std::erase_if(others, [&](const std::string& label) { return names_class(list, label); });
+  const bool is_named = labels.size() == 2 && others.size() == 1 && !is_number(others.front());
+  list.insert(list.begin(),
+              {is_named ? others.front() : "not " + name, "not " + name, "no " + name, "non " + name});
+  return list;
 }
 
 bool suits(const ClassList& list, std::int64_t classes) {
@@ -120,7 +141,7 @@ ClassList find_class_list(std::vector<fs::path> files, const std::vector<fs::pat
 
 bool names_class(const ClassList& list, const std::string& name) {
   return std::ranges::any_of(list, [&](const auto& spellings) {
-    return std::ranges::find(spellings, comparable(name), comparable) != spellings.end();
+    return std::ranges::find(spellings, key_of(name), key_of) != spellings.end();
   });
 }
 
@@ -131,26 +152,39 @@ LabelReader::LabelReader(const Labels& labels, ClassList list, bool is_binding, 
     throw InputError("--classes lists {}, and the model has {}", counted(std::ssize(list_), "class"),
                      classes);
   const std::vector<std::string>& texts = labels.texts();
+  if (list_.size() == 1) list_ = with_class_zero(std::move(list_), texts);
+  const auto is_column = [&](const std::string& text) {
+    const double column = parse_number(text).value_or(NAN) + static_cast<double>(offsets_.front());
+    return column == std::trunc(column) && column >= 0 && column < static_cast<double>(classes);
+  };
+  const auto as_columns = [&] {
+    Meanings meanings;
+    for (const std::string& text : texts)
+      meanings.push_back({static_cast<std::int64_t>(parse_number(text).value_or(0))});
+    return meanings;
+  };
   // Where the classes are called by numbers, a label is a name too.
-  const bool lists_numbers = is_binding && std::ranges::all_of(list_, [](const auto& spellings) {
-                               return is_number(spellings.front());
-                             });
-  if (std::ranges::all_of(texts, is_number) && !lists_numbers) {
-    for (const std::string& text : texts) {
-      const double number = parse_number(text).value_or(0);
-      const double column = number + static_cast<double>(offsets_.front());
-      if (number != std::trunc(number) || column < 0 || column >= static_cast<double>(classes)) {
-        throw InputError(
-            "{}: the label {} is outside the model's {} classes, which are numbered from 0 to {}{}",
-            labels.source, text, classes, classes - 1,
-            column == static_cast<double>(classes) && !contains(texts, "0")
-                ? "; if the labels count from 1, add --set label_offset=-1"
-                : "");
-      }
-      meanings_.push_back({static_cast<std::int64_t>(number)});
-    }
-  } else {
+  const auto is_listed = [&](const std::string& text) { return names_class(list_, text); };
+  const bool lists_numbers =
+      (is_binding &&
+       std::ranges::all_of(list_, [](const auto& spellings) { return is_number(spellings.front()); })) ||
+      (!offset && std::ranges::all_of(texts, is_number) && std::ranges::all_of(texts, is_listed));
+  const auto outside = std::ranges::find_if_not(texts, is_column);
+  if (lists_numbers || !std::ranges::all_of(texts, is_number)) {
     match_list(is_binding);
+    if (!is_binding && lists_numbers && outside == texts.end()) as_columns_ = as_columns();
+  } else if (outside == texts.end()) {
+    meanings_ = as_columns();
+  } else {
+    const double number = parse_number(*outside).value_or(0);
+    const bool counts_from_one =
+        number + static_cast<double>(offsets_.front()) == static_cast<double>(classes) &&
+        !contains(texts, "0");
+    throw InputError("{}: the label {} is outside the model's {} classes, which are numbered from 0 to {}{}",
+                     labels.place_of(outside - texts.begin()), *outside, classes, classes - 1,
+                     number != std::trunc(number) ? "; regression and multi-label data are not supported"
+                     : counts_from_one            ? "; if the labels count from 1, add --set label_offset=-1"
+                                                  : "");
   }
   // TensorFlow's ImageNet models put a background class first.
   const bool may_have_background = classes == 1001 || std::ssize(list_) + 1 == classes;
@@ -165,12 +199,19 @@ void LabelReader::match_list(bool is_binding) {
   std::map<std::string, std::set<std::int64_t>> by_name;
   for (std::size_t column = 0; column < list_.size(); ++column) {
     for (const std::string& spelling : list_[column])
-      by_name[comparable(spelling)].insert(static_cast<std::int64_t>(column));
+      by_name[key_of(spelling)].insert(static_cast<std::int64_t>(column));
   }
   const std::vector<std::string>& texts = labels_.texts();
   for (const std::string& text : texts) {
-    std::set<std::int64_t> columns = by_name[comparable(text)];
-    if (columns.empty()) columns = by_name[comparable(spellings_of(text).front())];
+    std::set<std::int64_t> columns = by_name[key_of(text)];
+    // "dog, cat" is two labels, and not one with a synonym.
+    const std::vector<std::string> parts = split(text, ",");
+    const bool has_several = parts.size() > 1 && !by_name[key_of(one_line(parts[1]))].empty() &&
+                             by_name[key_of(one_line(parts[1]))] != by_name[key_of(one_line(parts[0]))];
+    if (columns.empty() && has_several)
+      throw InputError("{}: '{}' names several classes; multi-label data is not supported",
+                       labels_.place_of(meanings_.size()), one_line(text, 60));
+    if (columns.empty()) columns = by_name[key_of(spellings_of(text).front())];
     if (columns.empty()) columns = abbreviated_by(comparable(text), list_);
     meanings_.emplace_back(columns.begin(), columns.end());
   }
@@ -180,14 +221,21 @@ void LabelReader::match_list(bool is_binding) {
                            !std::ranges::all_of(texts, is_number);
   if (has_numbers || is_binding ||
       std::ranges::any_of(meanings_, [](const auto& columns) { return !columns.empty(); })) {
-    throw InputError(
-        "{}: the label '{}' is outside the model's {} classes", labels_.source,
-        has_numbers ? *std::ranges::find_if_not(texts, is_number) : texts[unknown - meanings_.begin()],
-        classes_);
+    const auto label = has_numbers ? std::ranges::find_if_not(texts, is_number) - texts.begin()
+                                   : unknown - meanings_.begin();
+    throw InputError("{}: the label '{}' is outside the model's {} classes", labels_.place_of(label),
+                     texts[label], classes_);
   }
-  if (std::ssize(texts) > classes_)
-    throw InputError("{}: there are {} different labels, so some are outside the model's {} classes",
-                     labels_.source, texts.size(), classes_);
+  if (std::ssize(texts) > classes_) {
+    std::vector<std::int64_t> counts(texts.size());
+    for (std::int64_t index = 0; index < labels_.size(); ++index) {
+      if (labels_.of(index) != Labels::none) ++counts[labels_.of(index)];
+    }
+    const auto rarest = std::ranges::min_element(counts) - counts.begin();
+    throw InputError(
+        "{}: there are {} different labels, such as '{}', so some are outside the model's {} classes",
+        labels_.place_of(rarest), texts.size(), one_line(texts[rarest], 60), classes_);
+  }
   meanings_.clear();
 }
 
@@ -200,18 +248,14 @@ LabelReader::Meanings LabelReader::in_alphabetical_order() const {
   return meanings;
 }
 
-LabelReader::Meanings LabelReader::by_votes(std::span<const std::int64_t> indices,
-                                            std::span<const std::int64_t> predictions) const {
-  std::map<std::pair<int, std::int64_t>, int> votes;
-  for (std::size_t i = 0; i < indices.size(); ++i) ++votes[{labels_.of(indices[i]), predictions[i]}];
+LabelReader::Meanings LabelReader::by_votes(const Votes& votes) const {
   std::vector<std::pair<std::pair<int, std::int64_t>, int>> ranked(votes.begin(), votes.end());
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
   Meanings meanings(labels_.texts().size());
   std::set<std::int64_t> taken;
   for (const auto& [pair, count] : ranked) {
     const auto [label, column] = pair;
-    if (label != Labels::none && meanings[label].empty() && taken.insert(column).second)
-      meanings[label] = {column};
+    if (meanings[label].empty() && taken.insert(column).second) meanings[label] = {column};
   }
   std::int64_t next = 0;
   for (std::vector<std::int64_t>& columns : meanings) {
@@ -227,8 +271,10 @@ LabelReader::Reading LabelReader::apply(const Meanings& meanings, std::int64_t o
   Reading reading;
   for (std::size_t i = 0; i < indices.size(); ++i) {
     const int label = labels_.of(indices[i]);
-    const bool agrees = label == Labels::none || contains(meanings[label], predictions[i] - offset);
-    reading.columns.push_back(agrees ? predictions[i] : meanings[label].front() + offset);
+    const bool agrees =
+        label == Labels::none || (predictions[i] >= 0 && contains(meanings[label], predictions[i] - offset));
+    reading.columns.push_back(agrees ? std::max<std::int64_t>(predictions[i], 0)
+                                     : meanings[label].front() + offset);
     reading.labelled += label != Labels::none ? 1 : 0;
     reading.correct += label != Labels::none && agrees ? 1 : 0;
   }
@@ -255,17 +301,43 @@ LabelReader::Reading LabelReader::read(std::span<const std::int64_t> indices,
     readings.reserve(offsets_.size());
     for (const std::int64_t offset : offsets_)
       readings.push_back(apply(meanings_, offset, indices, predictions));
-    return std::ranges::max(readings, {}, &Reading::correct);
+    Reading best = std::ranges::max(readings, {}, &Reading::correct);
+    if (as_columns_.empty() || as_columns_ == meanings_) return best;
+    best.assumption =
+        "The labels are taken for the names of classes, which are numbers too, and not for columns.";
+    if (Reading other = apply(as_columns_, 0, indices, predictions); other.correct > best.correct) {
+      other.doubt = fmt::format(
+          "{}: the labels are names of the model's classes, but fit it better as the numbers of its columns; "
+          "if they "
+          "are those, add --set label_offset=0, and otherwise name the list of classes with --classes",
+          labels_.source);
+      return other;
+    }
+    return best;
   }
-  Reading voted = apply(by_votes(indices, predictions), 0, indices, predictions);
-  voted.is_voted = true;
-  voted.assumption =
-      "Warning: nothing lists the model's classes, so each name is taken for the class that the model gives "
-      "most of its inputs; --classes names a list.";
+  Votes votes;
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    if (labels_.of(indices[i]) != Labels::none && predictions[i] >= 0)
+      ++votes[{labels_.of(indices[i]), predictions[i]}];
+  }
+  const Meanings favourites = by_votes(votes);
+  Reading voted = apply(favourites, 0, indices, predictions);
+  voted.doubt = fmt::format(
+      "{}: nothing says which of the model's {} classes is '{}'; list their names in the model's order with "
+      "--classes",
+      labels_.source, classes_, one_line(labels_.texts().front(), 60));
   if (std::ssize(labels_.texts()) != classes_) return voted;
-  Reading sorted = apply(in_alphabetical_order(), 0, indices, predictions);
+  // That order is the custom, but it stands only where the predictions do not speak for another.
+  const Meanings alphabetical = in_alphabetical_order();
+  Reading sorted = apply(alphabetical, 0, indices, predictions);
   sorted.assumption =
       "The classes are taken in the alphabetical order of their names; --classes names a list.";
+  if (sorted.correct >= voted.correct) return sorted;
+  for (int label = 0; label < std::ssize(favourites); ++label) {
+    // A single input is no sign, since any model is wrong on some.
+    if (votes[{label, favourites[label].front()}] > votes[{label, alphabetical[label].front()}] + 1)
+      return voted;
+  }
   return 10 * sorted.correct >= 7 * voted.correct ? sorted : voted;
 }
 

@@ -36,20 +36,23 @@ class LabelReader {
     std::vector<std::string> names;
     /// What had to be assumed, or empty.
     std::string assumption;
-    /// Whether names were matched to classes by the predictions, which flatters `correct`.
-    bool is_voted = false;
+    /// If it is not empty, the reading only follows the predictions, and may serve to compare preprocessings
+    /// but never as a result. It says which option settles the matter.
+    std::string doubt;
   };
   /// Where the labels can be read in several ways, takes the one that agrees best with the model's
-  /// `predictions` for the images at `indices`.
+  /// `predictions` for the images at `indices`. A negative prediction agrees with no label.
   Reading read(std::span<const std::int64_t> indices, std::span<const std::int64_t> predictions) const;
 
  private:
   /// For each label, the columns that it may mean. Two classes can share a name.
   using Meanings = std::vector<std::vector<std::int64_t>>;
+  /// How often each label got each column.
+  using Votes = std::map<std::pair<int, std::int64_t>, int>;
 
   void match_list(bool is_binding);
   Meanings in_alphabetical_order() const;
-  Meanings by_votes(std::span<const std::int64_t> indices, std::span<const std::int64_t> predictions) const;
+  Meanings by_votes(const Votes& votes) const;
   Reading apply(const Meanings& meanings, std::int64_t offset, std::span<const std::int64_t> indices,
                 std::span<const std::int64_t> predictions) const;
 
@@ -59,6 +62,8 @@ class LabelReader {
   std::vector<std::int64_t> offsets_;
   /// Empty if the labels are names that no list explains.
   Meanings meanings_;
+  /// For labels that are both names in a list that was found and numbers of columns: the latter.
+  Meanings as_columns_;
 };
 
 }  // namespace jostle::model

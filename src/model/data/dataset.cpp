@@ -7,7 +7,7 @@
 
 namespace jostle::model {
 
-void Labels::add(std::string_view text) {
+void Labels::add(std::string_view text, std::int64_t row) {
   std::string spelling(text);
   std::ranges::replace(spelling, ',', '.');
   const std::optional<double> number = parse_number(spelling);
@@ -18,8 +18,16 @@ void Labels::add(std::string_view text) {
   }
   const auto [entry, is_new] =
       positions_.try_emplace(number ? spelling : lower_case(spelling), texts_.size());
-  if (is_new) texts_.push_back(spelling);
+  if (is_new) {
+    texts_.push_back(spelling);
+    first_rows_.push_back(row);
+  }
+  first_rows_[entry->second] = std::min(first_rows_[entry->second], row);
   of_images_.push_back(entry->second);
+}
+
+std::string Labels::place_of(std::size_t label) const {
+  return first_rows_[label] == 0 ? source : fmt::format("{}, row {}", source, first_rows_[label]);
 }
 
 std::optional<Part> part_named(std::string_view name) {

@@ -14,25 +14,30 @@ class Labels {
  public:
   static constexpr int none = -1;
 
-  /// The label of the next image. Empty text is no label, and "7.0" is "7".
-  void add(std::string_view text);
+  /// The label of the next image. Empty text is no label, and "7.0" is "7". `row` is its number in a table.
+  void add(std::string_view text, std::int64_t row = 0);
   /// An index into `texts`, or `none`.
   int of(std::int64_t image) const { return image < std::ssize(of_images_) ? of_images_[image] : none; }
   const std::vector<std::string>& texts() const { return texts_; }
   std::int64_t size() const { return std::ssize(of_images_); }
+  /// The source, and the first row that has one of the `texts`.
+  std::string place_of(std::size_t label) const;
 
   /// The file or folder that they come from, for messages.
   std::string source;
+  /// Which columns of a table were taken, as a sentence.
+  std::string columns;
   /// The name that the same source gives to a label that is a number.
   std::map<std::string, std::string> names;
 
  private:
   std::vector<std::string> texts_;
+  std::vector<std::int64_t> first_rows_;
   std::unordered_map<std::string, int> positions_;
   std::vector<int> of_images_;
 };
 
-/// Images or texts. All but the texts of a table stay on disk until they are read.
+/// Images or texts. They stay on disk until they are read.
 class Dataset {
  public:
   Dataset() = default;
@@ -59,6 +64,8 @@ class Dataset {
   std::vector<fs::path> class_lists;
   /// What the user should know, one line each.
   std::vector<std::string> notes;
+  /// The two headings, if its texts are one side of a table of pairs.
+  std::string pair;
 };
 
 /// Where a data set has parts, such as MNIST's `train` and `t10k`.

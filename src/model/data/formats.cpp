@@ -37,7 +37,7 @@ std::vector<std::string> archives_in(const fs::path& folder) {
 
 std::unique_ptr<Dataset> open_file(const fs::path& path, DataOptions options) {
   const std::string extension = extension_of(path);
-  if (has_image_extension(path)) return open_single_image(path);
+  if (names_image(path)) return open_single_image(path);
   if (extension == ".bin") return open_cifar({path}, options);
   if (!contains(std::array{".csv", ".tsv", ".txt", ".mat"}, extension))
     return open_image_array(path, options);

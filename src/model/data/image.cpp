@@ -28,6 +28,7 @@ at::Tensor stack(std::span<const Image* const> images) {
 Image with_channels(Image image, int channels) {
   if (image.channels == channels) return image;
   Image converted(image.height, image.width, channels);
+  converted.is_fitted = image.is_fitted;
   for (std::size_t i = 0; i < converted.values.size(); ++i) {
     if (channels == 3) {
       converted.values[i] = image.values[i / 3];

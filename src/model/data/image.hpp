@@ -13,11 +13,15 @@ struct Image {
   int width = 0;
   int channels = 0;
   std::vector<std::uint8_t> values;
+  /// Whether it is from a file that Jostle wrote, whose pixels have been resized and cropped already.
+  bool is_fitted = false;
 
   Image() = default;
   Image(int rows, int columns, int depth, std::uint8_t fill = 0)
       : height(rows), width(columns), channels(depth), values(std::int64_t{rows} * columns * depth, fill) {}
-  bool operator==(const Image&) const = default;
+  bool operator==(const Image& other) const {
+    return height == other.height && width == other.width && values == other.values;
+  }
 
   std::uint8_t* at(int y, int x) { return values.data() + (std::int64_t{y} * width + x) * channels; }
   const std::uint8_t* at(int y, int x) const {

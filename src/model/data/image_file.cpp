@@ -3,6 +3,8 @@
 #include <png.h>
 #include <turbojpeg.h>
 
+#include <fstream>
+
 #include "base/text.hpp"
 
 namespace jostle::model {
@@ -11,6 +13,9 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::uintmax_t max_image_bytes = 1 << 30;
+/// A PNG chunk with its length and checksum, which follows the header in the files that Jostle writes.
+constexpr std::string_view own_mark = "\0\0\0\x0ftEXtSoftware\0Jostle\xba\x5f\xe8\x8f"sv;
+constexpr std::size_t png_header_bytes = 33;
 
 void check_size(const fs::path& path, std::int64_t width, std::int64_t height) {
   if (width * height <= max_image_pixels) return;
@@ -154,6 +159,38 @@ bool has_image_extension(const fs::path& path) {
                   lower_case(path.extension().string()));
 }
 
+bool names_image(const fs::path& path) {
+  constexpr std::array others{".webp", ".tif",  ".tiff", ".bmp", ".dib", ".gif", ".heic", ".heif",
+                              ".hif",  ".avif", ".jxl",  ".jp2", ".j2k", ".ppm", ".pgm",  ".pbm",
+                              ".pnm",  ".tga",  ".exr",  ".hdr", ".dcm", ".dng", ".cr2",  ".cr3",
+                              ".nef",  ".arw",  ".psd",  ".qoi", ".pcx"};
+  return has_image_extension(path) || contains(others, lower_case(path.extension().string()));
+}
+
+ImageKind image_kind_of(const fs::path& file) {
+  if (names_image(file)) return has_image_extension(file) ? ImageKind::readable : ImageKind::unreadable;
+  std::string start(132, '\0');
+  if (std::error_code error; fs::is_regular_file(file, error))
+    std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  if (start.starts_with("\xff\xd8\xff") || start.starts_with("\x89PNG")) return ImageKind::readable;
+  constexpr auto signatures = std::to_array<std::pair<std::size_t, std::string_view>>({{8, "WEBP"},
+                                                                                       {0, "II*\0"sv},
+                                                                                       {0, "MM\0*"sv},
+                                                                                       {0, "GIF8"},
+                                                                                       {4, "ftypheic"},
+                                                                                       {4, "ftypheix"},
+                                                                                       {4, "ftypmif1"},
+                                                                                       {4, "ftypavif"},
+                                                                                       {4, "jP  "},
+                                                                                       {4, "JXL "},
+                                                                                       {128, "DICM"}});
+  const auto has = [&](const auto& each) {
+    return std::string_view(start).substr(each.first).starts_with(each.second);
+  };
+  const bool is_bitmap = start.starts_with("BM") && number_at(start, 6, 4, false) == 0 && start[14] != 0;
+  return is_bitmap || std::ranges::any_of(signatures, has) ? ImageKind::unreadable : ImageKind::none;
+}
+
 Image read_image(const fs::path& path) {
   std::string bytes;
   try {
@@ -162,8 +199,11 @@ Image read_image(const fs::path& path) {
     throw CorruptImage("{}", std::string_view(error.what()).substr(path.native().size() + 2));
   }
   if (bytes.starts_with("\xff\xd8")) return decode_jpeg(path, bytes);
-  if (bytes.starts_with("\x89PNG")) return PngDecoder().decode(path, bytes);
-  throw CorruptImage("{}", bytes.empty() ? "the file is empty" : "it is neither JPEG nor PNG");
+  if (!bytes.starts_with("\x89PNG"))
+    throw CorruptImage("{}", bytes.empty() ? "the file is empty" : "it is neither JPEG nor PNG");
+  Image image = PngDecoder().decode(path, bytes);
+  image.is_fitted = std::string_view(bytes).substr(png_header_bytes).starts_with(own_mark);
+  return image;
 }
 
 std::string encode_png(const Image& image) {
@@ -178,7 +218,7 @@ std::string encode_png(const Image& image) {
   if (png_image_write_to_memory(&description, bytes.data(), &size, 0, image.values.data(), 0, nullptr) == 0)
     throw SystemError("cannot encode a PNG file: {}", description.message);
   bytes.resize(size);
-  return bytes;
+  return bytes.insert(png_header_bytes, own_mark);
 }
 
 }  // namespace jostle::model

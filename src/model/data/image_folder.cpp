@@ -29,7 +29,9 @@ class ImageFolder final : public Dataset {
       const bool is_hidden = name.starts_with('.') || name == "__MACOSX";
       std::error_code unreadable;
       if (!entry.is_directory(unreadable)) {
-        (!is_hidden && has_image_extension(name) ? files : strays_).push_back(entry.path());
+        const ImageKind kind = is_hidden ? ImageKind::none : image_kind_of(entry.path());
+        (kind == ImageKind::none ? strays_ : files).push_back(entry.path());
+        if (kind == ImageKind::unreadable) unreadable_.insert(entry.path());
       } else if (!is_hidden && !fs::exists(entry.path() / "run.db", unreadable)) {
         scan(entry.path());
       }
@@ -38,6 +40,7 @@ class ImageFolder final : public Dataset {
   }
 
   void find_labels(const DataOptions& options) {
+    drop_converted();
     std::ranges::sort(files);
     const fs::path table = options.labels.empty() ? find_table(options) : options.labels;
     if (lower_case(table.extension().string()) == ".mat") {
@@ -47,6 +50,7 @@ class ImageFolder final : public Dataset {
     } else {
       take_folder_names();
     }
+    require_readable();
     std::erase_if(strays_, [&](const fs::path& stray) {
       std::error_code error;
       return fs::equivalent(stray, table, error) || stray.filename() == "setid.mat";
@@ -58,6 +62,32 @@ class ImageFolder final : public Dataset {
   }
 
  private:
+  /// Leaves out each image that cannot be read and has a copy as JPEG or PNG.
+  void drop_converted() {
+    if (unreadable_.empty()) return;
+    const auto stem_of = [](fs::path file) { return file.replace_extension(); };
+    std::set<fs::path> copies;
+    for (const fs::path& file : files) {
+      if (!unreadable_.contains(file)) copies.insert(stem_of(file));
+    }
+    const auto converted = static_cast<std::int64_t>(std::erase_if(files, [&](const fs::path& file) {
+      return unreadable_.contains(file) && (copies.contains(stem_of(file)) || copies.contains(file));
+    }));
+    if (converted > 0)
+      notes.push_back(
+          fmt::format("Took the JPEG or PNG copy of {} in another format.", counted(converted, "image")));
+  }
+
+  /// Without them, the figures would be those of some other data set.
+  void require_readable() const {
+    const auto is_unreadable = [&](const fs::path& file) { return unreadable_.contains(file); };
+    if (const auto count = std::ranges::count_if(files, is_unreadable); count > 0) {
+      throw InputError("{}: {} of its {} cannot be read, such as {}; convert them to JPEG or PNG",
+                       folder_.string(), count, counted(size(), "image"),
+                       std::ranges::find_if(files, is_unreadable)->lexically_relative(folder_).string());
+    }
+  }
+
   /// The deepest folder that holds every image, unless that one is named like a class.
   fs::path root() const {
     constexpr std::array plain_names{"images", "image",   "img",        "imgs",     "jpg",
@@ -134,10 +164,10 @@ class ImageFolder final : public Dataset {
     LabelledFiles found = read_file_labels(table, folder_, files, options.label_column);
     if (found.files.empty())
       throw InputError("{}: no row names an image in {}", table.string(), folder_.string());
-    if (!found.missing.empty())
+    if (found.missing > 0)
       notes.push_back(fmt::format("Skipped {} of {} whose image is missing, such as {}.",
-                                  counted(std::ssize(found.missing), "row"), table.filename().string(),
-                                  found.missing.front()));
+                                  counted(found.missing, "row"), table.filename().string(),
+                                  found.first_missing));
     if (found.files.size() < files.size())
       notes.push_back(fmt::format("Skipped {} that {} does not list.",
                                   counted(size() - std::ssize(found.files), "image"),
@@ -178,6 +208,7 @@ class ImageFolder final : public Dataset {
 
   fs::path folder_;
   std::vector<fs::path> strays_;
+  std::set<fs::path> unreadable_;
   std::set<fs::path> visited_;
 };
 
@@ -193,6 +224,8 @@ std::unique_ptr<Dataset> open_image_folder(const fs::path& folder, const DataOpt
 }
 
 std::unique_ptr<Dataset> open_single_image(const fs::path& file) {
+  if (!has_image_extension(file))
+    throw InputError("{}: an image of this format cannot be read; convert it to JPEG or PNG", file.string());
   auto data = std::make_unique<ImageFolder>(file.parent_path());
   data->files = {file};
   return data;

@@ -3,11 +3,14 @@
 #include <fmt/ranges.h>
 #include <utf8proc.h>
 
+#include <climits>
+
 #include "base/text.hpp"
 #include "graph/array_file.hpp"
 #include "model/data/image_file.hpp"
 #include "model/data/label_columns.hpp"
 #include "model/data/mat_file.hpp"
+#include "model/data/table_reader.hpp"
 
 namespace jostle::model {
 namespace {
@@ -29,6 +32,7 @@ class FileIndex {
   }
 
   std::size_t find(std::string text) const {
+    if (text.size() > PATH_MAX) return nowhere;
     std::ranges::replace(text, '\\', '/');
     for (const std::string& end : ends_of(text)) {
       if (const auto found = exact_.find(end); found != exact_.end()) return found->second;
@@ -50,65 +54,79 @@ class FileIndex {
 };
 
 struct FileTable {
-  std::vector<Row> rows;
+  Dialect dialect;
   std::size_t file_column = 0;
   /// How many files it names, and then whether there is anything beside them.
   std::pair<std::size_t, bool> merit;
 };
 
-/// JSON Lines, as Hugging Face's metadata.jsonl, as a table with tabs. Any other text stays as it is.
-std::string flattened(const std::string& text) {
-  if (!one_line(text.substr(0, 100)).starts_with('{')) return text;
-  std::vector<std::string> keys;
-  std::string table;
-  for (const std::string& line : split(text, "\n")) {
-    const Json record = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (!record.is_object()) continue;
-    if (table.empty()) {
-      for (const auto& [key, value] : record.items()) keys.push_back(key);
-      table = fmt::format("{}\n", fmt::join(keys, "\t"));
-    }
-    for (const std::string& key : keys) {
-      const Json value = record.value(key, Json(""));
-      table += one_line(value.is_string() ? value.get<std::string>() : to_text(value), 4096) + "\t";
-    }
-    table += "\n";
-  }
-  return table;
-}
-
-/// If the table has a column of 0 and 1 for each class, as Roboflow's have: appends each row's class as a
-/// column.
-void name_one_hot_rows(Row& header, const std::vector<Row*>& rows, std::size_t file_column) {
-  const auto is_one_hot = [&](const Row* row) {
-    return row->size() == header.size() && std::ranges::count(*row, "1") == 1 &&
-           std::ranges::count(*row, "0") + 2 == std::ssize(*row) && (*row)[file_column] != "1";
-  };
-  if (header.size() < 3 || !std::ranges::all_of(rows, is_one_hot)) return;
-  for (Row* row : rows) row->push_back(header[std::ranges::find(*row, "1") - row->begin()]);
-  header.assign(header.size(), "");
-  header.emplace_back("label");
-}
-
-FileTable likeliest_table(const std::string& text, const FileIndex& index) {
+FileTable likeliest_table(const fs::path& path, const FileIndex& index) {
+  // The rows from the first that names a file are enough to tell.
+  constexpr std::int64_t telling_rows = 2000;
+  const std::string start = start_of_text(path);
+  const bool is_json = is_json_table(path, start);
   FileTable best;
+  std::int64_t last_row = INT64_MAX;
   for (const char separator : table_separators) {
-    if (separator != ',' && !mentions(text, {&separator, 1})) continue;
-    std::vector<Row> rows = parse_table(text, separator);
+    if (separator != ',' && (is_json || !contains(start, separator))) continue;
+    const Dialect dialect{.separator = separator, .is_json = is_json};
     std::map<std::size_t, std::set<std::size_t>> named;
-    for (const Row& row : rows) {
-      for (std::size_t column = 0; column < row.size(); ++column)
-        named[column].insert(index.find(row[column]));
+    std::int64_t excess_of_wide_rows = 0;
+    TableReader reader(path, dialect);
+    for (Row row; reader.number() < last_row && reader.next(row);) {
+      excess_of_wide_rows += row.size() > 1 ? 1 : -1;
+      for (std::size_t column = 0; column < row.size(); ++column) {
+        if (const std::size_t file = index.find(row[column]); file != nowhere) named[column].insert(file);
+      }
+      if (!named.empty()) last_row = std::min(last_row, reader.number() + telling_rows);
     }
-    const bool has_columns =
-        2 * std::ranges::count_if(rows, [](const Row& row) { return row.size() > 1; }) >= std::ssize(rows);
-    for (auto& [column, files] : named) {
-      files.erase(nowhere);
-      if (std::pair(files.size(), has_columns) > best.merit)
-        best = {rows, column, {files.size(), has_columns}};
+    for (const auto& [column, files] : named) {
+      if (const std::pair merit(files.size(), excess_of_wide_rows >= 0); merit > best.merit)
+        best = {dialect, column, merit};
     }
   }
   return best;
+}
+
+/// The class of a row that has a column of 0 or 1 for each, as Roboflow's have, or `nowhere`.
+std::size_t hot_column(const Row& header, const Row& row, std::size_t file_column) {
+  const bool is_one_hot = header.size() >= 3 && row.size() == header.size() && row[file_column] != "1" &&
+                          std::ranges::count(row, "1") == 1 &&
+                          std::ranges::count(row, "0") + 2 == std::ssize(row);
+  return is_one_hot ? std::ranges::find(row, "1") - row.begin() : nowhere;
+}
+
+/// The header of a table, and a sample of its rows that name a file.
+std::pair<Row, std::vector<Row>> outline_of(const fs::path& path, const FileTable& table,
+                                            const FileIndex& index, const std::string& wanted) {
+  constexpr std::size_t most_head_rows = 20;
+  std::vector<Row> head;
+  RowSample sample;
+  TableReader reader(path, table.dialect);
+  for (Row row; reader.next(row);) {
+    const std::string name = cell(row, table.file_column);
+    if (index.find(name) != nowhere) {
+      sample.add(row);
+    } else if (sample.rows.empty() && head.size() < most_head_rows && !names_image(name) && row.size() > 1 &&
+               std::ranges::none_of(row, is_numeric)) {
+      head.push_back(row);
+    }
+  }
+  return {table.dialect.is_json ? reader.keys() : header_among(path, head, wanted), std::move(sample.rows)};
+}
+
+/// As `find_columns`, for a table that must have labels.
+Columns required_columns(const fs::path& path, const Row& header, std::span<const Row> rows,
+                         std::size_t other, const std::string& wanted) {
+  const Columns columns = find_columns(path, header, rows, columns_of(header, rows, other), wanted);
+  if (columns.label == nowhere)
+    throw InputError("{}: there is no column of labels; name or number one with --label-column",
+                     path.string());
+  if (wanted.empty() &&
+      std::ranges::all_of(rows, [&](const Row& row) { return cell(row, columns.label).empty(); }))
+    throw InputError("{}: the column {} is empty; if the labels are in another, name it with --label-column",
+                     path.string(), column_name(header, columns.label));
+  return columns;
 }
 
 void require_count(const std::string& source, std::int64_t labels, std::int64_t images) {
@@ -117,19 +135,38 @@ void require_count(const std::string& source, std::int64_t labels, std::int64_t 
 }
 
 Labels read_ordered_table(const fs::path& path, std::int64_t count, const std::string& column) {
-  const std::string text = read_text(path);
-  std::vector<Row> table = parse_table(text, ',');
+  constexpr std::int64_t most_head_rows = 4;
+  const std::string start = start_of_text(path);
+  Dialect dialect;
   for (const char separator : table_separators.substr(1, 3)) {
-    if (std::ranges::count(text, separator) >= count) table = parse_table(text, separator);
+    if (2 * std::ranges::count(start, separator) > std::min(count, std::ranges::count(start, '\n')))
+      dialect.separator = separator;
   }
-  // A title and a header may come first. A longer list of labels must not pass for those.
-  const std::int64_t extra = std::ssize(table) - count;
-  const bool has_header = extra > 0 && extra <= 4 && std::ranges::none_of(table[extra - 1], is_numeric);
-  require_count(path, has_header ? count : std::ssize(table), count);
-  std::vector<Row*> rows;
-  for (Row& row : std::span(table).last(count)) rows.push_back(&row);
-  return labels_in(path, rows,
-                   find_columns(path, has_header ? table[extra - 1] : Row(), rows, nowhere, column));
+  std::vector<Row> head;
+  RowSample sample;
+  std::int64_t extra = -count;
+  Row row;
+  for (TableReader reader(path, dialect); reader.next(row); ++extra)
+    std::ssize(head) < most_head_rows ? head.push_back(row) : sample.add(row);
+  // A title, a header and units may come first. A longer list of labels must not pass for those.
+  const auto is_heading = [&](const Row& each) {
+    return std::ranges::none_of(each, is_numeric) && !contains(sample.rows, each);
+  };
+  const bool has_header = extra > 0 && extra <= most_head_rows && is_heading(head[extra - 1]);
+  require_count(path, has_header ? count : count + extra, count);
+  sample.rows.insert(sample.rows.begin(), head.begin() + extra, head.end());
+  head.resize(extra);
+  std::erase_if(head, std::not_fn(is_heading));
+  const Row header = header_among(path, head, column);
+  const Columns columns = required_columns(path, header, sample.rows, nowhere, column);
+  Labels labels;
+  labels.source = path;
+  labels.columns = fmt::format("Columns of {}: the labels are in {}.", path.filename().string(),
+                               column_name(header, columns.label));
+  for (TableReader reader(path, dialect); reader.next(row);) {
+    if (extra-- <= 0) columns.add_to(labels, row, reader.number());
+  }
+  return labels;
 }
 
 std::string text_of(const at::Tensor& codes) {
@@ -153,36 +190,43 @@ std::string text_of(const at::Tensor& codes) {
 LabelledFiles read_file_labels(const fs::path& table, const fs::path& folder,
                                const std::vector<fs::path>& files, const std::string& column) {
   const FileIndex index(folder, files);
-  FileTable found = likeliest_table(flattened(read_text(table)), index);
+  const FileTable found = likeliest_table(table, index);
   LabelledFiles result;
   if (found.merit.first == 0) return result;
-  Row header;
-  std::multimap<std::size_t, Row*> rows_by_file;
-  for (Row& row : found.rows) {
+  const auto [header, sample] = outline_of(table, found, index, column);
+  const auto hot = [&](const Row& row) { return hot_column(header, row, found.file_column); };
+  const bool is_one_hot = column.empty() && std::ranges::count(sample, nowhere, hot) == 0;
+  const Columns columns =
+      is_one_hot ? Columns() : required_columns(table, header, sample, found.file_column, column);
+  // For each file, the number of its row, and its label and that label's name.
+  std::map<std::size_t, std::pair<std::int64_t, Row>> labelled;
+  TableReader reader(table, found.dialect);
+  for (Row row; reader.next(row);) {
     const std::string name = cell(row, found.file_column);
-    if (const std::size_t file = index.find(name); file != nowhere) {
-      rows_by_file.emplace(file, &row);
-    } else if (rows_by_file.empty() && !has_image_extension(name)) {
-      if (row.size() > 1 && std::ranges::none_of(row, is_numeric)) header = row;
-    } else if (!name.empty() && row != header) {
-      result.missing.push_back(name);
+    const std::size_t file = index.find(name);
+    if (file == nowhere) {
+      const bool is_missing = names_image(name) || (!labelled.empty() && !name.empty() && row != header);
+      if (is_missing && result.missing++ == 0) result.first_missing = name;
+      continue;
     }
+    if (is_one_hot && hot(row) == nowhere)
+      throw InputError("{}: row {} has no single 1 among 0s; multi-label data is not supported",
+                       table.string(), reader.number());
+    const Row label{is_one_hot ? header[hot(row)] : cell(row, columns.label), cell(row, columns.name)};
+    const Row& first = labelled.try_emplace(file, reader.number(), label).first->second.second;
+    if (comparable(first[0]) != comparable(label[0]))
+      throw InputError("{}, row {}: {} has two labels, '{}' and '{}'; multi-label data is not supported",
+                       table.string(), reader.number(), name, first[0], label[0]);
   }
-  std::vector<Row*> rows;
-  for (const auto& [file, row] : rows_by_file) rows.push_back(row);
-  if (column.empty()) name_one_hot_rows(header, rows, found.file_column);
-  const Columns columns = find_columns(table, header, rows, found.file_column, column);
-  rows.clear();
-  for (const auto& [file, row] : rows_by_file) {
-    if (result.files.empty() || result.files.back() != file) {
-      result.files.push_back(file);
-      rows.push_back(row);
-    } else if (comparable(cell(*row, columns.label)) != comparable(cell(*rows.back(), columns.label))) {
-      throw InputError("{}: {} has two labels, '{}' and '{}'", table.string(), cell(*row, found.file_column),
-                       cell(*rows.back(), columns.label), cell(*row, columns.label));
-    }
+  result.labels.source = table;
+  result.labels.columns =
+      fmt::format("Columns of {}: the images are in {}, and the labels in {}.", table.filename().string(),
+                  column_name(header, found.file_column),
+                  is_one_hot ? "a column for each class" : column_name(header, columns.label));
+  for (const auto& [file, entry] : labelled) {
+    result.files.push_back(file);
+    Columns{0, 1}.add_to(result.labels, entry.second, entry.first);
   }
-  result.labels = labels_in(table, rows, columns);
   return result;
 }
 
@@ -199,9 +243,16 @@ Labels labels_of(ArrayFile& array, std::int64_t count) {
       for (const at::Tensor& row : rows.unbind()) labels.add(text_of(row));
       continue;
     }
+    if (rows.size(1) > 1) {
+      // Smoothed labels also add up to 1.
+      const at::Tensor is_odd = ~((rows.to(at::kDouble).sum(1) - 1).abs() < 0.01);
+      if (is_odd.any().item<bool>())
+        throw InputError("{}: row {} is not one-hot; multi-label and regression targets are not supported",
+                         array.name(), first + is_odd.nonzero()[0].item<std::int64_t>() + 1);
+    }
     const at::Tensor numbers = (rows.size(1) > 1 ? rows.to(at::kFloat).argmax(1) : rows).to(at::kDouble);
     for (const double number : std::span(numbers.const_data_ptr<double>(), size))
-      labels.add(fmt::format("{}", number));
+      labels.add(fmt::format("{}", number), labels.size() + 1);
   }
   return labels;
 }

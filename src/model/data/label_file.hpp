@@ -13,8 +13,9 @@ struct LabelledFiles {
   /// Positions among the files that were offered, ascending, one for each of the labels.
   std::vector<std::size_t> files;
   Labels labels;
-  /// The rows that name some other file.
-  std::vector<std::string> missing;
+  /// How many rows name some other file.
+  std::int64_t missing = 0;
+  std::string first_missing;
 };
 
 /// Reads a table that names `files`, which lie under `folder`, by path, by name or by name without extension.

@@ -20,7 +20,6 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
 
 /// Takes one cell off the front of `text`, up to the separator or line end.
 std::string take_cell(std::string_view& text, char separator, bool has_quoting) {
-  const std::string ends{separator, '\n'};
   while (text.starts_with(' ')) text.remove_prefix(1);
   std::string cell;
   if (has_quoting && text.starts_with('"')) {
@@ -30,14 +29,16 @@ std::string take_cell(std::string_view& text, char separator, bool has_quoting) 
     // A cell that goes on after the quotes merely begins with a quotation.
     const auto ends_cell = [&] {
       const std::size_t next = text.find_first_not_of(separator == ' ' ? "" : " ", close + 1);
-      return next == std::string::npos || contains(ends, text[next]);
+      return next == std::string::npos || text[next] == separator || text[next] == '\n';
     };
     if (close != std::string::npos && ends_cell()) {
       replace_all(cell = text.substr(1, close - 1), "\"\"", "\"");
       text.remove_prefix(close + 1);
     }
   }
-  const std::size_t end = std::min(text.find_first_of(ends), text.size());
+  const std::size_t end =
+      std::ranges::find_if(text, [&](char letter) { return letter == separator || letter == '\n'; }) -
+      text.begin();
   cell += text.substr(0, end);
   text.remove_prefix(end);
   cell.erase(cell.find_last_not_of(" \t") + 1);
@@ -46,11 +47,14 @@ std::string take_cell(std::string_view& text, char separator, bool has_quoting) 
 
 }  // namespace
 
-std::string read_text(const fs::path& path) {
-  const std::string bytes = read_file(path, max_text_bytes);
-  if (bytes.starts_with("PK\x03\x04"))
+void require_no_archive(const fs::path& path, std::string_view start) {
+  if (start.starts_with("PK\x03\x04"))
     throw InputError("{}: a spreadsheet or an archive; save it as CSV", path.string());
+}
+
+std::string plain_text(std::string_view bytes) {
   std::string text = decode_text(bytes);
+  replace_all(text, "\r\n", "\n");
   std::ranges::replace(text, '\r', '\n');
   replace_all(text, "\u00a0", " ");
   replace_all(text, "\ufeff", "");
@@ -58,15 +62,28 @@ std::string read_text(const fs::path& path) {
   return text;
 }
 
-std::vector<Row> parse_table(std::string_view text, char separator, bool has_quoting) {
-  std::vector<Row> rows;
-  for (Row row; !text.empty();) {
+std::string read_text(const fs::path& path) {
+  const std::string bytes = read_file(path, max_text_bytes);
+  require_no_archive(path, bytes);
+  return plain_text(bytes);
+}
+
+Row take_row(std::string_view& text, char separator, bool has_quoting) {
+  Row row;
+  for (bool is_whole = false; !is_whole;) {
     row.push_back(take_cell(text, separator, has_quoting));
-    const bool ends_row = text.size() <= 1 || text.starts_with('\n');
+    is_whole = text.size() <= 1 || text.starts_with('\n');
     text.remove_prefix(std::min<std::size_t>(text.size(), 1));
-    if (!ends_row) continue;
-    while (!row.empty() && row.back().empty()) row.pop_back();
-    if (!row.empty()) rows.push_back(std::exchange(row, {}));
+  }
+  while (!row.empty() && row.back().empty()) row.pop_back();
+  return row;
+}
+
+std::vector<Row> parse_table(std::string_view text, char separator) {
+  std::vector<Row> rows;
+  while (!text.empty()) {
+    if (Row row = take_row(text, separator, /*has_quoting=*/true); !row.empty())
+      rows.push_back(std::move(row));
   }
   return rows;
 }

@@ -12,11 +12,20 @@ using Row = std::vector<std::string>;
 /// The separators to try, the likeliest first. A space stands for any run of spaces.
 inline constexpr std::string_view table_separators = ",;\t| ";
 
-/// The file in UTF-8 with plain line ends. Throws InputError.
+/// Throws InputError if the file's `start` is that of a ZIP archive, as a spreadsheet is.
+void require_no_archive(const fs::path& path, std::string_view start);
+
+/// In UTF-8 with plain line ends.
+std::string plain_text(std::string_view bytes);
+
+/// The whole file as `plain_text`. Throws InputError.
 std::string read_text(const fs::path& path);
 
-/// The rows that are not empty. Cells are unquoted and trimmed, and empty ones at a row's end are dropped.
-std::vector<Row> parse_table(std::string_view text, char separator, bool has_quoting = true);
+/// Takes one row off the front. Cells are unquoted and trimmed, and empty ones at its end are dropped.
+Row take_row(std::string_view& text, char separator, bool has_quoting);
+
+/// The rows that are not empty.
+std::vector<Row> parse_table(std::string_view text, char separator);
 
 /// The one that splits the most rows. Of several that split as many, the one that is least like prose.
 char separator_of(std::string_view text);

@@ -5,11 +5,14 @@
 #include "base/text.hpp"
 #include "model/data/formats.hpp"
 #include "model/data/label_file.hpp"
-#include "model/data/sentence_table.hpp"
+#include "model/data/sentence_layout.hpp"
 #include "model/data/text_table.hpp"
 
 namespace jostle::model {
 namespace {
+
+/// The text with each run of white space and control characters as one space.
+std::string as_sentence(std::string_view text) { return one_line(text, SIZE_MAX); }
 
 class Texts : public Dataset {
  public:
@@ -18,25 +21,62 @@ class Texts : public Dataset {
   }
 };
 
+/// Only the labels are held in memory. Texts are found by reading on, or from the start again.
 class TextFile final : public Texts {
  public:
-  TextFile(const fs::path& path, const DataOptions& options) {
-    Sentences sentences = read_sentences(path, options);
-    texts_ = std::move(sentences.texts);
-    labels = options.labels.empty() ? std::move(sentences.labels)
-                                    : read_ordered_labels(options.labels, std::ssize(texts_), "");
-    notes = std::move(sentences.notes);
+  TextFile(const fs::path& path, const DataOptions& options) : layout_(path, options) {
     files = {path};
+    labels.source = path;
+    pair = layout_.pair;
+    std::int64_t blank = 0;
+    TableReader reader(path, layout_.dialect);
+    for (Row row; layout_.next(reader, row);) {
+      if (row.size() > layout_.width)
+        throw InputError(
+            "{}: row {} has {} cells, and the table {}; a text that holds the separator needs quotes",
+            path.string(), reader.number(), row.size(),
+            counted(static_cast<std::int64_t>(layout_.width), "column"));
+      if (has_text(row)) layout_.labels.add_to(labels, row, reader.number());
+      ++(has_text(row) ? size_ : blank);
+    }
+    if (size_ == 0) throw InputError("{}: it holds no texts", path.string());
+    if (blank > 0) notes.push_back(fmt::format("Skipped {} without a text.", counted(blank, "row")));
+    if (!options.labels.empty()) labels = read_ordered_labels(options.labels, size_, options.label_column);
+    if (layout_.width < 2) return;
+    const std::size_t label = layout_.labels.label;
+    labels.columns = fmt::format(
+        "Columns of {}: the texts are in {}{}. {}", path.filename().string(),
+        column_name(layout_.header, layout_.text),
+        label == nowhere ? "" : ", and the labels in " + column_name(layout_.header, label), labels.columns);
   }
 
-  std::int64_t size() const override { return std::ssize(texts_); }
+  std::int64_t size() const override { return size_; }
   std::string name_of(std::int64_t index) const override {
     return fmt::format("{}, text {}", files.front().filename().string(), index + 1);
   }
-  std::string read_sentence(std::int64_t index) override { return texts_[index]; }
+
+  std::string read_sentence(std::int64_t index) override {
+    if (!reader_ || index < position_) {
+      reader_.emplace(files.front(), layout_.dialect);
+      position_ = -1;
+    }
+    while (position_ < index) {
+      if (!layout_.next(*reader_, row_))
+        throw InputError("{}: it changed while it was read", files.front().string());
+      position_ += has_text(row_) ? 1 : 0;
+    }
+    return as_sentence(row_[layout_.text]);
+  }
 
  private:
-  std::vector<std::string> texts_;
+  bool has_text(const Row& row) const { return layout_.text < row.size() && !is_blank(row[layout_.text]); }
+
+  SentenceLayout layout_;
+  std::int64_t size_ = 0;
+  std::optional<TableReader> reader_;
+  /// The last row that it gave, and the index of its text.
+  Row row_;
+  std::int64_t position_ = -1;
 };
 
 std::vector<fs::path> files_in(const fs::path& folder, std::initializer_list<std::string_view> extensions) {

@@ -5,6 +5,7 @@
 #include "model/data/image_file.hpp"
 #include "model/findings/investigation.hpp"
 #include "model/setup/calibration.hpp"
+#include "model/setup/side_files.hpp"
 
 namespace jostle::model {
 namespace {
@@ -37,8 +38,13 @@ Sides extracted_features(Workshop& shop, const std::vector<fs::path>& folders, s
       images.push_back(view_of(read_image(folder / (side == 0 ? "seed.png" : "mutant.png"))).clone());
     const Piece piece{at::stack(images), all_axes(std::ssize(folders))};
     calibrate(model, {piece.batch.slice(0, 0, 48), all_axes(std::min<std::int64_t>(48, std::ssize(folders)))},
-              [](auto /*indices*/, auto predictions) {
-                return LabelReader::Reading{{predictions.begin(), predictions.end()}};
+              [&](auto indices, auto predictions) {
+                LabelReader::Reading reading{.labelled = std::ssize(indices)};
+                for (std::size_t i = 0; i < indices.size(); ++i) {
+                  reading.columns.push_back(read_finding(folders[indices[i]]).at("label"));
+                  reading.correct += reading.columns.back() == predictions[i] ? 1 : 0;
+                }
+                return reading;
               });
     sides.at(side) = run_in_batches(*model.classifier, piece.batch, Detail::logits);
     sides.at(side).features = features_of(*model.classifier, sides.at(side));
@@ -48,6 +54,16 @@ Sides extracted_features(Workshop& shop, const std::vector<fs::path>& folders, s
 }
 
 }  // namespace
+
+void check_extractor(const fs::path& extractor, const fs::path& model) {
+  const std::int64_t classes = ModelFile(extractor).anatomy.declared_classes;
+  if (!stated_preprocessing(Json::object(), extractor).second.empty()) return;
+  if (classes == 0 || classes != ModelFile(model).anatomy.declared_classes)
+    throw InputError(
+        "--extractor {}: nothing says how its pixels are scaled, and the labels are not those of its "
+        "classes; put a preprocessing.json beside it",
+        extractor.string());
+}
 
 double inception_score(const at::Tensor& logits) {
   const at::Tensor p = logits.to(at::kDouble).softmax(1);

@@ -5,6 +5,9 @@
 
 namespace jostle::model {
 
+/// Throws InputError unless the extractor's scaling is stated, or can be found by the labels of the model.
+void check_extractor(const fs::path& extractor, const fs::path& model);
+
 /// exp(mean KL(p(y|x) ‖ p(y))) for rows of logits.
 double inception_score(const at::Tensor& logits);
 

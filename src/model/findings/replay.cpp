@@ -5,6 +5,7 @@
 #include "model/data/image_file.hpp"
 #include "model/findings/write_up.hpp"
 #include "model/setup/head.hpp"
+#include "model/setup/task.hpp"
 
 namespace jostle::model {
 namespace {
@@ -69,6 +70,7 @@ Classifier& Replay::model_for(const fs::path& path, const Json& preprocessing, c
                  shop_, std::move(*file), [&] { return input == "image" ? image_of(batch[0]) : Image(); },
                  preprocessing)
            : load_model_as(shop_, path, preprocessing);
+  require_single_label(*loaded.classifier);
   if (input == "embedding" && loaded.classifier->tokenizer) loaded = head_of(shop_, *loaded.classifier);
   model = std::move(loaded.classifier);
   return *model;

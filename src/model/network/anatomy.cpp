@@ -80,14 +80,14 @@ std::vector<Tap> stages_of(const Wiring& wiring) {
   return stages;
 }
 
-std::string logits_behind(const std::string& output, const Wiring& wiring) {
+/// The Softmax, Sigmoid or TopK that the output comes from, or null.
+const onnx::NodeProto* final_activation(const std::string& output, const Wiring& wiring) {
   for (const onnx::NodeProto* node = wiring.writer(output); node != nullptr;
        node = wiring.writer(node->input(0))) {
-    if (node->op_type() == "TopK") return "";
-    if (node->op_type() == "Softmax" || node->op_type() == "Sigmoid") return node->input(0);
+    if (contains(std::array{"Softmax"sv, "Sigmoid"sv, "TopK"sv}, node->op_type())) return node;
     if (!contains(conversions, node->op_type()) && !contains(rearrangements, node->op_type())) break;
   }
-  return output;
+  return nullptr;
 }
 
 /// A tap for each of the first steps of a recurrent layer.
@@ -152,8 +152,12 @@ Anatomy::Anatomy(const onnx::ModelProto& model, const fs::path& path) : Ports(mo
   }
   is_narrow |= input_type == Type::float16;
   stages = stages_of(wiring);
-  for (const onnx::ValueInfoProto& output : graph.output())
-    logits[output.name()] = logits_behind(output.name(), wiring);
+  for (const onnx::ValueInfoProto& output : graph.output()) {
+    const onnx::NodeProto* last = final_activation(output.name(), wiring);
+    logits[output.name()] =
+        last == nullptr ? output.name() : (last->op_type() == "TopK" ? "" : last->input(0));
+    if (last != nullptr && last->op_type() == "Sigmoid") sigmoids.insert(output.name());
+  }
   const auto& sizes = graph.output(0).type().tensor_type().shape().dim();
   if (!sizes.empty()) declared_classes = sizes.rbegin()->dim_value();
 }

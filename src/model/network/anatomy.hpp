@@ -54,6 +54,8 @@ struct Anatomy : Ports {
   /// For each output, the value before a final Softmax or Sigmoid, or else the output itself. Empty for the
   /// top few scores alone.
   std::map<std::string, std::string> logits;
+  /// The outputs that come from a final Sigmoid.
+  std::set<std::string> sigmoids;
   /// For each value that only rearranges another, that other.
   std::map<std::string, std::string> rearranged;
   /// The last size of the first output, or 0.

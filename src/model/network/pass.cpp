@@ -68,4 +68,9 @@ std::vector<std::int64_t> predictions_of(const at::Tensor& logits) {
   return {top.const_data_ptr<std::int64_t>(), top.const_data_ptr<std::int64_t>() + top.numel()};
 }
 
+std::vector<std::int64_t> answers_of(const at::Tensor& logits) {
+  const at::Tensor top = logits.argmax(1).masked_fill(logits.isnan().any(1), -1);
+  return {top.const_data_ptr<std::int64_t>(), top.const_data_ptr<std::int64_t>() + top.numel()};
+}
+
 }  // namespace jostle::model

@@ -65,5 +65,7 @@ inline std::span<float> mutable_row_of(const at::Tensor& matrix, std::int64_t ro
 
 /// The top class of each row. Ties go to the lower.
 std::vector<std::int64_t> predictions_of(const at::Tensor& logits);
+/// The same with -1 for a row that holds a NaN, which is no answer and so never a right one.
+std::vector<std::int64_t> answers_of(const at::Tensor& logits);
 
 }  // namespace jostle::model

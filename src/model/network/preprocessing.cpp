@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "model/data/text_table.hpp"
+#include "model/network/image_processor.hpp"
 
 namespace jostle::model {
 namespace {
@@ -55,41 +56,25 @@ std::string word_at(const Json& given, const char* key, const std::vector<std::s
                    to_text(given.at(key)));
 }
 
-/// Height and width from a number or a table, and whether only the shorter side is meant.
-std::pair<std::vector<double>, bool> hugging_face_size(const Json& size) {
-  if (size.is_number()) return {{size, size}, true};
-  if (size.contains("shortest_edge")) return {{size.at("shortest_edge"), size.at("shortest_edge")}, true};
-  return {size.is_array() ? size.get<std::vector<double>>()
-                          : std::vector<double>{size.at("height"), size.at("width")},
-          false};
+/// The choice whose name is at `key`, or the first.
+template <class Choice>
+Choice choice_at(const Json& given, const char* key, std::vector<std::string> names) {
+  const std::vector<std::string> all = names;
+  std::erase(names, "");
+  const auto found = std::ranges::find(all, word_at(given, key, names));
+  return static_cast<Choice>(found == all.end() ? 0 : found - all.begin());
 }
 
-Json from_hugging_face(const Json& config) {
-  Json given{
-      {"divide_by", config.value("do_rescale", true) ? 1 / config.value("rescale_factor", 1.0 / 255) : 1},
-      {"channels", config.value("do_flip_channel_order", false) ? "BGR" : "RGB"},
-      {"filter", config.value("resample", 2) == 3 ? "bicubic" : "bilinear"}};
-  if (config.value("do_normalize", config.contains("image_mean")))
-    given.update(
-        {{"mean", config.value("image_mean", Json(0.5))}, {"std", config.value("image_std", Json(0.5))}});
-  // EfficientNet's processor can also subtract 1, and divide by the deviation a second time.
-  std::vector<double> mean = numbers_at(given, "mean", {0});
-  std::vector<double> deviation = numbers_at(given, "std", {1});
-  for (double& value : mean) value += config.value("rescale_offset", false) ? 1 : 0;
-  for (double& value : deviation) value *= config.value("include_top", false) ? value : 1;
-  given.update({{"mean", mean}, {"std", deviation}});
-  if (!config.contains("size")) return given;
-  const auto [size, is_shorter_side] = hugging_face_size(config.at("size"));
-  given["size"] = size;
-  given["crop"] = is_shorter_side && config.at("size").is_object() ? 1 : 0;
-  if (config.contains("crop_size") && config.value("do_center_crop", true)) {
-    given["size"] = hugging_face_size(config.at("crop_size")).first;
-    given["crop"] = std::min(given["size"][0].get<double>() / size[0], 1.0);
-  } else if (config.contains("crop_pct")) {
-    // ConvNeXt's processor, which ResNets use too, stretches from 384 pixels on.
-    given["crop"] = size[0] < 384 ? config.at("crop_pct") : Json(0);
-  }
-  return given;
+Framing framing_in(const Json& given, bool is_large) {
+  const std::vector<double> crop =
+      numbers_at(given, "crop", {is_large && !given.contains("resize") ? usual_crop : 1});
+  if (crop != std::vector{0.0} &&
+      (crop.size() > 2 || std::ranges::min(crop) < 0.1 || std::ranges::max(crop) > 2))
+    throw InputError("preprocessing: crop must be from 0.1 to 1, or up to 2 to pad, or 0 to stretch");
+  return {{crop.front(), crop.back()},
+          choice_at<Resize>(given, "resize", resize_names),
+          choice_at<Centre>(given, "centre", centre_names),
+          choice_at<Filter>(given, "filter", filter_names)};
 }
 
 Scaling scaling_in(const Json& given, int channels) {
@@ -122,13 +107,6 @@ Shape declared_image(const Shape& shape, bool channels_last, const std::function
   const Image image = example();
   return std::ssize(image.values) == shape[1] ? Shape{image.height, image.width, image.channels}
                                               : Shape{0, 0, 0};
-}
-
-at::Tensor resized(const at::Tensor& pixels, std::int64_t height, std::int64_t width, bool bicubic) {
-  const at::Tensor planes = pixels.permute({0, 3, 1, 2});
-  return (bicubic ? at::_upsample_bicubic2d_aa(planes, {height, width}, false)
-                  : at::_upsample_bilinear2d_aa(planes, {height, width}, false))
-      .permute({0, 2, 3, 1});
 }
 
 std::vector<Scaling> presets_for(int channels, Type input_type, bool is_large, const std::string& order) {
@@ -169,7 +147,7 @@ bool states_scaling(const Json& given) {
   return given.contains("mean") || given.contains("std") || given.contains("divide_by");
 }
 
-Json read_preprocessing(const fs::path& file) try {
+Json read_preprocessing(const fs::path& file, const std::string& model_type) try {
   const Json document =
       Json::parse(read_text(file), nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   if (!document.is_object()) throw InputError("{}: not a JSON object", file.string());
@@ -177,12 +155,16 @@ Json read_preprocessing(const fs::path& file) try {
   for (const auto& [key, value] : document.items()) {
     if (!value.is_null()) given[lower_case(one_line(key))] = value;
   }
-  constexpr std::array their_keys{"image_mean", "do_normalize", "do_rescale", "image_processor_type",
-                                  "feature_extractor_type"};
-  if (std::ranges::any_of(their_keys, [&](const char* key) { return given.contains(key); }))
-    return from_hugging_face(given);
-  constexpr std::array keys{"preset", "layout", "channels", "divide_by", "mean",
-                            "std",    "size",   "crop",     "filter"};
+  if (given.contains("pretrained_cfg")) return from_timm(given.at("pretrained_cfg"));
+  if (is_image_processor(given)) {
+    try {
+      return from_image_processor(document, model_type);
+    } catch (const InputError& error) {
+      throw InputError("{}: {}", file.string(), error.what());
+    }
+  }
+  constexpr std::array keys{"preset", "layout", "channels", "divide_by", "mean",  "std",
+                            "size",   "crop",   "resize",   "centre",    "filter"};
   for (const auto& [key, value] : given.items()) {
     if (!contains(keys, key))
       throw InputError("{}: unknown key '{}'; the keys are {}", file.string(), key, fmt::join(keys, ", "));
@@ -198,8 +180,7 @@ Json read_preprocessing(const fs::path& file) try {
 
 Preprocessing::Preprocessing(const Json& given, const Anatomy& anatomy, const fs::path& model,
                              const std::function<Image()>& example)
-    : rank(anatomy.input_shape.size()),
-      bicubic(word_at(given, "filter", {"bilinear", "bicubic"}) == "bicubic") {
+    : rank(anatomy.input_shape.size()) {
   const Shape& shape = anatomy.input_shape;
   const auto is_depth = [&](std::size_t axis) { return rank == 4 && (shape[axis] == 1 || shape[axis] == 3); };
   const std::string layout = word_at(given, "layout", {"nchw", "nhwc"});
@@ -228,9 +209,7 @@ Preprocessing::Preprocessing(const Json& given, const Anatomy& anatomy, const fs
     throw InputError("preprocessing: size must be a side, or a height and a width, from 1 to {}", max_side);
   height = image[0] < 0 ? static_cast<int>(size.front()) : static_cast<int>(image[0]);
   width = image[1] < 0 ? static_cast<int>(size.back()) : static_cast<int>(image[1]);
-  crop = numbers_at(given, "crop", {std::min(height, width) >= cropped_side ? usual_crop : 1}).front();
-  if (crop != 0 && (crop < 0.1 || crop > 1))
-    throw InputError("preprocessing: crop must be from 0.1 to 1, or 0 to stretch");
+  framing = framing_in(given, std::min(height, width) >= cropped_side);
   presets = presets_for(channels, anatomy.input_type, std::min(height, width) >= cropped_side,
                         word_at(given, "channels", channel_orders));
   scaling = states_scaling(given) ? scaling_in(given, channels) : presets.front();
@@ -238,32 +217,20 @@ Preprocessing::Preprocessing(const Json& given, const Anatomy& anatomy, const fs
 
 Image Preprocessing::fit(Image image) const {
   if (image.channels > channels) image = with_channels(std::move(image), channels);
-  if (image.height != height || image.width != width) {
-    at::Tensor pixels = view_of(image).unsqueeze(0);
-    // Of a panorama, only the middle is worth enlarging.
-    for (const std::int64_t axis : {1, 2}) {
-      const std::int64_t most =
-          4 * pixels.size(3 - axis) * std::max(height / width, std::max(width / height, 1));
-      if (crop > 0 && pixels.size(axis) > most)
-        pixels = pixels.narrow(axis, (pixels.size(axis) - most) / 2, most);
-    }
-    const auto rows = static_cast<double>(pixels.size(1));
-    const auto columns = static_cast<double>(pixels.size(2));
-    const double scale =
-        crop > 0 ? std::max(std::floor(height / crop) / rows, std::floor(width / crop) / columns) : 0;
-    pixels = resized(
-        pixels.contiguous(), std::max<std::int64_t>(static_cast<std::int64_t>(rows * scale + 1e-6), height),
-        std::max<std::int64_t>(static_cast<std::int64_t>(columns * scale + 1e-6), width), bicubic)[0];
-    image = image_of(pixels.narrow(0, (pixels.size(0) - height) / 2, height)
-                         .narrow(1, (pixels.size(1) - width) / 2, width));
+  at::Tensor fill = at::zeros({1}, at::kByte);
+  if (framing.resize == Resize::contain) {
+    // As in timm, the border is what the model reads as zero.
+    image = with_channels(std::move(image), channels);
+    fill = (at::tensor(scaling.mean) * scaling.divide_by).round().clamp(0, 255).to(at::kByte);
+    if (scaling.bgr) fill = fill.flip(0);
   }
-  return with_channels(std::move(image), channels);
+  return with_channels(framing.apply(std::move(image), height, width, fill), channels);
 }
 
 at::Tensor Preprocessing::apply(const at::Tensor& pixels) const {
   at::Tensor x = pixels.to(at::kFloat);
   if (x.size(3) > channels) x = (x * at::tensor({0.299, 0.587, 0.114}, x.options())).sum(3, true);
-  if (x.size(1) != height || x.size(2) != width) x = resized(x, height, width, bicubic);
+  if (x.size(1) != height || x.size(2) != width) x = resized(x, height, width, framing.filter);
   x = x.expand({-1, -1, -1, channels});
   if (scaling.bgr) x = x.flip(3);
   // A whole row of each, since ATen vectorises only along the last axis.
@@ -285,8 +252,12 @@ Json Preprocessing::to_json() const {
   if (channels == 1) json["channels"] = "grey";
   json.update({{"layout", channels_last ? "NHWC" : "NCHW"},
                {"size", {height, width}},
-               {"crop", crop},
-               {"filter", bicubic ? "bicubic" : "bilinear"}});
+               {"crop", framing.crop[0] == framing.crop[1] ? Json(framing.crop[0]) : Json(framing.crop)},
+               {"filter", filter_names.at(static_cast<std::size_t>(framing.filter))}});
+  if (framing.resize != Resize::unless_sized) {
+    json.update({{"resize", resize_names.at(static_cast<std::size_t>(framing.resize))},
+                 {"centre", centre_names.at(static_cast<std::size_t>(framing.centre))}});
+  }
   return json;
 }
 

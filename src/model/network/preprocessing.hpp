@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/text.hpp"
-#include "model/data/image.hpp"
 #include "model/network/anatomy.hpp"
+#include "model/network/framing.hpp"
 
 namespace jostle::model {
 
@@ -18,8 +18,9 @@ struct Scaling {
   std::string name;
 };
 
-/// Reads preprocessing.json or Hugging Face's preprocessor_config.json into the JSON form. Throws InputError.
-Json read_preprocessing(const fs::path& file);
+/// Reads preprocessing.json, timm's config.json, or Hugging Face's preprocessor_config.json for a model of
+/// that type, into the JSON form. Throws InputError.
+Json read_preprocessing(const fs::path& file, const std::string& model_type = "");
 /// That of a preset. Throws InputError.
 Json preset_named(const std::string& name);
 /// That of a model which takes rows of `size` numbers as they are.
@@ -35,7 +36,7 @@ struct Preprocessing {
   Preprocessing(const Json& given, const Anatomy& anatomy, const fs::path& model,
                 const std::function<Image()>& example);
 
-  /// Resizes and crops, unless the image already has the model's size.
+  /// Resizes and crops. Throws InputError.
   Image fit(Image image) const;
   /// Float32 inputs for a batch of pixels [images, height, width, channels] of any type, size and device.
   at::Tensor apply(const at::Tensor& pixels) const;
@@ -53,9 +54,7 @@ struct Preprocessing {
   bool channels_last = false;
   /// Of the model's input. Below 4, the channel axis or all three are flattened away.
   std::size_t rank = 0;
-  /// The part of the shorter side that is kept, or 0 to stretch the whole image.
-  double crop = 0;
-  bool bicubic = false;
+  Framing framing;
   Scaling scaling;
   /// The presets that suit the input and any order of channels that was given, the commonest first.
   std::vector<Scaling> presets;

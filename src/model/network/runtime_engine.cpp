@@ -67,6 +67,7 @@ void RuntimeEngine::find_output(const onnx::ModelProto& model, const Anatomy& an
                      fmt::join(outputs.front().sizes(), ", "));
   }
   const at::Tensor scores = outputs[output_position_].to(at::kDouble);
+  scores_ = scores.numel();
   const bool sums_to_one = scores.numel() > 1 && scores.min().item<double>() >= 0 &&
                            std::abs(scores.sum().item<double>() - 1) < 1e-3;
   gives_probabilities_ = sums_to_one || anatomy.logits.at(output_) != output_;

@@ -17,6 +17,8 @@ class RuntimeEngine {
 
   const std::string& output() const { return output_; }
   bool gives_probabilities() const { return gives_probabilities_; }
+  /// How many scores that output has. One stands for two classes.
+  std::int64_t scores() const { return scores_; }
   const std::string& version() const { return plain_.front().version(); }
 
   /// The inputs at the model's declared types.
@@ -47,6 +49,7 @@ class RuntimeEngine {
   Shape sizes_;
   std::string output_;
   std::size_t output_position_ = 0;
+  std::int64_t scores_ = 0;
   bool gives_probabilities_ = false;
 };
 

@@ -5,6 +5,7 @@
 #include "model/media/clustering.hpp"
 #include "model/setup/accuracy.hpp"
 #include "model/setup/head.hpp"
+#include "model/setup/task.hpp"
 
 namespace jostle::model {
 namespace {
@@ -120,6 +121,9 @@ Subject::Subject(Workshop& shop, const Json& settled, const std::function<Detail
   };
   if (without_paths(settled.at("models")) != without_paths(facts.at("models")))
     throw InputError("a model has changed since the run began, so the run cannot be resumed");
+  if (settled.value("class_names", class_names) != class_names)
+    throw InputError(
+        "the names of the classes have changed since the run began, so the run cannot be resumed");
   if (settled.at("seeds_hash") != facts.at("seeds_hash"))
     throw InputError("the data has changed since the run began, so the run cannot be resumed");
 }
@@ -137,6 +141,7 @@ void Subject::load_others(const Json& settled) {
                   model().tokenizer ? model().recipe() : Json())
             : load_model_as(shop_, path, settled.at("models")[models()].at("preprocessing"));
     Classifier& classifier = *other.classifier;
+    require_single_label(classifier);
     if (classifier.classes() != model().classes())
       throw InputError("--against {}: it has {} classes, and {} has {}", path, classifier.classes(),
                        model().name(), model().classes());
@@ -209,7 +214,7 @@ void Subject::load_seeds(Detail detail) {
   std::vector<std::int64_t> indices;
   auto [samples, passes] = survey(detail, indices);
   const std::string noun = model().noun();
-  const LabelReader::Reading reading = inputs.labels->read(indices, predictions_of(passes.front().logits));
+  const LabelReader::Reading reading = settled_reading(inputs, indices, answers_of(passes.front().logits));
   announce_accuracy(shop_, inputs, reading, std::ssize(samples));
   for (const LoadedModel& other : others_) announce_model(shop_, other);
   class_names = reading.names;

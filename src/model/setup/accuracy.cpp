@@ -18,11 +18,10 @@ std::string warning_for(Workshop& shop, Inputs& inputs, double accuracy) {
     const Calibration best = best_preset(classifier, piece, truth_of(inputs));
     const bool is_own = best.scaling.name == classifier.preprocessing.scaling.name;
     const LabelReader::Reading own =
-        is_own
-            ? LabelReader::Reading()
-            : inputs.labels->read(piece.indices,
-                                  predictions_of(run_cached(classifier, piece.batch, Detail::logits).logits));
-    if (own.labelled > 0 && !own.is_voted &&
+        is_own ? LabelReader::Reading()
+               : inputs.labels->read(piece.indices,
+                                     answers_of(run_cached(classifier, piece.batch, Detail::logits).logits));
+    if (own.labelled > 0 && own.doubt.empty() &&
         best.accuracy > static_cast<double>(own.correct) / static_cast<double>(own.labelled) + clear_lead) {
       return fmt::format(
           "Warning: the preprocessing is probably wrong. --preprocess {} gives an accuracy of about {:.0f}%.",
@@ -43,6 +42,19 @@ std::string warning_for(Workshop& shop, Inputs& inputs, double accuracy) {
 
 Truth truth_of(const Inputs& inputs) { return std::bind_front(&LabelReader::read, inputs.labels.get()); }
 
+LabelReader::Reading settled_reading(const Inputs& inputs, std::span<const std::int64_t> indices,
+                                     std::span<const std::int64_t> answers, bool needs_labels) {
+  const Classifier& classifier = *inputs.model.classifier;
+  if (!answers.empty() && std::ranges::max(answers) < 0)
+    throw InputError("{}: its scores are NaN for every one of {}, before any change", classifier.name(),
+                     counted(std::ssize(answers), classifier.noun()));
+  LabelReader::Reading reading = inputs.labels->read(indices, answers);
+  if (reading.doubt.empty()) return reading;
+  if (needs_labels) throw InputError("{}", reading.doubt);
+  reading.labelled = reading.correct = 0;
+  return reading;
+}
+
 void announce_model(const Workshop& shop, const LoadedModel& model) {
   const Classifier& classifier = *model.classifier;
   shop.say(fmt::format("Preprocessing for {}: {} ({}).", classifier.name(), classifier.describe_inputs(),
@@ -58,7 +70,9 @@ void announce_accuracy(Workshop& shop, Inputs& inputs, const LabelReader::Readin
   const std::string noun = inputs.model.classifier->noun();
   const std::string drawn =
       images + std::ssize(data.notes) < data.size() ? fmt::format(", drawn from {}", data.size()) : "";
-  if (reading.labelled == 0) {
+  if (!reading.doubt.empty()) {
+    shop.say(fmt::format("Clean accuracy: unknown. {}.", reading.doubt));
+  } else if (reading.labelled == 0) {
     shop.say(
         fmt::format("Clean accuracy: unknown, since there are no labels. The model's own prediction is the "
                     "label of each of {}{}.",
@@ -73,6 +87,7 @@ void announce_accuracy(Workshop& shop, Inputs& inputs, const LabelReader::Readin
                            counted(images - reading.labelled, noun)));
   }
   announce_model(shop, inputs.model);
+  if (!data.labels.columns.empty()) shop.say(one_line(data.labels.columns));
   if (!reading.assumption.empty()) shop.say(reading.assumption);
   for (const std::string& note : std::span(data.notes).first(std::min(data.notes.size(), most_data_notes)))
     shop.say(note);

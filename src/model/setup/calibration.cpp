@@ -19,7 +19,7 @@ struct Candidate {
 
 void grade(Candidate& candidate, std::span<const std::int64_t> indices, const Truth& truth) {
   const std::vector<std::int64_t> predictions = predictions_of(candidate.logits);
-  const LabelReader::Reading reading = truth(indices, predictions);
+  const LabelReader::Reading reading = truth(indices, answers_of(candidate.logits));
   const at::Tensor surprise = -candidate.logits.log_softmax(1);
   // Inputs that are too large make a model surer and hardly less accurate. Smoothing the labels tells against
   // them.
@@ -46,6 +46,24 @@ bool is_as_good(const Candidate& candidate, const Candidate& best) {
   const at::Tensor excess = candidate.losses - best.losses;
   const double standard_error = excess.std(/*unbiased=*/false).item<double>() / std::sqrt(excess.numel());
   return candidate.loss - best.loss <= 1.5 * standard_error + negligible_loss;
+}
+
+/// Throws InputError unless every preset gives each image the same class.
+void require_no_choice(Classifier& classifier, const Piece& piece) {
+  const std::vector<Scaling>& presets = classifier.preprocessing.presets;
+  at::Tensor first;
+  for (const Scaling& preset : presets) {
+    classifier.preprocessing.scaling = preset;
+    const at::Tensor classes = run_cached(classifier, piece.batch, Detail::logits).logits.argmax(1);
+    if (!first.defined()) first = classes;
+    if (const auto changed = (classes != first).sum().item<std::int64_t>(); changed > 0) {
+      throw InputError(
+          "{}: nothing says how its pixels are scaled, and without labels that cannot be found: the presets "
+          "{} and {} differ on {} of {}; name it with --preprocess, or in a preprocessing.json beside the "
+          "model",
+          classifier.name(), presets.front().name, preset.name, changed, counted(first.size(0), "image"));
+    }
+  }
 }
 
 }  // namespace
@@ -101,12 +119,13 @@ void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth) {
     return;
   }
   Classifier& classifier = *model.classifier;
+  const bool has_labels = truth(piece.indices, std::vector<std::int64_t>(piece.indices.size())).labelled > 0;
+  if (!has_labels) require_no_choice(classifier, piece);
   const Calibration best = best_preset(classifier, piece, truth);
   classifier.preprocessing.scaling = best.scaling;
-  const bool has_labels = truth(piece.indices, std::vector<std::int64_t>(piece.indices.size())).labelled > 0;
   model.origin = fmt::format("the preset {}, {}", best.scaling.name,
                              has_labels ? "chosen as the one that fits the labels best"
-                                        : "a guess without labels; --preprocess names another");
+                                        : "since every preset gives the same classes");
   if (!best.rivals.empty())
     model.origin += fmt::format("; {} would fit about as well", fmt::join(best.rivals, " or "));
 }

@@ -23,7 +23,8 @@ Piece calibration_piece(Workshop& shop, Dataset& data, const Classifier& classif
 /// Tries the usual presets. The model's own scaling is left as it was.
 Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth& truth);
 
-/// Chooses the scaling if the model has no `origin` for it, and says how in that.
+/// Chooses the scaling if the model has no `origin` for it, and says how in that. Throws InputError if there
+/// are no labels to choose by, and the choice changes a prediction.
 void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth);
 
 }  // namespace jostle::model

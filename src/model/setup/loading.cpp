@@ -2,53 +2,11 @@
 
 #include "model/data/formats.hpp"
 #include "model/data/image_file.hpp"
+#include "model/setup/side_files.hpp"
+#include "model/setup/task.hpp"
 
 namespace jostle::model {
 namespace {
-
-bool is_file(const fs::path& path) {
-  std::error_code error;
-  return fs::is_regular_file(path, error);
-}
-
-/// Where files that belong to the model may lie. Hugging Face keeps ONNX files one folder down.
-std::vector<fs::path> folders_of(const fs::path& model) {
-  const fs::path folder = fs::absolute(model).parent_path();
-  return folder.filename() == "onnx" ? std::vector{folder, folder.parent_path()} : std::vector{folder};
-}
-
-/// The preprocessing that was stated, and where its scaling was.
-std::pair<Json, std::string> stated_preprocessing(const Json& options, const fs::path& model) {
-  Json given = Json::object();
-  std::string origin;
-  const auto overlay = [&](const Json& more, const std::string& source) {
-    if (states_scaling(more)) {
-      given.erase("preset");
-      origin = source;
-    }
-    given.update(more);
-  };
-  const std::string named = options.value("preprocess", "");
-  for (const fs::path& folder : folders_of(model)) {
-    for (const char* name : {"preprocessing.json", "preprocessor_config.json"}) {
-      if (given.empty() && !is_file(named) && is_file(folder / name))
-        overlay(read_preprocessing(folder / name), fmt::format("from {}", name));
-    }
-  }
-  if (is_file(named)) {
-    overlay(read_preprocessing(named), "from " + fs::path(named).filename().string());
-  } else if (!named.empty()) {
-    overlay(preset_named(named), fmt::format("the preset {}, as given", named));
-  }
-  Json flags = Json::object();
-  for (std::string key : {"mean", "std", "divide-by", "channels", "layout", "size", "crop"}) {
-    const Json value = options.value(key, Json());
-    std::ranges::replace(key, '-', '_');
-    if (!value.is_null()) flags[key] = value;
-  }
-  overlay(flags, "as given");
-  return {given, origin};
-}
 
 /// The tokenizer.json or vocab.txt in one of `folders`, or empty.
 fs::path tokenizer_in(const std::vector<fs::path>& folders) {
@@ -167,6 +125,8 @@ Inputs::Inputs(Workshop& shop, Json settled) {
     data->labels.source = options.at("data");
     while (data->labels.size() < data->size()) data->labels.add(name);
   }
+  require_single_label(*model.classifier);
+  require_fitting_data(*model.classifier, *data, list);
   if (reading.has_vectors && !reading.has_texts) model.origin = "as they are stored";
   labels = std::make_unique<LabelReader>(data->labels, std::move(list), options.contains("classes"),
                                          model.classifier->classes(), offset);

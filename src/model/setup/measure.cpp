@@ -135,19 +135,21 @@ Json measure_file(Workshop& shop, const std::string& name, std::int64_t batch) {
 Json measure_model(Workshop& shop, const std::string& name, std::int64_t batch) {
   Inputs inputs(shop);
   Classifier& classifier = *inputs.model.classifier;
-  if (inputs.model.origin.empty())
+  // Coverage depends on the labels only through the scaling that they choose.
+  const bool needs_labels = inputs.model.origin.empty();
+  if (needs_labels)
     calibrate(inputs.model, calibration_piece(shop, *inputs.data, classifier), truth_of(inputs));
   observe_layers(shop, classifier, name);
   Batcher batcher(name, make_criterion_for(shop, inputs, name, Purpose::measuring), batch);
   std::vector<std::int64_t> indices;
-  std::vector<std::int64_t> predictions;
+  std::vector<std::int64_t> answers;
   for_each_piece(shop, *inputs.data, all_axes(inputs.data->size()), classifier, [&](const Piece& piece) {
-    const Rows rows = rows_of(run_in_batches(classifier, piece.batch, Detail::neurons), piece.batch);
+    const Pass pass = run_in_batches(classifier, piece.batch, Detail::neurons);
     indices.insert(indices.end(), piece.indices.begin(), piece.indices.end());
-    predictions.insert(predictions.end(), rows.classes.begin(), rows.classes.end());
-    batcher.add(rows);
+    std::ranges::copy(answers_of(pass.logits), std::back_inserter(answers));
+    batcher.add(rows_of(pass, piece.batch));
   });
-  const LabelReader::Reading reading = inputs.labels->read(indices, predictions);
+  const LabelReader::Reading reading = settled_reading(inputs, indices, answers, needs_labels);
   announce_accuracy(shop, inputs, reading, std::ssize(indices));
   Json result = batcher.finish();
   result["layers"] = classifier.sizes();

@@ -1,0 +1,309 @@
+#include "model/data/sentence_layout.hpp"
+
+#include <fmt/ranges.h>
+
+#include <ranges>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+
+namespace jostle::model {
+namespace {
+
+/// The header is among the first few rows, below any title.
+constexpr std::size_t most_title_rows = 5;
+constexpr std::size_t longest_name = 40;
+/// For a model that does not declare its classes.
+constexpr std::int64_t usual_most_labels = 20;
+
+/// The start of a file in one dialect.
+struct Table {
+  Table(const fs::path& path, Dialect given) : dialect(given) {
+    constexpr std::size_t most_bytes = 1 << 20;
+    TableReader reader(path, dialect);
+    std::size_t bytes = 0;
+    for (Row row; (bytes < most_bytes || rows.size() <= 2 * most_title_rows) && reader.next(row);) {
+      for (const std::string& each : row) bytes += each.size() + 1;
+      rows.push_back(row);
+      numbers.push_back(reader.number());
+    }
+  }
+
+  void drop_first(std::ptrdiff_t count) {
+    if (count > 0) head_rows = numbers[count - 1];
+    rows.erase(rows.begin(), rows.begin() + count);
+    numbers.erase(numbers.begin(), numbers.begin() + count);
+  }
+
+  Dialect dialect;
+  Row header;
+  std::int64_t head_rows = 0;
+  std::vector<Row> rows;
+  std::vector<std::int64_t> numbers;
+};
+
+bool names_texts(const std::string& heading) {
+  constexpr std::array nouns{"text",    "sentence", "review",   "content", "comment", "tweet",     "message",
+                             "body",    "document", "question", "phrase",  "input",   "utterance", "headline",
+                             "article", "post",     "feedback", "premise", "query",   "hypothesis"};
+  return std::ranges::any_of(words_of(heading), [&](std::string word) {
+    word.erase(word.find_last_not_of("0123456789s") + 1);
+    return contains(nouns, word) || contains(nouns, word + "s");
+  });
+}
+
+/// Whether the row's cells are short names, of which one is known or was asked for.
+bool is_header(const Row& row, const DataOptions& options) {
+  const auto is_known = [&](const std::string& heading) {
+    const bool is_wanted = !heading.empty() && (comparable(heading) == comparable(options.text_column) ||
+                                                comparable(heading) == comparable(options.label_column));
+    return is_wanted || (split(heading, " ").size() <= 2 && (names_texts(heading) || names_labels(heading)));
+  };
+  return std::ranges::all_of(
+             row, [](const std::string& each) { return each.size() <= longest_name && !is_numeric(each); }) &&
+         std::ranges::any_of(row, is_known);
+}
+
+/// What most of a column's cells are like.
+class Column {
+ public:
+  Column(std::span<const Row> rows, std::size_t column) {
+    for (const Row& row : rows) {
+      if (column >= row.size() || row[column].empty()) continue;
+      ++filled_;
+      numbers_ += row[column].size() <= longest_name && is_numeric(row[column]) ? 1 : 0;
+      spaced_ += mentions(row[column], " ") || row[column].size() > longest_name ? 1 : 0;
+      values_.insert(lower_case(row[column].substr(0, 2 * longest_name)));
+    }
+  }
+
+  bool has_words() const { return 2 * numbers_ < filled_; }
+  bool has_phrases() const { return has_words() && 2 * spaced_ > filled_; }
+  bool is_prose() const { return has_phrases() && !repeats(); }
+  bool may_be_labels(std::int64_t classes) const {
+    const bool is_few =
+        std::ssize(values_) <= (classes > 0 ? std::max<std::int64_t>(classes, 2) : usual_most_labels);
+    return filled_ > 0 && is_few && (spaced_ == 0 || repeats());
+  }
+  bool is_numbers() const { return filled_ > 0 && numbers_ == filled_; }
+  bool has(const std::string& value) const { return values_.contains(lower_case(value)); }
+  bool repeats() const { return 2 * std::ssize(values_) <= filled_; }
+
+ private:
+  std::int64_t filled_ = 0;
+  std::int64_t numbers_ = 0;
+  std::int64_t spaced_ = 0;
+  std::set<std::string> values_;
+};
+
+/// The commonest number of cells, and how many rows have it.
+std::pair<std::size_t, std::size_t> usual_width(std::span<const Row> rows) {
+  std::map<std::size_t, std::size_t> counts{{0, 0}};
+  for (const Row& row : rows) ++counts[row.size()];
+  return *std::ranges::max_element(counts, {},
+                                   [](const auto& each) { return std::pair(each.second, each.first); });
+}
+
+Dialect dialect_with(const fs::path& path, char separator) {
+  if (separator != '\t') return {separator};
+  // GLUE's files quote nothing, so a quote that opens one row may seem to close in another.
+  const auto count = [&](bool has_quoting) {
+    std::map<std::size_t, std::int64_t> by_width{{0, 0}};
+    std::int64_t rows = 0;
+    TableReader reader(path, {separator, has_quoting});
+    for (Row row; reader.next(row); ++rows) ++by_width[row.size()];
+    return std::pair(rows, rows - std::ranges::max(std::views::values(by_width)));
+  };
+  const auto [quoted, odd_quoted] = count(true);
+  const auto [bare, odd_bare] = count(false);
+  return {separator, bare <= quoted || odd_bare > odd_quoted};
+}
+
+/// Nothing unless the separator gives a header, or else regular rows with a column of labels or numbers.
+std::optional<Table> table_with(const fs::path& path, char separator, const DataOptions& options) {
+  Table table(path, dialect_with(path, separator));
+  const std::vector<Row>& rows = table.rows;
+  const auto [width, regular] = usual_width(rows);
+  std::vector<Row> headers;
+  std::size_t head = 0;
+  for (std::size_t i = 0; i < std::min(most_title_rows + 1, rows.size()); ++i) {
+    const Row& row = rows[i];
+    if (row.size() < 2 || !is_header(row, options)) continue;
+    // A short text may look like a heading, but not its label.
+    if (Column(std::span(rows).subspan(i + 1), row.size() - 1).has(row.back())) continue;
+    headers.push_back(row);
+    head = i + 1;
+  }
+  if (!headers.empty()) {
+    table.header = header_among(path, headers, options.label_column);
+    table.drop_first(static_cast<std::ptrdiff_t>(head));
+    return table;
+  }
+  if (width < 2 || 10 * (regular + 1) < 8 * rows.size()) return std::nullopt;
+  table.drop_first(std::ranges::find(rows, width, &Row::size) - rows.begin());
+  bool is_table = !options.text_column.empty() || !options.label_column.empty();
+  bool has_header = false;
+  for (std::size_t position = 0; position < width; ++position) {
+    const Column column(std::span(rows).subspan(1), position);
+    const bool is_labels = column.may_be_labels(options.classes) && column.repeats();
+    is_table |= is_labels || column.is_numbers() || Column(rows, position).may_be_labels(options.classes);
+    has_header |= (is_labels || column.is_numbers()) && !column.has(rows[0][position]) &&
+                  !is_numeric(rows[0][position]) && !rows[0][position].empty();
+  }
+  if (has_header) table.header = rows.front();
+  if (has_header) table.drop_first(1);
+  return is_table ? std::optional(std::move(table)) : std::nullopt;
+}
+
+Table single_column(const fs::path& path, const DataOptions& options) {
+  const bool may_be_quoted = lower_case(path.extension().string()) == ".csv";
+  Table table(path, {'\0', may_be_quoted});
+  for (std::size_t first = 0; first < std::min<std::size_t>(table.rows.size(), 2); ++first) {
+    const std::string& heading = table.rows[first].front();
+    if (!is_header(table.rows[first], options) || (!may_be_quoted && mentions(heading, " "))) continue;
+    table.header = table.rows[first];
+    table.drop_first(static_cast<std::ptrdiff_t>(first) + 1);
+    break;
+  }
+  return table;
+}
+
+Table start_of_table(const fs::path& path, const DataOptions& options) {
+  const std::string start = start_of_text(path);
+  if (contains(start, '\0') || start.starts_with("PAR1"))
+    throw InputError("{}: the model reads texts, and this is no CSV, TSV, JSON Lines or text file",
+                     path.string());
+  if (is_json_table(path, start)) return {path, {.is_json = true}};
+  std::optional<Table> best;
+  for (const char separator : std::string_view("\t,;|")) {
+    std::optional<Table> table =
+        contains(start, separator) ? table_with(path, separator, options) : std::nullopt;
+    const auto merit = [](const Table& each) {
+      return std::pair(!each.header.empty(), usual_width(each.rows).second);
+    };
+    if (table && (!best || merit(*table) > merit(*best))) best = std::move(table);
+  }
+  return best ? std::move(*best) : single_column(path, options);
+}
+
+/// Whether the headings are those of a pair's two sides, as sentence1 and sentence2 are.
+bool are_sides(const std::string& first, const std::string& second) {
+  constexpr std::array pairs{"premise hypothesis", "text hypothesis",  "question sentence",
+                             "question answer",    "question passage", "question context",
+                             "question text",      "query passage",    "query document",
+                             "query text",         "claim evidence",   "prompt response"};
+  const auto stem = [](std::string heading) {
+    std::erase_if(heading, [](char letter) { return letter == '1' || letter == '2'; });
+    std::vector<std::string> words = words_of(heading);
+    std::erase_if(words, [](const std::string& word) {
+      return contains(std::array{"a", "b", "first", "second", "left", "right", "pair"}, word);
+    });
+    return fmt::to_string(fmt::join(words, " "));
+  };
+  const std::string one = stem(first);
+  const std::string other = stem(second);
+  return first != second &&
+         (one == other || contains(pairs, one + " " + other) || contains(pairs, other + " " + one));
+}
+
+/// The two headings if the column is one side of a pair, or else nothing.
+std::string pair_at(const Row& header, std::span<const Row> rows, std::size_t column) {
+  for (std::size_t other = 0; column < header.size() && other < header.size(); ++other) {
+    if (are_sides(header[column], header[other]) && Column(rows, other).has_phrases())
+      return one_line(fmt::format("{}, {}", header[std::min(column, other)], header[std::max(column, other)]),
+                      100);
+  }
+  return "";
+}
+
+std::size_t find_text_column(const fs::path& path, const Row& header, std::span<const Row> rows,
+                             std::size_t width) {
+  std::vector<std::size_t> headed;
+  std::vector<std::size_t> prose;
+  std::vector<std::size_t> worded;
+  for (std::size_t position = 0; position < width; ++position) {
+    const Column column(rows, position);
+    const std::string heading = cell(header, position);
+    if (!column.has_words() || (names_labels(heading) && !column.is_prose())) continue;
+    if (names_texts(heading) && (column.is_prose() || words_of(heading).size() == 1))
+      headed.push_back(position);
+    if (column.is_prose()) prose.push_back(position);
+    if (!column.repeats() || width == 1) worded.push_back(position);
+  }
+  const std::vector<std::size_t>& candidates = !headed.empty() ? headed : (!prose.empty() ? prose : worded);
+  if (candidates.empty())
+    throw InputError("{}: no column holds texts; name one with --text-column", path.string());
+  Row names;
+  for (const std::size_t position : candidates) {
+    if (const std::string pair = pair_at(header, rows, position); !pair.empty()) {
+      throw InputError(
+          "{}: its rows are sentence pairs ({}), which are not supported; for a model that reads one text, "
+          "name "
+          "its column with --text-column",
+          path.string(), pair);
+    }
+    names.push_back(header.empty() ? std::to_string(position + 1) : one_line(cell(header, position), 40));
+  }
+  if (candidates.size() == 1) return candidates.front();
+  throw InputError("{}: several columns could hold the texts ({}); name or number one with --text-column",
+                   path.string(), fmt::join(names, ", "));
+}
+
+/// The columns whose heading or values suit labels.
+std::vector<std::size_t> possible_labels(const Row& header, std::span<const Row> rows, std::size_t text,
+                                         std::int64_t classes) {
+  const std::vector<std::size_t> others = columns_of(header, rows, text);
+  std::vector<std::size_t> possible;
+  std::vector<std::size_t> rivals;
+  for (const std::size_t position : others) {
+    // A row of units under the header must not rule a column out.
+    const Column column(rows.subspan(!header.empty() && rows.size() > most_title_rows ? 1 : 0), position);
+    const bool is_only_other = header.empty() && others.size() == 1 && column.repeats();
+    if (names_labels(cell(header, position)) || column.may_be_labels(classes) || is_only_other) {
+      possible.push_back(position);
+    } else if (!header.empty() && !column.has_words() && column.repeats()) {
+      rivals.push_back(position);
+    }
+  }
+  // Numbers with more values than the model has classes may still be what the user means by labels.
+  const auto is_headed = [&](std::size_t position) { return names_labels(cell(header, position)); };
+  if (!possible.empty() && std::ranges::none_of(possible, is_headed))
+    possible.insert(possible.end(), rivals.begin(), rivals.end());
+  return possible;
+}
+
+}  // namespace
+
+bool is_blank(std::string_view text) { return one_line(text, 1).empty(); }
+
+SentenceLayout::SentenceLayout(const fs::path& path, const DataOptions& options) {
+  const Table start = start_of_table(path, options);
+  dialect = start.dialect;
+  head_rows = start.head_rows;
+  RowSample sample;
+  TableReader reader(path, dialect);
+  for (Row row; next(reader, row);) sample.add(row);
+  std::vector<Row>& rows = sample.rows;
+  if (rows.empty()) throw InputError("{}: it holds no texts", path.string());
+  header = dialect.is_json ? reader.keys() : start.header;
+  width = std::max(header.size(), usual_width(rows).first);
+  text = options.text_column.empty() ? find_text_column(path, header, rows, width)
+                                     : column_named(path, header, rows, options.text_column);
+  pair = pair_at(header, rows, text);
+  // A row with too many cells is an error of its own.
+  std::erase_if(rows, [&](const Row& row) { return is_blank(cell(row, text)) || row.size() > width; });
+  if (options.labels.empty())
+    labels = find_columns(path, header, rows, possible_labels(header, rows, text, options.classes),
+                          options.label_column);
+}
+
+bool SentenceLayout::next(TableReader& reader, Row& row) const {
+  while (reader.next(row)) {
+    // Of a table that was copied out of Markdown.
+    const bool is_fence = row.size() == 1 && row.front().starts_with("```");
+    if (reader.number() > head_rows && !is_fence) return true;
+  }
+  return false;
+}
+
+}  // namespace jostle::model

@@ -1,0 +1,16 @@
+// A model is judged by its top class for one input. That means nothing for other tasks, so they are refused.
+#pragma once
+
+#include "model/data/classes.hpp"
+#include "model/network/classifier.hpp"
+
+namespace jostle::model {
+
+/// Throws InputError if the graph or its config.json shows a multi-label head, a regression, or a model of
+/// sentence pairs.
+void require_single_label(const Classifier& classifier);
+
+/// The same for what only the data and the `list` of classes show.
+void require_fitting_data(const Classifier& classifier, const Dataset& data, const ClassList& list);
+
+}  // namespace jostle::model
