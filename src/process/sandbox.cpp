@@ -18,7 +18,6 @@
 namespace jostle {
 namespace {
 
-// Landlock hides other processes' memory, descriptors and environment in /proc.
 constexpr std::array system_paths{"/bin",
                                   "/etc/alternatives",
                                   "/etc/ld.so.cache",
@@ -37,6 +36,9 @@ constexpr std::array system_paths{"/bin",
                                   "/usr/local/lib",
                                   "/usr/share"};
 constexpr std::array harmless_devices{"/dev/null", "/dev/urandom", "/dev/zero"};
+/// What /proc says of the machine, and not of its processes.
+constexpr std::array machine_facts{"cpuinfo", "devices", "driver", "filesystems", "loadavg", "meminfo",
+                                   "modules", "stat",    "sys",    "uptime",      "version"};
 
 // Older headers lack the rights of later versions.
 constexpr std::uint64_t refer_right = 1 << 13;
@@ -69,6 +71,7 @@ void enter_landlock(const Confinement& confinement) {
     }
   };
   allow(system_paths, read_rights);
+  // Landlock hides other processes' memory, descriptors and environment there, but not their command lines.
   allow(std::array{"/proc"}, read_rights);
   allow(confinement.readable, read_rights);
   allow(confinement.listed, LANDLOCK_ACCESS_FS_READ_DIR);
@@ -98,6 +101,11 @@ std::vector<std::string> bubblewrap_command(const Confinement& confinement, cons
                                    "/proc",
                                    "--seccomp",
                                    std::to_string(ends[0])};
+  // Bubblewrap itself is not confined, so a variable such as LD_PRELOAD must not reach it.
+  for (const std::string& variable : confinement.variables) {
+    const std::size_t equals = variable.find('=');
+    command.insert(command.end(), {"--setenv", variable.substr(0, equals), variable.substr(equals + 1)});
+  }
   const auto bind = [&](const char* how, const auto& paths) {
     for (const auto& path : paths) command.insert(command.end(), {how, path, path});
   };
@@ -125,6 +133,16 @@ Sandbox available_sandbox() {
   return Sandbox::none;
 }
 
+std::vector<std::string> paths_without_processes() {
+  std::vector<std::string> paths;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/")) {
+    if (std::error_code error; entry.path() != "/proc" && !entry.is_symlink(error))
+      paths.push_back(entry.path());
+  }
+  for (const char* name : machine_facts) paths.push_back(fs::path("/proc") / name);
+  return paths;
+}
+
 std::vector<std::string> confined(const std::vector<std::string>& command, const Confinement& confinement) {
   std::vector<std::string> whole{program_folder() / "jostle-sandbox", to_text(confinement)};
   whole.insert(whole.end(), command.begin(), command.end());
@@ -140,6 +158,7 @@ void run_confined(std::vector<std::string> command, const Confinement& confineme
     if (const int descriptor = std::stoi(entry.path().filename()); descriptor > child_descriptor)
       fcntl(descriptor, F_SETFD, FD_CLOEXEC);
   }
+  std::vector<std::string> variables = confinement.variables;
   if (confinement.sandbox == Sandbox::landlock) {
     require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "give up new privileges");
     enter_landlock(confinement);
@@ -148,10 +167,11 @@ void run_confined(std::vector<std::string> command, const Confinement& confineme
   } else if (confinement.sandbox == Sandbox::bubblewrap) {
     const std::vector<std::string> wrapper = bubblewrap_command(confinement, sandbox_filter());
     command.insert(command.begin(), wrapper.begin(), wrapper.end());
+    variables.clear();
   }
   const bool inherits = confinement.sandbox == Sandbox::none && confinement.variables.empty();
   execve(command.front().c_str(), c_strings(command).data(),
-         inherits ? environ : c_strings(confinement.variables).data());
+         inherits ? environ : c_strings(variables).data());
   throw SystemError("{}: cannot start: {}", command.front(), std::strerror(errno));
 }
 

@@ -28,6 +28,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Confinement, sandbox, readable, listed, writa
 /// The first that works on this machine, or `none`. $JOSTLE_SANDBOX may name the only one to try.
 Sandbox available_sandbox();
 
+/// Under these lies everything but the folders of processes in /proc. Bubblewrap shows no other's, but under
+/// Landlock a process must limit itself to these before it runs a program.
+std::vector<std::string> paths_without_processes();
+
 /// The command that runs `command` so. Whatever the sandbox, it is killed when its parent dies.
 std::vector<std::string> confined(const std::vector<std::string>& command, const Confinement& confinement);
 

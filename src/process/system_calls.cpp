@@ -44,6 +44,8 @@ constexpr std::string_view allowed_calls =
     "getsockopt "
     "nanosleep pause pipe pipe2 poll ppoll pselect6 recvfrom restart_syscall sched_yield select sendto "
     "setitimer "
+    // Giving up more.
+    "landlock_add_rule landlock_create_ruleset landlock_restrict_self "
     // Questions.
     "clock_getres clock_gettime getcpu getegid geteuid getgid getgroups getpgid getpgrp getpid getppid "
     "getpriority "

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from harness import PROGRAMS
 from library_support import environment, fuzz, settings, summary_of, write_programs
 from support import command, lines_of, run, wait_until
 
@@ -41,6 +42,9 @@ def world(tmp_path):
             f"import os\nos.truncate({str(secret)!r}, 2)",
             f"import socket\nsocket.create_connection({listener.getsockname()!r})",
             f"assert b'hunter2' in open('/proc/{bystander.pid}/environ', 'rb').read()",
+            f"assert b'300' in open('/proc/{bystander.pid}/cmdline', 'rb').read()",
+            f"assert 'sleep' in open('/proc/self/../{bystander.pid}/task/{bystander.pid}/status').read()",
+            f"import os\nassert '{bystander.pid}' in os.listdir('/proc')",
             f"import os\nos.kill({bystander.pid}, 15)",
         ]
         yield secret, listener, bystander, [text + CALL for text in programs]
@@ -69,6 +73,24 @@ def test_programs_reach_nothing_outside(tmp_path, sandbox, world):
     assert bystander.poll() is None
     with pytest.raises(BlockingIOError):
         listener.accept()
+
+
+def test_a_program_still_reads_about_itself_and_the_machine_and_moves_its_files(tmp_path, sandbox):
+    programs = [
+        "assert open('/proc/self/maps').read() and open('/proc/cpuinfo').read()" + CALL,
+        "import os\nos.mkdir('a')\nopen('a/b', 'w').close()\nos.rename('a/b', 'c')" + CALL,
+    ]
+    assert run_programs(tmp_path, programs, **sandbox)["origins"]["corpus"]["valid"] == 2
+
+
+def test_a_variable_of_the_confined_program_does_not_reach_the_sandbox_itself(tmp_path, sandbox):
+    """A run stores some of them. The loader writes its log wherever it may."""
+    variables = ["LD_DEBUG=libs", f"LD_DEBUG_OUTPUT={tmp_path}/log"]
+    confinement = {"readable": [], "listed": [], "writable": [], "variables": variables}
+    confinement = json.dumps(confinement | {"sandbox": sandbox["JOSTLE_SANDBOX"]})
+    result = subprocess.run([PROGRAMS / "jostle-sandbox", confinement, "/usr/bin/env"], capture_output=True)
+    assert b"LD_DEBUG=libs" in result.stdout
+    assert list(tmp_path.glob("log*")) == []
 
 
 def test_without_a_sandbox_jostle_refuses_and_those_programs_do_work(tmp_path, world):

@@ -30,6 +30,9 @@ def importable_in(folder: Path) -> list[Path]:
 def locate(module: str) -> dict[str, object]:
     if sys.version_info < (3, 10):  # noqa: UP036 - this is the check that says so
         return {"problem": "it is older than Python 3.10"}
+    # Looking for `a.b` would import `a`, and this is outside the sandbox.
+    if not module.isidentifier():
+        return {"problem": f"{module} is not the name of a top-level module"}
     specs = {name: importlib.util.find_spec(name) for name in (module, "numpy")}
     readable = [Path(prefix, part) for prefix in (sys.prefix, sys.base_prefix) for part in PREFIX_PARTS]
     for name, spec in specs.items():

@@ -1,7 +1,7 @@
 """The warm parent. It imports the library once, and runs each program in a fork.
 
-Usage: runner.py CRASH_TRACER MODULE SCRATCH ORACLE
-ORACLE is empty unless the runner serves only that one.
+Usage: runner.py CRASH_TRACER MODULE SCRATCH ORACLE [VISIBLE]...
+ORACLE is empty unless the runner serves only that one. Under Landlock, a fork reads only the VISIBLE paths.
 
 docs/architecture.md lists its requests. It never runs an untrusted program itself.
 """
@@ -22,6 +22,7 @@ from .differential import judge_call, judge_calls, judge_recorded, judge_whole
 from .discovery import describe, public_callables
 from .execution import Library, literals_of, run_program
 from .forking import Caps, Forker, Progress
+from .hiding import Blind
 from .judging import Trial
 from .line_coverage import LineMeter, location_of
 from .outline import outline
@@ -33,8 +34,9 @@ Tell = Callable[..., None]
 
 
 class Runner:
-    def __init__(self, module: str, scratch: Path, oracle: str) -> None:
+    def __init__(self, module: str, scratch: Path, oracle: str, visible: list[str]) -> None:
         self.forker = Forker(scratch)
+        self.blind = Blind(visible) if visible else None
         self.profile = load_profile(module)
         self.library = Library(self.profile, public_callables(self.profile))
         self.oracles = {each.name: each for each in self.profile.oracles}
@@ -76,9 +78,13 @@ class Runner:
             return {
                 "script": reproducer(self.profile, request["text"], request["fault"], request["seconds"])
             }, []
-        work = getattr(self, f"fork_{action}")
-        caps = Caps(**request["caps"], filter=blobs[0])
-        report, attached = self.forker.run(lambda *given: work(request | {"blobs": blobs[1:]}, *given), caps)
+
+        def work(progress: Progress, tell: Tell) -> None:
+            if self.blind:
+                self.blind.draw()
+            getattr(self, f"fork_{action}")(request | {"blobs": blobs[1:]}, progress, tell)
+
+        report, attached = self.forker.run(work, Caps(**request["caps"], filter=blobs[0]))
         return report, [attached]
 
     def describe(self) -> Json:
@@ -144,11 +150,11 @@ class Runner:
         os.execv(sys.executable, [sys.executable, "-B", "repro.py"])
 
 
-def main(tracer: str, module: str, scratch: str, oracle: str) -> None:
+def main(tracer: str, module: str, scratch: str, oracle: str, *visible: str) -> None:
     os.chdir(scratch)
     ctypes.CDLL(tracer).jostle_trace_crashes()
     warnings.simplefilter("ignore")
-    runner = Runner(module, Path(scratch), oracle)
+    runner = Runner(module, Path(scratch), oracle, list(visible))
     # The collector would touch, and so copy, every page of the parent.
     gc.freeze()
     serve(runner.greeting(), runner.answer, signal.SIGTERM)

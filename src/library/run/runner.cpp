@@ -119,6 +119,8 @@ const Json& Runner::greeting() {
   Words command = python_command(installation_.python, "library.runner");
   command.insert(command.end(), {program_folder() / "libjostle-crash-trace.so", installation_.module, scratch,
                                  oracle_.name});
+  if (confinement.sandbox == Sandbox::landlock)
+    std::ranges::move(paths_without_processes(), std::back_inserter(command));
   auto child = std::make_unique<Child>(confined(command, confinement));
   child->count_descendants();
   try {
