@@ -1,5 +1,6 @@
 #include "setup/http.hpp"
 
+#include <arpa/inet.h>
 #include <cpr/cpr.h>
 #include <unistd.h>
 
@@ -15,13 +16,30 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t most_reply_bytes = 1 << 24;
 
+/// As curl reads it. Empty if it cannot.
+std::string host_of(const std::string& url) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), &curl_url_cleanup);
+  char* text = nullptr;
+  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) == CURLUE_OK)
+    curl_url_get(parsed.get(), CURLUPART_HOST, &text, 0);
+  const std::unique_ptr<char, decltype(&curl_free)> host(text, &curl_free);
+  return host ? lower_case(host.get()) : "";
+}
+
+/// Curl resolves `localhost` itself, so no name server has a say in this.
+bool is_this_machine(const std::string& url) {
+  const std::string host = host_of(url);
+  in_addr address{};
+  return host == "localhost" || host == "[::1]" || host == "0.0.0.0" ||
+         (inet_pton(AF_INET, host.c_str(), &address) == 1 && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
+}
+
 void aim(cpr::Session& session, const std::string& url) {
   session.SetUrl(url);
   session.SetConnectTimeout(cpr::ConnectTimeout(20s));
   CURL* handle = session.GetCurlHolder()->handle;
   if (const char* bundle = std::getenv("SSL_CERT_FILE")) curl_easy_setopt(handle, CURLOPT_CAINFO, bundle);
-  if (url.starts_with("http://127.0.0.1:") || url.starts_with("http://localhost:"))
-    curl_easy_setopt(handle, CURLOPT_NOPROXY, "*");
+  if (is_this_machine(url)) curl_easy_setopt(handle, CURLOPT_NOPROXY, "*");
 }
 
 void require_success(const cpr::Response& response, const std::string& url) {
@@ -33,6 +51,12 @@ void require_success(const cpr::Response& response, const std::string& url) {
 }  // namespace
 
 HttpReply http_request(const std::string& url, const Json& body, const std::string& key, double seconds) {
+  if (!key.empty() && !lower_case(url).starts_with("https://") && !is_this_machine(url)) {
+    throw InputError(
+        "{}: plain HTTP would show {} to the network; use https://, or a tunnel to localhost, or unset the "
+        "key",
+        host_of(url), llm_key_variable);
+  }
   cpr::Session session;
   aim(session, url);
   session.SetRedirect(cpr::Redirect(false));

@@ -2,11 +2,9 @@
 
 #include "base/files.hpp"
 #include "process/child.hpp"
+#include "setup/http.hpp"
 
 namespace jostle {
-
-/// The variable that holds the key of a model's server.
-inline constexpr const char* llm_key_variable = "JOSTLE_LLM_KEY";
 
 /// The bundled llama-server on loopback, for as long as this object or this process lives. It wants a new
 /// key, which is put in this process's environment for the jobs.

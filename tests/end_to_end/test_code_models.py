@@ -196,6 +196,24 @@ def test_an_openai_server_gets_a_built_prompt_and_a_key_that_is_kept_nowhere(tmp
     assert KEY not in refusal.stderr
 
 
+@pytest.mark.parametrize("host", ["llm.invalid", "127.0.0.1.invalid:80", "LOCALHOST.invalid"])
+def test_the_key_is_not_sent_to_another_host_over_plain_http(tmp_path, serve, host):
+    """A request would go to this proxy, which would answer it."""
+    proxy, posts = serve({f"http://{host}/v1/models": {"data": [{"id": "any"}]}})
+    variables = {"http_proxy": proxy, "no_proxy": "", "NO_PROXY": "", "JOSTLE_LLM_KEY": KEY}
+    assert_refused(fuzz(tmp_path / "run", llm=f"http://{host}", **variables), "JOSTLE_LLM_KEY", "https://")
+    assert posts == []
+
+
+def test_the_key_of_a_server_on_this_machine_passes_no_proxy(tmp_path, serve):
+    proxy, _ = serve({})
+    url, posts = serve(openai_pages("any"), lambda body, _: choices(body, SEED))
+    variables = {"http_proxy": proxy, "no_proxy": "", "NO_PROXY": "", "JOSTLE_LLM_KEY": KEY}
+    url = url.replace("127.0.0.1", "LocalHost")
+    summary_of(fuzz(tmp_path / "run", "--api", "scale", "--cases", 1, *SMALL, llm=url, **variables))
+    assert posts[0]["key"] == f"Bearer {KEY}"
+
+
 @pytest.mark.parametrize("inserts", [True, False])
 def test_ollama_gets_one_request_for_each_sample(tmp_path, serve, inserts):
     def answer(body, _):

@@ -6,7 +6,6 @@
 
 #include "base/random.hpp"
 #include "setup/http.hpp"
-#include "setup/llama_server.hpp"
 
 namespace jostle::library {
 namespace {
