@@ -2,11 +2,24 @@
 # Shared by the launchers: finds or creates the environment, and builds inside it.
 # Expects `root` to be the checkout. Writes only to standard error.
 
-cache=${JOSTLE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/jostle}
-environment=$cache/env-$(sha256sum <"$root/environment.yml" | cut -c1-12)
-
 say() { echo "jostle: $*" >&2; }
 fail() { say "$*"; exit 3; }
+
+# As `cache_folder` in src/base/cache.cpp.
+if [[ -n ${JOSTLE_CACHE:-} ]]; then
+  cache=$JOSTLE_CACHE
+elif [[ ${XDG_CACHE_HOME:-} == /* ]]; then
+  cache=$XDG_CACHE_HOME/jostle
+elif [[ ${HOME:-} == /* ]]; then
+  cache=$HOME/.cache/jostle
+else
+  fail "HOME is not set; set JOSTLE_CACHE to a writable folder"
+fi
+environment=$cache/env-$(sha256sum <"$root/environment.yml" | cut -c1-12)
+
+require_writable_cache() {
+  mkdir -p "$cache" 2>/dev/null && [[ -w $cache ]] || fail "cannot write to $cache; set JOSTLE_CACHE to a writable folder"
+}
 
 create_with_rattler() {
   local bootstrap=$cache/bootstrap
@@ -22,6 +35,8 @@ create_with_rattler() {
 }
 
 create_environment() {
+  # Each of these tools keeps its downloads in the home folder.
+  [[ -w ${HOME:-} ]] || export HOME=$cache
   if command -v micromamba >/dev/null; then
     micromamba create --yes --quiet --prefix "$environment" --file "$root/environment.yml"
   elif command -v mamba >/dev/null; then
@@ -36,7 +51,7 @@ create_environment() {
 enter_environment() {
   if [[ ! -e $environment/.complete ]]; then
     [[ $(uname -sm) == "Linux x86_64" ]] || fail "only Linux on x86-64 is supported"
-    mkdir -p "$cache" || fail "cannot create $cache; set JOSTLE_CACHE to a writable folder"
+    require_writable_cache
     (
       flock 9
       [[ -e $environment/.complete ]] && exit
@@ -59,6 +74,7 @@ build_key() { echo "$root $environment"; }
 # build PRESET TARGET
 build() {
   local folder=$root/build/$1
+  require_writable_cache
   mkdir -p "$root/build"
   (
     flock 9

@@ -1,6 +1,30 @@
 #include "base/cache.hpp"
 
+#include <unistd.h>
+
+#include <cstring>
+
+#include "base/errors.hpp"
+
 namespace jostle {
+
+fs::path cache_folder() {
+  const auto variable = [](const char* name) { return fs::path(std::getenv(name) ? std::getenv(name) : ""); };
+  // One that the user has named may be filled already, and read-only on purpose.
+  if (!variable("JOSTLE_CACHE").empty()) return variable("JOSTLE_CACHE");
+  // A relative path would have Jostle run whatever lies in the current folder.
+  const fs::path caches =
+      variable("XDG_CACHE_HOME").is_absolute() ? variable("XDG_CACHE_HOME") : variable("HOME") / ".cache";
+  if (!caches.is_absolute()) throw SystemError("HOME is not set; set JOSTLE_CACHE to a writable folder");
+  fs::path folder = caches / "jostle";
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error || access(folder.c_str(), W_OK) != 0) {
+    throw SystemError("{}: {}; set JOSTLE_CACHE to a writable folder", folder.string(),
+                      error ? error.message() : std::strerror(errno));
+  }
+  return folder;
+}
 
 Json cached(const fs::path& name, std::int64_t version, const std::function<Json()>& compute) {
   const fs::path file = (cache_folder() / name).concat(".cbor");

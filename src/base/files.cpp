@@ -92,11 +92,4 @@ void create_output_folder(const fs::path& path) {
   if (access(path.c_str(), W_OK) != 0) throw InputError("{}: {}", path.string(), std::strerror(errno));
 }
 
-fs::path cache_folder() {
-  const auto variable = [](const char* name) { return fs::path(std::getenv(name) ? std::getenv(name) : ""); };
-  if (!variable("JOSTLE_CACHE").empty()) return variable("JOSTLE_CACHE");
-  if (!variable("XDG_CACHE_HOME").empty()) return variable("XDG_CACHE_HOME") / "jostle";
-  return variable("HOME") / ".cache/jostle";
-}
-
 }  // namespace jostle

@@ -4,6 +4,29 @@
 
 namespace jostle {
 
+Snapshot::Snapshot(const fs::path& folder) {
+  try {
+    open(folder / database_name, SQLite::OPEN_READONLY, folder);
+  } catch (const SQLite::Exception& error) {
+    if (!contains(std::array{SQLITE_READONLY, SQLITE_CANTOPEN, SQLITE_IOERR}, error.getErrorCode())) throw;
+    // SQLite must write to undo a commit that was cut short, or to open a database that has a write-ahead
+    // log.
+    copy_ = std::make_unique<Scratch>();
+    for (const std::string suffix : {"-journal", "-wal", ""}) {
+      const std::string name = database_name + suffix;
+      if (suffix.empty() || fs::exists(folder / name))
+        write_file(copy_->path() / name, read_file(folder / name));
+    }
+    open(copy_->path() / database_name, SQLite::OPEN_READWRITE, folder);
+  }
+}
+
+void Snapshot::open(const fs::path& file, int mode, const fs::path& folder) {
+  database_ = std::make_unique<SQLite::Database>(file.string(), mode, busy_timeout_ms);
+  database_->exec("BEGIN");
+  check_version(*database_, folder);
+}
+
 void check_version(SQLite::Database& database, const fs::path& folder) {
   const int version = database.execAndGet("PRAGMA user_version");
   if (version > store_version)
@@ -14,8 +37,7 @@ void check_version(SQLite::Database& database, const fs::path& folder) {
 }
 
 void check_version(const fs::path& folder) try {
-  SQLite::Database database((folder / database_name).string(), SQLite::OPEN_READONLY);
-  check_version(database, folder);
+  if (Store::holds_run(folder)) const Snapshot checked(folder);
 } catch (const SQLite::Exception&) {
   // Its findings are still of use.
 }

@@ -5,11 +5,29 @@
 #include <SQLiteCpp/VariadicBind.h>
 #include "base/errors.hpp"
 #include "campaign/store.hpp"
+#include "process/scratch.hpp"
 
 namespace jostle {
 
 inline constexpr int store_version = 1;
 inline constexpr const char* database_name = "run.db";
+/// How long a reader waits for a commit, and a commit for the readers.
+inline constexpr int busy_timeout_ms = 60'000;
+
+/// A run's database at one moment. It needs no right to write there, and the run may be going on.
+class Snapshot {
+ public:
+  /// Throws InputError for a database of a later release or of another program, or SQLite's own exception.
+  explicit Snapshot(const fs::path& folder);
+
+  SQLite::Database& database() { return *database_; }
+
+ private:
+  void open(const fs::path& file, int mode, const fs::path& folder);
+
+  std::unique_ptr<Scratch> copy_;
+  std::unique_ptr<SQLite::Database> database_;
+};
 
 template <class... Values>
 int execute(SQLite::Database& database, const char* sql, const Values&... values) {

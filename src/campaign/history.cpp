@@ -10,10 +10,8 @@ Json History::fact(const std::string& key, const Json& fallback) const {
 }
 
 History read_history(const fs::path& folder) try {
-  SQLite::Database database((folder / database_name).string(), SQLite::OPEN_READONLY,
-                            /*aBusyTimeoutMs=*/5000);
-  check_version(database, folder);
-  database.exec("BEGIN");
+  Snapshot snapshot(folder);
+  SQLite::Database& database = snapshot.database();
   History history{folder, read_fact(database, "options"), read_fact(database, "build"),
                   read_totals(database)};
   if (!history.options.is_object()) throw InputError("{}: the run never started", folder.string());
@@ -45,6 +43,8 @@ History read_history(const fs::path& folder) try {
   });
   return history;
 } catch (const InputError&) {
+  throw;
+} catch (const SystemError&) {
   throw;
 } catch (const std::exception& error) {
   throw damaged_database(folder, error);

@@ -26,7 +26,11 @@ std::string identity_of(const Json& build) {
   return fmt::to_string(fmt::join(all, " and "));
 }
 
-Job::Job(Json options) : options_(std::move(options)) { start(); }
+Job::Job(Json options) : options_(std::move(options)) {
+  // The lack of a cache must show now, and not as a failure of whatever first needs it.
+  cache_folder();
+  start();
+}
 
 void Job::start() {
   earlier_cpu_seconds_ += std::exchange(cpu_seconds_, 0);

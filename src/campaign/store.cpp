@@ -1,6 +1,9 @@
 #include "campaign/store.hpp"
 
+#include <sqlite3.h>
+
 #include "base/errors.hpp"
+#include "base/paths.hpp"
 #include "campaign/database.hpp"
 #include "campaign/measures.hpp"
 
@@ -35,6 +38,12 @@ void remove_unfinished(const fs::path& folder) {
   }
 }
 
+bool holds_only_lock(const fs::path& folder) {
+  std::error_code error;
+  const std::vector<fs::path> entries(fs::directory_iterator(folder, error), {});
+  return entries == std::vector{folder / FolderLock::file_name};
+}
+
 }  // namespace
 
 std::int64_t Totals::attempts() const {
@@ -64,8 +73,10 @@ Store::Store(fs::path folder, bool resume) : folder_(std::move(folder)) {
                        folder_.string());
     }
   };
+  if (folder_.empty()) require_unused_folder(folder_);
   claim();
-  if (!resume) require_unused_folder(folder_);
+  if (resume) require_no_link_out(folder_);
+  if (!resume && !holds_only_lock(folder_)) require_unused_folder(folder_);
   std::error_code unreadable;
   made_folder_ = !fs::exists(folder_, unreadable);
   create_output_folder(folder_);
@@ -76,9 +87,6 @@ Store::Store(fs::path folder, bool resume) : folder_(std::move(folder)) {
   } catch (const InputError&) {
     throw;
   } catch (const std::exception& error) {
-    // With no room for its 32 KB of shared memory, SQLite says only "disk I/O error".
-    if (is_disk_trouble(error) && fs::space(folder_).available < 64 << 10)
-      throw SystemError("{}: the disk is full", (folder_ / database_name).string());
     if (!resume || is_disk_trouble(error))
       throw SystemError("{}: {}", (folder_ / database_name).string(), error.what());
     throw damaged_database(folder_, error);
@@ -95,10 +103,8 @@ Store::~Store() = default;
 /// feedback the same fault may then get another id.
 void Store::set_aside_unrecorded_findings() const {
   const std::vector<fs::path> folders(fs::directory_iterator(folder_ / findings_folder), {});
-  std::set<std::string> recorded;
-  for (const Finding& finding : totals_.findings) recorded.insert(finding.id);
   for (const fs::path& folder : folders) {
-    if (recorded.contains(folder.filename()) || !fs::exists(folder / "finding.json")) continue;
+    if (positions_.contains(folder.filename()) || !fs::exists(folder / "finding.json")) continue;
     const fs::path aside = folder_ / "unrecorded" / folder.filename();
     fs::create_directories(aside.parent_path());
     fs::remove_all(aside);
@@ -111,18 +117,25 @@ void Store::discard() {
   std::error_code error;
   fs::remove(folder_ / database_name, error);
   fs::remove(folder_ / findings_folder, error);
+  lock_.release();
   if (made_folder_) fs::remove(folder_, error);
 }
 
 void Store::open_database() {
-  database_ = std::make_unique<SQLite::Database>((folder_ / database_name).string(),
-                                                 SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
+  database_ = std::make_unique<SQLite::Database>(
+      (folder_ / database_name).string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, busy_timeout_ms);
   SQLite::Database& database = *database_;
   check_version(database, folder_);
-  database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; BEGIN");
+  // A trigger in someone else's run could change its facts after they have been checked.
+  sqlite3_db_config(database.getHandle(), SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+  // A write-ahead log needs memory that is shared with the readers, who may be on other hosts. Spilling would
+  // keep them out until the next commit.
+  database.exec("PRAGMA journal_mode = DELETE; PRAGMA synchronous = NORMAL; PRAGMA cache_spill = OFF; BEGIN");
   database.exec(fmt::format("{} PRAGMA user_version = {}", schema, store_version));
 
   totals_ = read_totals(database);
+  for (std::size_t position = 0; const Finding& finding : totals_.findings)
+    positions_[finding.id] = position++;
   if (const Json progress = get("progress"); !progress.is_null()) next_case_ = progress.at("next_case");
   patterns_ = read_patterns(database);
   for (const Json& each : patterns_) {
@@ -240,22 +253,24 @@ bool Store::record_pattern(const std::string& id, const Json& pattern) {
 
 void Store::record_finding(const CaseReport& report, double seconds) {
   const bool improves = record_pattern(report.matched, report.pattern);
-  const auto known = std::ranges::find(totals_.findings, report.matched, &Finding::id);
-  if (known != totals_.findings.end()) {
+  const auto position = positions_.find(report.matched);
+  Finding* known = position != positions_.end() ? &totals_.findings[position->second] : nullptr;
+  if (known != nullptr) {
     known->count += report.cases;
-    changed_.insert(known - totals_.findings.begin());
+    changed_.insert(position->second);
     if (!improves || !report.finding) return;
   }
   if (!report.finding) throw SystemError("a job matched the unknown finding {}", report.matched);
   const Finding& finding = *report.finding;
   if (!is_plain_name(finding.id)) throw SystemError("a job reported a finding called '{}'", finding.id);
   write_folder(folder_of(finding), finding.files);
-  if (known != totals_.findings.end()) {
+  if (known != nullptr) {
     *known = {finding.id, finding.kind, finding.title, {}, known->count};
     return;
   }
   execute(*database_, "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?)", finding.id, finding.kind,
           finding.title, report.cases, report.index, seconds);
+  positions_[finding.id] = totals_.findings.size();
   totals_.findings.push_back({finding.id, finding.kind, finding.title, {}, report.cases});
 }
 

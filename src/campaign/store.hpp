@@ -105,6 +105,8 @@ class Store {
   FolderLock lock_;
   std::unique_ptr<SQLite::Database> database_;
   Totals totals_;
+  /// In `totals_.findings`, by id.
+  std::map<std::string, std::size_t> positions_;
   std::vector<Json> patterns_;
   /// The highest, by finding.
   std::map<std::string, Json> merits_;

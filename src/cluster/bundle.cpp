@@ -1,5 +1,6 @@
 #include "cluster/bundle.hpp"
 
+#include "base/paths.hpp"
 #include "campaign/job.hpp"
 
 namespace jostle {
@@ -24,11 +25,6 @@ void for_each_path(Json& options, const std::function<void(std::string&)>& visit
       if (text.starts_with('/')) visit(text);
     });
   }
-}
-
-bool lies_in(const fs::path& file, const fs::path& folder) {
-  const fs::path relative = file.lexically_relative(folder);
-  return !relative.empty() && *relative.begin() != "..";
 }
 
 /// The sizes of the files to send. It stops looking once they are too many bytes.

@@ -1,29 +1,45 @@
+// Locks are on files, since NFS keeps a lock on a folder to the host that takes it.
 #pragma once
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
+#include <cstdint>
 
 #include "base/files.hpp"
 
 namespace jostle {
 
+/// A file that is there only while it is locked, or after its holder was killed.
+class LockFile {
+ public:
+  /// It is `impossible` where the file cannot be made, or the file system has no locks.
+  enum class Outcome : std::uint8_t { taken, busy, impossible };
+
+  LockFile() = default;
+  LockFile(const LockFile&) = delete;
+  LockFile& operator=(const LockFile&) = delete;
+  ~LockFile() { release(); }
+
+  /// Throws Interrupted while it `waits`.
+  Outcome take(const fs::path& file, bool waits = false);
+  void release();
+
+ private:
+  fs::path file_;
+  int descriptor_ = -1;
+};
+
 /// Keeps other processes from a folder until this object, or this process, goes.
 class FolderLock {
  public:
-  FolderLock() = default;
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-  ~FolderLock() { close(descriptor_); }
+  static constexpr const char* file_name = ".jostle.lock";
 
   /// False if another holds it. A missing folder, or one on a file system without locks, counts as free.
   bool take(const fs::path& folder, bool waits = false) {
-    if (descriptor_ < 0) descriptor_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return flock(descriptor_, LOCK_EX | (waits ? 0 : LOCK_NB)) == 0 || errno != EWOULDBLOCK;
+    return file_.take(folder / file_name, waits) != LockFile::Outcome::busy;
   }
+  void release() { file_.release(); }
 
  private:
-  int descriptor_ = -1;
+  LockFile file_;
 };
 
 }  // namespace jostle

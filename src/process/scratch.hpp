@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/files.hpp"
+#include "process/folder_lock.hpp"
 
 namespace jostle {
 
@@ -17,9 +17,11 @@ class Scratch {
 
  private:
   fs::path path_;
-  int lock_ = -1;
+  LockFile lock_;
+  int folder_ = -1;
 };
 
+/// Hosts may share the cache and not their locks, so another host's folders stay until they are a month old.
 void remove_abandoned_scratch();
 
 }  // namespace jostle

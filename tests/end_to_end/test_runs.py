@@ -152,7 +152,7 @@ def test_the_budget_spans_resumes_and_the_options_are_frozen(tmp_path):
 def test_a_run_in_use_or_damaged_is_refused(tmp_path):
     (tmp_path / "run.db").write_text("This is no database, however long it goes on." * 10)
     assert_refused(run(*QUICK, "--resume", "--out", tmp_path), "run.db", "damaged")
-    lock = os.open(tmp_path, os.O_RDONLY)
+    lock = os.open(tmp_path / ".jostle.lock", os.O_RDWR | os.O_CREAT)
     fcntl.flock(lock, fcntl.LOCK_EX)
     assert_refused(run(*QUICK, "--resume", "--out", tmp_path), "another Jostle process")
     os.close(lock)
