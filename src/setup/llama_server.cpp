@@ -11,8 +11,8 @@
 #include "base/errors.hpp"
 #include "base/layout.hpp"
 #include "process/interrupt.hpp"
+#include "process/resources.hpp"
 #include "process/sandbox.hpp"
-#include "setup/http.hpp"
 
 namespace jostle {
 namespace {
@@ -51,7 +51,7 @@ LlamaServer::LlamaServer(const fs::path& model) {
   child_ = std::make_unique<Child>(
       tethered({fs::path(bundled_python()).replace_filename("llama-server"), "--model", model, "--host",
                 "127.0.0.1", "--port", port, "--parallel", std::to_string(slots), "--ctx-size",
-                std::to_string(slots * tokens_per_slot), "--threads", std::to_string(available_cores()),
+                std::to_string(slots * tokens_per_slot), "--threads", std::to_string(usable_cores()),
                 "--cache-ram", "0", "--offline", "--no-ui", "--verbosity", "1"}),
       std::vector<std::string>{"LLAMA_API_KEY=" + key, "OMP_WAIT_POLICY=passive"});
   do {
