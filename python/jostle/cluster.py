@@ -106,9 +106,33 @@ def close_stations(prefix: str, dask_worker: Any) -> None:
             channel.shutdown(socket.SHUT_RDWR)
 
 
+def temporary_security(folder: str) -> distributed.Security:
+    """Loopback is open to every user of the machine. Only those who can read the folder get in with this."""
+    key, certificate = os.path.join(folder, "key.pem"), os.path.join(folder, "certificate.pem")
+    # `Security.temporary` does the same, but needs the package `cryptography`.
+    openssl = os.path.join(os.path.dirname(sys.executable), "openssl")
+    kind = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "3650"]
+    names = ["-subj", "/CN=jostle", "-keyout", key, "-out", certificate]
+    subprocess.run([openssl, "req", "-x509", "-config", os.devnull, *kind, *names], check=True)
+    files = {
+        f"tls_{role}_{part}": file
+        for role in ("client", "scheduler", "worker")
+        for part, file in (("key", key), ("cert", certificate))
+    }
+    return distributed.Security(require_encryption=True, tls_ca_file=certificate, **files)
+
+
+class WithoutHttp(distributed.WorkerPlugin):  # type: ignore[misc]
+    """Dask opens an HTTP port that TLS does not cover, even with no route and no dashboard."""
+
+    def setup(self, worker: Any) -> None:
+        worker.http_server.stop()
+
+
 @dataclass
 class Seat:
     worker: str
+    threads: int
     task: Any = None
     # The first reply says that it is hired, and the later ones end rounds of work.
     replies: int = 0
@@ -174,12 +198,16 @@ class Relay:
             n_workers=self.plan["jobs"],
             threads_per_worker=1,
             host="127.0.0.1",
+            security=temporary_security(self.plan["folder"]),
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             worker_dashboard_address=None,
             memory_limit=0,
         )
-        return distributed.Client(cluster)
+        cluster.loop.add_callback(cluster.scheduler.http_server.stop)
+        client = distributed.Client(cluster)
+        client.register_plugin(WithoutHttp())
+        return client
 
     def submit(self, number: int, request: bytes, start: tuple[str, list[str]] | None = None) -> None:
         seat, name = self.seats[number], f"{self.prefix}{number}-"
@@ -230,13 +258,14 @@ class Relay:
         usable = [worker for worker in self.threads if self.failures[worker] < MOST_FAILURES]
         taken = Counter(seat.worker for seat in self.seats.values())
         hiring = sum(seat.replies == 0 for seat in self.seats.values())
+        free = self.plan["jobs"] - sum(seat.threads for seat in self.seats.values())
         for worker in usable:
-            threads = self.threads[worker] // self.seats_on(worker)
             for _ in range(self.seats_on(worker) - taken[worker]):
-                if hiring * len(self.hire) < MOST_BYTES_IN_FLIGHT:
-                    self.seats[number := next(self.numbers)] = Seat(worker)
+                threads = min(self.threads[worker] // self.seats_on(worker), free)
+                if threads > 0 and hiring * len(self.hire) < MOST_BYTES_IN_FLIGHT:
+                    self.seats[number := next(self.numbers)] = Seat(worker, threads)
                     self.submit(number, self.hire, (self.plan["program"], [str(number), str(threads)]))
-                    hiring += 1
+                    hiring, free = hiring + 1, free - threads
         status = {"workers": len(self.threads), "usable": len(usable), "hiring": hiring}
         if status != self.status:
             self.status = status

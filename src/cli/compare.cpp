@@ -1,10 +1,13 @@
 #include <random>
 
+#include "base/paths.hpp"
 #include "campaign/history.hpp"
 #include "campaign/job.hpp"
 #include "cli/commands.hpp"
 #include "cli/comparison.hpp"
+#include "cli/grants.hpp"
 #include "cli/model_options.hpp"
+#include "cli/moved_files.hpp"
 #include "cli/options.hpp"
 #include "cli/runs.hpp"
 #include "cli/sitting.hpp"
@@ -39,7 +42,9 @@ Json plan_of(const CLI::App& app) {
   if (!is_model && !flag_of(app, "--resume") &&
       (plan.contains("methods") || plan.contains("criteria") || app.count("--data") > 0))
     throw InputError("--method, --criterion and --data need a MODEL");
-  if (const auto repeats = count_of(app, "--repeats")) plan["repeats"] = *repeats;
+  for (const std::string key : {"repeats", "jobs"}) {
+    if (const auto count = count_of(app, "--" + key)) plan[key] = *count;
+  }
   if (const Json budget = budget_to_json(budget_of(app)); !budget.is_null()) plan["budget"] = budget;
   return plan;
 }
@@ -50,11 +55,14 @@ Json resumed_plan(const fs::path& folder, const Json& given) {
   Json plan = Json::parse(read_file(folder / plan_name), nullptr, /*allow_exceptions=*/false);
   if (!plan.is_object() || !plan.value("options", Json()).is_object())
     throw InputError("{}: damaged", (folder / plan_name).string());
+  require_no_link_out(folder);
+  require_trusted(plan_name, plan.at("options"), given.at("options"), folder);
+  plan["options"] = Move(plan.at("options"), given.at("options"), folder).of_options(plan.at("options"));
   for (const auto& [name, value] : given.at("options").items()) {
     if (plan["options"].value(name, Json()) != value)
       throw InputError("{}: --{} cannot change on resume", folder.string(), name);
   }
-  for (const char* key : {"strategies", "methods", "criteria", "repeats", "budget"}) {
+  for (const char* key : {"strategies", "methods", "criteria", "repeats", "jobs", "budget"}) {
     if (given.contains(key)) plan[key] = given.at(key);
   }
   return plan;
@@ -97,6 +105,9 @@ ExitStatus compare(const CLI::App& app) {
   }
   create_output_folder(folder);
   write_file(folder / plan_name, to_text(plan, 2) + "\n");
+  grant(plan_name, plan.at("options"));
+  Sitting sitting{.budget = budget};
+  if (plan.contains("jobs")) sitting.jobs = plan.at("jobs").get<std::uint64_t>();
 
   std::vector<fs::path> runs;
   Json summaries = Json::array();
@@ -109,12 +120,14 @@ ExitStatus compare(const CLI::App& app) {
       Store store(run, Store::holds_run(run));
       Json options = entrant.options;
       options["seed"] = options.at("seed").get<std::uint64_t>() + repeat;
-      if (!entrant.matches.empty())
-        options["set"]["accept_chance"] = fmt::format("{:.4f}", accepted_shares.at(entrant.matches));
-      try {
+      if (!entrant.matches.empty()) {
         // A control that has begun keeps its rate, although a larger budget changes the one that it matched.
-        continue_run(store, store.get("options").is_null() ? options : store.get("options"),
-                     {budget, jobs_of(app)});
+        options["set"]["accept_chance"] =
+            store.get("options").is_null() ? Json(fmt::format("{:.4f}", accepted_shares.at(entrant.matches)))
+                                           : store.get("options").at("set").at("accept_chance");
+      }
+      try {
+        continue_run(store, options, sitting);
       } catch (const InputError&) {
         // Bad data must not leave a comparison behind that blocks the corrected command.
         if (std::error_code error; !resume && runs.size() == 1) fs::remove(folder / plan_name, error);

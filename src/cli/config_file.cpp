@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "campaign/toml_file.hpp"
 #include "cli/options.hpp"
+#include "cli/trust.hpp"
 
 namespace jostle {
 namespace {
@@ -77,11 +78,30 @@ Arguments read_table(const CLI::App& app, const Json& table, const std::string& 
   return own;
 }
 
+/// For a file that the user did not name.
+void require_harmless(const CLI::App& command, const std::string& key,
+                      const std::vector<std::string>& arguments) {
+  const auto is_on = [&](const char* flag) {
+    return command.get_option_no_throw(flag) != nullptr && flag_of(command, flag);
+  };
+  const Circumstances circumstances{.lacks_sandbox = is_on("--no-sandbox"),
+                                    .trusts_code = is_on("--trust-code"),
+                                    .writes_known = command.get_name() == "accept"};
+  const bool is_flag = option_for(command, key)->get_expected_max() == 0;
+  for (const std::string& argument : arguments) {
+    if (is_flag && argument == "false") continue;
+    if (const std::string power = power_of(key, argument, circumstances); !power.empty()) {
+      throw InputError("{0}: '{1}' {2}; if you trust the file, add --config {0}, and if not, --no-config",
+                       usual_file, key, power);
+    }
+  }
+}
+
 }  // namespace
 
 void add_config_options(CLI::App& command) {
   add_text(command, "--config", "FILE",
-           "Read options from this TOML file (default: jostle.toml, if it is here)");
+           "Read options from this TOML file, and trust it (default: the harmless ones of jostle.toml)");
   command.add_flag("--no-config", "Do not read jostle.toml");
 }
 
@@ -99,6 +119,7 @@ void apply_config_file(CLI::App& command) {
     // One file may serve several commands, so another command's option is no error.
     CLI::Option* option = option_for(command, key);
     if (option == nullptr || arguments.empty() || (option->count() > 0 && key != "set")) continue;
+    if (!named) require_harmless(command, key, arguments);
     arguments.insert(arguments.end(), option->results().begin(), option->results().end());
     try {
       option->clear();

@@ -1,6 +1,6 @@
 // jostle.toml. A key is an option's long name. Those at the top serve every command that has the option, and
 // those in a table such as [fuzz] or [fuzz.compiler] only that command. The command line wins, and then the
-// innermost.
+// innermost. Unless --config names it, the file is held to trust.hpp.
 #pragma once
 
 #include <CLI/CLI.hpp>

@@ -16,9 +16,10 @@ namespace {
 
 ExitStatus fuzz(const CLI::App& app, const Json& options) {
   Sitting sitting{.budget = budget_of(app),
-                  .jobs = jobs_of(app),
                   .cluster = text_of(app, "--cluster"),
-                  .kept_corpus = text_of(app, "--keep-corpus")};
+                  .jobs = count_of(app, "--jobs"),
+                  .kept_corpus = text_of(app, "--keep-corpus"),
+                  .mutants_folder = text_of(app, "--save-mutants")};
   if (sitting.cluster == "" || sitting.kept_corpus == "")
     throw InputError("--cluster or --keep-corpus is empty");
   if (sitting.cluster && lower_case(*sitting.cluster) == local_cluster) sitting.cluster = local_cluster;
@@ -29,15 +30,12 @@ ExitStatus fuzz(const CLI::App& app, const Json& options) {
   const fs::path folder =
       out ? fs::path(*out) : (resume ? latest_run_folder(app.get_name()) : dated.make(app.get_name()));
 
-  const auto mutants_folder = text_of(app, "--save-mutants");
-  if (mutants_folder) require_unused_folder(*mutants_folder);
+  if (sitting.mutants_folder) require_unused_folder(*sitting.mutants_folder);
 
   Store store(folder, resume);
   // An interrupted CI run must fail, or not, as it would have done uninterrupted.
   const bool fail_on_findings =
       remembered(store, "fail_on_findings", flag_of(app, "--fail-on-findings") ? Json(true) : Json(), false);
-  const Json unsaved = remembered(
-      store, "save_mutants", mutants_folder ? path_to_json(fs::absolute(*mutants_folder)) : Json(), Json());
   const std::int64_t attempts_before = store.totals().attempts();
   continue_run(store, options, sitting);
 
@@ -47,7 +45,7 @@ ExitStatus fuzz(const CLI::App& app, const Json& options) {
     print_error(fmt::format("interrupted; continue with --resume --out {}", folder.string()));
     return ExitStatus::interrupted;
   }
-  if (!unsaved.is_null()) {
+  if (const Json unsaved = store.get("save_mutants"); !unsaved.is_null()) {
     store.set("save_mutants", Json());
     store.commit(store.totals().seconds, store.totals().cpu_seconds);
     save_mutants_of({folder}, path_from_json(unsaved));

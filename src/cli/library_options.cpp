@@ -13,6 +13,11 @@ namespace jostle {
 namespace {
 
 constexpr const char* replies_folder = "replies";
+const std::map<std::string, std::string> usual_libraries{{"torch", "torch"},
+                                                         {"pytorch", "torch"},
+                                                         {"tensorflow", "tensorflow"},
+                                                         {"tf", "tensorflow"},
+                                                         {"jax", "jax"}};
 
 bool is_url(const std::string& text) { return mentions(text, "://"); }
 
@@ -37,6 +42,8 @@ std::string checked_model(const std::string& given) {
 }
 
 }  // namespace
+
+bool is_usual_library(const std::string& name) { return usual_libraries.contains(lower_case(name)); }
 
 void add_sandbox_option(CLI::App& app) {
   app.add_flag("--no-sandbox", "Run a library's programs with all your rights, where no sandbox works");
@@ -63,12 +70,7 @@ Json library_options(const CLI::App& app, const std::string& library) {
   if (library.size() > 100 || !std::regex_match(library, std::regex(R"([A-Za-z_]\w*)")))
     throw InputError("'{}' is not a module's name; name torch, tensorflow, jax or another top-level module",
                      library);
-  static const std::map<std::string, std::string> usual{{"torch", "torch"},
-                                                        {"pytorch", "torch"},
-                                                        {"tensorflow", "tensorflow"},
-                                                        {"tf", "tensorflow"},
-                                                        {"jax", "jax"}};
-  options["library"] = usual.contains(lower_case(library)) ? usual.at(lower_case(library)) : library;
+  options["library"] = is_usual_library(library) ? usual_libraries.at(lower_case(library)) : library;
   return options;
 }
 

@@ -11,6 +11,9 @@ namespace jostle {
 void add_library_options(CLI::App& app);
 void add_sandbox_option(CLI::App& app);
 
+/// Whether it is a name of torch, tensorflow or jax.
+bool is_usual_library(const std::string& name);
+
 /// For a job that tests `library`, which is a module's name. Throws InputError.
 Json library_options(const CLI::App& app, const std::string& library);
 

@@ -61,7 +61,7 @@ ExitStatus report(const CLI::App& app) {
   if (const auto folder = text_of(app, "--save-mutants")) save_mutants_of(folders, *folder);
 
   if (format == "html") {
-    const fs::path page = write_report(runs, out.value_or(given.front()));
+    const fs::path page = out ? write_report(runs, *out) : write_report_on(runs, given.front());
     fmt::print("{}\n", printable(page.string()));
     if (!flag_of(app, "--no-open")) open_in_browser(page);
   } else if (format == "pytest") {

@@ -9,7 +9,7 @@
 #include "campaign/job.hpp"
 #include "cli/commands.hpp"
 #include "cli/options.hpp"
-#include "process/child.hpp"
+#include "process/resources.hpp"
 #include "report/compiler_page.hpp"
 #include "report/gallery.hpp"
 #include "report/known_marks.hpp"
@@ -20,7 +20,6 @@ namespace jostle {
 namespace {
 
 constexpr const char* runs_folder = "jostle-runs";
-constexpr int max_jobs = 1024;
 
 }  // namespace
 
@@ -30,7 +29,7 @@ void add_budget_options(CLI::App& app, const std::string& each) {
           "Stop{} after this long, such as 30s, 10m or 2h (default: 1m, unless --cases is given)", each))
       ->type_name("TIME");
   add_count(app, "--cases", 1, INT64_MAX, fmt::format("Stop{} after this many attempts", each));
-  add_count(app, "--jobs", 1, max_jobs, "Cases to run at once (default: one for each core)");
+  add_count(app, "--jobs", 1, max_jobs, "Cases to run at once (default: one for each core that it may use)");
 }
 
 Budget budget_of(const CLI::App& app) {
@@ -53,9 +52,7 @@ Budget budget_from_json(const Json& limits) {
   return budget;
 }
 
-int jobs_of(const CLI::App& app) {
-  return static_cast<int>(count_of(app, "--jobs").value_or(available_cores()));
-}
+int jobs_of(const CLI::App& app) { return static_cast<int>(count_of(app, "--jobs").value_or(usual_jobs())); }
 
 NewFolder::~NewFolder() {
   std::error_code not_empty;
@@ -126,6 +123,11 @@ fs::path write_report(const std::vector<History>& histories, const fs::path& out
   mark_known(page, Digest(histories));
   write_page(page, file, is_file ? fs::path(out).replace_extension().concat("-plots") : out / "plots");
   return file;
+}
+
+fs::path write_report_on(const std::vector<History>& histories, const fs::path& folder) {
+  NewFolder dated;
+  return write_report(histories, access(folder.c_str(), W_OK) == 0 ? folder : dated.make("report"));
 }
 
 void save_mutants_of(const std::vector<fs::path>& runs, const fs::path& folder) {

@@ -8,6 +8,8 @@
 
 namespace jostle {
 
+inline constexpr int max_jobs = 1024;
+
 /// --time, --cases and --jobs. `each` follows "Stop" in their help.
 void add_budget_options(CLI::App& app, const std::string& each);
 /// The limits that were given.
@@ -42,6 +44,8 @@ std::vector<History> read_histories(const std::vector<fs::path>& runs);
 
 /// Writes the page on some runs to `out`, which is an .html file or a folder, and returns the file.
 fs::path write_report(const std::vector<History>& histories, const fs::path& out);
+/// The same into the `folder` that holds them, or into a `NewFolder` if that one is read-only.
+fs::path write_report_on(const std::vector<History>& histories, const fs::path& folder);
 /// Writes the mutants of model runs as a labelled data set, and says so.
 void save_mutants_of(const std::vector<fs::path>& runs, const fs::path& folder);
 /// Shows it in the user's browser, if there is a desktop and a terminal.

@@ -1,16 +1,15 @@
 #include "cli/sitting.hpp"
 
-#include <random>
-
-#include "campaign/defaults.hpp"
 #include "campaign/kept_corpus.hpp"
 #include "campaign/known_check.hpp"
 #include "campaign/local_crew.hpp"
 #include "cli/commands.hpp"
 #include "cli/library_options.hpp"
+#include "cli/run_options.hpp"
 #include "cli/runs.hpp"
 #include "cluster/cluster_crew.hpp"
 #include "process/interrupt.hpp"
+#include "process/resources.hpp"
 #include "report/terminal.hpp"
 #include "setup/target_names.hpp"
 
@@ -18,37 +17,6 @@ namespace jostle {
 namespace {
 
 constexpr double default_seconds = 60;
-
-/// The options of the run: those it began with, which the ones given now must not contradict.
-Json frozen_options(Store& store, Json given) {
-  // It must be asked for each time.
-  given.erase("no-sandbox");
-  const Json frozen = store.get("options");
-  if (frozen.is_null()) {
-    if (!given.contains("seed")) given["seed"] = std::random_device()();
-    store.set("options", given);
-    // By this, `merge` knows a run that it is given twice.
-    store.set("id", fmt::format("{:08x}{:08x}", std::random_device()(), std::random_device()()));
-    return given;
-  }
-  if (!store.get("parts").is_null())
-    throw InputError("{}: a merged run cannot be resumed; resume its parts and merge again",
-                     store.folder().string());
-  if (fuzzer_of(frozen) != fuzzer_of(given))
-    throw InputError("{}: the run is one of `fuzz {}`", store.folder().string(), fuzzer_of(frozen));
-  Json effective{{"target", "onnxruntime"},
-                 {"strategy", "jostle"},
-                 {"method", default_model_method},
-                 {"criterion", default_model_criterion},
-                 {"device", "cpu"}};
-  effective.update(frozen);
-  for (const auto& [name, value] : given.items()) {
-    if (effective.value(name, Json()) == value) continue;
-    throw InputError("{}: --{} cannot change on resume; the run began {}", store.folder().string(), name,
-                     effective.contains(name) ? "with " + to_text(effective[name]) : "without it");
-  }
-  return frozen;
-}
 
 void measure_naturalness(Store& store, Json options, int jobs) {
   throw_if_interrupted();
@@ -70,9 +38,9 @@ std::string corpus_name(const Json& options) {
 
 /// The kept cases that the run starts with, or null. They are its first cases, so the list is fixed then.
 Json kept_list(Store& store, const Json& options) {
-  Json kept = store.get("kept");
   const Json corpus = store.get("keep_corpus");
-  if (corpus.is_null()) return kept;
+  if (corpus.is_null()) return {};
+  Json kept = store.get("kept");
   const Json now = list_kept_cases(path_from_json(corpus), corpus_name(options));
   if (kept.is_null()) {
     kept = now;
@@ -90,8 +58,15 @@ void require_reachable_model(const Json& options, const Sitting& sitting) {
                      model);
 }
 
+/// As the user last named them.
+std::optional<int> jobs_named(const Store& store) {
+  const Json jobs = store.get("jobs");
+  return jobs.is_number() ? std::optional(std::clamp(jobs.get<int>(), 1, max_jobs)) : std::nullopt;
+}
+
 void fuzz(Store& store, const Json& frozen, const Sitting& sitting, const Budget& budget,
           bool without_sandbox) {
+  const std::optional<int> jobs = jobs_named(store);
   TerminalProgress progress(budget);
   const OnNote on_note = [&](const std::string& note) { progress.on_note(note); };
   require_reachable_model(frozen, sitting);
@@ -113,18 +88,18 @@ void fuzz(Store& store, const Json& frozen, const Sitting& sitting, const Budget
                           fills_budget ? ", which leave no room for a new one; raise --cases" : ""));
   }
   if (!sitting.cluster) {
-    LocalCrew crew(options, sitting.jobs, on_note);
+    LocalCrew crew(options, jobs.value_or(usual_jobs()), on_note);
     return run_campaign(store, crew, budget, progress, helpers.cpu_seconds);
   }
-  ClusterCrew crew(*sitting.cluster, options, sitting.jobs, store.cases_begun(), on_note);
+  ClusterCrew crew(*sitting.cluster, options, jobs, store.cases_begun(), on_note);
   run_campaign(store, crew, budget, progress, helpers.cpu_seconds);
-  store.set("cluster", crew.figures());
+  store.set("cluster", crew.figures(store.get("cluster")));
   store.commit(store.totals().seconds, store.totals().cpu_seconds);
 }
 
 void keep_corpus(const Store& store) {
+  if (store.get("keep_corpus").is_null()) return;
   const Json kept = store.get("kept");
-  if (kept.is_null()) return;
   const std::string folder = kept.at("folder");
   const bool starts_with_them = fuzzer_of(store.get("options")) == "compiler";
   const std::int64_t added =
@@ -144,12 +119,9 @@ Json remembered(Store& store, const std::string& key, const Json& given, const J
 
 void continue_run(Store& store, const Json& options, const Sitting& sitting) {
   const bool is_new = store.get("options").is_null();
-  const Json frozen = frozen_options(store, options);
   const Budget budget = budget_from_json(
       remembered(store, "budget", budget_to_json(sitting.budget), {{"seconds", default_seconds}}));
-  if (sitting.known) store.set("known_to_check", *sitting.known);
-  if (sitting.kept_corpus) store.set("keep_corpus", path_to_json(fs::absolute(*sitting.kept_corpus)));
-  store.commit(store.totals().seconds, store.totals().cpu_seconds);
+  const Json frozen = take_up_run(store, options, sitting);
   // Options that turn out to be wrong must not leave a run behind that blocks the corrected command.
   const auto discard_if_empty = [&] {
     if (is_new && store.totals().attempts() == 0) store.discard();
@@ -157,7 +129,8 @@ void continue_run(Store& store, const Json& options, const Sitting& sitting) {
   try {
     fuzz(store, frozen, sitting, budget, options.contains("no-sandbox"));
     keep_corpus(store);
-    if (fuzzer_of(frozen) == "model") measure_naturalness(store, frozen, sitting.jobs);
+    if (fuzzer_of(frozen) == "model")
+      measure_naturalness(store, frozen, jobs_named(store).value_or(usual_jobs()));
   } catch (const Interrupted&) {
     // The caller asks `interrupted`.
     store.commit(store.totals().seconds, store.totals().cpu_seconds);

@@ -5,6 +5,7 @@
 #include "base/layout.hpp"
 #include "cluster/bundle.hpp"
 #include "process/interrupt.hpp"
+#include "process/resources.hpp"
 
 namespace jostle {
 namespace {
@@ -14,29 +15,38 @@ constexpr Limits no_limits{.seconds = INFINITY, .memory_mb = INFINITY};
 /// coordinator hears of no more rounds than it can bear.
 constexpr double shortest_round_seconds = 2;
 constexpr double most_rounds_per_second = 25;
-/// The clock does not wait longer for the other workers once one is ready.
+/// The clock does not wait longer for the other workers once one is ready, or for the first beyond twice the
+/// time that the set-up took here.
 constexpr double most_straggling_seconds = 60;
+
+std::vector<std::string> relay_command() {
+  std::vector<std::string> command = python_command(bundled_python(), "cluster");
+  // Dask starts its local workers with `python -c`, which would import modules from the current folder.
+  command.insert(command.begin() + 1, "-P");
+  return command;
+}
 
 }  // namespace
 
-ClusterCrew::ClusterCrew(std::string address, Json options, int jobs, std::int64_t cases_begun,
+ClusterCrew::ClusterCrew(std::string address, Json options, std::optional<int> jobs, std::int64_t cases_begun,
                          OnNote on_note)
     : address_(std::move(address)),
       options_(std::move(options)),
       on_note_(std::move(on_note)),
-      relay_(python_command(bundled_python(), "cluster")),
+      relay_(relay_command()),
       matcher_(fuzzer_of(options_)) {
   // An accepted finding keeps the id by which it is accepted.
   for (const Json& each : options_.value("accepted", Json::array())) ids_[each.at("id")] = each.at("id");
   relay_.send({{{"address", address_},
-                {"jobs", jobs},
+                {"jobs", address_ == local_cluster ? jobs.value_or(usual_jobs()) : jobs.value_or(INT32_MAX)},
                 {"folder", dask_files_.path()},
                 {"program", program_folder() / "jostle"},
                 {"first_seat", cases_begun % 1'000'000'000},
                 {"shares_threads", fuzzer_of(options_) == "model"}}});
   Json own = options_;
   own["notes-reads"] = true;
-  set_up_ = std::make_unique<LocalCrew>(own, fuzzer_of(own) == "model" ? jobs : 1, on_note_);
+  set_up_ = std::make_unique<LocalCrew>(
+      own, fuzzer_of(own) == "model" ? std::min(jobs.value_or(INT32_MAX), usual_jobs()) : 1, on_note_);
   build_ = set_up_->build();
 }
 
@@ -113,18 +123,23 @@ void ClusterCrew::start_round(Member member, Json patterns, std::vector<std::str
 }
 
 void ClusterCrew::wait(Employer& employer, double seconds_left) {
+  if (cpu_seconds_at_start_ && stations_.empty()) seconds_without_workers_ += since_wait_.seconds();
   seconds_left_ = seconds_left;
   since_wait_ = {};
-  if (cpu_seconds_at_start_) {
-    // One at a time, so that a station that has finished gets its next shard at once.
-    hear(employer, 20);
-    return;
-  }
-  for (Stopwatch since_first; stations_.empty() || (status_.value("hiring", 0) > 0 &&
-                                                    since_first.seconds() < most_straggling_seconds);) {
+  if (!cpu_seconds_at_start_) return await_first_stations(employer);
+  // One at a time, so that a station that has finished gets its next shard at once.
+  hear(employer, 20);
+}
+
+void ClusterCrew::await_first_stations(Employer& employer) {
+  double deadline = 3 * since_start_.seconds() + most_straggling_seconds;
+  while (status_.is_null() ||
+         (status_.at("workers") > 0 && (stations_.empty() || status_.at("hiring") > 0))) {
     throw_if_interrupted();
-    if (stations_.empty()) since_first = {};
+    if (since_start_.seconds() > deadline) break;
+    const bool had_none = stations_.empty();
     hear(employer, 50);
+    if (had_none && !stations_.empty()) deadline = since_start_.seconds() + most_straggling_seconds;
   }
   since_wait_ = {};
   cpu_seconds_at_start_ = own_cpu_seconds() + relay_cpu_seconds_;
@@ -158,7 +173,7 @@ void ClusterCrew::hear(Employer& employer, int wait_ms) {
     on_note_("Waiting for the cluster to have workers");
   } else if (status_.at("usable") == 0) {
     const std::string error = fmt::format("--cluster {}: no worker can be used; {}", address_, last_refusal_);
-    if (cpu_seconds_at_start_) throw SystemError("{}", error);
+    if (most_stations_ > 0) throw SystemError("{}", error);
     throw InputError("{}", error);
   }
 }
@@ -222,11 +237,13 @@ void ClusterCrew::drop(Employer& employer, Member member) {
   if (stations_.erase(member) > 0) employer.on_left(member);
 }
 
-Json ClusterCrew::figures() const {
+Json ClusterCrew::figures(const Json& earlier) const {
+  const double idle = earlier.is_object() ? earlier.value("seconds_without_workers", 0.0) : 0;
   const double spent = own_cpu_seconds() + relay_cpu_seconds_;
   return {{"jobs", most_stations_},
           {"shards", shards_},
           {"rounds", rounds_},
+          {"seconds_without_workers", idle + seconds_without_workers_},
           {"coordinator_cpu_seconds", spent - cpu_seconds_at_start_.value_or(spent)}};
 }
 

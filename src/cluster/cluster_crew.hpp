@@ -12,9 +12,11 @@ inline constexpr const char* local_cluster = "local";
 /// the workers. The set-up is done here once, and they are sent what it learnt.
 class ClusterCrew final : public Crew {
  public:
-  /// A `local_cluster` has `jobs` workers. Seats are numbered on from `cases_begun`, which keeps them apart
-  /// from those of the run's earlier sittings.
-  ClusterCrew(std::string address, Json options, int jobs, std::int64_t cases_begun, OnNote on_note);
+  /// At most `jobs` run at once. By default that is `usual_jobs` for a `local_cluster`, and else all that
+  /// fit. Seats are numbered on from `cases_begun`, which keeps them apart from those of the run's earlier
+  /// sittings.
+  ClusterCrew(std::string address, Json options, std::optional<int> jobs, std::int64_t cases_begun,
+              OnNote on_note);
   ClusterCrew(const ClusterCrew&) = delete;
   ClusterCrew& operator=(const ClusterCrew&) = delete;
   ~ClusterCrew() override;
@@ -29,8 +31,8 @@ class ClusterCrew final : public Crew {
   double cpu_seconds() const override { return members_cpu_seconds_ + relay_cpu_seconds_; }
 
   /// For the summary: the most `jobs` at once, the `shards` and `rounds`, and what the coordinator spent
-  /// on them.
-  Json figures() const;
+  /// on them. The `seconds_without_workers` go on from those in the figures of an `earlier` sitting.
+  Json figures(const Json& earlier) const;
 
  private:
   struct Station {
@@ -44,6 +46,8 @@ class ClusterCrew final : public Crew {
   };
 
   double round_seconds() const;
+  /// Until the workers that the cluster has are ready. The clock runs while it has none.
+  void await_first_stations(Employer& employer);
   void start_round(Member member, Json patterns, std::vector<std::string> assignment);
   /// Acts on the relay's next message, if it comes within `wait_ms`.
   void hear(Employer& employer, int wait_ms);
@@ -76,6 +80,8 @@ class ClusterCrew final : public Crew {
   FaultMatcher::Ids ids_;
   double seconds_left_ = 0;
   Stopwatch since_wait_;
+  Stopwatch since_start_;
+  double seconds_without_workers_ = 0;
 
   std::size_t most_stations_ = 0;
   std::int64_t shards_ = 0;

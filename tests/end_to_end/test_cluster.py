@@ -6,12 +6,15 @@ import os
 import re
 import shutil
 import signal
+import socket
 import sqlite3
+import ssl
 import subprocess
 import sys
 
 import faults
 import library_support
+import psutil
 import pytest
 import reviews_example
 from harness import NO_FEEDBACK, PROGRAMS, ROOT, attempts
@@ -99,6 +102,51 @@ def test_a_local_cluster_fuzzes_a_library(tmp_path):
     assert summary["cluster"]["jobs"] == 1
     assert summary["apis_covered"] > 0
     assert summary["findings"]
+
+
+def test_a_local_cluster_listens_only_for_those_who_have_its_key(tmp_path):
+    stranger = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    stranger.check_hostname, stranger.verify_mode = False, ssl.CERT_NONE
+    (tmp_path / "multiprocessing.py").write_text("raise SystemExit('a file in the current folder was run')")
+    with start(
+        "fuzz", "compiler", "--ops", "Abs", "--cluster", "local", "--jobs", 1, cwd=tmp_path
+    ) as process:
+        try:
+            assert any("Fuzzing" in line for line in process.stderr)
+            family = psutil.Process(process.pid).children(recursive=True)
+            ports = [end.laddr for each in family for end in each.net_connections() if end.status == "LISTEN"]
+            # The scheduler, the worker and its nanny.
+            assert [port.ip for port in ports] == ["127.0.0.1"] * 3
+            for port in ports:
+                connection = stranger.wrap_socket(socket.create_connection(port, timeout=60))
+                # Dask speaks first to whom it accepts.
+                with connection, contextlib.suppress(ssl.SSLError, ConnectionError):
+                    assert connection.recv(1) == b""
+        finally:
+            process.terminate()
+
+
+def test_jobs_limits_what_a_cluster_runs(tmp_path, cluster):
+    cluster.add_worker("--nthreads", "3")
+    options = ["--ops", "Abs", "--cases", 50, "--jobs", 2, "--cluster", cluster.address]
+    assert run_json("fuzz", "compiler", *options, "--out", tmp_path / "run")["cluster"]["jobs"] == 2
+
+
+def test_a_run_with_no_worker_ends_on_time_and_does_not_pass(tmp_path, cluster):
+    result = run(*FUZZ, "--time", "1s", "--cluster", cluster.address, "--json", "--out", tmp_path / "run")
+    summary = json.loads(result.stdout)
+    assert summary["cases"] == 0
+    assert summary["cluster"]["seconds_without_workers"] > 0.5
+
+
+def test_a_run_whose_only_worker_dies_ends_on_time_and_does_not_pass(tmp_path, cluster):
+    worker = cluster.add_worker()
+    options = ["--ops", "Abs", "--time", "8s", "--cluster", cluster.address, "--json"]
+    with start("fuzz", "compiler", *options, "--out", tmp_path / "run") as process:
+        assert any("Fuzzing" in line for line in process.stderr)
+        os.kill(worker, signal.SIGKILL)
+        output, _ = process.communicate(timeout=120)
+    assert json.loads(output)["cluster"]["seconds_without_workers"] > 0
 
 
 def test_workers_with_another_target_or_jostle_are_refused(tmp_path, cluster):

@@ -1,0 +1,38 @@
+// A run stores absolute paths. This finds its model and data again after their project has been moved.
+#pragma once
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace jostle {
+
+/// The folder that a run's files were in, and the one that they are in now.
+class Move {
+ public:
+  /// Nothing has moved.
+  Move() = default;
+  /// Goes by a model or data that is `given` at another place than the `stored` options have. Else it looks
+  /// for all their missing files above the `run`, and in the current folder.
+  Move(const Json& stored, const Json& given, const fs::path& run);
+
+  /// With the new path of each file that is at its new place.
+  Json of(Json value) const;
+  /// The same, but only for data: a program that lies beside a run is not the one that the user named.
+  Json of_options(Json options) const;
+  /// For a folder that need not exist yet.
+  fs::path of_folder(const fs::path& folder) const;
+  /// For the user. Empty if nothing has moved.
+  std::string describe() const;
+
+ private:
+  Move(fs::path from, fs::path to) : from_(std::move(from)), to_(std::move(to)) {}
+  fs::path new_place(const fs::path& path) const;
+
+  fs::path from_;
+  fs::path to_;
+};
+
+/// Whether an option's value has an absolute path at which there is nothing.
+bool names_missing_file(const Json& value);
+
+}  // namespace jostle

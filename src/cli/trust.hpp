@@ -1,0 +1,28 @@
+// Only the user grants trust. Options that Jostle merely finds, in jostle.toml or in someone else's run, may
+// not name a program or a server, lift a protection, or write outside the current folder. An option that
+// trust.cpp does not list is taken to do so.
+#pragma once
+
+#include <string>
+
+namespace jostle {
+
+/// What the command line has settled, as far as it changes what an option can do.
+struct Circumstances {
+  bool lacks_sandbox = false;
+  bool trusts_code = false;
+  /// Whether the command adds to the list of known findings.
+  bool writes_known = false;
+};
+
+/// Why only the user may give this value to the option, as in "names a program". Empty if anyone may. `key`
+/// is the option's long name. A flag's value is "true", and that of `set` is KEY=VALUE.
+std::string power_of(const std::string& key, const std::string& value, const Circumstances& circumstances);
+
+/// Whether the option names files that are only read, as data.
+bool names_data(const std::string& key);
+
+/// Whether anyone may give this key of --set.
+bool is_harmless_setting(const std::string& key);
+
+}  // namespace jostle
