@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jostle import _core
-from jostle.jobs import JobOwner, ask, settings_to_json
+from jostle.jobs import Conversation, JobOwner, ask, settings_to_json
 from jostle.rows import Rows, rows_of_arrays
 
 if TYPE_CHECKING:
@@ -52,10 +51,11 @@ class Criterion(JobOwner):
         self.is_full = False
         self._observer: Observer | None = None
         self._damping: list[NDArray[np.float32]] = []
-        threads = len(os.sched_getaffinity(0))
+        threads = _core.usable_cores()
         self._job = _core.Job(
             json.dumps({"fuzzer": "model", "threads": threads, "set": settings_to_json(settings)})
         )
+        self._conversation = Conversation(self._job)
         names = ask(self._job, {"action": "criteria"})[0]["names"]
         if self.name not in names:
             raise _core.InputError(f"there is no criterion '{name}'; the criteria are {', '.join(names)}")
@@ -87,10 +87,11 @@ class Criterion(JobOwner):
         return rows if classes is None else rows.with_classes(classes)
 
     def _ask(self, request: Mapping[str, Any], rows: Rows | None) -> tuple[dict[str, Any], list[bytes]]:
-        if rows is None or len(rows.neurons) == 0:
-            return ask(self._job, request)
-        blobs = [part.tobytes() for part in (rows.neurons, rows.causal) if part is not None]
-        return ask(self._job, {**request, "rows": len(rows.neurons), "classes": rows.classes}, blobs)
+        blobs = []
+        if rows is not None and len(rows.neurons) > 0:
+            request = {**request, "rows": len(rows.neurons), "classes": rows.classes}
+            blobs = [part.tobytes() for part in (rows.neurons, rows.causal) if part is not None]
+        return self._conversation.ask(request, blobs, changes_state=request.get("operation") != "probe")
 
     def _begin(self, sizes: list[int], profile: Rows | None) -> None:
         _, blobs = self._ask({"action": "criterion", "name": self.name, "sizes": sizes}, profile)

@@ -5,6 +5,8 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <mutex>
@@ -12,6 +14,7 @@
 #include "base/layout.hpp"
 #include "campaign/job.hpp"
 #include "process/interrupt.hpp"
+#include "process/resources.hpp"
 #include "report/summary.hpp"
 #include "setup/target_names.hpp"
 
@@ -49,7 +52,7 @@ nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text
 /// A job that any thread may use. One that is interrupted or closed starts again with the next request.
 class SharedJob {
  public:
-  explicit SharedJob(const std::string& options) : job_(complete(Json::parse(options))) {
+  explicit SharedJob(const Json& options) : job_(options) {
     job_.on_note = [this](const std::string& note) { notes_.push_back(note); };
   }
 
@@ -82,15 +85,6 @@ class SharedJob {
   }
 
  private:
-  static Json complete(Json options) {
-    options["outlives-thread"] = true;
-    if (options.contains("target")) {
-      options["target"] = TargetName(options.at("target")).spec;
-      options["command-folder"] = fs::current_path();
-    }
-    return options;
-  }
-
   template <class Work>
   std::invoke_result_t<Work> use(const Work& work) {
     return without_gil([&] {
@@ -111,6 +105,50 @@ class SharedJob {
   std::atomic<int> closers_ = 0;
   Job job_;
   std::vector<std::string> notes_;
+};
+
+/// A job for each process that uses it. A fork inherits the channel of its parent's, and perhaps a lock that
+/// another thread held, so it leaves all that untouched. The GIL guards this class.
+class OwnJob {
+ public:
+  explicit OwnJob(const std::string& options) : options_(complete(Json::parse(options))) { get(); }
+  OwnJob(const OwnJob&) = delete;
+  OwnJob& operator=(const OwnJob&) = delete;
+  ~OwnJob() { forget_inherited(); }
+
+  void prepare() { get().prepare(); }
+  nb::tuple ask(const std::string& header, const std::vector<nb::bytes>& blobs) {
+    return get().ask(header, blobs);
+  }
+  void close() {
+    forget_inherited();
+    if (job_) job_->close();
+  }
+
+ private:
+  static Json complete(Json options) {
+    options["outlives-thread"] = true;
+    if (options.contains("target")) {
+      options["target"] = TargetName(options.at("target")).spec;
+      options["command-folder"] = fs::current_path();
+    }
+    return options;
+  }
+
+  void forget_inherited() {
+    // Its destructor would kill the parent's job.
+    if (std::exchange(process_, getpid()) != getpid()) std::ignore = job_.release();
+  }
+
+  SharedJob& get() {
+    forget_inherited();
+    if (!job_) job_ = std::make_unique<SharedJob>(options_);
+    return *job_;
+  }
+
+  Json options_;
+  pid_t process_ = getpid();
+  std::unique_ptr<SharedJob> job_;
 };
 
 std::string read_run(const fs::path& folder) {
@@ -159,6 +197,7 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
   using namespace jostle;
   main_thread =
       nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
   delegate_interrupts(python_was_interrupted);
   // A job in a global variable lives until the interpreter ends.
   nb::set_leak_warnings(false);
@@ -166,11 +205,12 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
   add_error<InputError>(module, "InputError", PyExc_ValueError);
   add_error<SystemError>(module, "JostleError", PyExc_RuntimeError);
   add_error<JobDied>(module, "JobDiedError", module.attr("JostleError"));
-  nb::class_<SharedJob>(module, "Job")
+  nb::class_<OwnJob>(module, "Job")
       .def(nb::init<const std::string&>())
-      .def("prepare", &SharedJob::prepare)
-      .def("ask", &SharedJob::ask)
-      .def("close", &SharedJob::close);
+      .def("prepare", &OwnJob::prepare)
+      .def("ask", &OwnJob::ask)
+      .def("close", &OwnJob::close);
+  module.def("usable_cores", &usable_cores);
   module.def("read_run", &read_run);
   module.def("save_folder", &save_folder);
 }
