@@ -1,7 +1,8 @@
 """Regression tests from `jostle report --format pytest`.
 
 Each folder in findings/ is one test, which fails while its bug exists in the Python that runs pytest. A
-folder that holds known.txt is expected to fail. Jostle need not be installed.
+folder that holds known.txt is expected to fail, unless its script could judge nothing. Jostle need not
+be installed.
 """
 
 from __future__ import annotations
@@ -14,7 +15,8 @@ from pathlib import Path
 import pytest
 
 TIME_LIMIT_SECONDS = 600
-FINDINGS = sorted(script.parent for script in Path(__file__).resolve().parent.glob("findings/*/repro.py"))
+NOTHING_JUDGED = 2
+FINDINGS = sorted(file.parent for file in Path(__file__).resolve().parent.glob("findings/*/finding.json"))
 
 
 def failure_of(script: Path) -> str | None:
@@ -30,11 +32,15 @@ def failure_of(script: Path) -> str | None:
     except subprocess.TimeoutExpired:
         return f"{script} took over {TIME_LIMIT_SECONDS} s"
     output = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in result.stdout)
+    if result.returncode == NOTHING_JUDGED:
+        pytest.fail(f"{script} judged nothing:\n{output}", pytrace=False)
     return f"{script} ended with {result.returncode}:\n{output}" if result.returncode else None
 
 
 @pytest.mark.parametrize("finding", FINDINGS, ids=[finding.name for finding in FINDINGS])
 def test_bug_is_fixed(finding: Path) -> None:
+    if not (finding / "repro.py").exists():
+        pytest.skip("it has no script, so only `jostle fuzz` can test it")
     failure, known = failure_of(finding / "repro.py"), finding / "known.txt"
     if failure and known.exists():
         pytest.xfail(known.read_text(encoding="utf-8").strip())

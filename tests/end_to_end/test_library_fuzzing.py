@@ -73,6 +73,24 @@ def test_replay_tells_which_findings_a_build_still_has(planted_run, fixed_librar
     assert "no module planted" in missing.stderr
 
 
+def test_a_difference_is_not_fixed_by_a_library_that_only_raises(planted_run, tmp_path):
+    (tmp_path / "planted.py").write_text(
+        "def __getattr__(name):\n"
+        "    if name.startswith('_'):\n        raise AttributeError(name)\n"
+        "    return lambda *args, **kwargs: 1 / 0"
+    )
+    (wrong,) = (each for each in planted_run[1]["findings"] if each["kind"] == "wrong-result")
+    (line,) = lines_of(run("replay", wrong["path"], "--json", env=environment(tmp_path)))
+    assert line["verdict"] == "inconclusive"
+    run("accept", wrong["path"], "--reason", "filed", cwd=tmp_path)
+    known = ["--known", "jostle-known.toml"]
+    run("report", planted_run[0], *known, "--format", "pytest", "--out", "tests", cwd=tmp_path)
+    tests = [sys.executable, "-m", "pytest", "-q", "-k", wrong["id"], "tests"]
+    result = subprocess.run(tests, cwd=tmp_path, env=environment(tmp_path), capture_output=True, text=True)
+    assert "1 failed" in result.stdout
+    assert "judged nothing" in result.stdout
+
+
 def test_the_page_shows_coverage_operators_and_findings(planted_run):
     folder, summary = planted_run
     page = Path(run("report", folder).stdout.strip()).read_text()

@@ -18,12 +18,16 @@ from .profiles.profile import Json, Oracle, Profile, as_written, nothing, unchan
 CHECK = "call_both_ways"
 ENDING = """try:
     main()
-except (AttributeError, ImportError, NameError):
-    raise  # This build lacks something, so nothing was tested.
+except (AttributeError, ImportError, NameError) as error:
+    print('Nothing was judged, since this build lacks something:', error)
+    sys.exit(2)
 except Exception as error:
     if re.search({internal_error!r}, f'{{type(error).__name__}}: {{error}}'):
         sys.exit('The library failed: ' + ' '.join(str(error).split()))
-    print('Refused cleanly:', error)"""
+    {refused}"""
+# An ordinary exception cures a crash, but leaves no results to compare.
+REFUSED = "print('Refused cleanly:', error)"
+NOT_COMPARED = "print('Nothing was judged, since the library raised:', *str(error).split())\n    sys.exit(2)"
 # What a copied function may refer to, beside the library and `np`.
 IMPORTS = {"deepcopy": "from copy import deepcopy"} | {
     name: f"import {name}" for name in ("faulthandler", "os", "pickle", "random", "re", "subprocess", "sys")
@@ -141,7 +145,9 @@ def reproducer(profile: Profile, text: str, fault: Json, seconds: float) -> str:
     # In a function, the program's variables cannot hide the helpers.
     main = ast.parse("def main(): pass")
     main.body[0].body = ast.parse(text).body  # type: ignore[attr-defined]
-    ending = ENDING.format(internal_error=profile.internal_error)
+    ending = ENDING.format(
+        internal_error=profile.internal_error, refused=NOT_COMPARED if "output" in fault else REFUSED
+    )
     body = "\n\n\n".join([*sources_of(used), *functions, ast.unparse(main), "\n".join([*start, ending])])
     names = {node.id for node in ast.walk(ast.parse(body)) if isinstance(node, ast.Name)}
     imports = sorted(line for name, line in IMPORTS.items() if name in names)
