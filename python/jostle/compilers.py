@@ -28,6 +28,14 @@ class Verdict:
     verdict: str
     detail: str
     failed: bool
+    #: For "partial": the nodes that the reference judged, and all of them.
+    judged_nodes: int | None = None
+    nodes: int | None = None
+
+    @property
+    def passed(self) -> bool:
+        """Whether `jostle check` would exit 0. A case that was not judged has neither passed nor failed."""
+        return self.verdict in ("pass", "partial")
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,8 @@ class Reduction:
 
 
 def verdict_in(reply: Mapping[str, Any]) -> Verdict:
-    return Verdict(reply["verdict"], reply["detail"], reply["failed"])
+    counts = (reply["judged_nodes"], reply["nodes"]) if reply["verdict"] == "partial" else ()
+    return Verdict(reply["verdict"], reply["detail"], reply["failed"], *counts)
 
 
 def whole_number(name: str, value: int, lowest: int, highest: int) -> int:

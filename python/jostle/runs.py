@@ -39,10 +39,17 @@ class Run:
     cases: int
     cpu_seconds: float
     skipped: Mapping[str, int]
+    #: Why too little was judged for the run to pass, or None.
+    shortfall: str | None
     findings: list[Finding] = field(repr=False)
     options: Mapping[str, Any] = field(repr=False)
     #: All that `fuzz --json` prints.
     summary: Mapping[str, Any] = field(repr=False)
+
+    @property
+    def passed(self) -> bool:
+        """Whether `--fail-on-findings` would exit 0: enough was judged, and every finding is known."""
+        return self.shortfall is None and all(finding.known for finding in self.findings)
 
 
 def open_run(folder: StrPath) -> Run:
@@ -52,7 +59,9 @@ def open_run(folder: StrPath) -> Run:
         Finding(each["id"], each["kind"], each["title"], Path(each["path"]), each["count"], each["known"])
         for each in summary["findings"]
     ]
-    shared = {key: summary[key] for key in ("fuzzer", "target", "cases", "cpu_seconds", "skipped")}
+    shared = {
+        key: summary[key] for key in ("fuzzer", "target", "cases", "cpu_seconds", "skipped", "shortfall")
+    }
     return Run(
         Path(summary["path"]), findings=findings, options=summary.pop("options"), summary=summary, **shared
     )

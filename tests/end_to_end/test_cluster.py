@@ -135,18 +135,20 @@ def test_jobs_limits_what_a_cluster_runs(tmp_path, cluster):
 def test_a_run_with_no_worker_ends_on_time_and_does_not_pass(tmp_path, cluster):
     result = run(*FUZZ, "--time", "1s", "--cluster", cluster.address, "--json", "--out", tmp_path / "run")
     summary = json.loads(result.stdout)
-    assert summary["cases"] == 0
+    assert (result.returncode, summary["cases"]) == (4, 0)
+    assert "no worker" in result.stderr
     assert summary["cluster"]["seconds_without_workers"] > 0.5
 
 
 def test_a_run_whose_only_worker_dies_ends_on_time_and_does_not_pass(tmp_path, cluster):
     worker = cluster.add_worker()
-    options = ["--ops", "Abs", "--time", "8s", "--cluster", cluster.address, "--json"]
+    options = ["--ops", "Abs", "--time", "8s", "--cluster", cluster.address]
     with start("fuzz", "compiler", *options, "--out", tmp_path / "run") as process:
         assert any("Fuzzing" in line for line in process.stderr)
         os.kill(worker, signal.SIGKILL)
-        output, _ = process.communicate(timeout=120)
-    assert json.loads(output)["cluster"]["seconds_without_workers"] > 0
+        _, errors = process.communicate(timeout=120)
+    assert process.returncode == 4
+    assert "no worker" in errors
 
 
 def test_workers_with_another_target_or_jostle_are_refused(tmp_path, cluster):

@@ -72,6 +72,25 @@ def test_a_run_opens(tmp_path):
     )
 
 
+def test_what_was_not_judged_has_not_passed(tmp_path):
+    refusing = write_adapter(
+        tmp_path / "mine.py", "if 'Sin' in operators: raise NotImplementedError('no Sin')"
+    )
+    verdict = jostle.check(CHAIN, target=str(refusing))
+    assert (verdict.verdict, verdict.passed, verdict.failed) == ("unsupported", False, False)
+    foreign = model_of("g (float[3] x) => (float[3] y) { a = Neg(x)\n y = com.microsoft.Gelu(a) }")
+    foreign.opset_import.add(domain="com.microsoft", version=1)
+    verdict = jostle.check(foreign)
+    assert (verdict.verdict, verdict.passed, verdict.judged_nodes, verdict.nodes) == ("partial", True, 1, 2)
+    options = ["fuzz", "compiler", "--ops", "Abs", "--jobs", 1, "--out", tmp_path / "run"]
+    run(*options, "--time", "0.000001s")
+    empty = jostle.open_run(tmp_path / "run")
+    assert (empty.findings, empty.passed) == ([], False)
+    assert "no case was run" in empty.shortfall
+    run_json(*options, "--resume", "--cases", 5)
+    assert jostle.open_run(tmp_path / "run").passed
+
+
 def test_a_long_call_lets_threads_run_and_ends_on_ctrl_c(tmp_path):
     target = jostle.Target(
         str(write_adapter(tmp_path / "slow.py", "if 'Sin' in operators: time.sleep(60)")),
