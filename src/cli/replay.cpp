@@ -4,6 +4,7 @@
 #include "cli/library_options.hpp"
 #include "cli/model_options.hpp"
 #include "cli/model_sources.hpp"
+#include "cli/trust.hpp"
 #include "cli/verdicts.hpp"
 #include "setup/target_names.hpp"
 
@@ -45,11 +46,12 @@ class Replayer {
       if (for_models_.contains("model"))
         throw InputError("{}: --model is for the findings of `fuzz model`", folder.string());
       if (fuzzer_of(record) == "library") return replay_program(folder, record);
-      // A finding may need the limits and session options that it was found with.
+      // A finding may need the limits and session options that it was found with. It may come from someone
+      // else.
       Json options = given_;
       for (const Json settings = record.value("set", Json::object());
            const auto& [key, value] : settings.items()) {
-        if (!writes_or_loads_files(key)) options["stored-set"][key] = value;
+        if (is_harmless_setting(key)) options["stored-set"][key] = value;
       }
       if (!options.contains("target")) options.update(own_target(folder, record));
       if (!jobs_.contains(options)) {
@@ -98,12 +100,6 @@ class Replayer {
       throw InputError("{}: it is a finding of {}; name that with --target", folder.string(), one_line(name));
     if (name != "onnxruntime") options["target"] = name;
     return options;
-  }
-
-  /// A finding may come from someone else, so it does not get to name files on this machine.
-  static bool writes_or_loads_files(const std::string& key) {
-    return std::ranges::any_of(std::array{"file", "path", "folder", "dir", "dump", "ep."},
-                               [&](const char* word) { return mentions(lower_case(key), word); });
   }
 
   const CLI::App& app_;

@@ -50,4 +50,18 @@ void LockFile::release() {
   descriptor_ = -1;
 }
 
+bool FolderLock::take(const fs::path& folder, bool waits) {
+  const Uninterrupted whole;
+  const LockFile::Outcome outcome = file_.take(folder / file_name, waits);
+  // The folder may be one that the user commits.
+  if (outcome == LockFile::Outcome::taken) remove_at_stop(file_.path().c_str());
+  return outcome != LockFile::Outcome::busy;
+}
+
+void FolderLock::release() {
+  const Uninterrupted whole;
+  remove_at_stop(nullptr);
+  file_.release();
+}
+
 }  // namespace jostle

@@ -21,6 +21,7 @@ class LockFile {
   /// Throws Interrupted while it `waits`.
   Outcome take(const fs::path& file, bool waits = false);
   void release();
+  const fs::path& path() const { return file_; }
 
  private:
   fs::path file_;
@@ -32,11 +33,11 @@ class FolderLock {
  public:
   static constexpr const char* file_name = ".jostle.lock";
 
+  ~FolderLock() { release(); }
+
   /// False if another holds it. A missing folder, or one on a file system without locks, counts as free.
-  bool take(const fs::path& folder, bool waits = false) {
-    return file_.take(folder / file_name, waits) != LockFile::Outcome::busy;
-  }
-  void release() { file_.release(); }
+  bool take(const fs::path& folder, bool waits = false);
+  void release();
 
  private:
   LockFile file_;

@@ -1,5 +1,8 @@
 #include "process/interrupt.hpp"
 
+#include <unistd.h>
+
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 
@@ -10,10 +13,13 @@ namespace {
 
 volatile std::sig_atomic_t signalled = 0;
 volatile std::sig_atomic_t stops_at_once = 0;
+std::atomic<const char*> file_to_remove = nullptr;
 bool (*ask_host)() = nullptr;
 
 void stop_if_due() {
-  if (signalled != 0 && stops_at_once != 0) std::_Exit(static_cast<int>(ExitStatus::interrupted));
+  if (signalled == 0 || stops_at_once == 0) return;
+  if (const char* file = file_to_remove) unlink(file);
+  std::_Exit(static_cast<int>(ExitStatus::interrupted));
 }
 
 }  // namespace
@@ -37,6 +43,8 @@ void stop_at_once() {
   stops_at_once = 1;
   stop_if_due();
 }
+
+void remove_at_stop(const char* file) { file_to_remove = file; }
 
 Uninterrupted::Uninterrupted() : stopped_at_once_(stops_at_once != 0) { stops_at_once = 0; }
 

@@ -15,6 +15,8 @@ void delegate_interrupts(bool (*ask)());
 
 /// For a command that has nothing to save: from now on those signals end the process with status 130.
 void stop_at_once();
+/// Names the one file that such an end removes, or with null none.
+void remove_at_stop(const char* file);
 
 /// Holds that back while it lives, so that no file is left half written.
 class Uninterrupted {

@@ -179,6 +179,18 @@ def test_without_a_home_the_error_names_the_variable_for_the_cache(tmp_path, hom
     assert "JOSTLE_CACHE" in result.stderr
 
 
+def test_an_accept_that_is_stopped_leaves_no_lock_file(tmp_path):
+    """It is held up by a process that has the run's database to itself."""
+    folder = shutil.copytree(OLD_RUN, tmp_path / "run")
+    lock = tmp_path / ".jostle.lock"
+    with contextlib.closing(sqlite3.connect(folder / "run.db")) as database:
+        database.executescript("PRAGMA journal_mode = DELETE; BEGIN EXCLUSIVE")
+        with start("accept", next(folder.glob("findings/*")), "--reason", "filed", cwd=tmp_path) as process:
+            wait_until(lock.exists, 30)
+            process.terminate()
+    assert (process.returncode, lock.exists()) == (130, False)
+
+
 def test_a_folder_that_holds_something_else_gets_no_lock_file(tmp_path):
     (tmp_path / "notes.txt").touch()
     assert_refused(run("fuzz", "compiler", "--out", tmp_path), "holds something else")
