@@ -119,6 +119,8 @@ ExitStatus compare(const CLI::App& app) {
       const fs::path& run = runs.emplace_back(folder / fmt::format("{}-{}", entrant.name, repeat + 1));
       Store store(run, Store::holds_run(run));
       Json options = entrant.options;
+      // It is none of the user's options, so a run that has begun keeps what it has.
+      if (!store.get("options").is_null()) options.erase("is-compared");
       options["seed"] = options.at("seed").get<std::uint64_t>() + repeat;
       if (!entrant.matches.empty()) {
         // A control that has begun keeps its rate, although a larger budget changes the one that it matched.

@@ -4,6 +4,7 @@
 #include "campaign/job.hpp"
 #include "cli/commands.hpp"
 #include "cli/options.hpp"
+#include "process/resources.hpp"
 #include "setup/target_names.hpp"
 
 namespace jostle {
@@ -79,7 +80,7 @@ ExitStatus doctor(const CLI::App& app) {
                                 {"target_max_opset", support.at("max_opset")},
                                 {"targets", list_targets()},
                                 {"environments", installed_environments()},
-                                {"cores", available_cores()},
+                                {"cores", usable_cores()},
                                 {"cache", cache_folder()}}));
     return ExitStatus::done;
   }
@@ -91,7 +92,7 @@ ExitStatus doctor(const CLI::App& app) {
              support.at("max_opset").get<int>());
   fmt::print("           {}\n", text("path"));
   print_targets();
-  fmt::print("Cores      {}\nCache      {}\n", available_cores(), cache_folder().string());
+  fmt::print("Cores      {}\nCache      {}\n", usable_cores(), cache_folder().string());
   return ExitStatus::done;
 }
 

@@ -16,7 +16,7 @@ constexpr std::string_view plain_keys =
     "format jobs json label-column layout link mean method no-open nodes operators ops reason repeats resume "
     "seed settings shape size std strategy text-column time "
     // Only runs store these. The first serves only a `target` that is a command.
-    "command-folder fuzzer name";
+    "command-folder fuzzer is-compared name";
 constexpr std::string_view data_keys =
     "activations classes corpus data input known labels phrases preprocess profile programs synonyms "
     "tokenizer";
