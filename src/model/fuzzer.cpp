@@ -6,6 +6,7 @@
 #include "model/criteria/criterion.hpp"
 #include "model/findings/low_accuracy.hpp"
 #include "model/findings/write_up.hpp"
+#include "model/setup/unused_options.hpp"
 
 namespace jostle::model {
 namespace {
@@ -66,13 +67,9 @@ ModelFuzzer::ModelFuzzer(Workshop& shop, const Json& settled)
               {"set", shop.options.value("set", Json::object())}},
       sizes_(subject_.seeds.size()),
       lengths_(subject_.seeds.size()) {
-  if (kind_.name == "mutate") {
-    origin_["criterion"] = search_.criterion;
-  } else if (shop.options.contains("criterion")) {
-    shop.say(fmt::format("--criterion has no effect on {}, which has a coverage of its own.", kind_.name));
-  }
-  if (const std::optional<Finding> finding = low_accuracy_of(subject_, shop.options, origin_))
-    reports_.push_back({.matched = finding->id, .finding = finding});
+  if (kind_.name == "mutate") origin_["criterion"] = search_.criterion;
+  // A comparison gives one set of options to all its runs, which are the ones that have a name.
+  if (settled.is_null() && !shop.options.contains("name")) refuse_unused_options(shop, subject_.inputs);
 }
 
 Json ModelFuzzer::facts() const {

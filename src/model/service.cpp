@@ -29,15 +29,10 @@ class ModelService {
     if (action == "describe") return {{{"tunables", describe_model_tunables()}}};
     if (action == "support") {
       fuzzer_ = std::make_unique<ModelFuzzer>(*shop_, request.at("support"));
-      mention_unread_keys();
       return {{{"reply", fuzzer_->facts()}}};
     }
     if (action == "prepare") return {Json::object()};
-    if (action == "measure") {
-      const Json coverage = measure_coverage(*shop_);
-      mention_unread_keys();
-      return {{{"reply", coverage}}};
-    }
+    if (action == "measure") return {{{"reply", measure_coverage(*shop_)}}};
     if (action == "check-pixels") {
       check_pixels(path_from_json(request.at("path")), path_from_json(request.at("probes")));
       return {Json::object()};
@@ -85,11 +80,6 @@ class ModelService {
             {"version", ""},
             {"path", options.value("model", "")},
             {"fingerprint", fingerprint}};
-  }
-
-  void mention_unread_keys() const {
-    for (const std::string& key : shop_->tunables.unread())
-      shop_->say(fmt::format("--set {} has no effect here.", key));
   }
 
   Channel& main_;

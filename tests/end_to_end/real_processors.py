@@ -1,4 +1,4 @@
-"""Run by the exporter's Python: writes a folder for each real image processor, with its file and its probes."""
+"""Run by the exporter's Python: writes a folder with the file and the probes of each real processor."""
 
 import json
 import sys

@@ -132,6 +132,7 @@ def test_what_is_ambiguous_or_wrong_is_named(model, tmp_path):
     assert_refused(refusal(out, model, IMAGES), "reads texts")
     for options in (["--method", "dlfuzz"], ["--method", "tensorfuzz"]):
         assert_refused(refusal(out, model, REVIEWS, *options), "is for images")
+    assert_refused(refusal(out, model, REVIEWS, "--preprocess", "unit"), "is for images")
     lone = tmp_path / "lone.onnx"
     lone.write_bytes(model.read_bytes())
     assert_refused(refusal(out, lone, REVIEWS), "--tokenizer")

@@ -37,6 +37,8 @@ std::vector<std::string> archives_in(const fs::path& folder) {
 
 std::unique_ptr<Dataset> open_file(const fs::path& path, DataOptions options) {
   const std::string extension = extension_of(path);
+  if (names_image(path) && !options.labels.empty())
+    throw InputError("--labels has no effect on a single image; name its folder with --data");
   if (names_image(path)) return open_single_image(path);
   if (extension == ".bin") return open_cifar({path}, options);
   if (!contains(std::array{".csv", ".tsv", ".txt", ".mat"}, extension))

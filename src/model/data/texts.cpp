@@ -120,7 +120,13 @@ class TextFolder final : public Texts {
 std::unique_ptr<Dataset> open_texts(const fs::path& path, const DataOptions& options) {
   if (std::error_code error; !fs::is_directory(path, error)) return std::make_unique<TextFile>(path, options);
   auto folder = std::make_unique<TextFolder>(path);
-  if (folder->has_classes && folder->labels.texts().size() > 1) return folder;
+  const auto whole_folder = [&] {
+    if (!options.labels.empty())
+      throw InputError("--labels has no effect on {}, whose texts are labelled by their folders",
+                       path.string());
+    return std::move(folder);
+  };
+  if (folder->has_classes && folder->labels.texts().size() > 1) return whole_folder();
   std::vector<std::string> tables;
   for (const fs::path& file : files_in(path, {".csv", ".tsv", ".jsonl"})) tables.push_back(file.filename());
   tables = of_part(tables, options.part);
@@ -131,7 +137,7 @@ std::unique_ptr<Dataset> open_texts(const fs::path& path, const DataOptions& opt
   if (tables.size() > 1)
     throw InputError("{}: it holds several data sets; name one of {}", path.string(),
                      one_line(fmt::to_string(fmt::join(tables, ", ")), 200));
-  if (folder->size() > 0) return folder;
+  if (folder->size() > 0) return whole_folder();
   throw InputError("{}: the model reads texts, and the folder holds no table and no .txt files",
                    path.string());
 }

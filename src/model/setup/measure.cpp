@@ -6,6 +6,7 @@
 #include "model/criteria/causal.hpp"
 #include "model/setup/accuracy.hpp"
 #include "model/setup/profile.hpp"
+#include "model/setup/unused_options.hpp"
 
 namespace jostle::model {
 namespace {
@@ -124,6 +125,7 @@ Json measure_file(Workshop& shop, const std::string& name, std::int64_t batch) {
                   make_criterion(name, {file.sizes, shop.tunables, shop.machine.pool, profile, no_model,
                                         false, false, notes}),
                   batch);
+  refuse_unused_keys(shop);
   std::ranges::for_each(notes, shop.say);
   for (std::int64_t first = 0; first < file.size(); first += piece_size)
     batcher.add(file.read(first, std::min(piece_size, file.size() - first)));
@@ -141,6 +143,7 @@ Json measure_model(Workshop& shop, const std::string& name, std::int64_t batch) 
     calibrate(inputs.model, calibration_piece(shop, *inputs.data, classifier), truth_of(inputs));
   observe_layers(shop, classifier, name);
   Batcher batcher(name, make_criterion_for(shop, inputs, name, Purpose::measuring), batch);
+  refuse_unused_options(shop, inputs);
   std::vector<std::int64_t> indices;
   std::vector<std::int64_t> answers;
   for_each_piece(shop, *inputs.data, all_axes(inputs.data->size()), classifier, [&](const Piece& piece) {
