@@ -1,6 +1,7 @@
 """What ONNX has corrected, or says in two ways. The answers here are worked out apart from the reference."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -127,6 +128,21 @@ def test_only_onnx_runtime_is_excused_for_saturating_and_only_for_that(tmp_path,
     (stored,) = verdicts_on(tmp_path, model, inputs, [answer])
     # A CPU with VNNI is exact.
     assert (stored, lines_of(result)[0]["verdict"]) in [("wrong-result", "inconclusive"), ("pass", "pass")]
+
+
+@pytest.mark.parametrize("weights", ["input", "initializer"])
+def test_a_fused_product_that_saturates_is_read_alike(tmp_path, weights):
+    model = model_of(
+        """g (uint8[4, 16] a, int8[16, 4] b) => (float[4, 4] y) <float s = {1}, uint8 z = {0}, int8 w = {0}>
+        { x = DequantizeLinear(a, s, z)\n v = DequantizeLinear(b, s, w)\n y = Gemm(x, v) }"""
+    )
+    inputs = [np.full((4, 16), 250, "uint8"), np.full((16, 4), 120, "int8")]
+    if weights == "initializer":
+        model.graph.initializer.append(onnx.numpy_helper.from_array(inputs.pop(), "b"))
+        del model.graph.input[1]
+    (line,) = lines_of(run("check", "--json", write_case(tmp_path, model, *inputs)))
+    has_vnni = "vnni" in Path("/proc/cpuinfo").read_text()
+    assert line["verdict"] == ("pass" if has_vnni else "inconclusive")
 
 
 def test_another_fault_beside_a_product_that_saturates_is_reported(tmp_path, real_library):

@@ -203,7 +203,7 @@ def main(path: Path, native_library: str, scratch: Path) -> None:
         serve(host.greeting(), host.answer, before_copy=host.breakpoints.remove_taken)
     except BaseException as error:
         # In an orderly exit the channel would close first, and the parent's kill would look like a crash.
-        print(describe_fault(error, path), flush=True)
+        print("\n" + " ".join(describe_fault(error, path).split()), flush=True)
         os._exit(1)
 
 

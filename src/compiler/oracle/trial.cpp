@@ -26,20 +26,20 @@ Judgement traded_for_speed(const Judgement& wrong) {
   return {Verdict::inconclusive, "the target trades accuracy for speed here on purpose: " + wrong.detail};
 }
 
-/// `judgement`, unless it is a failure that goes away once no 8-bit product can saturate.
-Judgement unless_saturated(Judgement judgement, Trial& trial, Target& target, const Mode& mode, int members) {
+/// Whether `judgement` is a failure that goes away once no 8-bit product can saturate.
+bool only_saturates(const Judgement& judgement, Trial& trial, Target& target, const Mode& mode, int members) {
   const bool is_wrong =
       judgement.verdict == Verdict::wrong_result || judgement.verdict == Verdict::wrong_shape;
-  if (!is_wrong || !target.traits().saturates) return judgement;
-  std::optional<Graph> exact = without_saturation(trial.graph, trial.oracle.reference());
-  if (!exact) return judgement;
+  if (!is_wrong || !target.traits().saturates) return false;
   try {
+    std::optional<Graph> exact = without_saturation(trial.graph);
+    if (!exact) return false;
     Trial control(std::move(*exact));
     const Outcome outcome = target.run(control.model, control.graph, mode);
-    return trial.oracle.judge(outcome, members).accepted() ? traded_for_speed(judgement) : judgement;
+    return trial.oracle.judge(outcome, members).accepted();
   } catch (const NoAnswer&) {
     // This opset cannot spell out the path that the run takes.
-    return judgement;
+    return false;
   }
 }
 
@@ -79,15 +79,14 @@ Judgement Trial::judge(const Target& target, const Outcome& outcome, bool optimi
 }
 
 Judgement Trial::run(Target& target, const Mode& mode, int members) {
-  return unless_saturated(judge(target, target.run(model, graph, mode), mode.optimize, members), *this,
-                          target, mode, members);
+  const Judgement judgement = judge(target, target.run(model, graph, mode), mode.optimize, members);
+  return only_saturates(judgement, *this, target, mode, members) ? traded_for_speed(judgement) : judgement;
 }
 
 Files Trial::files() const { return case_files(model, graph, oracle.values_of_runs()); }
 
 Judgement Trial::screen(Target& target, const Outcome& optimized, bool both_modes) {
-  Judgement first = unless_saturated(judge(target, optimized, /*optimized=*/true, few_members), *this, target,
-                                     quick_mode(target), few_members);
+  Judgement first = judge(target, optimized, /*optimized=*/true, few_members);
   if (first.accepted() && !both_modes) return first;
   Judgement plain = run(target, {.optimize = false, .fresh_byte = target.quick_byte()}, few_members);
   return plain.failed() ? plain : combine(target, std::move(plain), std::move(first), few_members);
@@ -96,7 +95,8 @@ Judgement Trial::screen(Target& target, const Outcome& optimized, bool both_mode
 Judgement Trial::examine(Target& target, int members) {
   Judgement plain = run(target, {.optimize = false}, members);
   if (plain.failed() || (target.traits().is_translated && !plain.accepted())) return plain;
-  return combine(target, std::move(plain), run(target, {}, members), members);
+  Judgement optimized = judge(target, target.run(model, graph, {}), /*optimized=*/true, members);
+  return combine(target, std::move(plain), std::move(optimized), members);
 }
 
 Judgement Trial::combine(Target& target, Judgement plain, Judgement optimized, int members) {
@@ -109,8 +109,9 @@ Judgement Trial::combine(Target& target, Judgement plain, Judgement optimized, i
     optimized.verdict = Verdict::error;  // the optimiser introduced what is missing
   }
   const auto is_accepted = [&](const Outcome& outcome) { return oracle.judge(outcome, members).accepted(); };
-  if (optimized.verdict == Verdict::wrong_result &&
-      std::ranges::any_of(target.run_without_shortcuts(model, graph), is_accepted)) {
+  if ((optimized.verdict == Verdict::wrong_result &&
+       std::ranges::any_of(target.run_without_shortcuts(model, graph), is_accepted)) ||
+      only_saturates(optimized, *this, target, {}, members)) {
     return traded_for_speed(optimized);
   }
   optimized.needs_optimizer = optimized.failed();
