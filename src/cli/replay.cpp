@@ -53,7 +53,8 @@ class Replayer {
            const auto& [key, value] : settings.items()) {
         if (is_harmless_setting(key)) options["stored-set"][key] = value;
       }
-      if (!options.contains("target")) options.update(own_target(folder, record));
+      if (!options.contains("target") && !options.contains("binary"))
+        options.update(own_target(folder, record));
       if (!jobs_.contains(options)) {
         Job job(options);
         const Json& build = job.build();

@@ -74,6 +74,7 @@ void fuzz(Store& store, const Json& frozen, const Sitting& sitting, const Budget
       fuzzer_of(frozen) == "library" ? library_helpers(frozen, store.folder(), without_sandbox) : Helpers();
   Json options = frozen;
   options.update(helpers.options);
+  if (!store.get("support").is_null()) options["has-begun"] = true;
   if (const Json entries = store.get("known_to_check"); !entries.is_null()) {
     check_known(store, options, entries, on_note);
     store.set("known_to_check", Json());

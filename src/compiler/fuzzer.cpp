@@ -76,7 +76,8 @@ bool CompilerFuzzer::suits(Trial& trial) {
 std::optional<Trial> CompilerFuzzer::kept_case(std::int64_t index) {
   try {
     Trial trial(graph_of_files(read_folder(kept_.at(index))));
-    bool is_allowed = trial.graph.opset <= repertoire_.support.max_opset;
+    bool is_allowed = trial.graph.opset <= repertoire_.support.max_opset &&
+                      (!settings_.policy.exact_nodes || trial.graph.size() <= settings_.policy.nodes);
     for_each_node(trial.graph.nodes, [&](const Node& node) { is_allowed &= repertoire_.allows(node.op); });
     if (is_allowed && suits(trial)) return trial;
   } catch (const std::exception&) {

@@ -162,6 +162,7 @@ Settings read_settings(const Json& options) {
   if (const Json named = options.value("target", Json()); !named.is_null())
     settings.targets = named.is_array() ? named.get<Names>() : Names{named.get<std::string>()};
   settings.target.device = options.value("device", settings.target.device);
+  settings.target.refuses_ignored = !options.value("has-begun", false);
   settings.target.folder = options.value("command-folder", ".");
   settings.strategy = lower_case(options.value("strategy", settings.strategy));
   strategy_named(settings.strategy);
@@ -192,7 +193,7 @@ Settings read_settings(const Json& options) {
 
 void require_heeded_by_strategy(const Settings& settings, const Json& options) {
   // A comparison gives each strategy the tunables of all.
-  if (options.value("is-compared", false)) return;
+  if (options.value("is-compared", false) || !settings.target.refuses_ignored) return;
   for (const auto& [key, text] : options.value("set", Texts())) {
     const std::string name = lower_case(key);
     // A strategy that never does a thing obeys the request to leave it out.

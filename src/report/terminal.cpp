@@ -42,7 +42,7 @@ void TerminalProgress::on_start(const Store& store, const Json& build, const std
       fmt::format("{} {}", build.at("name").get<std::string>(), build.at("version").get<std::string>()));
   show(fmt::format("Fuzzing {} with {}, seed {}, into {}\n", target, crew,
                    to_text(store.get("options").at("seed")), printable(store.folder().string())));
-  if (const Json known = store.get("known"); !known.is_null()) known.get_to(known_);
+  for (const Json& entry : store.get("accepted")) known_.emplace(entry.at("id"), entry.value("except", ""));
   if (fuzzer_of(store.get("options")) == "model") findings_left_ = most_seeds_announced;
   since_line_ = {};
 }
@@ -56,8 +56,12 @@ void TerminalProgress::on_note(const std::string& note) {
 void TerminalProgress::on_finding(const Store& store, const Finding& finding) {
   if (findings_left_-- <= 0) return;
   clear_line();
+  const auto covers = [&](const auto& entry) {
+    return entry.first == finding.id && entry.second != finding.kind;
+  };
   show(fmt::format("{:>7}  {} {}: {}\n", clock_time(store.totals().seconds),
-                   contains(known_, finding.id) ? "known" : "found", finding.id, one_line(finding.title)));
+                   std::ranges::any_of(known_, covers) ? "known" : "found", finding.id,
+                   one_line(finding.title)));
 }
 
 void TerminalProgress::on_progress(const Store& store) {

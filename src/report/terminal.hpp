@@ -26,7 +26,8 @@ class TerminalProgress final : public Observer {
   bool live_;
   Stopwatch since_line_;
   std::set<std::string> notes_;
-  std::vector<std::string> known_;
+  /// Each accepted id, and the kind that its entry leaves out.
+  std::set<std::pair<std::string, std::string>> known_;
   /// How many more are announced.
   std::int64_t findings_left_ = INT64_MAX;
 };

@@ -50,6 +50,7 @@ class AdaptedTarget final : public Target {
           "{} does not apply to {}{}", option, adapter_.name,
           adapter_.is_built_in ? "" : fmt::format(", whose compile has no parameter `{}`", keyword));
     }
+    if (!takes("session")) adapter_.keywords.erase("session");
     Traits& traits = adapter_.traits;
     if (!takes("optimize")) traits.unoptimized.clear();
     traits.range.lacks = greeting_.at("lacks");

@@ -63,6 +63,7 @@ Adapter adapter_for(const TargetName& target, const TargetOptions& options) {
   if (options.device != "cpu") adapter.demands["device"] = "--device " + options.device;
   if (options.demands_threads) adapter.demands["threads"] = "--set threads";
   if (!options.demanded_entry.empty()) adapter.demands["session"] = "--set " + options.demanded_entry;
+  if (!options.refuses_ignored) adapter.demands.clear();
   if (target.kind == TargetName::Kind::adapter) {
     adapter.sources = {adapter.file = target.spec};
     adapter.needs = "its adapter";
@@ -123,8 +124,10 @@ std::unique_ptr<Target> open_target(const TargetName& target, TargetOptions opti
     adapter.traits.optimized = "with fusion and folding for this CPU";
   }
   // Its builder takes a GPU as soon as a model is read.
-  if (is_tensorrt && adapter.demands.erase("device") > 0)
+  if (is_tensorrt && on_gpu) {
+    adapter.demands.erase("device");
     adapter.variables.push_back(only_gpu(options.device));
+  }
   return with_control(known.open(std::move(adapter)));
 }
 
@@ -136,11 +139,11 @@ std::vector<std::unique_ptr<Target>> open_targets(const Names& specs, const Targ
   const auto takes_binary = [&](const TargetName& name) {
     return name.spec == "onnxruntime" && options.device == "cpu";
   };
-  if (!options.runtime.binary.empty() && std::ranges::none_of(names, takes_binary))
+  if (options.refuses_ignored && !options.runtime.binary.empty() && std::ranges::none_of(names, takes_binary))
     throw InputError(
         "--binary serves --target onnxruntime, with no version and on the CPU; name a build of "
         "another target with --python");
-  if (!options.runtime.python.empty() && std::ranges::none_of(names, takes_python))
+  if (options.refuses_ignored && !options.runtime.python.empty() && std::ranges::none_of(names, takes_python))
     throw InputError("--python does not apply to --target {}, which names its own build", specs.front());
   std::vector<std::unique_ptr<Target>> targets;
   for (const TargetName& name : names) {

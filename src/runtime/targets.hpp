@@ -11,6 +11,8 @@ struct TargetOptions {
   std::string device = "cpu";
   /// Where a `cmd:` target runs.
   std::string folder;
+  /// False for a run that is resumed, which goes on as it began.
+  bool refuses_ignored = true;
   /// What the user asked for, as opposed to what a finding was stored with, is refused where it would be
   /// ignored. The second is the key of one such session entry.
   bool demands_threads = false;

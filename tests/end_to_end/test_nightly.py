@@ -16,7 +16,7 @@ import library_support
 import pytest
 import shapes_example
 from harness import PROGRAMS, ROOT, attempts
-from support import assert_refused, run, run_json, start, wait_until, write_adapter
+from support import assert_refused, operators_of, run, run_json, start, wait_until, write_adapter
 
 QUICK = ["fuzz", "compiler", "--ops", "Relu,Clip,LRN,Max", "--jobs", 1]
 REASON = 'Filed "twice" \\ <b>|x|</b> ``` [a](b) {0} \x1b[2J\nété'
@@ -359,6 +359,9 @@ def test_kept_cases_obey_the_lists_of_operators(tmp_path):
     keep = ["fuzz", "compiler", "--keep-corpus", tmp_path / "corpus", "--cases", 40, "--seed", 1]
     assert run_json(*keep, "--ops", "LRN", "--out", tmp_path / "a")["findings"]
     assert run_json(*keep, "--ops", "Abs", "--out", tmp_path / "b")["findings"] == []
+    run_json(*keep, "--nodes", 1, "--out", tmp_path / "c")
+    cases = list((tmp_path / "c" / "corpus").iterdir())
+    assert {sum(op != "Constant" for op in operators_of(case)) for case in cases} == {1}
 
 
 @pytest.mark.parametrize("text", ["é = 1", "[[finding]]\nid = 'a' é", "a = [}", "[[finding]]\nid = 0b"])
