@@ -58,9 +58,13 @@ void check_known(Store& store, const Json& options, const std::vector<KnownEntry
         is_about(entry, fuzzer, build) ? state_of(entry, job, fuzzer, on_note) : "other";
     ids.insert(entry.id);
     accepted.push_back(entry.as_fact(state));
-    // What resembles a fault that has been fixed is a new one.
-    if (fuzzer != "model" && (state == "fails" || state == "unchecked"))
+    if (fuzzer == "model" || state == "other") continue;
+    if (state == "fixed") {
+      // What resembles a fault that has been fixed is a new one, and must not get its id.
+      patterns.push_back({{"id", entry.id}, {"pattern", Json::object()}});
+    } else {
       std::ranges::copy(entry.patterns(), std::back_inserter(patterns));
+    }
   }
   store.set("known", ids);
   store.set("accepted", accepted);

@@ -50,7 +50,7 @@ std::vector<KnownFindings*> CompilerFuzzer::concerned_by(const Json& pattern) {
   const std::string culprit = pattern.value("target", targets_.front()->build().name);
   std::vector<KnownFindings*> concerned;
   for (const auto& target : targets_) {
-    if (culprit == target->build().name || culprit == reference_name)
+    if (pattern.empty() || culprit == target->build().name || culprit == reference_name)
       concerned.push_back(&known_[target->build().name]);
   }
   return concerned;

@@ -45,7 +45,7 @@ struct Settings {
   std::uint64_t seed;
   /// The count is 0 in a cluster, whose jobs come and go.
   int job_index, job_count;
-  /// The {"id", "pattern"} of findings that the user has accepted.
+  /// The {"id", "pattern"} of findings that the user has accepted. A fixed one has an empty pattern.
   Json accepted;
   Words api_patterns, program_paths;
   /// The folders of --keep-corpus.

@@ -248,6 +248,59 @@ def test_a_failure_that_lacks_a_trait_of_the_known_one_is_new(tmp_path, fault, w
     assert night("later", *GATE) == 0
 
 
+def test_a_failure_in_the_place_of_a_fixed_one_is_new(tmp_path):
+    after = "y = y + 1 if 'Sin' in operators and not is_mended else y"
+    adapter = write_faulty(tmp_path / "mine.py", "is_mended = False", after)
+    options = ["--target", adapter, "--ops", "Sin", "--nodes", 1, "--cases", 30, "--seed", 1, "--jobs", 1]
+    ids = [
+        each["id"] for each in run_json("fuzz", "compiler", *options, "--out", tmp_path / "first")["findings"]
+    ]
+    run("accept", "first", "--reason", "filed", cwd=tmp_path)
+    # The accepted cases are mended, and nothing else is.
+    mended = [
+        numpy_helper.to_array(onnx.load_tensor(file)).tobytes()
+        for file in tmp_path.glob("jostle-known/*/case/*/input_0.pb")
+    ]
+    write_faulty(adapter, f"is_mended = any(x.tobytes() in {mended} for x in inputs.values())", after)
+    result = run("fuzz", "compiler", *options, *GATE, "--json", "--out", "next", cwd=tmp_path)
+    summary = json.loads(result.stdout)
+    assert (result.returncode, [each["id"] for each in summary["fixed"]]) == (1, ids)
+
+
+@pytest.mark.parametrize(
+    ("argument", "trait"),
+    [
+        ("np.array([[1.0, np.inf], [3.0, 4.0]])", "np.isinf(x).any()"),
+        ("np.array([[1, 5], [3, 4]], dtype=np.int8)", "x.dtype == np.int8"),
+        ("np.array([[1.0, 5.0], [3.0, 4.0]]), late=True", "late is True"),
+    ],
+)
+@pytest.mark.parametrize("fault", ["ctypes.string_at(0)", "return x + (not x.flags.c_contiguous)"])
+def test_a_librarys_failure_that_lacks_a_trait_of_the_known_one_is_new(tmp_path, argument, trait, fault):
+    corpus = library_support.write_programs(tmp_path / "corpus", f"y = mine.same({argument})")
+
+    def night(name, condition, *gate):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "mine.py").write_text(
+            "import ctypes\nimport numpy as np\n"
+            f"def same(x, late=False):\n    if {condition}: {fault}\n    return x + 0\n"
+        )
+        options = ["--corpus", corpus, "--cases", 1, *gate]
+        result = library_support.fuzz(
+            tmp_path / name / "run", *options, name="mine", PYTHONPATH=str(tmp_path / name)
+        )
+        assert len(json.loads(result.stdout)["findings"]) == 1
+        return result.returncode
+
+    known = ["--known", tmp_path / "known.toml"]
+    night("first", trait)
+    run("accept", tmp_path / "first" / "run", "--reason", "an edge case", *known)
+    assert night("same", trait, *known, "--fail-on-findings") == 0
+    assert night("wider", "True", *known, "--fail-on-findings") == 1
+    run("accept", tmp_path / "wider" / "run", "--reason", "filed", *known)
+    assert night("later", "True", *known, "--fail-on-findings") == 0
+
+
 def test_an_answer_that_is_all_nan_is_never_green(tmp_path):
     graph = """g (float[N, K] x) => (float[N, K] y) { a = Neg(x) b = com.microsoft.FastGelu(a) y = Sin(b) }"""
     path = save(tmp_path / "model.onnx", graph)

@@ -60,6 +60,11 @@ void KnownFindings::add(const std::string& id, const Json& learnt) {
   if (std::ranges::none_of(patterns_, is_same)) patterns_.emplace_back(id, pattern);
 }
 
+void KnownFindings::accept(const std::string& id, const Json& form) {
+  std::vector<Pattern>& forms = accepted_[id];
+  if (!form.empty()) forms.push_back(form);
+}
+
 bool KnownFindings::may_cover(const std::string& id, const Pattern& pattern, const Trial& reduced) const {
   const auto forms = accepted_.find(id);
   return forms == accepted_.end() || std::ranges::any_of(forms->second, [&](const Pattern& form) {
@@ -77,7 +82,8 @@ KnownFindings::Identity KnownFindings::identify(const Pattern& pattern, const st
   };
   std::string own = finding_id(pattern, culprit);
   // An error's signature leaves out the traits, so the wider fault needs them in its id.
-  if (!may_cover(own, pattern, reduced)) own = finding_id(pattern, culprit + to_text(pattern.nodes));
+  for (std::string salt = culprit; !may_cover(own, pattern, reduced);)
+    own = finding_id(pattern, salt += to_text(pattern.nodes));
   if (in_run(own).is_earlier) return {own, true};
   for (const auto& [id, known] : patterns_) {
     if (is_form_of(known) && may_cover(id, pattern, reduced)) return {id, true};

@@ -17,8 +17,9 @@ class KnownFindings {
   /// The near misses that have asked for a second look since the last call.
   std::set<std::string> take_looks() { return std::exchange(looks_, {}); }
   /// A form in which the user has accepted a finding. Its id then goes only to failures that have all that
-  /// some such form needed, since a wider fault is a regression.
-  void accept(const std::string& id, const Json& form) { accepted_[id].push_back(form); }
+  /// some such form needed, since a wider fault is a regression. A fixed finding's form is empty, and covers
+  /// nothing.
+  void accept(const std::string& id, const Json& form);
   bool is_accepted(const std::string& id) const { return accepted_.contains(id); }
 
   struct Identity {

@@ -7,8 +7,6 @@
 namespace jostle::library {
 namespace {
 
-using Candidates = std::vector<std::vector<Edit>>;
-
 /// Each statement, from the last, with those that depend on it and then alone.
 Candidates drop_statements(const Program& program) {
   Candidates candidates;
@@ -25,35 +23,10 @@ Candidates drop_statements(const Program& program) {
   return candidates;
 }
 
-Candidates bypass_calls(const Program& program) {
-  Candidates candidates;
-  for (const Call& call : std::views::reverse(program.calls)) {
-    if (!call.receiver.empty()) {
-      candidates.push_back({{call.whole, "(" + program[call.receiver] + ")"}});
-    } else if (!call.arguments.empty() && !call.reads.empty()) {
-      candidates.push_back({{call.whole, "(" + program[call.arguments.front().value] + ")"}});
-    }
-  }
-  return candidates;
-}
-
 /// The item and one comma beside it.
 Edit without_item(const std::vector<Span>& items, std::size_t index) {
   if (index + 1 < items.size()) return {{items[index].begin, items[index + 1].begin}, ""};
   return {{index > 0 ? items[index - 1].end : items[index].begin, items[index].end}, ""};
-}
-
-Candidates drop_arguments(const Program& program) {
-  Candidates candidates;
-  for (const Call& call : std::views::reverse(program.calls)) {
-    std::vector<Span> items;
-    std::ranges::transform(call.arguments, std::back_inserter(items), &Argument::whole);
-    for (std::size_t index = items.size(); index-- > 0;) {
-      if (!call.arguments[index].keyword.empty() || (index > 0 && index + 1 == items.size()))
-        candidates.push_back({without_item(items, index)});
-    }
-  }
-  return candidates;
 }
 
 Candidates drop_items(const Program& program) {
@@ -149,6 +122,31 @@ class Reducer {
 };
 
 }  // namespace
+
+Candidates bypass_calls(const Program& program) {
+  Candidates candidates;
+  for (const Call& call : std::views::reverse(program.calls)) {
+    if (!call.receiver.empty()) {
+      candidates.push_back({{call.whole, "(" + program[call.receiver] + ")"}});
+    } else if (!call.arguments.empty() && !call.reads.empty()) {
+      candidates.push_back({{call.whole, "(" + program[call.arguments.front().value] + ")"}});
+    }
+  }
+  return candidates;
+}
+
+Candidates drop_arguments(const Program& program) {
+  Candidates candidates;
+  for (const Call& call : std::views::reverse(program.calls)) {
+    std::vector<Span> items;
+    std::ranges::transform(call.arguments, std::back_inserter(items), &Argument::whole);
+    for (std::size_t index = items.size(); index-- > 0;) {
+      if (!call.arguments[index].keyword.empty() || (index > 0 && index + 1 == items.size()))
+        candidates.push_back({without_item(items, index)});
+    }
+  }
+  return candidates;
+}
 
 Program reduce(Program program, const Reduction& reduction) {
   return Reducer(std::move(program), reduction).run();

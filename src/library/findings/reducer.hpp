@@ -6,6 +6,11 @@
 
 namespace jostle::library {
 
+/// Ways to make a program smaller.
+using Candidates = std::vector<std::vector<Edit>>;
+Candidates bypass_calls(const Program& program);
+Candidates drop_arguments(const Program& program);
+
 struct Reduction {
   /// The program that a text cleans to.
   std::function<Program(const std::string&)> clean;

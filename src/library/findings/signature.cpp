@@ -4,6 +4,8 @@
 
 #include <regex>
 
+#include "base/random.hpp"
+
 namespace jostle::library {
 namespace {
 
@@ -48,6 +50,17 @@ std::string signature_of(const Fault& fault, const Catalogue& catalogue) {
     return "error " + gist_of(fault.detail) + (mentions(fault.detail, "\":") ? "" : " in " + family);
   const bool is_own_code = compiles(fault, catalogue) || fault.oracle == "gradient" || fault.oracle == "gpu";
   return fmt::format("difference in {} of {}", is_own_code ? fault.oracle : "a kernel", family);
+}
+
+std::string finding_id(const std::string& library, const std::string& signature, int serial) {
+  // A signature that names no API must give the same id whichever API showed it.
+  const Words words = split(signature, " :\",");
+  const auto file = std::ranges::find_if(
+      words, [](const std::string& word) { return word.ends_with(".cpp") || word.ends_with(".h"); });
+  const std::string subject =
+      family_of(file != words.end() ? file->substr(0, file->rfind('.')) : words.back()).substr(0, 32);
+  const std::string key = fmt::format("{}: {}{}", one_line(library), signature, std::string(serial, '+'));
+  return fmt::format("{}-{:08x}", subject, stable_hash(key) >> 32);
 }
 
 bool is_same_fault(const Fault& before, const Fault& now, const Catalogue& catalogue) {

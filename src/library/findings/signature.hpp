@@ -8,6 +8,9 @@ namespace jostle::library {
 /// finding.
 std::string signature_of(const Fault& fault, const Catalogue& catalogue);
 
+/// A `serial` above 0 tells apart the faults that share a signature.
+std::string finding_id(const std::string& library, const std::string& signature, int serial);
+
 /// Whether a smaller program that shows `now` still shows `before`.
 bool is_same_fault(const Fault& before, const Fault& now, const Catalogue& catalogue);
 

@@ -24,10 +24,18 @@ class Triage {
     std::string script;
   };
 
+  Outcome run(const Program& program, const std::string& oracle, bool awaits_hang);
+  bool is_slow(const Fault& fault) const;
   std::optional<Fault> recurs(const Program& program, const Fault& fault);
   Evidence reduced(const Program& program, const Fault& fault);
   bool confirm(Evidence& evidence);
   std::optional<Evidence> investigate(const Program& program, const Fault& fault);
+  Words controls_of(const Evidence& evidence);
+  /// A control of the accepted finding that now has the fault.
+  std::optional<Evidence> failed_control(const std::string& id, const Fault& fault);
+  /// That of an accepted finding that covers the fault, or else a new one. If the fault has grown wider than
+  /// an accepted one, the evidence is replaced with what shows that.
+  std::string identify(Evidence& evidence, const std::string& first_signature);
 
   Executor& executor_;
   const Catalogue& catalogue_;

@@ -6,7 +6,6 @@
 #include "base/home.hpp"
 #include "base/layout.hpp"
 #include "base/markdown.hpp"
-#include "base/random.hpp"
 #include "library/findings/signature.hpp"
 
 namespace jostle::library {
@@ -39,14 +38,7 @@ Finding write_up(const Program& program, const Fault& fault, const std::string& 
                  const Catalogue& catalogue, const Json& build, const Json& origin) {
   const auto fact = [&](const char* key) { return one_line(build.at(key).get<std::string>()); };
   const std::string signature = fmt::format("{}: {}", fact("name"), signature_of(fault, catalogue));
-  // A signature that names no API must give the same id whichever API showed it.
-  const Words words = split(signature_of(fault, catalogue), " :\",");
-  const auto file = std::ranges::find_if(
-      words, [](const std::string& word) { return word.ends_with(".cpp") || word.ends_with(".h"); });
-  const std::string subject =
-      family_of(file != words.end() ? file->substr(0, file->rfind('.')) : words.back()).substr(0, 32);
-  Finding finding{fmt::format("{}-{:08x}", subject, stable_hash(signature) >> 32), fault.verdict,
-                  title_of(fault, catalogue)};
+  Finding finding{origin.at("id"), fault.verdict, title_of(fault, catalogue)};
 
   const std::string source = fmt::format("{}\n\n{}\n", fmt::join(catalogue.imports, "\n"), program.text);
   const std::string place = place_of(program, fault);
@@ -65,21 +57,13 @@ Finding write_up(const Program& program, const Fault& fault, const std::string& 
           : "\nIt first goes wrong in:\n\n" + fenced(place, "python"),
       fenced(script, "python"), escape_markdown(catalogue.title), escape_markdown(fact("revision")),
       fact("fingerprint"), system.sysname, system.machine, jostle_version));
-  Json record{{"format", finding_format},
-              {"fuzzer", "library"},
-              {"library", fact("name")},
-              {"id", finding.id},
-              {"kind", finding.kind},
-              {"title", finding.title},
-              {"signature", signature},
-              {"api", fault.api},
-              {"oracle", fault.oracle.empty() ? "crash" : fault.oracle},
-              {"detail", fault.detail},
-              {"frames", fault.frames},
-              {"program", program.text},
-              {"statement", place},
-              {"target", build},
-              {"jostle", jostle_version}};
+  Json record{{"format", finding_format}, {"fuzzer", "library"},
+              {"library", fact("name")},  {"kind", finding.kind},
+              {"title", finding.title},   {"signature", signature},
+              {"api", fault.api},         {"oracle", fault.oracle.empty() ? "crash" : fault.oracle},
+              {"detail", fault.detail},   {"frames", fault.frames},
+              {"program", program.text},  {"statement", place},
+              {"target", build},          {"jostle", jostle_version}};
   record.update(origin);
   finding.files["finding.json"] = to_text(record, 2) + "\n";
   return finding;
