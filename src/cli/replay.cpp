@@ -73,8 +73,9 @@ class Replayer {
     const Json library = record.value("library", Json());
     if (!library.is_string() || library.get<std::string>().empty())
       throw InputError("{}: finding.json names no library", folder.string());
-    if (given_.contains("binary") || given_.contains("target"))
-      throw InputError("{}: --binary and --target are for the findings of `fuzz compiler`", folder.string());
+    if (given_.contains("binary") || given_.contains("target") || given_.value("device", "cpu") != "cpu")
+      throw InputError("{}: --binary, --device and --target are for the findings of `fuzz compiler`",
+                       folder.string());
     if (!library_jobs_.contains(library)) {
       Job job(library_options(app_, library));
       fmt::print(stderr, "Replaying on {} {}\n", library.get<std::string>(),

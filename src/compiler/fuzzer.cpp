@@ -1,5 +1,6 @@
 #include "compiler/fuzzer.hpp"
 
+#include "compiler/findings/controls.hpp"
 #include "compiler/findings/write_up.hpp"
 #include "graph/case_file.hpp"
 #include "graph/edit.hpp"
@@ -8,6 +9,10 @@ namespace jostle {
 namespace {
 
 constexpr int most_draws = 30;
+/// Of the cases that are tried as a finding's controls. Each that hangs costs the whole time limit.
+constexpr int most_controls = 48;
+constexpr int controls_of_hang = 2;
+constexpr int attempts_per_control = 5;
 
 CaseReport report_of(const Judgement& judgement) {
   return {.skipped = judgement.verdict == Verdict::pass ? "" : std::string(format_as(judgement.verdict))};
@@ -149,6 +154,39 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, S
   return report;
 }
 
+std::variant<CompilerFuzzer::Diagnosis, Judgement> CompilerFuzzer::diagnose(
+    Failure failure, Target& target, Supervisor& supervisor, const std::set<std::string>& wider_than) {
+  Failure reduced = reduce_and_blame(std::move(failure), target, settings_.reduce_attempts_for(target));
+  if (!reduced.judgement.failed()) return reduced.judgement;
+  if (reduced.judgement.verdict == Verdict::wrong_result) {
+    const Judgement last =
+        reduced.trial.run(target, {.optimize = reduced.judgement.needs_optimizer}, extra_members);
+    if (!last.failed()) return last;
+  }
+  if (is_own_limitation(reduced, target)) return Judgement{Verdict::unsupported};
+  Pattern pattern = pattern_of(reduced, target);
+  Agreement agreement = targets_.size() > 1 ? poll_targets(reduced.trial, targets_) : Agreement();
+  supervisor.catch_up();
+  KnownFindings::Identity identity =
+      known_[target.build().name].identify(pattern, agreement.culprit(target), reduced.trial, wider_than);
+  return Diagnosis{std::move(reduced), std::move(pattern), std::move(agreement), std::move(identity)};
+}
+
+CompilerFuzzer::Diagnosis CompilerFuzzer::widest(Diagnosis diagnosis, Target& target, Supervisor& supervisor,
+                                                 std::set<std::string> narrower) {
+  narrower.insert(diagnosis.identity.id);
+  for (const Json& stored : known_[target.build().name].controls_of(diagnosis.identity.id)) {
+    std::optional<Trial> control = read_control(stored);
+    if (!control) continue;
+    Judgement judgement = control->examine(target, few_members);
+    if (!judgement.failed()) continue;
+    auto diagnosed = diagnose({std::move(*control), std::move(judgement)}, target, supervisor, narrower);
+    if (auto* wider = std::get_if<Diagnosis>(&diagnosed); wider != nullptr && !wider->identity.is_earlier)
+      return widest(std::move(*wider), target, supervisor, std::move(narrower));
+  }
+  return diagnosis;
+}
+
 CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int64_t index,
                                        Supervisor& supervisor) {
   KnownFindings& known = known_[target.build().name];
@@ -173,20 +211,13 @@ CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int
   supervisor.catch_up();
   explained = known.explain(first_failure(std::move(failure), target), index, target);
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
-  Failure reduced = reduce_and_blame(std::get<Failure>(std::move(explained)), target,
-                                     settings_.reduce_attempts_for(target));
-  if (!reduced.judgement.failed()) return report_of(reduced.judgement);
-  if (reduced.judgement.verdict == Verdict::wrong_result) {
-    const Judgement last =
-        reduced.trial.run(target, {.optimize = reduced.judgement.needs_optimizer}, extra_members);
-    if (!last.failed()) return report_of(last);
-  }
-  if (is_own_limitation(reduced, target)) return {.skipped = "unsupported"};
-  const Pattern pattern = pattern_of(reduced, target);
-  const Agreement agreement = targets_.size() > 1 ? poll_targets(reduced.trial, targets_) : Agreement();
+  auto diagnosed = diagnose(std::get<Failure>(std::move(explained)), target, supervisor);
+  if (const auto* verdict = std::get_if<Judgement>(&diagnosed)) return report_of(*verdict);
+  Diagnosis diagnosis = std::get<Diagnosis>(std::move(diagnosed));
+  if (!diagnosis.identity.is_earlier) diagnosis = widest(std::move(diagnosis), target, supervisor);
+  auto& [reduced, pattern, agreement, identity] = diagnosis;
+  const auto& [id, is_earlier] = identity;
   const std::string culprit = agreement.culprit(target);
-  supervisor.catch_up();
-  const auto [id, is_earlier] = known.identify(pattern, culprit, reduced.trial);
   CaseReport report{.matched = id, .pattern = pattern};
   if (const std::set<std::string> looks = known.take_looks(); !looks.empty())
     report.pattern["looked"] = looks;
@@ -197,6 +228,11 @@ CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int
     origin.update({{"case_index", index}, {"id", id}});
     report.finding = write_up(reduced, pattern, target, targets_, agreement, origin);
     report.finding->id = id;
+    const int attempts =
+        std::min(most_controls, settings_.reduce_attempts_for(target) / attempts_per_control);
+    report.pattern["controls"] = find_controls(
+        reduced, target,
+        reduced.judgement.verdict == Verdict::timeout ? std::min(attempts, controls_of_hang) : attempts);
   }
   learn(report.matched, report.pattern);
   return report;

@@ -31,6 +31,14 @@ class CompilerFuzzer final : public Fuzzer {
   Files case_at(std::int64_t index) override { return generate(index).files(); }
 
  private:
+  /// A reduced failure, and the finding that it belongs to.
+  struct Diagnosis {
+    Failure reduced;
+    Pattern pattern;
+    Agreement agreement;
+    KnownFindings::Identity identity;
+  };
+
   /// The findings of each target that a `CaseReport::pattern` is about.
   std::vector<KnownFindings*> concerned_by(const Json& pattern);
   /// Nothing if it is damaged, or no longer suits the targets.
@@ -39,6 +47,12 @@ class CompilerFuzzer final : public Fuzzer {
   /// Whether no target is known to refuse it.
   bool suits(Trial& trial);
   CaseReport investigate(Target& target, Failure suspect, std::int64_t index, Supervisor& supervisor);
+  /// Or else the verdict, if a closer look finds no failure.
+  std::variant<Diagnosis, Judgement> diagnose(Failure failure, Target& target, Supervisor& supervisor,
+                                              const std::set<std::string>& wider_than = {});
+  /// The same, unless it is accepted and one of its controls shows a fault that the run does not have yet.
+  Diagnosis widest(Diagnosis diagnosis, Target& target, Supervisor& supervisor,
+                   std::set<std::string> narrower = {});
   double seconds_in_targets() const;
 
   Settings settings_;

@@ -46,10 +46,20 @@ class LibraryService {
   }
 
   Json replay(const fs::path& folder) {
-    const Json kind = read_finding(folder).value("kind", Json());
+    const Json record = read_finding(folder);
+    const Json kind = record.value("kind", Json());
     Fault fault = executor_->run_script(decode_text(read_file(folder / "repro.py", 1 << 20)));
     if (fault.verdict == "wrong-result" && (kind == "wrong-shape" || kind == "wrong-type"))
       fault.verdict = kind;
+    // An exception cures a crash, unless the build raises one for the valid calls too.
+    const Json controls = record.value("controls", Json());
+    const auto returns = [&](const Json& text) {
+      return text.is_string() && executor_->run(executor_->clean(text), {}).kind == "returned";
+    };
+    if (fault.verdict == "pass" && !controls.empty() &&
+        std::none_of(controls.begin(), controls.end(), returns))
+      fault = {.verdict = "inconclusive",
+               .detail = "this build refuses the programs beside it that used to run"};
     return {{"verdict", fault.verdict},
             {"detail", fault.detail},
             {"failed", fault.verdict != "pass" && fault.verdict != "inconclusive"}};

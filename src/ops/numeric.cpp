@@ -13,12 +13,11 @@ Summation::Summation(const Call& call, std::int64_t terms, Type precision)
 
 at::Tensor Summation::result(const at::Tensor& y) const { return r_ > 0 ? noise_.relative(y, r_) : y; }
 
-at::Tensor Summation::term(const at::Tensor& x) const {
-  if (r_ == 0 || !noise_.crude()) return result(x);
-  // A partial sum can overflow although the total does not.
+at::Tensor Summation::unless_huge(const at::Tensor& x) const {
+  if (r_ == 0 || !noise_.crude()) return x;
   const double huge = format_of(precision_ == Type::float64 ? precision_ : Type::float32).max * 0x1p-10;
   return map_elements<double>(
-      result(x), [&](double value) { return std::isfinite(value) && std::abs(value) > huge ? NAN : value; });
+      x, [&](double value) { return std::isfinite(value) && std::abs(value) > huge ? NAN : value; });
 }
 
 at::Tensor Summation::factor(const at::Tensor& x) const {

@@ -14,7 +14,9 @@ class Summation {
   Summation(const Call& call, std::int64_t terms, Type precision);
 
   /// An operand, or a value between two steps.
-  at::Tensor term(const at::Tensor& x) const;
+  at::Tensor term(const at::Tensor& x) const { return unless_huge(result(x)); }
+  /// NaN where a partial sum may overflow although the total does not.
+  at::Tensor unless_huge(const at::Tensor& x) const;
   /// An operand that is multiplied before it is added, so that products may overflow or vanish on the way.
   /// Infinity becomes NaN, since kernels differ in what they multiply it by.
   at::Tensor factor(const at::Tensor& x) const;

@@ -6,9 +6,11 @@ namespace jostle {
 namespace {
 
 at::Tensor shifted(const Call& call, const Summation& sum, const at::Tensor& x, std::int64_t axis) {
-  const at::Tensor noisy = sum.term(x);
-  // Subtracting the largest element rounds too, which matters when the elements are far apart.
-  return call.noise.active() ? sum.result(noisy - noisy.amax(axis, true)) : noisy;
+  if (!call.noise.active()) return x;
+  const at::Tensor noisy = sum.result(x);
+  // Subtracting the largest element rounds too, which matters when the elements are far apart. Only that
+  // element can overflow a sum: those that a mask has set to the lowest float just vanish.
+  return sum.result(noisy - sum.unless_huge(noisy.amax(axis, true)));
 }
 
 }  // namespace

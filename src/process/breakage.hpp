@@ -12,6 +12,8 @@ inline bool blames_machine(std::string_view message) {
   constexpr std::array causes{"cannot open shared object file",
                               "error while loading shared libraries",
                               "failed to map segment from shared object",
+                              "' not found (required by ",
+                              "symbol lookup error",
                               "No space left on device",
                               "Disk quota exceeded",
                               "Read-only file system",

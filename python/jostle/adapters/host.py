@@ -180,8 +180,12 @@ def causes_of(error: BaseException) -> str:
 
 
 def describe_fault(error: BaseException, path: Path) -> str:
-    lines = [each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == str(path)]
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [each.lineno for each in frames if each.filename == str(path)]
     place = f"line {lines[-1]}: " if lines else ""
+    if isinstance(error, ModuleNotFoundError) and frames[-1].filename != str(path):
+        # The compiler is there, and its install is broken.
+        return f"{place}ImportError: {error}"
     if isinstance(error, SystemExit):
         return error.code if isinstance(error.code, str) else f"{place}it exits with status {error.code or 0}"
     return place + (str(error) if isinstance(error, AdapterError) else f"{type(error).__name__}: {error}")

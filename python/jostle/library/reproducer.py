@@ -18,7 +18,7 @@ from .profiles.profile import Json, Oracle, Profile, as_written, nothing, unchan
 CHECK = "call_both_ways"
 ENDING = """try:
     main()
-except (AttributeError, ImportError, NameError) as error:
+except (AttributeError, ImportError, NameError, OSError) as error:
     print('Nothing was judged, since this build lacks something:', error)
     sys.exit(2)
 except Exception as error:

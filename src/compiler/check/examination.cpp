@@ -1,6 +1,5 @@
 #include "compiler/check/examination.hpp"
 
-#include "compiler/check/modes.hpp"
 #include "compiler/findings/failure.hpp"
 #include "compiler/findings/listing.hpp"
 #include "graph/model_file.hpp"
@@ -21,6 +20,8 @@ constexpr int most_nodes_in_piece = 64;
 constexpr std::int64_t many_elements = 1 << 24;
 constexpr std::int64_t most_elements_to_double = 1 << 27;
 
+constexpr const char* too_loose = "rounding may change as much as the output says";
+
 bool is_random(const onnx::NodeProto& node) {
   const auto in_body = [](const onnx::AttributeProto& attribute) {
     return std::ranges::any_of(attribute.g().node(), is_random);
@@ -40,6 +41,17 @@ std::int64_t computed_elements(const Trial& trial) {
   for (const auto& [name, value] : trial.oracle.values())
     count += trial.graph.leaves.contains(name) ? 0 : value.size();
   return count;
+}
+
+/// For a case that the reference accepted loosely.
+Judgement find_erasure(const Trial& trial, Target& target) {
+  for (const bool optimize : {false, true}) {
+    Judgement erasure =
+        trial.oracle.find_erasure(target.run(trial.model, trial.graph, {.optimize = optimize}));
+    erasure.needs_optimizer = optimize;
+    if (erasure.failed()) return erasure;
+  }
+  return {Verdict::inconclusive, too_loose};
 }
 
 /// Of two verdicts that are no failures, the one with more says more.
@@ -109,12 +121,15 @@ std::string Examination::try_on_reference(const Graph& graph) try {
   return error.what();
 }
 
-std::string Examination::try_on_target(Target& target) const {
+std::string Examination::try_on_target(Target& target) {
   const Outcome outcome = whole_.run_plainly(target);
-  if (outcome.kind == Outcome::Kind::error) return outcome.message + " ";
   const bool is_blank =
       outcome.kind == Outcome::Kind::ran && std::ranges::all_of(outcome.outputs, has_no_number);
-  return is_blank ? no_number : "";
+  if (outcome.kind != Outcome::Kind::error && !is_blank) return "";
+  // The inputs stay if it is the target that is wrong about them.
+  const bool is_at_fault = surveyed_.insert(message_key(outcome.message)).second &&
+                           dissect(target).survey(nodes_in_piece()).lesion;
+  return is_at_fault ? "" : (is_blank ? no_number : outcome.message + " ");
 }
 
 void Examination::read_for_reference(const InputOptions& options) {
@@ -167,6 +182,7 @@ bool Examination::next_inputs() {
   while (search_ && !batches_.empty()) {
     const std::int64_t batch = batches_.back();
     batches_.pop_back();
+    surveyed_.clear();
     const auto objection = [&](const Graph& graph) -> std::string {
       try {
         return runner_ != nullptr ? try_on_target(*runner_) : try_on_reference(graph);
@@ -178,6 +194,8 @@ bool Examination::next_inputs() {
   }
   return false;
 }
+
+int Examination::nodes_in_piece() const { return is_large_ ? INT_MAX : most_nodes_in_piece; }
 
 Dissection Examination::dissect(Target& target) const {
   Values inputs;
@@ -191,36 +209,37 @@ Judgement Examination::examine(Target& target, Dissection& dissection, int membe
   Judgement whole = whole_.examine(target, members);
   if (whole_.trial && (!whole.is_loose || whole.failed())) return whole;
   if (whole_.trial) {
-    whole = compare_modes(whole_, target);
+    whole = find_erasure(*whole_.trial, target);
     if (whole.failed()) {
       lesion = {0, proto.node_size(), {.model = whole_.bytes(), .graph = whole_.graph}, whole};
       return whole;
     }
   }
   if (!is_large_ && whole.failed()) return whole;
-  if (!is_large_ && whole.verdict == Verdict::unsupported)
-    return {whole.verdict, fmt::format("{}, and {}", lack_, whole.detail)};
+  const bool is_refused = !is_large_ && whole.verdict == Verdict::unsupported;
+  const Judgement refusal{Verdict::unsupported, fmt::format("{}, and {}", lack_, whole.detail)};
+  // An error may come from a node that the reference can vouch for.
+  if (is_refused && whole_.run_plainly(target).kind != Outcome::Kind::error) return refusal;
 
   // The worker may still hold the whole model.
   if (is_large_) target.restart();
-  Dissection::Survey survey = dissection.survey(is_large_ ? INT_MAX : most_nodes_in_piece);
+  Dissection::Survey survey = dissection.survey(nodes_in_piece());
   lesion = std::move(survey.lesion);
   if (lesion) return lesion->judgement;
   if (whole.failed()) return whole;
+  if (is_refused) return refusal;
   const int nodes = count_nodes(proto, 0, proto.node_size());
   const Verdict verdict = whole.verdict == Verdict::unsupported                   ? whole.verdict
                           : survey.nodes_judged == 0 || whole.detail == no_number ? Verdict::inconclusive
                           : survey.nodes_judged < nodes                           ? Verdict::partial
                                                                                   : Verdict::pass;
   const std::string pieces = survey.pieces > 0 ? " in " + counted(survey.pieces, "piece") : "";
-  return {
-      .verdict = verdict,
-      .detail = joined(
-          lack_, fmt::format("{} judged {} of {}{}; as a whole, {}", lack_.empty() ? "the reference" : "it",
-                             survey.nodes_judged, counted(nodes, "node"), pieces,
-                             whole_.trial ? "rounding may change as much as the output says" : whole.detail)),
-      .judged_nodes = survey.nodes_judged,
-      .nodes = nodes};
+  return {.verdict = verdict,
+          .detail = joined(lack_, fmt::format("{} judged {} of {}{}; as a whole, {}",
+                                              lack_.empty() ? "the reference" : "it", survey.nodes_judged,
+                                              counted(nodes, "node"), pieces, whole.detail)),
+          .judged_nodes = survey.nodes_judged,
+          .nodes = nodes};
 }
 
 void Examination::locate(Judgement& judgement, Dissection& dissection,
@@ -282,7 +301,13 @@ std::vector<Judgement> Examination::judge(bool locates) {
 
 Judgement Examination::judge_recorded() {
   if (settled_ || !whole_.trial) return settled_.value_or(Judgement());
-  return whole_.trial->oracle.judge({.outputs = read_recorded_outputs(stored_)});
+  Oracle& oracle = whole_.trial->oracle;
+  const Outcome recorded{.outputs = read_recorded_outputs(stored_)};
+  Judgement judgement = oracle.judge(recorded);
+  // A single node's allowance is the specification's own.
+  if (!judgement.is_loose || judgement.failed() || whole_.graph.size() == 1) return judgement;
+  const Judgement erasure = oracle.find_erasure(recorded);
+  return erasure.failed() ? erasure : Judgement{Verdict::inconclusive, too_loose};
 }
 
 Examination::Reduction Examination::reduce(int max_attempts) {

@@ -36,7 +36,8 @@ class Examination {
   void read_without_reference(const InputOptions& options);
   /// Makes `whole_.trial` on these inputs, or says why they do not suit.
   std::string try_on_reference(const Graph& graph);
-  std::string try_on_target(Target& target) const;
+  /// Says why the present inputs do not suit the target, unless a piece of the model shows its fault.
+  std::string try_on_target(Target& target);
   /// Binds the next set of generated inputs in `whole_`. False if none is left.
   bool next_inputs();
   /// On the present inputs. Sets `lesion` if the model is judged in pieces and one fails.
@@ -44,6 +45,7 @@ class Examination {
   /// Adds to a failure's detail where it starts.
   void locate(Judgement& judgement, Dissection& dissection, const std::optional<Lesion>& lesion) const;
   Dissection dissect(Target& target) const;
+  int nodes_in_piece() const;
 
   fs::path path_;
   Targets targets_;
@@ -59,6 +61,8 @@ class Examination {
   std::vector<std::int64_t> batches_;
   /// The target that ran the first set, where the reference cannot.
   Target* runner_ = nullptr;
+  /// The objections to this set of inputs that the pieces have been asked about.
+  std::set<std::string> surveyed_;
 };
 
 }  // namespace jostle

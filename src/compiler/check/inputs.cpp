@@ -34,6 +34,12 @@ bool has_word(const std::string& name, std::initializer_list<std::string_view> w
   return std::ranges::find_first_of(own, words) != own.end();
 }
 
+bool is_token_type(const std::string& name) {
+  return says(name, {"token_type"}) || has_word(name, {"segment"});
+}
+
+bool is_position(const std::string& name) { return has_word(name, {"position", "positions"}); }
+
 bool is_open(const onnx::TensorShapeProto::Dimension& dimension) {
   return !dimension.has_dim_value() || dimension.dim_value() < 0;
 }
@@ -208,6 +214,18 @@ std::int64_t InputSearch::rows_indexed_by(const std::string& input) const {
   return fewest;
 }
 
+bool InputSearch::is_mask(const std::string& input) const {
+  if (has_word(input, {"mask", "masks"})) return true;
+  // An exporter's own names, such as "input.3", say nothing. A mask has a whole number for each token.
+  const Tensor& own = stored_.graph.leaves.at(input);
+  const auto holds_tokens = [&](const std::string& other) {
+    return rows_indexed_by(other) > 0 && stored_.graph.leaves.at(other).rank() == own.rank();
+  };
+  return !own.is_sequence() && is_integer(own.type) && own.rank() > 1 && rows_indexed_by(input) == 0 &&
+         !is_token_type(input) && !is_position(input) &&
+         std::ranges::any_of(stored_.graph.inputs, holds_tokens);
+}
+
 Tensor InputSearch::make(const std::string& input) const {
   if (given_.contains(input)) return given_.at(input);
   const Tensor& own = stored_.graph.leaves.at(input);
@@ -229,7 +247,7 @@ Tensor InputSearch::make(const std::string& input) const {
   const bool is_padded = is_padded_ && !shape.empty();
   const std::int64_t rows = rows_indexed_by(input);
   if (fills_.contains(input)) return filled(fills_.at(input));
-  if (has_word(input, {"mask", "masks"})) {
+  if (is_mask(input)) {
     const bool marks_padding = says(input, {"pad"});
     if (!is_padded) return filled(marks_padding ? 0 : 1);
     return spread(marks_padding ? places >= unpadded_lengths(shape) : places < unpadded_lengths(shape));
@@ -238,13 +256,13 @@ Tensor InputSearch::make(const std::string& input) const {
     return make_tensor(own.type,
                        draw(shape, [&] { return is_plain_ ? random.uniform(0.1, 1) : random.normal(); }));
   if (is_plain_) return filled(1);
-  if (says(input, {"token_type"}) || has_word(input, {"segment"})) {
+  if (is_token_type(input)) {
     // The second sentence starts in the middle of what is not padding.
     return has_token_types_ && !shape.empty() && rows != 1 ? spread(2 * places >= unpadded_lengths(shape))
                                                            : filled(0);
   }
   if (has_word(input, {"sr", "rate", "samplerate"})) return filled(sample_rate);
-  if (has_word(input, {"position", "positions"}) && !shape.empty()) {
+  if (is_position(input) && !shape.empty()) {
     // Positions that start again, as in packed rows, are not those that a runtime would assume.
     return spread(is_padded && shape.back() > 0 ? places % unpadded_lengths(shape) : places);
   }
@@ -342,11 +360,11 @@ std::string InputSearch::describe(const std::vector<Sizes>& sets) const {
 }
 
 std::string InputSearch::describe() const {
-  const auto is_mask = [&](const std::string& input) {
-    return has_word(input, {"mask", "masks"}) && !given_.contains(input) && !fills_.contains(input);
+  const auto is_own_mask = [&](const std::string& input) {
+    return is_mask(input) && !given_.contains(input) && !fills_.contains(input);
   };
   const std::string text = describe(std::vector(1, sizes_));
-  return is_padded_ && std::ranges::any_of(stored_.graph.inputs, is_mask) ? text + " with padding" : text;
+  return is_padded_ && std::ranges::any_of(stored_.graph.inputs, is_own_mask) ? text + " with padding" : text;
 }
 
 std::string InputSearch::advice() const {

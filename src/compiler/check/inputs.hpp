@@ -46,6 +46,7 @@ class InputSearch {
   void pin(const std::string& input, const Shape& shape, const std::string& option);
   std::vector<Sizes> candidates() const;
   void bind(Graph& graph) const;
+  bool is_mask(const std::string& input) const;
   Tensor make(const std::string& input) const;
   bool generates() const { return stored_.made_up_inputs && given_.size() < stored_.graph.inputs.size(); }
   /// The rows of the table that the input indexes, or 0.

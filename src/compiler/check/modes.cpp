@@ -14,8 +14,6 @@ constexpr double quantized_share_allowed = 0.25;
 constexpr double nudges_allowed = 8;
 constexpr double nudge = 0x1p-12;
 constexpr int nudged_runs = 3;
-/// Rounding may turn a few elements into zero, but not this many that are also half of the signal.
-constexpr std::int64_t fewest_erased = 4;
 
 Graph nudged(Graph graph, std::uint64_t seed) {
   Random random(seed);
@@ -41,18 +39,14 @@ Judgement wrong_result(const std::string& name, const Tensor& plain, const Tenso
 
 std::int64_t count_of(const at::Tensor& mask) { return mask.sum().item<std::int64_t>(); }
 
-/// `shaken` are the unoptimised answers on nudged inputs. However wide those swing, they excuse only a zero
+/// `shaken` are the unoptimised answers on nudged inputs. However wide those swing, they excuse only a blank
 /// that they reach themselves.
 Judgement find_erasure(const std::string& name, const Tensor& plain, const Tensor& optimized,
                        const std::vector<Tensor>& shaken) {
-  if (plain.shape() != optimized.shape()) return {};
-  const at::Tensor signal = signal_in(plain);
-  at::Tensor erased = signal & (optimized.as_real() == 0);
-  for (const Tensor& each : shaken) {
-    if (each.shape() == plain.shape()) erased &= signal_in(each);
-  }
-  if (count_of(erased) < fewest_erased || 2 * count_of(erased) < count_of(signal)) return {};
-  return wrong_result(name, plain, optimized, erased, "are erased");
+  Erasure erasure(plain, optimized);
+  for (const Tensor& each : shaken) erasure.weigh(each);
+  return erasure.stands() ? wrong_result(name, plain, optimized, erasure.elements(), "are erased")
+                          : Judgement();
 }
 
 /// A `pass` says only that the two match.
@@ -137,10 +131,7 @@ Judgement compare_modes(const Specimen& specimen, Target& target) {
         wanted.size() == graph.outputs.size() ? graph.outputs[i] : fmt::format("output {}", i);
     const auto judge = [&](const std::vector<Tensor>& others) {
       Judgement erasure = find_erasure(name, wanted[i], got[i], others);
-      // The reference knows better what else may differ.
-      return erasure.failed() || specimen.trial
-                 ? erasure
-                 : compare(name, wanted[i], got[i], others, specimen.is_quantized);
+      return erasure.failed() ? erasure : compare(name, wanted[i], got[i], others, specimen.is_quantized);
     };
     if (judge({}).verdict == Verdict::pass) continue;
     if (shaken.empty()) shaken = shake(specimen, target, wanted.size());
@@ -149,8 +140,10 @@ Judgement compare_modes(const Specimen& specimen, Target& target) {
   }
   worst.needs_optimizer = worst.failed();
   if (worst.verdict != Verdict::pass) return worst;
-  return {Verdict::inconclusive,
-          std::ranges::all_of(wanted, has_no_number) ? no_number : "optimised and unoptimised runs match"};
+  // An empty answer may be right, as a detector's is when it sees nothing.
+  const bool is_blank =
+      std::ranges::all_of(wanted, has_no_number) && std::ranges::any_of(wanted, &Tensor::size);
+  return {Verdict::inconclusive, is_blank ? no_number : "optimised and unoptimised runs match"};
 }
 
 }  // namespace jostle

@@ -6,8 +6,7 @@
 
 namespace jostle {
 
-/// A failure, `unsupported` if the target does not run it, or else `inconclusive` with what was seen. If the
-/// reference runs the specimen, the only failure is an erased output.
+/// A failure, `unsupported` if the target does not run it, or else `inconclusive` with what was seen.
 Judgement compare_modes(const Specimen& specimen, Target& target);
 
 }  // namespace jostle

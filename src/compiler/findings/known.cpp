@@ -63,6 +63,11 @@ void KnownFindings::add(const std::string& id, const Json& learnt) {
 void KnownFindings::accept(const std::string& id, const Json& form) {
   std::vector<Pattern>& forms = accepted_[id];
   if (!form.empty()) forms.push_back(form);
+  std::ranges::copy(form.value("controls", Json::array()), std::back_inserter(controls_[id]));
+}
+
+Json KnownFindings::controls_of(const std::string& id) const {
+  return controls_.contains(id) ? Json(controls_.at(id)) : Json::array();
 }
 
 bool KnownFindings::may_cover(const std::string& id, const Pattern& pattern, const Trial& reduced) const {
@@ -73,7 +78,11 @@ bool KnownFindings::may_cover(const std::string& id, const Pattern& pattern, con
 }
 
 KnownFindings::Identity KnownFindings::identify(const Pattern& pattern, const std::string& culprit,
-                                                const Trial& reduced) const {
+                                                const Trial& reduced,
+                                                const std::set<std::string>& wider_than) const {
+  const auto covers = [&](const std::string& id) {
+    return !wider_than.contains(id) && may_cover(id, pattern, reduced);
+  };
   const auto in_run = [&](const std::string& id) {
     return Identity{id, std::ranges::any_of(patterns_, [&](const auto& known) { return known.first == id; })};
   };
@@ -82,15 +91,14 @@ KnownFindings::Identity KnownFindings::identify(const Pattern& pattern, const st
   };
   std::string own = finding_id(pattern, culprit);
   // An error's signature leaves out the traits, so the wider fault needs them in its id.
-  for (std::string salt = culprit; !may_cover(own, pattern, reduced);)
-    own = finding_id(pattern, salt += to_text(pattern.nodes));
+  for (std::string salt = culprit; !covers(own);) own = finding_id(pattern, salt += to_text(pattern.nodes));
   if (in_run(own).is_earlier) return {own, true};
   for (const auto& [id, known] : patterns_) {
-    if (is_form_of(known) && may_cover(id, pattern, reduced)) return {id, true};
+    if (is_form_of(known) && covers(id)) return {id, true};
   }
   if (is_accepted(own)) return {own, false};
   for (const auto& [id, forms] : accepted_) {
-    if (std::ranges::any_of(forms, is_form_of) && may_cover(id, pattern, reduced)) return in_run(id);
+    if (std::ranges::any_of(forms, is_form_of) && covers(id)) return in_run(id);
   }
   return {own, false};
 }

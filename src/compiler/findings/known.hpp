@@ -21,14 +21,17 @@ class KnownFindings {
   /// nothing.
   void accept(const std::string& id, const Json& form);
   bool is_accepted(const std::string& id) const { return accepted_.contains(id); }
+  /// Those of an accepted finding's forms, as `find_controls` lists them.
+  Json controls_of(const std::string& id) const;
 
   struct Identity {
     std::string id;
     /// Whether the run has that finding already.
     bool is_earlier;
   };
-  /// The finding that a freshly reduced pattern belongs to.
-  Identity identify(const Pattern& pattern, const std::string& culprit, const Trial& reduced) const;
+  /// The finding that a freshly reduced pattern belongs to. That is never one that it is `wider_than`.
+  Identity identify(const Pattern& pattern, const std::string& culprit, const Trial& reduced,
+                    const std::set<std::string>& wider_than = {}) const;
 
   /// The finding that explains the failure of case `index`, or else what still fails once the known patterns
   /// are cut out.
@@ -50,6 +53,7 @@ class KnownFindings {
 
   std::vector<std::pair<std::string, Pattern>> patterns_;
   std::map<std::string, std::vector<Pattern>> accepted_;
+  std::map<std::string, std::vector<Json>> controls_;
   std::map<std::pair<std::size_t, std::string>, Sightings> near_misses_;
   bool counts_sightings_ = true;
   std::set<std::string> looks_;

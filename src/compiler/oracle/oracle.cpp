@@ -16,6 +16,20 @@ bool is_all_nan(const Tensor& value) {
          std::ranges::all_of(value.reals(), [](double number) { return std::isnan(number); });
 }
 
+/// An answer may depart from the reference in one open element of this many, and still count as judged.
+constexpr std::int64_t elements_per_open_one = 10;
+
+bool is_loosely_accepted(const Envelope& envelope, const Tensor& actual) {
+  const Tensor& rounded = envelope.rounded();
+  const at::Tensor want = rounded.as_real();
+  const at::Tensor departs = (want.isfinite() & (actual.as_real() != want)).contiguous();
+  std::int64_t open = 0;
+  for (std::int64_t i = 0; i < departs.numel(); ++i)
+    open += departs.const_data_ptr<bool>()[i] && envelope.is_open(i) ? 1 : 0;
+  return open * elements_per_open_one > actual.size() || is_mostly_lost(rounded, actual) ||
+         Erasure(rounded, actual).stands();
+}
+
 bool is_costly(const Values& values) {
   std::int64_t elements = 0;
   for (const auto& [name, value] : values) elements += value.size();
@@ -49,14 +63,19 @@ std::vector<const Values*> Oracle::values_of_runs() const {
   return all;
 }
 
+std::vector<Tensor> Oracle::rerun(Noise& noise) const {
+  std::vector<Tensor> parts;
+  for (const Interpreter& run : runs_)
+    std::ranges::move(parts_of(run.rerun(outputs_, noise)), std::back_inserter(parts));
+  if (parts.size() != envelopes_.size()) throw Unspecified("a sequence has another length");
+  return parts;
+}
+
 bool Oracle::widen(int members) {
   if (next_member_ >= members || !doubt_.empty()) return false;
   try {
     Noise noise = next_member_ < 0 ? Noise() : Noise(next_member_);
-    std::vector<Tensor> parts;
-    for (const Interpreter& run : runs_)
-      std::ranges::move(parts_of(run.rerun(outputs_, noise)), std::back_inserter(parts));
-    if (parts.size() != envelopes_.size()) throw Unspecified("a sequence has another length");
+    const std::vector<Tensor> parts = rerun(noise);
     for (std::size_t i = 0; i < parts.size(); ++i) envelopes_[i].include(parts[i]);
     may_refuse_ |= noise.refusals() > 0;
     ++next_member_;
@@ -172,20 +191,43 @@ Judgement Oracle::judge_parts(const std::vector<Tensor>& parts, int members) {
     judged_any |= parts[i].size() == 0;
     for (std::int64_t element = 0; element < parts[i].size() && !judged_any; ++element)
       judged_any = !envelope.is_open(element);
-    is_loose |= next_member_ >= 0 && is_mostly_lost(envelope.rounded(), parts[i]);
+    is_loose |= next_member_ >= 0 && is_loosely_accepted(envelope, parts[i]);
   }
   if (judged_any) return {.is_loose = is_loose};
   return {
       .verdict = Verdict::inconclusive, .detail = "no output element could be judged", .is_loose = is_loose};
 }
 
+Judgement Oracle::find_erasure(const Outcome& outcome) const try {
+  const std::vector<Tensor> parts = parts_of(outcome.outputs);
+  if (parts.size() != envelopes_.size()) return {};
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    Erasure erasure(rounded_part(i), parts[i]);
+    for (int member = -1; member < all_members && erasure.stands(); ++member) {
+      Noise noise = member < 0 ? Noise() : Noise(member);
+      erasure.weigh(rerun(noise)[i]);
+    }
+    if (!erasure.stands()) continue;
+    const at::Tensor erased = erasure.elements().flatten().nonzero();
+    return describe_wrong_result(i, parts[i], erased[0].item<std::int64_t>(), erased.numel(), "erased");
+  }
+  return {};
+} catch (const NoAnswer&) {
+  // With other rounding, anything may come of it.
+  return {};
+}
+
 Judgement Oracle::describe_wrong_result(std::size_t index, const Tensor& actual) const {
   const std::vector<std::int64_t> wrong = wrong_elements(index, actual);
-  const std::int64_t first = wrong.front();
-  return {Verdict::wrong_result, fmt::format("{}{} is {}, expected {} ({} of {} wrong)", part_names_[index],
-                                             describe_position(actual, first), actual.text_at(first),
-                                             envelopes_[index].rounded().text_at(first), wrong.size(),
-                                             counted(actual.size(), "element"))};
+  return describe_wrong_result(index, actual, wrong.front(), std::ssize(wrong), "wrong");
+}
+
+Judgement Oracle::describe_wrong_result(std::size_t index, const Tensor& actual, std::int64_t first,
+                                        std::int64_t count, std::string_view how) const {
+  return {Verdict::wrong_result,
+          fmt::format("{}{} is {}, expected {} ({} of {} {})", part_names_[index],
+                      describe_position(actual, first), actual.text_at(first),
+                      rounded_part(index).text_at(first), count, counted(actual.size(), "element"), how)};
 }
 
 std::vector<Tensor> parts_of(const std::vector<Tensor>& values) {

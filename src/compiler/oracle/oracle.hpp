@@ -29,6 +29,8 @@ class Oracle {
   /// Runs only as many noisy members as it needs, and keeps them for the next call. Where the specification
   /// has several readings, an outcome fails only if it fails under each. All else here is of the first.
   Judgement judge(const Outcome& outcome, int members = all_members);
+  /// For an outcome that was accepted loosely: a failure if it is erased where no run of the reference is.
+  Judgement find_erasure(const Outcome& outcome) const;
   /// The oracle judges *parts*: each tensor that an output of a run is or holds, in order.
   const Names& part_names() const { return part_names_; }
   const Tensor& rounded_part(std::size_t index) const { return envelopes_[index].rounded(); }
@@ -38,6 +40,8 @@ class Oracle {
   std::vector<std::int64_t> wrong_elements(std::size_t index, const Tensor& actual) const;
 
  private:
+  /// The parts of another run. Throws a NoAnswer.
+  std::vector<Tensor> rerun(Noise& noise) const;
   /// Adds the next run to the envelopes. False once `members` have run, or one has left the defined.
   bool widen(int members);
   Judgement judge_as_read(const Outcome& outcome, int members);
@@ -45,6 +49,8 @@ class Oracle {
   void take_other_readings();
   Judgement judge_parts(const std::vector<Tensor>& parts, int members);
   Judgement describe_wrong_result(std::size_t index, const Tensor& actual) const;
+  Judgement describe_wrong_result(std::size_t index, const Tensor& actual, std::int64_t first,
+                                  std::int64_t count, std::string_view how) const;
 
   std::vector<Interpreter> runs_;
   Names outputs_;

@@ -115,8 +115,8 @@ Judgement Trial::combine(Target& target, Judgement plain, Judgement optimized, i
     return traded_for_speed(optimized);
   }
   optimized.needs_optimizer = optimized.failed();
-  plain.is_loose = optimized.is_loose |= plain.is_loose;
-  return optimized.verdict == Verdict::inconclusive && plain.verdict == Verdict::pass ? plain : optimized;
+  optimized.is_loose |= plain.is_loose;
+  return optimized;
 }
 
 }  // namespace jostle

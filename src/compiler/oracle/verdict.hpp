@@ -37,7 +37,7 @@ struct Judgement {
   std::vector<std::string> frames;
   /// As in an `Outcome`.
   std::string stage;
-  /// Whether the answer was accepted only by an allowance as large as one of its outputs.
+  /// Whether the answer was accepted only by an allowance as large as much of one of its outputs.
   bool is_loose = false;
   /// For `partial`.
   int judged_nodes = 0;

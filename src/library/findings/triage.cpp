@@ -150,13 +150,16 @@ void Triage::examine(const Program& program, const std::vector<Fault>& faults, s
     const std::string final_signature = signature_of(evidence->fault, catalogue_);
     report.pattern = {{"signatures", {signature, final_signature}}};
     if (!known_.contains(final_signature)) {
-      const Json origin{{"id", known_[final_signature] = identify(*evidence, signature)},
+      const std::string id = known_[final_signature] = identify(*evidence, signature);
+      const Words controls = controls_of(*evidence);
+      const Json origin{{"id", id},
                         {"seed", settings_.seed},
                         {"case_index", index},
-                        {"set", settings_.given}};
+                        {"set", settings_.given},
+                        {"controls", controls}};
       report.finding = write_up(evidence->program, evidence->fault, evidence->script, catalogue_,
                                 executor_.build(), origin);
-      report.pattern.update({{"oracle", evidence->fault.oracle}, {"controls", controls_of(*evidence)}});
+      report.pattern.update({{"oracle", evidence->fault.oracle}, {"controls", controls}});
     }
     report.matched = known_[signature] = known_.at(final_signature);
     return;
