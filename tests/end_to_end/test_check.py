@@ -23,7 +23,11 @@ def test_every_known_bug_gets_its_verdict():
 
 def test_fixed_and_innocent_cases_are_not_reported():
     assert set(verdicts(sorted((CASES / "fixed").iterdir())).values()) == {"pass"}
-    assert set(verdicts(sorted((CASES / "innocent").iterdir())).values()) <= {"pass", "inconclusive"}
+    assert set(verdicts(sorted((CASES / "innocent").iterdir())).values()) <= {
+        "pass",
+        "partial",
+        "inconclusive",
+    }
 
 
 def test_the_reference_accepts_every_stored_answer():

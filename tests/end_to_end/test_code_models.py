@@ -251,7 +251,7 @@ def slow(body, _):
 )
 def test_a_server_that_misbehaves_is_named_and_the_run_goes_on(tmp_path, serve, answer, words):
     url, _ = serve(openai_pages("any"), answer)
-    given = settings(llm_seconds=0.3, llm_retries=0, seed_samples=50)
+    given = settings(llm_seconds=0.3, llm_retries=0, seed_samples=50, timeout_seconds=1)
     result = fuzz(tmp_path / "run", "--api", "scale", "--cases", 60, *given, llm=url)
     assert words in result.stderr
     assert summary_of(result)["apis_covered"] == 1

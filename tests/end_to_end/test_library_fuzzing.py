@@ -1,6 +1,7 @@
 """`fuzz library`: planted faults, runs, and the real PyTorch."""
 
 import html
+import json
 import signal
 import subprocess
 import sys
@@ -298,8 +299,9 @@ def test_a_failure_on_input_for_which_pytorch_promises_nothing_is_no_finding(tmp
     corpus = write_programs(
         tmp_path / "programs", "y = torch.linalg.lstsq(torch.ones(1, 1), torch.tensor([[np.nan]]))"
     )
-    summary = summary_of(fuzz(tmp_path / "run", "--corpus", corpus, "--cases", 1, name="torch"))
-    assert (summary["findings"], summary["skipped"]) == ([], {"inconclusive": 1})
+    result = fuzz(tmp_path / "run", "--corpus", corpus, "--cases", 1, name="torch")
+    summary = json.loads(result.stdout)
+    assert (result.returncode, summary["findings"], summary["skipped"]) == (4, [], {"inconclusive": 1})
 
 
 def test_faults_of_the_real_pytorch_are_reduced_to_their_call(tmp_path):

@@ -136,9 +136,9 @@ def test_a_finding_shows_who_agrees_with_the_reference(tmp_path):
     record = record_of(finding)
     assert (record["blames"], record["target"]["name"]) == ("target", "faulty.py")
     assert [each["verdict"] for each in record["agreement"]] == ["pass", "wrong-result"]
-    header, row, totals = map(
-        str.split, run("replay", tmp_path / "run", *targets).stdout.strip().splitlines()
-    )
+    lines = run("replay", tmp_path / "run", *targets).stdout.strip().splitlines()
+    header, row, totals = map(str.split, lines[:3])
+    assert lines[-1].endswith("1 still failing, 0 fixed, 0 not judged.")
     assert (header[1], row, totals[-2:]) == (
         "onnxruntime",
         [finding["id"], "pass", "wrong-result"],

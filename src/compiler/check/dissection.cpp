@@ -175,6 +175,7 @@ void Dissection::survey(int begin, int end, Survey& found) {
   if (judgement.verdict == Verdict::pass) {
     ++found.pieces;
     found.nodes_judged += nodes;
+    found.loose_nodes += judgement.is_loose ? nodes : 0;
   }
   learn(piece);
 }

@@ -27,6 +27,8 @@ class Dissection {
     int pieces = 0;
     /// The nodes, other than Constant, that the reference has passed.
     int nodes_judged = 0;
+    /// Those of them that passed only loosely, even alone.
+    int loose_nodes = 0;
   };
   /// Examines one piece after another until one fails. Each has a bounded share of the weights, and at most
   /// `most_nodes`. What the reference cannot judge is narrowed down to single nodes.

@@ -51,7 +51,7 @@ Judgement find_erasure(const Trial& trial, Target& target) {
     erasure.needs_optimizer = optimize;
     if (erasure.failed()) return erasure;
   }
-  return {Verdict::inconclusive, too_loose};
+  return {};
 }
 
 /// Of two verdicts that are no failures, the one with more says more.
@@ -208,13 +208,8 @@ Judgement Examination::examine(Target& target, Dissection& dissection, int membe
   const onnx::GraphProto& proto = stored_.inferred.graph();
   Judgement whole = whole_.examine(target, members);
   if (whole_.trial && (!whole.is_loose || whole.failed())) return whole;
-  if (whole_.trial) {
-    whole = find_erasure(*whole_.trial, target);
-    if (whole.failed()) {
-      lesion = {0, proto.node_size(), {.model = whole_.bytes(), .graph = whole_.graph}, whole};
-      return whole;
-    }
-  }
+  const Judgement erasure = whole_.trial ? find_erasure(*whole_.trial, target) : Judgement();
+  if (whole_.trial) whole = {Verdict::inconclusive, too_loose};
   if (!is_large_ && whole.failed()) return whole;
   const bool is_refused = !is_large_ && whole.verdict == Verdict::unsupported;
   const Judgement refusal{Verdict::unsupported, fmt::format("{}, and {}", lack_, whole.detail)};
@@ -228,6 +223,12 @@ Judgement Examination::examine(Target& target, Dissection& dissection, int membe
   if (lesion) return lesion->judgement;
   if (whole.failed()) return whole;
   if (is_refused) return refusal;
+  // A node whose own allowance is as large as its signal may absorb that by rights.
+  if (erasure.failed() && survey.loose_nodes == 0) {
+    lesion = {0, proto.node_size(), {.model = whole_.bytes(), .graph = whole_.graph}, erasure};
+    return erasure;
+  }
+  if (erasure.failed()) survey.nodes_judged -= survey.loose_nodes;
   const int nodes = count_nodes(proto, 0, proto.node_size());
   const Verdict verdict = whole.verdict == Verdict::unsupported                   ? whole.verdict
                           : survey.nodes_judged == 0 || whole.detail == no_number ? Verdict::inconclusive
@@ -301,13 +302,10 @@ std::vector<Judgement> Examination::judge(bool locates) {
 
 Judgement Examination::judge_recorded() {
   if (settled_ || !whole_.trial) return settled_.value_or(Judgement());
-  Oracle& oracle = whole_.trial->oracle;
-  const Outcome recorded{.outputs = read_recorded_outputs(stored_)};
-  Judgement judgement = oracle.judge(recorded);
-  // A single node's allowance is the specification's own.
-  if (!judgement.is_loose || judgement.failed() || whole_.graph.size() == 1) return judgement;
-  const Judgement erasure = oracle.find_erasure(recorded);
-  return erasure.failed() ? erasure : Judgement{Verdict::inconclusive, too_loose};
+  const Judgement judgement = whole_.trial->oracle.judge({.outputs = read_recorded_outputs(stored_)});
+  // It has no pieces to judge. A single node's allowance is the specification's own.
+  return judgement.is_loose && whole_.graph.size() > 1 ? Judgement{Verdict::inconclusive, too_loose}
+                                                       : judgement;
 }
 
 Examination::Reduction Examination::reduce(int max_attempts) {

@@ -21,7 +21,12 @@ double largest_in(const at::Tensor& numbers) {
   return numbers.numel() == 0 ? 0 : numbers.nan_to_num(0, 0, 0).abs().max().item<double>();
 }
 
-double resolution_of(Type type) { return is_float(type) ? least_signal * format_of(type).relative_error : 0; }
+/// A float64 may have been a float32 on its way.
+double resolution_of(Type type) {
+  return is_float(type)
+             ? least_signal * format_of(type == Type::float64 ? Type::float32 : type).relative_error
+             : 0;
+}
 
 /// How far from zero the signal of `numbers` starts.
 double floor_of(const at::Tensor& numbers, Type type) {
