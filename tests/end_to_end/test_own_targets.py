@@ -138,7 +138,10 @@ def test_a_finding_shows_who_agrees_with_the_reference(tmp_path):
     assert [each["verdict"] for each in record["agreement"]] == ["pass", "wrong-result"]
     lines = run("replay", tmp_path / "run", *targets).stdout.strip().splitlines()
     header, row, totals = map(str.split, lines[:3])
-    assert lines[-1].endswith("1 still failing, 0 fixed, 0 not judged.")
+    assert [("1 still failing" in line, "1 fixed" in line) for line in lines[3:]] == [
+        (True, False),
+        (False, True),
+    ]
     assert (header[1], row, totals[-2:]) == (
         "onnxruntime",
         [finding["id"], "pass", "wrong-result"],

@@ -124,3 +124,22 @@ def test_a_failure_is_new_if_a_case_beside_the_known_one_now_fails(tmp_path, ops
     assert night("wider", *GATE) == 1
     run("accept", "wider", "--reason", "filed", cwd=tmp_path)
     assert night("later", *GATE) == 0
+
+
+def test_a_pass_that_goes_wrong_more_widely_is_new(tmp_path):
+    after = "y = np.full_like(y, 7) if optimize and 'Neg' in operators and (mode or np.isinf(y).any()) else y"
+    adapter = write_faulty(tmp_path / "mine.py", after=after)
+    source = adapter.read_text().replace(
+        "optimize=True):", "optimize=True, without=''):\n    optimize &= not without"
+    )
+    adapter.write_text(source + "PASSES = ['Folding']\n")
+    options = ["--target", adapter, "--ops", "Neg", "--nodes", 1, "--cases", 120, "--seed", 1, "--jobs", 1]
+    (finding,) = run_json("fuzz", "compiler", *options, "--out", "first", cwd=tmp_path)["findings"]
+    assert "Folding" in finding["title"]
+    run("accept", "first", "--reason", "an edge case", cwd=tmp_path)
+    for mode, status in (("", 0), ("wider", 1)):
+        (tmp_path / "mode").write_text(mode)
+        assert (
+            run("fuzz", "compiler", *options, *GATE, "--out", f"night{mode}", cwd=tmp_path).returncode
+            == status
+        )
