@@ -41,8 +41,8 @@ Json measure(const std::string& path, const std::string& data, const fs::path& f
   Json options{{"model", path}, {"data", data}, {"set", {{"seeds", "100"}}}, {"threads", available_cores()}};
   const auto quiet = [](const std::string&) {};
   Workshop shop(options, quiet);
-  const Subject subject(shop, {}, [&](Classifier& model) {
-    observe_layers(shop, model, "nc");
+  const Subject subject(shop, {}, [&](const Inputs& inputs) {
+    observe_layers(shop, *inputs.model.classifier, "nc");
     return Detail::logits;
   });
   const Rows profile =

@@ -41,13 +41,22 @@ double chance_of_luck(const Accuracy& now, double chance) {
 
 }  // namespace
 
-Accuracy accuracy_in(const Json& support) {
+std::vector<Accuracy> accuracies_in(const Json& support) {
+  if (support.contains("accuracies")) return support.at("accuracies");
+  // Runs of the last release have only the first model's share.
   const Json& share = support.at("accuracy");
-  const std::int64_t labelled =
-      share.is_null() ? 0 : support.value("labelled", support.at("images")).get<std::int64_t>();
-  return {support.value("input", "image"), std::ssize(support.at("class_names")), labelled,
-          share.is_null() ? 0 : std::llround(share.get<double>() * static_cast<double>(labelled)),
-          support.value("classes_given", 0)};
+  const std::int64_t labelled = share.is_null() ? 0 : support.at("images").get<std::int64_t>();
+  return {{support.value("input", "image"), std::ssize(support.at("class_names")), labelled,
+           share.is_null() ? 0 : std::llround(share.get<double>() * static_cast<double>(labelled))}};
+}
+
+std::optional<Accuracy> bar_for(const Accuracy& now, std::span<const Accuracy> accepted) {
+  std::optional<Accuracy> bar;
+  for (const Accuracy& each : accepted) {
+    const bool is_akin = each.input == now.input && each.against == now.against;
+    if (each.is_about(now) || (is_akin && !(bar && bar->is_about(now)))) bar = each;
+  }
+  return bar;
 }
 
 double chance_accuracy(std::span<const std::int64_t> labels, std::span<const std::int64_t> predictions,

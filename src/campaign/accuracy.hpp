@@ -12,7 +12,7 @@ namespace jostle {
 inline constexpr std::string_view low_accuracy = "low-accuracy";
 
 struct Accuracy {
-  /// "image" or "text". With `classes`, it tells which models the figures can be held against.
+  /// "image" or "text".
   std::string input;
   std::int64_t classes = 0;
   /// Of the inputs that have a label.
@@ -20,16 +20,25 @@ struct Accuracy {
   std::int64_t correct = 0;
   /// How many different classes the model gave.
   std::int64_t classes_given = 0;
+  /// The model's place among those of `--against`, from 1, or 0 for the first model.
+  std::int64_t against = 0;
 
   double share() const {
     return labelled > 0 ? static_cast<double>(correct) / static_cast<double>(labelled) : 0;
   }
-  bool is_about(const Accuracy& other) const { return input == other.input && classes == other.classes; }
+  bool is_about(const Accuracy& other) const {
+    return input == other.input && classes == other.classes && against == other.against;
+  }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Accuracy, input, classes, labelled, correct, classes_given)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Accuracy, input, classes, labelled, correct, classes_given,
+                                                against)
 
-/// From what a model's run learnt in its set-up.
-Accuracy accuracy_in(const Json& support);
+/// Each model's, from what a run learnt in its set-up.
+std::vector<Accuracy> accuracies_in(const Json& support);
+
+/// The last of the `accepted` that is about the same model. Failing that, the last for another number of
+/// classes, since a model that gains a class must not lose its bar.
+std::optional<Accuracy> bar_for(const Accuracy& now, std::span<const Accuracy> accepted);
 
 /// The accuracy of answers that are given as often as the `predictions`, but blindly.
 double chance_accuracy(std::span<const std::int64_t> labels, std::span<const std::int64_t> predictions,

@@ -26,7 +26,7 @@ class Runs {
       entry->second = Json::object();
       for (const Json& each : run.patterns) entry->second[each.at("id")].push_back(each.at("pattern"));
       if (fuzzer_of(run.options) == "model" && !run.support.is_null())
-        accuracies.push_back(accuracy_in(run.support));
+        std::ranges::copy(accuracies_in(run.support), std::back_inserter(accuracies));
     }
     return entry->second.is_null() ? nullptr : &entry->second;
   }
@@ -63,7 +63,8 @@ void add_accuracy(std::string& text, std::vector<Accuracy>& listed, const Accura
              {"classes", accuracy.classes},
              {"labelled", accuracy.labelled},
              {"correct", accuracy.correct},
-             {"classes_given", accuracy.classes_given}});
+             {"classes_given", accuracy.classes_given},
+             {"against", accuracy.against > 0 ? Json(accuracy.against) : Json("")}});
 }
 
 Accuracy checked_accuracy(const Json& table, const fs::path& file) {

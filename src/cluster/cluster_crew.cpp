@@ -36,7 +36,10 @@ ClusterCrew::ClusterCrew(std::string address, Json options, std::optional<int> j
       relay_(relay_command()),
       matcher_(fuzzer_of(options_)) {
   // An accepted finding keeps the id by which it is accepted.
-  for (const Json& each : options_.value("accepted", Json::array())) ids_[each.at("id")] = each.at("id");
+  for (const Json& each : options_.value("accepted", Json::array())) {
+    // A model's accepted accuracy has none.
+    if (each.contains("id")) ids_[each.at("id")] = each.at("id");
+  }
   relay_.send({{{"address", address_},
                 {"jobs", address_ == local_cluster ? jobs.value_or(usual_jobs()) : jobs.value_or(INT32_MAX)},
                 {"folder", dask_files_.path()},

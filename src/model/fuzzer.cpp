@@ -33,6 +33,21 @@ std::int64_t usual_batch(const Json& options, const Classifier& model) {
   return criterion_of(options) == "lg" && model.has_large_images() ? 4 : model.batch_size();
 }
 
+/// Whether an option that does nothing is refused. A comparison gives one set of options to all its runs,
+/// which are the ones that have a name.
+bool is_strict(const Json& options, const Json& settled) {
+  return settled.is_null() && !options.contains("name");
+}
+
+/// For a model that leaves no seed.
+class NoSearch final : public Method {
+ public:
+  Progress advance(std::int64_t /*turn*/, std::int64_t /*most*/) override { return {.is_over = true}; }
+  double coverage() const override { return 0; }
+  std::string coverage_name() const override { return "none"; }
+  void restore(const Json& /*memory*/, const Json& /*journal*/) override {}
+};
+
 }  // namespace
 
 void check_method(const Json& options) {
@@ -51,7 +66,12 @@ void check_method(const Json& options) {
 ModelFuzzer::ModelFuzzer(Workshop& shop, const Json& settled)
     : kind_(method_of(shop.options)),
       subject_(shop, settled,
-               [&](Classifier& model) { return kind_.observe(shop, model, criterion_of(shop.options)); }),
+               [&](const Inputs& inputs) {
+                 const Detail detail =
+                     kind_.observe(shop, *inputs.model.classifier, criterion_of(shop.options));
+                 if (is_strict(shop.options, settled)) refuse_unused_options(shop, inputs);
+                 return detail;
+               }),
       search_{
           .shop = shop,
           .subject = subject_,
@@ -61,15 +81,26 @@ ModelFuzzer::ModelFuzzer(Workshop& shop, const Json& settled)
           .broken_weight = shop.tunables.number("broken_weight", 0.02, 1e-3, 1),
           .batch_size = shop.tunables.count("batch", usual_batch(shop.options, subject_.model()), 1, 4096)},
       shrinks_(shop.tunables.flag("shrink", true)),
-      method_(kind_.make(search_)),
+      method_(subject_.seeds.empty() ? std::make_unique<NoSearch>() : kind_.make(search_)),
       origin_{{"seed", shop.options.value("seed", std::uint64_t{0})},
               {"method", kind_.name},
               {"set", shop.options.value("set", Json::object())}},
       sizes_(subject_.seeds.size()),
       lengths_(subject_.seeds.size()) {
   if (kind_.name == "mutate") origin_["criterion"] = search_.criterion;
-  // A comparison gives one set of options to all its runs, which are the ones that have a name.
-  if (settled.is_null() && !shop.options.contains("name")) refuse_unused_options(shop, subject_.inputs);
+  const bool has_seeds = !subject_.seeds.empty();
+  // Without seeds it is no case, so that the run does not pass once the finding is accepted.
+  for (const Finding& finding : low_accuracy_of(subject_, shop.options, origin_))
+    reports_.push_back({.matched = finding.id, .finding = finding, .cases = has_seeds ? 1 : 0});
+  if (!has_seeds) {
+    const std::string cause = fmt::format(
+        "no {} is classified correctly, so there is nothing to break; check the preprocessing and the labels",
+        subject_.model().noun());
+    if (reports_.empty()) throw InputError("{}", cause);
+    shop.say(fmt::format("Warning: {}.", cause));
+  } else if (is_strict(shop.options, settled)) {
+    refuse_unused_keys(shop);
+  }
 }
 
 Json ModelFuzzer::facts() const {

@@ -90,9 +90,8 @@ def test_each_criterion_guides(criterion, tmp_path):
 def test_the_controls_accept_what_they_say(tmp_path):
     shares = {}
     for name in ("none", "all", "random"):
-        summary = fuzz(
-            tmp_path / name, MODEL, IMAGES, "--criterion", name, "--set", "accept_chance=0.3", cases=1500
-        )
+        chance = ["--set", "accept_chance=0.3"] if name == "random" else []
+        summary = fuzz(tmp_path / name, MODEL, IMAGES, "--criterion", name, *chance, cases=1500)
         shares[name] = summary["accepted"] / summary["mutants"]
     assert shares == {"none": 0, "all": 1, "random": pytest.approx(0.3, abs=0.06)}
 
@@ -289,10 +288,11 @@ def test_saved_mutants_are_a_data_set_that_the_model_gets_wrong(usual, tmp_path)
 
 
 @pytest.mark.parametrize(
-    "options", [["--criterion", "kmnc"], ["--method", "dlfuzz"], ["--method", "tensorfuzz"]]
+    "options",
+    [["--criterion", "kmnc"], ["--method", "dlfuzz", "--set", "step_size=3"], ["--method", "tensorfuzz"]],
 )
 def test_a_resumed_run_keeps_what_it_had(options, tmp_path):
-    first = fuzz(tmp_path / "run", MODEL, IMAGES, *options, "--set", "step_size=3", cases=900)
+    first = fuzz(tmp_path / "run", MODEL, IMAGES, *options, cases=900)
     second = run_json("fuzz", "model", "--resume", "--out", tmp_path / "run", "--cases", 910)
     assert second["cases"] + sum(second["skipped"].values()) == 910
     assert first["mutants"] < second["mutants"] <= first["mutants"] + 10

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from reviews_example import REVIEWS, write_classifier
-from shapes_example import IMAGES, MODEL, SHAPES, edited, write_flat
+from shapes_example import IMAGES, MODEL, SHAPES, edited, with_weights, write_flat
 from support import lines_of, record_of, run, run_script
 
 SETTLED = ["--classes", SHAPES / "classes.txt", "--preprocess", "unit"]
@@ -95,6 +95,56 @@ def test_a_dead_model_fails_without_labels_too(tmp_path):
     dead = biased(tmp_path / "dead.onnx", [1e4, 0, 0, 0, 0])
     assert night(tmp_path / "same", MODEL, *SETTLED, *gate, **options)["status"] == 0
     assert low_accuracy(night(tmp_path / "dead", dead, *SETTLED, *gate, **options))
+
+
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_a_dead_model_fails_on_either_side(has_labels, tmp_path):
+    write_flat(tmp_path / "flat")
+    options = {"data": IMAGES if has_labels else tmp_path / "flat", "cases": 5}
+    dead = biased(tmp_path / "dead.onnx", [1e4, 0, 0, 0, 0])
+    for name, first, second in (("a", MODEL, dead), ("b", dead, MODEL)):
+        (finding,) = low_accuracy(night(tmp_path / name, first, "--against", second, *SETTLED, **options))
+        assert finding["title"].startswith("--against dead.onnx") == (second == dead)
+
+
+def test_each_model_is_held_to_its_own_accepted_accuracy(tmp_path):
+    lossy = biased(tmp_path / "lossy.onnx", [-1e4, 0, 0, 0, 0])
+    night(tmp_path / "first", MODEL, "--against", MODEL, *SETTLED, cases=5)
+    gate = [*SETTLED, *accept(tmp_path / "first", known := tmp_path / "known.toml"), "--against", lossy]
+    (finding,) = low_accuracy(night(tmp_path / "second", MODEL, *gate, cases=5))
+    assert "--against lossy.onnx: Clean accuracy is 80.0%" in finding["title"]
+    accept(finding["path"], known)
+    assert low_accuracy(night(tmp_path / "third", MODEL, *gate, cases=5)) == []
+    assert low_accuracy(night(tmp_path / "fourth", lossy, *gate, cases=5))
+
+
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_a_model_that_leaves_no_seed_is_a_finding_and_never_passes(has_labels, tmp_path):
+    write_flat(tmp_path / "flat")
+    data = IMAGES if has_labels else tmp_path / "flat"
+    dead = with_weights(tmp_path / "dead.onnx", lambda weights: weights * 0)
+    summary = night(tmp_path / "run", dead, *SETTLED, "--fail-on-findings", data=data)
+    assert (summary["status"], summary["seeds"], len(low_accuracy(summary))) == (1, 0, 1)
+    assert "low-accuracy" in Path(run("report", tmp_path / "run").stdout.strip()).read_text()
+    gate = accept(tmp_path / "run", tmp_path / "known.toml")
+    assert (
+        run("fuzz", "model", dead, "--data", data, *SETTLED, *gate, "--out", tmp_path / "b").returncode == 4
+    )
+
+
+def test_a_cluster_holds_a_model_to_the_accepted_accuracy(accepted, tmp_path):
+    lossy = biased(tmp_path / "lossy.onnx", [-1e4, 0, 0, 0, 0])
+    assert low_accuracy(
+        night(tmp_path / "run", lossy, *SETTLED, "--known", accepted[0], "--cluster", "local", cases=5)
+    )
+
+
+def test_a_model_that_gains_a_class_keeps_its_bar(accepted, tmp_path):
+    nodes = "b = Constant<value_floats = [-1e4, 0.0, 0.0, 0.0, 0.0]>() z = Add(logits, b) "
+    nodes += "p = Constant<value_ints = [0, 0, 0, 1]>() v = Constant<value_float = -1e4>() y = Pad(z, p, v)"
+    wider = edited(tmp_path / "wider.onnx", after=nodes, outputs="float[N,6] y")
+    (finding,) = low_accuracy(night(tmp_path / "run", wider, *SETTLED, "--known", accepted[0], cases=5))
+    assert "below the accepted" in finding["title"]
 
 
 def test_known_images_are_rebuilt_from_the_data(accepted, tmp_path):

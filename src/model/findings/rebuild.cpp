@@ -23,7 +23,7 @@ Edit edit_of(const Json& stored, const Seed& seed) {
 }  // namespace
 
 Rebuilder::Rebuilder(Workshop& shop)
-    : subject_(shop, {}, [](Classifier&) { return Detail::logits; }),
+    : subject_(shop, {}, [](const Inputs&) { return Detail::logits; }),
       has_style_(shop.options.contains("style")) {}
 
 std::optional<Mutant> Rebuilder::mutant_of(const Json& record, std::int64_t seed) {
@@ -43,8 +43,10 @@ Json Rebuilder::run(const Json& record) {
     return verdict_of(model.name(), word, detail);
   };
   if (record.at("kind") == low_accuracy) {
-    const Accuracy now = accuracy_in(subject_.facts);
     const Accuracy then = record.at("accuracy");
+    if (then.against < 0 || then.against >= std::ssize(subject_.grades))
+      return verdict("inconclusive", "it needs --against");
+    const Accuracy& now = subject_.grades[then.against].accuracy;
     const bool is_better = now.labelled > 0 ? now.share() > then.share() : now.classes_given > 1;
     return verdict(is_better ? "pass" : "wrong-result",
                    fmt::format("{} of {} are right", now.correct, now.labelled));

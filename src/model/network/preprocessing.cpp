@@ -271,9 +271,15 @@ std::string Preprocessing::describe() const {
   if (scaling.mean != std::vector{0.0}) formula += " - " + text(scaling.mean);
   if (scaling.deviation != std::vector{1.0})
     formula = fmt::format("({}) / {}", formula, text(scaling.deviation));
-  return fmt::format("{}×{} {}, {}, {}", width, height,
+  const std::string crop =
+      text(framing.crop[0] == framing.crop[1] ? std::vector{framing.crop[0]}
+                                              : std::vector{framing.crop[0], framing.crop[1]});
+  const std::string resize = framing.resize == Resize::unless_sized
+                                 ? "assumed for other sizes"
+                                 : "with resize " + resize_names.at(static_cast<std::size_t>(framing.resize));
+  return fmt::format("{}×{} {}, {}, {}, {}", width, height,
                      channels == 1 ? "grey" : (scaling.bgr ? "BGR" : "RGB"), channels_last ? "NHWC" : "NCHW",
-                     formula);
+                     formula, framing.crop[0] == 0 ? "stretched" : fmt::format("crop {} {}", crop, resize));
 }
 
 }  // namespace jostle::model

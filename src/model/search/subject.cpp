@@ -1,6 +1,5 @@
 #include "model/search/subject.hpp"
 
-#include "campaign/accuracy.hpp"
 #include "model/data/text_table.hpp"
 #include "model/media/clustering.hpp"
 #include "model/setup/accuracy.hpp"
@@ -47,6 +46,24 @@ std::string seed_id(const Seed& seed, const std::string& name, std::set<std::uin
   return fmt::format("{}-{:08x}", slug.empty() || slug.starts_with('-') ? "class" : slug, hash);
 }
 
+/// `labels` has the right class of each row, where the data's row at that one of the `indices` has a label.
+Grade grade_of(const at::Tensor& logits, std::span<const std::int64_t> labels, const Dataset& data,
+               std::span<const std::int64_t> indices) {
+  Grade grade{
+      .accuracy = {.classes = logits.size(1)}, .predictions = predictions_of(logits), .is_undecided = true};
+  const std::vector<std::int64_t> answers = answers_of(logits);
+  for (std::int64_t row = 0; row < logits.size(0); ++row) {
+    const std::span<const float> scores = row_of(logits, row);
+    grade.is_undecided &= scores[grade.predictions[row]] == best_other(scores, grade.predictions[row]);
+    if (data.labels.of(indices[row]) == Labels::none) continue;
+    ++grade.accuracy.labelled;
+    grade.accuracy.correct += answers[row] == labels[row] ? 1 : 0;
+  }
+  grade.accuracy.classes_given = std::ssize(std::set(grade.predictions.begin(), grade.predictions.end()));
+  grade.chance = chance_accuracy(labels, grade.predictions, logits.size(1));
+  return grade;
+}
+
 Json describe(const Classifier& classifier) {
   return {{"path", classifier.path().string()},
           {"fingerprint", classifier.fingerprint()},
@@ -89,7 +106,7 @@ Answer judge(const Passes& passes, std::int64_t row, std::int64_t label, float t
   return answer;
 }
 
-Subject::Subject(Workshop& shop, const Json& settled, const std::function<Detail(Classifier&)>& observe)
+Subject::Subject(Workshop& shop, const Json& settled, const std::function<Detail(const Inputs&)>& observe)
     : inputs(shop, settled.is_null() ? Json() : settled.at("models")[0].at("preprocessing")),
       shop_(shop),
       only_non_finite_(shop.tunables.choice("objective", {"all", "non-finite"}) != "all") {
@@ -101,16 +118,17 @@ Subject::Subject(Workshop& shop, const Json& settled, const std::function<Detail
     encoder_ = std::exchange(inputs.model, head_of(shop, model())).classifier;
   if (has_vectors && !encoder_ && !is_array)
     throw InputError("--method embedding needs texts, or embeddings in an .npy or .npz file");
-  const Detail detail = observe(model());
-  if (inputs.model.origin.empty())
-    calibrate(inputs.model, calibration_piece(shop, *inputs.data, model()), truth_of(inputs));
+  const Detail detail = observe(inputs);
+  settle_preprocessing(shop, inputs, truth_of(inputs));
   load_others(settled);
   load_seeds(detail);
   std::vector<const Classifier*> all(models());
   for (std::size_t index = 0; index < all.size(); ++index) all[index] = &model(index);
-  medium = has_vectors ? make_embeddings(shop, seeds)
-                       : (model().tokenizer ? make_texts(shop, seeds, all) : make_images(shop, seeds));
-  if (has_vectors) keep_representatives();
+  if (!seeds.empty()) {
+    medium = has_vectors ? make_embeddings(shop, seeds)
+                         : (model().tokenizer ? make_texts(shop, seeds, all) : make_images(shop, seeds));
+    if (has_vectors) keep_representatives();
+  }
   facts["seeds"] = seeds.size();
   for (std::size_t index = 0; index < models(); ++index) facts["models"].push_back(describe(model(index)));
   if (settled.is_null()) return;
@@ -243,11 +261,7 @@ void Subject::load_seeds(Detail detail) {
       shop_.say(fmt::format("{} {}, such as {}. Those are no seeds.", text,
                             counted(std::ssize(faulty[fault]), noun), faulty[fault].front()));
   }
-  if (seeds.empty())
-    throw InputError(
-        "no {} is classified correctly, so there is nothing to break; check the preprocessing and the labels",
-        noun);
-  seed_pass = passes.front().select(rows);
+  if (!seeds.empty()) seed_pass = passes.front().select(rows);
   facts = {{"input", noun},
            {"seeds_hash", std::accumulate(hashes.begin(), hashes.end(), std::uint64_t{0})},
            {"images", samples.size()},
@@ -256,10 +270,12 @@ void Subject::load_seeds(Detail detail) {
                                              : Json()},
            {"already_disagree", faulty[Fault::disagreement]},
            {"class_names", class_names}};
-  const std::vector<std::int64_t> predictions = predictions_of(passes.front().logits);
-  chance = chance_accuracy(reading.columns, predictions, model().classes());
-  facts["labelled"] = reading.labelled;
-  facts["classes_given"] = std::set(predictions.begin(), predictions.end()).size();
+  for (const Pass& pass : passes) {
+    Grade grade = grade_of(pass.logits, reading.columns, *inputs.data, indices);
+    grade.accuracy.input = noun;
+    grade.accuracy.against = std::ssize(grades);
+    facts["accuracies"].push_back(grades.emplace_back(std::move(grade)).accuracy);
+  }
 }
 
 Passes Subject::run(const at::Tensor& batch, const Query& query) const {

@@ -1,6 +1,7 @@
 // What is under test: one model or several, and the inputs that they classify correctly.
 #pragma once
 
+#include "campaign/accuracy.hpp"
 #include "model/media/medium.hpp"
 
 namespace jostle::model {
@@ -29,12 +30,23 @@ using Passes = std::vector<Pass>;
 /// A lead smaller than `tolerance` of the top logit is no lead.
 Answer judge(const Passes& passes, std::int64_t row, std::int64_t label, float tolerance);
 
+/// How one model does on the unchanged inputs.
+struct Grade {
+  Accuracy accuracy;
+  /// The accuracy that blind answers would have had.
+  double chance = 0;
+  /// The top class of each input.
+  std::vector<std::int64_t> predictions;
+  /// Whether it is tied with another on every input.
+  bool is_undecided = false;
+};
+
 class Subject {
  public:
   /// Loads the models and the data, and runs up to `--set seeds` inputs. `settled` is an earlier `facts`, or
   /// null. `observe` sets the first model's taps, and says whether `seed_pass` is to have neurons. Throws
   /// InputError.
-  Subject(Workshop& shop, const Json& settled, const std::function<Detail(Classifier&)>& observe);
+  Subject(Workshop& shop, const Json& settled, const std::function<Detail(const Inputs&)>& observe);
 
   Classifier& model(std::size_t index = 0) const {
     return *(index == 0 ? inputs.model : others_[index - 1]).classifier;
@@ -49,11 +61,13 @@ class Subject {
   Answer answer(const Passes& passes, std::int64_t row, std::int64_t seed) const;
 
   Inputs inputs;
+  /// A dead model may leave none.
   std::vector<Seed> seeds;
   /// The ids that the inputs which are not classified correctly would have had as seeds.
   std::set<std::string> missed;
-  /// The accuracy that blind answers would have had.
-  double chance = 0;
+  /// One for each model.
+  std::vector<Grade> grades;
+  /// Null if there are no seeds.
   std::unique_ptr<Medium> medium;
   /// The first model's, with a row for each seed.
   Pass seed_pass;

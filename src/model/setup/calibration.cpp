@@ -66,6 +66,30 @@ void require_no_choice(Classifier& classifier, const Piece& piece) {
   }
 }
 
+/// Throws InputError unless the usual crops give each image the same class.
+void require_no_choice_of_crop(Workshop& shop, Dataset& data, Classifier& classifier) {
+  Framing& framing = classifier.preprocessing.framing;
+  const Framing usual = framing;
+  const Piece piece = calibration_piece(shop, data, classifier);
+  const auto classes_of = [&](const at::Tensor& batch) {
+    return run_cached(classifier, batch, Detail::logits).logits.argmax(1);
+  };
+  for (const double crop : {0.0, 1.0}) {
+    if (crop == usual.crop[0]) continue;
+    framing.crop.fill(crop);
+    const at::Tensor batch = calibration_piece(shop, data, classifier).batch;
+    framing = usual;
+    if (batch.equal(piece.batch)) continue;
+    if (const auto changed = (classes_of(batch) != classes_of(piece.batch)).sum().item<std::int64_t>();
+        changed > 0) {
+      throw InputError(
+          "{}: nothing says how its images are cropped, and without labels a wrong guess would not show: "
+          "--crop {:g} and --crop {:g} differ on {} of {}; name one, or give a crop in a preprocessing.json",
+          classifier.name(), usual.crop[0], crop, changed, counted(batch.size(0), "image"));
+    }
+  }
+}
+
 }  // namespace
 
 Piece calibration_piece(Workshop& shop, Dataset& data, const Classifier& classifier) {
@@ -128,6 +152,17 @@ void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth) {
                                         : "since every preset gives the same classes");
   if (!best.rivals.empty())
     model.origin += fmt::format("; {} would fit about as well", fmt::join(best.rivals, " or "));
+}
+
+void settle_preprocessing(Workshop& shop, Inputs& inputs, const Truth& truth) {
+  Classifier& classifier = *inputs.model.classifier;
+  Dataset& data = *inputs.data;
+  if (inputs.model.origin.empty()) calibrate(inputs.model, calibration_piece(shop, data, classifier), truth);
+  const bool is_guessed =
+      classifier.noun() == "image" && classifier.preprocessing.framing.resize == Resize::unless_sized;
+  if (is_guessed && !shop.options.contains("has-begun") && data.labels.texts().empty() &&
+      !data.read_tensor(0).defined())
+    require_no_choice_of_crop(shop, data, classifier);
 }
 
 }  // namespace jostle::model

@@ -27,4 +27,7 @@ Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth&
 /// are no labels to choose by, and the choice changes a prediction.
 void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth);
 
+/// The same for the model of `inputs`, whose crop must not be a guess that matters either.
+void settle_preprocessing(Workshop& shop, Inputs& inputs, const Truth& truth);
+
 }  // namespace jostle::model

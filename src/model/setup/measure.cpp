@@ -137,13 +137,13 @@ Json measure_file(Workshop& shop, const std::string& name, std::int64_t batch) {
 Json measure_model(Workshop& shop, const std::string& name, std::int64_t batch) {
   Inputs inputs(shop);
   Classifier& classifier = *inputs.model.classifier;
+  refuse_unused_options(shop, inputs);
   // Coverage depends on the labels only through the scaling that they choose.
   const bool needs_labels = inputs.model.origin.empty();
-  if (needs_labels)
-    calibrate(inputs.model, calibration_piece(shop, *inputs.data, classifier), truth_of(inputs));
+  settle_preprocessing(shop, inputs, truth_of(inputs));
   observe_layers(shop, classifier, name);
   Batcher batcher(name, make_criterion_for(shop, inputs, name, Purpose::measuring), batch);
-  refuse_unused_options(shop, inputs);
+  refuse_unused_keys(shop);
   std::vector<std::int64_t> indices;
   std::vector<std::int64_t> answers;
   for_each_piece(shop, *inputs.data, all_axes(inputs.data->size()), classifier, [&](const Piece& piece) {

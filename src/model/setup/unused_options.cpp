@@ -49,7 +49,6 @@ void refuse_unused_options(const Workshop& shop, const Inputs& inputs) {
       contains(std::array{"coarse", "fine"}, lower_case(options.value("label-column", "")));
   require(is_cifars || !inputs.data->labels.columns.empty(), {"label-column"}, "a table of labels");
   if (has_images && !options.contains("against")) refuse_other_shape(options, model);
-  refuse_unused_keys(shop);
 }
 
 }  // namespace jostle::model

@@ -8,7 +8,7 @@ namespace jostle::model {
 /// Throws InputError for a key of `--set` that the set-up has not read.
 void refuse_unused_keys(const Workshop& shop);
 
-/// The same, and for any option that does nothing for this model, data, method and criterion.
+/// The same for any option that does nothing for this model, data, method and criterion.
 void refuse_unused_options(const Workshop& shop, const Inputs& inputs);
 
 }  // namespace jostle::model
