@@ -12,7 +12,7 @@ void add_dataset_options(CLI::App& app) {
                  ".npz. Texts: CSV, TSV, JSON Lines, a text on each line, or a folder for each class"),
         add_text(app, "--labels", "FILE", "The labels, if they are not found beside the images"),
         add_text(app, "--label-column", "NAME",
-                 "The labels' column in a table, by heading or by number from 1"),
+                 "The labels' column in a table, by heading or by number from 1, or `none`"),
         add_text(app, "--text-column", "NAME", "The same for the texts"),
         add_text(app, "--classes", "FILE", "The names of the model's classes in order, one on each line")})
     option->group("Data");

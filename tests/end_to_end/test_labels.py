@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,12 @@ def configured(model, **config):
         (["Shapes,with labels", "file,label,run", "-,-,-"], "label"),
         (["file,shape,fold", ",,#"], "shape"),
         (["file,shape,predicted_label"], "shape"),
+        (["Shapes, of May, second try", "file,label,run"], "label"),
+        (["file,label,2024"], "label"),
+        (["file,ClassId,label_quality"], "ClassId"),
+        (["file,shape,labeler"], "shape"),
+        (["file,weight_class,fold"], "weight_class"),
+        (["file,id,split"], "id"),
     ],
 )
 def test_a_row_of_units_moves_no_column(head, column, tmp_path):
@@ -84,7 +91,24 @@ def test_a_row_of_units_moves_no_column(head, column, tmp_path):
     [
         (["file,label,run"], "{name},,{fold}", "'label' is empty"),
         (["file,run,label"], "{name},{fold},", "'label' is empty"),
+        (["file,species,run"], "{name},,{fold}", "'species' is empty"),
+        (["file,run,annotation"], "{name},{fold},", "'annotation' is empty"),
+        (["file,label,2024"], "{name},,{fold}", "'label' is empty"),
+        (["file,2024,species"], "{name},{fold},", "'species' is empty"),
+        ([], "{name},,{fold}", "column 2 is empty"),
+        (["file,species,run", "path,name,class"], "{name},{y},{fold}", "the header could be"),
+        (["file,species,run", "path,name,label"], "{name},{y},{fold}", "the header could be"),
+        (["file,bird species,run", "path,id,int"], "{name},{y},{fold}", "the header could be"),
+        (["file,species,label_quality"], "{name},{y},{fold}", "several columns"),
+        (["file,species,classroom"], "{name},{y},{fold}", "several columns"),
+        (["file,weight_class,run"], "{name},{y},{fold}", "several columns"),
+        (["file,label,label2"], "{name},{y},{fold}", "several columns"),
         (["file,fold"], "{name},{fold}", "no column of labels"),
+        (["file,label"], "{name},circle,star", "multi-label"),
+        (["file,label"], "{name},{y},{fold}", "multi-label"),
+        (["file,label"], '{name},"{y},0"', "multi-label"),
+        (["file;label", "picture 00.png;0"], "{name};{y},0", "multi-label"),
+        (["file,label"], "{name},circle|star", "multi-label"),
         (["file,label,run", "str,int,class"], "{name},{y},{fold}", "'str,int,class'"),
         (["file,label", "", "picture 00.png,0"], "{name},{y}.5", "row 4"),
         (["file,a,b"], "{name},1,1", "multi-label"),
@@ -94,6 +118,61 @@ def test_a_row_of_units_moves_no_column(head, column, tmp_path):
 )
 def test_a_doubtful_table_of_images_is_refused(head, row, cause, tmp_path):
     assert_refused(refusal(tmp_path / "run", MODEL, image_table(tmp_path / "data", head, row), *UNIT), cause)
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("file,shape,notes", "{name},{y},"),
+        ("file,label", "{name},{y},a remark"),
+    ],
+)
+def test_remarks_are_no_labels(head, row, tmp_path):
+    assert measure(MODEL, image_table(tmp_path, [head], row), *UNIT)[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("cold", "hot", "more"), [("0.0", "1.0", ""), ("False", "True", ""), ("0", "1", ",split")]
+)
+def test_a_column_for_each_class(cold, hot, more, tmp_path):
+    rows = [
+        ",".join([name, *(hot if each == y else cold for each in range(5))]) + (more and ",test")
+        for name, y in zip(write_flat(tmp_path), shapes()[1], strict=True)
+    ]
+    (tmp_path / "labels.csv").write_text("\n".join([",".join(["file", *CLASSES]) + more, *rows]))
+    assert measure(MODEL, tmp_path, *UNIT)[0] == 1
+
+
+@pytest.mark.parametrize("name", ["labels.txt", "annotations.txt", "val.txt", "metadata.csv"])
+def test_a_faulty_table_is_no_stray_file(name, tmp_path):
+    data = tmp_path / "data"
+    table = (image_table(data, [], "{name}\t{y}") / "labels.csv").rename(data / name)
+    assert measure(MODEL, data, *UNIT)[0] == 1
+    table.write_text(table.read_text() + "\t3")
+    assert_refused(refusal(tmp_path / "run", MODEL, data, *UNIT), name, "--label-column")
+    assert measure(MODEL, data, *UNIT, "--label-column", "none")[0] is None
+
+
+def test_a_list_of_checksums_is_a_stray_file(tmp_path):
+    names = write_flat(tmp_path)
+    (tmp_path / "sums.txt").write_text("\n".join(f"{name}\t{i:x}f" for i, name in enumerate(names)))
+    accuracy, said = measure(MODEL, tmp_path, *UNIT)
+    assert (accuracy, "1 stray file" in said) == (None, True)
+
+
+def test_a_row_that_fits_two_images_is_refused(tmp_path):
+    data = image_table(tmp_path / "data", ["file,label"], "{name},{y}")
+    (data / "labels.csv").write_text((data / "labels.csv").read_text().replace(".png", ""))
+    Image.fromarray(shapes()[0][-1]).save(data / "picture 03.jpg")
+    assert_refused(refusal(tmp_path / "run", MODEL, data, *UNIT), "row 5", "picture 03")
+
+
+def test_accented_names_match_in_either_form(tmp_path):
+    names = ["círculo", "carré", "triángulo", "Kreuzähnlich", "étoile"]
+    for name, source in zip(names, CLASSES, strict=True):
+        shutil.copytree(IMAGES / source, tmp_path / "data" / unicodedata.normalize("NFD", name.upper()))
+    model = configured(lone_model(tmp_path), id2label=dict(enumerate(names)))
+    assert measure(model, tmp_path / "data", *UNIT)[0] == 1
 
 
 def test_labels_of_an_array(tmp_path):
@@ -109,7 +188,15 @@ def test_labels_of_an_array(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "head", [["text,label,run", "text,,-"], ["text,label,run", ",,-"], ["text,mood,fold", ",-,"]]
+    "head",
+    [
+        ["text,label,run", "text,,-"],
+        ["text,label,run", ",,-"],
+        ["text,mood,fold", ",-,"],
+        ["text,label,run", "str,int,int"],
+        ["text,mood,fold", "(free text),0/1,-"],
+        ["text,label,2024"],
+    ],
 )
 def test_a_row_of_units_above_texts(head, reader, tmp_path):
     accuracy, said = measure(
@@ -123,7 +210,14 @@ def test_a_row_of_units_above_texts(head, reader, tmp_path):
     ("head", "row", "cause"),
     [
         (["text,label,run"], lambda text, y, i: (text, "", i % 2), "'label' is empty"),
-        (["text,label", "str,int"], lambda text, y, i: (text, y), "row 2: the label 'int'"),
+        (["text,annotation,run"], lambda text, y, i: (text, "", i % 2), "'annotation' is empty"),
+        (["text,mood"], lambda text, y, i: (text, "postive" if i == 5 else SENTIMENTS[y]), "row 7"),
+        ([], lambda text, y, i: (text, "postive" if i == 5 else SENTIMENTS[y]), "row 6"),
+        (["text,mood"], lambda text, y, i: (text, SENTIMENTS[y] if i % 3 else "neutral"), "'neutral'"),
+        (["text,mood,seen"], lambda text, y, i: (text, y if i % 3 else 2, i % 2), "several columns"),
+        (["text,stars"], lambda text, y, i: (text, 1 + i % 5), "--label-column"),
+        (["text,score"], lambda text, y, i: (text, (i + 0.5) / 100), "regression"),
+        (["text,label"], lambda text, y, i: (text + "\0" * (i == 3), y), "line 5 has a NUL"),
         (["text,stars,verified"], lambda text, y, i: (text, 1 + i % 5, i % 2), "'stars'"),
         (["text,label"], lambda text, y, i: (text, y * 0.7), "regression"),
         (["sentence1,sentence2,label"], lambda text, y, i: (text, text[::-1], y), "sentence pairs"),
@@ -133,6 +227,20 @@ def test_a_row_of_units_above_texts(head, reader, tmp_path):
 )
 def test_a_doubtful_table_of_texts_is_refused(head, row, cause, reader, tmp_path):
     assert_refused(refusal(tmp_path / "run", reader, text_table(tmp_path / "t.csv", head, row)), cause)
+
+
+def test_a_title_is_no_header(reader, tmp_path):
+    data = text_table(tmp_path / "t.csv", ["Sentiment", "text,mood"], lambda text, y, i: (text, y))
+    assert "the labels in 'mood'" in measure(reader, data)[1]
+
+
+def test_texts_may_have_no_labels(reader, tmp_path):
+    dated = text_table(
+        tmp_path / "a.csv", ["text,year,source"], lambda text, y, i: (text, 2020 + i % 5, "abc"[i % 3])
+    )
+    assert measure(reader, dated)[0] is None
+    rated = text_table(tmp_path / "b.csv", ["text,stars"], lambda text, y, i: (text, 1 + i % 5))
+    assert measure(reader, rated, "--label-column", "none")[0] is None
 
 
 def test_lists_of_labels_in_json_are_refused(reader, tmp_path):
@@ -162,6 +270,20 @@ def test_one_side_of_a_pair_is_not_fed_to_a_model_of_unknown_classes(reader, tmp
 
 
 @pytest.mark.parametrize(
+    ("names", "is_pair"),
+    [("LABEL_0 LABEL_1", True), ("unrelated related", True), ("false true", True), ("fake true", False)],
+)
+def test_a_second_text_stops_a_model_that_may_read_both(names, is_pair, reader, tmp_path):
+    model = shutil.copytree(reader.parent, tmp_path / "model") / reader.name
+    model.with_name("classes.txt").write_text("\n".join(names.split()))
+    data = text_table(tmp_path / "t.csv", ["text,reply,label"], lambda text, y, i: (text, text[::-1], y))
+    if is_pair:
+        assert_refused(refusal(tmp_path / "run", model, data), "sentence pairs", "'text', 'reply'")
+    else:
+        assert measure(model, data)[0] == 1
+
+
+@pytest.mark.parametrize(
     ("problem", "cause"), [("multi_label_classification", "multi-label"), ("regression",) * 2]
 )
 def test_other_heads_are_refused_wherever_they_are_named(problem, cause, tmp_path):
@@ -179,16 +301,25 @@ def test_a_sigmoid_for_each_class_is_multi_label(tmp_path):
     assert measure(configured(model, problem_type="single_label_classification"), IMAGES, *UNIT)[0] == 1
 
 
+def test_a_sigmoid_beside_the_logits_is_multi_label(tmp_path):
+    model = edited(
+        tmp_path / "model.onnx", after="y = Sigmoid(logits)", outputs="float[N,5] logits, float[N,5] y"
+    )
+    assert_refused(refusal(tmp_path / "run", model, IMAGES), "multi-label")
+
+
 def test_a_single_score_is_that_of_its_one_name(tmp_path):
     (tmp_path / "model").mkdir()
     stars = "w = Constant<value = float[5,1] {-1, 0, 0, 0, 1}>() y = MatMul(logits, w)"
     model = edited(tmp_path / "model" / "model.onnx", after=stars, outputs="float[N,1] y")
     write_flat(tmp_path / "bare")
     assert_refused(refusal(tmp_path / "run", model, tmp_path / "bare", *UNIT), "regression", "--classes")
-    for names in (("0", "1"), ("sound", "defect")):
+    configured(model, id2label={"0": "age"})
+    assert_refused(refusal(tmp_path / "run", model, tmp_path / "bare", *UNIT), "regression", "--classes")
+    for key, names in enumerate((("0", "1"), ("sound", "defect"))):
         for name, source in zip(names, (CLASSES[0], CLASSES[4]), strict=True):
             shutil.copytree(IMAGES / source, tmp_path / names[0] / "set" / name)
-        configured(model, id2label={"0": "defect"})
+        configured(model, id2label={key: "defect"})
         summary = fuzz(
             tmp_path / f"run-{names[0]}",
             model,
@@ -248,6 +379,15 @@ def test_without_labels_the_scaling_is_not_guessed(tmp_path):
     assert "every preset gives the same classes" in measure(blind, tmp_path / "data")[1]
 
 
+def test_without_labels_the_crop_is_not_guessed(tmp_path):
+    pixels = shapes()[0]
+    for i in range(12):
+        Image.fromarray(np.hstack([pixels[i], pixels[-1 - i], pixels[i]])).save(tmp_path / f"{i}.png")
+    assert_refused(refusal(tmp_path / "run", MODEL, tmp_path, *UNIT), "--crop 1", "--crop 0")
+    assert "crop 1 with resize cover" in measure(MODEL, tmp_path, *UNIT, "--crop", 1)[1]
+    assert "crop 1 assumed" in measure(MODEL, IMAGES, *UNIT)[1]
+
+
 def test_an_extractors_scaling_is_not_guessed(tmp_path):
     wider = edited(
         tmp_path / "wider.onnx", after="y = Concat<axis = 1>(logits, logits)", outputs="float[N,10] y"
@@ -264,15 +404,31 @@ def test_an_extractors_scaling_is_not_guessed(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [("a.webp", "WEBP"), ("a.TIF", "TIFF"), ("a.gif", "GIF"), ("a", "BMP"), ("a.dat", "WEBP")],
+    [
+        ("a.webp", "WEBP"),
+        ("a.TIF", "TIFF"),
+        ("a.gif", "GIF"),
+        ("a", "BMP"),
+        ("a.dat", "WEBP"),
+        ("a.ico", "ICO"),
+        ("a.jpg", "WEBP"),
+        ("a.png", "BMP"),
+        ("00.webp", "WEBP"),
+    ],
 )
 def test_an_image_that_cannot_be_read_is_no_stray_file(name, kind, tmp_path):
     data = shutil.copytree(IMAGES, tmp_path / "data")
     image = Image.open(min((data / "star").iterdir()))
     image.save(data / "star" / name, kind)
     assert_refused(refusal(tmp_path / "run", MODEL, data), f"star/{name}", "JPEG or PNG")
-    image.save(data / "star" / "a.png")
-    assert "61 of 61 images" in measure(MODEL, data, *UNIT)[1]
+
+
+@pytest.mark.parametrize(("suffix", "count"), [(".webp", 60), (".CR2", 3)])
+def test_originals_may_lie_beside_their_copies(suffix, count, tmp_path):
+    data = shutil.copytree(IMAGES, tmp_path / "data")
+    for file in sorted(data.glob("*/*.png"))[:count]:
+        Image.open(file).save(file.with_suffix(suffix), "TIFF")
+    assert "60 of 60 images" in measure(MODEL, data, *UNIT)[1]
 
 
 def test_scores_that_are_nan_are_never_right(tmp_path):
@@ -317,8 +473,6 @@ def test_a_large_table_is_read_in_pieces(name, encoding, reader, tmp_path):
         8,
         "--set",
         "seeds=100",
-        "--set",
-        "profile_size=50",
         "--json",
         "--data",
     ]

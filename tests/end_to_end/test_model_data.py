@@ -214,7 +214,7 @@ def test_without_labels_the_prediction_is_the_label(clean, tmp_path):
     assert outcome(summary) == (60, None, clean[2])
 
 
-def test_images_are_read_as_a_viewer_shows_them(tmp_path):
+def test_images_are_read_as_pillow_reads_them(tmp_path):
     folder = tmp_path / "data"
     folder.mkdir()
     picture = Image.fromarray(shapes()[0][14])
@@ -235,7 +235,8 @@ def test_images_are_read_as_a_viewer_shows_them(tmp_path):
     save("progressive.jpg", picture, progressive=True)
     veiled = picture.copy()
     veiled.putalpha(230)
-    save("alpha.png", veiled, Image.alpha_composite(Image.new("RGBA", veiled.size, "white"), veiled))
+    save("alpha.png", veiled)
+    save("keyed.png", picture.quantize(16), transparency=0)
     for orientation in range(2, 9):
         exif = Image.Exif()
         exif[274] = orientation
@@ -365,16 +366,20 @@ def test_a_model_that_is_no_classifier_is_refused(graph, cause, tmp_path):
         (["--preprocess", "sepia"], "no such file or preset"),
         (["--mean", "1,2"], "2 values"),
         (["--std", "0"], "above 0"),
-        (["--set", "linf=3"], "linf has no effect"),
         (["--method", "pgd", "--criterion", "nc"], "--criterion has no effect"),
         (["--synonyms", MODEL], "for texts"),
         (["--phrases", MODEL], "for --criterion lg"),
         (["--label-column", "kind"], "for a table"),
-        (["--size", "64x64"], "fixed as 32×32"),
-        (["--layout", "nhwc"], "fixed as 32×32"),
+        (["--size", "64x64"], "fixed as 32\u00d732"),
+        (["--layout", "nhwc"], "fixed as 32\u00d732"),
         (["--device", "tpu"], "cpu, cuda"),
         (["--device", "cuda"], "has no CUDA"),
     ],
 )
 def test_bad_options_are_refused(options, cause, tmp_path):
     assert_refused(refusal(tmp_path / "run", MODEL, IMAGES, *options), cause)
+
+
+def test_a_key_that_the_set_up_did_not_read_is_refused(tmp_path):
+    result = refusal(tmp_path / "run", MODEL, IMAGES, "--set", "linf=3")
+    assert (result.returncode, "linf has no effect" in result.stderr.splitlines()[-1]) == (2, True)

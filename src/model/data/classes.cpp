@@ -17,7 +17,7 @@ bool is_number(const std::string& text) { return parse_number(text).has_value();
 /// What two spellings of a class share. A number keeps its sign and its point.
 std::string key_of(const std::string& name) {
   const std::optional<double> number = parse_number(name);
-  return number ? fmt::format("{}", *number) : comparable(name);
+  return number ? fmt::format("{}", *number) : comparable(folded(name));
 }
 
 /// If each line starts with its own number, from 0 or from 1: the rest of each, in that order.
@@ -63,6 +63,9 @@ ClassList list_in_json(const fs::path& path, const std::string& text) {
     for (const auto& [name, number] : document.items()) by_number[to_text(number)] = name;
     document = by_number;
   }
+  // The one name of a single score may be given as that of class 1.
+  if (document.is_object() && document.size() == 1 && document.contains("1"))
+    document = Json::array({document.at("1")});
   ClassList list;
   while (document.is_structured() && list.size() < document.size()) {
     Json entry =
@@ -205,10 +208,16 @@ void LabelReader::match_list(bool is_binding) {
   for (const std::string& text : texts) {
     std::set<std::int64_t> columns = by_name[key_of(text)];
     // "dog, cat" is two labels, and not one with a synonym.
-    const std::vector<std::string> parts = split(text, ",");
-    const bool has_several = parts.size() > 1 && !by_name[key_of(one_line(parts[1]))].empty() &&
-                             by_name[key_of(one_line(parts[1]))] != by_name[key_of(one_line(parts[0]))];
-    if (columns.empty() && has_several)
+    std::set<std::set<std::int64_t>> named;
+    for (const std::string& part : split(text, ",;|")) named.insert(by_name[key_of(one_line(part))]);
+    named.erase(std::set<std::int64_t>());
+    // Two classes may share a synonym.
+    const auto share_one = [&] {
+      return std::ranges::any_of(*named.begin(), [&](std::int64_t column) {
+        return std::ranges::all_of(named, [&](const auto& each) { return each.contains(column); });
+      });
+    };
+    if (columns.empty() && named.size() > 1 && !share_one())
       throw InputError("{}: '{}' names several classes; multi-label data is not supported",
                        labels_.place_of(meanings_.size()), one_line(text, 60));
     if (columns.empty()) columns = by_name[key_of(spellings_of(text).front())];
@@ -332,7 +341,9 @@ LabelReader::Reading LabelReader::read(std::span<const std::int64_t> indices,
   Reading sorted = apply(alphabetical, 0, indices, predictions);
   sorted.assumption =
       "The classes are taken in the alphabetical order of their names; --classes names a list.";
-  if (sorted.correct >= voted.correct) return sorted;
+  // A model that gives one class speaks for no order.
+  if (sorted.correct >= voted.correct || std::ranges::min(predictions) == std::ranges::max(predictions))
+    return sorted;
   for (int label = 0; label < std::ssize(favourites); ++label) {
     // A single input is no sign, since any model is wrong on some.
     if (votes[{label, favourites[label].front()}] > votes[{label, alphabetical[label].front()}] + 1)

@@ -8,16 +8,13 @@
 namespace jostle::model {
 
 void Labels::add(std::string_view text, std::int64_t row) {
-  std::string spelling(text);
-  std::ranges::replace(spelling, ',', '.');
-  const std::optional<double> number = parse_number(spelling);
-  spelling = number ? fmt::format("{}", *number) : std::string(text);
+  const std::optional<double> number = parse_number(text);
+  const std::string spelling = number ? fmt::format("{}", *number) : std::string(text);
   if (spelling.empty()) {
     of_images_.push_back(none);
     return;
   }
-  const auto [entry, is_new] =
-      positions_.try_emplace(number ? spelling : lower_case(spelling), texts_.size());
+  const auto [entry, is_new] = positions_.try_emplace(folded(spelling), texts_.size());
   if (is_new) {
     texts_.push_back(spelling);
     first_rows_.push_back(row);

@@ -16,6 +16,8 @@ constexpr std::uintmax_t max_image_bytes = 1 << 30;
 /// A PNG chunk with its length and checksum, which follows the header in the files that Jostle writes.
 constexpr std::string_view own_mark = "\0\0\0\x0ftEXtSoftware\0Jostle\xba\x5f\xe8\x8f"sv;
 constexpr std::size_t png_header_bytes = 33;
+/// So many at its start show the format of a file.
+constexpr std::size_t telling_bytes = 512;
 
 void check_size(const fs::path& path, std::int64_t width, std::int64_t height) {
   if (width * height <= max_image_pixels) return;
@@ -99,17 +101,6 @@ Image decode_jpeg(const fs::path& path, std::string_view bytes) {
   return upright(std::move(image), jpeg_segment(bytes, 0xffe1, "Exif\0\0"sv));
 }
 
-Image over_white(const Image& image) {
-  Image opaque(image.height, image.width, image.channels - 1);
-  std::uint8_t* next = opaque.values.data();
-  for (std::size_t i = 0; i < image.values.size(); i += image.channels) {
-    const int alpha = image.values[i + opaque.channels];
-    for (int channel = 0; channel < opaque.channels; ++channel)
-      *next++ = (image.values[i + channel] * alpha + 255 * (255 - alpha) + 127) / 255;
-  }
-  return opaque;
-}
-
 /// libpng's simpler interface would take 16-bit values for linear light, and brighten them.
 class PngDecoder {
  public:
@@ -131,6 +122,7 @@ class PngDecoder {
     check_size(path, width, height);
     png_set_expand(png_);
     png_set_scale_16(png_);
+    png_set_strip_alpha(png_);
     const int passes = png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
     Image image(height, width, png_get_channels(png_, info_));
@@ -140,7 +132,6 @@ class PngDecoder {
     png_uint_32 exif_size = 0;
     png_bytep exif = nullptr;
     png_get_eXIf_1(png_, info_, &exif_size, &exif);
-    if (image.channels % 2 == 0) image = over_white(image);
     return upright(std::move(image), {reinterpret_cast<const char*>(exif), exif_size});
   }
 
@@ -152,6 +143,27 @@ class PngDecoder {
   png_infop info_ = png_create_info_struct(png_);
 };
 
+/// Whether the first bytes are those of an image that is neither JPEG nor PNG.
+bool starts_other_image(std::string_view start) {
+  constexpr auto signatures = std::to_array<std::pair<std::size_t, std::string_view>>(
+      {{8, "WEBP"},     {0, "II*\0"sv},  {0, "MM\0*"sv},  {0, "GIF8"},
+       {4, "ftypheic"}, {4, "ftypheix"}, {4, "ftypmif1"}, {4, "ftypmsf1"},
+       {4, "ftypavif"}, {4, "ftypavis"}, {4, "jP  "},     {0, "\xff\x4f\xff\x51"},
+       {4, "JXL "},     {0, "\xff\x0a"}, {128, "DICM"},   {0, "8BPS"},
+       {0, "qoif"},     {0, "v/1\x01"},  {0, "icns"},     {0, "DDS |"},
+       {0, "P5\n"},     {0, "P6\n"},     {0, "<svg"}});
+  const auto has = [&](const auto& each) {
+    return start.substr(std::min(each.first, start.size())).starts_with(each.second);
+  };
+  const bool is_bitmap =
+      start.starts_with("BM") && number_at(start, 6, 4, false) == 0 && number_at(start, 14, 1, false) != 0;
+  // Its first image lies right after the list of them.
+  const bool is_icon = start.starts_with("\0\0\1\0"sv) &&
+                       number_at(start, 18, 4, false) == 6 + 16 * number_at(start, 4, 2, false);
+  const bool is_drawing = start.starts_with("<?xml") && mentions(start.substr(0, telling_bytes), "<svg");
+  return is_bitmap || is_icon || is_drawing || std::ranges::any_of(signatures, has);
+}
+
 }  // namespace
 
 bool has_image_extension(const fs::path& path) {
@@ -159,36 +171,29 @@ bool has_image_extension(const fs::path& path) {
                   lower_case(path.extension().string()));
 }
 
+bool names_original(const fs::path& path) {
+  return contains(std::array{".heic", ".heif", ".hif", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".rw2",
+                             ".raf", ".pef", ".srw", ".psd", ".xcf", ".dcm"},
+                  lower_case(path.extension().string()));
+}
+
 bool names_image(const fs::path& path) {
-  constexpr std::array others{".webp", ".tif",  ".tiff", ".bmp", ".dib", ".gif", ".heic", ".heif",
-                              ".hif",  ".avif", ".jxl",  ".jp2", ".j2k", ".ppm", ".pgm",  ".pbm",
-                              ".pnm",  ".tga",  ".exr",  ".hdr", ".dcm", ".dng", ".cr2",  ".cr3",
-                              ".nef",  ".arw",  ".psd",  ".qoi", ".pcx"};
-  return has_image_extension(path) || contains(others, lower_case(path.extension().string()));
+  constexpr std::array others{".webp", ".tif", ".tiff", ".bmp", ".dib",  ".gif", ".avif", ".jxl", ".jxr",
+                              ".jp2",  ".j2k", ".jpx",  ".ppm", ".pgm",  ".pbm", ".pnm",  ".pam", ".pfm",
+                              ".tga",  ".exr", ".hdr",  ".qoi", ".pcx",  ".dds", ".sgi",  ".xbm", ".xpm",
+                              ".ico",  ".cur", ".icns", ".svg", ".svgz", ".eps", ".wmf",  ".emf"};
+  return has_image_extension(path) || names_original(path) ||
+         contains(others, lower_case(path.extension().string()));
 }
 
 ImageKind image_kind_of(const fs::path& file) {
-  if (names_image(file)) return has_image_extension(file) ? ImageKind::readable : ImageKind::unreadable;
-  std::string start(132, '\0');
+  // To open each file of a large data set would take minutes.
+  if (has_image_extension(file)) return ImageKind::readable;
+  std::string start(telling_bytes, '\0');
   if (std::error_code error; fs::is_regular_file(file, error))
     std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
   if (start.starts_with("\xff\xd8\xff") || start.starts_with("\x89PNG")) return ImageKind::readable;
-  constexpr auto signatures = std::to_array<std::pair<std::size_t, std::string_view>>({{8, "WEBP"},
-                                                                                       {0, "II*\0"sv},
-                                                                                       {0, "MM\0*"sv},
-                                                                                       {0, "GIF8"},
-                                                                                       {4, "ftypheic"},
-                                                                                       {4, "ftypheix"},
-                                                                                       {4, "ftypmif1"},
-                                                                                       {4, "ftypavif"},
-                                                                                       {4, "jP  "},
-                                                                                       {4, "JXL "},
-                                                                                       {128, "DICM"}});
-  const auto has = [&](const auto& each) {
-    return std::string_view(start).substr(each.first).starts_with(each.second);
-  };
-  const bool is_bitmap = start.starts_with("BM") && number_at(start, 6, 4, false) == 0 && start[14] != 0;
-  return is_bitmap || std::ranges::any_of(signatures, has) ? ImageKind::unreadable : ImageKind::none;
+  return names_image(file) || starts_other_image(start) ? ImageKind::unreadable : ImageKind::none;
 }
 
 Image read_image(const fs::path& path) {
@@ -199,8 +204,13 @@ Image read_image(const fs::path& path) {
     throw CorruptImage("{}", std::string_view(error.what()).substr(path.native().size() + 2));
   }
   if (bytes.starts_with("\xff\xd8")) return decode_jpeg(path, bytes);
-  if (!bytes.starts_with("\x89PNG"))
+  if (!bytes.starts_with("\x89PNG")) {
+    if (starts_other_image(bytes))
+      throw InputError(
+          "{}: despite its name, it is an image of a format that cannot be read; convert it to JPEG or PNG",
+          path.string());
     throw CorruptImage("{}", bytes.empty() ? "the file is empty" : "it is neither JPEG nor PNG");
+  }
   Image image = PngDecoder().decode(path, bytes);
   image.is_fitted = std::string_view(bytes).substr(png_header_bytes).starts_with(own_mark);
   return image;

@@ -17,12 +17,17 @@ bool has_image_extension(const fs::path& path);
 /// Whether it is that of any image, also one that Jostle cannot read, such as WebP.
 bool names_image(const fs::path& path);
 
+/// Whether it is that of a camera's or an editor's own file, which is often kept beside a copy as JPEG or
+/// PNG.
+bool names_original(const fs::path& path);
+
 enum class ImageKind : std::uint8_t { none, readable, unreadable };
 /// By the extension, or else by the first bytes.
 ImageKind image_kind_of(const fs::path& file);
 
-/// A JPEG or PNG file as a viewer shows it: turned as its EXIF data says, and over white where it is
-/// transparent. The contents decide the format. Throws CorruptImage, or InputError past `max_image_pixels`.
+/// A JPEG or PNG file, turned as its EXIF data says. Its transparency is dropped, as Pillow and OpenCV drop
+/// it. The contents decide the format. Throws CorruptImage, or InputError for an image of another format or
+/// past `max_image_pixels`.
 Image read_image(const fs::path& path);
 
 /// `read_image` takes the file for one that `is_fitted`.

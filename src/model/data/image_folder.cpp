@@ -11,6 +11,11 @@
 namespace jostle::model {
 namespace {
 
+constexpr std::int64_t most_lists = 10;
+
+/// How surely a file holds the labels.
+enum class Claim : std::uint8_t { none, weak, strong, by_name };
+
 class ImageFolder final : public Dataset {
  public:
   explicit ImageFolder(fs::path folder) : folder_(std::move(folder)) {}
@@ -62,16 +67,18 @@ class ImageFolder final : public Dataset {
   }
 
  private:
-  /// Leaves out each image that cannot be read and has a copy as JPEG or PNG.
+  /// Leaves out each image that cannot be read and has a copy as JPEG or PNG. A name does not show that
+  /// alone, since 1.webp and 1.jpg may be two downloads.
   void drop_converted() {
     if (unreadable_.empty()) return;
     const auto stem_of = [](fs::path file) { return file.replace_extension(); };
     std::set<fs::path> copies;
-    for (const fs::path& file : files) {
-      if (!unreadable_.contains(file)) copies.insert(stem_of(file));
-    }
+    std::set<fs::path> sources;
+    for (const fs::path& file : files) (unreadable_.contains(file) ? sources : copies).insert(stem_of(file));
+    const bool is_all_converted = copies.size() > 1 && copies == sources;
     const auto converted = static_cast<std::int64_t>(std::erase_if(files, [&](const fs::path& file) {
-      return unreadable_.contains(file) && (copies.contains(stem_of(file)) || copies.contains(file));
+      const bool has_twin = (is_all_converted || names_original(file)) && copies.contains(stem_of(file));
+      return unreadable_.contains(file) && (has_twin || copies.contains(file));
     }));
     if (converted > 0)
       notes.push_back(
@@ -82,7 +89,7 @@ class ImageFolder final : public Dataset {
   void require_readable() const {
     const auto is_unreadable = [&](const fs::path& file) { return unreadable_.contains(file); };
     if (const auto count = std::ranges::count_if(files, is_unreadable); count > 0) {
-      throw InputError("{}: {} of its {} cannot be read, such as {}; convert them to JPEG or PNG",
+      throw InputError("{}: {} of its {} cannot be read, such as {}; replace them with JPEG or PNG files",
                        folder_.string(), count, counted(size(), "image"),
                        std::ranges::find_if(files, is_unreadable)->lexically_relative(folder_).string());
     }
@@ -118,39 +125,50 @@ class ImageFolder final : public Dataset {
     const fs::path inside = fs::absolute(folder_ / "").lexically_normal().parent_path();
     for (const fs::path& folder : {folder_, root(), inside.parent_path()}) {
       const bool is_beside = folder == inside.parent_path();
-      std::vector<std::string> tables;
-      for (const fs::path& entry : visible_entries(folder)) {
+      const std::vector<fs::path> entries = visible_entries(folder);
+      // Many are captions or boxes, one file for each image.
+      const bool has_few_texts = std::ranges::count(entries, ".txt", &fs::path::extension) <= most_lists;
+      std::map<Claim, std::vector<std::string>> claims;
+      for (const fs::path& entry : entries) {
         const std::string name = lower_case(entry.filename().string());
         if (name == "imagelabels.mat" && is_flat && (!is_beside || inside.filename() == "jpg")) return entry;
         const std::optional<Part> part = part_named(entry.filename().string());
         if (is_beside && part && part_named(inside.filename().string()).value_or(*part) != *part) continue;
-        const bool is_table = name.ends_with(".csv") || name.ends_with(".tsv") || name.ends_with(".jsonl");
+        const bool is_list = name.ends_with(".txt");
+        if (!is_list && !name.ends_with(".csv") && !name.ends_with(".tsv") && !name.ends_with(".jsonl"))
+          continue;
         const bool is_named_so = mentions(name, "label") || entry.stem() == inside.filename();
-        const bool is_candidate =
-            is_named_so ? is_table || name.ends_with(".txt") : is_table && is_flat && !is_beside;
+        const bool is_near =
+            is_flat && (!is_beside || mentions(name, "annot")) && (!is_list || has_few_texts);
         // A table of labels that names none of the images must be heard of.
-        const bool is_meant = is_named_so && is_table && is_flat && !is_beside;
-        if (is_candidate && (is_meant || names_images(entry, options, is_named_so)))
-          tables.push_back(entry.filename());
+        const bool is_meant = is_named_so && !is_list && is_flat && !is_beside;
+        if (!is_named_so && !is_near) continue;
+        const Claim claim = is_meant ? Claim::strong : claim_of(entry, options, is_named_so, is_flat);
+        if (claim != Claim::none)
+          claims[mentions(name, "label") ? Claim::by_name : claim].push_back(entry.filename());
       }
-      const auto says_labels = [](const std::string& name) { return mentions(lower_case(name), "label"); };
-      if (std::ranges::any_of(tables, says_labels)) std::erase_if(tables, std::not_fn(says_labels));
-      tables = of_part(tables, options.part);
+      if (claims.empty()) continue;
+      const std::vector<std::string> tables = of_part(claims.rbegin()->second, options.part);
       if (tables.size() > 1)
         throw InputError("{}: the labels could be in {}; name one with --labels", folder.string(),
                          fmt::join(tables, " or "));
-      if (!tables.empty()) return folder / tables.front();
+      return folder / tables.front();
     }
     return {};
   }
 
-  bool names_images(const fs::path& table, const DataOptions& options, bool heeds_faults) const {
+  /// A table that seems to hold the labels has a claim even if it cannot be read, so that its fault is heard
+  /// of.
+  Claim claim_of(const fs::path& table, const DataOptions& options, bool is_named_so, bool is_flat) const {
+    // A .txt file of "labels" is as often a list of classes, and any other may be a list of checksums.
+    const bool is_list = lower_case(table.extension().string()) == ".txt";
     try {
-      return !read_file_labels(table, folder_, files, options.label_column).files.empty();
+      if (read_file_labels(table, folder_, files, options.label_column).files.empty()) return Claim::none;
+      if (is_named_so || !is_list) return Claim::strong;
     } catch (const InputError&) {
-      // A .txt file of "labels" is as often a list of classes.
-      return heeds_faults && lower_case(table.extension().string()) != ".txt";
+      if (is_named_so && !is_list) return Claim::strong;
     }
+    return is_flat && seems_to_label(table, folder_, files, is_named_so) ? Claim::weak : Claim::none;
   }
 
   void keep(const std::vector<std::size_t>& positions) {

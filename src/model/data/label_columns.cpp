@@ -2,20 +2,30 @@
 
 #include <fmt/ranges.h>
 
+#include <regex>
+
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
 namespace jostle::model {
 namespace {
 
-/// Whether the column is about the experiment or the file, however much its values look like classes.
-bool names_bookkeeping(const std::string& heading) {
-  constexpr std::array anywhere{"fold",   "kfold",   "split",      "pred",  "predicted", "prediction",
-                                "weight", "weights", "confidence", "count", "annotator", "rater"};
-  constexpr std::array alone{"id", "idx", "index", "row", "width", "height", "batch", "partition", "subset"};
-  return contains(alone, comparable(heading)) ||
-         std::ranges::any_of(words_of(heading),
-                             [&](const std::string& word) { return contains(anywhere, word); });
+/// "TrueLabel" and "true_label" are both "truelabel".
+std::string squeezed(const std::string& heading) {
+  std::string letters = comparable(heading.substr(0, 100));
+  std::erase(letters, ' ');
+  return letters;
+}
+
+bool is_empty(std::span<const Row> rows, std::size_t column) {
+  return std::ranges::all_of(rows, [&](const Row& row) { return cell(row, column).empty(); });
+}
+
+/// 0 or 1, however it is written.
+std::optional<bool> flag_in(std::string text) {
+  std::ranges::replace(text, ',', '.');
+  const std::optional<double> number = parse_number(text);
+  return parse_flag(number ? fmt::format("{}", *number) : text);
 }
 
 std::string names_of(const Row& header, std::span<const std::size_t> columns) {
@@ -24,16 +34,93 @@ std::string names_of(const Row& header, std::span<const std::size_t> columns) {
   return one_line(fmt::to_string(fmt::join(names, ", ")), 200);
 }
 
-bool is_multi_hot(std::span<const Row> rows, std::span<const std::size_t> columns) {
-  bool has_several = false;
+/// The numbers of 1s that rows have in the columns. Empty unless those hold only 0 and 1.
+std::set<int> counts_of_ones(std::span<const Row> rows, std::span<const std::size_t> columns) {
+  std::set<int> counts;
   for (const Row& row : rows) {
-    const auto count = [&](const char* value) {
-      return std::ranges::count(columns, value, [&](std::size_t column) { return cell(row, column); });
-    };
-    if (count("0") + count("1") < std::ssize(columns)) return false;
-    has_several |= count("1") > 1;
+    int count = 0;
+    for (const std::size_t column : columns) {
+      const std::optional<bool> flag = flag_in(cell(row, column));
+      if (!flag) return {};
+      count += *flag ? 1 : 0;
+    }
+    counts.insert(count);
   }
-  return has_several;
+  return counts;
+}
+
+std::optional<Columns> as_one_hot(const Row& header, std::span<const Row> rows,
+                                  std::span<const std::size_t> columns) {
+  if (columns.size() < 2 || counts_of_ones(rows, columns) != std::set{1}) return std::nullopt;
+  // Two classes and two folds may alternate in step.
+  const auto is_side = [&](std::size_t column) { return is_bookkeeping(header, rows, column); };
+  if (columns.size() == 2 &&
+      (names_labels(cell(header, columns[0])) != names_labels(cell(header, columns[1])) ||
+       std::ranges::any_of(columns, is_side)))
+    return std::nullopt;
+  Columns found{columns.front()};
+  for (const std::size_t column : columns) {
+    if (cell(header, column).empty()) return std::nullopt;
+    found.classes[column] = header[column];
+  }
+  return found;
+}
+
+/// A number and a name are both the label only if each tells the other.
+std::optional<Columns> as_number_and_name(std::span<const Row> rows, std::vector<std::size_t> columns) {
+  const auto names = std::ranges::stable_partition(columns, [&](std::size_t column) {
+    const auto count = [&](auto is_so) {
+      return std::ranges::count_if(rows, is_so, [&](const Row& row) { return cell(row, column); });
+    };
+    return 2 * count(is_numeric) > count(std::not_fn(&std::string::empty));
+  });
+  if (columns.size() - names.size() != 1) return std::nullopt;
+  const auto distinct = [&](std::size_t first, std::size_t second) {
+    std::set<std::pair<std::string, std::string>> pairs;
+    for (const Row& row : rows) pairs.emplace(cell(row, first), comparable(cell(row, second)));
+    return pairs.size();
+  };
+  for (const std::size_t name : names) {
+    const std::size_t pairs = distinct(columns[0], name);
+    // Two classes of a thousand may share a name.
+    if (pairs == distinct(columns[0], nowhere) && 10 * distinct(nowhere, name) > 9 * pairs)
+      return Columns{columns[0], name};
+  }
+  return std::nullopt;
+}
+
+Columns only_choice(const fs::path& path, const Row& header, std::span<const Row> rows,
+                    std::vector<std::size_t> possible) {
+  // A class may have any name, so this is tried before any heading counts.
+  if (auto found = as_one_hot(header, rows, possible)) return *found;
+  std::erase_if(possible, [&](std::size_t column) { return is_bookkeeping(header, rows, column); });
+  if (auto found = as_one_hot(header, rows, possible)) return *found;
+  const auto has_nothing = [&](std::size_t column) { return is_empty(rows, column); };
+  if (std::ranges::all_of(possible, has_nothing)) return {possible.empty() ? nowhere : possible.front()};
+  // Beside an x, a y is a coordinate.
+  const bool has_x = std::ranges::any_of(
+      possible, [&](std::size_t column) { return comparable(cell(header, column)) == "x"; });
+  const auto is_headed = [&](std::size_t column) {
+    return names_labels(cell(header, column)) && !(has_x && comparable(header[column]) == "y");
+  };
+  if (std::ranges::any_of(possible, is_headed)) std::erase_if(possible, std::not_fn(is_headed));
+  // The labels may be what was left empty, whatever their heading.
+  if (const auto empty = std::ranges::find_if(possible, has_nothing); empty != possible.end()) {
+    throw InputError("{}: the column {} is empty; if the labels are in another, name it with --label-column",
+                     path.string(),
+                     cell(header, *empty).empty() ? std::to_string(*empty + 1) : column_name(header, *empty));
+  }
+  if (possible.size() == 1) return {possible.front()};
+  if (auto found = as_number_and_name(rows, possible)) return *found;
+  if (const std::set<int> counts = counts_of_ones(rows, possible); counts.upper_bound(1) != counts.end()) {
+    throw InputError(
+        "{}: a row has a 1 in several of {}, and multi-label data is not supported; if one of them is the "
+        "model's only label, name it with --label-column",
+        path.string(), names_of(header, possible));
+  }
+  throw InputError(
+      "{}: several columns could hold the labels ({}); name or number one with --label-column, or give it {}",
+      path.string(), names_of(header, possible), no_label_column);
 }
 
 }  // namespace
@@ -44,31 +131,63 @@ bool is_numeric(std::string text) {
 }
 
 bool names_labels(const std::string& heading) {
-  return std::ranges::any_of(words_of(heading), [](const std::string& word) {
-    return word.starts_with("label") || word.starts_with("class") ||
-           contains(std::array{"target", "category", "y", "digit", "truth", "gt", "sentiment", "polarity"},
-                    word);
-  });
+  static const std::regex pattern(
+      "(true|gold|ground|actual|correct|image|fine|coarse)?"
+      "(labels?|class(es|ification)?|targets?|category|categories|y|digit|truth|gt|sentiment|polarity){1,2}"
+      "(id|idx|index|no|nr|num|number|code|value|name|text|str|true|[0-9])?");
+  return std::regex_match(squeezed(heading), pattern);
+}
+
+bool mentions_labels(const std::string& heading) {
+  return names_labels(heading) || std::ranges::any_of(words_of(heading), names_labels);
+}
+
+bool is_bookkeeping(const Row& header, std::span<const Row> rows, std::size_t column) {
+  static const std::regex always(
+      "((k|cv)?fold|(data(set)?)?split|partition|subset|batch|annotator|rater|labell?er)(id|idx|index|no|num|"
+      "number|name)?|"
+      "(sample|class|label)?(weights?|confidence)|(image|img)?(width|height)|notes?|comments?|remarks?");
+  static const std::regex serial("(image|img|file|sample|row)?(id|idx|index)|row|unnamed:0");
+  const std::string heading = cell(header, column);
+  // pandas writes its row numbers first, without a heading.
+  if (heading.empty()) return !header.empty() && (column == 0 || is_empty(rows, column));
+  const auto is_prediction = [](const std::string& word) {
+    return contains(std::array{"pred", "preds", "predicted", "prediction", "predictions"}, word);
+  };
+  if (std::regex_match(squeezed(heading), always) || std::ranges::any_of(words_of(heading), is_prediction))
+    return true;
+  if (!std::regex_match(squeezed(heading), serial)) return false;
+  // An id that repeats may be a class's.
+  std::set<std::string> values;
+  for (const Row& row : rows) values.insert(cell(row, column));
+  return 2 * values.size() > rows.size();
 }
 
 Row header_among(const fs::path& path, std::span<const Row> rows, const std::string& wanted) {
   if (rows.empty()) return {};
+  const auto is_word = [](const std::string& each) {
+    return each.find_first_not_of("-–—?#%[]() ") != std::string::npos;
+  };
+  const auto spaced = [](const Row& row) {
+    return std::ranges::count_if(row, [](const std::string& each) { return mentions(each, " "); });
+  };
   const auto merit = [&](const Row& row) {
-    const auto is_word = [](const std::string& each) {
-      return each.find_first_not_of("-–—?#%[]() ") != std::string::npos;
-    };
-    return std::tuple(
-        !wanted.empty() && std::ranges::count(row, comparable(wanted), comparable) > 0,
-        std::ranges::any_of(row, names_labels), std::ranges::count_if(row, is_word),
-        -std::ranges::count_if(row, [](const std::string& each) { return mentions(each, " "); }));
+    return std::tuple(!wanted.empty() && std::ranges::count(row, comparable(wanted), comparable) > 0,
+                      std::ranges::any_of(row, names_labels), std::ranges::count_if(row, is_word),
+                      -spaced(row));
   };
   const auto label_column = [](const Row& row) {
     return std::ranges::find_if(row, names_labels) - row.begin();
   };
   const Row& header = *std::ranges::max_element(rows, {}, merit);
+  const bool says_label = std::ranges::count(header, "label", comparable) > 0;
   for (const Row& rival : rows) {
-    if (wanted.empty() && merit(rival) == merit(header) && std::ranges::any_of(rival, names_labels) &&
-        label_column(rival) != label_column(header)) {
+    const bool has_labels = std::ranges::any_of(rival, names_labels);
+    // What seems to be the header may be the units of a row above it. A title is narrower, or has spaces.
+    const bool is_above = &rival < &header && header.size() > 2 && rival.size() >= header.size() &&
+                          (!says_label || spaced(rival) == 0);
+    const bool agrees = has_labels && label_column(rival) == label_column(header);
+    if (wanted.empty() && !agrees && (is_above || (has_labels && merit(rival) == merit(header)))) {
       throw InputError(
           "{}: the header could be the row '{}' or the row '{}'; name the labels with --label-column",
           path.string(), one_line(fmt::to_string(fmt::join(header, ",")), 80),
@@ -93,15 +212,41 @@ std::size_t column_named(const fs::path& path, const Row& header, std::span<cons
   throw InputError("{}: there is no column '{}'", path.string(), wanted);
 }
 
-void Columns::add_to(Labels& labels, const Row& row, std::int64_t number) const {
-  const std::string text = cell(row, label);
-  if (text.starts_with('[') && (text == "[]" || mentions(text, ","))) {
-    throw InputError("{}: row {} has the labels {}; multi-label data is not supported", labels.source, number,
-                     one_line(text, 60));
+std::string Columns::label_of(const Row& row, const std::string& source, std::int64_t number) const {
+  if (!classes.empty()) {
+    const auto holds = [&](bool flag) {
+      return [&row, flag](const auto& each) { return flag_in(cell(row, each.first)) == flag; };
+    };
+    const auto hot = std::ranges::find_if(classes, holds(true));
+    if (hot == classes.end() || std::ranges::count_if(classes, holds(false)) + 1 < std::ssize(classes))
+      throw InputError("{}: row {} has no single 1 among 0s; multi-label data is not supported", source,
+                       number);
+    return hot->second;
   }
-  labels.add(text, number);
+  std::string text = cell(row, label);
+  if (has_decimal_commas) std::ranges::replace(text, ',', '.');
+  // A word after a number is a remark. Whether one after a name is a class shows only in the list of classes.
+  for (std::size_t next = label + 1; is_last && next < row.size() && !text.empty(); ++next) {
+    if (!row[next].empty() && is_numeric(row[next]) == is_numeric(row[label])) text += "," + row[next];
+  }
+  const Row parts = split(text, ",;| ");
+  const bool is_list = text.starts_with('[') && (text == "[]" || mentions(text, ","));
+  if (is_list || (parts.size() > 1 && std::ranges::all_of(parts, is_numeric))) {
+    throw InputError("{}: row {} has the labels {}; multi-label data is not supported{}", source, number,
+                     one_line(text, 60), is_numeric(text) ? ", and a single number needs no comma" : "");
+  }
+  return text;
+}
+
+void Columns::add_to(Labels& labels, const Row& row, std::int64_t number) const {
+  labels.add(label_of(row, labels.source, number), number);
   const int added = labels.of(labels.size() - 1);
   if (added != Labels::none && !cell(row, name).empty()) labels.names[labels.texts()[added]] = row[name];
+}
+
+std::string Columns::describe(const Row& header) const {
+  if (label == nowhere) return "no column";
+  return classes.empty() ? column_name(header, label) : "a column for each class";
 }
 
 std::vector<std::size_t> columns_of(const Row& header, std::span<const Row> rows, std::size_t other) {
@@ -114,55 +259,18 @@ std::vector<std::size_t> columns_of(const Row& header, std::span<const Row> rows
   return columns;
 }
 
-Columns find_columns(const fs::path& path, const Row& header, std::span<const Row> rows,
+Columns find_columns(const fs::path& path, char separator, const Row& header, std::span<const Row> rows,
                      std::vector<std::size_t> possible, const std::string& wanted) {
-  if (!wanted.empty()) return {column_named(path, header, rows, wanted)};
-  // Beside an x, a y is a coordinate.
-  const bool has_x = std::ranges::any_of(
-      possible, [&](std::size_t column) { return comparable(cell(header, column)) == "x"; });
-  const auto is_headed = [&](std::size_t column) {
-    return names_labels(cell(header, column)) && !(has_x && comparable(header[column]) == "y");
-  };
-  const auto is_empty = [&](std::size_t column) {
-    return std::ranges::all_of(rows, [&](const Row& row) { return cell(row, column).empty(); });
-  };
-  std::erase_if(possible, [&](std::size_t column) {
-    // pandas writes its row numbers without a heading.
-    const bool is_unnamed = !header.empty() && cell(header, column).empty();
-    return is_unnamed || names_bookkeeping(cell(header, column)) || (!is_headed(column) && is_empty(column));
-  });
-  if (possible.size() < 2) return {possible.empty() ? nowhere : possible.front()};
-  if (const auto empty = std::ranges::find_if(possible, is_empty); empty != possible.end()) {
-    throw InputError("{}: the column {} is empty; if the labels are in another, name it with --label-column",
-                     path.string(), column_name(header, *empty));
-  }
-  if (std::ranges::any_of(possible, is_headed)) std::erase_if(possible, std::not_fn(is_headed));
-  if (possible.size() == 1) return {possible.front()};
-  const auto texts = std::ranges::stable_partition(possible, [&](std::size_t column) {
-    return 2 * std::ranges::count_if(rows, [&](const Row& row) { return is_numeric(cell(row, column)); }) >
-           std::ssize(rows);
-  });
-  // A number and a name are both the label only if each tells the other.
-  const auto distinct = [&](std::size_t first, std::size_t second) {
-    std::set<std::pair<std::string, std::string>> pairs;
-    for (const Row& row : rows) pairs.emplace(cell(row, first), comparable(cell(row, second)));
-    return pairs.size();
-  };
-  for (const std::size_t name :
-       possible.size() - texts.size() == 1 ? std::span(texts) : std::span<std::size_t>()) {
-    const std::size_t pairs = distinct(possible[0], name);
-    // Two classes of a thousand may share a name.
-    if (pairs == distinct(possible[0], nowhere) && 10 * distinct(nowhere, name) > 9 * pairs)
-      return {possible[0], name};
-  }
-  if (is_multi_hot(rows, possible)) {
-    throw InputError(
-        "{}: a row has a 1 in several of {}, and multi-label data is not supported; if one of them is the "
-        "model's only label, name it with --label-column",
-        path.string(), names_of(header, possible));
-  }
-  throw InputError("{}: several columns could hold the labels ({}); name or number one with --label-column",
-                   path.string(), names_of(header, possible));
+  if (wanted == no_label_column && !contains(header, wanted)) return {};
+  Columns columns = wanted.empty() ? only_choice(path, header, rows, std::move(possible))
+                                   : Columns{column_named(path, header, rows, wanted)};
+  columns.is_last = !header.empty() && columns.label == header.size() - 1;
+  // A spreadsheet that writes decimal commas has another separator, and formats the whole column alike.
+  columns.has_decimal_commas = separator != ',' && std::ranges::all_of(rows, [&](const Row& row) {
+                                 const std::string text = cell(row, columns.label);
+                                 return text.empty() || (mentions(text, ",") && is_numeric(text));
+                               });
+  return columns;
 }
 
 }  // namespace jostle::model

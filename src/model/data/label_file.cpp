@@ -23,7 +23,7 @@ class FileIndex {
       const fs::path relative = files[i].lexically_relative(folder);
       exact_[relative] = i;
       for (const fs::path& name : {relative, fs::path(relative).replace_extension()}) {
-        for (const std::string& end : ends_of(lower_case(name.string()))) {
+        for (const std::string& end : ends_of(folded(name.string()))) {
           if (const auto [entry, is_new] = loose_.emplace(end, i); !is_new && entry->second != i)
             entry->second = nowhere;
         }
@@ -31,17 +31,21 @@ class FileIndex {
     }
   }
 
-  std::size_t find(std::string text) const {
-    if (text.size() > PATH_MAX) return nowhere;
+  std::size_t find(const std::string& text) const { return look_up(text).value_or(nowhere); }
+  /// Whether it fits several files.
+  bool is_ambiguous(const std::string& text) const { return look_up(text) == nowhere; }
+
+ private:
+  std::optional<std::size_t> look_up(std::string text) const {
+    if (text.size() > PATH_MAX) return std::nullopt;
     std::ranges::replace(text, '\\', '/');
     for (const std::string& end : ends_of(text)) {
       if (const auto found = exact_.find(end); found != exact_.end()) return found->second;
-      if (const auto found = loose_.find(lower_case(end)); found != loose_.end()) return found->second;
+      if (const auto found = loose_.find(folded(end)); found != loose_.end()) return found->second;
     }
-    return nowhere;
+    return std::nullopt;
   }
 
- private:
   static std::vector<std::string> ends_of(const std::string& path) {
     std::vector<std::string> ends{path};
     for (std::size_t slash = 0; (slash = path.find('/', slash)) != std::string::npos;)
@@ -88,17 +92,27 @@ FileTable likeliest_table(const fs::path& path, const FileIndex& index) {
   return best;
 }
 
-/// The class of a row that has a column of 0 or 1 for each, as Roboflow's have, or `nowhere`.
-std::size_t hot_column(const Row& header, const Row& row, std::size_t file_column) {
-  const bool is_one_hot = header.size() >= 3 && row.size() == header.size() && row[file_column] != "1" &&
-                          std::ranges::count(row, "1") == 1 &&
-                          std::ranges::count(row, "0") + 2 == std::ssize(row);
-  return is_one_hot ? std::ranges::find(row, "1") - row.begin() : nowhere;
+struct Outline {
+  /// The rows before the first file that may be a title, the header or units.
+  std::vector<Row> head;
+  /// A sample of those that name a file.
+  std::vector<Row> rows;
+};
+
+/// Whether the row is no data. One that has a number must also have a word where the `rows` of data have
+/// none.
+bool is_heading(const Row& row, std::span<const Row> rows, std::size_t file_column = nowhere) {
+  const auto is_word = [](const std::string& text) { return !text.empty() && !is_numeric(text); };
+  const auto heads = [&](std::size_t column) {
+    return is_word(cell(row, column)) &&
+           (names_labels(row[column]) ||
+            std::ranges::none_of(rows, is_word, [&](const Row& each) { return cell(each, column); }));
+  };
+  return std::ranges::none_of(row, is_numeric) ||
+         std::ranges::any_of(columns_of(row, {}, file_column), heads);
 }
 
-/// The header of a table, and a sample of its rows that name a file.
-std::pair<Row, std::vector<Row>> outline_of(const fs::path& path, const FileTable& table,
-                                            const FileIndex& index, const std::string& wanted) {
+Outline outline_of(const fs::path& path, const FileTable& table, const FileIndex& index) {
   constexpr std::size_t most_head_rows = 20;
   std::vector<Row> head;
   RowSample sample;
@@ -107,23 +121,24 @@ std::pair<Row, std::vector<Row>> outline_of(const fs::path& path, const FileTabl
     const std::string name = cell(row, table.file_column);
     if (index.find(name) != nowhere) {
       sample.add(row);
-    } else if (sample.rows.empty() && head.size() < most_head_rows && !names_image(name) && row.size() > 1 &&
-               std::ranges::none_of(row, is_numeric)) {
+    } else if (sample.rows.empty() && head.size() < most_head_rows && !names_image(name) &&
+               !index.is_ambiguous(name) && row.size() > 1) {
       head.push_back(row);
     }
   }
-  return {table.dialect.is_json ? reader.keys() : header_among(path, head, wanted), std::move(sample.rows)};
+  std::erase_if(head, [&](const Row& row) { return !is_heading(row, sample.rows, table.file_column); });
+  return {table.dialect.is_json ? std::vector<Row>{reader.keys()} : head, std::move(sample.rows)};
 }
 
 /// As `find_columns`, for a table that must have labels.
-Columns required_columns(const fs::path& path, const Row& header, std::span<const Row> rows,
+Columns required_columns(const fs::path& path, char separator, const Row& header, std::span<const Row> rows,
                          std::size_t other, const std::string& wanted) {
-  const Columns columns = find_columns(path, header, rows, columns_of(header, rows, other), wanted);
+  Columns columns = find_columns(path, separator, header, rows, columns_of(header, rows, other), wanted);
+  if (!wanted.empty()) return columns;
   if (columns.label == nowhere)
     throw InputError("{}: there is no column of labels; name or number one with --label-column",
                      path.string());
-  if (wanted.empty() &&
-      std::ranges::all_of(rows, [&](const Row& row) { return cell(row, columns.label).empty(); }))
+  if (std::ranges::all_of(rows, [&](const Row& row) { return cell(row, columns.label).empty(); }))
     throw InputError("{}: the column {} is empty; if the labels are in another, name it with --label-column",
                      path.string(), column_name(header, columns.label));
   return columns;
@@ -149,20 +164,20 @@ Labels read_ordered_table(const fs::path& path, std::int64_t count, const std::s
   for (TableReader reader(path, dialect); reader.next(row); ++extra)
     std::ssize(head) < most_head_rows ? head.push_back(row) : sample.add(row);
   // A title, a header and units may come first. A longer list of labels must not pass for those.
-  const auto is_heading = [&](const Row& each) {
-    return std::ranges::none_of(each, is_numeric) && !contains(sample.rows, each);
+  const auto is_above_data = [&](const Row& each) {
+    return is_heading(each, sample.rows) && !contains(sample.rows, each);
   };
-  const bool has_header = extra > 0 && extra <= most_head_rows && is_heading(head[extra - 1]);
+  const bool has_header = extra > 0 && extra <= most_head_rows && is_above_data(head[extra - 1]);
   require_count(path, has_header ? count : count + extra, count);
   sample.rows.insert(sample.rows.begin(), head.begin() + extra, head.end());
   head.resize(extra);
-  std::erase_if(head, std::not_fn(is_heading));
+  std::erase_if(head, std::not_fn(is_above_data));
   const Row header = header_among(path, head, column);
-  const Columns columns = required_columns(path, header, sample.rows, nowhere, column);
+  const Columns columns = required_columns(path, dialect.separator, header, sample.rows, nowhere, column);
   Labels labels;
   labels.source = path;
-  labels.columns = fmt::format("Columns of {}: the labels are in {}.", path.filename().string(),
-                               column_name(header, columns.label));
+  labels.columns =
+      fmt::format("Columns of {}: the labels are in {}.", path.filename().string(), columns.describe(header));
   for (TableReader reader(path, dialect); reader.next(row);) {
     if (extra-- <= 0) columns.add_to(labels, row, reader.number());
   }
@@ -193,11 +208,10 @@ LabelledFiles read_file_labels(const fs::path& table, const fs::path& folder,
   const FileTable found = likeliest_table(table, index);
   LabelledFiles result;
   if (found.merit.first == 0) return result;
-  const auto [header, sample] = outline_of(table, found, index, column);
-  const auto hot = [&](const Row& row) { return hot_column(header, row, found.file_column); };
-  const bool is_one_hot = column.empty() && std::ranges::count(sample, nowhere, hot) == 0;
+  const auto [head, sample] = outline_of(table, found, index);
+  const Row header = header_among(table, head, column);
   const Columns columns =
-      is_one_hot ? Columns() : required_columns(table, header, sample, found.file_column, column);
+      required_columns(table, found.dialect.separator, header, sample, found.file_column, column);
   // For each file, the number of its row, and its label and that label's name.
   std::map<std::size_t, std::pair<std::int64_t, Row>> labelled;
   TableReader reader(table, found.dialect);
@@ -205,14 +219,14 @@ LabelledFiles read_file_labels(const fs::path& table, const fs::path& folder,
     const std::string name = cell(row, found.file_column);
     const std::size_t file = index.find(name);
     if (file == nowhere) {
+      if (index.is_ambiguous(name))
+        throw InputError("{}, row {}: several images are called {}; give its folder and its extension",
+                         table.string(), reader.number(), one_line(name, 100));
       const bool is_missing = names_image(name) || (!labelled.empty() && !name.empty() && row != header);
       if (is_missing && result.missing++ == 0) result.first_missing = name;
       continue;
     }
-    if (is_one_hot && hot(row) == nowhere)
-      throw InputError("{}: row {} has no single 1 among 0s; multi-label data is not supported",
-                       table.string(), reader.number());
-    const Row label{is_one_hot ? header[hot(row)] : cell(row, columns.label), cell(row, columns.name)};
+    const Row label{columns.label_of(row, table, reader.number()), cell(row, columns.name)};
     const Row& first = labelled.try_emplace(file, reader.number(), label).first->second.second;
     if (comparable(first[0]) != comparable(label[0]))
       throw InputError("{}, row {}: {} has two labels, '{}' and '{}'; multi-label data is not supported",
@@ -221,13 +235,36 @@ LabelledFiles read_file_labels(const fs::path& table, const fs::path& folder,
   result.labels.source = table;
   result.labels.columns =
       fmt::format("Columns of {}: the images are in {}, and the labels in {}.", table.filename().string(),
-                  column_name(header, found.file_column),
-                  is_one_hot ? "a column for each class" : column_name(header, columns.label));
+                  column_name(header, found.file_column), columns.describe(header));
   for (const auto& [file, entry] : labelled) {
     result.files.push_back(file);
     Columns{0, 1}.add_to(result.labels, entry.second, entry.first);
   }
   return result;
+}
+
+bool seems_to_label(const fs::path& table, const fs::path& folder, const std::vector<fs::path>& files,
+                    bool is_named_so) try {
+  const FileIndex index(folder, files);
+  const FileTable found = likeliest_table(table, index);
+  // Prose may mention a few of them.
+  if (found.merit.first < std::min<std::size_t>((files.size() + 1) / 2, 10)) return false;
+  const Outline outline = outline_of(table, found, index);
+  const Row header = outline.head.empty() ? Row() : std::ranges::max(outline.head, {}, &Row::size);
+  return std::ranges::any_of(columns_of(header, outline.rows, found.file_column), [&](std::size_t column) {
+    std::set<std::string> values;
+    std::size_t filled = 0;
+    for (const Row& row : outline.rows) {
+      if (cell(row, column).empty()) continue;
+      values.insert(row[column]);
+      ++filled;
+    }
+    const bool repeats = values.size() > 1 && 2 * values.size() <= filled;
+    return filled > 0 && (is_named_so || repeats) && !is_bookkeeping(header, outline.rows, column);
+  });
+} catch (const InputError&) {
+  // It is no table at all.
+  return false;
 }
 
 Labels labels_of(ArrayFile& array, std::int64_t count) {

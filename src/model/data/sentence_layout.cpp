@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <ranges>
+#include <regex>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
@@ -52,31 +53,50 @@ bool names_texts(const std::string& heading) {
   });
 }
 
+/// Whether the column says where a text is from, unless its values show otherwise.
+bool names_origin(const std::string& heading) {
+  constexpr std::array words{"id",   "author",   "user", "username",  "source",   "url",   "link",
+                             "file", "date",     "time", "timestamp", "created",  "year",  "month",
+                             "day",  "language", "lang", "country",   "location", "length"};
+  return std::ranges::any_of(words_of(heading),
+                             [&](const std::string& word) { return contains(words, word); });
+}
+
 /// Whether the row's cells are short names, of which one is known or was asked for.
 bool is_header(const Row& row, const DataOptions& options) {
+  // A short text beside its numeric label must not pass for one, and a column may be called 2024.
+  const bool has_number = std::ranges::any_of(row, is_numeric);
   const auto is_known = [&](const std::string& heading) {
     const bool is_wanted = !heading.empty() && (comparable(heading) == comparable(options.text_column) ||
                                                 comparable(heading) == comparable(options.label_column));
-    return is_wanted || (split(heading, " ").size() <= 2 && (names_texts(heading) || names_labels(heading)));
+    const std::size_t words = split(heading, " ").size();
+    if (has_number) return row.size() > 2 && words == 1 && names_texts(heading);
+    return is_wanted || (words <= 2 && (names_texts(heading) || mentions_labels(heading)));
   };
-  return std::ranges::all_of(
-             row, [](const std::string& each) { return each.size() <= longest_name && !is_numeric(each); }) &&
+  return std::ranges::all_of(row, [](const std::string& each) { return each.size() <= longest_name; }) &&
          std::ranges::any_of(row, is_known);
 }
 
 /// What most of a column's cells are like.
 class Column {
  public:
-  Column(std::span<const Row> rows, std::size_t column) {
+  Column(std::span<const Row> rows, std::size_t column) : rows_(std::ssize(rows)) {
     for (const Row& row : rows) {
       if (column >= row.size() || row[column].empty()) continue;
+      const std::string& text = row[column];
+      const bool is_number = text.size() <= longest_name && is_numeric(text);
       ++filled_;
-      numbers_ += row[column].size() <= longest_name && is_numeric(row[column]) ? 1 : 0;
-      spaced_ += mentions(row[column], " ") || row[column].size() > longest_name ? 1 : 0;
-      values_.insert(lower_case(row[column].substr(0, 2 * longest_name)));
+      numbers_ += is_number ? 1 : 0;
+      fractions_ += is_number && text.find_first_of(".,") != std::string::npos ? 1 : 0;
+      spaced_ += mentions(text, " ") || text.size() > longest_name ? 1 : 0;
+      // Some scripts have no spaces.
+      const auto foreign = std::ranges::count_if(text, [](unsigned char letter) { return letter >= 0x80; });
+      sentences_ += std::ranges::count(text, ' ') >= 2 || foreign >= 18 ? 1 : 0;
+      values_.insert(lower_case(text.substr(0, 2 * longest_name)));
     }
   }
 
+  bool is_empty() const { return filled_ == 0; }
   bool has_words() const { return 2 * numbers_ < filled_; }
   bool has_phrases() const { return has_words() && 2 * spaced_ > filled_; }
   bool is_prose() const { return has_phrases() && !repeats(); }
@@ -85,16 +105,45 @@ class Column {
         std::ssize(values_) <= (classes > 0 ? std::max<std::int64_t>(classes, 2) : usual_most_labels);
     return filled_ > 0 && is_few && (spaced_ == 0 || repeats());
   }
+  /// Whether it has a few values, though perhaps more than there are classes, as ratings or a typo give.
+  bool is_category(std::int64_t classes) const {
+    return filled_ > 0 && repeats() && std::ssize(values_) <= classes + usual_most_labels;
+  }
+  bool has_fractions() const { return 2 * fractions_ > filled_; }
+  /// Whether most rows have a text of their own in it.
+  bool has_sentences() const { return 2 * sentences_ > rows_ && !is_category(0); }
   bool is_numbers() const { return filled_ > 0 && numbers_ == filled_; }
   bool has(const std::string& value) const { return values_.contains(lower_case(value)); }
   bool repeats() const { return 2 * std::ssize(values_) <= filled_; }
 
  private:
+  std::int64_t rows_;
   std::int64_t filled_ = 0;
   std::int64_t numbers_ = 0;
+  std::int64_t fractions_ = 0;
+  std::int64_t sentences_ = 0;
   std::int64_t spaced_ = 0;
   std::set<std::string> values_;
 };
+
+/// Whether the first of the rows gives the units or types of the columns, as "str,int" does.
+bool starts_with_units(std::span<const Row> rows) {
+  static const std::regex unit(
+      R"([\[(<].*[\])>]|[-#]+|–|—|(free[- ]?)?(text|string|str)|utf-?8|object|varchar|chars|characters|words|tokens)",
+      std::regex::icase);
+  if (rows.size() < 2) return false;
+  const Row& row = rows.front();
+  bool has_unit = false;
+  for (std::size_t position = 0; position < row.size(); ++position) {
+    const std::string& text = row[position];
+    if (text.empty()) continue;
+    const Column below(rows.subspan(1), position);
+    if (text.size() > longest_name || split(text, " ").size() > 3 || is_numeric(text) || below.has(text))
+      return false;
+    has_unit |= below.is_numbers() || std::regex_match(text, unit);
+  }
+  return has_unit;
+}
 
 /// The commonest number of cells, and how many rows have it.
 std::pair<std::size_t, std::size_t> usual_width(std::span<const Row> rows) {
@@ -124,17 +173,18 @@ std::optional<Table> table_with(const fs::path& path, char separator, const Data
   Table table(path, dialect_with(path, separator));
   const std::vector<Row>& rows = table.rows;
   const auto [width, regular] = usual_width(rows);
-  std::vector<Row> headers;
   std::size_t head = 0;
   for (std::size_t i = 0; i < std::min(most_title_rows + 1, rows.size()); ++i) {
     const Row& row = rows[i];
     if (row.size() < 2 || !is_header(row, options)) continue;
     // A short text may look like a heading, but not its label.
     if (Column(std::span(rows).subspan(i + 1), row.size() - 1).has(row.back())) continue;
-    headers.push_back(row);
     head = i + 1;
   }
-  if (!headers.empty()) {
+  if (head > 0) {
+    std::vector<Row> headers;
+    std::ranges::copy_if(std::span(rows).first(head), std::back_inserter(headers),
+                         [](const Row& row) { return row.size() > 1; });
     table.header = header_among(path, headers, options.label_column);
     table.drop_first(static_cast<std::ptrdiff_t>(head));
     return table;
@@ -145,7 +195,7 @@ std::optional<Table> table_with(const fs::path& path, char separator, const Data
   bool has_header = false;
   for (std::size_t position = 0; position < width; ++position) {
     const Column column(std::span(rows).subspan(1), position);
-    const bool is_labels = column.may_be_labels(options.classes) && column.repeats();
+    const bool is_labels = column.is_category(options.classes);
     is_table |= is_labels || column.is_numbers() || Column(rows, position).may_be_labels(options.classes);
     has_header |= (is_labels || column.is_numbers()) && !column.has(rows[0][position]) &&
                   !is_numeric(rows[0][position]) && !rows[0][position].empty();
@@ -170,7 +220,14 @@ Table single_column(const fs::path& path, const DataOptions& options) {
 
 Table start_of_table(const fs::path& path, const DataOptions& options) {
   const std::string start = start_of_text(path);
-  if (contains(start, '\0') || start.starts_with("PAR1"))
+  const std::size_t nul = start.find('\0');
+  if (nul != std::string::npos && contains(std::array{".csv", ".tsv", ".txt", ".json", ".jsonl"},
+                                           lower_case(path.extension().string()))) {
+    throw InputError(
+        "{}: line {} has a NUL byte, which is no text; remove it, or save the file again as UTF-8",
+        path.string(), std::ranges::count(std::string_view(start).substr(0, nul), '\n') + 1);
+  }
+  if (nul != std::string::npos || start.starts_with("PAR1"))
     throw InputError("{}: the model reads texts, and this is no CSV, TSV, JSON Lines or text file",
                      path.string());
   if (is_json_table(path, start)) return {path, {.is_json = true}};
@@ -183,6 +240,7 @@ Table start_of_table(const fs::path& path, const DataOptions& options) {
     };
     if (table && (!best || merit(*table) > merit(*best))) best = std::move(table);
   }
+  if (best && !best->header.empty() && starts_with_units(best->rows)) best->drop_first(1);
   return best ? std::move(*best) : single_column(path, options);
 }
 
@@ -216,6 +274,18 @@ std::string pair_at(const Row& header, std::span<const Row> rows, std::size_t co
   return "";
 }
 
+/// The same whatever their headings, if another column has sentences too.
+std::string texts_beside(const Row& header, std::span<const Row> rows, std::size_t column) {
+  for (const std::size_t other : columns_of(header, rows, column)) {
+    const std::string heading = cell(header, other);
+    const bool is_remark = !names_texts(heading) && is_bookkeeping(header, rows, other);
+    if (!names_labels(heading) && !names_origin(heading) && !is_remark && Column(rows, other).has_sentences())
+      return fmt::format("{}, {}", column_name(header, std::min(column, other)),
+                         column_name(header, std::max(column, other)));
+  }
+  return "";
+}
+
 std::size_t find_text_column(const fs::path& path, const Row& header, std::span<const Row> rows,
                              std::size_t width) {
   std::vector<std::size_t> headed;
@@ -224,7 +294,7 @@ std::size_t find_text_column(const fs::path& path, const Row& header, std::span<
   for (std::size_t position = 0; position < width; ++position) {
     const Column column(rows, position);
     const std::string heading = cell(header, position);
-    if (!column.has_words() || (names_labels(heading) && !column.is_prose())) continue;
+    if (!column.has_words() || (mentions_labels(heading) && !column.is_prose())) continue;
     if (names_texts(heading) && (column.is_prose() || words_of(heading).size() == 1))
       headed.push_back(position);
     if (column.is_prose()) prose.push_back(position);
@@ -254,22 +324,22 @@ std::vector<std::size_t> possible_labels(const Row& header, std::span<const Row>
                                          std::int64_t classes) {
   const std::vector<std::size_t> others = columns_of(header, rows, text);
   std::vector<std::size_t> possible;
-  std::vector<std::size_t> rivals;
+  std::vector<std::size_t> scores;
   for (const std::size_t position : others) {
-    // A row of units under the header must not rule a column out.
-    const Column column(rows.subspan(!header.empty() && rows.size() > most_title_rows ? 1 : 0), position);
+    const Column column(rows, position);
+    const std::string heading = cell(header, position);
     const bool is_only_other = header.empty() && others.size() == 1 && column.repeats();
-    if (names_labels(cell(header, position)) || column.may_be_labels(classes) || is_only_other) {
+    // Values that do not fit the model may still be what the user means by labels, and must be heard of.
+    const bool may_be_meant = !names_origin(heading) && !is_bookkeeping(header, rows, position);
+    if (mentions_labels(heading) || column.may_be_labels(classes) || is_only_other ||
+        (may_be_meant && (column.is_empty() || column.is_category(classes)))) {
       possible.push_back(position);
-    } else if (!header.empty() && !column.has_words() && column.repeats()) {
-      rivals.push_back(position);
+    } else if (may_be_meant && (column.has_fractions() || (classes == 1 && !column.has_words()))) {
+      scores.push_back(position);
     }
   }
-  // Numbers with more values than the model has classes may still be what the user means by labels.
-  const auto is_headed = [&](std::size_t position) { return names_labels(cell(header, position)); };
-  if (!possible.empty() && std::ranges::none_of(possible, is_headed))
-    possible.insert(possible.end(), rivals.begin(), rivals.end());
-  return possible;
+  const auto is_no_rival = [&](std::size_t position) { return is_bookkeeping(header, rows, position); };
+  return !scores.empty() && std::ranges::all_of(possible, is_no_rival) ? scores : possible;
 }
 
 }  // namespace
@@ -290,11 +360,12 @@ SentenceLayout::SentenceLayout(const fs::path& path, const DataOptions& options)
   text = options.text_column.empty() ? find_text_column(path, header, rows, width)
                                      : column_named(path, header, rows, options.text_column);
   pair = pair_at(header, rows, text);
+  if (pair.empty()) pair = texts_beside(header, rows, text);
   // A row with too many cells is an error of its own.
   std::erase_if(rows, [&](const Row& row) { return is_blank(cell(row, text)) || row.size() > width; });
   if (options.labels.empty())
-    labels = find_columns(path, header, rows, possible_labels(header, rows, text, options.classes),
-                          options.label_column);
+    labels = find_columns(path, dialect.separator, header, rows,
+                          possible_labels(header, rows, text, options.classes), options.label_column);
 }
 
 bool SentenceLayout::next(TableReader& reader, Row& row) const {

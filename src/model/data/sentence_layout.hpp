@@ -21,7 +21,7 @@ struct SentenceLayout {
   std::size_t width = 0;
   std::size_t text = 0;
   Columns labels;
-  /// The two headings, if the text is one side of a pair.
+  /// The two headings, if the text may be one side of a pair.
   std::string pair;
 };
 

@@ -1,6 +1,9 @@
 #include "model/data/text_table.hpp"
 
+#include <utf8proc.h>
+
 #include <regex>
+
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
@@ -92,6 +95,16 @@ char separator_of(std::string_view text) {
   return std::ranges::max(std::string_view("\t;,|"), {}, [&](char separator) {
     return std::ranges::count_if(parse_table(text, separator), [](const Row& row) { return row.size() > 1; });
   });
+}
+
+std::string folded(std::string_view text) {
+  if (std::ranges::all_of(text, [](unsigned char letter) { return letter < 0x80; })) return lower_case(text);
+  std::uint8_t* mapped = nullptr;
+  const auto size =
+      utf8proc_map(reinterpret_cast<const std::uint8_t*>(text.data()), std::ssize(text), &mapped,
+                   static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD));
+  const std::unique_ptr<void, void (*)(void*)> owner(mapped, std::free);
+  return size < 0 ? lower_case(text) : std::string(mapped, mapped + size);
 }
 
 std::string comparable(std::string_view text) {

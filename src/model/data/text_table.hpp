@@ -33,6 +33,10 @@ char separator_of(std::string_view text);
 /// Empty past the row's end.
 inline std::string cell(const Row& row, std::size_t column) { return column < row.size() ? row[column] : ""; }
 
+/// The text in lower case in any script, with each accented letter in one form. macOS stores names in
+/// another.
+std::string folded(std::string_view text);
+
 /// The text in lower case, with each run of punctuation and spaces as one space, so that "Great_White-shark"
 /// equals "great white shark".
 std::string comparable(std::string_view text);

@@ -43,11 +43,11 @@ class TextFile final : public Texts {
     if (blank > 0) notes.push_back(fmt::format("Skipped {} without a text.", counted(blank, "row")));
     if (!options.labels.empty()) labels = read_ordered_labels(options.labels, size_, options.label_column);
     if (layout_.width < 2) return;
-    const std::size_t label = layout_.labels.label;
     labels.columns = fmt::format(
         "Columns of {}: the texts are in {}{}. {}", path.filename().string(),
         column_name(layout_.header, layout_.text),
-        label == nowhere ? "" : ", and the labels in " + column_name(layout_.header, label), labels.columns);
+        options.labels.empty() ? ", and the labels in " + layout_.labels.describe(layout_.header) : "",
+        labels.columns);
   }
 
   std::int64_t size() const override { return size_; }

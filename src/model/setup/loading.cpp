@@ -2,6 +2,7 @@
 
 #include "model/data/formats.hpp"
 #include "model/data/image_file.hpp"
+#include "model/data/label_columns.hpp"
 #include "model/setup/side_files.hpp"
 #include "model/setup/task.hpp"
 
@@ -126,10 +127,16 @@ Inputs::Inputs(Workshop& shop, Json settled) {
     while (data->labels.size() < data->size()) data->labels.add(name);
   }
   require_single_label(*model.classifier);
-  require_fitting_data(*model.classifier, *data, list);
+  require_fitting_data(*model.classifier, *data, list, options.contains("classes"));
   if (reading.has_vectors && !reading.has_texts) model.origin = "as they are stored";
-  labels = std::make_unique<LabelReader>(data->labels, std::move(list), options.contains("classes"),
-                                         model.classifier->classes(), offset);
+  try {
+    labels = std::make_unique<LabelReader>(data->labels, std::move(list), options.contains("classes"),
+                                           model.classifier->classes(), offset);
+  } catch (const InputError& error) {
+    if (data->labels.columns.empty() || !reading.label_column.empty()) throw;
+    throw InputError("{}. {} --label-column names another, or {}", error.what(),
+                     one_line(data->labels.columns), no_label_column);
+  }
 }
 
 Image Inputs::example() const {

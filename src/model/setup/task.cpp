@@ -10,10 +10,11 @@ constexpr std::array pair_tasks{"mnli", "mnli mm", "mrpc", "qnli", "qqp",  "rte"
                                 "stsb", "sts b",   "wnli", "xnli", "anli", "paws", "boolq"};
 /// Classes that only a pair can have.
 constexpr std::array pair_classes{"entailment", "not equivalent", "not duplicate", "not paraphrase"};
-/// And those that fit a pair, where the data has pairs.
-constexpr std::array relations{"entail",  "contradict", "equivalent", "duplicate", "paraphrase",
-                               "similar", "same",       "match",      "relevant",  "related",
-                               "support", "agree",      "yes",        "true"};
+/// And the starts of those that fit a pair, where the data has pairs. "true" is also the opposite of "fake".
+constexpr std::array relations{"entail",     "contradict", "equivalen", "duplicat", "paraphras", "similar",
+                               "dissimilar", "same",       "differen",  "match",    "mismatch",  "relevan",
+                               "irrelevan",  "related",    "unrelated", "support",  "refute",    "agree",
+                               "disagree",   "answer",     "yes",       "false",    "correct"};
 
 InputError unsupported(const Classifier& classifier, std::string_view what, std::string_view sign) {
   return InputError("{}: {} is not supported, and {}; Jostle judges a model by its top class for one input",
@@ -32,6 +33,28 @@ void require_no_pair_class(const Classifier& classifier, const std::string& name
                       fmt::format("'{}' is the class of a pair", one_line(name, 60)));
 }
 
+bool is_relation(const std::string& name) {
+  return std::ranges::any_of(words_of(name), [](const std::string& word) {
+    return std::ranges::any_of(relations, [&](const char* start) { return word.starts_with(start); });
+  });
+}
+
+/// Of many classes, one may be called "support" by chance.
+bool are_relations(const Names& names) {
+  return !names.empty() && 4 * std::ranges::count_if(names, is_relation) >= std::ssize(names);
+}
+
+/// Whether the model gives a sigmoid of its scores, as the output that is judged or beside it.
+bool has_sigmoid_of(const Anatomy& anatomy, const std::string& output) {
+  const auto origin_of = [&](std::string value) {
+    while (anatomy.rearranged.contains(value)) value = anatomy.rearranged.at(value);
+    return value;
+  };
+  return std::ranges::any_of(anatomy.sigmoids, [&](const std::string& each) {
+    return each == output || origin_of(anatomy.logits.at(each)) == origin_of(output);
+  });
+}
+
 std::string problem_type_of(const Json& config) {
   const Json type = config.value("problem_type", Json());
   return type.is_string() ? lower_case(type.get<std::string>()) : "";
@@ -43,7 +66,7 @@ void require_single_label(const Classifier& classifier) {
   const Json config = settings_beside(classifier.path(), "config.json");
   const std::string problem = problem_type_of(config);
   const bool has_one_score = classifier.runtime().scores() == 1;
-  const bool has_sigmoid = classifier.anatomy().sigmoids.contains(classifier.runtime().output());
+  const bool has_sigmoid = has_sigmoid_of(classifier.anatomy(), classifier.runtime().output());
   const auto quoted = [&](const char* key) {
     return fmt::format("its config.json has the {} {}", key, one_line(to_text(config.at(key)), 60));
   };
@@ -74,23 +97,28 @@ void require_single_label(const Classifier& classifier) {
                       "its config.json has one score, no class and no problem_type");
 }
 
-void require_fitting_data(const Classifier& classifier, const Dataset& data, const ClassList& list) {
+void require_fitting_data(const Classifier& classifier, const Dataset& data, const ClassList& list,
+                          bool is_binding) {
   Names names;
   for (const Names& spellings : list) names.push_back(spellings.front());
   for (const std::string& name : names) require_no_pair_class(classifier, name);
   for (const std::string& label : data.labels.texts()) require_no_pair_class(classifier, label);
-  const auto fits_a_pair = [](const std::string& name) {
-    return is_placeholder(name) ||
-           std::ranges::any_of(relations, [&](const char* part) { return mentions(comparable(name), part); });
-  };
+  const Names& labels = data.labels.texts();
   // One side of a pair is an input only for a model that is known to classify something else.
-  if (!data.pair.empty() && (names.empty() || std::ranges::any_of(names, fits_a_pair)))
+  if (!data.pair.empty() && (std::ranges::all_of(names.empty() ? labels : names, is_placeholder) ||
+                             are_relations(names) || are_relations(labels))) {
     throw unsupported(
         classifier, "a model of sentence pairs",
-        fmt::format("the data has pairs ({}) and no list of classes that says otherwise", data.pair));
-  if (classifier.runtime().scores() == 1 && !classifier.runtime().gives_probabilities() && list.empty() &&
-      data.labels.texts().empty() &&
-      problem_type_of(settings_beside(classifier.path(), "config.json")).empty()) {
+        fmt::format("the data has two texts in a row ({}) and no names of classes that show another "
+                    "task (if the model reads one text, give --classes, or drop the other column)",
+                    data.pair));
+  }
+  // transformers names a regression's one score in the same place as a class.
+  const Json config = settings_beside(classifier.path(), "config.json");
+  const Json named = config.value("id2label", Json::object());
+  const bool may_be_quantity = list.empty() || (!is_binding && named.size() == 1 && !named.contains("1"));
+  if (classifier.runtime().scores() == 1 && !classifier.runtime().gives_probabilities() && may_be_quantity &&
+      labels.empty() && problem_type_of(config).empty()) {
     throw unsupported(
         classifier, "a regression",
         "nothing shows that its one score is a class's (if it is, name the class with --classes)");

@@ -10,7 +10,8 @@ namespace jostle::model {
 /// sentence pairs.
 void require_single_label(const Classifier& classifier);
 
-/// The same for what only the data and the `list` of classes show.
-void require_fitting_data(const Classifier& classifier, const Dataset& data, const ClassList& list);
+/// The same for what only the data and the `list` of classes show. One that the user named `is_binding`.
+void require_fitting_data(const Classifier& classifier, const Dataset& data, const ClassList& list,
+                          bool is_binding);
 
 }  // namespace jostle::model
