@@ -15,14 +15,24 @@ ExitStatus run_export(const CLI::App& app) {
   }
   const auto out = text_of(app, "--out");
   if (out) require_unused_folder(*out);
+  const auto preprocessing = text_of(app, "--preprocess");
+  if (preprocessing && !out) throw InputError("--preprocess is for the copy that --out makes");
+  const std::string stated = preprocessing ? read_file(*preprocessing) : "";
   fs::path model = exported(request, flag_of(app, "--force"));
+  Json outcome = Json::parse(read_file(model.parent_path() / "export.json"));
+  if (outcome.contains("pixel_error") && !preprocessing)
+    throw InputError("{}: {}", request.source, outcome.at("pixel_error").get<std::string>());
   if (out) {
     create_output_folder(*out);
     fs::copy(model.parent_path(), *out);
     model = fs::path(*out) / model.filename();
   }
+  if (preprocessing) {
+    outcome["pixels_checked"] = false;
+    write_file(model.parent_path() / "preprocessing.json", stated);
+    write_file(model.parent_path() / "export.json", to_text(outcome, 1));
+  }
   if (flag_of(app, "--json")) {
-    Json outcome = Json::parse(read_file(model.parent_path() / "export.json"));
     outcome.erase("read");
     outcome["model"] = fs::absolute(model);
     fmt::print("{}\n", to_text(outcome));
@@ -43,6 +53,8 @@ Command add_export(CLI::App& parent) {
       ->required();
   add_text(*app, "--out", "DIR",
            "Copy it here, with its labels, preprocessing and tokenizer (default: leave it in the cache)");
+  add_text(*app, "--preprocess", "FILE",
+           "A preprocessing.json for that copy, in place of the model's own processor");
   add_repeatable(*app, "--size", "HxW", "The input's size, where the model leaves it open");
   app->add_flag("--embedding", "Export a text model's sentence embedding in place of its scores");
   app->add_flag("--force", "Convert it again, as after a change on the hub");

@@ -12,7 +12,7 @@
 namespace jostle {
 namespace {
 
-constexpr int export_version = 2;
+constexpr int export_version = 3;
 constexpr const char* probes_name = "probes.npz";
 /// What lies beside a local source and goes with it.
 constexpr std::array side_files{"preprocessing.json", "preprocessor_config.json",
@@ -174,18 +174,24 @@ fs::path export_model(const Export& request, const Say& say, const PixelCheck& c
     bool checks_pixels = !stamp_of(draft / probes_name).is_null();
     for (const std::string_view name : side_files) {
       const fs::path file = home_of(request.source) / name;
-      if (names_hub_model(request.source) || stamp_of(file).is_null() || !stamp_of(draft / name).is_null())
-        continue;
+      // The export's has the processor's defaults too.
+      const bool is_better = name == "preprocessor_config.json" && !stamp_of(draft / name).is_null();
+      if (names_hub_model(request.source) || stamp_of(file).is_null() || is_better) continue;
       write_file(draft / name, read_file(file));
       checks_pixels &= name != "preprocessing.json";
     }
-    outcome.update({{"version", export_version}, {"pixels_checked", checks_pixels}});
+    outcome["version"] = export_version;
     write_file(draft / "export.json", to_text(outcome, 1));
     try {
       if (checks_pixels) check(draft / "model.onnx", draft / probes_name);
     } catch (const InputError& error) {
-      throw InputError("{}: {}", request.source, replaced(error.what(), (draft / "").string(), ""));
+      // The network is sound, and serves whoever states its preprocessing.
+      outcome["pixel_error"] = replaced(error.what(), (draft / "").string(), "");
+      for (const char* name : {"preprocessing.json", "preprocessor_config.json"}) fs::remove(draft / name);
+      checks_pixels = false;
     }
+    outcome["pixels_checked"] = checks_pixels;
+    write_file(draft / "export.json", to_text(outcome, 1));
     fs::remove(draft / probes_name);
     say(fmt::format("The export's scores are within {:.1g} of PyTorch's, as a part of the largest{}.",
                     outcome.at("difference").get<double>(),

@@ -32,7 +32,8 @@ std::optional<fs::path> find_export(const Export& request);
 using PixelCheck = std::function<void(const fs::path& model, const fs::path& probes)>;
 
 /// The same, after converting the source if need be, or in any case if `again`. Its labels, preprocessing and
-/// tokenizer lie beside it. Throws InputError, SystemError or Interrupted.
+/// tokenizer lie beside it. If the `check` fails, it has no preprocessing, and export.json has the
+/// `pixel_error`. Throws InputError, SystemError or Interrupted.
 fs::path export_model(const Export& request, const Say& say, const PixelCheck& check, bool again = false);
 
 }  // namespace jostle

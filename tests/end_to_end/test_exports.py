@@ -100,6 +100,17 @@ def test_a_local_model(form, network, tmp_path):
     assert_real(summary, model)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_torchscript_keeps_timms_preprocessing(network, tmp_path):
+    torch.jit.script(network).save(tmp_path / "net.pt")
+    config = {"input_size": [3, 32, 32], "mean": [0.25] * 3, "std": [0.5] * 3, "crop_pct": 0.8}
+    (tmp_path / "config.json").write_text(json.dumps({"pretrained_cfg": config}))
+    result = run(
+        "coverage", "neurons", tmp_path / "net.pt", "--trust-code", "--data", min(IMAGES.glob("*/*"))
+    )
+    assert "(pixel / 255 - 0.25) / 0.5, crop 0.8" in result.stderr
+
+
 def test_new_weights_are_exported_again(network, tmp_path):
     assert_agrees(run_json("export", f"{tmp_path}/net.py:trained")["model"], network)
     nn.init.normal_(network[-1].bias)

@@ -71,6 +71,30 @@ def test_an_export_whose_pixels_differ_is_refused(exporter, tmp_path):
     assert result.returncode == 2
     assert "cannot imitate its image processor" in result.stderr
 
+    source = [tmp_path, "--weights", "random", "--trust-code"]
+    (own := tmp_path / "more").mkdir()
+    (own / "pixels.json").write_text('{"preset": "symmetric", "crop": 0}')
+    measure = ["coverage", "neurons", *source, "--data", min(IMAGES.glob("*/*"))]
+    assert_refused(run(*measure), "cannot imitate", "--preprocess")
+    for preprocessing in ("symmetric", own / "pixels.json"):
+        assert run(*measure, "--preprocess", preprocessing).returncode == 0
+    copy = run_json("export", *source, "--preprocess", own / "pixels.json", "--out", own / "copy")["model"]
+    assert "stretched" in run("coverage", "neurons", copy, *measure[-2:]).stderr
+
+
+def test_a_preset_overrules_an_unknown_processor(tmp_path):
+    model = lone_model(tmp_path)
+    model.with_name("preprocessor_config.json").write_text('{"image_processor_type": "DonutImageProcessor"}')
+    assert fuzz(tmp_path / "run", model, IMAGES, "--preprocess", "unit", cases=10)["accuracy"] == 1
+
+
+def test_the_users_preprocessing_stands_in_for_timms(exporter, tmp_path):
+    config = {"architecture": "test_vit", "num_classes": 5, "pretrained_cfg": {"input_size": [3, 160, 160]}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "preprocessing.json").write_text(own := '{"preset": "unit", "crop": 0}')
+    export = run_json("export", tmp_path, "--weights", "random")
+    assert Path(export["model"]).with_name("preprocessing.json").read_text() == own
+
 
 def test_googlenet_keeps_its_input_transform(exporter, tmp_path):
     torch.manual_seed(0)

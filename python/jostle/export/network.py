@@ -23,6 +23,8 @@ TASK_KEYS = [
     "sbert_ce_default_activation_function",
     "sentence_transformers",
 ]
+# These say how its images are prepared, and name a timm model's classes.
+INPUT_KEYS = ["pretrained_cfg", "model_type", "label_names"]
 
 
 class RefusalError(Exception):
@@ -64,10 +66,11 @@ def task_of(config: dict[str, Any]) -> dict[str, Any]:
 def task_files(folder: Path) -> dict[str, Any]:
     """The config.json for a model that lies in `folder`, if the one there tells anything."""
     try:
-        task = task_of(dict(json.loads((folder / "config.json").read_text(encoding="utf-8-sig"))))
+        config = dict(json.loads((folder / "config.json").read_text(encoding="utf-8-sig")))
     except (OSError, TypeError, ValueError):  # It is absent, or some other kind of file.
         return {}
-    return {"config.json": task} if task else {}
+    kept = task_of(config) | {key: config[key] for key in INPUT_KEYS if key in config}
+    return {"config.json": kept} if kept else {}
 
 
 def scores_of(output: Any) -> Any:

@@ -54,7 +54,10 @@ const std::map<std::string, std::pair<Numbers, Numbers>> statistics{
     {"clip", {{0.48145466, 0.4578275, 0.40821073}, {0.26862954, 0.26130258, 0.27577711}}}};
 
 InputError inimitable(std::string_view what) {
-  return InputError("Jostle cannot imitate {}; describe the model's input in a preprocessing.json", what);
+  return InputError(
+      "Jostle cannot imitate {}; describe the model's input in a preprocessing.json, and name that with "
+      "--preprocess",
+      what);
 }
 
 /// A null does not bring the default back: it turns a step off.

@@ -30,15 +30,17 @@ void check_pixels(const fs::path& model, const fs::path& probes) {
     const Image probe = image(i);
     const at::Tensor theirs = input(i);
     if (theirs.sizes() != input(0).sizes())
-      throw InputError("its image processor gives inputs of several sizes, and Jostle feeds all at one");
+      throw InputError(
+          "its image processor gives inputs of several sizes, and Jostle feeds all at one; describe the "
+          "model's input in a preprocessing.json, and name that with --preprocess");
     const Image fitted = preprocessing.fit(probe);
     const at::Tensor ours = preprocessing.apply(view_of(fitted).unsqueeze(0))[0];
     const double apart = ((ours - theirs) * levels).abs().max().item<double>();
     if (std::isnan(apart) || apart > tolerance) {
       throw InputError(
           "Jostle cannot imitate its image processor: on an image of {}×{}, they differ by up to {:.0f} "
-          "levels "
-          "of 255",
+          "levels of 255; describe the model's input in a preprocessing.json, and name that with "
+          "--preprocess",
           probe.width, probe.height, apart);
     }
   }

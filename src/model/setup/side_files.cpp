@@ -1,6 +1,7 @@
 #include "model/setup/side_files.hpp"
 
 #include "base/errors.hpp"
+#include "model/network/model_file.hpp"
 #include "model/network/preprocessing.hpp"
 
 namespace jostle::model {
@@ -31,6 +32,30 @@ void require_sound_export(const fs::path& model, const Json& given) {
   if (lost_transform || lost_crop)
     throw InputError("{}: an earlier release exported it with the wrong pixels; export {} again",
                      model.string(), one_line(source));
+}
+
+Json preprocessing_in(const fs::path& file, const fs::path& model) {
+  const Json type = settings_beside(model, "config.json").value("model_type", Json());
+  return read_preprocessing(file, type.is_string() ? type.get<std::string>() : "");
+}
+
+/// What the files beside the model state, and where. A processor that cannot be imitated is an error, unless
+/// it `is_overruled`.
+std::pair<Json, std::string> own_preprocessing(const fs::path& model, bool is_overruled) {
+  const fs::path file = preprocessing_beside(model);
+  Json stated = Json::object();
+  try {
+    if (!file.empty()) {
+      stated = preprocessing_in(file, model);
+    } else if (const Json record = settings_beside(model, "export.json");
+               record.value("pixel_error", Json()).is_string()) {
+      throw InputError("{}: {}", model_name(model), one_line(record.at("pixel_error").get<std::string>()));
+    }
+  } catch (const InputError&) {
+    if (!is_overruled || file.filename() == "preprocessing.json") throw;
+  }
+  if (!file.empty()) require_sound_export(model, stated);
+  return {stated, "from " + file.filename().string()};
 }
 
 }  // namespace
@@ -72,20 +97,18 @@ std::pair<Json, std::string> stated_preprocessing(const Json& options, const fs:
     }
     given.update(more);
   };
-  const std::string named = options.value("preprocess", "");
-  if (const fs::path file = is_file(named) ? fs::path(named) : preprocessing_beside(model); !file.empty()) {
-    const Json type = settings_beside(model, "config.json").value("model_type", Json());
-    const Json stated = read_preprocessing(file, type.is_string() ? type.get<std::string>() : "");
-    if (file != named) require_sound_export(model, stated);
-    overlay(stated, "from " + file.filename().string());
-  }
-  if (!named.empty() && !is_file(named))
-    overlay(preset_named(named), fmt::format("the preset {}, as given", named));
   Json flags = Json::object();
   for (std::string key : {"mean", "std", "divide-by", "channels", "layout", "size", "crop"}) {
     const Json value = options.value(key, Json());
     std::ranges::replace(key, '-', '_');
     if (!value.is_null()) flags[key] = value;
+  }
+  const std::string named = options.value("preprocess", "");
+  if (is_file(named)) {
+    overlay(preprocessing_in(named, model), "from " + fs::path(named).filename().string());
+  } else {
+    std::apply(overlay, own_preprocessing(model, !named.empty() || states_scaling(flags)));
+    if (!named.empty()) overlay(preset_named(named), fmt::format("the preset {}, as given", named));
   }
   overlay(flags, "as given");
   return {given, origin};
