@@ -4,6 +4,7 @@
 #include "cli/library_options.hpp"
 #include "cli/model_options.hpp"
 #include "cli/model_sources.hpp"
+#include "cli/moved_files.hpp"
 #include "cli/trust.hpp"
 #include "cli/verdicts.hpp"
 #include "setup/target_names.hpp"
@@ -40,7 +41,8 @@ class Replayer {
       const Json record = read_finding(folder);
       if (fuzzer_of(record) == "model") {
         if (!model_job_) model_job_.emplace(for_models_);
-        printer_.check(*model_job_, folder, folder);
+        printer_.check(*model_job_, folder, folder, /*locates=*/false,
+                       {{"models", models_of(folder, record)}});
         return;
       }
       if (for_models_.contains("model"))
@@ -67,6 +69,20 @@ class Replayer {
     } catch (const InputError& error) {
       printer_.refuse(folder, target(), error.what());
     }
+  }
+
+  /// The finding's models, where they are now.
+  Json models_of(const fs::path& folder, const Json& record) {
+    const Json models = record.value("models", Json());
+    // The name of an output may look like a path too.
+    Json files = Json::array();
+    for (const Json flat = models.flatten(); const auto& [place, value] : flat.items()) {
+      if (place.ends_with("/path") || place.ends_with("/tokenizer")) files.push_back(value);
+    }
+    const Move move({{"model", files}}, Json::object(), folder);
+    if (const std::string note = move.describe(); !note.empty() && announced_.insert(note).second)
+      print_note(note);
+    return move.of(models);
   }
 
   void replay_program(const fs::path& folder, const Json& record) {

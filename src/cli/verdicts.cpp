@@ -5,11 +5,11 @@
 
 namespace jostle {
 
-void VerdictPrinter::check(Job& job, const std::string& name, const fs::path& path, bool locates) {
+void VerdictPrinter::check(Job& job, const std::string& name, const fs::path& path, bool locates, Json more) {
   const std::string target = job.build().at("name");
   try {
-    const Json reply =
-        job.ask({{"action", "check"}, {"path", path_to_json(path)}, {"locates", locates}}).header;
+    more.update({{"action", "check"}, {"path", path_to_json(path)}, {"locates", locates}});
+    const Json reply = job.ask(more).header;
     const Json verdicts = reply.value("verdicts", Json::array({reply}));
     const bool in_table = replays_ && !json_ && verdicts.size() > 1;
     if (in_table) add_row(job.build().at("targets"), fs::path(name).filename(), verdicts);

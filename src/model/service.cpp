@@ -56,7 +56,8 @@ class ModelService {
         reads_text |= ModelFile(path).anatomy.reads_text;
       return {{{"reads_text", reads_text}}};
     }
-    if (action == "check") return {replay_->run(path_from_json(request.at("path")))};
+    if (action == "check")
+      return {replay_->run(path_from_json(request.at("path")), request.value("models", Json()))};
     if (!fuzzer_) throw SystemError("'{}' was requested before 'support'", action);
     return serve_fuzzer_request(*fuzzer_, message, main_);
   }

@@ -141,6 +141,14 @@ def test_a_model_project_resumes_at_another_place(tmp_path, how):
     assert attempts(run_json("fuzz", "model", "--resume", "--cases", 60, cwd=new)) == 60
 
 
+def test_a_moved_model_project_replays(tmp_path):
+    old = tmp_path / "old"
+    model = reviews_example.write_classifier(old / "net", "attention")
+    run_json("fuzz", "model", model, "--data", reviews_example.REVIEWS, "--cases", 200, "--out", old / "run")
+    result = run("replay", old.rename(tmp_path / "new") / "run")
+    assert (result.returncode, result.stderr.count("Taking the files of")) == (1, 1)
+
+
 def test_other_data_at_the_new_place_is_refused_and_not_remembered(tmp_path):
     old = shutil.copytree(SHAPES, tmp_path / "old")
     run_json("fuzz", "model", "model.onnx", "--data", "images", "--cases", 5, "--out", "run", cwd=old)

@@ -86,7 +86,7 @@ Rebuilder& Replay::rebuilder() {
   }
 }
 
-Json Replay::run(const fs::path& finding) try {
+Json Replay::run(const fs::path& finding, const Json& models) try {
   const Json record = read_finding(finding);
   if (!record.contains("models")) {
     if (!shop_.options.contains("data") || !shop_.options.contains("model"))
@@ -100,7 +100,7 @@ Json Replay::run(const fs::path& finding) try {
   const Json others = shop_.options.value("against", Json::array());
   Passes passes;
   std::string target;
-  for (const Json& recorded : record.at("models")) {
+  for (const Json& recorded : models.is_null() ? record.at("models") : models) {
     const std::size_t index = passes.size();
     const std::string path = index == 0 ? shop_.options.value("model", recorded.at("path"))
                                         : (index <= others.size() ? others[index - 1] : recorded.at("path"));

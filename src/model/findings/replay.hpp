@@ -17,8 +17,9 @@ class Replay {
  public:
   explicit Replay(Workshop& shop) : shop_(shop) {}
 
-  /// Gives a `verdict_of`. Throws InputError.
-  Json run(const fs::path& finding);
+  /// Gives a `verdict_of`. Unless they are null, `models` replace the finding's, which may have been moved.
+  /// Throws InputError.
+  Json run(const fs::path& finding, const Json& models);
 
  private:
   Rebuilder& rebuilder();
