@@ -7,7 +7,8 @@
 namespace jostle {
 
 /// Random numbers of about the same mean and spread in place of those that may have been learnt. What sets up
-/// a computation stays: a single number, a few sizes, axes or round factors, and the entries of a mask.
+/// a computation stays: a single number, a few sizes, axes or round factors, and a mask that is a band, a
+/// triangle or padding.
 Tensor disguised(const Tensor& value, Random& random);
 
 /// The same for each tensor in the node and its bodies.
