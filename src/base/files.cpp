@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <fstream>
+#include <random>
 
 #include "base/errors.hpp"
 #include "base/reads.hpp"
@@ -20,7 +21,10 @@ void write_in_place(const fs::path& path, std::string_view contents) {
 }
 
 fs::path temporary_beside(const fs::path& path) {
-  fs::path temporary = path.parent_path() / fmt::format(".{}.{}.tmp", path.filename().string(), getpid());
+  // Hosts that share a file system, and containers, have processes of the same number.
+  static const unsigned salt = std::random_device()();
+  fs::path temporary =
+      path.parent_path() / fmt::format(".{}.{}-{:x}.tmp", path.filename().string(), getpid(), salt);
   // A link that someone left under that name must not be written through.
   std::error_code absent;
   fs::remove_all(temporary, absent);

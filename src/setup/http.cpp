@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <random>
 
 #include "base/errors.hpp"
 #include "process/interrupt.hpp"
@@ -86,7 +87,7 @@ std::int64_t download_size(const std::string& url) {
 }
 
 void download(const std::string& url, const fs::path& file) {
-  const fs::path part = fs::path(file).concat(fmt::format(".{}.part", getpid()));
+  const fs::path part = fs::path(file).concat(fmt::format(".{:x}.part", std::random_device()()));
   try {
     cpr::Session session;
     aim(session, url);
