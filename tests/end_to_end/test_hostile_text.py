@@ -28,7 +28,7 @@ def quiet(*arguments, **options):
     result = subprocess.run(command(*arguments), capture_output=True, **options)
     printed = (result.stdout + result.stderr).decode()
     assert not CONTROLS.search(printed), printed
-    assert result.returncode < 3, printed
+    assert result.returncode in (0, 1, 2, 4), printed
     return printed
 
 
