@@ -11,6 +11,7 @@ import itertools
 import json
 import os
 import queue
+import re
 import shutil
 import signal
 import socket
@@ -176,10 +177,12 @@ class Relay:
         # Dask would keep the last thousand messages of each connection, with the cases in them.
         dask.config.set({"distributed.admin.low-level-log-length": 10})
         address = self.plan["address"]
-        if os.path.isfile(address):
-            return distributed.Client(scheduler_file=address, timeout=CONNECT_SECONDS)
         if address != "local":
-            return distributed.Client(address, timeout=CONNECT_SECONDS)
+            # A file that lies in the current folder under an address's name must not stand in for it.
+            is_file = not re.search(r"://|^[^/]*:\d+$", address) and os.path.isfile(address)
+            return distributed.Client(
+                **{"scheduler_file" if is_file else "address": address}, timeout=CONNECT_SECONDS
+            )
         dask.config.set(
             {
                 "temporary-directory": self.plan["folder"],

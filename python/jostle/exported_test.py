@@ -1,8 +1,8 @@
 """Regression tests from `jostle report --format pytest`.
 
 Each folder in findings/ is one test, which fails while its bug exists in the Python that runs pytest. A
-folder that holds known.txt is expected to fail, unless its script could judge nothing. Jostle need not
-be installed.
+folder that holds known.txt is expected to fail, unless its script could judge nothing. Only the
+findings of a model need Jostle.
 """
 
 from __future__ import annotations

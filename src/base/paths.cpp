@@ -44,4 +44,19 @@ void require_no_link_out(const fs::path& folder) {
                      folder.string());
 }
 
+void require_no_link(const fs::path& path) {
+  // With a slash at its end, a link stands for what it leads to.
+  if (std::error_code error; fs::is_symlink(path.has_filename() ? path : path.parent_path(), error))
+    throw InputError("{}: a symbolic link is not followed here; remove it, or put a copy in its place",
+                     path.string());
+}
+
+void require_no_link_in(const fs::path& tree) {
+  require_no_link(tree);
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(tree, error)) {
+    if (entry.is_symlink(error)) require_no_link(entry);
+  }
+}
+
 }  // namespace jostle

@@ -29,6 +29,12 @@ struct Hand {
   bool restored = false;
 };
 
+/// Whether a user's adapter or command is among the targets.
+bool has_sources(const Json& build) {
+  return std::ranges::any_of(build.value("targets", Json::array({build})),
+                             [](const Json& each) { return each.value("contents", Json("")) != ""; });
+}
+
 class Campaign final : public Employer {
  public:
   Campaign(Store& store, Crew& crew, const Budget& budget, Observer& observer,
@@ -46,8 +52,7 @@ class Campaign final : public Employer {
 
   void set_up() {
     const Json build = crew_.build();
-    const Json earlier = store_.get("build");
-    if (!earlier.is_null() && earlier.at("fingerprint") != build.at("fingerprint")) {
+    if (has_changed(build)) {
       throw InputError("{}: the target has changed since the run began, so it cannot be resumed",
                        store_.folder().string());
     }
@@ -58,6 +63,10 @@ class Campaign final : public Employer {
     crew_.wait(*this, seconds_left());
     // Members take up the run with their first shards, which is set-up too.
     if (seconds_left() > 0) assign_shards();
+    // It is written first, since a kill or a full disk leaves no chance afterwards.
+    store_.set("abort", "it is still going on, or was cut off");
+    store_.set("is_complete", false);
+    commit();
     observer_.on_start(store_, build, crew_.describe());
     clock_.emplace();
   }
@@ -74,6 +83,12 @@ class Campaign final : public Employer {
       observer_.on_progress(store_);
       since_commit = {};
     }
+  }
+
+  void finish() {
+    store_.set("abort", Json());
+    store_.set("is_complete", !interrupted() && seconds_left() > 0);
+    commit();
   }
 
   void commit() {
@@ -117,6 +132,14 @@ class Campaign final : public Employer {
   }
 
  private:
+  bool has_changed(const Json& build) const {
+    const Json earlier = store_.get("build");
+    if (earlier.is_null() || earlier.at("fingerprint") == build.at("fingerprint")) return false;
+    // The release that stored no `is_complete` made an adapter's fingerprint from the paths of its files.
+    return !store_.get("is_complete").is_null() || !has_sources(build) ||
+           identity_of(earlier) != identity_of(build);
+  }
+
   double seconds() const { return seconds_before_ + (clock_ ? clock_->seconds() : 0); }
   double seconds_left() const { return budget_.seconds.value_or(INFINITY) - seconds(); }
 
@@ -226,7 +249,7 @@ void run_campaign(Store& store, Crew& crew, const Budget& budget, Observer& obse
   } catch (const Interrupted&) {
     // The caller asks `interrupted`.
   }
-  campaign.commit();
+  campaign.finish();
 }
 
 }  // namespace jostle

@@ -27,6 +27,8 @@ class Observer {
 
 /// Has the crew run shards until the budget is spent or the process is interrupted. A case that is cut short
 /// is run again on resume. `other_cpu_seconds` is that of what serves the jobs, such as a model's server.
+/// The run's fact `abort` is set until this returns. `is_complete` then says whether it ran out of cases, and
+/// not of time.
 void run_campaign(Store& store, Crew& crew, const Budget& budget, Observer& observer,
                   const std::function<double()>& other_cpu_seconds);
 

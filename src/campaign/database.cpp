@@ -72,7 +72,8 @@ Totals read_totals(SQLite::Database& database) {
   if (const Json progress = read_fact(database, "progress"); !progress.is_null())
     totals = {.cases = progress.at("cases"),
               .seconds = progress.at("seconds"),
-              .cpu_seconds = progress.at("cpu_seconds")};
+              .cpu_seconds = progress.at("cpu_seconds"),
+              .losing_streak = progress.value("losing_streak", std::int64_t{0})};
   totals.measures = read_fact(database, "measures");
   if (const Json counters = read_fact(database, "counters"); !counters.is_null())
     totals.counters = counters.get<Counters>();

@@ -1,17 +1,10 @@
 #include "campaign/finding.hpp"
 
 #include "base/home.hpp"
+#include "base/paths.hpp"
 #include "campaign/database.hpp"
 
 namespace jostle {
-namespace {
-
-InputError link_error(const fs::path& link) {
-  return InputError("{}: a finding may hold no symbolic link; remove it, or put a copy in its place",
-                    link.string());
-}
-
-}  // namespace
 
 Json read_finding(const fs::path& folder) {
   const fs::path file = folder / "finding.json";
@@ -30,24 +23,27 @@ Json read_finding(const fs::path& folder) {
   return record;
 }
 
-std::string read_finding_file(const fs::path& folder, const std::string& name) {
-  if (std::error_code error; fs::is_symlink(folder / name, error)) throw link_error(folder / name);
-  return read_file(folder / name);
+Json read_unlinked_finding(const fs::path& folder) {
+  const fs::path above = (folder / "").parent_path().parent_path();
+  if (above.filename() == "findings") require_no_link(above);
+  require_no_link_in(folder);
+  return read_finding(folder);
 }
 
-Files read_finding_files(const fs::path& folder) {
-  Files files;
+void require_room_for_copy(const fs::path& folder) {
+  require_no_link(folder.parent_path());
+  require_no_link(folder);
   std::error_code error;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, error)) {
-    if (entry.is_symlink(error)) throw link_error(entry);
-    if (entry.is_regular_file(error)) files[entry.path().lexically_relative(folder)] = read_file(entry);
-  }
-  return files;
+  if (!fs::exists(folder, error) || (fs::is_directory(folder, error) && fs::is_empty(folder, error))) return;
+  const bool is_original =
+      folder.parent_path().filename() == "findings" && fs::exists(folder / "../../run.db", error);
+  if (is_original || !fs::exists(folder / "finding.json", error))
+    throw InputError("{}: exists, and is not an earlier copy of a finding; move it away", folder.string());
 }
 
 void hide_home(Files& files) {
   for (auto& [name, text] : files) {
-    if (name == "finding.json" || name == "report.md" || name == "repro.py")
+    if (contains(std::array{".json", ".md", ".py", ".txt"}, fs::path(name).extension().string()))
       text = without_home(std::move(text));
   }
 }

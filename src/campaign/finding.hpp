@@ -23,12 +23,15 @@ struct Finding {
 /// The finding.json in `folder`. Throws InputError if it is damaged or from a later release.
 Json read_finding(const fs::path& folder);
 
-/// One file of a finding, or all of them. A finding may come from someone else, so a symbolic link is never
-/// followed. Throws InputError.
-std::string read_finding_file(const fs::path& folder, const std::string& name);
-Files read_finding_files(const fs::path& folder);
+/// The same for a finding that is to be copied or quoted. It may come from someone else, so it is refused if
+/// its folder, a file in that, or the run's `findings` is a symbolic link.
+Json read_unlinked_finding(const fs::path& folder);
 
-/// Puts `~` for the home folder in a finding's report, record and script.
+/// Throws InputError unless a copy of a finding can be written as `folder` without following a link, there or
+/// in the folder above, and without replacing anything but an earlier copy.
+void require_room_for_copy(const fs::path& folder);
+
+/// Puts `~` for the home folder in a finding's files of text.
 void hide_home(Files& files);
 
 /// The finding folders under `path`, which is a run, its `findings` folder, or one finding. Throws

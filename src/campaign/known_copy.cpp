@@ -46,7 +46,7 @@ Json model_record(const Json& record) {
 
 Files known_copy_of(const fs::path& folder, const Json& record) try {
   if (fuzzer_of(record) == "model") return {{"finding.json", to_text(model_record(record), 2) + "\n"}};
-  Files files = read_finding_files(folder);
+  Files files = read_folder(folder);
   hide_home(files);
   return files;
 } catch (const Json::exception& error) {

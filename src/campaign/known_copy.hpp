@@ -6,8 +6,8 @@
 
 namespace jostle {
 
-/// Of the finding in `folder`, whose finding.json is `record`. Of a model's it keeps only the steps that make
-/// the mutant from the seed. Throws InputError.
+/// Of the finding in `folder`, for which `read_unlinked_finding` gave `record`. Of a model's it keeps only
+/// the steps that make the mutant from the seed. Throws InputError.
 Files known_copy_of(const fs::path& folder, const Json& record);
 
 /// The title that such a copy has.

@@ -1,5 +1,7 @@
 #include "campaign/known_file.hpp"
 
+#include "base/home.hpp"
+#include "base/paths.hpp"
 #include "campaign/history.hpp"
 #include "campaign/job.hpp"
 #include "campaign/known_copy.hpp"
@@ -139,6 +141,7 @@ std::vector<std::string> accept_findings(const fs::path& file, const std::vector
                                          const std::string& link) {
   const fs::path home = fs::absolute(file).parent_path();
   create_output_folder(home);
+  if (!stays_in(file, home)) require_no_link(file);
   FolderLock lock;
   lock.take(home, /*waits=*/true);
   std::set<std::string> ids;
@@ -164,15 +167,16 @@ std::vector<std::string> accept_findings(const fs::path& file, const std::vector
   std::map<std::string, Files> copies;
   std::vector<std::string> added;
   for (const fs::path& folder : folders) {
-    const Json record = read_finding(folder);
+    const Json record = read_unlinked_finding(folder);
     const std::string id = record.value("id", Json()).is_string() ? record.at("id") : "";
     if (!is_plain_name(id)) throw InputError("{}: finding.json has no usable id", folder.string());
     const std::string kind = fuzzer_of(record) == "model" ? record.value("kind", "") : "";
     const bool is_worse = kind == non_finite && wholly.insert(lower_case(id)).second;
     if (!ids.insert(lower_case(id)).second && !is_worse) continue;
+    require_room_for_copy(home / cases / id);
     added.push_back(id);
     copies[id] = known_copy_of(folder, record);
-    copies[id][patterns_name] = to_text(sources.patterns_of(folder, id)) + "\n";
+    copies[id][patterns_name] = without_home(to_text(sources.patterns_of(folder, id))) + "\n";
     add_table(text, "finding",
               {{"id", id},
                {"title", known_title_of(record)},

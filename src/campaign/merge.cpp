@@ -79,12 +79,16 @@ void fill(Store& store, const std::vector<History>& runs) {
 
 void merge_runs(std::vector<History> runs, const fs::path& out, const OnNote& on_note) {
   require_unused_folder(out);
+  std::set<std::string> shortfalls;
+  for (const History& run : runs)
+    shortfalls.merge(run.fact("shortfalls", Json::array()).get<std::set<std::string>>());
   const std::set<std::string> parts = drop_repeats(runs, on_note);
   require_alike(runs);
   const bool existed = fs::exists(out);
   std::optional<Store> store(std::in_place, out, /*resume=*/false);
   try {
     store->set("parts", parts);
+    store->set("shortfalls", shortfalls);
     fill(*store, runs);
   } catch (...) {
     store.reset();

@@ -112,6 +112,15 @@ void Store::set_aside_unrecorded_findings() const {
   }
 }
 
+void Store::abort(const std::string& cause) {
+  try {
+    database_->tryExec("ROLLBACK");
+    set("abort", cause);
+  } catch (const SQLite::Exception&) {
+    // A run that was under way still says that it has not ended.
+  }
+}
+
 void Store::discard() {
   database_.reset();
   std::error_code error;
@@ -219,6 +228,18 @@ Json Store::journal() const {
   return entries;
 }
 
+void Store::record_streak(const CaseReport& report) {
+  const auto count = [&](const char* name) {
+    return report.counters.contains(name) ? std::llround(report.counters.at(name)) : 0;
+  };
+  // A library's program that raises is judged, but says something of the library only if its API has worked.
+  if (report.skipped.empty() && count("unanswered") < report.cases) {
+    totals_.losing_streak = 0;
+  } else {
+    totals_.losing_streak += contains(losing_reasons, report.skipped) ? report.cases : count("relapses");
+  }
+}
+
 void Store::record(const CaseReport& report) {
   close_cases(report.index, report.cases);
   record_coverage(report);
@@ -231,6 +252,7 @@ void Store::record(const CaseReport& report) {
   for (const auto& [name, state] : report.states)
     execute(*database_, "INSERT OR REPLACE INTO states VALUES (?, ?)", name, to_text(state));
   for (const auto& [name, amount] : report.counters) totals_.counters[name] += amount;
+  record_streak(report);
   if (report.skipped.empty()) {
     totals_.cases += report.cases;
     if (!report.matched.empty()) record_finding(report, totals_.seconds);
@@ -291,6 +313,7 @@ void Store::commit(double seconds, double cpu_seconds) {
   set("progress", {{"cases", totals_.cases},
                    {"seconds", seconds},
                    {"cpu_seconds", cpu_seconds},
+                   {"losing_streak", totals_.losing_streak},
                    {"next_case", next_case_}});
   SQLite::Database& database = *database_;
   for (const auto& [reason, count] : totals_.skipped)

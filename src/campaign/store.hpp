@@ -20,6 +20,10 @@ namespace jostle {
 inline constexpr const char* corpus_folder = "corpus";
 inline constexpr const char* findings_folder = "findings";
 
+/// The reasons for skipping a case that was meant to be judged. The others are the generator's own.
+inline constexpr std::array<std::string_view, 5> losing_reasons{"unsupported", "inconclusive", "flaky",
+                                                                "unconfirmed", "internal"};
+
 struct Totals {
   /// Cases that were run and judged.
   std::int64_t cases = 0;
@@ -34,6 +38,8 @@ struct Totals {
   Json measures;
   /// The sums of every `CaseReport::counters`.
   Counters counters;
+  /// The cases that the target has lost since it last answered one.
+  std::int64_t losing_streak = 0;
 
   std::int64_t attempts() const;
   /// The basic blocks of the target that were reached.
@@ -87,6 +93,9 @@ class Store {
   void append(const History& run, const std::map<std::string, std::string>& ids);
   /// Makes everything so far durable.
   void commit(double seconds, double cpu_seconds);
+  /// Drops what is not committed, and notes as `abort` why the run stopped, if the disk allows. The store
+  /// must not be used afterwards.
+  void abort(const std::string& cause);
   /// Removes a run that has recorded nothing. The store must not be used afterwards.
   void discard();
 
@@ -95,6 +104,7 @@ class Store {
   void set_aside_unrecorded_findings() const;
   void close_cases(std::int64_t index, std::int64_t count);
   void record_coverage(const CaseReport& report);
+  void record_streak(const CaseReport& report);
   /// Whether it has more merit than the finding's other patterns.
   bool record_pattern(const std::string& id, const Json& pattern);
   void record_finding(const CaseReport& report, double seconds);

@@ -1,4 +1,5 @@
 // How a store takes in a run that was made apart.
+#include "base/paths.hpp"
 #include "campaign/database.hpp"
 #include "campaign/history.hpp"
 #include "campaign/job.hpp"
@@ -22,6 +23,7 @@ std::vector<std::int64_t> join_targets(Json& support, const History& run) {
 
 /// The cases under `from`, which are named by their index, with `offset` added to it.
 void copy_cases(const fs::path& from, const fs::path& to, std::int64_t offset) {
+  require_no_link_in(from);
   std::error_code missing;
   for (const fs::directory_entry& entry : fs::directory_iterator(from, missing)) {
     const std::string name = entry.path().filename();
@@ -47,8 +49,8 @@ void Store::append(const History& run, const std::map<std::string, std::string>&
   }
   for (std::size_t i = 0; i < run.totals.findings.size(); ++i) {
     Finding finding = run.totals.findings[i];
-    read_finding(run.folder_of(finding));
-    finding.files = read_finding_files(run.folder_of(finding));
+    read_unlinked_finding(run.folder_of(finding));
+    finding.files = read_folder(run.folder_of(finding));
     record_finding({.matched = id_of(finding.id),
                     .pattern = best_patterns[finding.id],
                     .finding = finding,

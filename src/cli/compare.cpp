@@ -59,8 +59,10 @@ Json resumed_plan(const fs::path& folder, const Json& given) {
   require_trusted(plan_name, plan.at("options"), given.at("options"), folder);
   plan["options"] = Move(plan.at("options"), given.at("options"), folder).of_options(plan.at("options"));
   for (const auto& [name, value] : given.at("options").items()) {
-    if (plan["options"].value(name, Json()) != value)
+    Json& stored = plan["options"][name];
+    if (stored != value && !may_take_the_place(name, stored, value))
       throw InputError("{}: --{} cannot change on resume", folder.string(), name);
+    stored = value;
   }
   for (const char* key : {"strategies", "methods", "criteria", "repeats", "jobs", "budget"}) {
     if (given.contains(key)) plan[key] = given.at(key);

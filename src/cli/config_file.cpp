@@ -78,15 +78,30 @@ Arguments read_table(const CLI::App& app, const Json& table, const std::string& 
   return own;
 }
 
-/// For a file that the user did not name.
-void require_harmless(const CLI::App& command, const std::string& key,
-                      const std::vector<std::string>& arguments) {
+/// `all` is what the file says, and none of it has been applied yet.
+Circumstances circumstances_of(const CLI::App& command, const Arguments& all) {
   const auto is_on = [&](const char* flag) {
     return command.get_option_no_throw(flag) != nullptr && flag_of(command, flag);
   };
-  const Circumstances circumstances{.lacks_sandbox = is_on("--no-sandbox"),
-                                    .trusts_code = is_on("--trust-code"),
-                                    .writes_known = command.get_name() == "accept"};
+  const auto value_of = [&](const std::string& key) {
+    return lower_case(text_of(command, "--" + key)
+                          .value_or(all.contains(key) && !all.at(key).empty() ? all.at(key).back() : ""));
+  };
+  const std::string& name = command.get_name();
+  const std::string format = value_of("format");
+  const bool exports_tests = format.empty() ? value_of("out").ends_with(".py") : format == "pytest";
+  return {
+      .lacks_sandbox = is_on("--no-sandbox"),
+      .trusts_code = is_on("--trust-code"),
+      .writes_known = name == "accept",
+      .uses_sandbox = command.get_option_no_throw("--no-sandbox") != nullptr,
+      .writes_report = name == "report" && !exports_tests,
+      .lacks_embedder = command.get_option_no_throw("--embedder") != nullptr && value_of("embedder").empty()};
+}
+
+/// For a file that the user did not name.
+void require_harmless(const CLI::App& command, const std::string& key,
+                      const std::vector<std::string>& arguments, const Circumstances& circumstances) {
   const bool is_flag = option_for(command, key)->get_expected_max() == 0;
   for (const std::string& argument : arguments) {
     if (is_flag && argument == "false") continue;
@@ -115,11 +130,12 @@ void apply_config_file(CLI::App& command) {
   Arguments all = read_table(*root, read_toml(path), path);
   if (text_of(command, "--binary")) all.erase("python");
   if (text_of(command, "--python")) all.erase("binary");
+  const Circumstances circumstances = circumstances_of(command, all);
   for (auto& [key, arguments] : all) {
     // One file may serve several commands, so another command's option is no error.
     CLI::Option* option = option_for(command, key);
     if (option == nullptr || arguments.empty() || (option->count() > 0 && key != "set")) continue;
-    if (!named) require_harmless(command, key, arguments);
+    if (!named) require_harmless(command, key, arguments, circumstances);
     arguments.insert(arguments.end(), option->results().begin(), option->results().end());
     try {
       option->clear();

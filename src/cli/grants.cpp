@@ -55,7 +55,8 @@ bool was_granted(const Json& id, const Json& options) {
 
 void require_trusted(const Json& id, const Json& stored, const Json& given, const fs::path& folder) {
   if (was_granted(id, stored)) return;
-  const Circumstances circumstances{.lacks_sandbox = given.contains("no-sandbox")};
+  const Circumstances circumstances{.lacks_sandbox = given.contains("no-sandbox"),
+                                    .uses_sandbox = stored.contains("library")};
   std::vector<std::string> powers;
   std::vector<std::string> needed;
   for (const auto& [key, value] : stored.items()) {

@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/options.hpp"
 #include "cli/runs.hpp"
+#include "report/shortfall.hpp"
 #include "report/summary.hpp"
 
 namespace jostle {
@@ -10,6 +11,11 @@ namespace {
 
 ExitStatus merge(const CLI::App& app) {
   std::vector<History> runs = read_histories(runs_named(list_of(app, "RUN")));
+  for (History& run : runs) {
+    if (const std::string why = shortfall_of(run); !why.empty() && run.fact("shortfalls").empty())
+      run.facts["shortfalls"] = {
+          fmt::format("in its part {}, {}", fs::canonical(run.folder).filename().string(), why)};
+  }
   const auto out = text_of(app, "--out");
   NewFolder dated;
   const fs::path folder = out ? fs::path(*out) : dated.make("merged");
@@ -17,6 +23,8 @@ ExitStatus merge(const CLI::App& app) {
   print_note("Merged into " + folder.string());
   const History merged = read_history(folder);
   fmt::print("{}", flag_of(app, "--json") ? to_text(summary_json(merged)) + "\n" : summary_text(merged));
+  // The reports come next, and they are what fails.
+  if (const std::string why = shortfall_of(merged); !why.empty()) print_note("Too little was judged: " + why);
   return ExitStatus::done;
 }
 

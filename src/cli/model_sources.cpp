@@ -23,9 +23,7 @@ fs::path onnx_for(const Export& request) {
 
 /// CLIP where it can be had. Whichever was exported before saves asking the hub again.
 fs::path usual_embedder() {
-  for (const char* name : {clip, mini_lm}) {
-    if (const std::optional<fs::path> found = find_export({.source = name, .embedding = true})) return *found;
-  }
+  if (const std::optional<fs::path> found = fetched_embedder()) return *found;
   print_note("lg needs a text embedder: CLIP (a download of 600 MB), or else MiniLM (90 MB).");
   try {
     return exported({.source = clip, .embedding = true});
@@ -52,6 +50,13 @@ Json style_in(const CLI::App& app, const fs::path& folder) {
 }
 
 }  // namespace
+
+std::optional<fs::path> fetched_embedder() {
+  for (const char* name : {clip, mini_lm}) {
+    if (std::optional<fs::path> found = find_export({.source = name, .embedding = true})) return found;
+  }
+  return std::nullopt;
+}
 
 fs::path exported(const Export& request, bool again) {
   const auto check = [](const fs::path& model, const fs::path& probes) {

@@ -21,4 +21,7 @@ Export export_request(const CLI::App& app, const std::string& option, const std:
 /// Sets `model`, `against`, `extractor`, `embedder` and `style`, as far as they are named or needed.
 void resolve_models(const CLI::App& app, Json& options);
 
+/// The usual embedder of `lg`, if it is in the cache.
+std::optional<fs::path> fetched_embedder();
+
 }  // namespace jostle

@@ -19,6 +19,13 @@ void collect_missing(const Json& value, std::vector<fs::path>& missing) {
   for (const Json& part : value) collect_missing(part, missing);
 }
 
+Json file_names_in(Json value) {
+  for (Json& part : value) {
+    if (is_path(part)) part = part.get<fs::path>().filename();
+  }
+  return value;
+}
+
 /// The nearest first.
 std::vector<fs::path> folders_above(fs::path path) {
   std::vector<fs::path> folders;
@@ -90,10 +97,11 @@ std::string Move::describe() const {
   return from_.empty() ? "" : fmt::format("Taking the files of {} from {}", from_.string(), to_.string());
 }
 
-bool names_missing_file(const Json& value) {
+bool may_take_the_place(const std::string& key, const Json& stored, const Json& given) {
   std::vector<fs::path> missing;
-  collect_missing(value, missing);
-  return !missing.empty();
+  collect_missing(stored, missing);
+  return !missing.empty() || (key == "command-folder" && !stored.is_null()) ||
+         (key == "target" && file_names_in(stored) == file_names_in(given));
 }
 
 }  // namespace jostle

@@ -32,7 +32,8 @@ class Move {
   fs::path to_;
 };
 
-/// Whether an option's value has an absolute path at which there is nothing.
-bool names_missing_file(const Json& value);
+/// Whether a resume may give an option anew: for a file that is gone, or for a copy of the user's adapter or
+/// command. The set-up then checks that the contents are the same.
+bool may_take_the_place(const std::string& key, const Json& stored, const Json& given);
 
 }  // namespace jostle

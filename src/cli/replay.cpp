@@ -49,9 +49,15 @@ class Replayer {
       // A finding may need the limits and session options that it was found with. It may come from someone
       // else.
       Json options = given_;
+      std::string doubt;
       for (const Json settings = record.value("set", Json::object());
            const auto& [key, value] : settings.items()) {
-        if (is_harmless_setting(key)) options["stored-set"][key] = value;
+        const std::string pair = key + "=" + value.get<std::string>();
+        if (power_of("set", pair, {}).empty()) {
+          options["stored-set"][key] = value;
+        } else if (!given_.value("set", Json::object()).contains(key)) {
+          doubt += " --set " + pair;
+        }
       }
       if (!options.contains("target") && !options.contains("binary"))
         options.update(own_target(folder, record));
@@ -63,7 +69,10 @@ class Replayer {
         if (jobs_.size() == most_jobs) jobs_.clear();
         jobs_.emplace(options, std::move(job));
       }
-      printer_.check(jobs_.at(options), folder, folder / "case");
+      printer_.check(
+          jobs_.at(options), folder, folder / "case", /*locates=*/false,
+          doubt.empty() ? ""
+                        : "it passes without a setting that it was found with; if you trust it, add" + doubt);
     } catch (const InputError& error) {
       printer_.refuse(folder, target(), error.what());
     }

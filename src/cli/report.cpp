@@ -6,7 +6,6 @@
 #include "process/interrupt.hpp"
 #include "report/ci_formats.hpp"
 #include "report/regression_tests.hpp"
-#include "report/summary.hpp"
 
 namespace jostle {
 namespace {
@@ -36,8 +35,9 @@ std::string format_of(const CLI::App& app) {
   return format;
 }
 
-std::string text_in(const std::string& format, const std::vector<History>& runs) {
-  if (format == "json") return to_text(runs_json(runs)) + "\n";
+std::string text_in(const std::string& format, std::vector<History>& runs) {
+  for (History& run : runs) hide_words(run);
+  if (format == "json") return to_json_report(runs);
   const Digest digest(runs);
   if (format == "sarif") return to_sarif(digest);
   return format == "junit" ? to_junit(digest) : to_markdown(digest);

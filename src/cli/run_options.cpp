@@ -62,7 +62,7 @@ Json frozen_options(const Store& store, const Json& given, const Move& move) {
   for (const auto& [name, value] : given.items()) {
     // The first must be asked for each time.
     if (name == "no-sandbox" || effective.value(name, Json()) == value) continue;
-    if (!names_missing_file(stored.value(name, Json()))) {
+    if (!may_take_the_place(name, stored.value(name, Json()), value)) {
       throw InputError("{}: --{} cannot change on resume; the run began {}", store.folder().string(), name,
                        effective.contains(name) ? "with " + to_text(effective[name]) : "without it");
     }

@@ -111,9 +111,8 @@ std::vector<History> read_histories(const std::vector<fs::path>& runs) {
 
 fs::path write_report(const std::vector<History>& histories, const fs::path& out) {
   if (out.empty()) throw InputError("--out is empty");
-  const std::string extension = lower_case(out.extension().string());
-  const bool is_file = extension == ".html" || extension == ".htm";
-  fs::path file = is_file ? out : out / "report.html";
+  const PagePaths paths(out);
+  fs::path file = paths.file;
   if (std::error_code error; fs::is_directory(file, error))
     throw InputError("{}: is a folder", file.string());
   const std::string fuzzer = fuzzer_of(histories.front().options);
@@ -121,7 +120,7 @@ fs::path write_report(const std::vector<History>& histories, const fs::path& out
               : fuzzer == "library" ? library_page(histories)
                                     : compiler_page(histories);
   mark_known(page, Digest(histories));
-  write_page(page, file, is_file ? fs::path(out).replace_extension().concat("-plots") : out / "plots");
+  write_page(page, paths);
   return file;
 }
 

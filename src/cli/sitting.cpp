@@ -122,12 +122,15 @@ void continue_run(Store& store, const Json& options, const Sitting& sitting) {
   const bool is_new = store.get("options").is_null();
   const Budget budget = budget_from_json(
       remembered(store, "budget", budget_to_json(sitting.budget), {{"seconds", default_seconds}}));
-  const Json frozen = take_up_run(store, options, sitting);
   // Options that turn out to be wrong must not leave a run behind that blocks the corrected command.
-  const auto discard_if_empty = [&] {
-    if (is_new && store.totals().attempts() == 0) store.discard();
+  const auto is_empty = [&] { return is_new && store.totals().attempts() == 0; };
+  const auto broken = [&](const std::string& cause) {
+    is_empty() ? store.discard() : store.abort(cause);
+    if (store.totals().attempts() == 0) return SystemError("{}", cause);
+    return SystemError("{}; the run in {} can be continued with --resume", cause, store.folder().string());
   };
   try {
+    const Json frozen = take_up_run(store, options, sitting);
     fuzz(store, frozen, sitting, budget, options.contains("no-sandbox"));
     keep_corpus(store);
     if (fuzzer_of(frozen) == "model")
@@ -136,17 +139,12 @@ void continue_run(Store& store, const Json& options, const Sitting& sitting) {
     // The caller asks `interrupted`.
     store.commit(store.totals().seconds, store.totals().cpu_seconds);
   } catch (const JobDied& death) {
-    discard_if_empty();
-    throw SystemError("the job that loads the target ended: {}", death.what());
+    throw broken(fmt::format("the job that loads the target ended: {}", death.what()));
   } catch (const InputError&) {
-    discard_if_empty();
+    if (is_empty()) store.discard();
     throw;
   } catch (const std::exception& error) {
-    if (store.totals().attempts() > 0)
-      throw SystemError("{}; the run in {} can be continued with --resume", error.what(),
-                        store.folder().string());
-    discard_if_empty();
-    throw;
+    throw broken(error.what());
   }
 }
 

@@ -5,20 +5,27 @@
 
 namespace jostle {
 
-void VerdictPrinter::check(Job& job, const std::string& name, const fs::path& path, bool locates) {
+void VerdictPrinter::check(Job& job, const std::string& name, const fs::path& path, bool locates,
+                           const std::string& doubt) {
   const std::string target = job.build().at("name");
   try {
     const Json reply =
         job.ask({{"action", "check"}, {"path", path_to_json(path)}, {"locates", locates}}).header;
-    const Json verdicts = reply.value("verdicts", Json::array({reply}));
+    Json verdicts = reply.value("verdicts", Json::array({reply}));
+    const auto passes = [](const Json& each) {
+      return each.at("verdict") == "pass" || each.at("verdict") == "partial";
+    };
+    for (Json& each : verdicts) {
+      if (!doubt.empty() && passes(each))
+        each.update({{"verdict", "inconclusive"}, {"detail", one_line(doubt)}});
+    }
     const bool in_table = replays_ && !json_ && verdicts.size() > 1;
     if (in_table) add_row(job.build().at("targets"), fs::path(name).filename(), verdicts);
     for (const Json& each : verdicts) {
       const std::string own = each.value("target", target);
       if (!in_table) print(name, own, each, verdicts.size() > 1);
       Tally& tally = tallies_[own];
-      const bool passes = each.at("verdict") == "pass" || each.at("verdict") == "partial";
-      ++(each.at("failed") ? tally.failing : (passes ? tally.passing : tally.unjudged));
+      ++(each.at("failed") ? tally.failing : (passes(each) ? tally.passing : tally.unjudged));
       if (each.at("failed")) status_ = std::max(status_, ExitStatus::failure_seen);
     }
   } catch (const InputError& error) {

@@ -15,8 +15,10 @@ class VerdictPrinter {
   explicit VerdictPrinter(bool json, bool replays = false) : json_(json), replays_(replays) {}
 
   /// Judges the case at `path`, and prints it as `name`. A file that cannot be used gets an `invalid` line.
-  /// If it `locates`, the line of a failure names the first node that goes wrong.
-  void check(Job& job, const std::string& name, const fs::path& path, bool locates = false);
+  /// If it `locates`, the line of a failure names the first node that goes wrong. With a `doubt`, a case that
+  /// does not fail is `inconclusive` for that reason.
+  void check(Job& job, const std::string& name, const fs::path& path, bool locates = false,
+             const std::string& doubt = "");
   /// Prints the `invalid` line of a file that cannot be used.
   void refuse(const std::string& name, const std::string& target, const std::string& cause);
   /// Prints any table and totals. Success needs a conclusive verdict on each target.

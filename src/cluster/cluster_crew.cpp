@@ -15,6 +15,9 @@ constexpr Limits no_limits{.seconds = INFINITY, .memory_mb = INFINITY};
 /// coordinator hears of no more rounds than it can bear.
 constexpr double shortest_round_seconds = 2;
 constexpr double most_rounds_per_second = 25;
+/// A station answers at the end of each round, however slow its cases. If none has for this many, they are
+/// stuck.
+constexpr double most_silent_rounds = 2;
 /// The clock does not wait longer for the other workers once one is ready, or for the first beyond twice the
 /// time that the set-up took here.
 constexpr double most_straggling_seconds = 60;
@@ -123,7 +126,8 @@ void ClusterCrew::start_round(Member member, Json patterns, std::vector<std::str
 }
 
 void ClusterCrew::wait(Employer& employer, double seconds_left) {
-  if (cpu_seconds_at_start_ && stations_.empty()) seconds_without_workers_ += since_wait_.seconds();
+  if (cpu_seconds_at_start_)
+    (stations_.empty() ? seconds_without_workers_ : silent_seconds_) += since_wait_.seconds();
   seconds_left_ = seconds_left;
   since_wait_ = {};
   if (!cpu_seconds_at_start_) return await_first_stations(employer);
@@ -189,6 +193,8 @@ void ClusterCrew::hear_station(Employer& employer, const Json& envelope, const M
     relay_.send({{{"dismiss", member}, {"for_good", true}}});
     return drop(employer, member);
   }
+  seconds_without_workers_ +=
+      std::max(std::exchange(silent_seconds_, 0) - most_silent_rounds * round_seconds(), 0.0);
   const bool is_new = !stations_.contains(member);
   Station& station = stations_[member];
   const double cpu_seconds = header.at("cpu_seconds");
@@ -239,11 +245,12 @@ void ClusterCrew::drop(Employer& employer, Member member) {
 
 Json ClusterCrew::figures(const Json& earlier) const {
   const double idle = earlier.is_object() ? earlier.value("seconds_without_workers", 0.0) : 0;
+  const double stuck = silent_seconds_ > most_silent_rounds * round_seconds() ? silent_seconds_ : 0;
   const double spent = own_cpu_seconds() + relay_cpu_seconds_;
   return {{"jobs", most_stations_},
           {"shards", shards_},
           {"rounds", rounds_},
-          {"seconds_without_workers", idle + seconds_without_workers_},
+          {"seconds_without_workers", idle + seconds_without_workers_ + stuck},
           {"coordinator_cpu_seconds", spent - cpu_seconds_at_start_.value_or(spent)}};
 }
 

@@ -81,7 +81,10 @@ class ClusterCrew final : public Crew {
   double seconds_left_ = 0;
   Stopwatch since_wait_;
   Stopwatch since_start_;
+  /// Workers that have stopped answering count as none.
   double seconds_without_workers_ = 0;
+  /// For how long there have been stations, and no word from any.
+  double silent_seconds_ = 0;
 
   std::size_t most_stations_ = 0;
   std::int64_t shards_ = 0;

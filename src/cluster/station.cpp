@@ -126,10 +126,15 @@ class Station final : public Employer {
   }
 
   bool add_to_stretch(const CaseReport& report) {
-    const std::span stretch = std::span(reports_).subspan(stretch_);
-    const auto alike = std::ranges::find_if(stretch, [&](const CaseReport& each) {
+    const auto is_alike = [&](const CaseReport& each) {
       return each.skipped == report.skipped && each.matched == report.matched;
-    });
+    };
+    // Skipped cases go first, or a few among many would look as if the target had stopped answering.
+    if (const auto first = reports_.begin() + static_cast<std::ptrdiff_t>(stretch_);
+        !report.skipped.empty() && first != reports_.end() && std::none_of(first, reports_.end(), is_alike))
+      reports_.insert(first, {.skipped = report.skipped, .index = first->index, .cases = 0});
+    const std::span stretch = std::span(reports_).subspan(stretch_);
+    const auto alike = std::ranges::find_if(stretch, is_alike);
     if (alike == stretch.end()) return false;
     alike->cases += report.cases;
     for (CaseReport& later : std::span(alike + 1, stretch.end())) later.index += report.cases;

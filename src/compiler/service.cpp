@@ -44,10 +44,7 @@ class CompilerService {
     const Json& request = message.header;
     const std::string action = request.at("action");
     if (action == "open") return {{{"reply", open(request.at("options"))}}};
-    if (action == "support") {
-      support_ = request.at("support").is_null() ? common_support() : request.at("support").get<Support>();
-      return {{{"reply", support_}}};
-    }
+    if (action == "support") return {{{"reply", take_support(request.at("support"))}}};
     if (action == "add-model")
       return {{{"nodes", models_.add(path_from_json(request.at("path")), support_.max_opset)}}};
     if (action == "prepare") return prepare();
@@ -103,18 +100,21 @@ class CompilerService {
     return namesakes > 1 && own.kind != TargetName::Kind::built_in ? one_line(own.spec) : usual;
   }
 
-  void warn_of_lacking_operators() {
-    const Repertoire repertoire(settings_.policy, support_);
-    Names lacking = settings_.policy.operators;
-    for (const int opset : repertoire.opsets()) {
-      for (const Type type : all_types) {
-        for (const bool of_sequence : {false, true}) {
-          for (const Operator* op : repertoire.menu(opset, type, of_sequence)) std::erase(lacking, op->name);
-        }
-      }
+  /// Learns the table unless it is `stored`, and returns it with what it leaves out of --ops.
+  Json take_support(const Json& stored) {
+    support_ = stored.is_null() ? common_support() : stored.get<Support>();
+    const Names& chosen = settings_.policy.operators;
+    const Names lacking = unsupported_among(chosen, support_);
+    // A run goes on without a table, and so shows that it judges nothing.
+    if (lacking == chosen && (options_.value("runs-cases", false) || options_.contains("is-compared"))) {
+      say("The target supports none of the chosen operators.");
+      return support_ = {.max_opset = max_opset(), .range = support_.range};
     }
-    if (!lacking.empty())
-      say(fmt::format("Leaving out what the target does not support: {}", fmt::join(lacking, ", ")));
+    Json table = support_;
+    if (!options_.contains("ops") || lacking.empty() || lacking == chosen) return table;
+    say(fmt::format("Leaving out what the target does not support: {}", fmt::join(lacking, ", ")));
+    table.update({{"operators_chosen", chosen.size()}, {"operators_left_out", lacking}});
+    return table;
   }
 
   Support common_support() {
@@ -139,7 +139,6 @@ class CompilerService {
 
   Message prepare() {
     require_heeded_by_strategy(settings_, options_);
-    if (options_.contains("ops")) warn_of_lacking_operators();
     const BlockMap* blocks = nullptr;
     try {
       const bool may_show_code = targets_.size() == 1 && target().traits().shows_code;

@@ -112,6 +112,10 @@ void LibraryFuzzer::run_draft(const Draft& draft, std::int64_t index, Supervisor
   evolution_.learn(draft, program, outcome, report.coverage.contains("lines"));
 
   counters["unique " + draft.origin] = 1;
+  if (outcome.kind != "returned") {
+    counters["unanswered"] = 1;
+    if (!subject.pool.members.empty()) counters["relapses"] = 1;
+  }
   if (outcome.kind == "returned") {
     counters[(outcome.trace.reached(subject.api->name) ? "valid " : "no-target ") + draft.origin] = 1;
     for (const Oracle* oracle : oracles) counters["oracle " + oracle->name] = 1;

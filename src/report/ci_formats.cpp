@@ -6,7 +6,10 @@
 #include "base/markdown.hpp"
 #include "base/random.hpp"
 #include "campaign/job.hpp"
+#include "campaign/known_copy.hpp"
+#include "report/gallery.hpp"
 #include "report/shortfall.hpp"
+#include "report/summary.hpp"
 #include "report/svg.hpp"
 
 namespace jostle {
@@ -70,7 +73,52 @@ std::string markdown_table(std::string_view heading, const std::vector<std::stri
   return rows.size() > most_rows ? text + fmt::format("\nAnd {} more.\n", rows.size() - most_rows) : text;
 }
 
+std::string xml_text(const std::string& text) { return escape_markup(without_home(text)); }
+
+void hide_home_in(Json& json) {
+  if (json.is_string()) json = without_home(json.get<std::string>());
+  if (!json.is_structured()) return;
+  for (const auto& [key, value] : json.items()) {
+    // From within the home folder, a program can still open the path as it stands.
+    static const fs::path here = fs::current_path();
+    static const bool is_at_home = without_home(here).starts_with('~');
+    if (key == "path" && is_at_home && without_home(value.get<std::string>()).starts_with('~'))
+      value = fs::proximate(value.get<fs::path>());
+    hide_home_in(value);
+  }
+}
+
 }  // namespace
+
+void hide_words(History& run) {
+  if (noun_of(run) != "text") return;
+  for (Finding& finding : run.totals.findings) {
+    try {
+      finding.title = known_title_of(read_unlinked_finding(run.folder_of(finding)));
+    } catch (const std::exception&) {
+      finding.title = "A finding whose files cannot be read";
+    }
+  }
+}
+
+std::string to_json_report(std::span<const History> runs) {
+  Json report = runs_json(runs);
+  hide_home_in(report);
+  return to_text(report) + "\n";
+}
+
+bool is_report(std::string_view text) {
+  // How each format starts, and what only Jostle writes in it.
+  constexpr auto marks = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"{\n  \"$schema\"", R"("name": "Jostle")"},
+      {"<?xml", R"(<testsuites name="jostle")"},
+      {"## Jostle: ", "\n- Fuzzed "},
+      {R"({"cases":)", R"("new_findings":)"},
+      {"<!doctype html>", "style-src 'unsafe-inline'; img-src data: file: 'self'"},
+  });
+  return std::ranges::any_of(
+      marks, [&](const auto& mark) { return text.starts_with(mark.first) && mentions(text, mark.second); });
+}
 
 std::string to_sarif(const Digest& digest) {
   Json results = Json::array();
@@ -112,26 +160,25 @@ std::string to_junit(const Digest& digest) {
                        const std::string& body) {
     tests.push_back(
         fmt::format(R"(    <testcase classname="jostle.{}" name="{}" time="{:.3f}">{}</testcase>)",
-                    escape_markup(group), escape_markup(name), seconds, without_home(body)));
+                    xml_text(group), xml_text(name), seconds, body));
   };
   double seconds = 0;
   // A suite without tests counts as a failure on some services.
   for (const History& run : digest.runs) {
     const std::string shortfall = shortfall_of(run);
     const std::string error = fmt::format(
-        R"(<error type="nothing-judged" message="Too little was judged: {}"/>)", escape_markup(shortfall));
+        R"(<error type="nothing-judged" message="Too little was judged: {}"/>)", xml_text(shortfall));
     add(fuzzer_of(run.options), "fuzz " + target_label(run), run.totals.seconds,
         fmt::format("{}<system-out>Judged {} in {}</system-out>", shortfall.empty() ? "" : error,
-                    counted(run.totals.cases, "case"), escape_markup(run.folder.string())));
+                    counted(run.totals.cases, "case"), xml_text(run.folder.string())));
     seconds += run.totals.seconds;
   }
   for (const Digest::Item& item : digest.items) {
     add(fuzzer_of(item.run->options), item.finding.id, 0,
-        item.known
-            ? fmt::format(R"(<skipped message="Known: {}"/>)", escape_markup(item.known->justification()))
-            : fmt::format(R"(<failure type="{}" message="{}">{}</failure>)", escape_markup(item.finding.kind),
-                          escape_markup(one_line(item.finding.title)),
-                          escape_markup(item.detail() + "\n" + item.folder().string())));
+        item.known ? fmt::format(R"(<skipped message="Known: {}"/>)", xml_text(item.known->justification()))
+                   : fmt::format(R"(<failure type="{}" message="{}">{}</failure>)",
+                                 xml_text(item.finding.kind), xml_text(one_line(item.finding.title)),
+                                 xml_text(item.detail() + "\n" + item.folder().string())));
   }
   for (const Acceptance& entry : digest.fixed)
     add("fixed", entry.id, 0, "<system-out>Known, but no longer fails</system-out>");

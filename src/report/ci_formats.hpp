@@ -5,11 +5,19 @@
 
 namespace jostle {
 
-/// SARIF 2.1.0. Each result points at its repro.py, by a path from the current folder if it lies there.
+/// The title of a text's finding quotes the user's data. This gives it one that does not.
+void hide_words(History& run);
+
+/// SARIF 2.1.0. Each result points at its report.md, by its path in the run.
 std::string to_sarif(const Digest& digest);
 /// A new finding is a failure, and a known one is skipped.
 std::string to_junit(const Digest& digest);
 /// For a job's summary or a comment.
 std::string to_markdown(const Digest& digest);
+/// As `runs_json`, with no path that names the home folder.
+std::string to_json_report(std::span<const History> runs);
+
+/// Whether `text` is a report of Jostle's, in one of these formats or as a page.
+bool is_report(std::string_view text);
 
 }  // namespace jostle

@@ -20,7 +20,8 @@ std::string target_label(const History& run) {
 }
 
 std::string Digest::Item::detail() const try {
-  const Json record = read_finding(folder());
+  const Json record = read_unlinked_finding(folder());
+  if (record.value("input", Json()) == "text") return "";
   const Json text = record.value("detail", record.value("change", Json()));
   return text.is_string() ? text : "";
 } catch (const InputError&) {

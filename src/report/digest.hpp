@@ -26,7 +26,8 @@ struct Digest {
     std::optional<Acceptance> known;
 
     fs::path folder() const { return run->folder_of(finding); }
-    /// The target's message or the size of the error, if the finding's files can still be read.
+    /// The target's message or the size of the error, if the finding's files can still be read. It never
+    /// quotes the user's texts.
     std::string detail() const;
   };
 

@@ -14,7 +14,7 @@ Card card_of(const Finding& finding, const fs::path& folder) {
             .table = {{"Element", "Expected", "Actual"}},
             .code_name = "repro.py"};
   try {
-    const Json record = read_finding(folder);
+    const Json record = read_unlinked_finding(folder);
     card.message = record.value("detail", "");
     for (const std::string& frame : record.value("frames", std::vector<std::string>()))
       card.message += "\n  in " + frame;
@@ -22,7 +22,7 @@ Card card_of(const Finding& finding, const fs::path& folder) {
     for (const Json& row : record.value("elements", Json::array()))
       card.table.rows.push_back({row.at("element"), row.at("expected"), row.at("actual")});
     if (record.contains("graph")) card.drawing = draw_graph(record.at("graph"));
-    card.code = decode_text(read_finding_file(folder, card.code_name));
+    card.code = decode_text(read_file(folder / card.code_name));
   } catch (const std::exception& error) {
     // People delete the findings that they have dealt with, and the rest of the page is still of use.
     card.message = fmt::format("Its files cannot be read: {}", error.what());

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "base/errors.hpp"
+#include "base/paths.hpp"
 #include "campaign/accuracy.hpp"
 #include "process/interrupt.hpp"
 
@@ -82,8 +83,7 @@ void save_texts(const std::vector<BrokenSeed>& seeds, const fs::path& folder) {
   // Not a table, where a text that starts like a formula would have to be altered.
   std::string lines;
   for (const auto& [finding, record] : seeds)
-    lines +=
-        to_text({{"text", read_finding_file(finding, "mutant.txt")}, {"label", record.at("label")}}) + "\n";
+    lines += to_text({{"text", read_file(finding / "mutant.txt")}, {"label", record.at("label")}}) + "\n";
   write_file(folder / "mutants.jsonl", lines);
 }
 
@@ -93,7 +93,7 @@ void save_images(const std::vector<BrokenSeed>& seeds, const fs::path& folder) {
   for (const auto& [finding, record] : seeds) {
     const std::string name = fmt::format("images/{}.png", finding.filename().string());
     const Uninterrupted whole;
-    write_file(folder / name, read_finding_file(finding, "mutant.png"));
+    write_file(folder / name, read_file(finding / "mutant.png"));
     table += fmt::format("{},{},{}\n", csv_field(name), to_text(record.at("label")),
                          csv_field(record.at("label_name").get<std::string>()));
   }
@@ -117,7 +117,7 @@ std::vector<BrokenSeed> broken_seeds(const std::vector<History>& runs) {
     for (const Finding& finding : run.totals.findings) {
       try {
         const fs::path folder = run.folder / "findings" / finding.id;
-        Json record = read_finding(folder);
+        Json record = read_unlinked_finding(folder);
         if (is_whole(record) &&
             (!by_id.contains(finding.id) || size_of(record) < size_of(by_id[finding.id].record)))
           by_id[finding.id] = {folder, std::move(record)};
@@ -156,7 +156,7 @@ Section gallery_of(const std::vector<BrokenSeed>& seeds, const std::string& noun
     add_words(exhibit, record);
     for (const auto& [caption, name] :
          {std::pair{"original", "seed.png"}, {"mutant", "mutant.png"}, {"difference", "difference.png"}}) {
-      if (std::error_code error; !fs::is_regular_file(fs::symlink_status(folder / name, error))) continue;
+      if (std::error_code error; !fs::is_regular_file(folder / name, error)) continue;
       const bool embeds = embedded < most_embedded_bytes;
       exhibit.pictures.push_back({caption, embeds
                                                ? "data:image/png;base64," + base64(read_file(folder / name))
@@ -174,6 +174,7 @@ std::int64_t save_mutants(const std::vector<History>& runs, const fs::path& fold
   if (noun == "embedding" ||
       std::ranges::any_of(runs, [&](const History& run) { return noun_of(run) != noun; }))
     throw InputError("--save-mutants needs runs on images alone, or on texts alone");
+  for (const History& run : runs) require_no_link_in(run.folder / findings_folder);
   require_unused_folder(folder);
   create_output_folder(folder);
   std::vector<BrokenSeed> seeds = broken_seeds(runs);

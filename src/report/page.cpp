@@ -3,6 +3,8 @@
 #include <inja/inja.hpp>
 
 #include "base/home.hpp"
+#include "base/paths.hpp"
+#include "base/text.hpp"
 #include "process/interrupt.hpp"
 #include "report/page_template.hpp"
 
@@ -57,7 +59,17 @@ std::string render(const Page& page) {
 
 }  // namespace
 
-void write_page(const Page& page, const fs::path& file, const fs::path& plots) {
+PagePaths::PagePaths(const fs::path& out) : file(out / "report.html"), plots(out / "plots") {
+  if (const std::string extension = lower_case(out.extension().string());
+      extension == ".html" || extension == ".htm") {
+    file = out;
+    plots = fs::path(out).replace_extension().concat("-plots");
+  }
+}
+
+void write_page(const Page& page, const PagePaths& paths) {
+  const auto& [file, plots] = paths;
+  require_no_link(plots);
   const std::string html = render(page);
   const Uninterrupted whole;
   create_output_folder(plots);

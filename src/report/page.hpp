@@ -64,7 +64,16 @@ struct Page {
   std::vector<Section> sections;
 };
 
-/// Writes the page as one file that needs no network, and each figure to `plots` as SVG and CSV.
-void write_page(const Page& page, const fs::path& file, const fs::path& plots);
+struct PagePaths {
+  /// `out` is an .html file or a folder.
+  explicit PagePaths(const fs::path& out);
+
+  fs::path file;
+  fs::path plots;
+};
+
+/// Writes the page as one file that needs no network, and each figure to `plots` as SVG and CSV. Throws
+/// InputError if that is a symbolic link.
+void write_page(const Page& page, const PagePaths& paths);
 
 }  // namespace jostle

@@ -60,7 +60,10 @@ class AdaptedTarget final : public Target {
 
     const std::string library = greeting_.at("library");
     traits.shows_code = !library.empty();
-    std::string identity = to_text({adapter_.name, greeting_.at("version"), adapter_.keywords});
+    Json keywords = adapter_.keywords;
+    // A command is the same one wherever its files are moved.
+    keywords.erase("folder");
+    std::string identity = to_text({adapter_.name, greeting_.at("version"), keywords});
     if (library.empty()) identity += adapter_.python;
     std::string sources;
     for (const fs::path& file : adapter_.sources) sources += fingerprint_of(file);

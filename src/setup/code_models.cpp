@@ -19,11 +19,16 @@ std::vector<std::string> code_model_names() {
   return names;
 }
 
+bool has_code_model(const std::string& name) {
+  std::error_code error;
+  return fs::exists(file_of(name), error);
+}
+
 std::string chosen_code_model() {
   std::error_code error;
   if (!fs::exists(models_folder() / "chosen", error)) return "";
   const std::string name = read_file(models_folder() / "chosen");
-  return contains(code_model_names(), name) && fs::exists(file_of(name), error) ? name : "";
+  return contains(code_model_names(), name) && has_code_model(name) ? name : "";
 }
 
 void choose_code_model(const std::string& name) { write_file(models_folder() / "chosen", name); }

@@ -8,6 +8,9 @@ namespace jostle {
 /// The recommended one is first.
 std::vector<std::string> code_model_names();
 
+/// Whether it is in the cache.
+bool has_code_model(const std::string& name);
+
 /// The one that `jostle setup llm` fetched last, or empty.
 std::string chosen_code_model();
 void choose_code_model(const std::string& name);

@@ -22,7 +22,7 @@ from jostle import _core
 from jostle.jobs import ask
 from processes import Cluster, command_line, descendants, survivors
 from shapes_example import MODEL, SHAPES, assert_real
-from support import next_finding, record_of, run, run_json, start, write_adapter
+from support import next_finding, record_of, run, run_json, start, wait_until, write_adapter
 
 FUZZ = ["fuzz", "compiler", "--seed", 1, "--ops", "Relu,Clip,LRN,Max,Pad,Resize,Cast"]
 
@@ -108,6 +108,7 @@ def test_a_local_cluster_listens_only_for_those_who_have_its_key(tmp_path):
     stranger = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     stranger.check_hostname, stranger.verify_mode = False, ssl.CERT_NONE
     (tmp_path / "multiprocessing.py").write_text("raise SystemExit('a file in the current folder was run')")
+    (tmp_path / "local").write_text("This is no scheduler file.")
     with start(
         "fuzz", "compiler", "--ops", "Abs", "--cluster", "local", "--jobs", 1, cwd=tmp_path
     ) as process:
@@ -138,17 +139,32 @@ def test_a_run_with_no_worker_ends_on_time_and_does_not_pass(tmp_path, cluster):
     assert (result.returncode, summary["cases"]) == (4, 0)
     assert "no worker" in result.stderr
     assert summary["cluster"]["seconds_without_workers"] > 0.5
+    assert attempts(run_json(*FUZZ, "--resume", "--cases", 3, "--jobs", 1, "--out", tmp_path / "run")) == 3
 
 
-def test_a_run_whose_only_worker_dies_ends_on_time_and_does_not_pass(tmp_path, cluster):
+@pytest.mark.parametrize("sign", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_run_whose_only_worker_dies_or_freezes_ends_on_time_and_does_not_pass(tmp_path, cluster, sign):
     worker = cluster.add_worker()
-    options = ["--ops", "Abs", "--time", "8s", "--cluster", cluster.address]
+    options = ["--ops", "Abs", "--time", "10s", "--cluster", cluster.address]
     with start("fuzz", "compiler", *options, "--out", tmp_path / "run") as process:
         assert any("Fuzzing" in line for line in process.stderr)
-        os.kill(worker, signal.SIGKILL)
+        wait_until(lambda: json.loads(run("report", tmp_path / "run", "--format", "json").stdout)["cases"])
+        os.kill(worker, sign)
         _, errors = process.communicate(timeout=120)
+        os.kill(worker, signal.SIGKILL)
     assert process.returncode == 4
     assert "no worker" in errors
+    run_json("fuzz", "compiler", "--ops", "Abs", "--time", "1s", "--jobs", 1, "--out", tmp_path / "good")
+    assert "no worker" in run_json("merge", "run", "good", "--out", "both", cwd=tmp_path)["shortfall"]
+
+
+def test_a_late_worker_that_runs_every_case_is_enough(tmp_path, cluster):
+    options = ["--ops", "Abs", "--cases", 20, "--cluster", cluster.address, "--json"]
+    with start("fuzz", "compiler", *options, "--out", tmp_path / "run") as process:
+        assert any("Waiting" in line for line in process.stderr)
+        cluster.add_worker()
+        summary = json.loads(process.communicate(timeout=120)[0])
+    assert (process.returncode, attempts(summary)) == (0, 20)
 
 
 def test_workers_with_another_target_or_jostle_are_refused(tmp_path, cluster):

@@ -17,7 +17,7 @@ import pytest
 import reviews_example
 from harness import ROOT, attempts
 from shapes_example import SHAPES
-from support import assert_refused, command, lines_of, run, run_json, start, wait_until
+from support import assert_refused, command, lines_of, run, run_json, start, wait_until, write_adapter
 
 OLD_RUN = ROOT / "tests" / "old_runs" / "format-1" / "compiler"
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
@@ -195,3 +195,40 @@ def test_a_folder_that_holds_something_else_gets_no_lock_file(tmp_path):
     (tmp_path / "notes.txt").touch()
     assert_refused(run("fuzz", "compiler", "--out", tmp_path), "holds something else")
     assert list(tmp_path.iterdir()) == [tmp_path / "notes.txt"]
+
+
+def test_a_start_without_a_home_leaves_nothing_that_blocks_the_next(tmp_path):
+    words = ["fuzz", "compiler", "--ops", "Abs", "--cases", 1, "--out", tmp_path / "run"]
+    assert run(*words, env={}).returncode == 3
+    assert run(*words).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "how"), [("fuzz compiler", "copied"), ("compare --strategy jostle", "moved")]
+)
+def test_a_run_resumes_with_its_adapter_at_another_place(tmp_path, words, how):
+    old, new = tmp_path / "old", tmp_path / "new"
+    old.mkdir()
+    write_adapter(old / "mine.py", top="import backend")
+    (old / "backend.py").write_text("LEVEL = 1")
+    given = [*words.split(), "--target", "mine.py", "--ops", "Abs", "--jobs", 1, "--out", "run"]
+    run_json(*given, "--cases", 2, cwd=old)
+    shutil.copytree(old, new, copy_function=shutil.copy)
+    if how == "moved":
+        shutil.rmtree(old)
+    run_json(*given, "--resume", "--cases", 4, cwd=new)
+    assert attempts(json.loads(run("report", new / "run", "--format", "json").stdout)) == 4
+    (new / "backend.py").write_text("LEVEL = 22")
+    assert "target has changed" in run(*given, "--resume", "--cases", 6, cwd=new).stderr
+
+
+def test_a_run_of_the_last_release_resumes_with_its_adapter(tmp_path):
+    """That release made another fingerprint of the same adapter."""
+    given = ["fuzz", "compiler", "--target", write_adapter(tmp_path / "mine.py"), "--ops", "Abs", "--jobs", 1]
+    run_json(*given, "--cases", 2, "--out", tmp_path / "run")
+    die_after(
+        tmp_path / "run",
+        "UPDATE facts SET json = json_set(json, '$.fingerprint', 'f00d') WHERE key = 'build'; "
+        "DELETE FROM facts WHERE key IN ('is_complete', 'abort')",
+    )
+    assert attempts(run_json(*given, "--resume", "--cases", 4, "--out", tmp_path / "run")) == 4

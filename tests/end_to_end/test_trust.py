@@ -9,10 +9,11 @@ import shutil
 import sqlite3
 
 import library_support
+import numpy as np
 import pytest
 from harness import attempts
 from shapes_example import IMAGES, MODEL
-from support import assert_refused, run, run_json, write_adapter
+from support import assert_refused, model_of, run, run_json, write_adapter, write_case
 
 SMALL = ["--ops", "Relu", "--nodes", 1, "--jobs", 1, "--cases", 2]
 
@@ -37,11 +38,14 @@ def project(tmp_path):
     """A folder with links to an empty one outside it."""
     (tmp_path / "outside").mkdir()
     folder = tmp_path / "project"
-    for link in ("link", "kept/onnxruntime", "tests/findings", "list"):
+    for link in ("link", "kept/onnxruntime", "tests/findings", "list", "page-plots"):
         (folder / link).parent.mkdir(parents=True, exist_ok=True)
         (folder / link).symlink_to(tmp_path / "outside")
     (folder / "dangling").symlink_to(tmp_path / "absent")
     (folder / "net.py:build").mkdir()
+    for name in (".bashrc", "site/report.html", "hub/config.json"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("# Mine.")
     return folder
 
 
@@ -76,12 +80,33 @@ def project(tmp_path):
         ("report run", "out = '.git/hooks/pre-commit'"),
         ("accept run", "known = '../outside/known.toml'"),
         ("accept run", "known = 'list.toml'"),
+        ("accept run", "known = '.bashrc'"),
+        ("report run", "out = 'page.html'"),
+        ("report run", "out = '.bashrc'\nformat = 'markdown'"),
+        ("report run", "out = 'site'"),
+        ("fuzz library torch", "llm = 'qwen2.5-coder-7b'"),
+        ("fuzz model", "model = 'hf:someone/model'"),
+        ("fuzz model", "model = 'hub'"),
+        ("fuzz model", "against = ['timm:resnet18']"),
+        ("fuzz model", "criterion = 'LG'"),
+        ("fuzz library torch", "set.memory_mb = 100000"),
+        ("fuzz library torch", "set = [' Timeout_Seconds = 3e3']"),
+        ("replay run", "set.memory_mb = 2000"),
+        ("fuzz compiler", "set.memory_mb = 1000000"),
     ],
 )
-def test_a_file_that_lies_there_is_refused_and_the_key_is_named(project, words, line):
+def test_a_file_that_lies_there_is_refused_and_the_key_is_named(project, words, line, tmp_path_factory):
     (project / "jostle.toml").write_text(line)
+    # With nothing downloaded, and nowhere to download from.
+    empty = {
+        "JOSTLE_CACHE": str(tmp_path_factory.mktemp("cache")),
+        "PIP_NO_INDEX": "1",
+        "HF_ENDPOINT": "none:",
+    }
     key = re.match(r"[\w-]+", line)[0].lower().replace("_", "-")
-    assert_refused(run(*words.split(), cwd=project), f"jostle.toml: '{key}'", "--config")
+    assert_refused(
+        run(*words.split(), cwd=project, env=os.environ | empty), f"jostle.toml: '{key}'", "--config"
+    )
     assert sorted(path.name for path in project.parent.iterdir()) == ["outside", "project"]
     assert list((project.parent / "outside").iterdir()) == []
 
@@ -96,6 +121,9 @@ def test_harmless_keys_need_no_trust_and_others_work_once_the_file_is_named(proj
     assert run("report", "run", "--out", "mine.md", cwd=project).returncode == 0
     assert run("report", "run", "--config", "jostle.toml", cwd=project).returncode == 0
     assert (project.parent / "page.md").exists()
+    for out in ("a.md", "a.xml", "a.sarif", "a.json", "a.html", "pages", "test_a.py"):
+        (project / "jostle.toml").write_text(f"out = '{out}'")
+        assert [run("report", "run", cwd=project).returncode for _ in range(2)] == [0, 0], out
 
 
 def test_every_option_has_been_judged(tmp_path):
@@ -223,3 +251,12 @@ def test_a_run_with_no_powers_resumes_anywhere(tmp_path):
     run_json("fuzz", "model", MODEL, "--data", IMAGES, "--cases", 2, "--out", tmp_path / "run")
     elsewhere = os.environ | {"JOSTLE_CACHE": str(tmp_path / "cache")}
     assert resume(tmp_path / "run", fuzzer="model", env=elsewhere).returncode == 0
+
+
+def test_a_finding_is_not_fixed_by_leaving_out_its_setting(tmp_path):
+    graph = model_of("g (float[2] x) => (float[2] y) { y = Neg(x) }")
+    write_case(tmp_path / "case", graph, np.ones(2, "f"))
+    (tmp_path / "finding.json").write_text(json.dumps({"format": 1, "set": {"session.unheard_of": "1"}}))
+    result = run("replay", tmp_path)
+    assert (result.returncode, "add --set session.unheard_of=1" in result.stdout) == (4, True)
+    assert run("replay", tmp_path, "--set", "session.unheard_of=1").returncode == 0

@@ -39,6 +39,14 @@ def import_adapter(path: Path) -> Any:
     return adapter
 
 
+def stamp_of(file: Path) -> str:
+    """The same wherever the file is moved. A large one takes too long to read."""
+    status = file.stat()
+    if status.st_size > 1 << 20 or not os.access(file, os.R_OK):
+        return f"{file.name} {status.st_size} {int(status.st_mtime)}"
+    return f"{file.name} {hashlib.sha256(file.read_bytes()).hexdigest()}"
+
+
 def stamp_loaded_files() -> str:
     """Changes with any module or library of the compiler that the adapter has loaded."""
     files = {
@@ -49,13 +57,13 @@ def stamp_loaded_files() -> str:
         for line in Path("/proc/self/maps").read_text(errors="replace").splitlines()
         if ".so" in line
     }
-    stamps = [
-        (file, os.path.getsize(file), os.path.getmtime(file))
-        for file in sorted(files)
+    stamps = sorted(
+        stamp_of(Path(file))
+        for file in files
         if os.path.isfile(file)
         and "jostle-crash-trace" not in file
         and not file.startswith(str(Path(__file__).parents[1]))
-    ]
+    )
     return hashlib.sha256(ascii(stamps).encode()).hexdigest()
 
 

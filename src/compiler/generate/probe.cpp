@@ -212,17 +212,8 @@ Support probe(Target& target, const Names& chosen) {
 
 /// The share of the `chosen` operators that the target takes in some version and type.
 double share_supported(const Support& support, const Names& chosen) {
-  const auto is_supported = [&](const std::string& name) {
-    const Operator& op = *find_operator(name);
-    bool found = false;
-    for_each_version(op, support.max_opset, [&](const Schema& schema) {
-      for (const Type type : subject_formal(op, schema).types)
-        found |= !support.lacking.contains(subject_key(schema, type));
-    });
-    return found;
-  };
-  return static_cast<double>(std::ranges::count_if(chosen, is_supported)) /
-         static_cast<double>(chosen.size());
+  return 1 -
+         static_cast<double>(unsupported_among(chosen, support).size()) / static_cast<double>(chosen.size());
 }
 
 /// A table that leaves out most operators, which a target may owe to a bad night. It is not kept.
@@ -233,12 +224,26 @@ struct MeagreTable : std::exception {
 
 }  // namespace
 
+Names unsupported_among(Names chosen, const Support& support) {
+  std::erase_if(chosen, [&](const std::string& name) {
+    const Operator& op = *find_operator(name);
+    bool found = false;
+    for_each_version(op, support.max_opset, [&](const Schema& schema) {
+      for (const Type type : subject_formal(op, schema).types)
+        found |= !support.lacking.contains(subject_key(schema, type));
+    });
+    return found;
+  });
+  return chosen;
+}
+
 Support learn_support(Target& target, const Names& chosen, const std::function<void()>& on_start) try {
   // Another build of Jostle may ask other questions.
   const auto built = fs::last_write_time("/proc/self/exe").time_since_epoch().count();
   const bool asks_chosen = target.traits().probe != Traits::Probe::kernels;
-  const std::string name =
-      fmt::format("{}-{:x}", target.build().fingerprint, asks_chosen ? stable_hash(to_text(chosen)) : 0);
+  // Two copies of an adapter have one fingerprint, but each may drive a compiler that lies beside it.
+  const std::string name = fmt::format("{}-{:x}", target.build().fingerprint,
+                                       asks_chosen ? stable_hash(to_text(chosen) + target.build().path) : 0);
   return cached(fs::path("support") / name, built, [&]() -> Json {
     on_start();
     Support support = probe(target, chosen);
@@ -247,11 +252,7 @@ Support learn_support(Target& target, const Names& chosen, const std::function<v
     return support;
   });
 } catch (const MeagreTable& meagre) {
-  const Graph add = trivial_case("Add", usual_opset).first;
-  const bool refuses_all =
-      share_supported(meagre.support, chosen) == 0 && is_lacking(target, add, {{"y", add.leaves.at("x")}});
-  // That is no mistake in the choice of operators. The run goes on, and shows that it judges nothing.
-  return refuses_all ? Support{.max_opset = max_opset(), .range = target.traits().range} : meagre.support;
+  return meagre.support;
 }
 
 }  // namespace jostle

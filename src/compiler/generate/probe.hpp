@@ -11,4 +11,7 @@ namespace jostle {
 /// has no answer.
 Support learn_support(Target& target, const Names& chosen, const std::function<void()>& on_start);
 
+/// Those of the `chosen` operators that the target takes in no version and type.
+Names unsupported_among(Names chosen, const Support& support);
+
 }  // namespace jostle
