@@ -11,6 +11,8 @@ namespace {
 
 /// Fewer lost cases than this may be bad luck in a short run.
 constexpr std::int64_t few_cases = 4;
+/// Fewer missing operators than this are an ordinary gap, which the run names at its start.
+constexpr std::int64_t few_operators = 3;
 /// A healthy library may raise on nine programs in ten.
 constexpr std::int64_t most_cases_per_answer = 20;
 /// A streak without an answer is no chance if, at the run's earlier rate, it should have had this many.
@@ -41,7 +43,7 @@ std::string lacking_operators(const History& run) {
   if (!run.support.contains("operators_left_out")) return {};
   const std::vector<std::string> names = run.support.at("operators_left_out");
   const std::int64_t chosen = run.support.at("operators_chosen");
-  if (2 * std::ssize(names) <= chosen) return {};
+  if (std::ssize(names) < few_operators || 2 * std::ssize(names) <= chosen) return {};
   return fmt::format("the target refused {} of the {} of --ops as unsupported: {}", names.size(),
                      counted(chosen, "operator"), one_line(fmt::to_string(fmt::join(names, ", ")), 200));
 }
