@@ -8,7 +8,7 @@ namespace {
 ExitStatus check(const CLI::App& app) {
   Job job(job_options(app));
   VerdictPrinter printer(flag_of(app, "--json"));
-  for (const std::string& path : list_of(app, "CASE")) printer.check(job, path, path, /*locates=*/true);
+  for (const std::string& path : list_of(app, "CASE")) printer.check(job, path, path, {{"locates", true}});
   return printer.finish();
 }
 

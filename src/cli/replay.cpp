@@ -41,8 +41,7 @@ class Replayer {
       const Json record = read_finding(folder);
       if (fuzzer_of(record) == "model") {
         if (!model_job_) model_job_.emplace(for_models_);
-        printer_.check(*model_job_, folder, folder, /*locates=*/false,
-                       {{"models", models_of(folder, record)}});
+        printer_.check(*model_job_, folder, folder, {{"models", models_of(folder, record)}});
         return;
       }
       if (for_models_.contains("model"))
@@ -51,9 +50,15 @@ class Replayer {
       // A finding may need the limits and session options that it was found with. It may come from someone
       // else.
       Json options = given_;
+      std::string doubt;
       for (const Json settings = record.value("set", Json::object());
            const auto& [key, value] : settings.items()) {
-        if (is_harmless_setting(key)) options["stored-set"][key] = value;
+        const std::string pair = key + "=" + value.get<std::string>();
+        if (power_of("set", pair, {}).empty()) {
+          options["stored-set"][key] = value;
+        } else if (!given_.value("set", Json::object()).contains(key)) {
+          doubt += " --set " + pair;
+        }
       }
       if (!options.contains("target") && !options.contains("binary"))
         options.update(own_target(folder, record));
@@ -65,7 +70,10 @@ class Replayer {
         if (jobs_.size() == most_jobs) jobs_.clear();
         jobs_.emplace(options, std::move(job));
       }
-      printer_.check(jobs_.at(options), folder, folder / "case");
+      printer_.check(
+          jobs_.at(options), folder, folder / "case", Json::object(),
+          doubt.empty() ? ""
+                        : "it passes without a setting that it was found with; if you trust it, add" + doubt);
     } catch (const InputError& error) {
       printer_.refuse(folder, target(), error.what());
     }
