@@ -233,6 +233,8 @@ CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int
     report.pattern["controls"] = find_controls(
         reduced, target,
         reduced.judgement.verdict == Verdict::timeout ? std::min(attempts, controls_of_hang) : attempts);
+    // What the controls left in the worker would steer the coverage, and a night would differ from the last.
+    target.restart();
   }
   learn(report.matched, report.pattern);
   return report;

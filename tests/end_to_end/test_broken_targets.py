@@ -10,7 +10,8 @@ from support import lines_of, model_of, run, run_json, write_adapter, write_case
 FEW = ["--ops", "Sin,Neg,Abs", "--nodes", 3, "--cases", 20, "--seed", 1, "--jobs", 1]
 NO_LIBRARY = "libcudnn.so.9: cannot open shared object file: No such file or directory"
 # From its first Sin with a neighbour, which no probe has, it is broken for good.
-BREAKS = 'if {{"Sin"}} < set(operators) - {{"Constant"}}: open(__file__ + ".broken", "w")\n    if os.path.exists(__file__ + ".broken"): {}'
+BREAKS = """if {{"Sin"}} < set(operators) - {{"Constant"}}: open(__file__ + ".broken", "w")
+    if os.path.exists(__file__ + ".broken"): {}"""
 
 
 @pytest.fixture
@@ -54,7 +55,8 @@ def test_an_environment_that_breaks_in_a_run(tmp_path, change, words):
         (BREAKS.format("raise NotImplementedError"), "unsupported"),
         (BREAKS.format('model.graph.node[0].op_type = "Cos"'), "wrong-result"),
         (
-            'if "Sin" in operators and not os.path.exists(__file__ + "1"): open(__file__ + "1", "w"); os.kill(os.getpid(), 9)',
+            'if "Sin" in operators and not os.path.exists(__file__ + "1"): '
+            'open(__file__ + "1", "w"); os.kill(os.getpid(), 9)',
             "pass",
         ),
     ],

@@ -28,7 +28,8 @@ def reports_fail(folder):
 
 
 def test_a_run_on_a_target_that_refuses_most_cases_fails(tmp_path):
-    refusal = "if mode and __import__('zlib').crc32(repr(inputs).encode()) % 10 < int(mode): raise NotImplementedError"
+    digit = "__import__('zlib').crc32(repr(inputs).encode()) % 10"
+    refusal = f"if mode and {digit} < int(mode): raise NotImplementedError"
     adapter = write_faulty(tmp_path / "mine.py", before=refusal)
     for tenths, status in (("", 0), ("2", 0), ("8", 4), ("10", 4)):
         (tmp_path / "mode").write_text(tenths)

@@ -1,4 +1,4 @@
-"""An option is obeyed or refused. With no GPU at hand, a stand-in for the driver lets the GPU targets start."""
+"""An option is obeyed or refused. A stand-in for the driver lets the GPU targets start."""
 
 import os
 import subprocess
@@ -121,7 +121,8 @@ if "tvm" in sys.prefix:
     import tvm
     real = tvm.compile
     def compile(module, target, **options):
-        is_default = not options and tvm.transform.PassContext.current().opt_level == 2 and "opt-level" not in target.attrs
+        level = tvm.transform.PassContext.current().opt_level
+        is_default = not options and level == 2 and "opt-level" not in target.attrs
         assert not (is_default and "sin" in str(module)), "planted in the defaults"
         return real(module, target, **options)
     tvm.compile = compile
