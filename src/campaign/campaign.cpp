@@ -32,7 +32,7 @@ struct Hand {
 /// Whether a user's adapter or command is among the targets.
 bool has_sources(const Json& build) {
   return std::ranges::any_of(build.value("targets", Json::array({build})),
-                             [](const Json& each) { return each.value("contents", Json("")) != ""; });
+                             [](const Json& each) { return !each.value("contents", "").empty(); });
 }
 
 class Campaign final : public Employer {

@@ -54,7 +54,8 @@ void add_table(std::string& text, std::string_view name,
   text += fmt::format("{}\n[[{}]]\n", text.empty() || text.ends_with('\n') ? "" : "\n", name);
   for (const auto& [key, value] : fields) {
     // JSON's escapes are TOML's too, but TOML also forbids a bare DEL.
-    if (value != "") text += fmt::format("{} = {}\n", key, replaced(to_text(value), "\x7f", "\\u007f"));
+    if (to_text(value) != R"("")")
+      text += fmt::format("{} = {}\n", key, replaced(to_text(value), "\x7f", "\\u007f"));
   }
 }
 

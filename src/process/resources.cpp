@@ -24,7 +24,7 @@ Words lines_of(const fs::path& file) {
 double limit_in(const fs::path& file, const std::string& label = "") {
   for (const std::string& line : lines_of(file)) {
     if (!line.starts_with(label)) continue;
-    const double limit = std::atof(line.c_str() + label.size());
+    const double limit = std::strtod(line.c_str() + label.size(), nullptr);
     return limit > 0 ? limit : HUGE_VAL;
   }
   return HUGE_VAL;

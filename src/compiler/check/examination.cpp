@@ -142,8 +142,8 @@ void Examination::read_for_reference(const InputOptions& options) {
     // A case that has little to judge serves if no other does.
     if (objection != no_number) throw Unspecified("{}. The first gave: {}", search.advice(), objection);
     try_on_reference(whole_.graph);
-    if (!whole_.trial) throw Unspecified("{}", objection);
   }
+  if (!whole_.trial) throw Unspecified("{}", objection);
   const std::int64_t elements = computed_elements(*whole_.trial);
   batches_ = elements <= many_elements ? Shape{2, 3} : Shape{elements <= most_elements_to_double ? 2 : 1};
 }
@@ -254,6 +254,7 @@ void Examination::locate(Judgement& judgement, Dissection& dissection,
 
 std::vector<Judgement> Examination::judge(bool locates) {
   if (settled_ || !search_) return {targets_.size(), settled_.value_or(Judgement())};
+  const InputSearch& search = *search_;
   std::vector<Judgement> judgements;
   // For each target, the sets on which it got that verdict.
   std::vector<std::vector<InputSearch::Sizes>> sets(targets_.size());
@@ -272,7 +273,7 @@ std::vector<Judgement> Examination::judge(bool locates) {
       if (i == judgements.size()) judgements.push_back(judgement);
       if (judgement.failed()) {
         if (locates) locate(judgement, dissection, lesion);
-        judgement.detail = joined(judgement.detail, search_->describe());
+        judgement.detail = joined(judgement.detail, search.describe());
         Mode mode = whole_.mode;
         mode.optimize = judgement.needs_optimizer;
         const std::string& model = whole_.trial ? whole_.trial->model : whole_.model;
@@ -285,7 +286,7 @@ std::vector<Judgement> Examination::judge(bool locates) {
         judgements[i] = judgement;
         sets[i].clear();
       }
-      if (judgement.verdict == judgements[i].verdict) sets[i].push_back(search_->sizes());
+      if (judgement.verdict == judgements[i].verdict) sets[i].push_back(search.sizes());
     }
     if (failures > 1 && failures == targets_.size() && whole_.trial &&
         poll_targets(*whole_.trial, targets_).is_unanimous) {
@@ -295,7 +296,7 @@ std::vector<Judgement> Examination::judge(bool locates) {
   } while (!std::ranges::all_of(judgements, is_settled) && next_inputs());
   for (std::size_t i = 0; i < judgements.size(); ++i) {
     if (judgements[i].verdict == Verdict::pass || judgements[i].verdict == Verdict::partial)
-      judgements[i].detail = joined(judgements[i].detail, search_->describe(sets[i]));
+      judgements[i].detail = joined(judgements[i].detail, search.describe(sets[i]));
   }
   return judgements;
 }
