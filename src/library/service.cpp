@@ -5,6 +5,9 @@
 namespace jostle::library {
 namespace {
 
+/// Whether damage to the heap shows is luck.
+constexpr int tries_for_damage = 12;
+
 class LibraryService {
  public:
   explicit LibraryService(Channel& main) : main_(main) {}
@@ -48,7 +51,13 @@ class LibraryService {
   Json replay(const fs::path& folder) {
     const Json record = read_finding(folder);
     const Json kind = record.value("kind", Json());
-    Fault fault = executor_->run_script(decode_text(read_file(folder / "repro.py", 1 << 20)));
+    const std::string script = decode_text(read_file(folder / "repro.py", 1 << 20));
+    const Fault found{.verdict = kind == "crash" ? "crash" : "",
+                      .detail = to_text(record.value("detail", Json()))};
+    Fault fault = executor_->run_script(script);
+    for (int tries = 1; found.is_heap_damage() && fault.verdict == "pass" && tries < tries_for_damage;
+         ++tries)
+      fault = executor_->run_script(script);
     if (fault.verdict == "wrong-result" && (kind == "wrong-shape" || kind == "wrong-type"))
       fault.verdict = kind;
     // An exception cures a crash, unless the build raises one for the valid calls too.

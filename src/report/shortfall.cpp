@@ -15,6 +15,8 @@ constexpr std::int64_t few_cases = 4;
 constexpr std::int64_t few_operators = 3;
 /// A healthy library may raise on nine programs in ten.
 constexpr std::int64_t most_cases_per_answer = 20;
+/// By so many a short run may fall below that.
+constexpr std::int64_t chance_answers = 3;
 /// A streak without an answer is no chance if, at the run's earlier rate, it should have had this many.
 constexpr std::int64_t most_missed_answers = 10;
 /// Programs are alike within a turn, so they raise together.
@@ -83,7 +85,7 @@ std::string missing_answers(const History& run) {
       tests_library(run) ? std::max(figures.sum("unique"), totals.cases) : totals.cases;
   const std::int64_t answers = tests_library(run) ? figures.sum("valid") + failures : tried - known_stops;
   const bool is_silent = answers == 0 && (known_stops == 0 || tried > few_cases);
-  if (!is_silent && (answers + 1) * most_cases_per_answer >= tried) return {};
+  if (!is_silent && (answers + chance_answers) * most_cases_per_answer >= tried) return {};
   if (!tests_library(run))
     return fmt::format("{} of {} ended in a known crash, error or hang", known_stops, counted(tried, "case"));
   if (is_silent) return fmt::format("in {}, no call of the library returned", counted(tried, "program"));

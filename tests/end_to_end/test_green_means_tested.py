@@ -96,3 +96,23 @@ def test_a_crash_is_not_fixed_by_a_build_whose_every_call_raises(tmp_path):
         run("replay", tmp_path / "run", "--device", "cuda", env=library_support.environment(first)).returncode
         == 2
     )
+
+
+def test_damage_to_the_heap_is_not_fixed_by_a_lucky_pass(tmp_path):
+    source = """import os
+def same(x):
+    if {}:
+        os.write(2, b"free(): invalid pointer\\n")
+        os.abort()
+    return x + 0
+"""
+    (tmp_path / "mine.py").write_text(source.format("True"))
+    corpus = library_support.write_programs(tmp_path / "corpus", "y = mine.same(np.ones(2))")
+    library_support.fuzz(
+        tmp_path / "run", "--corpus", corpus, "--cases", 1, name="mine", PYTHONPATH=str(tmp_path)
+    )
+    # Twelve passes in a row have a chance of one in 130,000.
+    (tmp_path / "mine.py").write_text(source.format("os.urandom(1)[0] < 160"))
+    findings = [tmp_path / "run"] * 6
+    result = run("replay", *findings, env=library_support.environment(tmp_path))
+    assert "6 still failing" in result.stdout

@@ -153,6 +153,42 @@ def test_a_faulty_table_is_no_stray_file(name, tmp_path):
     assert measure(MODEL, data, *UNIT, "--label-column", "none")[0] is None
 
 
+def test_a_sample_submission_holds_no_labels(tmp_path):
+    (image_table(tmp_path, ["id,label"], "{name},0") / "labels.csv").rename(
+        tmp_path / "sample_submission.csv"
+    )
+    assert measure(MODEL, tmp_path, *UNIT)[0] is None
+
+
+def test_a_table_that_is_turned_down_leaves_out_no_image(tmp_path):
+    names = write_flat(tmp_path)
+    rows = [f"{name},painter {i % 2},gallery {i % 3}" for i, name in enumerate(names[::2])]
+    (tmp_path / "credits.csv").write_text("\n".join(["file,painter,gallery", *rows]))
+    assert "does not list" not in measure(MODEL, tmp_path, *UNIT, "--label-column", "none")[1]
+
+
+def test_a_synonym_may_be_the_name_of_another_class(tmp_path):
+    synonyms = [f"{name}, {name} shape" for name in CLASSES]
+    synonyms[0] = f"{CLASSES[0]}, {CLASSES[1]}"
+    rows = [f'{name},"{synonyms[y]}"' for name, y in zip(write_flat(tmp_path), shapes()[1], strict=True)]
+    (tmp_path / "labels.csv").write_text("\n".join(["file,label", *rows]))
+    assert measure(MODEL, tmp_path, *UNIT)[0] == 1
+
+
+def test_a_logo_above_the_classes_is_a_stray_file(tmp_path):
+    data = shutil.copytree(IMAGES, tmp_path / "data")
+    (data / "logo.svg").write_text("<svg/>")
+    accuracy, said = measure(MODEL, data)
+    assert (accuracy, "1 stray file" in said) == (1, True)
+
+
+def test_misnamed_images_are_listed_together(tmp_path):
+    data = shutil.copytree(IMAGES, tmp_path / "data")
+    for kind in ("BMP", "GIF"):
+        Image.open(min((data / "star").iterdir())).save(data / "star" / f"{kind}.jpg", kind)
+    assert_refused(refusal(tmp_path / "run", MODEL, data), "2 images", "star/BMP.jpg", "star/GIF.jpg")
+
+
 def test_a_list_of_checksums_is_a_stray_file(tmp_path):
     names = write_flat(tmp_path)
     (tmp_path / "sums.txt").write_text("\n".join(f"{name}\t{i:x}f" for i, name in enumerate(names)))
@@ -279,6 +315,8 @@ def test_a_second_text_stops_a_model_that_may_read_both(names, is_pair, reader, 
     data = text_table(tmp_path / "t.csv", ["text,reply,label"], lambda text, y, i: (text, text[::-1], y))
     if is_pair:
         assert_refused(refusal(tmp_path / "run", model, data), "sentence pairs", "'text', 'reply'")
+        stated = ["--classes", model.with_name("classes.txt"), "--text-column", "text"]
+        assert measure(model, data, *stated)[0] == 1
     else:
         assert measure(model, data)[0] == 1
 

@@ -205,11 +205,18 @@ void LabelReader::match_list(bool is_binding) {
       by_name[key_of(spelling)].insert(static_cast<std::int64_t>(column));
   }
   const std::vector<std::string>& texts = labels_.texts();
+  // "dog, cat" is two labels. "projectile, missile" is one where most such lists name other things too.
+  std::int64_t votes_for_synonyms = 0;
+  for (const std::string& text : texts) {
+    const std::vector<std::string> parts = split(text, ",");
+    const auto is_class = [&](const std::string& part) { return !by_name[key_of(one_line(part))].empty(); };
+    if (parts.size() > 1) votes_for_synonyms += std::ranges::all_of(parts, is_class) ? -1 : 1;
+  }
   for (const std::string& text : texts) {
     std::set<std::int64_t> columns = by_name[key_of(text)];
-    // "dog, cat" is two labels, and not one with a synonym.
     std::set<std::set<std::int64_t>> named;
-    for (const std::string& part : split(text, ",;|")) named.insert(by_name[key_of(one_line(part))]);
+    for (const std::string& part : split(text, votes_for_synonyms > 0 ? ";|" : ",;|"))
+      named.insert(by_name[key_of(one_line(part))]);
     named.erase(std::set<std::int64_t>());
     // Two classes may share a synonym.
     const auto share_one = [&] {

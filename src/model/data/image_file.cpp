@@ -164,6 +164,13 @@ bool starts_other_image(std::string_view start) {
   return is_bitmap || is_icon || is_drawing || std::ranges::any_of(signatures, has);
 }
 
+std::string start_of(const fs::path& file) {
+  std::string start(telling_bytes, '\0');
+  if (std::error_code error; fs::is_regular_file(file, error))
+    std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  return start;
+}
+
 }  // namespace
 
 bool has_image_extension(const fs::path& path) {
@@ -189,12 +196,12 @@ bool names_image(const fs::path& path) {
 ImageKind image_kind_of(const fs::path& file) {
   // To open each file of a large data set would take minutes.
   if (has_image_extension(file)) return ImageKind::readable;
-  std::string start(telling_bytes, '\0');
-  if (std::error_code error; fs::is_regular_file(file, error))
-    std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  const std::string start = start_of(file);
   if (start.starts_with("\xff\xd8\xff") || start.starts_with("\x89PNG")) return ImageKind::readable;
   return names_image(file) || starts_other_image(start) ? ImageKind::unreadable : ImageKind::none;
 }
+
+bool is_misnamed(const fs::path& file) { return starts_other_image(start_of(file)); }
 
 Image read_image(const fs::path& path) {
   std::string bytes;

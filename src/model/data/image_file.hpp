@@ -24,6 +24,8 @@ bool names_original(const fs::path& path);
 enum class ImageKind : std::uint8_t { none, readable, unreadable };
 /// By the extension, or else by the first bytes.
 ImageKind image_kind_of(const fs::path& file);
+/// Whether a file that is `readable` by its extension starts as an image of another format.
+bool is_misnamed(const fs::path& file);
 
 /// A JPEG or PNG file, turned as its EXIF data says. Its transparency is dropped, as Pillow and OpenCV drop
 /// it. The contents decide the format. Throws CorruptImage, or InputError for an image of another format or

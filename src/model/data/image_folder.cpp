@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "model/data/formats.hpp"
 #include "model/data/image_file.hpp"
+#include "model/data/label_columns.hpp"
 #include "model/data/label_file.hpp"
 #include "model/data/mat_file.hpp"
 #include "model/data/text_table.hpp"
@@ -22,7 +23,18 @@ class ImageFolder final : public Dataset {
 
   std::int64_t size() const override { return std::ssize(files); }
   std::string name_of(std::int64_t index) const override { return files[index].lexically_relative(folder_); }
-  Image read(std::int64_t index) override { return read_image(files[index]); }
+  Image read(std::int64_t index) override try { return read_image(files[index]); } catch (const InputError&) {
+    if (!is_misnamed(files[index])) throw;
+    // The user should hear of them all at once.
+    std::vector<std::string> names;
+    for (std::int64_t each = 0; each < size(); ++each) {
+      if (is_misnamed(files[each])) names.push_back(name_of(each));
+    }
+    throw InputError("{}: despite the name, {} of another format; convert to JPEG or PNG: {}",
+                     folder_.string(),
+                     counted(std::ssize(names), "image") + (names.size() == 1 ? " is" : " are"),
+                     one_line(fmt::to_string(fmt::join(names, ", ")), 4000));
+  }
   bool is_concurrent() const override { return true; }
 
   /// Lists the images at any depth.
@@ -46,14 +58,18 @@ class ImageFolder final : public Dataset {
 
   void find_labels(const DataOptions& options) {
     drop_converted();
+    drop_logos();
     std::ranges::sort(files);
-    const fs::path table = options.labels.empty() ? find_table(options) : options.labels;
+    const bool seeks_table = options.labels.empty() && options.label_column != no_label_column;
+    const fs::path table = seeks_table ? find_table(options) : options.labels;
     if (lower_case(table.extension().string()) == ".mat") {
       take_flowers(table, options);
     } else if (!table.empty()) {
       take_table(table, options);
-    } else {
+    } else if (seeks_table) {
       take_folder_names();
+    } else {
+      labels.columns = "The images are taken without labels.";
     }
     require_readable();
     std::erase_if(strays_, [&](const fs::path& stray) {
@@ -83,6 +99,19 @@ class ImageFolder final : public Dataset {
     if (converted > 0)
       notes.push_back(
           fmt::format("Took the JPEG or PNG copy of {} in another format.", counted(converted, "image")));
+  }
+
+  /// An icon or a drawing that lies above every image is the folder's own.
+  void drop_logos() {
+    const auto is_on_top = [&](const fs::path& file) { return file == folder_ / file.filename(); };
+    const auto is_logo = [&](const fs::path& file) {
+      return is_on_top(file) &&
+             contains(std::array{".ico", ".icns", ".svg"}, lower_case(file.extension().string()));
+    };
+    const auto logos = std::ranges::count_if(files, is_logo);
+    if (logos == size() || logos < std::ranges::count_if(files, is_on_top)) return;
+    std::ranges::copy_if(files, std::back_inserter(strays_), is_logo);
+    std::erase_if(files, is_logo);
   }
 
   /// Without them, the figures would be those of some other data set.
@@ -134,6 +163,8 @@ class ImageFolder final : public Dataset {
         if (name == "imagelabels.mat" && is_flat && (!is_beside || inside.filename() == "jpg")) return entry;
         const std::optional<Part> part = part_named(entry.filename().string());
         if (is_beside && part && part_named(inside.filename().string()).value_or(*part) != *part) continue;
+        // A competition's sample has one made-up label in every row.
+        if (mentions(name, "submission")) continue;
         const bool is_list = name.ends_with(".txt");
         if (!is_list && !name.ends_with(".csv") && !name.ends_with(".tsv") && !name.ends_with(".jsonl"))
           continue;

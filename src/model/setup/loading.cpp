@@ -127,7 +127,8 @@ Inputs::Inputs(Workshop& shop, Json settled) {
     while (data->labels.size() < data->size()) data->labels.add(name);
   }
   require_single_label(*model.classifier);
-  require_fitting_data(*model.classifier, *data, list, options.contains("classes"));
+  require_fitting_data(*model.classifier, *data, list, options.contains("classes"),
+                       !reading.text_column.empty());
   if (reading.has_vectors && !reading.has_texts) model.origin = "as they are stored";
   try {
     labels = std::make_unique<LabelReader>(data->labels, std::move(list), options.contains("classes"),

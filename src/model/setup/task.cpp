@@ -13,8 +13,8 @@ constexpr std::array pair_classes{"entailment", "not equivalent", "not duplicate
 /// And the starts of those that fit a pair, where the data has pairs. "true" is also the opposite of "fake".
 constexpr std::array relations{"entail",     "contradict", "equivalen", "duplicat", "paraphras", "similar",
                                "dissimilar", "same",       "differen",  "match",    "mismatch",  "relevan",
-                               "irrelevan",  "related",    "unrelated", "support",  "refute",    "agree",
-                               "disagree",   "answer",     "yes",       "false",    "correct"};
+                               "irrelevan",  "related",    "unrelated", "supports", "supported", "refute",
+                               "agree",      "disagree",   "answer",    "yes",      "false",     "correct"};
 
 InputError unsupported(const Classifier& classifier, std::string_view what, std::string_view sign) {
   return InputError("{}: {} is not supported, and {}; Jostle judges a model by its top class for one input",
@@ -39,7 +39,7 @@ bool is_relation(const std::string& name) {
   });
 }
 
-/// Of many classes, one may be called "support" by chance.
+/// Of many classes, one may be called "answers" by chance.
 bool are_relations(const Names& names) {
   return !names.empty() && 4 * std::ranges::count_if(names, is_relation) >= std::ssize(names);
 }
@@ -98,20 +98,22 @@ void require_single_label(const Classifier& classifier) {
 }
 
 void require_fitting_data(const Classifier& classifier, const Dataset& data, const ClassList& list,
-                          bool is_binding) {
+                          bool is_binding, bool names_text_column) {
   Names names;
   for (const Names& spellings : list) names.push_back(spellings.front());
   for (const std::string& name : names) require_no_pair_class(classifier, name);
   for (const std::string& label : data.labels.texts()) require_no_pair_class(classifier, label);
   const Names& labels = data.labels.texts();
   // One side of a pair is an input only for a model that is known to classify something else.
-  if (!data.pair.empty() && (std::ranges::all_of(names.empty() ? labels : names, is_placeholder) ||
-                             are_relations(names) || are_relations(labels))) {
+  if (!data.pair.empty() && !(is_binding && names_text_column) &&
+      (std::ranges::all_of(names.empty() ? labels : names, is_placeholder) || are_relations(names) ||
+       are_relations(labels))) {
     throw unsupported(
         classifier, "a model of sentence pairs",
-        fmt::format("the data has two texts in a row ({}) and no names of classes that show another "
-                    "task (if the model reads one text, give --classes, or drop the other column)",
-                    data.pair));
+        fmt::format(
+            "the data has two texts in a row ({}) and no names of classes that show another "
+            "task (if the model reads one text, give --classes and --text-column, or drop the other column)",
+            data.pair));
   }
   // transformers names a regression's one score in the same place as a class.
   const Json config = settings_beside(classifier.path(), "config.json");

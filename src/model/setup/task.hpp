@@ -11,7 +11,8 @@ namespace jostle::model {
 void require_single_label(const Classifier& classifier);
 
 /// The same for what only the data and the `list` of classes show. One that the user named `is_binding`.
+/// With that, a user who `names_text_column` has said that the model reads one text.
 void require_fitting_data(const Classifier& classifier, const Dataset& data, const ClassList& list,
-                          bool is_binding);
+                          bool is_binding, bool names_text_column);
 
 }  // namespace jostle::model
