@@ -138,6 +138,10 @@ std::vector<KnownEntry> read_known_file(const fs::path& file) {
   return entries;
 }
 
+fs::path copies_folder_of(fs::path file) {
+  return file.has_extension() ? file.replace_extension() : file.concat("-cases");
+}
+
 std::vector<std::string> accept_findings(const fs::path& file, const std::vector<fs::path>& folders,
                                          const std::vector<fs::path>& runs, const std::string& reason,
                                          const std::string& link) {
@@ -162,7 +166,7 @@ std::vector<std::string> accept_findings(const fs::path& file, const std::vector
     text = with_plain_line_ends(decode_text(read_file(file)));
   }
 
-  const fs::path cases = file.has_extension() ? file.stem() : file.filename().concat("-cases");
+  const fs::path cases = copies_folder_of(file).filename();
   const std::size_t size_before = text.size();
   Runs sources;
   for (const fs::path& run : runs) sources.read(run);

@@ -37,6 +37,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownEntry, id, reason, link, fu
 /// Throws InputError.
 std::vector<KnownEntry> read_known_file(const fs::path& file);
 
+/// The folder beside the list `file` that takes the copies of its findings.
+fs::path copies_folder_of(fs::path file);
+
 /// Adds those of the findings in `folders` that the file lacks, after what it holds, and returns their ids.
 /// Also adds the accuracy of a model's run, if that is one of the whole `runs` or has one of the findings,
 /// unless the file has one as good. Only an accepted `low-accuracy` finding lowers it. The file need not

@@ -2,6 +2,7 @@
 
 #include "base/paths.hpp"
 #include "base/text.hpp"
+#include "campaign/known_file.hpp"
 #include "cli/library_options.hpp"
 #include "cli/model_sources.hpp"
 #include "cluster/cluster_crew.hpp"
@@ -83,9 +84,7 @@ std::string power_of_report(const fs::path& out) {
 
 std::string power_of_known(const fs::path& list) {
   const auto is_list = [](std::string_view text) { return mentions(text, "[[finding]]"); };
-  const fs::path cases =
-      list.has_extension() ? fs::path(list).replace_extension() : fs::path(list).concat("-cases");
-  if (std::string power = power_of_writing(list, {cases}); !power.empty()) return power;
+  if (std::string power = power_of_writing(list, {copies_folder_of(list)}); !power.empty()) return power;
   return list.extension() != ".toml" && is_other_file(list, is_list) ? "would change a file that is no list"
                                                                      : "";
 }

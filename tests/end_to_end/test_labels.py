@@ -1,4 +1,4 @@
-"""Labels and tasks are read rightly, or the run stops and says what settles them."""
+"""Labels are read rightly, or the run stops and says what settles them."""
 
 import csv
 import json
@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from labels_support import UNIT, configured, image_table, measure, text_table
 from PIL import Image
 from reviews_example import CLASSES as SENTIMENTS
-from reviews_example import REVIEWS, ROWS, write_classifier
+from reviews_example import REVIEWS, ROWS
 from shapes_example import (
     CLASSES,
     IMAGES,
@@ -26,42 +27,6 @@ from shapes_example import (
     write_flat,
 )
 from support import assert_refused, command, record_of, run
-
-UNIT = ["--preprocess", "unit"]
-
-
-@pytest.fixture(scope="module")
-def reader(tmp_path_factory):
-    return write_classifier(tmp_path_factory.mktemp("reader"), "GRU")
-
-
-def measure(model, data, *options):
-    """The accuracy, and what was said."""
-    result = run("coverage", "neurons", model, "--data", data, "--json", *options)
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout).get("accuracy"), result.stderr
-
-
-def image_table(folder, head, row):
-    names = write_flat(folder)
-    rows = [
-        row.format(name=name, y=y, fold=i % 5)
-        for i, (name, y) in enumerate(zip(names, shapes()[1], strict=True))
-    ]
-    (folder / "labels.csv").write_text("\n".join([*head, *rows]))
-    return folder
-
-
-def text_table(path, head, row):
-    with path.open("w", newline="") as file:
-        rows = [row(text, SENTIMENTS.index(label), i) for i, (text, label) in enumerate(ROWS)]
-        csv.writer(file).writerows([*(line.split(",") for line in head), *rows])
-    return path
-
-
-def configured(model, **config):
-    model.with_name("config.json").write_text(json.dumps(config))
-    return model
 
 
 @pytest.mark.parametrize(
@@ -175,20 +140,6 @@ def test_a_synonym_may_be_the_name_of_another_class(tmp_path):
     assert measure(MODEL, tmp_path, *UNIT)[0] == 1
 
 
-def test_a_logo_above_the_classes_is_a_stray_file(tmp_path):
-    data = shutil.copytree(IMAGES, tmp_path / "data")
-    (data / "logo.svg").write_text("<svg/>")
-    accuracy, said = measure(MODEL, data)
-    assert (accuracy, "1 stray file" in said) == (1, True)
-
-
-def test_misnamed_images_are_listed_together(tmp_path):
-    data = shutil.copytree(IMAGES, tmp_path / "data")
-    for kind in ("BMP", "GIF"):
-        Image.open(min((data / "star").iterdir())).save(data / "star" / f"{kind}.jpg", kind)
-    assert_refused(refusal(tmp_path / "run", MODEL, data), "2 images", "star/BMP.jpg", "star/GIF.jpg")
-
-
 def test_a_list_of_checksums_is_a_stray_file(tmp_path):
     names = write_flat(tmp_path)
     (tmp_path / "sums.txt").write_text("\n".join(f"{name}\t{i:x}f" for i, name in enumerate(names)))
@@ -286,66 +237,6 @@ def test_lists_of_labels_in_json_are_refused(reader, tmp_path):
     assert_refused(refusal(tmp_path / "run", reader, tmp_path / "t.jsonl"), "row 1", "multi-label")
 
 
-@pytest.mark.parametrize(
-    "config",
-    [
-        {"id2label": {"0": "entailment", "1": "not_entailment"}},
-        {"finetuning_task": "mrpc"},
-        {"sbert_ce_default_activation_function": "torch.nn.modules.linear.Identity"},
-    ],
-)
-def test_a_model_of_pairs_is_refused(config, reader, tmp_path):
-    model = configured(shutil.copytree(reader.parent, tmp_path / "model") / reader.name, **config)
-    assert_refused(refusal(tmp_path / "run", model, REVIEWS), "sentence pairs")
-
-
-def test_one_side_of_a_pair_is_not_fed_to_a_model_of_unknown_classes(reader, tmp_path):
-    folder = shutil.copytree(reader.parent, tmp_path / "model", ignore=shutil.ignore_patterns("classes.txt"))
-    data = text_table(tmp_path / "t.csv", ["text_a,text_b,label"], lambda text, y, i: (text, text[::-1], y))
-    assert_refused(refusal(tmp_path / "run", folder / reader.name, data, "--text-column", "text_a"), "pairs")
-
-
-@pytest.mark.parametrize(
-    ("names", "is_pair"),
-    [("LABEL_0 LABEL_1", True), ("unrelated related", True), ("false true", True), ("fake true", False)],
-)
-def test_a_second_text_stops_a_model_that_may_read_both(names, is_pair, reader, tmp_path):
-    model = shutil.copytree(reader.parent, tmp_path / "model") / reader.name
-    model.with_name("classes.txt").write_text("\n".join(names.split()))
-    data = text_table(tmp_path / "t.csv", ["text,reply,label"], lambda text, y, i: (text, text[::-1], y))
-    if is_pair:
-        assert_refused(refusal(tmp_path / "run", model, data), "sentence pairs", "'text', 'reply'")
-        stated = ["--classes", model.with_name("classes.txt"), "--text-column", "text"]
-        assert measure(model, data, *stated)[0] == 1
-    else:
-        assert measure(model, data)[0] == 1
-
-
-@pytest.mark.parametrize(
-    ("problem", "cause"), [("multi_label_classification", "multi-label"), ("regression",) * 2]
-)
-def test_other_heads_are_refused_wherever_they_are_named(problem, cause, tmp_path):
-    model = configured(lone_model(tmp_path), problem_type=problem)
-    assert_refused(refusal(tmp_path / "run", model, IMAGES), cause)
-    assert_refused(refusal(tmp_path / "run", MODEL, IMAGES, "--against", model), cause)
-    finding = fuzz(tmp_path / "run", MODEL, IMAGES, *UNIT, cases=100)["findings"][0]["path"]
-    result = run("replay", finding, "--model", model)
-    assert (result.returncode, cause in result.stdout + result.stderr) == (2, True)
-
-
-def test_a_sigmoid_for_each_class_is_multi_label(tmp_path):
-    model = edited(tmp_path / "model.onnx", after="y = Sigmoid(logits)", outputs="float[N,5] y")
-    assert_refused(refusal(tmp_path / "run", model, IMAGES), "multi-label")
-    assert measure(configured(model, problem_type="single_label_classification"), IMAGES, *UNIT)[0] == 1
-
-
-def test_a_sigmoid_beside_the_logits_is_multi_label(tmp_path):
-    model = edited(
-        tmp_path / "model.onnx", after="y = Sigmoid(logits)", outputs="float[N,5] logits, float[N,5] y"
-    )
-    assert_refused(refusal(tmp_path / "run", model, IMAGES), "multi-label")
-
-
 def test_a_single_score_is_that_of_its_one_name(tmp_path):
     (tmp_path / "model").mkdir()
     stars = "w = Constant<value = float[5,1] {-1, 0, 0, 0, 1}>() y = MatMul(logits, w)"
@@ -438,35 +329,6 @@ def test_an_extractors_scaling_is_not_guessed(tmp_path):
         for name, options in (("own", []), ("other", ["--extractor", raw]))
     )
     assert other == pytest.approx(own, rel=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("name", "kind"),
-    [
-        ("a.webp", "WEBP"),
-        ("a.TIF", "TIFF"),
-        ("a.gif", "GIF"),
-        ("a", "BMP"),
-        ("a.dat", "WEBP"),
-        ("a.ico", "ICO"),
-        ("a.jpg", "WEBP"),
-        ("a.png", "BMP"),
-        ("00.webp", "WEBP"),
-    ],
-)
-def test_an_image_that_cannot_be_read_is_no_stray_file(name, kind, tmp_path):
-    data = shutil.copytree(IMAGES, tmp_path / "data")
-    image = Image.open(min((data / "star").iterdir()))
-    image.save(data / "star" / name, kind)
-    assert_refused(refusal(tmp_path / "run", MODEL, data), f"star/{name}", "JPEG or PNG")
-
-
-@pytest.mark.parametrize(("suffix", "count"), [(".webp", 60), (".CR2", 3)])
-def test_originals_may_lie_beside_their_copies(suffix, count, tmp_path):
-    data = shutil.copytree(IMAGES, tmp_path / "data")
-    for file in sorted(data.glob("*/*.png"))[:count]:
-        Image.open(file).save(file.with_suffix(suffix), "TIFF")
-    assert "60 of 60 images" in measure(MODEL, data, *UNIT)[1]
 
 
 def test_scores_that_are_nan_are_never_right(tmp_path):

@@ -10,6 +10,14 @@ from support import model_of, operators_of, run, write_adapter, write_case
 RANDOM = np.random.default_rng(0)
 
 
+def assert_erasure_is_seen(path, target):
+    """The target erases the model's output once it has a mode."""
+    assert check(path, *target)["verdict"] == "partial"
+    path.with_name("mode").write_text("erase")
+    line = check(path, *target)
+    assert (line["verdict"], "erased" in line["detail"]) == ("wrong-result", True)
+
+
 def test_only_the_nodes_that_the_reference_has_are_judged(tmp_path):
     distance = "com.microsoft.CDist<metric = 'euclidean'>".replace("'", '"')
     points = RANDOM.normal(size=(6, 4))
@@ -44,10 +52,7 @@ def test_erased_output_is_a_failure_however_wide_the_allowance(tmp_path, nodes, 
     path = save(tmp_path / "model.onnx", graph, s=0.03, tiny=1e-5, **weights)
     fault = f"if mode and optimize and {{'CDist', 'Mul'}} <= set(operators): y[:, {erased}] = 0"
     target = ["--target", write_faulty(tmp_path / "mine.py", after=fault)]
-    assert check(path, *target)["verdict"] == "partial"
-    (tmp_path / "mode").write_text("erase")
-    line = check(path, *target)
-    assert (line["verdict"], "erased" in line["detail"]) == ("wrong-result", True)
+    assert_erasure_is_seen(path, target)
 
 
 @pytest.mark.parametrize("condition", ["optimize and 'Div' in operators", "True"])
@@ -157,10 +162,7 @@ def test_any_one_value_in_the_place_of_the_signal_is_erasure(tmp_path, ending, k
     path = save(tmp_path / "model.onnx", graph, s=0.03, tiny=1e-7, step=0.3, middle=np.uint8(128), **weights)
     after = f"if mode and optimize and {{'CDist', 'Mul'}} <= set(operators): {fault}"
     target = ["--target", write_faulty(tmp_path / "mine.py", after=after)]
-    assert check(path, *target)["verdict"] == "partial"
-    (tmp_path / "mode").write_text("erase")
-    line = check(path, *target)
-    assert (line["verdict"], "erased" in line["detail"]) == ("wrong-result", True)
+    assert_erasure_is_seen(path, target)
 
 
 @pytest.mark.parametrize("blank", [0, 0.25])

@@ -12,6 +12,24 @@ from support import run, run_json
 GATE = ["--known", "jostle-known.toml", "--fail-on-findings"]
 
 
+def assert_wider_fault_is_new_until_accepted(folder, *options):
+    """The target's fault widens when its mode is `wider`."""
+
+    def night(name, *gate):
+        return run(
+            "fuzz", "compiler", *options, "--seed", 1, "--jobs", 1, "--out", name, *gate, cwd=folder
+        ).returncode
+
+    night("first")
+    assert run("accept", "first", "--reason", "an edge case", cwd=folder).stdout
+    assert night("same", *GATE) == 0
+    (folder / "mode").write_text("wider")
+    assert night("wider", *GATE) == 1
+    assert run_json("merge", "same", "wider", "--out", "both", cwd=folder)["new_findings"] > 0
+    run("accept", "wider", "--reason", "filed", cwd=folder)
+    assert night("later", *GATE) == 0
+
+
 @pytest.mark.parametrize(
     "fault",
     ["y = np.where(np.isinf(y), np.float32(7), y) if hit else y", "if hit: raise RuntimeError('bad kernel')"],
@@ -25,19 +43,7 @@ def test_a_failure_that_lacks_a_trait_of_the_known_one_is_new(tmp_path, fault, w
         {fault}
         y = y + y if wider else y"""
     options = ["--target", write_faulty(tmp_path / "mine.py", after=after), "--ops", "PRelu", "--nodes", 1]
-
-    def night(name, *gate):
-        budget = ["--cases", 120, "--seed", 1, "--jobs", 1, "--out", name]
-        return run("fuzz", "compiler", *options, *budget, *gate, cwd=tmp_path).returncode
-
-    night("first")
-    assert run("accept", "first", "--reason", "an edge case", cwd=tmp_path).stdout
-    assert night("same", *GATE) == 0
-    (tmp_path / "mode").write_text("wider")
-    assert night("wider", *GATE) == 1
-    assert run_json("merge", "same", "wider", "--out", "both", cwd=tmp_path)["new_findings"] > 0
-    run("accept", "wider", "--reason", "filed", cwd=tmp_path)
-    assert night("later", *GATE) == 0
+    assert_wider_fault_is_new_until_accepted(tmp_path, *options, "--cases", 120)
 
 
 def test_a_failure_in_the_place_of_a_fixed_one_is_new(tmp_path):
@@ -112,18 +118,7 @@ def test_a_failure_is_new_if_a_case_beside_the_known_one_now_fails(tmp_path, ops
     after = f"""if set(operators) & set('{ops}'.split(',')) and ({wide} if mode else {narrow}):
             y = y + y.dtype.type(1)"""
     options = ["--target", write_faulty(tmp_path / "mine.py", after=after), "--ops", ops, "--nodes", 1]
-
-    def night(name, *gate):
-        budget = ["--cases", 100, "--seed", 1, "--jobs", 1, "--out", name]
-        return run("fuzz", "compiler", *options, *budget, *gate, cwd=tmp_path).returncode
-
-    night("first")
-    assert run("accept", "first", "--reason", "an edge case", cwd=tmp_path).stdout
-    assert night("same", *GATE) == 0
-    (tmp_path / "mode").write_text("wider")
-    assert night("wider", *GATE) == 1
-    run("accept", "wider", "--reason", "filed", cwd=tmp_path)
-    assert night("later", *GATE) == 0
+    assert_wider_fault_is_new_until_accepted(tmp_path, *options, "--cases", 100)
 
 
 def test_a_pass_that_goes_wrong_more_widely_is_new(tmp_path):

@@ -33,11 +33,9 @@ Judgement wrong_result(const std::string& name, const Tensor& plain, const Tenso
   const auto first = is_wrong.flatten().to(at::kByte).argmax().item<std::int64_t>();
   return {Verdict::wrong_result,
           fmt::format("{}{} is {}, and {} unoptimised ({} of {} {})", name, describe_position(plain, first),
-                      optimized.text_at(first), plain.text_at(first), is_wrong.sum().item<std::int64_t>(),
+                      optimized.text_at(first), plain.text_at(first), count_of(is_wrong),
                       counted(plain.size(), "element"), what)};
 }
-
-std::int64_t count_of(const at::Tensor& mask) { return mask.sum().item<std::int64_t>(); }
 
 /// `shaken` are the unoptimised answers on nudged inputs. However wide those swing, they excuse only a blank
 /// that they reach themselves.
@@ -65,14 +63,13 @@ Judgement compare(const std::string& name, const Tensor& plain, const Tensor& op
   const at::Tensor got = optimized.as_real();
   double swing = 0;
   for (const Tensor& each : shaken) {
-    if (each.shape() == plain.shape())
-      swing = std::max(swing, (each.as_real() - want).nan_to_num(0, 0, 0).abs().max().item<double>());
+    if (each.shape() == plain.shape()) swing = std::max(swing, largest_in(each.as_real() - want));
   }
   double share = is_float(plain.type)
                      ? std::min(roundings_allowed * format_of(plain.type).relative_error, most_share_allowed)
                      : 0;
   if (is_quantized) share = quantized_share_allowed;
-  const double allowed = share * want.nan_to_num(0, 0, 0).abs().max().item<double>() + nudges_allowed * swing;
+  const double allowed = share * largest_in(want) + nudges_allowed * swing;
   const at::Tensor is_wrong = want.isfinite() & ~((got - want).abs() <= allowed);
   const std::int64_t count = count_of(is_wrong);
   if (count == 0) {

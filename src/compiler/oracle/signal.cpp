@@ -15,12 +15,6 @@ constexpr std::int64_t several = 4;
 constexpr std::int64_t smallest_part = 8;
 constexpr double noise_margin = 4;
 
-std::int64_t count_of(const at::Tensor& mask) { return mask.sum().item<std::int64_t>(); }
-
-double largest_in(const at::Tensor& numbers) {
-  return numbers.numel() == 0 ? 0 : numbers.nan_to_num(0, 0, 0).abs().max().item<double>();
-}
-
 /// A float64 may have been a float32 on its way.
 double resolution_of(Type type) {
   return is_float(type)
@@ -34,6 +28,12 @@ double floor_of(const at::Tensor& numbers, Type type) {
 }
 
 }  // namespace
+
+std::int64_t count_of(const at::Tensor& mask) { return mask.sum().item<std::int64_t>(); }
+
+double largest_in(const at::Tensor& numbers) {
+  return numbers.numel() == 0 ? 0 : numbers.nan_to_num(0, 0, 0).abs().max().item<double>();
+}
 
 bool is_mostly_lost(const Tensor& expected, const Tensor& actual) {
   const at::Tensor want = expected.as_real();

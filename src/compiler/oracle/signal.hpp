@@ -5,6 +5,11 @@
 
 namespace jostle {
 
+/// How many elements of a bool tensor are set.
+std::int64_t count_of(const at::Tensor& mask);
+/// The largest finite magnitude, or 0 if there is none.
+double largest_in(const at::Tensor& numbers);
+
 /// Whether `actual`, of the same shape, is off by half or more in most of the elements of `expected` that are
 /// clearly not zero. An allowance that covers this would cover an erased answer too.
 bool is_mostly_lost(const Tensor& expected, const Tensor& actual);

@@ -23,17 +23,13 @@ class ImageFolder final : public Dataset {
 
   std::int64_t size() const override { return std::ssize(files); }
   std::string name_of(std::int64_t index) const override { return files[index].lexically_relative(folder_); }
-  Image read(std::int64_t index) override try { return read_image(files[index]); } catch (const InputError&) {
-    if (!is_misnamed(files[index])) throw;
-    // The user should hear of them all at once.
-    std::vector<std::string> names;
-    for (std::int64_t each = 0; each < size(); ++each) {
-      if (is_misnamed(files[each])) names.push_back(name_of(each));
+  Image read(std::int64_t index) override {
+    try {
+      return read_image(files[index]);
+    } catch (const InputError&) {
+      if (is_misnamed(files[index])) throw misnamed_images();
+      throw;
     }
-    throw InputError("{}: despite the name, {} of another format; convert to JPEG or PNG: {}",
-                     folder_.string(),
-                     counted(std::ssize(names), "image") + (names.size() == 1 ? " is" : " are"),
-                     one_line(fmt::to_string(fmt::join(names, ", ")), 4000));
   }
   bool is_concurrent() const override { return true; }
 
@@ -83,6 +79,18 @@ class ImageFolder final : public Dataset {
   }
 
  private:
+  /// The user should hear of them all at once.
+  InputError misnamed_images() const {
+    std::vector<std::string> names;
+    for (std::int64_t index = 0; index < size(); ++index) {
+      if (is_misnamed(files[index])) names.push_back(name_of(index));
+    }
+    return InputError("{}: despite the name, {} of another format; convert to JPEG or PNG: {}",
+                      folder_.string(),
+                      counted(std::ssize(names), "image") + (names.size() == 1 ? " is" : " are"),
+                      one_line(fmt::to_string(fmt::join(names, ", ")), 4000));
+  }
+
   /// Leaves out each image that cannot be read and has a copy as JPEG or PNG. A name does not show that
   /// alone, since 1.webp and 1.jpg may be two downloads.
   void drop_converted() {
