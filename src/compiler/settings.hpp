@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/generate/policy.hpp"
-#include "runtime/targets.hpp"
+#include "targets/targets.hpp"
 
 namespace jostle {
 

@@ -1,7 +1,7 @@
 #include "compiler/findings/pattern.hpp"
 #include "helpers.hpp"
 #include "process/stack.hpp"
-#include "runtime/onnxruntime_messages.hpp"
+#include "targets/onnxruntime_messages.hpp"
 
 namespace jostle {
 namespace {

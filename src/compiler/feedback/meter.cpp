@@ -2,7 +2,7 @@
 
 #include "graph/case_file.hpp"
 #include "graph/model_file.hpp"
-#include "runtime/source_coverage.hpp"
+#include "targets/source_coverage.hpp"
 
 namespace jostle {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/target.hpp"
+#include "targets/target.hpp"
 
 namespace jostle {
 

@@ -6,7 +6,7 @@
 #include "base/files.hpp"
 #include "compiler/generate/growing_graph.hpp"
 #include "graph/proto.hpp"
-#include "runtime/exchange.hpp"
+#include "targets/exchange.hpp"
 
 namespace jostle {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/generate/support.hpp"
-#include "runtime/target.hpp"
+#include "targets/target.hpp"
 
 namespace jostle {
 

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "graph/schema.hpp"
-#include "runtime/range.hpp"
+#include "targets/range.hpp"
 
 namespace jostle {
 

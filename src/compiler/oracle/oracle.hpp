@@ -4,7 +4,7 @@
 #include "compiler/oracle/envelope.hpp"
 #include "compiler/oracle/verdict.hpp"
 #include "interp/interpreter.hpp"
-#include "runtime/target.hpp"
+#include "targets/target.hpp"
 
 namespace jostle {
 

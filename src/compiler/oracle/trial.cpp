@@ -3,7 +3,7 @@
 #include "graph/case_file.hpp"
 #include "graph/proto.hpp"
 #include "graph/validate.hpp"
-#include "runtime/saturation.hpp"
+#include "targets/saturation.hpp"
 
 namespace jostle {
 namespace {

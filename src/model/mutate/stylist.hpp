@@ -4,7 +4,7 @@
 
 #include "model/data/image.hpp"
 #include "model/network/machine.hpp"
-#include "runtime/session.hpp"
+#include "targets/session.hpp"
 
 namespace jostle::model {
 

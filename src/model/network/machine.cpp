@@ -4,7 +4,7 @@
 
 #include <regex>
 
-#include "runtime/worker.hpp"
+#include "targets/worker.hpp"
 
 namespace jostle::model {
 namespace {

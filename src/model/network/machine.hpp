@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/thread_pool.hpp"
-#include "runtime/installation.hpp"
+#include "targets/installation.hpp"
 
 namespace jostle::model {
 

@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "model/network/pass.hpp"
-#include "runtime/worker.hpp"
+#include "targets/worker.hpp"
 
 namespace jostle::model {
 

@@ -1,8 +1,8 @@
 // The messages that all workers of targets share. docs/architecture.md describes them.
 #pragma once
 
-#include "runtime/target.hpp"
-#include "runtime/worker.hpp"
+#include "targets/target.hpp"
+#include "targets/worker.hpp"
 
 namespace jostle {
 

@@ -1,4 +1,4 @@
-#include "runtime/pytorch.hpp"
+#include "targets/pytorch.hpp"
 
 #include <onnx/inliner/inliner.h>
 

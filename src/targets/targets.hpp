@@ -1,7 +1,7 @@
 // From what --target says to a running target.
 #pragma once
 
-#include "runtime/onnxruntime.hpp"
+#include "targets/onnxruntime.hpp"
 
 namespace jostle {
 

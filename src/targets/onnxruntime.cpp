@@ -1,13 +1,13 @@
-#include "runtime/onnxruntime.hpp"
+#include "targets/onnxruntime.hpp"
 
 #include "base/files.hpp"
 #include "graph/errors.hpp"
-#include "runtime/control.hpp"
-#include "runtime/exchange.hpp"
-#include "runtime/installation.hpp"
-#include "runtime/onnxruntime_messages.hpp"
-#include "runtime/onnxruntime_script.hpp"
-#include "runtime/saturation.hpp"
+#include "targets/control.hpp"
+#include "targets/exchange.hpp"
+#include "targets/installation.hpp"
+#include "targets/onnxruntime_messages.hpp"
+#include "targets/onnxruntime_script.hpp"
+#include "targets/saturation.hpp"
 
 namespace jostle {
 namespace {
@@ -110,7 +110,7 @@ class OnnxRuntime final : public Target {
     exact.header["config"]["session.qdq_matmulnbits_accuracy_level"] = "1";
     const auto ask = [&] { return outcome_of(ask_to_run(worker_, exact, graph, {}), plain_message); };
     std::vector<Outcome> outcomes{ask()};
-    // A fused product saturates as runtime/saturation.hpp says. This entry brings in passes of its own, which
+    // A fused product saturates as targets/saturation.hpp says. This entry brings in passes of its own, which
     // have their own faults, so it is tried apart.
     exact.header["config"]["session.x64quantprecision"] = "1";
     outcomes.push_back(ask());

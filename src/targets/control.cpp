@@ -1,7 +1,7 @@
-#include "runtime/control.hpp"
+#include "targets/control.hpp"
 
 #include "graph/proto.hpp"
-#include "runtime/exchange.hpp"
+#include "targets/exchange.hpp"
 
 namespace jostle {
 namespace {

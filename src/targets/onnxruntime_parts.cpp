@@ -1,4 +1,4 @@
-#include "runtime/onnxruntime_parts.hpp"
+#include "targets/onnxruntime_parts.hpp"
 
 #include <set>
 

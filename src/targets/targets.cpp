@@ -1,10 +1,10 @@
-#include "runtime/targets.hpp"
+#include "targets/targets.hpp"
 
 #include "base/layout.hpp"
-#include "runtime/control.hpp"
-#include "runtime/gpu.hpp"
-#include "runtime/pytorch.hpp"
 #include "setup/target_names.hpp"
+#include "targets/control.hpp"
+#include "targets/gpu.hpp"
+#include "targets/pytorch.hpp"
 
 namespace jostle {
 namespace {

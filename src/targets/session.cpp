@@ -1,8 +1,8 @@
-#include "runtime/session.hpp"
+#include "targets/session.hpp"
 
 #include <ranges>
 
-#include "runtime/onnxruntime_messages.hpp"
+#include "targets/onnxruntime_messages.hpp"
 
 namespace jostle {
 

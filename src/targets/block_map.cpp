@@ -1,4 +1,4 @@
-#include "runtime/block_map.hpp"
+#include "targets/block_map.hpp"
 
 #include <capstone/capstone.h>
 
@@ -9,7 +9,7 @@
 #include "graph/errors.hpp"
 #include "process/elf.hpp"
 #include "process/stack.hpp"
-#include "runtime/onnxruntime_parts.hpp"
+#include "targets/onnxruntime_parts.hpp"
 
 namespace jostle {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/gpu.hpp"
+#include "targets/gpu.hpp"
 
 #include <dlfcn.h>
 

@@ -1,7 +1,7 @@
 // Tells a target that fails on a case from one that fails on everything, because its machine has let it down.
 #pragma once
 
-#include "runtime/target.hpp"
+#include "targets/target.hpp"
 
 namespace jostle {
 

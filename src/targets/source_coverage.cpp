@@ -1,4 +1,4 @@
-#include "runtime/source_coverage.hpp"
+#include "targets/source_coverage.hpp"
 
 #include "base/errors.hpp"
 #include "process/child.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/onnxruntime.hpp"
+#include "targets/onnxruntime.hpp"
 
 namespace jostle {
 

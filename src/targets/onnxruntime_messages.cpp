@@ -1,4 +1,4 @@
-#include "runtime/onnxruntime_messages.hpp"
+#include "targets/onnxruntime_messages.hpp"
 
 #include <regex>
 

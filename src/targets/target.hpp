@@ -4,8 +4,8 @@
 #include "graph/errors.hpp"
 #include "graph/graph.hpp"
 #include "process/child.hpp"
-#include "runtime/block_map.hpp"
-#include "runtime/range.hpp"
+#include "targets/block_map.hpp"
+#include "targets/range.hpp"
 
 namespace jostle {
 

@@ -1,9 +1,9 @@
-#include "runtime/exchange.hpp"
+#include "targets/exchange.hpp"
 
 #include "graph/proto.hpp"
 #include "process/breakage.hpp"
 #include "process/stack.hpp"
-#include "runtime/onnxruntime_messages.hpp"
+#include "targets/onnxruntime_messages.hpp"
 
 namespace jostle {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/installation.hpp"
-#include "runtime/worker.hpp"
+#include "targets/installation.hpp"
+#include "targets/worker.hpp"
 
 namespace jostle {
 

@@ -1,4 +1,4 @@
-#include "runtime/range.hpp"
+#include "targets/range.hpp"
 
 namespace jostle {
 namespace {

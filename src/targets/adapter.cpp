@@ -1,12 +1,12 @@
-#include "runtime/adapter.hpp"
+#include "targets/adapter.hpp"
 
 #include "base/layout.hpp"
 #include "base/random.hpp"
 #include "graph/proto.hpp"
 #include "process/breakage.hpp"
 #include "process/scratch.hpp"
-#include "runtime/exchange.hpp"
-#include "runtime/installation.hpp"
+#include "targets/exchange.hpp"
+#include "targets/installation.hpp"
 
 namespace jostle {
 namespace {

@@ -2,7 +2,7 @@
 // Inlined code counts for the function that holds it.
 #pragma once
 
-#include "runtime/block_map.hpp"
+#include "targets/block_map.hpp"
 
 namespace jostle {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "runtime/onnxruntime.hpp"
+#include "targets/onnxruntime.hpp"
 
 namespace jostle {
 

@@ -1,4 +1,4 @@
-#include "runtime/worker.hpp"
+#include "targets/worker.hpp"
 
 #include <sys/personality.h>
 #include <sys/prctl.h>

@@ -1,4 +1,4 @@
-#include "runtime/saturation.hpp"
+#include "targets/saturation.hpp"
 
 #include "base/text.hpp"
 #include "graph/edit.hpp"

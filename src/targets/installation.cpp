@@ -1,10 +1,10 @@
-#include "runtime/installation.hpp"
+#include "targets/installation.hpp"
 
 #include <fstream>
 
 #include "base/layout.hpp"
 #include "base/random.hpp"
-#include "runtime/worker.hpp"
+#include "targets/worker.hpp"
 
 namespace jostle {
 namespace {

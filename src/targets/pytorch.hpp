@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/adapter.hpp"
+#include "targets/adapter.hpp"
 
 namespace jostle {
 

@@ -1,4 +1,4 @@
-#include "runtime/onnxruntime_script.hpp"
+#include "targets/onnxruntime_script.hpp"
 
 namespace jostle {
 namespace {
