@@ -34,7 +34,7 @@ jostle_precompiled_header(tensor_pch HEADERS ${standard_headers} <ATen/ATen.h> <
   LINKS jostle_tensors)
 
 # A layer includes only layers above it.
-jostle_layer(base PCH light_pch LINKS jostle_common Threads::Threads ${CMAKE_DL_LIBS}
+jostle_layer(base PCH light_pch LINKS jostle_common Threads::Threads tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS}
   $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 jostle_layer(process PCH light_pch LINKS jostle_base jostle_seccomp)
 jostle_layer(setup PCH light_pch LINKS jostle_process cpr::cpr)
@@ -42,7 +42,7 @@ jostle_layer(graph PCH tensor_pch LINKS jostle_base jostle_tensors jostle_data_f
 jostle_layer(ops PCH tensor_pch LINKS jostle_graph)
 jostle_layer(interp PCH tensor_pch LINKS jostle_ops)
 jostle_layer(targets PCH tensor_pch LINKS jostle_interp jostle_setup jostle_capstone)
-jostle_layer(campaign PCH light_pch LINKS jostle_process SQLiteCpp tomlplusplus::tomlplusplus)
+jostle_layer(campaign PCH light_pch LINKS jostle_process SQLiteCpp)
 jostle_layer(cluster PCH light_pch LINKS jostle_campaign)
 jostle_layer(compiler PCH tensor_pch LINKS jostle_interp jostle_targets jostle_campaign jostle_z3)
 jostle_layer(model PCH tensor_pch LINKS jostle_interp jostle_targets jostle_campaign ${CMAKE_DL_LIBS})

@@ -2,10 +2,10 @@
 
 #include "base/home.hpp"
 #include "base/paths.hpp"
+#include "base/toml_file.hpp"
 #include "campaign/history.hpp"
 #include "campaign/job.hpp"
 #include "campaign/known_copy.hpp"
-#include "campaign/toml_file.hpp"
 #include "process/interrupt.hpp"
 
 namespace jostle {

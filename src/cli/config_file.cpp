@@ -1,7 +1,7 @@
 #include "cli/config_file.hpp"
 
 #include "base/errors.hpp"
-#include "campaign/toml_file.hpp"
+#include "base/toml_file.hpp"
 #include "cli/options.hpp"
 #include "cli/trust.hpp"
 

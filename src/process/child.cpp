@@ -14,7 +14,6 @@
 
 #include <array>
 #include <cmath>
-#include <csignal>
 #include <cstring>
 #include <fstream>
 #include <map>
@@ -55,17 +54,12 @@ std::vector<std::string> environment_with(const std::vector<std::string>& variab
   return all;
 }
 
-std::string describe_status(int status) {
+std::string signal_name(int signal) {
   static const std::map<int, const char*> names{
       {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGILL, "SIGILL"},
       {SIGKILL, "SIGKILL"}, {SIGSEGV, "SIGSEGV"}, {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}};
-  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
-  const auto name = names.find(WTERMSIG(status));
-  return name != names.end() ? fmt::format("killed by {}", name->second)
-                             : fmt::format("killed by signal {}", WTERMSIG(status));
+  return names.contains(signal) ? names.at(signal) : fmt::format("signal {}", signal);
 }
-
-std::string no_answer(const Limits& limits) { return fmt::format("gave no answer in {} s", limits.seconds); }
 
 double cpu_seconds_of(int who) {
   rusage usage{};
@@ -167,7 +161,7 @@ Child::Child(const std::vector<std::string>& command, const std::vector<std::str
 }
 
 Child::~Child() {
-  if (pid_ > 0) stop(Death::Cause::ended);
+  if (pid_ > 0) stop();
   close(output_);
 }
 
@@ -181,7 +175,7 @@ std::optional<Reply> Child::poll(const Limits& limits, int wait_ms) {
   std::optional<Message> message = channel_->take();
   pollfd readable{.fd = descriptor(), .events = POLLIN};
   for (; !message && ::poll(&readable, 1, wait_ms) > 0; wait_ms = 0) {
-    if (!channel_->read_some()) return stop(Death::Cause::ended);
+    if (!channel_->read_some()) return stop();
     message = channel_->take();
   }
   if (message) {
@@ -189,12 +183,9 @@ std::optional<Reply> Child::poll(const Limits& limits, int wait_ms) {
     return std::move(*message);
   }
   // Most answers come sooner than memory can grow, and reading /proc is not free.
-  if (waiting_.seconds() * 2000 >= watch_interval_ms && resident_mb() > limits.memory_mb) {
-    return stop(Death::Cause::memory_limit, fmt::format("used more than {} MB of memory", limits.memory_mb));
-  }
-  if (waiting_.seconds() > limits.seconds) {
-    return stop(Death::Cause::time_limit, no_answer(limits));
-  }
+  if (waiting_.seconds() * 2000 >= watch_interval_ms && resident_mb() > limits.memory_mb)
+    return stop(Death::Cause::memory_limit, limits);
+  if (waiting_.seconds() > limits.seconds) return stop(Death::Cause::time_limit, limits);
   return std::nullopt;
 }
 
@@ -204,7 +195,7 @@ Reply Child::receive(const Limits& limits) {
     if (std::optional<Reply> reply = poll({INFINITY, limits.memory_mb}, watch_interval_ms))
       return std::move(*reply);
   }
-  return stop(Death::Cause::time_limit, no_answer(limits));
+  return stop(Death::Cause::time_limit, limits);
 }
 
 Death Child::wait() {
@@ -213,7 +204,7 @@ Death Child::wait() {
     throw_if_interrupted();
     usleep(2000);
   }
-  return stop(Death::Cause::ended);
+  return stop();
 }
 
 double Child::resident_mb() const { return resident_mb_of(pid_, caps_descendants_); }
@@ -226,7 +217,7 @@ std::string Child::output(off_t most_bytes) const {
   return tail;
 }
 
-Death Child::stop(Death::Cause cause, std::string summary) {
+Death Child::stop() {
   int status = 0;
   if (pid_ > 0) {
     // A process that is already dying keeps the status that it has.
@@ -240,7 +231,18 @@ Death Child::stop(Death::Cause cause, std::string summary) {
     living_children.erase(pid_);
     pid_ = -1;
   }
-  return {cause, summary.empty() ? describe_status(status) : std::move(summary), output()};
+  if (WIFSIGNALED(status))
+    return {Death::Cause::signal, WTERMSIG(status), "killed by " + signal_name(WTERMSIG(status)), output()};
+  const int code = WEXITSTATUS(status);
+  return {Death::Cause::exit, code, fmt::format("exited with status {}", code), output()};
+}
+
+Death Child::stop(Death::Cause passed, const Limits& limits) {
+  return {.cause = passed,
+          .summary = passed == Death::Cause::time_limit
+                         ? fmt::format("gave no answer in {} s", limits.seconds)
+                         : fmt::format("used more than {} MB of memory", limits.memory_mb),
+          .output = stop().output};
 }
 
 void serve_copies(Channel& channel, const std::function<void()>& before_each) {
@@ -279,7 +281,7 @@ std::vector<std::string> python_command(const std::string& python, const std::st
 
 std::string run_program(const std::vector<std::string>& command) {
   Child child(command);
-  if (child.wait().summary != describe_status(0))
+  if (const Death death = child.wait(); death.cause != Death::Cause::exit || death.code != 0)
     throw SystemError("{} failed: {}", command.front(), one_line(child.output(600)));
   return child.output(INT32_MAX);
 }

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <csignal>
 #include <cstdint>
 #include <memory>
 #include <variant>
@@ -20,12 +21,16 @@ struct Limits {
 
 /// Why a child gave no answer. It has been killed and reaped.
 struct Death {
-  enum class Cause : std::uint8_t { ended, time_limit, memory_limit };
+  enum class Cause : std::uint8_t { exit, signal, time_limit, memory_limit };
   Cause cause;
-  /// A few words, such as "killed by SIGSEGV".
+  /// The status of an `exit`, or the number of a `signal`.
+  int code = 0;
+  /// A few words for people, such as "killed by SIGSEGV".
   std::string summary;
   /// The end of what the child printed since the last message to it.
   std::string output;
+
+  bool is_by(int signal) const { return cause == Cause::signal && code == signal; }
 };
 
 using Reply = std::variant<Message, Death>;
@@ -66,7 +71,10 @@ class Child {
  private:
   /// Opens the channel and the output file, and returns the child's end of the channel.
   Channel connect();
-  Death stop(Death::Cause cause, std::string summary = {});
+  /// Kills and reaps it, and says how it ended.
+  Death stop();
+  /// The same for a child that has passed one of the `limits`.
+  Death stop(Death::Cause passed, const Limits& limits);
 
   pid_t pid_ = -1;
   int output_ = -1;

@@ -245,7 +245,7 @@ class AdaptedTarget final : public Target {
       fail(cause, mentions(cause, "has no CUDA"));
     }
     // LLVM, for one, exits on its own errors. In a user's process nobody can tell who did.
-    if (death != nullptr && !adapter_.is_built_in && death->summary.starts_with("exited"))
+    if (death != nullptr && !adapter_.is_built_in && death->cause == Death::Cause::exit)
       fail(fmt::format("it {} in the stage {}", death->summary, last_stage_in(death->output)));
   }
 

@@ -38,7 +38,7 @@ Names complaints_in(const Reply& reply) {
     return split(message->header.value("error", "") + "\n" + message->header.value("causes", ""), "\n");
   // Only a process that gives up says why, and what it printed earlier may be a mere warning.
   const auto& death = std::get<Death>(reply);
-  if (!death.summary.starts_with("exited") && !mentions(death.summary, "SIGABRT")) return {};
+  if (death.cause != Death::Cause::exit && !death.is_by(SIGABRT)) return {};
   Names lines = split(death.output, "\n");
   std::erase_if(lines, [](const std::string& line) { return line.starts_with("frame "); });
   const auto stage = std::find_if(lines.rbegin(), lines.rend(),
@@ -74,7 +74,7 @@ Reply ask_to_run(Worker& worker, const Message& request, const Graph& graph, con
   Reply reply = ask();
   // These come from outside, as when the machine runs out of memory, unless they come again.
   if (const auto* death = std::get_if<Death>(&reply);
-      death != nullptr && (mentions(death->summary, "SIGKILL") || mentions(death->summary, "SIGTERM")))
+      death != nullptr && (death->is_by(SIGKILL) || death->is_by(SIGTERM)))
     reply = ask();
   for (const std::string& line : complaints_in(reply)) {
     if (blames_machine(line)) throw SystemError("the target's environment is broken: {}", one_line(line));

@@ -63,7 +63,12 @@ TEST(Child, SaysHowItEnded) {
   const Death exited = death_of("echo last words >&2; exit 7", {60, 1000});
   EXPECT_EQ(exited.summary, "exited with status 7");
   EXPECT_EQ(exited.output, "last words\n");
-  EXPECT_EQ(death_of("kill -TERM $$", {60, 1000}).summary, "killed by SIGTERM");
+  EXPECT_EQ(std::pair(exited.cause, exited.code), std::pair(Death::Cause::exit, 7));
+  const Death killed = death_of("kill -TERM $$", {60, 1000});
+  EXPECT_EQ(killed.summary, "killed by SIGTERM");
+  EXPECT_TRUE(killed.is_by(SIGTERM));
+  // Jostle's own kill is not one from outside.
+  EXPECT_FALSE(death_of("sleep 60", {0.05, 1000}).is_by(SIGKILL));
   EXPECT_EQ(death_of("sleep 60", {0.05, 1000}).cause, Death::Cause::time_limit);
   EXPECT_EQ(death_of("sleep 60", {60, 0.001}).cause, Death::Cause::memory_limit);
   EXPECT_THROW(Child({"/no/such/program"}), SystemError);

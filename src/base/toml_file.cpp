@@ -1,4 +1,4 @@
-#include "campaign/toml_file.hpp"
+#include "base/toml_file.hpp"
 
 // toml++ 3.3 tells the compiler that some malformed input cannot occur, and that its test for white space
 // never meets a letter such as é. Both are untrue, so those promises are taken back before its parser is
