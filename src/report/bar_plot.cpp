@@ -6,17 +6,17 @@
 namespace jostle {
 namespace {
 
-constexpr double width = 460;
-constexpr double left = 48;
-constexpr double right = width - 12;
-constexpr double bottom = 130;
-constexpr double plot_height = 118;
 constexpr std::size_t most_labels = 10;
 
 }  // namespace
 
 Figure plot_shares(std::string name, std::string title, std::string_view x_name, const std::vector<Bar>& bars,
                    double top) {
+  constexpr double width = 460;
+  constexpr double left = 48;
+  constexpr double right = width - 12;
+  constexpr double bottom = 130;
+  constexpr double plot_height = 118;
   const double ceiling = std::max(std::ceil(top * 10), 1.0) / 10;
   Svg svg(width, bottom + 42, title);
   for (const double level : {0.0, 0.5, 1.0}) {

@@ -5,10 +5,6 @@
 namespace jostle {
 namespace {
 
-constexpr double width = 460;
-constexpr double plot_height = 220;
-constexpr double left = 62;
-constexpr double right = width - 26;
 constexpr int samples = 120;
 
 /// From zero to a round number.
@@ -43,6 +39,10 @@ double median(const std::vector<double>& sorted) {
 
 Figure plot_growth(std::string name, std::string title, std::string_view x_name, std::string_view y_name,
                    const std::vector<Series>& series) {
+  constexpr double width = 460;
+  constexpr double plot_height = 220;
+  constexpr double left = 62;
+  constexpr double right = width - 26;
   std::vector<std::string> names;
   double longest = 0;
   double highest = 0;

@@ -22,7 +22,7 @@ std::string share(double part, double whole) {
   return whole > 0 ? fmt::format("{:.0f}%", 100 * part / whole) : "";
 }
 
-Section overview(const Experiments& experiments) {
+Section library_overview(const Experiments& experiments) {
   Section section{"Summary",
                   "A valid program ends without an exception and calls the API that it was written for. " +
                       note_on_repeats(experiments),
@@ -135,7 +135,7 @@ Page library_page(const std::vector<History>& runs) {
   const Experiments experiments = group(runs);
   return {title_of(runs),
           subtitle_of(runs),
-          {overview(experiments), growth(experiments), modules(runs), origins(experiments),
+          {library_overview(experiments), growth(experiments), modules(runs), origins(experiments),
            skipped_section(experiments), findings_section(experiments, "its program and its script")}};
 }
 

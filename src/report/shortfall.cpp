@@ -22,7 +22,7 @@ constexpr std::int64_t most_missed_answers = 10;
 /// Programs are alike within a turn, so they raise together.
 constexpr std::int64_t shortest_streak_of_programs = 30;
 
-bool tests_library(const History& run) { return fuzzer_of(run.options) == "library"; }
+bool runs_programs(const History& run) { return fuzzer_of(run.options) == "library"; }
 
 std::int64_t skipped(const History& run, std::string_view reason) {
   const auto entry = run.totals.skipped.find(std::string(reason));
@@ -82,11 +82,11 @@ std::string missing_answers(const History& run) {
   }
   const LibraryFigures figures{totals};
   const std::int64_t tried =
-      tests_library(run) ? std::max(figures.sum("unique"), totals.cases) : totals.cases;
-  const std::int64_t answers = tests_library(run) ? figures.sum("valid") + failures : tried - known_stops;
+      runs_programs(run) ? std::max(figures.sum("unique"), totals.cases) : totals.cases;
+  const std::int64_t answers = runs_programs(run) ? figures.sum("valid") + failures : tried - known_stops;
   const bool is_silent = answers == 0 && (known_stops == 0 || tried > few_cases);
   if (!is_silent && (answers + chance_answers) * most_cases_per_answer >= tried) return {};
-  if (!tests_library(run))
+  if (!runs_programs(run))
     return fmt::format("{} of {} ended in a known crash, error or hang", known_stops, counted(tried, "case"));
   if (is_silent) return fmt::format("in {}, no call of the library returned", counted(tried, "program"));
   return fmt::format("only {} of {} were valid", figures.sum("valid"), counted(tried, "program"));
@@ -96,9 +96,9 @@ std::string late_silence(const History& run) {
   const std::int64_t streak = run.totals.losing_streak;
   const std::int64_t attempts = run.totals.attempts();
   const std::int64_t answers =
-      tests_library(run) ? LibraryFigures{run.totals}.sum("valid") : run.totals.cases;
+      runs_programs(run) ? LibraryFigures{run.totals}.sum("valid") : run.totals.cases;
   if (10 * streak < attempts || streak * answers < most_missed_answers * (attempts - streak) ||
-      (tests_library(run) && streak < shortest_streak_of_programs))
+      (runs_programs(run) && streak < shortest_streak_of_programs))
     return {};
   return fmt::format("the target stopped answering for the last {} of {}", streak, counted(attempts, "case"));
 }

@@ -7,8 +7,8 @@
 namespace jostle {
 namespace {
 
-constexpr double width = 460;
-constexpr double height = 330;
+constexpr double venn_width = 460;
+constexpr double venn_height = 330;
 
 struct Ellipse {
   double x, y, long_radius, short_radius, degrees;
@@ -34,8 +34,8 @@ std::vector<Ellipse> layout(std::size_t sets) {
 /// For each region, the point that is farthest from its edges.
 std::map<std::uint64_t, std::array<double, 3>> label_places(const std::vector<Ellipse>& ellipses) {
   std::map<std::uint64_t, std::array<double, 3>> places;
-  for (int x = 0; x < width; x += 2) {
-    for (int y = 0; y < height; y += 2) {
+  for (int x = 0; x < venn_width; x += 2) {
+    for (int y = 0; y < venn_height; y += 2) {
       std::uint64_t region = 0;
       double room = HUGE_VAL;
       for (std::size_t i = 0; i < ellipses.size(); ++i) {
@@ -64,8 +64,8 @@ std::map<std::uint64_t, std::int64_t> region_sizes(const std::vector<NamedSet>& 
 Figure draw_venn(std::string name, std::string title, const std::vector<NamedSet>& sets) {
   std::vector<std::string> names;
   std::ranges::transform(sets, std::back_inserter(names), &NamedSet::name);
-  const double top = Svg::legend_height(names, width);
-  Svg svg(width, top + height, title);
+  const double top = Svg::legend_height(names, venn_width);
+  Svg svg(venn_width, top + venn_height, title);
   svg.legend(names);
   const std::vector<Ellipse> ellipses = layout(sets.size());
   for (std::size_t i = 0; i < sets.size(); ++i) {

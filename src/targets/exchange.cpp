@@ -10,7 +10,7 @@ namespace {
 
 /// The time limit is for this many nodes, or these weights.
 constexpr double usual_nodes = 60;
-constexpr double usual_mb = 32;
+constexpr double usual_case_mb = 32;
 
 Json describe_value(const Tensor& value, std::vector<std::string>& blobs) {
   if (!value.is_sequence()) {
@@ -68,7 +68,8 @@ Message run_request(const std::string& model, const Graph& graph, const Mode& mo
 Reply ask_to_run(Worker& worker, const Message& request, const Graph& graph, const Mode& mode) {
   auto mb = static_cast<double>(mode.weight_bytes >> 20);
   for (const std::string& blob : request.blobs) mb += static_cast<double>(blob.size() >> 20);
-  const double size = std::max({1.0, static_cast<double>(graph.nodes.size()) / usual_nodes, mb / usual_mb});
+  const double size =
+      std::max({1.0, static_cast<double>(graph.nodes.size()) / usual_nodes, mb / usual_case_mb});
   // A compiler may hold the weights as a file, a graph, a folded graph and in its kernels' layout.
   const auto ask = [&] { return worker.ask(request, mode.patience * size, 6 * mb); };
   Reply reply = ask();

@@ -18,7 +18,7 @@ constexpr std::array usual_sizes{32, 64, 224, 256, 512, 576, 16,  8,    128,  5,
                                  4,  3,  2,   1,   320, 384, 640, 1024, 16000};
 constexpr std::size_t most_candidates = 300;
 /// Of one input, unless the user or the model says so.
-constexpr std::int64_t most_elements = 1 << 21;
+constexpr std::int64_t most_retried_elements = 1 << 21;
 constexpr std::size_t most_plain_candidates = 8;
 /// Other sizes seldom help a model that runs, but gives `no_number`.
 constexpr int most_without_number = 2;
@@ -235,7 +235,7 @@ Tensor InputSearch::make(const std::string& input) const {
     if (is_open(declared(input).tensor_type().shape().dim(axis)))
       shape[axis] = sizes_.at(dimension_name(input, axis));
   }
-  checked_size(shape, tried_ == 1 || set_ > 0 ? max_elements : std::max(most_elements, own.size()));
+  checked_size(shape, tried_ == 1 || set_ > 0 ? max_elements : std::max(most_retried_elements, own.size()));
   Random random(stable_hash(input), set_);
   const auto filled = [&](double value) {
     return make_tensor(own.type, at::full(shape, value, at::kDouble));

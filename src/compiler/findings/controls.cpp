@@ -10,7 +10,7 @@ namespace jostle {
 namespace {
 
 /// Users commit the controls of what they accept.
-constexpr std::size_t most_bytes = 1 << 14;
+constexpr std::size_t most_control_bytes = 1 << 14;
 constexpr int candidates_per_reduction = 6;
 
 using Candidates = std::vector<Trial>;
@@ -76,7 +76,7 @@ Json find_controls(const Failure& failure, Target& target, int attempts) {
     for (Candidates& kind : kinds) {
       if (round >= kind.size() || !kind[round].graph.second_inputs.empty()) continue;
       Json control = stored(kind[round]);
-      if (to_text(control).size() > most_bytes) continue;
+      if (to_text(control).size() > most_control_bytes) continue;
       if (attempts-- <= 0) return controls;
       if (kind[round].examine(target, few_members).verdict == Verdict::pass)
         controls.push_back(std::move(control));

@@ -14,7 +14,7 @@
 namespace jostle {
 namespace {
 
-constexpr std::int64_t most_elements = 1 << 15;
+constexpr std::int64_t most_borrowed_elements = 1 << 15;
 constexpr std::size_t most_nodes_to_rerun = 40;
 
 /// Keeps a typical width the product of its number of heads and their size.
@@ -38,7 +38,7 @@ Tensor shortened(Tensor value) {
 class Shrinker {
  public:
   Shrinker(const onnx::ModelProto& model, int opset)
-      : proto_(model.graph()), graph_{.opset = opset}, run_(opset, most_elements) {
+      : proto_(model.graph()), graph_{.opset = opset}, run_(opset, most_borrowed_elements) {
     for (const auto* declarations : {&proto_.input(), &proto_.value_info(), &proto_.output()}) {
       for (const onnx::ValueInfoProto& info : *declarations) declared_[info.name()] = &info.type();
     }
@@ -76,12 +76,12 @@ class Shrinker {
 
   Tensor stand_in_for(const Tensor& constant) {
     // A slice of a long list could pass for a few settings.
-    return constant.size() <= most_elements ? shortened(disguised(constant, random_))
-                                            : disguised(shortened(constant), random_);
+    return constant.size() <= most_borrowed_elements ? shortened(disguised(constant, random_))
+                                                     : disguised(shortened(constant), random_);
   }
 
   void bind(const std::string& name, const Tensor& value) {
-    checked_size(value.data.sizes(), most_elements);
+    checked_size(value.data.sizes(), most_borrowed_elements);
     run_.bind(name, graph_.leaves[name] = value);
   }
 
@@ -133,11 +133,11 @@ std::optional<Graph> small_case(const fs::path& path) {
     if (graph.opset < min_opset) return std::nullopt;
     Random random(0);
     for (auto& [name, value] : graph.leaves) {
-      checked_size(value.data.sizes(), most_elements);
+      checked_size(value.data.sizes(), most_borrowed_elements);
       value = disguised(value, random);
     }
     for (Node& node : graph.nodes) node = disguised(std::move(node), random);
-    const Interpreter run(graph, most_elements);
+    const Interpreter run(graph, most_borrowed_elements);
     return graph;
   } catch (const NoAnswer&) {
     return std::nullopt;

@@ -4,9 +4,9 @@
 namespace jostle {
 namespace {
 
-using Change = std::function<void(Node&)>;
+using NodeChange = std::function<void(Node&)>;
 
-void add_attribute_changes(const Node& node, std::vector<Change>& changes) {
+void add_attribute_changes(const Node& node, std::vector<NodeChange>& changes) {
   for (const auto& [name, value] : node.attributes) {
     changes.emplace_back([name](Node& edited) { edited.attributes.erase(name); });
     const auto become = [&](const Attribute& simpler) {
@@ -26,8 +26,8 @@ void add_attribute_changes(const Node& node, std::vector<Change>& changes) {
   }
 }
 
-std::vector<Change> simplifications(const Node& node, const Schema& schema) {
-  std::vector<Change> changes;
+std::vector<NodeChange> simplifications(const Node& node, const Schema& schema) {
+  std::vector<NodeChange> changes;
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const bool variadic = node.inputs.size() > schema.inputs.size();
     if (!variadic && !schema.input(i).optional) continue;
@@ -42,10 +42,10 @@ std::vector<Change> simplifications(const Node& node, const Schema& schema) {
   return changes;
 }
 
-bool simplify_once(Reducer& reducer, std::size_t index) {
+bool simplify_node_once(Reducer& reducer, std::size_t index) {
   const Node& node = reducer.graph().nodes[index];
   return std::ranges::any_of(simplifications(node, *find_schema(node.op, reducer.graph().opset)),
-                             [&](const Change& change) {
+                             [&](const NodeChange& change) {
                                return reducer.attempt_edit([&](Graph& graph) { change(graph.nodes[index]); });
                              });
 }
@@ -55,7 +55,7 @@ bool simplify_once(Reducer& reducer, std::size_t index) {
 bool reduce_nodes(Reducer& reducer) {
   bool changed = false;
   for (std::size_t index = 0; index < reducer.graph().nodes.size(); ++index) {
-    while (index < reducer.graph().nodes.size() && simplify_once(reducer, index)) changed = true;
+    while (index < reducer.graph().nodes.size() && simplify_node_once(reducer, index)) changed = true;
   }
   // A reader takes axes and sizes to be constants, so only what must be an input stays one.
   for (const std::string& name : std::vector(reducer.graph().inputs)) {

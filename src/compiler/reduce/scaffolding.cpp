@@ -5,7 +5,7 @@
 namespace jostle {
 namespace {
 
-using Change = std::function<void(Subgraph&)>;
+using BodyChange = std::function<void(Subgraph&)>;
 
 /// Connects the consumers of a node in the body to one of its operands. A body's output must be computed
 /// inside it, so there an Identity stays.
@@ -15,10 +15,10 @@ void bypass(Subgraph& body, std::size_t position, const std::string& operand) {
   replace_uses(body.nodes, result, operand);
 }
 
-Body edited(const Subgraph& body, const Change& change);
+Body edited(const Subgraph& body, const BodyChange& change);
 
-std::vector<Change> simplifications(const Subgraph& body) {
-  std::vector<Change> changes{[](Subgraph& edited) {
+std::vector<BodyChange> simplifications(const Subgraph& body) {
+  std::vector<BodyChange> changes{[](Subgraph& edited) {
     // Declared types and sizes would stop the other reductions from changing them.
     for (auto* ports : {&edited.inputs, &edited.outputs}) {
       for (Port& port : *ports) {
@@ -33,7 +33,7 @@ std::vector<Change> simplifications(const Subgraph& body) {
     }
     for (const auto& [name, attribute] : body.nodes[position].attributes) {
       const Body* inner = std::get_if<Body>(&attribute);
-      for (const Change& change : inner != nullptr ? simplifications(**inner) : std::vector<Change>())
+      for (const BodyChange& change : inner != nullptr ? simplifications(**inner) : std::vector<BodyChange>())
         changes.emplace_back([=, key = name, nested = *inner](Subgraph& outer) {
           outer.nodes[position].attributes[key] = edited(*nested, change);
         });
@@ -42,7 +42,7 @@ std::vector<Change> simplifications(const Subgraph& body) {
   return changes;
 }
 
-Body edited(const Subgraph& body, const Change& change) {
+Body edited(const Subgraph& body, const BodyChange& change) {
   const auto copy = std::make_shared<Subgraph>(body);
   change(*copy);
   std::set<std::string> live;
@@ -66,7 +66,7 @@ bool simplify_once(Reducer& reducer, std::size_t index) {
     return true;
   for (const auto& [name, attribute] : node.attributes) {
     const Body* body = std::get_if<Body>(&attribute);
-    for (const Change& change : body != nullptr ? simplifications(**body) : std::vector<Change>()) {
+    for (const BodyChange& change : body != nullptr ? simplifications(**body) : std::vector<BodyChange>()) {
       if (reducer.attempt_edit(
               [&, key = name](Graph& graph) { graph.nodes[index].attributes[key] = edited(**body, change); }))
         return true;

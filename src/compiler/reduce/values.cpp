@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::int64_t most_pieces = 16;
 
-using Change = std::function<at::Tensor(const Tensor&)>;
+using ValueChange = std::function<at::Tensor(const Tensor&)>;
 
 /// 1, 2, ... 9, 1, 2, ..., in which a reader can follow where each element goes.
 at::Tensor ramp(const Tensor& x) {
@@ -18,7 +18,7 @@ at::Tensor ordinary(const Tensor& x) { return at::where(x.as_real().abs() <= lar
 at::Tensor finite(const Tensor& x) { return at::where(x.data.isfinite(), x.data, ramp(x)); }
 at::Tensor whole(const Tensor& x) { return is_float(x.type) ? x.data.round() + 0.0 : x.data; }
 
-bool attempt_change(Reducer& reducer, const std::string& leaf, const Change& change) {
+bool attempt_change(Reducer& reducer, const std::string& leaf, const ValueChange& change) {
   return reducer.attempt_edit([&](Graph& graph) {
     edit_leaves(graph, [&](const std::string& name, Tensor& value) {
       if (leaf.empty() ? is_float(value.type) : name == leaf) value = make_tensor(value.type, change(value));
@@ -55,16 +55,16 @@ bool simplify_pieces(Reducer& reducer, const std::string& leaf) {
 }  // namespace
 
 bool reduce_values(Reducer& reducer) {
-  const std::array<Change, 6> changes{ramp,
-                                      [](const Tensor& x) { return at::ones_like(x.data); },
-                                      [](const Tensor& x) { return at::zeros_like(x.data); },
-                                      ordinary,
-                                      finite,
-                                      whole};
+  const std::array<ValueChange, 6> changes{ramp,
+                                           [](const Tensor& x) { return at::ones_like(x.data); },
+                                           [](const Tensor& x) { return at::zeros_like(x.data); },
+                                           ordinary,
+                                           finite,
+                                           whole};
   // All the floats at once first: odd values in two operands may only matter together.
   bool changed = attempt_change(reducer, "", ramp);
   for (const std::string& leaf : reducer.leaf_names()) {
-    for (const Change& change : changes) changed |= attempt_change(reducer, leaf, change);
+    for (const ValueChange& change : changes) changed |= attempt_change(reducer, leaf, change);
     changed |= count_from_front(reducer, leaf);
     changed |= simplify_pieces(reducer, leaf);
   }

@@ -9,20 +9,20 @@ namespace {
 
 using Lanes = float __attribute__((vector_size(32)));
 using LaneBits = std::uint32_t __attribute__((vector_size(32)));
-constexpr std::int64_t lanes = sizeof(Lanes) / sizeof(float);
+constexpr std::int64_t lane_count = sizeof(Lanes) / sizeof(float);
 /// The rows of a band. Sizes are padded to a multiple of it with neurons that are always zero.
-constexpr std::int64_t band_rows = 4 * lanes;
+constexpr std::int64_t band_rows = 4 * lane_count;
 
 /// One pass over a row of the matrix, whose `length` is a multiple of `band_rows`. It first adds the update
 /// that is due, `a` times `u`, if there is one. It returns the sum of magnitudes that the row would have with
 /// `b` times `v` added too, where what lies past the diagonal block counts twice.
 __attribute__((target_clones("avx2", "default"))) double sweep(float* row, std::int64_t length, float a,
                                                                const float* u, float b, const float* v) {
-  std::array<Lanes, band_rows / lanes> sums{};
+  std::array<Lanes, band_rows / lane_count> sums{};
   for (std::int64_t start = 0; start < length; start += band_rows) {
 #pragma GCC unroll 4
     for (std::size_t i = 0; i < sums.size(); ++i) {
-      const std::int64_t at = start + static_cast<std::int64_t>(i) * lanes;
+      const std::int64_t at = start + static_cast<std::int64_t>(i) * lane_count;
       Lanes cells;
       Lanes term;
       std::memcpy(&cells, row + at, sizeof(Lanes));
@@ -38,7 +38,7 @@ __attribute__((target_clones("avx2", "default"))) double sweep(float* row, std::
   }
   const Lanes all = (sums[0] + sums[1]) + (sums[2] + sums[3]);
   double total = 0;
-  for (std::int64_t lane = 0; lane < lanes; ++lane) total += all[lane];
+  for (std::int64_t lane = 0; lane < lane_count; ++lane) total += all[lane];
   return 2 * total;
 }
 

@@ -18,7 +18,7 @@ struct Kind {
   bool is_warmed;
 };
 
-const std::vector<Kind> kinds{
+const std::vector<Kind> criterion_kinds{
     {"nc", make_nc, true},      {"kmnc", make_kmnc, true}, {"nbc", make_nbc, false},
     {"snac", make_snac, false}, {"tknc", make_tknc, true}, {"tknp", make_tknp, false},
     {"cc", make_cc, false},     {"lsc", make_lsc, false},  {"dsc", make_dsc, false},
@@ -26,8 +26,8 @@ const std::vector<Kind> kinds{
 };
 
 const Kind& kind_named(const std::string& name) {
-  const auto found = std::ranges::find(kinds, lower_case(name), &Kind::name);
-  if (found != kinds.end()) return *found;
+  const auto found = std::ranges::find(criterion_kinds, lower_case(name), &Kind::name);
+  if (found != criterion_kinds.end()) return *found;
   throw InputError("--criterion {}: no such criterion; the criteria are {}", name,
                    fmt::join(criterion_names(), ", "));
 }
@@ -99,7 +99,7 @@ void CriterionSetup::require_memory(
 const std::vector<std::string>& criterion_names() {
   static const std::vector<std::string> names = [] {
     std::vector<std::string> all;
-    std::ranges::transform(kinds, std::back_inserter(all), &Kind::name);
+    std::ranges::transform(criterion_kinds, std::back_inserter(all), &Kind::name);
     return all;
   }();
   return names;

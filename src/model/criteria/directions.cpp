@@ -13,9 +13,9 @@ constexpr double wanted_recall = 0.96;
 constexpr std::int64_t trial_pairs = 2000;
 constexpr std::int64_t most_planes = 16;
 constexpr std::int64_t most_tables = 64;
-constexpr std::int64_t block_rows = 2048;
-constexpr std::int64_t rows_at_once = 64;
-constexpr std::int32_t none = -1;
+constexpr std::int64_t members_per_block = 2048;
+constexpr std::int64_t queries_at_once = 64;
+constexpr std::int32_t no_member = -1;
 
 struct Link {
   std::int32_t member;
@@ -72,13 +72,13 @@ at::Tensor draw_planes(std::int64_t size, double cosine, Random& random) {
 
 Directions::Directions(std::int64_t size, double threshold, bool hashes, std::uint64_t seed)
     : least_cosine_(static_cast<float>(1 - threshold * threshold / 2)),
-      members_(at::empty({block_rows, size + 1})) {
+      members_(at::empty({members_per_block, size + 1})) {
   if (!hashes) return;
   Random random(seed);
   const at::Tensor planes = draw_planes(size, std::clamp<double>(least_cosine_, -0.9, 1 - 1e-9), random);
   tables_ = planes.size(2);
   planes_ = at::constant_pad_nd(planes.flatten(1), {0, 0, 0, 1});
-  newest_.resize(tables_ << planes.size(1), none);
+  newest_.resize(tables_ << planes.size(1), no_member);
 }
 
 std::int64_t Directions::bytes() const { return count_ * 4 * (members_.size(1) + tables_); }
@@ -107,9 +107,10 @@ std::vector<std::int32_t> Directions::buckets_of(const at::Tensor& units) const 
 std::vector<bool> Directions::search_all(const at::Tensor& units) const {
   at::Tensor best = at::full({units.size(0)}, -2.0F);
   // A mutant is most often near a recent member.
-  for (std::int64_t end = count_; end > 0 && best.min().item<float>() < least_cosine_; end -= block_rows)
+  for (std::int64_t end = count_; end > 0 && best.min().item<float>() < least_cosine_;
+       end -= members_per_block)
     best = best.maximum(
-        units.mm(members_.slice(0, std::max<std::int64_t>(end - block_rows, 0), end).t()).amax(1));
+        units.mm(members_.slice(0, std::max<std::int64_t>(end - members_per_block, 0), end).t()).amax(1));
   std::vector<bool> near;
   for (const float cosine : row_of(best.view({1, -1}), 0)) near.push_back(cosine >= least_cosine_);
   return near;
@@ -122,7 +123,7 @@ bool Directions::is_near_in(std::span<const float> unit, std::span<const std::in
   std::array<Link, 2 * most_tables> front{};
   std::size_t open = 0;
   const auto visit = [&](std::int32_t member, std::int32_t table) {
-    if (member == none) return;
+    if (member == no_member) return;
     front[open++] = {member, table};
     __builtin_prefetch(members + member * unit.size());
     __builtin_prefetch(members + (member * unit.size()) + 16);
@@ -166,7 +167,7 @@ void Directions::add(const at::Tensor& rows) {
 
 std::vector<bool> Directions::add_new(const at::Tensor& rows) {
   std::vector<bool> all;
-  for (const at::Tensor& part : rows.split(rows_at_once)) {
+  for (const at::Tensor& part : rows.split(queries_at_once)) {
     const at::Tensor units = units_of(part);
     std::vector<std::int64_t> added;
     for (std::int64_t row = 0; const bool is_near : has_near(part)) {

@@ -9,8 +9,8 @@
 namespace jostle::model {
 namespace {
 
-constexpr std::int64_t side = 32;
-constexpr std::int64_t image_bytes = 3 * side * side;
+constexpr std::int64_t cifar_side = 32;
+constexpr std::int64_t image_bytes = 3 * cifar_side * cifar_side;
 constexpr std::int64_t coarse_classes = 20;
 
 class Cifar final : public Dataset {
@@ -44,7 +44,7 @@ class Cifar final : public Dataset {
 
   Image read(std::int64_t index) override {
     const Batch& batch = batch_of(index);
-    const at::Tensor planes = at::empty({3, side, side}, at::kByte);
+    const at::Tensor planes = at::empty({3, cifar_side, cifar_side}, at::kByte);
     batch.stream->read((index - batch.first) * (image_bytes + batch.label_bytes) + batch.label_bytes,
                        {static_cast<char*>(planes.data_ptr()), planes.nbytes()});
     return image_of(planes.permute({1, 2, 0}));

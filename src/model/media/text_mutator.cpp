@@ -3,7 +3,7 @@
 namespace jostle::model {
 namespace {
 
-constexpr int most_draws = 50;
+constexpr int most_edit_draws = 50;
 /// How often a parent gets another child after one that was not new.
 constexpr int most_retries = 8;
 constexpr std::size_t most_remembered = 1 << 21;
@@ -65,7 +65,7 @@ void TextMutator::study(std::span<const Mutant> parents) {
 
 bool TextMutator::add_edit(Mutant& mutant, Random& random) const {
   const auto& [sentence, weights] = studies_.at(mutant.seed);
-  for (int draw = 0; draw < most_draws && !weights.empty(); ++draw) {
+  for (int draw = 0; draw < most_edit_draws && !weights.empty(); ++draw) {
     const Site site{sentence, random.weighted(weights), synonyms_, models_.front()->tokenizer->words(),
                     random};
     const std::optional<Edit> edit = draw_edit(kinds_[draw_by(record_, random)], site);

@@ -6,9 +6,9 @@
 namespace jostle::model {
 namespace {
 
-class Texts final : public Medium {
+class TextMedium final : public Medium {
  public:
-  Texts(Workshop& shop, const std::vector<Seed>& seeds, std::vector<const Classifier*> models)
+  TextMedium(Workshop& shop, const std::vector<Seed>& seeds, std::vector<const Classifier*> models)
       : shop_(shop), seeds_(seeds), models_(std::move(models)) {}
 
   std::string noun() const override { return "text"; }
@@ -75,7 +75,7 @@ class Texts final : public Medium {
 
 std::unique_ptr<Medium> make_texts(Workshop& shop, const std::vector<Seed>& seeds,
                                    std::vector<const Classifier*> models) {
-  return std::make_unique<Texts>(shop, seeds, std::move(models));
+  return std::make_unique<TextMedium>(shop, seeds, std::move(models));
 }
 
 }  // namespace jostle::model

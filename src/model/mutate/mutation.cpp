@@ -15,17 +15,17 @@ struct Direction {
   int x, y;
   std::string_view name;
 };
-constexpr std::array<Direction, 6> directions{{{1, 0, "right"},
-                                               {-1, 0, "left"},
-                                               {0, 1, "down"},
-                                               {0, -1, "up"},
-                                               {1, 1, "down and right"},
-                                               {-1, -1, "up and left"}}};
+constexpr std::array<Direction, 6> translations{{{1, 0, "right"},
+                                                 {-1, 0, "left"},
+                                                 {0, 1, "down"},
+                                                 {0, -1, "up"},
+                                                 {1, 1, "down and right"},
+                                                 {-1, -1, "up and left"}}};
 
 int whole(const Step& step) { return static_cast<int>(step.amount); }
 
 Image translate(const Image& image, const Step& step) {
-  const Direction& direction = directions.at(step.variant);
+  const Direction& direction = translations.at(step.variant);
   return warp(image, {.dx = -direction.x * step.amount, .dy = -direction.y * step.amount});
 }
 
@@ -137,7 +137,8 @@ void add_steps(const Range& range, std::vector<Step>& steps) {
   const Mutation& kind = mutation_named(range.kind);
   for (int i = 0; tidy(range.first + i * range.stride) <= range.last; ++i) {
     const double amount = tidy(range.first + i * range.stride);
-    for (std::uint32_t variant = 0; variant < (kind.apply == translate ? directions.size() : 1); ++variant) {
+    for (std::uint32_t variant = 0; variant < (kind.apply == translate ? translations.size() : 1);
+         ++variant) {
       if (amount != kind.neutral) steps.push_back({&kind, amount, variant});
     }
   }
@@ -149,7 +150,7 @@ Image Step::apply(const Image& image) const { return kind->apply(image, *this); 
 
 std::string Step::describe() const {
   std::string text = fmt::format("{} {}", kind->name, fmt::format(fmt::runtime(kind->format), amount));
-  return kind->apply == translate ? fmt::format("{} {}", text, directions.at(variant).name) : text;
+  return kind->apply == translate ? fmt::format("{} {}", text, translations.at(variant).name) : text;
 }
 
 std::vector<Step> Step::weaker() const {

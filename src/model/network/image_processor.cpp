@@ -95,8 +95,8 @@ const Processor& processor_of(Json& config, const std::string& model_type) {
   return *std::ranges::find(processors, name, &Processor::name);
 }
 
-struct Size {
-  Size(const Json& given, bool keeps_shape) {
+struct ConfiguredSize {
+  ConfiguredSize(const Json& given, bool keeps_shape) {
     const auto has = [&](const char* key) { return given.contains(key) && !given.at(key).is_null(); };
     if (has("longest_edge") || has("max_height")) throw inimitable("the size " + to_text(given));
     is_shorter_side = given.is_number() ? keeps_shape : has("shortest_edge");
@@ -116,8 +116,8 @@ struct Size {
 Json framing_of(const Json& config, const Processor& processor) {
   const std::string_view name = processor.name;
   const bool crops = config.at("do_center_crop");
-  const Size size(config.at("size"), !config.value("default_to_square", !processor.keeps_shape));
-  std::array<double, 2> kept = crops ? Size(config.at("crop_size"), false).sides : size.sides;
+  const ConfiguredSize size(config.at("size"), !config.value("default_to_square", !processor.keeps_shape));
+  std::array<double, 2> kept = crops ? ConfiguredSize(config.at("crop_size"), false).sides : size.sides;
   if (!config.at("do_resize").get<bool>()) {
     if (crops && name == "Perceiver") throw inimitable("Perceiver's crop without do_resize");
     return crops ? Json{{"resize", "none"}, {"centre", "down"}, {"size", kept}}

@@ -3,7 +3,8 @@
 namespace jostle::model {
 namespace {
 
-constexpr std::array parts{&Pass::logits, &Pass::features, &Pass::neurons, &Pass::scaled, &Pass::gradient};
+constexpr std::array tensors_of_a_pass{&Pass::logits, &Pass::features, &Pass::neurons, &Pass::scaled,
+                                       &Pass::gradient};
 
 bool is_padded(const at::Tensor& tokens, const at::Tensor& mask) {
   return mask.defined() && mask.size(1) == tokens.size(1) && !mask.all().item<bool>();
@@ -27,7 +28,7 @@ at::Tensor step_of(const at::Tensor& steps, std::int64_t step, const at::Tensor&
 
 Pass Pass::join(std::span<const Pass> passes) {
   Pass whole;
-  for (at::Tensor Pass::* part : parts) {
+  for (at::Tensor Pass::* part : tensors_of_a_pass) {
     if (!(passes.front().*part).defined()) continue;
     std::vector<at::Tensor> pieces;
     std::ranges::transform(passes, std::back_inserter(pieces), part);
@@ -38,7 +39,7 @@ Pass Pass::join(std::span<const Pass> passes) {
 
 Pass Pass::select(const std::vector<std::int64_t>& rows) const {
   Pass chosen;
-  for (at::Tensor Pass::* part : parts) {
+  for (at::Tensor Pass::* part : tensors_of_a_pass) {
     if ((this->*part).defined()) chosen.*part = (this->*part).index_select(0, integer_list(rows));
   }
   return chosen;

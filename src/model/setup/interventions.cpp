@@ -3,7 +3,7 @@
 namespace jostle::model {
 namespace {
 
-constexpr std::size_t longest_chain = 8;
+constexpr std::size_t most_chained_layers = 8;
 
 /// What the `later` layer reads, taken before any flattening, if it has a channel for each of the `neurons`
 /// of the `earlier` one. Otherwise the earlier layer's own output.
@@ -138,7 +138,7 @@ std::vector<std::int64_t> causal_layers(const Classifier& classifier) {
   };
   const std::int64_t count = std::ssize(layers);
   if (count <= 3 ||
-      (layers.size() <= longest_chain && std::ranges::adjacent_find(layers, branches) == layers.end()))
+      (layers.size() <= most_chained_layers && std::ranges::adjacent_find(layers, branches) == layers.end()))
     return all_axes(count);
   // Every layer of a transformer is wide, so only short links are affordable.
   if (classifier.tokenizer) return {count - 3, count - 2, count - 1};

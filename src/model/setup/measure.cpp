@@ -11,7 +11,7 @@
 namespace jostle::model {
 namespace {
 
-constexpr std::int64_t usual_batch = 10;
+constexpr std::int64_t measured_batch = 10;
 
 /// Commits rows in batches of one size, however they arrive.
 class Batcher {
@@ -169,7 +169,7 @@ Json measure_coverage(Workshop& shop) {
     throw InputError(
         "lg compares a mutant with its parent, so it has no value for a test set; use it with `fuzz model`");
   require_criterion(name);
-  const std::int64_t batch = shop.options.value("batch", usual_batch);
+  const std::int64_t batch = shop.options.value("batch", measured_batch);
   return shop.options.contains("activations") ? measure_file(shop, name, batch)
                                               : measure_model(shop, name, batch);
 }

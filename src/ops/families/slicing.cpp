@@ -33,7 +33,7 @@ void draw_concat(Draft& draft) {
   }
 }
 
-Results split(const Call& call) {
+Results split_along_axis(const Call& call) {
   const std::int64_t axis = call.axis(call[0].dim());
   const std::int64_t length = call[0].size(axis);
   const std::int64_t parts = std::ssize(call.node.outputs);
@@ -191,7 +191,7 @@ Operators slicing_operators() {
   using enum Rounding;
   return {
       {"Concat", moved, concat, draw_concat, "", 2},
-      {"Split", moved, split, draw_split},
+      {"Split", moved, split_along_axis, draw_split},
       {"Slice", moved, slice, draw_slice, "", 2},
       {"Trilu", moved, trilu, draw_trilu},
       {"ReverseSequence", moved, reverse_sequence, draw_reverse_sequence, "", 0.5},

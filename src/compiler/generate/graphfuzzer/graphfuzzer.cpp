@@ -6,7 +6,7 @@
 namespace jostle {
 namespace {
 
-constexpr int tries_per_node = 100;
+constexpr int tries_per_block = 100;
 
 const Names unary{"Relu", "LeakyRelu", "Sigmoid",    "Tanh", "Softplus", "Erf",   "Sin",    "Cos",
                   "Tan",  "Asin",      "Acos",       "Atan", "Ceil",     "Floor", "Round",  "Sqrt",
@@ -30,7 +30,7 @@ class Stitcher {
         values_.push_back(apply_operator(nodes - growing_.graph().size()));
         failures = 0;
       } catch (const NoAnswer&) {
-        if (++failures == tries_per_node) throw;
+        if (++failures == tries_per_block) throw;
       }
     }
     return std::move(growing_).finish();

@@ -10,8 +10,8 @@ namespace {
 /// The share of a layer's neurons that one mutation touches.
 constexpr double neuron_share = 0.3;
 
-const Names activations{"Relu", "Tanh",     "Sigmoid",  "LeakyRelu",  "Elu",
-                        "Selu", "Softplus", "Softsign", "HardSigmoid"};
+const Names activation_layers{"Relu", "Tanh",     "Sigmoid",  "LeakyRelu",  "Elu",
+                              "Selu", "Softplus", "Softsign", "HardSigmoid"};
 
 template <class Test>
 std::size_t some_node(const Graph& model, Random& random, Test suits) {
@@ -91,7 +91,7 @@ void swap_neurons(Graph& model, const Values& /*values*/, Random& random) {
   Layer(model, random).change([](const at::Tensor& rows) { return rows.flip(0); });
 }
 
-bool is_activation(const Node& node) { return contains(activations, node.op) || node.op == "Clip"; }
+bool is_activation(const Node& node) { return contains(activation_layers, node.op) || node.op == "Clip"; }
 
 /// A layer of one input whose result has that input's shape.
 std::size_t some_plain_layer(const Graph& model, const Values& values, Random& random) {
@@ -116,7 +116,7 @@ void remove_activation(Graph& model, const Values& /*values*/, Random& random) {
 
 void replace_activation(Graph& model, const Values& /*values*/, Random& random) {
   Node& node = model.nodes[some_node(model, random, is_activation)];
-  Names others = activations;
+  Names others = activation_layers;
   std::erase(others, node.op);
   node = {random.pick(others), {node.inputs.front()}, node.outputs};
 }
@@ -157,7 +157,7 @@ std::size_t some_feature_map(const Graph& model, const Values& values, Random& r
 void add_layer(Graph& model, const Values& values, Random& random) {
   const std::size_t position = some_feature_map(model, values, random);
   const Tensor& x = values.at(model.nodes[position].outputs.front());
-  Node layer{random.chance(0.2) ? "Dropout" : random.pick(activations), {""}};
+  Node layer{random.chance(0.2) ? "Dropout" : random.pick(activation_layers), {""}};
   if (random.chance(0.4)) {
     layer = weighted_layer(model, x, x.data.size(1), x.data.size(1), random);
   } else if (x.rank() > 2 && random.chance(0.4)) {
@@ -176,7 +176,7 @@ void add_layers(Graph& model, const Values& values, Random& random) {
   const std::int64_t inner = random.between(2, 12);
   append_layers(model, position,
                 {weighted_layer(model, x, x.data.size(1), inner, random),
-                 {random.pick(activations), {""}},
+                 {random.pick(activation_layers), {""}},
                  weighted_layer(model, x, inner, x.data.size(1), random)});
 }
 

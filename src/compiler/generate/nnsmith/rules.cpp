@@ -106,7 +106,7 @@ SymbolicType windowed(Specifier& s, const Operands& x) {
   return y;
 }
 
-SymbolicType batch_norm(Specifier& s, const Operands& x) {
+SymbolicType batch_normalization(Specifier& s, const Operands& x) {
   for (const Domain domain : {Domain::unit, Domain::unit, Domain::unit, Domain::positive})
     s.node.weights.push_back({{x[0].shape[1]}, domain});
   return x[0];
@@ -242,7 +242,7 @@ std::vector<Rule> make_rules() {
       {"Conv", {{3, 4}}, floats, windowed},
       {"MaxPool", {{4, 4}}, floats, windowed},
       {"AveragePool", {{4, 4}}, floats, windowed},
-      {"BatchNormalization", {{4, 4}}, floats, batch_norm},
+      {"BatchNormalization", {{4, 4}}, floats, batch_normalization},
       {"Reshape", {{1}}, all, reshape},
       {"Flatten", {{1}}, all, flatten},
       {"Transpose", {{2}}, all, transpose},

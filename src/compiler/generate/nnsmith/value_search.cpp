@@ -11,7 +11,7 @@ constexpr int most_steps = 64;
 /// A descent that has not left one node behind by now is going round in circles.
 constexpr int patience = 20;
 constexpr double learning_rate = 0.5;
-constexpr double margin = 1e-3;
+constexpr double domain_margin = 1e-3;
 constexpr double largest_exponent = 40;
 
 /// How far the operands are from where the node is finite. Undefined for a node that only overflowed.
@@ -19,13 +19,14 @@ at::Tensor loss_of(const Node& node, const Values& values) {
   const at::Tensor& x = values.at(node.inputs.front()).data;
   const at::Tensor& last = values.at(node.inputs.back()).data;
   if (node.op == "Sqrt") return (-x).relu().sum();
-  if (node.op == "Log") return (margin - x).relu().sum();
+  if (node.op == "Log") return (domain_margin - x).relu().sum();
   if (node.op == "Div" || node.op == "Reciprocal")
-    return (margin - at::where(last < 0, -last, last)).relu().sum();
+    return (domain_margin - at::where(last < 0, -last, last)).relu().sum();
   if (node.op == "Asin" || node.op == "Acos") return (x.abs() - 1).relu().sum();
   if (node.op == "Exp") return (x - largest_exponent).relu().sum();
   if (node.op != "Pow") return {};
-  return any_set(x <= 0) ? (margin - x).relu().sum() : (last * x.log() - largest_exponent).relu().sum();
+  return any_set(x <= 0) ? (domain_margin - x).relu().sum()
+                         : (last * x.log() - largest_exponent).relu().sum();
 }
 
 /// The slope that a flat or stepped operator is given in place of none.
