@@ -1,10 +1,10 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.0)
 if(SKBUILD)
   include(cmake/PackageToolchain.cmake)
 endif()
 project(Jostle VERSION 0.1.0 LANGUAGES CXX)
 
-option(JOSTLE_TESTS "Build the tests and benchmarks" ON)
+option(JOSTLE_TESTS "Build the tests and benchmarks" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -26,29 +26,28 @@ endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
-set(standard_headers <algorithm> <chrono> <filesystem> <functional> <map> <optional> <set> <span> <variant>
-  <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>)
+set(standard_headers <algorithm> <chrono> <filesystem> <functional> <map> <optional> <ranges> <set> <span>
+  <variant> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> [["base/regex_instances.hpp"]])
 jostle_precompiled_header(light_pch HEADERS ${standard_headers} LINKS jostle_common)
-jostle_precompiled_header(cli_pch HEADERS ${standard_headers} <CLI/CLI.hpp> LINKS jostle_common CLI11::CLI11)
 jostle_precompiled_header(tensor_pch HEADERS ${standard_headers} <ATen/ATen.h> <onnx/onnx_pb.h>
   LINKS jostle_tensors)
 
 # A layer includes only layers above it.
-jostle_layer(base PCH light_pch LINKS jostle_common Threads::Threads tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS}
+jostle_layer(base HOT PCH light_pch LINKS jostle_common Threads::Threads tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS}
   $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 jostle_layer(process PCH light_pch LINKS jostle_base jostle_seccomp)
 jostle_layer(setup PCH light_pch LINKS jostle_process cpr::cpr)
-jostle_layer(graph PCH tensor_pch LINKS jostle_base jostle_tensors jostle_data_formats)
-jostle_layer(ops PCH tensor_pch LINKS jostle_graph)
-jostle_layer(interp PCH tensor_pch LINKS jostle_ops)
+jostle_layer(graph HOT PCH tensor_pch LINKS jostle_base jostle_tensors jostle_data_formats)
+jostle_layer(ops HOT PCH tensor_pch LINKS jostle_graph)
+jostle_layer(interp HOT PCH tensor_pch LINKS jostle_ops)
 jostle_layer(targets PCH tensor_pch LINKS jostle_interp jostle_setup jostle_capstone)
 jostle_layer(campaign PCH light_pch LINKS jostle_process SQLiteCpp)
 jostle_layer(cluster PCH light_pch LINKS jostle_campaign)
-jostle_layer(compiler PCH tensor_pch LINKS jostle_interp jostle_targets jostle_campaign jostle_z3)
+jostle_layer(compiler PCH tensor_pch LINKS jostle_interp jostle_targets jostle_campaign z3::libz3)
 jostle_layer(model PCH tensor_pch LINKS jostle_interp jostle_targets jostle_campaign ${CMAKE_DL_LIBS})
 jostle_layer(library PCH light_pch LINKS jostle_setup jostle_campaign)
 jostle_layer(report PCH light_pch LINKS jostle_campaign pantor::inja)
-jostle_layer(cli PCH cli_pch LINKS jostle_report jostle_cluster jostle_setup CLI11::CLI11)
+jostle_layer(cli PCH light_pch LINKS jostle_report jostle_cluster jostle_setup CLI11::CLI11)
 
 configure_file(cmake/build_info.hpp.in generated/base/build_info.hpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.?pp src/*.html workers/*.?pp python/*.py)
@@ -56,6 +55,8 @@ set(source_hash ${CMAKE_BINARY_DIR}/generated/base/source_hash.hpp)
 add_custom_command(OUTPUT ${source_hash} DEPENDS ${sources} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DFILES=${sources}" -DOUTPUT=${source_hash} -P cmake/SourceHash.cmake)
 target_sources(jostle_base PRIVATE ${source_hash})
+# Every edit changes the hash, and so compiles this again.
+set_source_files_properties(src/base/layout.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 foreach(name page table card exhibit)
   file(READ src/report/${name}.html ${name}_html)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/report/${name}.html)
@@ -63,7 +64,7 @@ endforeach()
 configure_file(cmake/page_template.hpp.in generated/report/page_template.hpp @ONLY)
 target_include_directories(jostle_base PUBLIC ${CMAKE_BINARY_DIR}/generated)
 
-jostle_program(jostle PCH cli_pch SOURCES src/cli/main.cpp LINKS jostle_cli)
+jostle_program(jostle PCH light_pch SOURCES src/cli/main.cpp LINKS jostle_cli)
 jostle_program(jostle-job PCH tensor_pch SOURCES src/cli/job_main.cpp LINKS jostle_compiler jostle_library jostle_model)
 jostle_use_job_allocator(jostle-job)
 

@@ -1,3 +1,4 @@
+# What builds and runs Jostle. Contributors get environment-dev.yml as well.
 name: jostle
 channels: [conda-forge, nodefaults]
 dependencies:
@@ -37,29 +38,13 @@ dependencies:
   - llama.cpp=9222=cpu*
   # Clusters.
   - distributed=2026.8
-  # Build and packages.
+  # The build, and `pip install`.
   - gxx_linux-64=15
   - clangxx=22
-  - compiler-rt=22
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14
   - mold=2.40
   - nanobind=2.12
   - pip
-  - rattler-build=0.63
   - scikit-build-core=1.1
-  # Tests and lint.
-  - actionlint=1.7
-  - captum=0.7  # checks the layer conductance
-  - clang-tools=22
-  - gguf=0.17  # writes the tiny model that llama-server is tested with
-  - gtest=1.17
-  - jsonschema=4
-  - rapidcheck=2023.4.13
-  - pytest=9.1
-  - pytest-xdist=3.8
-  - pillow=12  # with scipy, writes the files that the readers are tested on
-  - scipy=1
-  - ruff=0.16
-  - mypy=2.3

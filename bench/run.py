@@ -20,11 +20,11 @@ import scale
 import semantics
 import sharpness
 import speed
-import targets
 import texts
 import validity
 
 import library
+import targets
 
 BENCHMARKS = {
     "speed": speed.run,

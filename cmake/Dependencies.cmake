@@ -8,6 +8,7 @@ find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX REQUIRED)
 find_package(SQLiteCpp REQUIRED)
 find_package(tomlplusplus REQUIRED)
+find_package(Z3 CONFIG REQUIRED)
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h
   PATH_SUFFIXES onnxruntime onnxruntime/core/session REQUIRED)
 find_program(JOSTLE_PYTHON python3 REQUIRED
@@ -54,15 +55,6 @@ target_include_directories(jostle_data_formats SYSTEM INTERFACE ${TURBOJPEG_INCL
   ${ZIP_INCLUDE_DIR})
 target_link_libraries(jostle_data_formats INTERFACE PNG::PNG ZLIB::ZLIB ${TURBOJPEG_LIBRARY} ${UTF8PROC_LIBRARY}
   ${ZIP_LIBRARY})
-
-# Only the nnsmith strategy needs Z3. Without it, that strategy says so and the rest works.
-find_package(Z3 CONFIG QUIET)
-add_library(jostle_z3 INTERFACE)
-if(Z3_FOUND)
-  target_link_libraries(jostle_z3 INTERFACE z3::libz3)
-else()
-  target_compile_definitions(jostle_z3 INTERFACE JOSTLE_WITHOUT_Z3)
-endif()
 
 # A faster allocator for jobs. It would hide their heap from AddressSanitizer.
 find_package(mimalloc CONFIG QUIET)

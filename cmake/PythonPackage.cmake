@@ -14,7 +14,6 @@ if(SKBUILD OR (nanobind_FOUND AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize"
   target_link_options(_core PRIVATE LINKER:--as-needed LINKER:--exclude-libs,ALL)
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
   target_compile_options(nanobind-static PRIVATE -w)
-  add_dependencies(programs _core)
 endif()
 
 if(SKBUILD)

@@ -125,7 +125,6 @@ TEST(Feedback, GrowsCasesFromASavedOne) {
   EXPECT_GT(kept, 25);
 }
 
-#ifndef JOSTLE_WITHOUT_Z3
 int finite_cases(const CaseSource& source, int cases) {
   int finite = 0;
   for (int index = 0; index < cases; ++index) {
@@ -166,7 +165,6 @@ TEST(NnSmith, BinningLeadsAwayFromTheSolversSmallSizes) {
   EXPECT_GT(share_of_large(true), 0.15);
   EXPECT_LT(share_of_large(false), 0.05);
 }
-#endif
 
 TEST(GraphFuzzer, HasOneImageAndNeverBroadcasts) {
   const CaseSource source({}, "graphfuzzer");

@@ -18,11 +18,7 @@ Trial Strategy::generate(std::uint64_t seed, std::uint64_t index) {
 
 MakeStrategy& strategy_named(std::string_view name) {
   if (name == "jostle") return make_jostle;
-#ifdef JOSTLE_WITHOUT_Z3
-  if (name == "nnsmith") throw InputError("--strategy nnsmith needs Z3, which this build of Jostle lacks");
-#else
   if (name == "nnsmith") return make_nnsmith;
-#endif
   if (name == "graphfuzzer") return make_graphfuzzer;
   if (name == "lemon") return make_lemon;
   throw InputError("--strategy {}: no such strategy; they are jostle, nnsmith, graphfuzzer and lemon", name);
