@@ -8,11 +8,10 @@ dependencies:
   - gguf=0.17  # writes the tiny model that llama-server is tested with
   - gtest=1.17
   - jsonschema=4
-  - pillow=12  # with scipy, writes the files that the readers are tested on
   - pytest=9.1
   - pytest-xdist=3.8
   - rapidcheck=2023.4.13
-  - scipy=1
+  - scipy=1  # writes the MATLAB files that a reader is tested on
   # Lint.
   - clang-tools=22
   - mypy=2.3

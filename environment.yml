@@ -13,10 +13,11 @@ dependencies:
   # Libraries.
   - cli11=2.7
   - cpr=1.14
+  - elfutils=0.194
   - fmt=12.1
+  - icu=78
   - inja=3.5
   - libcapstone=5
-  - libjpeg-turbo=3
   - libpng=1.6
   - libseccomp=2.6
   - libutf8proc=2.11
@@ -26,10 +27,14 @@ dependencies:
   - libsqlite=3.54
   - libz3=5.1
   - mimalloc=3.2
+  - openssl=3
   - sqlitecpp=3.3
+  - tbb-devel=2023
   - tomlplusplus=3.3
   - llvm-tools=22  # reads the profiles of a target built with source coverage
   # Model testing.
+  - pillow=12
+  - python-duckdb=1.5  # reads Parquet
   - tokenizers=0.23
   - torchvision=0.28=cpu*  # PyPI's does not load with this PyTorch
   # Library fuzzing.

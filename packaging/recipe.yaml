@@ -20,10 +20,11 @@ requirements:
     - onnxruntime-cpp ==1.24.2 *cpu
     - cli11 2.7.*
     - cpr 1.14.*
+    - elfutils 0.194.*
     - fmt 12.1.*
+    - icu 78.*
     - inja 3.5.*
     - libcapstone 5.*
-    - libjpeg-turbo 3.*
     - libpng 1.6.*
     - libseccomp 2.6.*
     - libutf8proc 2.11.*
@@ -33,7 +34,9 @@ requirements:
     - libsqlite 3.54.*
     - libz3 5.1.*
     - mimalloc 3.2.*
+    - openssl 3.*
     - sqlitecpp 3.3.*
+    - tbb-devel 2023.*
     - tomlplusplus 3.3.*
     - libcurl
     - libiconv
@@ -61,6 +64,8 @@ requirements:
     - sqlitecpp 3.3.*
     - tomlplusplus 3.3.*
     - llvm-tools 22.*
+    - pillow 12.*
+    - python-duckdb 1.5.*
     - tokenizers 0.23.*
     - torchvision 0.28.* cpu*
     - bubblewrap 0.11.*
