@@ -50,7 +50,8 @@ jostle_layer(report PCH light_pch LINKS jostle_campaign pantor::inja)
 jostle_layer(cli PCH light_pch LINKS jostle_report jostle_cluster jostle_setup CLI11::CLI11)
 
 configure_file(cmake/build_info.hpp.in generated/base/build_info.hpp)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.?pp src/*.html workers/*.?pp python/*.py)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.?pp src/*.html workers/*.?pp python/*.py
+  python/*.toml)
 set(source_hash ${CMAKE_BINARY_DIR}/generated/base/source_hash.hpp)
 add_custom_command(OUTPUT ${source_hash} DEPENDS ${sources} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DFILES=${sources}" -DOUTPUT=${source_hash} -P cmake/SourceHash.cmake)

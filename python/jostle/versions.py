@@ -1,9 +1,10 @@
-"""Prints the versions of the targets that this Python has, without the seconds that importing them takes."""
+"""Prints the versions of the packages named, without the seconds that importing them takes."""
 
+import sys
 from importlib import metadata
 
 if __name__ == "__main__":
-    for name in ("onnxruntime", "torch"):
+    for name in sys.argv[1:]:
         try:
             print(name, metadata.version(name))
         except metadata.PackageNotFoundError:

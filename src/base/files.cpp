@@ -8,6 +8,7 @@
 #include <random>
 
 #include "base/errors.hpp"
+#include "base/random.hpp"
 #include "base/reads.hpp"
 
 namespace jostle {
@@ -47,6 +48,16 @@ std::string read_file(const fs::path& path, std::uintmax_t limit) {
     throw InputError("{}: cannot read: {}", path.string(), std::strerror(errno));
   }
   return contents;
+}
+
+std::string fingerprint_of(const fs::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string chunk(1 << 20, '\0');
+  std::uint64_t hash = 0;
+  while (stream.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
+    hash = Random(hash, stable_hash(std::string_view(chunk).substr(0, stream.gcount()))).bits();
+  }
+  return fmt::format("{:016x}", hash);
 }
 
 Files read_folder(const fs::path& path) {

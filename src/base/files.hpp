@@ -17,6 +17,9 @@ inline constexpr std::uintmax_t max_file_bytes = (std::uintmax_t{1} << 31) - 1; 
 /// Throws InputError unless `path` is a readable regular file of at most `limit` bytes.
 std::string read_file(const fs::path& path, std::uintmax_t limit = max_file_bytes);
 
+/// A hash of the file's contents.
+std::string fingerprint_of(const fs::path& file);
+
 /// Every file under `path`. Throws InputError.
 Files read_folder(const fs::path& path);
 

@@ -1,6 +1,8 @@
 #include "base/text.hpp"
 
 #include <fmt/ranges.h>
+
+#include <fmt/ranges.h>
 #include <iconv.h>
 
 #include <charconv>
@@ -115,6 +117,13 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 std::string counted(std::int64_t count, std::string_view noun) {
   const bool hisses = noun.ends_with("s") || noun.ends_with("ch");
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : (hisses ? "es" : "s"));
+}
+
+std::string join_with_and(std::vector<std::string> words) {
+  if (words.size() < 2) return words.empty() ? "" : words.front();
+  const std::string last = std::move(words.back());
+  words.pop_back();
+  return fmt::format("{} and {}", fmt::join(words, ", "), last);
 }
 
 std::optional<double> parse_number(std::string_view text) {

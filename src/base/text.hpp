@@ -31,6 +31,9 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 /// "1 node", "2 nodes".
 std::string counted(std::int64_t count, std::string_view noun);
 
+/// "a", "a and b", "a, b and c".
+std::string join_with_and(std::vector<std::string> words);
+
 /// The number that all of `text` spells, if it does.
 std::optional<double> parse_number(std::string_view text);
 

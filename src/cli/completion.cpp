@@ -35,10 +35,10 @@ using Words = std::vector<std::string>;
 
 /// The usual values of an option, or of a command's first argument.
 Words values_of(const std::string& name) {
-  if (name == "--target") return {built_in_targets.begin(), built_in_targets.end()};
+  if (name == "--target") return built_in_targets();
   if (name == "setup") {
-    Words names = environment_names();
-    names.insert(names.end(), {"torch-export", "llm"});
+    Words names = names_to_set_up();
+    names.emplace_back("llm");
     return names;
   }
   if (name == "--format") return {report_formats.begin(), report_formats.end()};

@@ -20,7 +20,7 @@ void print_settings(const Json& tunables) {
 /// For each target, whether it is `ready`, and the `versions` that `setup` has installed.
 Json list_targets() {
   Json targets = Json::array();
-  for (const std::string name : built_in_targets) {
+  for (const std::string& name : built_in_targets()) {
     const std::string environment = TargetName(name).environment();
     std::vector<std::string> versions;
     for (const std::string& installed : installed_environments()) {
@@ -101,7 +101,9 @@ ExitStatus doctor(const CLI::App& app) {
 std::string version_text() {
   std::string text = fmt::format("jostle {} (build {})\n", jostle_version, jostle_build);
   try {
-    text += printable(run_program(python_command(bundled_python(), "versions")));
+    std::vector<std::string> command = python_command(bundled_python(), "versions");
+    std::ranges::copy(bundled_packages(), std::back_inserter(command));
+    text += printable(run_program(command));
   } catch (const SystemError&) {
     text += fmt::format("no bundled targets: cannot run {}\n", bundled_python());
   }

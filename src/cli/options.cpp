@@ -41,8 +41,9 @@ void add_device_option(CLI::App& app) {
 
 void add_target_options(CLI::App& app) {
   add_repeatable(app, "--target", "NAME",
-                 "What to test: onnxruntime (default), tvm, openvino, torch-compile, torch-export, tensorrt, "
-                 "NAME==VERSION, ADAPTER.py, cmd:PROGRAM, or recorded for a case's stored outputs");
+                 fmt::format("What to test: {} (default), {}, NAME==VERSION, ADAPTER.py, cmd:PROGRAM, or "
+                             "recorded for a case's stored outputs",
+                             default_target(), fmt::join(std::span(built_in_targets()).subspan(1), ", ")));
   add_device_option(app);
   add_build_options(app);
 }
@@ -137,9 +138,10 @@ Json job_options(const CLI::App& app) {
       throw InputError("--device {}: expected cpu, cuda or cuda:N", *device);
     options["device"] = lower_case(*device);
   }
-  const auto is_tensorrt = [](const std::string& spec) { return TargetName(spec).name == "tensorrt"; };
-  if (options.value("device", "") == "cpu" && std::ranges::any_of(targets, is_tensorrt))
-    throw InputError("--device cpu does not apply to tensorrt, which runs only on a GPU");
+  for (const std::string& spec : targets) {
+    if (options.value("device", "") == "cpu" && TargetName(spec).manifest().needs_gpu())
+      throw InputError("--device cpu does not apply to {}, which runs only on a GPU", spec);
+  }
   if (const auto python = text_of(app, "--python")) options["python"] = anchored(*python);
   if (const auto binary = text_of(app, "--binary"))
     options["binary"] = binary->empty() ? "" : fs::absolute(*binary).string();

@@ -116,15 +116,13 @@ class Replayer {
 
   /// The options for the target that a finding names. A path in a stored file is never run unasked.
   static Json own_target(const fs::path& folder, const Json& record) {
-    std::string name = target_of(record);
-    Json options = Json::object();
-    if (name.ends_with("-cuda")) {
-      name.erase(name.rfind('-'));
-      options["device"] = "cuda";
-    }
-    if (!contains(built_in_targets, name))
+    const std::string name = target_of(record);
+    const auto built_in = built_in_behind(name);
+    if (!built_in)
       throw InputError("{}: it is a finding of {}; name that with --target", folder.string(), one_line(name));
-    if (name != "onnxruntime") options["target"] = name;
+    Json options = Json::object();
+    if (built_in->first != default_target()) options["target"] = built_in->first;
+    if (built_in->second) options["device"] = "cuda";
     return options;
   }
 

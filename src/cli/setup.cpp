@@ -21,19 +21,11 @@ ExitStatus set_up(const CLI::App& app) {
     return ExitStatus::done;
   }
   if (given_model) throw InputError("set up one thing at a time");
-  const std::string wanted = name.starts_with("torch-") ? TargetName(name).environment() : name;
-  if (wanted.empty() || wanted == "torch") {
-    print_note("PyTorch is bundled, so there is nothing to install.");
-    fmt::print("{}\n", bundled_python());
-    return ExitStatus::done;
-  }
-  const std::string package = split_requirement(wanted).first;
-  if (!contains(environment_names(), package))
-    throw InputError(
-        "nothing to set up by the name '{}'; there are {}, torch-export and llm, and torch is bundled", name,
-        fmt::join(environment_names(), ", "));
-  fmt::print("{}\n", install_environment(wanted, print_note).string());
-  if (package == "onnxruntime") print_note(fmt::format("Test it with --target {}", pinned(wanted)));
+  const std::string wanted = environment_to_set_up(text_of(app, "NAME").value_or(""));
+  if (wanted.empty()) print_note(fmt::format("{} is bundled, so there is nothing to install.", name));
+  fmt::print("{}\n", wanted.empty() ? bundled_python() : install_environment(wanted, print_note).string());
+  if (contains(bundled_packages(), wanted.substr(0, wanted.find('='))))
+    print_note(fmt::format("Test it with --target {}", pinned(wanted)));
   return ExitStatus::done;
 }
 
@@ -43,9 +35,9 @@ Command add_setup(CLI::App& parent) {
   CLI::App* app = parent.add_subcommand(
       "setup",
       "Install a compiler or library to test, or the exporter, or fetch a code model, and print its path");
-  add_text(*app, "NAME", "TEXT",
-           fmt::format("{}, each also as NAME==VERSION; torch-export; or llm",
-                       fmt::join(environment_names(), ", ")))
+  add_text(
+      *app, "NAME", "TEXT",
+      fmt::format("{}, each also as NAME==VERSION; ADAPTER.py; or llm", fmt::join(names_to_set_up(), ", ")))
       ->required();
   add_text(*app, "MODEL", "TEXT",
            fmt::format("For llm: {} (default: the first)", fmt::join(code_model_names(), ", ")));

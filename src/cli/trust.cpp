@@ -29,15 +29,6 @@ constexpr std::string_view written_keys = "keep-corpus out save-mutants";
 /// For a library, these bring programs.
 constexpr std::string_view sandboxed_keys = "corpus keep-corpus known programs";
 
-/// The starts of ONNX Runtime's configuration keys that only choose how it computes. Others write or load
-/// files, as `ep.context_enable` and `session.debug_layout_transformation` do.
-constexpr std::string_view harmless_session_keys =
-    "allow_released_opsets_only disable_ dynamic_block_base enable_quant_qdq_cleanup force_spinning_stop "
-    "graph_optimizations_loop_level inter_op. intra_op. mlas. optimization.disable_ "
-    "optimization.enable_cast_ "
-    "optimization.enable_gelu_ qdq set_denormal_as_zero strict_shape_type_inference use_device_allocator_ "
-    "use_env_allocators x64quantprecision";
-
 /// The most that Jostle itself gives a program in the sandbox, and any other target.
 struct Cap {
   std::string_view key;
@@ -98,10 +89,7 @@ std::string power_of_setting(const std::string& pair, bool uses_sandbox) {
     return lifts ? fmt::format("lifts {} above {}", key, most) : "";
   }
   // Jostle's own tunables have no dot, and none of them names a file.
-  const auto is_start = [&](const std::string& start) {
-    return key.starts_with("session." + start) || key.starts_with("session.session." + start);
-  };
-  if (!mentions(key, ".") || std::ranges::any_of(split(harmless_session_keys, " "), is_start)) return "";
+  if (!mentions(key, ".") || is_harmless_setting(key, "")) return "";
   return fmt::format("has {}, which may write or load files", key);
 }
 
@@ -153,7 +141,7 @@ std::string power_of(const std::string& key, const std::string& value, const Cir
   if (is_among(plain_keys, key) || is_among(data_keys, key)) return "";
   if (is_among(model_keys, key)) return power_of_model(key, value, circumstances.trusts_code);
   if (key == "set") return power_of_setting(value, circumstances.uses_sandbox);
-  if (key == "target") return TargetName(value).kind == TargetName::Kind::built_in ? "" : names_program;
+  if (key == "target") return TargetName(value).is_users() ? names_program : "";
   if (key == "library") return is_usual_library(value) ? "" : "names a module to import";
   if (key == "cluster") return lower_case(value) == local_cluster ? "" : "names a server";
   if (key == "llm") return power_of_llm(lower_case(value));

@@ -25,6 +25,13 @@ CaseReport flaky(const Failure& failure) {
   return report;
 }
 
+double unoptimized_chance(const Settings& settings, Targets targets) {
+  if (settings.unoptimized_chance >= 0) return settings.unoptimized_chance;
+  double most = 0;
+  for (const auto& target : targets) most = std::max(most, target->traits().unoptimized_chance);
+  return most;
+}
+
 /// One case has one report, so with several targets it is the most telling.
 int rank_of(const CaseReport& report) {
   if (report.deferred) return 5;
@@ -133,7 +140,7 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, S
   Trial trial = generate(index);
   // The optimised run uses nearly all of a case's kernels too, so the other is mostly needed to place a
   // failure.
-  const bool both_modes = Random(~settings_.seed, index).chance(settings_.unoptimized_chance);
+  const bool both_modes = Random(~settings_.seed, index).chance(unoptimized_chance(settings_, targets_));
   CaseReport report;
   Outcome outcome;
   for (const auto& target : targets_) {

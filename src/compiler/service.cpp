@@ -69,11 +69,8 @@ class CompilerService {
     options_ = options;
     settings_ = read_settings(options);
     inputs_ = {options.value("shape", Names()), options.value("input", Names())};
-    if (contains(settings_.targets, recorded_target)) {
-      if (settings_.targets.size() > 1) throw InputError("--target recorded cannot be named beside others");
-      return {{"name", recorded_target}};
-    }
     targets_ = open_targets(settings_.targets, settings_.target);
+    if (targets_.empty()) return {{"name", settings_.targets.front()}};
     if (targets_.size() == 1) return targets_.front()->build();
     Json all = Json::array();
     for (const auto& each : targets_) all.push_back(each->build());
@@ -97,7 +94,7 @@ class CompilerService {
     const TargetName own(settings_.targets[index]);
     const auto namesakes =
         std::ranges::count(targets_, own.name, [](const auto& each) { return each->build().name; });
-    return namesakes > 1 && own.kind != TargetName::Kind::built_in ? one_line(own.spec) : usual;
+    return namesakes > 1 && own.is_users() ? one_line(own.spec) : usual;
   }
 
   /// Learns the table unless it is `stored`, and returns it with what it leaves out of --ops.
@@ -162,14 +159,16 @@ class CompilerService {
   }
 
   Meter& meter() {
-    if (!meter_) meter_ = std::make_unique<Meter>(target(), settings_.target.runtime.profile_folder);
+    if (!meter_) meter_ = std::make_unique<Meter>(target(), settings_.target.profile_folder);
     return *meter_;
   }
 
-  static Json describe_build() {
+  Json describe_build() const {
     Json operators = Json::object();
     for (const Operator& op : all_operators()) operators[op.name] = static_cast<bool>(op.draw);
-    return {{"operators", operators}, {"tunables", describe_tunables()}, {"max_opset", max_opset()}};
+    return {{"operators", operators},
+            {"tunables", describe_tunables(settings_.targets)},
+            {"max_opset", max_opset()}};
   }
 
   /// Shows that the reference, the worker and the oracle work together.

@@ -3,14 +3,11 @@
 #include <cmath>
 
 #include "compiler/generate/strategy.hpp"
-#include "setup/target_names.hpp"
 
 namespace jostle {
 namespace {
 
 using Texts = std::map<std::string, std::string>;
-
-constexpr std::string_view session_prefix = "session.";
 
 /// The tunables that only one strategy reads.
 constexpr std::array nnsmith_keys{"binning", "value_search"};
@@ -32,17 +29,16 @@ struct Tunable {
 std::vector<Tunable> tunables_of(Settings& settings) {
   Policy& policy = settings.policy;
   return {
-      {"timeout_seconds", &settings.target.runtime.limits.seconds,
-       "time for the target to load and run one case; 10 for ONNX Runtime, and 30 to 300 for the others",
-       0.05, 3600},
-      {"memory_mb", &settings.target.runtime.limits.memory_mb,
+      {"timeout_seconds", &settings.target.limits.seconds,
+       "time for the target to load and run one case; each target has its own default", 0.05, 3600},
+      {"memory_mb", &settings.target.limits.memory_mb,
        "resident memory that a worker may use; 2048, or 12288 with a GPU", 64, 1 << 20},
-      {"threads", &settings.target.runtime.threads, "the target's threads within an operator", 1, 256},
+      {"threads", &settings.target.threads, "the target's threads within an operator", 1, 256},
       {"reduce_attempts", &settings.reduce_attempts,
-       "candidates that one reduction may try; 2000 for ONNX Runtime, fewer for slower targets", 0, 1e9},
+       "candidates that one reduction may try; fewer for slower targets", 0, 1e9},
       {"graphs", &settings.graphs, "independent graphs in one case", 1, 64},
       {"unoptimized_chance", &settings.unoptimized_chance,
-       "a case that passes is also run with optimisation off; 0.5 for TVM"},
+       "a case that passes is also run with optimisation off; 0.1 for most targets"},
       {"leaf_elements", &policy.leaf_elements,
        "most elements of a new input; results may have 8 times as many", 8, 1 << 20},
       {"large_leaf_elements", &policy.large_leaf_elements, "the same in a large case", 8, 1 << 20},
@@ -86,22 +82,19 @@ std::vector<Tunable> tunables_of(Settings& settings) {
   };
 }
 
-void apply(Settings& settings, const std::string& key, const std::string& text) {
-  if (key.starts_with(session_prefix)) {
-    // ONNX Runtime's own keys mostly begin with "session." too, and may be written once or twice.
-    const std::string rest = key.substr(session_prefix.size());
-    settings.target.runtime.config[mentions(rest, ".") ? rest : key] = text;
-    return;
-  }
+/// Whether the key is Jostle's own. Any other is left to the targets.
+bool apply(Settings& settings, const std::string& key, const std::string& text) {
   const std::vector<Tunable> tunables = tunables_of(settings);
   const auto tunable = std::ranges::find(tunables, lower_case(key), &Tunable::key);
-  if (tunable == tunables.end())
-    throw InputError("--set {}: no such key; `jostle doctor --settings` lists them", key);
+  if (tunable == tunables.end()) {
+    settings.target.settings[key] = text;
+    return false;
+  }
   if (bool* const* flag = std::get_if<bool*>(&tunable->value)) {
     const std::optional<bool> given = parse_flag(text);
     if (!given) throw InputError("--set {}={}: expected true or false", key, text);
     **flag = *given;
-    return;
+    return true;
   }
   const double number = parse_number(text).value_or(NAN);
   const bool whole = std::holds_alternative<int*>(tunable->value);
@@ -112,18 +105,7 @@ void apply(Settings& settings, const std::string& key, const std::string& text) 
                      tunable->lowest, tunable->highest);
   }
   std::visit([&]<class Number>(Number* value) { *value = static_cast<Number>(number); }, tunable->value);
-}
-
-void refuse_target_options(const TargetOptions& options) {
-  const std::array<std::pair<bool, std::string>, 5> all{
-      {{!options.runtime.python.empty(), "--python"},
-       {!options.runtime.binary.empty(), "--binary"},
-       {options.device != "cpu", "--device"},
-       {options.demands_threads, "--set threads"},
-       {!options.demanded_entry.empty(), "--set " + options.demanded_entry}}};
-  for (const auto& [is_given, name] : all) {
-    if (is_given) throw InputError("{} does not apply to --target recorded, which runs nothing", name);
-  }
+  return true;
 }
 
 std::vector<std::string> operators_named(const Json& options, const std::string& option) {
@@ -169,25 +151,20 @@ Settings read_settings(const Json& options) {
   if (options.contains("corpus") && settings.strategy != "jostle" && settings.strategy != "lemon")
     throw InputError("--corpus serves the strategies jostle and lemon, not {}", settings.strategy);
   settings.policy.exact_nodes = options.contains("nodes");
-  settings.target.runtime.profile_folder = options.value("profile-folder", "");
+  settings.target.profile_folder = options.value("profile-folder", "");
   settings.seed = options.value("seed", settings.seed);
   settings.policy.nodes = options.value("nodes", settings.policy.nodes);
   settings.policy.operators = chosen_operators(options);
   // A call would be an operator that the user did not name.
   if (options.contains("ops")) settings.policy.local_function_chance = 0;
-  settings.target.runtime.python = options.value("python", "");
-  settings.target.runtime.binary = options.value("binary", "");
-  // What TVM does by default is another pipeline than the optimised one, and not a part of it.
-  if (std::ranges::any_of(settings.targets,
-                          [](const std::string& spec) { return TargetName(spec).name == "tvm"; }))
-    settings.unoptimized_chance = 0.5;
+  settings.target.python = options.value("python", "");
+  settings.target.binary = options.value("binary", "");
   for (const auto& [key, text] : options.value("stored-set", Texts())) apply(settings, key, text);
   for (const auto& [key, text] : options.value("set", Texts())) {
-    apply(settings, key, text);
-    if (key.starts_with(session_prefix)) settings.target.demanded_entry = key;
-    if (lower_case(key) == "threads") settings.target.demands_threads = settings.target.runtime.threads > 1;
+    if (!apply(settings, key, text)) settings.target.demanded.insert(key);
+    if (lower_case(key) == "threads" && settings.target.threads > 1)
+      settings.target.demanded.insert("threads");
   }
-  if (contains(settings.targets, recorded_target)) refuse_target_options(settings.target);
   return settings;
 }
 
@@ -208,7 +185,7 @@ void require_heeded_by_strategy(const Settings& settings, const Json& options) {
   }
 }
 
-Json describe_tunables() {
+Json describe_tunables(const Names& targets) {
   Settings defaults;
   Json all = Json::array();
   for (const Tunable& tunable : tunables_of(defaults)) {
@@ -218,8 +195,8 @@ Json describe_tunables() {
         value == "-1" || tunable.key == "timeout_seconds" || tunable.key == "memory_mb";
     all.push_back({{"key", tunable.key}, {"default", follows_target ? "" : value}, {"help", tunable.help}});
   }
-  all.push_back(
-      {{"key", "session.KEY"}, {"default", ""}, {"help", "a session configuration entry of ONNX Runtime"}});
+  for (const TargetSetting& setting : target_settings(targets))
+    all.push_back({{"key", setting.key}, {"default", ""}, {"help", setting.help}});
   return all;
 }
 

@@ -1,21 +1,22 @@
 #pragma once
 
 #include "compiler/generate/policy.hpp"
+#include "setup/target_names.hpp"
 #include "targets/targets.hpp"
 
 namespace jostle {
 
 /// Everything that the command line can say about testing a compiler.
 struct Settings {
-  std::vector<std::string> targets{"onnxruntime"};
+  std::vector<std::string> targets{default_target()};
   std::uint64_t seed = 0;
   std::string strategy = "jostle";
   Policy policy;
-  TargetOptions target{.runtime = {.limits = {.seconds = 0, .memory_mb = 0}}};
-  /// These two are negative for the target's own default.
+  TargetOptions target;
+  /// These three are negative for the target's own default.
   int reduce_attempts = -1;
   int graphs = -1;
-  double unoptimized_chance = 0.1;
+  double unoptimized_chance = -1;
   bool coverage = true;
   bool code_feedback = true;
 
@@ -31,6 +32,6 @@ Settings read_settings(const Json& options);
 void require_heeded_by_strategy(const Settings& settings, const Json& options);
 
 /// Each key that `--set` takes, as {"key", "default", "help"}.
-Json describe_tunables();
+Json describe_tunables(const Names& targets);
 
 }  // namespace jostle

@@ -155,7 +155,7 @@ Child::Child(const std::vector<std::string>& command, const std::vector<std::str
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
     close(output_);
-    throw SystemError("{}: cannot start: {}", command.front(), std::strerror(error));
+    throw NotInstalled("{}: cannot start: {}", command.front(), std::strerror(error));
   }
   note_child(pid_, false);
 }

@@ -9,6 +9,7 @@
 
 #include <functional>
 #include "base/clock.hpp"
+#include "base/errors.hpp"
 #include "process/channel.hpp"
 
 namespace jostle {
@@ -35,13 +36,18 @@ struct Death {
 
 using Reply = std::variant<Message, Death>;
 
+/// A program, or something that it needs, is not there.
+struct NotInstalled : SystemError {
+  using SystemError::SystemError;
+};
+
 struct CopyOf {};
 
 /// A process that answers messages. It has a process group of its own, so Ctrl-C reaches only the main
 /// process, and it is killed with its group when this object goes.
 class Child {
  public:
-  /// `variables` are NAME=VALUE, added to this process's own. Throws SystemError if it cannot start.
+  /// `variables` are NAME=VALUE, added to this process's own. Throws NotInstalled if it cannot start.
   explicit Child(const std::vector<std::string>& command, const std::vector<std::string>& variables = {});
   /// A copy of `original`, which is in `serve_copies`. Throws SystemError if it cannot be made.
   Child(Child& original, CopyOf);

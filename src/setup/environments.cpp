@@ -4,47 +4,54 @@
 
 #include "base/errors.hpp"
 #include "base/layout.hpp"
-#include "process/child.hpp"
+#include "base/random.hpp"
 #include "setup/file_lock.hpp"
+#include "setup/manifest.hpp"
 
 namespace jostle {
 namespace {
 
-struct Recipe {
-  std::string_view name;
-  std::string_view package;
-  std::string_view version;
-  std::string_view size;
-  /// More requirements, between spaces.
-  std::string_view extras = "coverage~=7.10";
-  /// Whether it lies over the bundled packages.
-  bool has_torch = false;
-};
+/// Those of the built-in targets, and of the libraries and the exporter, whose manifests lie beside their
+/// code.
+const std::map<std::string, Requirement>& known_requirements() {
+  static const auto requirements = [] {
+    std::map<std::string, Requirement> found;
+    for (const char* folder : {"adapters", "library/profiles", "export"}) {
+      for (const fs::path file : fs::directory_iterator(package_folder() / folder)) {
+        if (file.extension() != ".toml") continue;
+        for (const bool on_gpu : {false, true}) {
+          if (const auto install = read_manifest(file, on_gpu).install)
+            found.emplace(install->name, *install);
+        }
+      }
+    }
+    return found;
+  }();
+  return requirements;
+}
 
-constexpr auto recipes = std::to_array<Recipe>({
-    {"export", "transformers", "5.27.1", "250 MB", "timm==1.0.32 onnxscript==0.7.2", true},
-    {"jax", "jax", "0.10.2", "600 MB"},
-    {"onnxruntime", "onnxruntime", "1.32.0", "300 MB", "onnx==1.22.0"},
-    {"onnxruntime-gpu", "onnxruntime-gpu[cuda,cudnn]", "1.32.0", "3 GB", "onnx==1.22.0"},
-    {"openvino", "openvino", "2026.5.1", "400 MB", "onnx==1.22.0"},
-    {"tensorflow", "tensorflow-cpu", "2.22.0", "1.6 GB"},
-    {"tensorrt", "tensorrt", "11.4.0.106", "5 GB",
-     "polygraphy==0.53.6 nvidia-cuda-runtime~=13.0 onnx==1.22.0"},
-    {"tvm", "apache-tvm", "0.27.0.post1", "500 MB", "onnx==1.22.0"},
-});
-
-const Recipe& recipe_for(const std::string& requirement) {
-  const auto recipe = std::ranges::find(recipes, split_requirement(requirement).first, &Recipe::name);
-  if (recipe == recipes.end()) throw SystemError("there is no environment {}", requirement);
-  return *recipe;
+Requirement requirement_of(const std::string& environment) {
+  if (environment.starts_with('/')) {
+    std::optional<Requirement> own = read_manifest(environment).install;
+    if (!own) throw InputError("{}: it has no manifest with a table [install]", environment);
+    // Adapters that need the same packages share one, wherever they lie.
+    const Json needs{own->package, own->extras, own->over_bundled};
+    own->name = fmt::format("adapter-{:016x}", stable_hash(to_text(needs)));
+    return *own;
+  }
+  const auto [name, version] = split_requirement(environment);
+  if (!known_requirements().contains(name))
+    throw InputError("there is no environment '{}'; there are {}", name, join_with_and(environment_names()));
+  Requirement requirement = known_requirements().at(name);
+  if (!version.empty()) requirement.version = version;
+  return requirement;
 }
 
 fs::path environments_folder() { return fs::absolute(cache_folder()) / "python"; }
 
 /// An environment cannot be moved, so it is made in place and marked when it is whole.
-fs::path folder_of(const std::string& requirement) {
-  const auto [name, version] = split_requirement(pinned(requirement));
-  return environments_folder() / fmt::format("{}-{}", name, version);
+fs::path folder_of(const Requirement& requirement) {
+  return environments_folder() / fmt::format("{}-{}", requirement.name, requirement.version);
 }
 
 bool is_version(const std::string& text) {
@@ -64,8 +71,8 @@ std::pair<std::string, std::string> split_requirement(const std::string& require
 }
 
 std::string pinned(const std::string& requirement) {
-  return mentions(requirement, "==") ? requirement
-                                     : fmt::format("{}=={}", requirement, recipe_for(requirement).version);
+  const Requirement wanted = requirement_of(requirement);
+  return fmt::format("{}=={}", wanted.name, wanted.version);
 }
 
 std::vector<std::string> installed_environments() {
@@ -76,7 +83,7 @@ std::vector<std::string> installed_environments() {
     const std::string name = folder.substr(0, folder.rfind('-'));
     const std::string version = folder.substr(folder.rfind('-') + 1);
     const std::string requirement = fmt::format("{}=={}", name, version);
-    if (contains(environment_names(), name) && is_version(version) && environment_python(requirement))
+    if (known_requirements().contains(name) && is_version(version) && environment_python(requirement))
       found.push_back(requirement);
   }
   std::ranges::sort(found);
@@ -85,13 +92,12 @@ std::vector<std::string> installed_environments() {
 
 std::vector<std::string> environment_names() {
   std::vector<std::string> names;
-  names.reserve(recipes.size());
-  for (const Recipe& recipe : recipes) names.emplace_back(recipe.name);
+  for (const auto& [name, requirement] : known_requirements()) names.push_back(name);
   return names;
 }
 
 std::optional<fs::path> environment_python(const std::string& requirement) {
-  const fs::path folder = folder_of(requirement);
+  const fs::path folder = folder_of(requirement_of(requirement));
   std::error_code error;
   // Its Python is a link to the bundled one, which an update of Jostle may have removed.
   if (!fs::exists(folder / ".complete", error) || !fs::exists(folder / "bin" / "python", error))
@@ -106,21 +112,21 @@ std::vector<std::string> compiler_variables(const fs::path& python) {
 }
 
 fs::path install_environment(const std::string& requirement, const Say& say) {
-  const Recipe& recipe = recipe_for(requirement);
-  const std::string package =
-      fmt::format("{}=={}", recipe.package, split_requirement(pinned(requirement)).second);
-  const fs::path folder = folder_of(requirement);
+  const Requirement wanted = requirement_of(requirement);
+  const std::string package = fmt::format("{}=={}", wanted.package, wanted.version);
+  const fs::path folder = folder_of(wanted);
   const fs::path python = folder / "bin" / "python";
   create_output_folder(folder.parent_path());
   const FileLock lock(fs::path(folder).concat(".lock"));
   if (environment_python(requirement)) return python;
-  say(fmt::format("Installing {} from PyPI into {} (about {})", package, folder.string(), recipe.size));
+  say(fmt::format("Installing {} from PyPI into {}{}", package, folder.string(),
+                  wanted.size.empty() ? "" : fmt::format(" (about {})", wanted.size)));
   try {
     std::vector<std::string> create{bundled_python(), "-I", "-m", "venv", "--clear", folder};
-    if (recipe.has_torch) create.emplace_back("--system-site-packages");
+    if (wanted.over_bundled) create.emplace_back("--system-site-packages");
     run_program(create);
     std::vector<std::string> install{python, "-I", "-m", "pip", "install", "--quiet", package};
-    std::ranges::move(split(recipe.extras, " "), std::back_inserter(install));
+    std::ranges::copy(wanted.extras, std::back_inserter(install));
     run_program(install);
     write_file(folder / ".complete", "");
   } catch (const std::exception& cause) {

@@ -1,5 +1,6 @@
-// Private Python environments, for the libraries that conflict with the bundled ones. Each is asked for as
-// NAME, for the version that Jostle is tested with, or as NAME==VERSION.
+// Private Python environments, for the libraries that conflict with the bundled ones. A manifest's
+// `[install]` describes each. It is asked for as NAME, for the version that Jostle is tested with, as
+// NAME==VERSION, or by the absolute path of a user's adapter.
 #pragma once
 
 #include <functional>
@@ -25,7 +26,7 @@ std::vector<std::string> installed_environments();
 /// Its Python, if it is installed.
 std::optional<fs::path> environment_python(const std::string& requirement);
 
-/// CXX=PATH, which Inductor needs if `python` comes from conda, or else nothing.
+/// CXX=PATH, which a compiler of C++ kernels needs if `python` comes from conda, or else nothing.
 std::vector<std::string> compiler_variables(const fs::path& python);
 
 /// Does nothing if it is there already. Throws InputError if there is no such version, SystemError or

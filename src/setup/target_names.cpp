@@ -2,10 +2,30 @@
 
 #include <fmt/ranges.h>
 
+#include <regex>
+
 #include "base/errors.hpp"
-#include "base/text.hpp"
+#include "base/layout.hpp"
 
 namespace jostle {
+
+fs::path built_in_adapter(std::string_view name) {
+  return package_folder() / "adapters" / fmt::format("{}.py", name);
+}
+
+const std::vector<std::string>& built_in_targets() {
+  static const std::vector<std::string> targets = [] {
+    std::vector<std::string> names;
+    for (const fs::path file : fs::directory_iterator(package_folder() / "adapters")) {
+      if (file.extension() == ".toml") names.push_back(file.stem());
+    }
+    std::ranges::sort(names);
+    std::ranges::stable_partition(
+        names, [](const std::string& name) { return read_manifest(built_in_adapter(name)).is_default; });
+    return names;
+  }();
+  return targets;
+}
 
 TargetName::TargetName(const std::string& given) {
   const std::string small = lower_case(given);
@@ -28,19 +48,101 @@ TargetName::TargetName(const std::string& given) {
   }
   spec = small;
   std::tie(name, version) = split_requirement(small);
-  if (!contains(built_in_targets, name) && spec != recorded_target)
+  if (spec == recorded_target) {
+    kind = Kind::recorded;
+  } else if (!contains(built_in_targets(), name)) {
     throw InputError("--target {}: no such target; there are {} and {}, or give ADAPTER.py or cmd:PROGRAM",
-                     given, fmt::join(built_in_targets, ", "), recorded_target);
-  if (!version.empty() && name.starts_with("torch"))
-    throw InputError("--target {}: name the Python of another PyTorch with --python", given);
+                     given, fmt::join(built_in_targets(), ", "), recorded_target);
+  } else if (!version.empty() && !manifest().install) {
+    throw InputError("--target {}: name the Python of another release with --python", given);
+  }
+}
+
+fs::path TargetName::adapter() const {
+  return kind == Kind::adapter ? fs::path(spec) : built_in_adapter(kind == Kind::command ? "command" : name);
+}
+
+Manifest TargetName::manifest(bool on_gpu) const {
+  Manifest manifest = read_manifest(adapter(), on_gpu);
+  if (kind != Kind::command) return manifest;
+  manifest.title = name;
+  manifest.needs = {"the command"};
+  manifest.exit_is_crash = true;
+  return manifest;
 }
 
 std::string TargetName::environment(bool on_gpu) const {
-  if (kind != Kind::built_in || name == "torch-compile") return {};
-  if (name == "torch-export") return "export";
-  if (name != "onnxruntime") return spec;
-  if (on_gpu) return "onnxruntime-gpu" + spec.substr(name.size());
-  return version.empty() ? "" : spec;
+  const Manifest own = manifest(on_gpu);
+  if (!own.install) return own.environment;
+  if (version.empty() && !own.bundled.empty()) return {};
+  return kind == Kind::adapter ? spec : own.install->name + spec.substr(name.size());
+}
+
+std::string TargetName::build_name(bool on_gpu) const {
+  return on_gpu && kind == Kind::built_in && !manifest().needs_gpu() ? name + "-cuda" : name;
+}
+
+std::optional<std::pair<std::string, bool>> built_in_behind(const std::string& build_name) {
+  for (const std::string& name : built_in_targets()) {
+    for (const bool on_gpu : {false, true}) {
+      if (build_name.starts_with(name) && TargetName(name).build_name(on_gpu) == build_name)
+        return std::pair(name, on_gpu);
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> bundled_packages() {
+  std::vector<std::string> packages;
+  for (const std::string& name : built_in_targets()) {
+    const std::string package = TargetName(name).manifest().bundled;
+    if (!package.empty() && !contains(packages, package)) packages.push_back(package);
+  }
+  return packages;
+}
+
+std::vector<std::string> names_to_set_up() {
+  std::vector<std::string> names = environment_names();
+  for (const std::string& name : built_in_targets()) {
+    if (!contains(names, name) && !TargetName(name).environment().empty()) names.push_back(name);
+  }
+  return names;
+}
+
+std::string environment_to_set_up(const std::string& given) {
+  std::string small = lower_case(given);
+  if (small.ends_with(".py")) {
+    const TargetName adapter(given);
+    const std::string environment = adapter.environment();
+    return environment.empty() ? adapter.spec : environment;
+  }
+  const std::string name = split_requirement(small).first;
+  if (contains(environment_names(), name)) return small;
+  if (contains(built_in_targets(), name)) return TargetName(small).environment();
+  if (contains(bundled_packages(), small)) return {};
+  throw InputError("nothing to set up by the name '{}'; there are {} and llm, or give ADAPTER.py", small,
+                   fmt::join(names_to_set_up(), ", "));
+}
+
+std::vector<TargetSetting> target_settings(const std::vector<std::string>& specs) {
+  std::vector<TargetSetting> settings;
+  std::vector<std::string> all = built_in_targets();
+  std::ranges::copy_if(specs, std::back_inserter(all),
+                       [](const auto& spec) { return TargetName(spec).is_users(); });
+  for (const std::string& spec : all)
+    std::ranges::copy(TargetName(spec).manifest().settings, std::back_inserter(settings));
+  return settings;
+}
+
+bool is_harmless_setting(const std::string& key, const std::string& value) {
+  // A key with a dot goes on to the compiler, where even a flag may have a file written.
+  if (!mentions(key, ".") && (parse_number(value) || parse_flag(value))) return true;
+  for (const TargetSetting& setting : target_settings()) {
+    for (const std::string& start : setting.harmless) {
+      if (std::regex_search(key, std::regex(start), std::regex_constants::match_continuous)) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace jostle

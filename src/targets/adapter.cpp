@@ -1,187 +1,175 @@
 #include "targets/adapter.hpp"
 
+#include <absl/strings/ascii.h>
+
+#include <cmath>
+
 #include "base/layout.hpp"
 #include "base/random.hpp"
 #include "graph/proto.hpp"
-#include "process/breakage.hpp"
+#include "process/machine_faults.hpp"
 #include "process/scratch.hpp"
+#include "setup/environments.hpp"
 #include "targets/exchange.hpp"
-#include "targets/installation.hpp"
+#include "targets/gpu.hpp"
+#include "targets/pytorch.hpp"
 
 namespace jostle {
 namespace {
 
-constexpr std::string_view script_run = R"py(with tempfile.TemporaryDirectory() as folder:
-    onnx.save(model, path := folder + "/model.onnx")
-    compiled = {0}compile({1}{2})
-    results = [value for inputs in runs for value in {3}]
-version = {4})py";
-
-constexpr std::string_view users_outputs = R"py(
-
-def outputs_of(answer):
-    if isinstance(answer, dict):
-        answer = [answer[output.name] for output in graph.output]
-    answer = answer if isinstance(answer, (list, tuple)) else [answer]
-    return [each if isinstance(each, list) else np.array(each) for each in answer]
-
-
-)py";
+constexpr std::string_view scratch_mark = "{scratch}";
+/// The parameters of `compile` that follow the case and the options, and so are no settings.
+constexpr std::array reserved_parameters{"optimize", "without", "dynamic", "device"};
 
 fs::path native_module() { return program_folder() / "libjostle-crash-trace.so"; }
 
-std::string plain_line(std::string_view message) { return one_line(message); }
-
-/// An adapter's text from its first import on.
+/// A built-in adapter's text from its first import on.
 std::string body_of(const fs::path& file) {
-  constexpr std::string_view preamble_end = "import annotations\n\n";
+  constexpr std::string_view preamble_end = "import annotations\n";
   const std::string text = read_file(file);
-  return text.substr(text.find(preamble_end) + preamble_end.size());
+  const std::size_t at = text.find(preamble_end);
+  return text.substr(at == std::string::npos ? 0 : at + preamble_end.size());
+}
+
+/// The user's files that decide what a target does, other than its library.
+std::vector<fs::path> sources_of(const TargetName& name, const fs::path& folder) {
+  if (!name.is_users()) return {};
+  std::vector<fs::path> sources{name.adapter()};
+  if (const std::optional<fs::path> manifest = manifest_file(name.adapter())) sources.push_back(*manifest);
+  for (const std::string& word :
+       name.kind == TargetName::Kind::command ? split(name.command(), " '\"") : Names()) {
+    if (std::error_code error; fs::is_regular_file(folder / word, error)) sources.push_back(folder / word);
+  }
+  return sources;
+}
+
+/// The value of `--set key=text`, for a parameter whose default has the Python `type`.
+Json typed_setting(const std::string& key, const std::string& text, const std::string& type) {
+  if (type == "bool") {
+    if (const std::optional<bool> flag = parse_flag(text)) return *flag;
+    throw InputError("--set {}={}: expected true or false", key, text);
+  }
+  if (type != "int" && type != "float") return text;
+  const double number = parse_number(text).value_or(NAN);
+  if (type == "float" && std::isfinite(number)) return number;
+  if (number == std::trunc(number) && std::abs(number) < 0x1p53) return static_cast<std::int64_t>(number);
+  throw InputError("--set {}={}: expected a {}number", key, text, type == "int" ? "whole " : "");
+}
+
+/// The worker marks each stage in its output, for when it does not come back.
+std::string last_stage_in(const std::string& output) {
+  constexpr std::string_view mark = "\nstage ";
+  const std::size_t at = output.rfind(mark);
+  return at == std::string::npos ? "" : split(output.substr(at + mark.size(), 10) + " run", " \n").front();
 }
 
 class AdaptedTarget final : public Target {
  public:
-  explicit AdaptedTarget(Adapter adapter)
-      : adapter_(std::move(adapter)), worker_(command(), adapter_.traits.limits, variables()) {
+  AdaptedTarget(const TargetName& name, const Manifest& manifest, const TargetOptions& options,
+                const std::string& python)
+      : name_(name),
+        traits_{manifest},
+        build_{name.build_name(options.device != "cpu")},
+        limitations_(manifest.unsupported),
+        has_users_python_(!options.python.empty()),
+        worker_(command(python), manifest.limits, variables(python, options.device)) {
+    // A mistake in either file must not wait for a finding.
+    read_file(name.adapter());
+    if (!traits_.reproducer.empty()) Script().add(traits_.reproducer, "run");
     greeting_ = start();
-    for (const auto& [keyword, option] : adapter_.demands) {
-      if (takes(keyword)) continue;
-      throw InputError(
-          "{} does not apply to {}{}", option, adapter_.name,
-          adapter_.is_built_in ? "" : fmt::format(", whose compile has no parameter `{}`", keyword));
-    }
-    if (!takes("session")) adapter_.keywords.erase("session");
-    Traits& traits = adapter_.traits;
-    if (!takes("optimize")) traits.unoptimized.clear();
-    traits.range.lacks = greeting_.at("lacks");
+    has_started_ = true;
+    take_options(options);
+    if (!takes("optimize")) traits_.unoptimized.clear();
+    traits_.range.lacks = {greeting_.lacks.begin(), greeting_.lacks.end()};
     // NumPy has no such type.
-    traits.range.lacks.insert("bfloat16");
-    traits.probe = greeting_.at("loads") ? Traits::Probe::forms : Traits::Probe::operators;
-
-    const std::string library = greeting_.at("library");
-    traits.shows_code = !library.empty();
-    Json keywords = adapter_.keywords;
-    // A command is the same one wherever its files are moved.
-    keywords.erase("folder");
-    std::string identity = to_text({adapter_.name, greeting_.at("version"), keywords});
-    if (library.empty()) identity += adapter_.python;
-    std::string sources;
-    for (const fs::path& file : adapter_.sources) sources += fingerprint_of(file);
-    identity += sources;
-    if (!adapter_.is_built_in) identity += greeting_.at("loaded_files").get<std::string>();
-    if (!library.empty()) identity += library_fingerprint_ = fingerprint_of(library);
-    build_ = {adapter_.name, greeting_.at("version"),
-              !library.empty() ? library : (adapter_.is_built_in ? adapter_.python : adapter_.file.string()),
-              fmt::format("{:016x}", stable_hash(identity))};
-    if (!sources.empty())
-      build_.contents = fmt::format("{:016x}", stable_hash(sources + library_fingerprint_));
-    if (greeting_.at("copies")) worker_.warm_up_with({warm_up_});
-    if (!adapter_.sources.empty()) require_sign_of_life();
+    traits_.range.lacks.insert("bfloat16");
+    traits_.probe = greeting_.loads ? Traits::Probe::forms : Traits::Probe::operators;
+    traits_.shows_code = !greeting_.library.empty();
+    identify(python, sources_of(name, options.folder));
+    if (greeting_.copies) worker_.warm_up_with(warm_up());
+    if (name.is_users()) require_sign_of_life();
   }
 
   const Build& build() const override { return build_; }
-  const Traits& traits() const override { return adapter_.traits; }
+  const Traits& traits() const override { return traits_; }
   std::optional<double> seconds_at_work() const override { return seconds_; }
-  std::vector<std::string> suspect_passes(const std::string& /*model*/, const Graph& /*graph*/) override {
-    return takes("without") ? greeting_.at("passes").get<Names>() : Names();
+  Names suspect_passes(const std::string& /*model*/, const Graph& /*graph*/) override {
+    return takes("without") ? greeting_.passes : Names();
   }
   void restart() override {
     worker_.stop();
-    last_request_ = {};
+    last_request_.reset();
   }
 
   Outcome run(const std::string& model, const Graph& graph, const Mode& mode) override {
-    // TVM takes a sequence for a tensor, and iterates over that without end.
-    const auto is_sequence = [&](const std::string& name) { return graph.leaves.at(name).is_sequence(); };
-    if (traits().range.lacks.contains("sequence") && std::ranges::any_of(graph.inputs, is_sequence))
-      return {Outcome::Kind::unsupported, {}, "the target lacks sequences as inputs"};
-    const Message request = request_for(model, graph, mode);
-    // A target with one mode would be asked everything twice.
-    const bool remembers = traits().unoptimized.empty();
-    Message question = remembers ? request : Message{Json::object()};
-    question.header.erase("traced");
-    if (remembers && question.header == last_request_.header && question.blobs == last_request_.blobs)
-      return last_outcome_;
-
-    start();
-    const Stopwatch clock;
-    const Reply reply = ask_to_run(worker_, request, graph, mode);
-    require_innocent_adapter(reply);
-    const auto* death = std::get_if<Death>(&reply);
-    seconds_ +=
-        death != nullptr ? clock.seconds() : std::get<Message>(reply).header.at("seconds").get<double>();
-    last_outcome_ = outcome_of(reply, plain_line);
-    if (death != nullptr) last_outcome_.stage = last_stage_in(death->output);
-    const bool repeats = last_outcome_.kind != Outcome::Kind::timeout || mode.patience >= 1;
-    last_request_ = repeats && remembers ? std::move(question) : Message();
-    Outcome outcome = last_outcome_;
-    if (mode.traces_blocks && blocks_) outcome.blocks = blocks_of(worker_, reply);
-    return outcome;
+    if (!traits_.is_translated) return run_file(model, graph, mode);
+    return run_as_program(graph, mode, traits_.exports, std::bind_front(&AdaptedTarget::run_file, this));
   }
 
   std::string placement(const std::string& model, const Graph& graph, const Mode& mode) override {
-    if (!greeting_.at("places")) return {};
-    Message request = request_for(model, graph, mode);
-    request.header["placement"] = true;
+    if (!greeting_.places || traits_.is_translated) return {};
+    wire::Request request = request_for(model, graph, mode);
+    request.action = wire::Action::place;
     start();
-    const Reply reply = ask_to_run(worker_, request, graph, mode);
-    const auto* message = std::get_if<Message>(&reply);
-    return message != nullptr ? one_line(message->header.value("placement", "")) : "";
+    const Response response = ask_to_run(worker_, std::move(request), graph, mode);
+    const auto* answer = std::get_if<wire::Answer>(&response);
+    return answer != nullptr && answer->ending == wire::Ending::done ? one_line(answer->message) : "";
   }
 
   const BlockMap& watch_blocks() override {
+    if (!traits_.shows_code) return Target::watch_blocks();
     if (blocks_) return *blocks_;
     BlockMap map = map_blocks(build_.path, library_fingerprint_);
     const auto [graph, model] = trivial_case("Identity", usual_opset);
-    const Message idle = request_for(model, graph, {.fresh_byte = {}, .traces_blocks = true});
-    std::vector<Message> opening(greeting_.at("copies") ? 1 : 0, warm_up_);
-    const std::vector<Message> plain_opening = opening;
-    opening.insert(opening.end(), {plant_request(map), idle});
-    try {
-      worker_.warm_up_with(std::move(opening));
-      worker_.greeting();
-    } catch (const InputError& error) {
-      worker_.warm_up_with(plain_opening);
-      throw Unsupported("{}", error.what());
-    }
+    plant_breakpoints(worker_, map, warm_up(),
+                      {request_for(model, graph, {.fresh_byte = {}, .traces_blocks = true})});
     return blocks_.emplace(std::move(map));
   }
 
-  Script script(const Graph& graph, const Values& /*values*/, bool optimize) override {
-    std::string keywords;
-    for (const Json given = keywords_for(graph, {.optimize = optimize});
-         const auto& [key, value] : given.items()) {
-      if (key == "without") continue;
-      keywords +=
-          fmt::format(", {}={}", key, value.is_boolean() ? (value ? "True" : "False") : to_text(value));
+  void add_run(Script& script, const Graph& graph, const Values& /*values*/, bool optimize) override {
+    std::string arguments;
+    Script::Holes holes;
+    for (const Json keywords = keywords_for(graph, {.optimize = optimize});
+         const auto& [key, value] : keywords.items()) {
+      holes[absl::AsciiStrToUpper(key)] = python_literal(value);
+      if (key != "without") arguments += fmt::format(", {}={}", key, python_literal(value));
     }
-    const std::string prefix = adapter_.is_built_in ? "" : "adapter.";
-    const std::string model = greeting_.at("loads") ? prefix + "load(path)" : "path";
-    const std::string needs = "numpy, onnx and " + adapter_.needs;
-    if (adapter_.is_built_in)
-      return {needs, "import tempfile\n",
-              fmt::format("{}\n\n", body_of(adapter_.file)) +
-                  fmt::format(script_run, prefix, model, keywords, "run(compiled, inputs)",
-                              build_.version.empty() ? "\"\"" : "VERSION")};
-    return {needs, "import importlib.machinery\nimport os\nimport tempfile\n",
-            fmt::format("file = os.path.expanduser({})\nsys.path.append(os.path.dirname(file))\n"
-                        "adapter = importlib.machinery.SourceFileLoader(\"adapter\", file).load_module()\n{}",
-                        to_text(adapter_.file), users_outputs) +
-                fmt::format(script_run, prefix, model, keywords, "outputs_of(adapter.run(compiled, inputs))",
-                            R"(getattr(adapter, "VERSION", ""))")};
+    if (!traits_.reproducer.empty()) return script.add(traits_.reproducer, "run", holes);
+
+    const fs::path file = template_file("adapter");
+    Json variables;
+    for (const std::string& pair : traits_.variables) {
+      const std::size_t equals = pair.find('=');
+      if (!mentions(pair, scratch_mark)) variables[pair.substr(0, equals)] = pair.substr(equals + 1);
+    }
+    if (!variables.empty()) script.add(file, "variables", {{"VARIABLES", python_literal(variables)}});
+    const bool is_loaded = name_.kind == TargetName::Kind::adapter;
+    if (is_loaded) {
+      script.add(file, "load", {{"FILE", python_literal(name_.spec)}});
+    } else {
+      script.add_code(body_of(name_.adapter()));
+    }
+    const std::string owner = is_loaded ? "adapter." : "";
+    script.add(file, "run",
+               {{"COMPILE", owner + "compile"},
+                {"ARGUMENTS", (greeting_.loads ? owner + "load(path)" : "path") + arguments},
+                {"RUN", owner + "run"},
+                {"NAMES", is_loaded ? "vars(adapter)" : "globals()"}});
   }
 
  private:
-  std::vector<std::string> command() const {
-    std::vector<std::string> words = python_command(adapter_.python, "adapters.host");
-    words.insert(words.end(), {adapter_.file, native_module(), scratch_.path()});
+  Names command(const std::string& python) const {
+    Names words = python_command(python, "workers.host");
+    words.insert(words.end(), {name_.adapter(), native_module(), scratch_.path()});
     return words;
   }
 
-  std::vector<std::string> variables() const {
-    std::vector<std::string> all = adapter_.variables;
-    // Inductor would keep every kernel for good.
-    all.push_back("TORCHINDUCTOR_CACHE_DIR=" + scratch_.path().string());
+  Names variables(const std::string& python, const std::string& device) const {
+    Names all = traits_.needs_cxx ? compiler_variables(python) : Names();
+    for (const std::string& pair : traits_.variables)
+      all.push_back(replaced(pair, scratch_mark, scratch_.path().string()));
+    // Such a compiler may take a GPU as soon as it reads a model.
+    if (traits_.needs_gpu() && device != "cpu") all.push_back(only_gpu(device));
     all.emplace_back("PYTHONHASHSEED=0");
     const char* preloaded = std::getenv("LD_PRELOAD");
     all.push_back(
@@ -189,64 +177,126 @@ class AdaptedTarget final : public Target {
     return all;
   }
 
-  bool takes(const std::string& keyword) const {
-    return contains(greeting_.at("keywords").get<Names>(), keyword);
+  bool takes(const std::string& parameter) const { return greeting_.parameters.contains(parameter); }
+
+  /// Makes the keywords of the options, and notes which keys of `--set` it takes.
+  void take_options(const TargetOptions& options) {
+    if (options.refuses_ignored && options.device != "cpu" && !takes("device") && !traits_.needs_gpu())
+      throw InputError(
+          "--device {} does not apply to {}{}", options.device, build_.name,
+          name_.kind == TargetName::Kind::adapter ? ", whose compile has no parameter `device`" : "");
+    keywords_ = {{"threads", options.threads}, {"device", options.device}};
+    if (name_.kind == TargetName::Kind::command) {
+      keywords_.update({{"command", name_.command()}, {"folder", options.folder}});
+      return;
+    }
+    if (const auto entries = session_entries(options); !entries.empty() && takes("session"))
+      keywords_["session"] = entries;
+    for (const auto& [parameter, type] : greeting_.parameters) {
+      if (contains(reserved_parameters, parameter)) continue;
+      traits_.takes.insert(parameter == "session" ? std::string(session_prefix) : lower_case(parameter));
+      for (const auto& [key, text] : options.settings) {
+        if (parameter != "session" && lower_case(key) == lower_case(parameter))
+          keywords_[parameter] = typed_setting(key, text, type);
+      }
+    }
   }
 
+  /// Completes the build. A run is resumed by its fingerprint, so what goes into that must stay as it is.
+  void identify(const std::string& python, const std::vector<fs::path>& sources) {
+    const std::string& library = greeting_.library;
+    const bool is_users_adapter = name_.kind == TargetName::Kind::adapter;
+    Json keywords = keywords_;
+    // A command is the same one wherever its files are moved.
+    if (name_.kind == TargetName::Kind::command) keywords.erase("folder");
+    std::string contents;
+    for (const fs::path& file : sources) contents += fingerprint_of(file);
+    if (!library.empty()) library_fingerprint_ = fingerprint_of(library);
+    const std::string identity = to_text({build_.name, greeting_.version, keywords}) +
+                                 (library.empty() ? python : "") + contents +
+                                 (is_users_adapter ? greeting_.loaded_files : "") + library_fingerprint_;
+    build_.version = greeting_.version;
+    build_.path = !library.empty() ? library : (is_users_adapter ? name_.spec : python);
+    build_.fingerprint = fmt::format("{:016x}", stable_hash(identity));
+    if (!contents.empty())
+      build_.contents = fmt::format("{:016x}", stable_hash(contents + library_fingerprint_));
+  }
+
+  std::vector<wire::Request> warm_up() const {
+    return std::vector<wire::Request>(greeting_.copies ? 1 : 0, {.action = wire::Action::warm_up});
+  }
+
+  /// Those that `compile` takes.
   Json keywords_for(const Graph& graph, const Mode& mode) const {
-    Json all = adapter_.keywords;
+    Json all = keywords_;
     all.update(
         {{"optimize", mode.optimize}, {"without", mode.without_pass}, {"dynamic", !graph.symbols.empty()}});
-    Json taken = Json::object();
-    for (const auto& [key, value] : all.items()) {
-      if (takes(key)) taken[key] = value;
-    }
-    return taken;
+    std::erase_if(all.get_ref<Json::object_t&>(), [&](const auto& pair) { return !takes(pair.first); });
+    return all;
   }
 
-  Message request_for(const std::string& model, const Graph& graph, const Mode& mode) const {
-    Message request = run_request(model, graph, mode);
-    request.header.update({{"keywords", keywords_for(graph, mode)},
-                           {"input_names", graph.inputs},
-                           {"output_names", graph.outputs}});
+  wire::Request request_for(const std::string& model, const Graph& graph, const Mode& mode) const {
+    wire::Request request = run_request(model, graph, mode);
+    request.keywords = keywords_for(graph, mode);
+    request.input_names = graph.inputs;
+    request.output_names = graph.outputs;
     return request;
   }
 
-  static std::string last_stage_in(const std::string& output) {
-    constexpr std::string_view mark = "\nstage ";
-    const std::size_t at = output.rfind(mark);
-    return at == std::string::npos ? "" : split(output.substr(at + mark.size(), 10) + " run", " \n").front();
+  /// `file` is what the adapter is given: a serialised model, or a program.
+  Outcome run_file(const std::string& file, const Graph& graph, const Mode& mode) {
+    // A compiler may take a sequence for a tensor, and iterate over that without end.
+    const auto is_sequence = [&](const std::string& name) { return graph.leaves.at(name).is_sequence(); };
+    if (traits_.range.lacks.contains("sequence") && std::ranges::any_of(graph.inputs, is_sequence))
+      return {Outcome::Kind::unsupported, {}, "the target lacks sequences as inputs"};
+    wire::Request request = request_for(file, graph, mode);
+    // A target with one mode would be asked everything twice.
+    std::optional<wire::Request> question;
+    if (traits_.unoptimized.empty()) question.emplace(request).traced = false;
+    if (question && question == last_request_) return last_outcome_;
+
+    start();
+    const Stopwatch clock;
+    const Response response = ask_to_run(worker_, std::move(request), graph, mode);
+    require_innocent_adapter(response);
+    const auto* death = std::get_if<Death>(&response);
+    seconds_ += death != nullptr ? clock.seconds() : std::get<wire::Answer>(response).seconds;
+    last_outcome_ = outcome_of(response, limitations_);
+    if (death != nullptr) last_outcome_.stage = last_stage_in(death->output);
+    const bool repeats = last_outcome_.kind != Outcome::Kind::timeout || mode.patience >= 1;
+    last_request_ = repeats ? std::move(question) : std::nullopt;
+    Outcome outcome = last_outcome_;
+    if (mode.traces_blocks && blocks_) outcome.blocks = blocks_of(worker_, response);
+    return outcome;
   }
 
   /// What goes wrong in a built-in adapter is the machine's fault, unless it comes from what the user named.
   [[noreturn]] void fail(const std::string& cause, bool is_misnamed = false) const {
-    const std::string message = fmt::format(
-        "--target {}: {}", adapter_.is_built_in ? adapter_.name : adapter_.file.string(), one_line(cause));
-    const bool is_users = is_misnamed || !adapter_.sources.empty();
-    if (is_users && !blames_machine(cause)) throw InputError("{}", message);
+    const std::string message =
+        fmt::format("--target {}: {}", name_.kind == TargetName::Kind::adapter ? name_.spec : build_.name,
+                    one_line(cause));
+    if ((is_misnamed || name_.is_users()) && !blames_machine(cause)) throw InputError("{}", message);
     throw SystemError("{}", message);
   }
 
-  /// Sees to it that there is a worker, and returns its greeting.
-  const Json& start() try { return worker_.greeting(); } catch (const std::runtime_error& error) {
-    const std::string cause = fmt::format("it does not start: {}", error.what());
-    const bool lacks_target = mentions(cause, "ModuleNotFoundError") || mentions(cause, "cannot start") ||
-                              mentions(cause, "has no CUDA");
-    fail(cause, greeting_.is_null() && adapter_.has_users_python && lacks_target);
+  /// Sees to it that there is a worker.
+  const wire::Greeting& start() try { return worker_.greeting(); } catch (const std::runtime_error& error) {
+    const bool is_missing = dynamic_cast<const NotInstalled*>(&error) != nullptr;
+    fail(fmt::format("it does not start: {}", error.what()),
+         is_missing && has_users_python_ && !has_started_);
   }
 
-  void require_innocent_adapter(const Reply& reply) const {
-    const auto* death = std::get_if<Death>(&reply);
-    const Json header = death == nullptr ? std::get<Message>(reply).header : Json::object();
-    if (header.contains("broken"))
-      throw SystemError("--target {}: {}", adapter_.name, one_line(header.at("broken").get<std::string>()));
-    if (header.contains("adapter_fault")) {
-      const std::string cause = header.at("adapter_fault");
-      fail(cause, mentions(cause, "has no CUDA"));
+  void require_innocent_adapter(const Response& response) const {
+    if (const auto* death = std::get_if<Death>(&response)) {
+      if (death->cause == Death::Cause::exit && !traits_.exit_is_crash)
+        fail(fmt::format("it {} in the stage {}", death->summary, last_stage_in(death->output)));
+      return;
     }
-    // LLVM, for one, exits on its own errors. In a user's process nobody can tell who did.
-    if (death != nullptr && !adapter_.is_built_in && death->cause == Death::Cause::exit)
-      fail(fmt::format("it {} in the stage {}", death->summary, last_stage_in(death->output)));
+    const auto& answer = std::get<wire::Answer>(response);
+    if (answer.ending == wire::Ending::broken)
+      throw SystemError("--target {}: {}", build_.name, one_line(answer.message));
+    if (answer.ending == wire::Ending::adapter_fault || answer.ending == wire::Ending::missing)
+      fail(answer.message, answer.ending == wire::Ending::missing);
   }
 
   /// An adapter that fails on everything would otherwise make a finding of every operator.
@@ -268,24 +318,30 @@ class AdaptedTarget final : public Target {
     fail("it cannot run even Identity, Add or Relu: " + cause);
   }
 
-  const Message warm_up_{{{"warm_up", true}}};
-  Adapter adapter_;
+  TargetName name_;
+  Traits traits_;
+  Build build_;
+  Limitations limitations_;
+  bool has_users_python_;
+  bool has_started_ = false;
   Scratch scratch_;
   Worker worker_;
-  Json greeting_;
-  Build build_;
+  wire::Greeting greeting_;
+  /// From the options, whether or not `compile` takes them.
+  Json keywords_;
   std::string library_fingerprint_;
   std::optional<BlockMap> blocks_;
-  Message last_request_;
+  std::optional<wire::Request> last_request_;
   Outcome last_outcome_;
   double seconds_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Target> open_adapter(Adapter adapter) {
+std::unique_ptr<Target> open_adapter(const TargetName& name, const Manifest& manifest,
+                                     const TargetOptions& options, const std::string& python) {
   remove_abandoned_scratch();
-  return std::make_unique<AdaptedTarget>(std::move(adapter));
+  return std::make_unique<AdaptedTarget>(name, manifest, options, python);
 }
 
 }  // namespace jostle

@@ -9,7 +9,7 @@
 #include "graph/errors.hpp"
 #include "process/elf.hpp"
 #include "process/stack.hpp"
-#include "targets/onnxruntime_parts.hpp"
+#include "targets/onnxruntime/parts.hpp"
 
 namespace jostle {
 namespace {

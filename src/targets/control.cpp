@@ -47,8 +47,8 @@ class Controlled final : public Target {
   std::string placement(const std::string& model, const Graph& graph, const Mode& mode) override {
     return target_->placement(model, graph, mode);
   }
-  Script script(const Graph& graph, const Values& values, bool optimize) override {
-    return target_->script(graph, values, optimize);
+  void add_run(Script& script, const Graph& graph, const Values& values, bool optimize) override {
+    target_->add_run(script, graph, values, optimize);
   }
   std::optional<double> seconds_at_work() const override { return target_->seconds_at_work(); }
   const BlockMap& watch_blocks() override { return target_->watch_blocks(); }
@@ -60,7 +60,7 @@ class Controlled final : public Target {
     for (const std::string& op : operators_) {
       Graph graph = trivial_case(op, usual_opset).first;
       Tensor& x = graph.leaves.at("x");
-      // Inductor keeps its kernels, and would not miss its C++ compiler for a size that it has seen.
+      // A compiler that keeps its kernels would not miss its C++ compiler for a size that it has seen.
       if (traits().is_translated) x.data = at::ones({++size_}, at::kDouble);
       outcome = target_->run(to_proto(graph, {{"x", x}, {"y", x}}).SerializeAsString(), graph, {});
       if (!has_failed(outcome)) break;

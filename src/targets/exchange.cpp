@@ -1,9 +1,8 @@
 #include "targets/exchange.hpp"
 
 #include "graph/proto.hpp"
-#include "process/breakage.hpp"
+#include "process/machine_faults.hpp"
 #include "process/stack.hpp"
-#include "targets/onnxruntime_messages.hpp"
 
 namespace jostle {
 namespace {
@@ -12,32 +11,34 @@ namespace {
 constexpr double usual_nodes = 60;
 constexpr double usual_case_mb = 32;
 
-Json describe_value(const Tensor& value, std::vector<std::string>& blobs) {
-  if (!value.is_sequence()) {
-    blobs.push_back(to_bytes(value));
-    return {{"type", onnx_code(value.type)}, {"shape", value.shape()}};
+wire::Value to_wire(const Tensor& tensor, std::vector<std::string>& blobs) {
+  if (!tensor.is_sequence()) {
+    blobs.push_back(to_bytes(tensor));
+    return {onnx_code(tensor.type), tensor.shape()};
   }
-  Json items = Json::array();
-  for (const Tensor& item : *value.items) items.push_back(describe_value(item, blobs));
-  return {{"items", items}};
+  wire::Value sequence{.is_sequence = true};
+  for (const Tensor& item : *tensor.items) sequence.items.push_back(to_wire(item, blobs));
+  return sequence;
 }
 
-Tensor value_from(const Json& description, const std::vector<std::string>& blobs, std::size_t& next) {
-  if (!description.contains("items"))
-    return from_bytes(type_from_onnx(description.at("type")), description.at("shape"), blobs.at(next++));
+Tensor from_wire(const wire::Value& value, const std::vector<std::string>& blobs, std::size_t& next) {
+  if (!value.is_sequence) return from_bytes(type_from_onnx(value.type), value.shape, blobs.at(next++));
   std::vector<Tensor> items;
-  for (const Json& item : description.at("items")) items.push_back(value_from(item, blobs, next));
+  items.reserve(value.items.size());
+  for (const wire::Value& item : value.items) items.push_back(from_wire(item, blobs, next));
   // An empty sequence does not say what it would hold.
   const Type type = items.empty() ? Type::float32 : items.front().type;
   return make_sequence(type, std::move(items));
 }
 
 /// The lines in which a worker says why it failed.
-Names complaints_in(const Reply& reply) {
-  if (const auto* message = std::get_if<Message>(&reply))
-    return split(message->header.value("error", "") + "\n" + message->header.value("causes", ""), "\n");
+Names complaints_in(const Response& response) {
+  if (const auto* answer = std::get_if<wire::Answer>(&response)) {
+    const bool refuses = answer->ending == wire::Ending::error || answer->ending == wire::Ending::unsupported;
+    return split((refuses ? answer->message : "") + "\n" + answer->causes, "\n");
+  }
   // Only a process that gives up says why, and what it printed earlier may be a mere warning.
-  const auto& death = std::get<Death>(reply);
+  const auto& death = std::get<Death>(response);
   if (death.cause != Death::Cause::exit && !death.is_by(SIGABRT)) return {};
   Names lines = split(death.output, "\n");
   std::erase_if(lines, [](const std::string& line) { return line.starts_with("frame "); });
@@ -48,77 +49,91 @@ Names complaints_in(const Reply& reply) {
 
 }  // namespace
 
-Message run_request(const std::string& model, const Graph& graph, const Mode& mode) {
-  Message message{Json::object(), {model}};
-  if (mode.fresh_byte) message.header["fresh_byte"] = *mode.fresh_byte;
-  if (mode.traces_blocks) message.header["traced"] = true;
-  if (mode.load_only) message.header["load_only"] = true;
-  if (!mode.path.empty()) message.header["path"] = mode.path;
-  Json& inputs = message.header["inputs"] = Json::array();
-  for (const std::string& name : graph.inputs)
-    inputs.push_back(describe_value(graph.leaves.at(name), message.blobs));
-  if (graph.second_inputs.empty()) return message;
-  message.header["runs"] = 2;
-  const Values second = graph.second_run().leaves;
-  for (const std::string& name : graph.inputs)
-    inputs.push_back(describe_value(second.at(name), message.blobs));
-  return message;
+wire::Request run_request(const std::string& model, const Graph& graph, const Mode& mode) {
+  wire::Request request{.path = mode.path,
+                        .load_only = mode.load_only,
+                        .traced = mode.traces_blocks,
+                        .fresh_byte = mode.fresh_byte.value_or(wire::unfilled)};
+  request.blobs.push_back(model);
+  const auto add_inputs = [&](const Values& leaves) {
+    for (const std::string& name : graph.inputs)
+      request.inputs.push_back(to_wire(leaves.at(name), request.blobs));
+  };
+  add_inputs(graph.leaves);
+  if (graph.second_inputs.empty()) return request;
+  request.runs = 2;
+  add_inputs(graph.second_run().leaves);
+  return request;
 }
 
-Reply ask_to_run(Worker& worker, const Message& request, const Graph& graph, const Mode& mode) {
+Response ask_to_run(Worker& worker, wire::Request request, const Graph& graph, const Mode& mode) {
   auto mb = static_cast<double>(mode.weight_bytes >> 20);
   for (const std::string& blob : request.blobs) mb += static_cast<double>(blob.size() >> 20);
   const double size =
       std::max({1.0, static_cast<double>(graph.nodes.size()) / usual_nodes, mb / usual_case_mb});
+  const Message message = wire::to_message(std::move(request));
   // A compiler may hold the weights as a file, a graph, a folded graph and in its kernels' layout.
-  const auto ask = [&] { return worker.ask(request, mode.patience * size, 6 * mb); };
-  Reply reply = ask();
+  const auto ask = [&] { return response_of(worker.ask(message, mode.patience * size, 6 * mb)); };
+  Response response = ask();
   // These come from outside, as when the machine runs out of memory, unless they come again.
-  if (const auto* death = std::get_if<Death>(&reply);
+  if (const auto* death = std::get_if<Death>(&response);
       death != nullptr && (death->is_by(SIGKILL) || death->is_by(SIGTERM)))
-    reply = ask();
-  for (const std::string& line : complaints_in(reply)) {
+    response = ask();
+  for (const std::string& line : complaints_in(response)) {
     if (blames_machine(line)) throw SystemError("the target's environment is broken: {}", one_line(line));
   }
-  return reply;
+  return response;
 }
 
-Outcome outcome_of(const Reply& reply, std::string (*plain)(std::string_view)) {
-  if (const auto* death = std::get_if<Death>(&reply)) {
+Outcome outcome_of(const Response& response, const Limitations& limitations,
+                   std::string (*plain)(std::string_view)) {
+  if (const auto* death = std::get_if<Death>(&response)) {
     if (death->cause == Death::Cause::time_limit) return {Outcome::Kind::timeout, {}, death->summary};
-    return {Outcome::Kind::crash, {}, death->summary, crash_frames(death->output)};
+    return {.kind = Outcome::Kind::crash,
+            .message = death->summary,
+            .frames = crash_frames(death->output),
+            .exceeds_memory = death->cause == Death::Cause::memory_limit};
   }
-  const auto& [header, blobs] = std::get<Message>(reply);
-  if (header.contains("error")) {
-    const std::string message = plain(header.at("error").get<std::string>());
-    const bool lacks = header.at("not_implemented") || admits_limitation(message);
+  const auto& answer = std::get<wire::Answer>(response);
+  if (answer.ending != wire::Ending::done) {
+    const std::string message = plain != nullptr ? plain(answer.message) : one_line(answer.message);
+    const bool lacks =
+        answer.ending == wire::Ending::unsupported || limitations.are_admitted_by(message, answer.message);
     return {.kind = lacks ? Outcome::Kind::unsupported : Outcome::Kind::error,
             .message = message,
-            .stage = header.value("stage", "")};
+            .stage = answer.stage};
   }
   Outcome outcome;
   try {
     std::size_t next = 0;
-    for (const Json& output : header.at("outputs"))
-      outcome.outputs.push_back(value_from(output, blobs, next));
+    for (const wire::Value& output : answer.outputs)
+      outcome.outputs.push_back(from_wire(output, answer.blobs, next));
   } catch (const NoAnswer& error) {
     return {Outcome::Kind::error, {}, fmt::format("an output is malformed: {}", error.what())};
   }
   return outcome;
 }
 
-std::vector<std::uint32_t> blocks_of(Worker& worker, const Reply& reply) {
-  const auto read = [](const Reply& answer) {
-    const auto* message = std::get_if<Message>(&answer);
-    return message != nullptr ? message->header.at("blocks").get<std::vector<std::uint32_t>>()
-                              : std::vector<std::uint32_t>();
-  };
-  return std::holds_alternative<Death>(reply) ? read(worker.ask({Json::object()})) : read(reply);
+std::vector<std::uint32_t> blocks_of(Worker& worker, const Response& response) {
+  if (const auto* answer = std::get_if<wire::Answer>(&response)) return answer->blocks;
+  const Response next = response_of(worker.ask(wire::to_message(wire::Request{wire::Action::collect})));
+  return std::holds_alternative<Death>(next) ? std::vector<std::uint32_t>() : blocks_of(worker, next);
 }
 
-Message plant_request(const BlockMap& map) {
-  return {{{"breakpoints", map.offsets.size()}},
-          {{reinterpret_cast<const char*>(map.offsets.data()), map.offsets.size() * sizeof(map.offsets[0])}}};
+void plant_breakpoints(Worker& worker, const BlockMap& map, const std::vector<wire::Request>& warm_up,
+                       const std::vector<wire::Request>& idle) {
+  const std::string offsets(reinterpret_cast<const char*>(map.offsets.data()),
+                            map.offsets.size() * sizeof(map.offsets[0]));
+  std::vector<wire::Request> opening = warm_up;
+  opening.push_back({wire::Action::plant, {offsets}});
+  opening.insert(opening.end(), idle.begin(), idle.end());
+  try {
+    worker.warm_up_with(opening);
+    worker.greeting();
+  } catch (const InputError& error) {
+    worker.warm_up_with(warm_up);
+    throw Unsupported("{}", error.what());
+  }
 }
 
 std::pair<Graph, std::string> trivial_case(const std::string& op, int opset) {

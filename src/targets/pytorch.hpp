@@ -1,13 +1,14 @@
+// For targets that are given each case as a PyTorch program.
 #pragma once
 
-#include "targets/adapter.hpp"
+#include "targets/target.hpp"
 
 namespace jostle {
 
-/// Targets that are given each case as a PyTorch program. Eager mode, which runs the kernels that the program
-/// was recorded on, is their unoptimised mode.
-std::unique_ptr<Target> open_torch_compile(Adapter adapter);
-/// Its answer is the reference's on the exported model.
-std::unique_ptr<Target> open_torch_export(Adapter adapter);
+/// Runs a Python file with a function `program` on the inputs of a graph.
+using RunProgram = std::function<Outcome(const std::string& file, const Graph& signature, const Mode& mode)>;
+
+/// If the target `exports`, the answer of an optimised run is the reference's on the exported model.
+Outcome run_as_program(const Graph& graph, const Mode& mode, bool exports, const RunProgram& run);
 
 }  // namespace jostle

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "base/text.hpp"
+#include "base/script.hpp"
 #include "graph/errors.hpp"
 #include "graph/graph.hpp"
-#include "process/child.hpp"
+#include "setup/manifest.hpp"
 #include "targets/block_map.hpp"
+#include "targets/options.hpp"
 #include "targets/range.hpp"
 
 namespace jostle {
@@ -47,6 +48,8 @@ struct Outcome {
   std::vector<std::string> rewrites;
   /// Where it failed, if the target says: import, compile or run.
   std::string stage;
+  /// For a crash, whether it was stopped at its memory cap.
+  bool exceeds_memory = false;
 };
 
 /// Names exactly what is tested.
@@ -61,45 +64,19 @@ struct Build {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Build, name, version, path, fingerprint, contents)
 
-/// What Jostle must know of a target in order to ask, judge and describe it.
-struct Traits {
-  /// As people write it.
-  std::string title;
-  /// These end the sentence "It happens…". The first is empty if it cannot run without its optimiser.
-  std::string unoptimized = "with optimisation off";
-  std::string optimized = "with optimisation on";
+/// What Jostle must know of a target in order to ask, judge and describe it: its manifest, and what shows
+/// only once it runs. `unoptimized` is empty if it cannot run without its optimiser.
+struct Traits : Manifest {
   Range range;
-  Limits limits{};
-  /// The oracle's noise fits ONNX Runtime's kernels. A float32 that is off by less than this, times one plus
-  /// its size, may come from a coarser approximation.
-  double slack = 0;
+  /// The keys of `--set` that it declares, in lower case. `session_prefix` stands for all that begin with it.
+  std::set<std::string> takes;
   /// Whether it is documented to saturate sums of uint8 times int8 on this CPU.
   bool saturates = false;
-  /// Whether an unoptimised run only checks Jostle's own translation of the case.
-  bool is_translated = false;
   /// How it can be asked what it supports: by loading thousands of nodes, by that and each node's many forms,
   /// or only by running a few.
   enum class Probe : std::uint8_t { kernels, forms, operators } probe = Probe::kernels;
   /// Whether there is a library whose code might be watched.
   bool shows_code = false;
-  /// The operators that it leaves to a library, compiling the code on each side of one apart. They undo what
-  /// a case of several graphs saves.
-  std::vector<std::string> library_calls;
-  /// The defaults of the tunables of these names.
-  int reduce_attempts = 2000;
-  int graphs = 1;
-};
-
-/// The target's part of a reproducer, in Python.
-struct Script {
-  /// Such as "numpy, onnx and onnxruntime".
-  std::string needs;
-  std::string imports;
-  /// Runs `model` on each dictionary of inputs in `runs`, and sets `results` and `version`.
-  std::string run;
-  /// If it is set, this stands in for the ONNX model, and takes the inputs of `signature`.
-  std::string program;
-  Graph signature;
 };
 
 /// A compiler under test. It runs in a worker, which is replaced when it dies or hangs.
@@ -122,8 +99,9 @@ class Target {
   virtual std::string placement(const std::string& /*model*/, const Graph& /*graph*/, const Mode& /*mode*/) {
     return {};
   }
-  /// `values` are the reference's.
-  virtual Script script(const Graph& graph, const Values& values, bool optimize) = 0;
+  /// Adds its part of a reproducer, which runs `model` or `program` on each dictionary of inputs in `runs`,
+  /// and sets `results` and `version`. `values` are the reference's.
+  virtual void add_run(Script& script, const Graph& graph, const Values& values, bool optimize) = 0;
   /// The time that it has spent on models, if it keeps count.
   virtual std::optional<double> seconds_at_work() const { return {}; }
   /// Starts watching the target's code, leaving out what a model that does nothing reaches. Throws

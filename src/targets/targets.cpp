@@ -1,156 +1,119 @@
 #include "targets/targets.hpp"
 
 #include "base/layout.hpp"
-#include "setup/target_names.hpp"
+#include "setup/environments.hpp"
+#include "targets/adapter.hpp"
 #include "targets/control.hpp"
 #include "targets/gpu.hpp"
-#include "targets/pytorch.hpp"
+#include "targets/onnxruntime/target.hpp"
 
 namespace jostle {
 namespace {
-
-constexpr double onnxruntime_seconds = 10;
-constexpr double adapter_seconds = 30;
-constexpr double usual_mb = 2048;
-/// CUDA's libraries, and the kernels that TensorRT's builder loads, take gigabytes before any model does.
-constexpr double gpu_mb = 12288;
-
-struct BuiltIn {
-  std::string_view name;
-  std::string_view title;
-  std::string_view file;
-  std::string_view needs;
-  double seconds;
-  int reduce_attempts;
-  int graphs = 1;
-  std::unique_ptr<Target> (*open)(Adapter) = open_adapter;
-};
-
-constexpr auto built_ins = std::to_array<BuiltIn>({
-    {"tvm", "TVM", "tvm", "apache-tvm", adapter_seconds, 150},
-    {"openvino", "OpenVINO", "openvino", "openvino", adapter_seconds, 300},
-    {"torch-compile", "PyTorch", "torch_compile", "", 120, 40, 4, open_torch_compile},
-    {"torch-export", "PyTorch's ONNX exporter", "torch_export", "", 60, 60, 1, open_torch_export},
-    {"tensorrt", "TensorRT", "tensorrt", "tensorrt, polygraphy and nvidia-cuda-runtime", 300, 40},
-    {"onnxruntime", "ONNX Runtime with its CUDA provider", "onnxruntime_cuda", "onnxruntime-gpu", 60, 300},
-});
-
-fs::path built_in_file(std::string_view name) {
-  return package_folder() / "adapters" / fmt::format("{}_adapter.py", name);
-}
 
 bool takes_python(const TargetName& target) {
   return target.version.empty() && target.kind != TargetName::Kind::command;
 }
 
-/// The user's, or that of the environment that the target needs.
-std::string python_for(const TargetName& target, const TargetOptions& options) {
-  if (target.version.empty() && !options.runtime.python.empty()) return options.runtime.python;
-  const std::string environment = target.environment(options.device != "cpu");
-  if (environment.empty()) return bundled_python();
-  if (const std::optional<fs::path> python = environment_python(environment)) return *python;
-  throw InputError("{} is not installed; run `jostle setup {}`, or name a Python with --python", target.spec,
-                   environment == "export" ? target.name : environment);
+/// Whether it is driven through its library, and not through an adapter.
+bool is_native(const TargetName& target, const TargetOptions& options) {
+  return target.name == onnxruntime_name && options.device == "cpu";
 }
 
-Adapter adapter_for(const TargetName& target, const TargetOptions& options) {
-  Adapter adapter{.name = target.name,
-                  .traits = {.title = target.name, .limits = options.runtime.limits, .reduce_attempts = 150},
-                  .python = python_for(target, options),
-                  .keywords = {{"threads", options.runtime.threads}, {"device", options.device}},
-                  .has_users_python = takes_python(target) && !options.runtime.python.empty()};
-  if (!options.runtime.config.empty()) adapter.keywords["session"] = options.runtime.config;
-  if (options.device != "cpu") adapter.demands["device"] = "--device " + options.device;
-  if (options.demands_threads) adapter.demands["threads"] = "--set threads";
-  if (!options.demanded_entry.empty()) adapter.demands["session"] = "--set " + options.demanded_entry;
-  if (!options.refuses_ignored) adapter.demands.clear();
-  if (target.kind == TargetName::Kind::adapter) {
-    adapter.sources = {adapter.file = target.spec};
-    adapter.needs = "its adapter";
-    read_file(adapter.file);
-  } else if (target.kind == TargetName::Kind::command) {
-    adapter.python = bundled_python();
-    adapter.file = built_in_file("command");
-    adapter.is_built_in = true;
-    adapter.needs = "the command";
-    adapter.keywords.update({{"command", target.command()}, {"folder", options.folder}});
-    adapter.sources = {adapter.file};
-    for (const std::string& word : split(target.command(), " '\"")) {
-      if (std::error_code error; fs::is_regular_file(fs::path(options.folder) / word, error))
-        adapter.sources.push_back(fs::path(options.folder) / word);
-    }
-  }
-  return adapter;
+/// That of the environment that the target needs, or "" for the bundled one.
+std::string own_python(const TargetName& target, bool on_gpu) {
+  const std::string environment = target.environment(on_gpu);
+  if (environment.empty()) return {};
+  if (const std::optional<fs::path> python = environment_python(environment)) return *python;
+  const bool is_borrowed = !target.manifest(on_gpu).install;
+  throw InputError("{} is not installed; run `jostle setup {}`, or name a Python with --python", target.spec,
+                   is_borrowed ? target.spec : environment);
+}
+
+void require_device(const TargetName& target, const Manifest& manifest, const std::string& device) {
+  const bool on_gpu = device != "cpu";
+  if (manifest.devices.empty() || (!on_gpu && !manifest.needs_gpu())) return;
+  if (contains(manifest.devices, "cuda"))
+    return require_gpu(device, on_gpu ? "--device " + device : "--target " + target.spec);
+  Names served = built_in_targets();
+  std::erase_if(
+      served, [](const std::string& name) { return !contains(TargetName(name).manifest().devices, "cuda"); });
+  throw InputError("--device {} serves {}, not {}", device, join_with_and(served), target.spec);
 }
 
 std::unique_ptr<Target> open_target(const TargetName& target, TargetOptions options) {
   const bool on_gpu = options.device != "cpu";
-  const bool is_tensorrt = target.name == "tensorrt";
-  auto& [seconds, memory_mb] = options.runtime.limits;
-  if (memory_mb == 0) memory_mb = on_gpu || is_tensorrt ? gpu_mb : usual_mb;
-  if (target.kind != TargetName::Kind::built_in) {
-    if (seconds == 0) seconds = adapter_seconds;
-    return with_control(open_adapter(adapter_for(target, options)), {"Identity", "Add", "Relu"});
+  Manifest manifest = target.manifest(on_gpu);
+  require_device(target, manifest, options.device);
+  if (options.limits.seconds > 0) manifest.limits.seconds = options.limits.seconds;
+  if (options.limits.memory_mb > 0) manifest.limits.memory_mb = options.limits.memory_mb;
+  if (!takes_python(target)) options.python = options.binary = "";
+  const std::string python = options.python.empty() ? own_python(target, on_gpu) : options.python;
+  if (is_native(target, options)) {
+    options.python = python;
+    return with_control(open_onnxruntime(manifest, options), {"Add", "Relu"});
   }
-  if (target.name == "onnxruntime" && !on_gpu) {
-    if (seconds == 0) seconds = onnxruntime_seconds;
-    if (!target.version.empty()) {
-      options.runtime.python = python_for(target, options);
-      options.runtime.binary.clear();
-    }
-    return open_onnxruntime(options.runtime);
-  }
-  if (on_gpu && !contains(std::array{"onnxruntime", "torch-compile", "tensorrt"}, target.name))
-    throw InputError("--device {} serves onnxruntime, torch-compile and tensorrt, not {}", options.device,
-                     target.spec);
-  if (on_gpu || is_tensorrt)
-    require_gpu(options.device, on_gpu ? "--device " + options.device : "--target " + target.spec);
+  return with_control(open_adapter(target, manifest, options, python.empty() ? bundled_python() : python),
+                      target.is_users() ? Names{"Identity", "Add", "Relu"} : Names{"Add", "Relu"});
+}
 
-  const BuiltIn& known = *std::ranges::find(built_ins, target.name, &BuiltIn::name);
-  if (seconds == 0) seconds = known.seconds;
-  Adapter adapter = adapter_for(target, options);
-  if (on_gpu && !is_tensorrt) adapter.name += "-cuda";
-  adapter.traits.title = known.title;
-  adapter.traits.slack = 1e-5;
-  adapter.traits.reduce_attempts = known.reduce_attempts;
-  adapter.traits.graphs = known.graphs;
-  adapter.file = built_in_file(known.file);
-  adapter.needs = known.needs;
-  adapter.is_built_in = true;
-  adapter.variables = compiler_variables(adapter.python);
-  adapter.variables.emplace_back("TORCHINDUCTOR_COMPILE_THREADS=1");
-  if (target.name == "tvm") {
-    adapter.traits.unoptimized = "with the defaults of `tvm.compile`";
-    adapter.traits.optimized = "with fusion and folding for this CPU";
+void refuse_for_recorded(const TargetOptions& options) {
+  const std::array<std::pair<bool, std::string>, 4> all{
+      {{!options.python.empty(), "--python"},
+       {!options.binary.empty(), "--binary"},
+       {options.device != "cpu", "--device"},
+       {!options.demanded.empty(), options.demanded.empty() ? "" : "--set " + *options.demanded.begin()}}};
+  for (const auto& [is_given, name] : all) {
+    if (is_given) throw InputError("{} does not apply to --target recorded, which runs nothing", name);
   }
-  // Its builder takes a GPU as soon as a model is read.
-  if (is_tensorrt && on_gpu) {
-    adapter.demands.erase("device");
-    adapter.variables.push_back(only_gpu(options.device));
-  }
-  return with_control(known.open(std::move(adapter)));
+}
+
+void refuse_ignored_build(const std::vector<TargetName>& names, const TargetOptions& options) {
+  const auto takes_binary = [&](const TargetName& name) {
+    return name.version.empty() && is_native(name, options);
+  };
+  if (!options.binary.empty() && std::ranges::none_of(names, takes_binary))
+    throw InputError(
+        "--binary serves --target {}, with no version and on the CPU; name a build of another target with "
+        "--python",
+        onnxruntime_name);
+  if (!options.python.empty() && std::ranges::none_of(names, takes_python))
+    throw InputError("--python does not apply to --target {}, which names its own build", names.front().spec);
+}
+
+/// One of the targets must take a setting, and all of them the threads.
+void refuse_ignored_setting(const std::string& key, const std::vector<TargetName>& names,
+                            const std::vector<std::unique_ptr<Target>>& targets) {
+  const bool is_entry = key.starts_with(session_prefix);
+  const std::string declared = is_entry ? std::string(session_prefix) : lower_case(key);
+  const auto takes = [&](const auto& target) { return target->traits().takes.contains(declared); };
+  const auto refuser = std::ranges::find_if_not(targets, takes);
+  if (refuser == targets.end() || (key != "threads" && std::ranges::any_of(targets, takes))) return;
+  const std::string& name = (*refuser)->build().name;
+  const bool is_users = names[refuser - targets.begin()].kind == TargetName::Kind::adapter;
+  if (is_entry || key == "threads")
+    throw InputError(
+        "--set {} does not apply to {}{}", key, name,
+        is_users ? fmt::format(", whose compile has no parameter `{}`", is_entry ? "session" : key) : "");
+  throw InputError(
+      "--set {}: no such key; `jostle doctor --settings` lists them{}", key,
+      is_users ? fmt::format(", and the compile of {} has no such parameter of its own", name) : "");
 }
 
 }  // namespace
 
 std::vector<std::unique_ptr<Target>> open_targets(const Names& specs, const TargetOptions& options) {
+  if (contains(specs, recorded_target)) {
+    refuse_for_recorded(options);
+    if (specs.size() > 1) throw InputError("--target recorded cannot be named beside others");
+    return {};
+  }
   const std::vector<TargetName> names(specs.begin(), specs.end());
-  const auto is_onnxruntime = [](const TargetName& name) { return name.name == "onnxruntime"; };
-  const auto takes_binary = [&](const TargetName& name) {
-    return name.spec == "onnxruntime" && options.device == "cpu";
-  };
-  if (options.refuses_ignored && !options.runtime.binary.empty() && std::ranges::none_of(names, takes_binary))
-    throw InputError(
-        "--binary serves --target onnxruntime, with no version and on the CPU; name a build of "
-        "another target with --python");
-  if (options.refuses_ignored && !options.runtime.python.empty() && std::ranges::none_of(names, takes_python))
-    throw InputError("--python does not apply to --target {}, which names its own build", specs.front());
+  if (options.refuses_ignored) refuse_ignored_build(names, options);
   std::vector<std::unique_ptr<Target>> targets;
-  for (const TargetName& name : names) {
-    TargetOptions own = options;
-    // Beside ONNX Runtime, the entries are meant for that.
-    if (std::ranges::any_of(names, is_onnxruntime)) own.demanded_entry.clear();
-    targets.push_back(open_target(name, std::move(own)));
+  targets.reserve(names.size());
+  for (const TargetName& name : names) targets.push_back(open_target(name, options));
+  for (const std::string& key : options.demanded) {
+    if (options.refuses_ignored) refuse_ignored_setting(key, names, targets);
   }
   return targets;
 }

@@ -3,8 +3,6 @@
 #include <sys/personality.h>
 #include <sys/prctl.h>
 
-#include "base/errors.hpp"
-
 namespace jostle {
 namespace {
 
@@ -12,10 +10,15 @@ constexpr int requests_between_leak_checks = 256;
 
 }  // namespace
 
+Response response_of(Reply reply) {
+  if (auto* death = std::get_if<Death>(&reply)) return std::move(*death);
+  return wire::from_message<wire::Answer>(std::get<Message>(std::move(reply)));
+}
+
 void Worker::start() {
   spawn();
   // A compiler in Python may start others, such as a C++ compiler.
-  if (greeting_.value("native", false)) return;
+  if (greeting_.native) return;
   child_->count_descendants();
   child_->cap_descendants();
 }
@@ -33,27 +36,36 @@ void Worker::spawn() {
   // Addresses decide the order of hash tables, and so which code a case reaches.
   personality(personality(0xffffffff) | ADDR_NO_RANDOMIZE);
   auto child = std::make_unique<Child>(command_, variables_);
-  greeting_ = await_start(*child);
+  whole_greeting_ = await_start(*child);
+  greeting_ = whole_greeting_.get<wire::Greeting>();
+  if (greeting_.ending == wire::Ending::missing) throw NotInstalled("{}", greeting_.message);
+  if (greeting_.ending != wire::Ending::done) throw InputError("{}", greeting_.message);
   for (const Message& request : warm_up_) {
     child->send(request);
     await_start(*child);
   }
   // Python can make a copy only as an orphan.
-  if (greeting_.value("copies", false)) prctl(PR_SET_CHILD_SUBREAPER, 1);
-  if (!warm_up_.empty() && (greeting_.value("native", false) || greeting_.value("copies", false))) {
-    child->send({{{"serve_copies", true}}});
-    if (await_start(*child).at("copies")) original_.swap(child);
+  if (greeting_.copies) prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (!warm_up_.empty() && (greeting_.native || greeting_.copies)) {
+    child->send(wire::to_message(wire::Request{wire::Action::serve_copies}));
+    if (await_start(*child).get<wire::Answer>().copies) original_.swap(child);
   }
   child_ = child ? std::move(child) : std::make_unique<Child>(*original_, CopyOf());
 }
 
-const Json& Worker::greeting() {
+const wire::Greeting& Worker::greeting() {
   if (!child_) start();
   return greeting_;
 }
 
-void Worker::warm_up_with(std::vector<Message> requests) {
-  warm_up_ = std::move(requests);
+const Json& Worker::whole_greeting() {
+  greeting();
+  return whole_greeting_;
+}
+
+void Worker::warm_up_with(const std::vector<wire::Request>& requests) {
+  warm_up_.clear();
+  std::ranges::transform(requests, std::back_inserter(warm_up_), wire::to_message<wire::Request>);
   child_.reset();
   original_.reset();
 }

@@ -1,8 +1,13 @@
 #pragma once
 
 #include "process/child.hpp"
+#include "targets/wire.hpp"
 
 namespace jostle {
+
+using Response = std::variant<wire::Answer, Death>;
+
+Response response_of(Reply reply);
 
 /// A persistent worker process, started again whenever it has gone. A worker that can copy itself is started
 /// and warmed up only once, and each fresh worker is a copy of that original.
@@ -12,10 +17,12 @@ class Worker {
   Worker(std::vector<std::string> command, Limits limits, std::vector<std::string> variables = {})
       : command_(std::move(command)), variables_(std::move(variables)), limits_(limits) {}
 
-  /// The first message of the worker. Throws InputError, with what it printed, if it does not start.
-  const Json& greeting();
+  /// Starts it if need be. Throws NotInstalled, or InputError with its last words if it fails otherwise.
+  const wire::Greeting& greeting();
+  /// The same, for a worker that has more to say.
+  const Json& whole_greeting();
   /// From now on, every fresh worker has answered these requests.
-  void warm_up_with(std::vector<Message> requests);
+  void warm_up_with(const std::vector<wire::Request>& requests);
   /// `patience` scales the time limit, and `more_mb` raises the memory cap.
   Reply ask(const Message& request, double patience = 1, double more_mb = 0);
   /// What the worker printed during the last request.
@@ -32,7 +39,8 @@ class Worker {
   std::vector<Message> warm_up_;
   std::unique_ptr<Child> original_;
   std::unique_ptr<Child> child_;
-  Json greeting_;
+  Json whole_greeting_;
+  wire::Greeting greeting_;
   std::string last_output_;
   int requests_ = 0;
 };

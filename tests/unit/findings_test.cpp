@@ -1,7 +1,9 @@
 #include "compiler/findings/pattern.hpp"
 #include "helpers.hpp"
 #include "process/stack.hpp"
-#include "targets/onnxruntime_messages.hpp"
+#include "setup/target_names.hpp"
+#include "targets/limitations.hpp"
+#include "targets/onnxruntime/messages.hpp"
 
 namespace jostle {
 namespace {
@@ -24,15 +26,16 @@ TEST(Messages, LoseTheBuildMachineAndTheSignature) {
 }
 
 TEST(Messages, ALimitationIsToldFromARefusal) {
+  const Limitations limitations(TargetName("onnxruntime").manifest().unsupported);
   for (const char* limitation :
        {"Conv: Dilation not supported for AutoPadType::SAME_UPPER", "'Linear' mode only supports: 2-D inputs",
         "Type Error: Type 'tensor(bfloat16)' of input parameter (c0) of operator (Where) in node () is "
         "invalid."}) {
-    EXPECT_TRUE(admits_limitation(limitation)) << limitation;
+    EXPECT_TRUE(limitations.are_admitted_by(limitation)) << limitation;
   }
   for (const char* refusal : {"Pad reflect: pre-pad (3) exceeds maximum allowed (2)",
                               "Invalid model. Node input 'm' is not a graph input"}) {
-    EXPECT_FALSE(admits_limitation(refusal)) << refusal;
+    EXPECT_FALSE(limitations.are_admitted_by(refusal)) << refusal;
   }
 }
 

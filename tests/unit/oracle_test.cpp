@@ -124,9 +124,9 @@ class TwoFaced final : public Target {
   std::vector<std::string> suspect_passes(const std::string&, const Graph&) override { return {}; }
   void restart() override {}
   const Traits& traits() const override { return claims; }
-  Script script(const Graph&, const Values&, bool) override { return {}; }
+  void add_run(Script&, const Graph&, const Values&, bool) override {}
 
-  Traits claims;
+  Traits claims{{.slack = 0}};
 
  private:
   Build build_;

@@ -1,5 +1,5 @@
 // The ONNX Runtime worker: opens the library that it is given and runs one model for each request.
-// docs/architecture.md describes the messages.
+// src/targets/wire.hpp has the messages.
 #include <malloc.h>
 
 #include <cstring>
@@ -25,34 +25,32 @@ std::vector<std::uint32_t> take_hits() {
   return {hits, hits + count};
 }
 
-Message answer(Runtime& runtime, const Message& request) {
-  const Json& header = request.header;
-  if (header.contains("breakpoints")) {
-    std::vector<std::uint32_t> offsets(header.at("breakpoints").get<std::size_t>());
-    request.blobs.at(0).copy(reinterpret_cast<char*>(offsets.data()), offsets.size() * sizeof(offsets[0]));
+wire::Answer answer(Runtime& runtime, const wire::Request& request) {
+  if (request.action == wire::Action::plant) {
+    const std::string& bytes = request.blobs.at(0);
+    std::vector<std::uint32_t> offsets(bytes.size() / sizeof(std::uint32_t));
+    bytes.copy(reinterpret_cast<char*>(offsets.data()), offsets.size() * sizeof(offsets[0]));
     if (const int error = jostle_plant_breakpoints(runtime.image(), offsets.data(), offsets.size()))
       throw InputError("its code cannot be made writable: {}", std::strerror(error));
-    return {Json::object()};
+    return {};
   }
-  // Without a model, the request asks what the last copy reached before it died.
-  if (request.blobs.empty()) return {{{"blocks", take_hits()}}};
-  if (!header.contains("traced")) return runtime.answer(request);
+  if (request.action == wire::Action::collect) return {.blocks = take_hits()};
+  if (request.action == wire::Action::serve_copies) return {.copies = has_one_thread()};
+  if (!request.traced) return runtime.answer(request);
   jostle_forget_hits();
-  Message reply = runtime.answer(request);
-  reply.header["blocks"] = take_hits();
-  return reply;
+  wire::Answer traced = runtime.answer(request);
+  traced.blocks = take_hits();
+  return traced;
 }
 
 void serve(Channel& parent, Runtime& runtime) {
-  parent.send({{{"version", runtime.version()}, {"native", true}}});
-  while (const std::optional<Message> request = parent.receive()) {
-    if (request->header.contains("exit")) return;
-    if (!request->header.contains("serve_copies")) {
-      parent.send(answer(runtime, *request));
-      continue;
-    }
-    const bool copies = has_one_thread();
-    parent.send({{{"copies", copies}}});
+  parent.send({Json(wire::Greeting{.version = runtime.version(), .native = true})});
+  while (std::optional<Message> message = parent.receive()) {
+    const auto request = wire::from_message<wire::Request>(std::move(*message));
+    if (request.action == wire::Action::exit) return;
+    wire::Answer reply = answer(runtime, request);
+    const bool copies = reply.copies;
+    parent.send(wire::to_message(std::move(reply)));
     if (copies) serve_copies(parent, jostle_remove_taken_breakpoints);
   }
 }

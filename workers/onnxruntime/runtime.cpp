@@ -46,44 +46,40 @@ void Runtime::check(OrtStatus* status) const {
   throw Refusal(api_->GetErrorCode(status), api_->GetErrorMessage(status));
 }
 
-Message Runtime::answer(const Message& request) {
+wire::Answer Runtime::answer(const wire::Request& request) {
   // glibc fills new memory with the complement of this value, and leaves it alone at 0.
-  mallopt(M_PERTURB,
-          request.header.contains("fresh_byte") ? request.header.at("fresh_byte").get<int>() ^ 0xff : 0);
+  mallopt(M_PERTURB, request.fresh_byte ^ 0xff);
   try {
     if (kept_) return run(kept_.get(), request);
     Owned<OrtSession> session = load(request);
-    if (request.header.value("keep", false)) kept_ = std::move(session);
-    if (kept_ || request.header.value("load_only", false)) return {{{"outputs", Json::array()}}};
+    if (request.action == wire::Action::keep) kept_ = std::move(session);
+    if (kept_ || request.load_only) return {};
     return run(session.get(), request);
   } catch (const Refusal& refusal) {
-    return {{{"error", refusal.what()}, {"not_implemented", refusal.code == ORT_NOT_IMPLEMENTED}}};
+    return {refusal.code == ORT_NOT_IMPLEMENTED ? wire::Ending::unsupported : wire::Ending::error,
+            refusal.what()};
   }
 }
 
-Runtime::Owned<OrtSession> Runtime::load(const Message& request) const {
-  const Json& header = request.header;
+Runtime::Owned<OrtSession> Runtime::load(const wire::Request& request) const {
   OrtSessionOptions* options = nullptr;
   check(api_->CreateSessionOptions(&options));
   const Owned<OrtSessionOptions> owned(options, api_->ReleaseSessionOptions);
-  check(api_->SetIntraOpNumThreads(options, header.at("threads")));
-  check(api_->SetSessionGraphOptimizationLevel(options,
-                                               header.at("optimize") ? ORT_ENABLE_ALL : ORT_DISABLE_ALL));
-  check(api_->SetSessionLogSeverityLevel(
-      options, header.value("verbose", false) ? ORT_LOGGING_LEVEL_INFO : ORT_LOGGING_LEVEL_FATAL));
-  for (const auto& [key, value] : header.at("config").items()) {
-    check(api_->AddSessionConfigEntry(options, key.c_str(), value.get<std::string>().c_str()));
-  }
+  check(api_->SetIntraOpNumThreads(options, request.threads));
+  check(api_->SetSessionGraphOptimizationLevel(options, request.optimize ? ORT_ENABLE_ALL : ORT_DISABLE_ALL));
+  check(api_->SetSessionLogSeverityLevel(options,
+                                         request.verbose ? ORT_LOGGING_LEVEL_INFO : ORT_LOGGING_LEVEL_FATAL));
+  for (const auto& [key, value] : request.config)
+    check(api_->AddSessionConfigEntry(options, key.c_str(), value.c_str()));
   const std::string& model = request.blobs.at(0);
   OrtSession* session = nullptr;
-  check(
-      header.contains("path")
-          ? api_->CreateSession(environment_, header.at("path").get<std::string>().c_str(), options, &session)
-          : api_->CreateSessionFromArray(environment_, model.data(), model.size(), options, &session));
+  check(!request.path.empty()
+            ? api_->CreateSession(environment_, request.path.c_str(), options, &session)
+            : api_->CreateSessionFromArray(environment_, model.data(), model.size(), options, &session));
   return {session, api_->ReleaseSession};
 }
 
-Message Runtime::run(OrtSession* session, const Message& request) const {
+wire::Answer Runtime::run(OrtSession* session, const wire::Request& request) const {
   std::vector<std::unique_ptr<char, std::function<void(char*)>>> owned_names;
   const auto names = [&](auto get_count, auto get_name) {
     std::size_t count = 0;
@@ -97,12 +93,12 @@ Message Runtime::run(OrtSession* session, const Message& request) const {
   };
   const std::vector<char*> input_names = names(api_->SessionGetInputCount, api_->SessionGetInputName);
   const std::vector<char*> output_names = names(api_->SessionGetOutputCount, api_->SessionGetOutputName);
-  const Json& given = request.header.at("inputs");
-  const std::size_t runs = request.header.value("runs", 1);
+  const std::vector<wire::Value>& given = request.inputs;
+  const std::size_t runs = request.runs;
   if (runs * input_names.size() != given.size())
     throw Refusal(ORT_FAIL, "the session's inputs are not the model's");
 
-  Message reply{{{"outputs", Json::array()}}};
+  wire::Answer reply;
   const std::string* blob = request.blobs.data() + 1;
   for (std::size_t turn = 0; turn < runs; ++turn) {
     std::vector<Owned<OrtValue>> owned;
@@ -113,41 +109,42 @@ Message Runtime::run(OrtSession* session, const Message& request) const {
     check(api_->Run(session, nullptr, input_names.data(), inputs.data(), inputs.size(), output_names.data(),
                     outputs.size(), outputs.data()));
     for (OrtValue* output : outputs) owned.emplace_back(output, api_->ReleaseValue);
-    for (OrtValue* output : outputs) reply.header["outputs"].push_back(read_output(output, reply.blobs));
+    for (OrtValue* output : outputs) reply.outputs.push_back(read_output(output, reply.blobs));
   }
   return reply;
 }
 
-OrtValue* Runtime::make_input(const Json& input, const std::string*& blob,
+OrtValue* Runtime::make_input(const wire::Value& input, const std::string*& blob,
                               std::vector<Owned<OrtValue>>& owned) const {
   OrtValue* value = nullptr;
-  if (input.contains("items")) {
+  if (input.is_sequence) {
     std::vector<OrtValue*> items;
-    for (const Json& item : input.at("items")) items.push_back(make_input(item, blob, owned));
+    items.reserve(input.items.size());
+    for (const wire::Value& item : input.items) items.push_back(make_input(item, blob, owned));
     if (items.empty()) throw Refusal(ORT_NOT_IMPLEMENTED, "the C API cannot pass an empty sequence");
     check(api_->CreateValue(items.data(), items.size(), ONNX_TYPE_SEQUENCE, &value));
   } else {
-    const std::vector<std::int64_t> shape = input.at("shape");
     const std::string& bytes = *blob++;
     check(api_->CreateTensorWithDataAsOrtValue(memory_, const_cast<char*>(bytes.data()), bytes.size(),
-                                               shape.data(), shape.size(), input.at("type"), &value));
+                                               input.shape.data(), input.shape.size(),
+                                               static_cast<ONNXTensorElementDataType>(input.type), &value));
   }
   return owned.emplace_back(value, api_->ReleaseValue).get();
 }
 
-Json Runtime::read_output(OrtValue* value, std::vector<std::string>& blobs) const {
+wire::Value Runtime::read_output(OrtValue* value, std::vector<std::string>& blobs) const {
   ONNXType kind{};
   check(api_->GetValueType(value, &kind));
   if (kind == ONNX_TYPE_SEQUENCE) {
     std::size_t count = 0;
     check(api_->GetValueCount(value, &count));
-    Json items = Json::array();
+    wire::Value sequence{.is_sequence = true};
     for (std::size_t i = 0; i < count; ++i) {
       OrtValue* item = nullptr;
       check(api_->GetValue(value, static_cast<int>(i), allocator_, &item));
-      items.push_back(read_output(Owned<OrtValue>(item, api_->ReleaseValue).get(), blobs));
+      sequence.items.push_back(read_output(Owned<OrtValue>(item, api_->ReleaseValue).get(), blobs));
     }
-    return {{"items", items}};
+    return sequence;
   }
   OrtTensorTypeAndShapeInfo* info = nullptr;
   check(api_->GetTensorTypeAndShape(value, &info));
@@ -163,7 +160,7 @@ Json Runtime::read_output(OrtValue* value, std::vector<std::string>& blobs) cons
   void* data = nullptr;
   check(api_->GetTensorMutableData(value, &data));
   blobs.push_back(size == 0 ? "" : std::string(static_cast<const char*>(data), size * element_bytes(type)));
-  return {{"type", type}, {"shape", shape}};
+  return {type, std::move(shape)};
 }
 
 }  // namespace jostle

@@ -2,7 +2,7 @@
 
 #include <onnxruntime_c_api.h>
 
-#include "process/channel.hpp"
+#include "targets/wire.hpp"
 
 namespace jostle {
 
@@ -17,20 +17,20 @@ class Runtime {
   std::uint8_t* image() const { return image_; }
   /// Loads the request's model and runs it. A refusal by ONNX Runtime is an answer too. After a request to
   /// `keep` a model, all requests run that one.
-  Message answer(const Message& request);
+  wire::Answer answer(const wire::Request& request);
 
  private:
   template <class Object>
   using Owned = std::unique_ptr<Object, void (*)(Object*)>;
 
   void check(OrtStatus* status) const;
-  Owned<OrtSession> load(const Message& request) const;
-  Message run(OrtSession* session, const Message& request) const;
+  Owned<OrtSession> load(const wire::Request& request) const;
+  wire::Answer run(OrtSession* session, const wire::Request& request) const;
   /// `blob` is where the value's data starts, and moves past it.
-  OrtValue* make_input(const Json& input, const std::string*& blob,
+  OrtValue* make_input(const wire::Value& input, const std::string*& blob,
                        std::vector<Owned<OrtValue>>& owned) const;
   /// Returns the value's description, and adds its data to `blobs`.
-  Json read_output(OrtValue* value, std::vector<std::string>& blobs) const;
+  wire::Value read_output(OrtValue* value, std::vector<std::string>& blobs) const;
 
   std::uint8_t* image_ = nullptr;
   const OrtApi* api_ = nullptr;

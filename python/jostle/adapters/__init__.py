@@ -1,1 +1,1 @@
-"""Workers that run a compiler through its Python package."""
+"""The built-in targets. Each is an adapter, NAME.py, and its manifest, NAME.toml."""

@@ -16,7 +16,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from ..adapters.protocol import Message, serve
+from ..workers.protocol import Message, serve
 from .cleaning import clean, parses
 from .differential import judge_call, judge_calls, judge_recorded, judge_whole
 from .discovery import describe, public_callables

@@ -2,76 +2,12 @@
 
 #include "compiler/findings/listing.hpp"
 #include "graph/proto.hpp"
+#include "interp/torch_program.hpp"
 
 namespace jostle {
 namespace {
 
-constexpr std::string_view onnx_model = R"py(graph = helper.make_graph(
-    nodes=[{nodes}
-    ],
-    name="repro",
-    inputs=[{inputs}
-    ],
-    outputs=[{outputs}
-    ],
-    initializer=[{initializers}
-    ],
-)
-opsets = [{opsets}]
-{functions}model = helper.make_model(graph, opset_imports=opsets, ir_version={ir_version}{with_functions})
-onnx.checker.check_model(model)
-)py";
-
-constexpr std::string_view whole_script = R"py({docstring}
-
-import sys
-
-import numpy as np
-from numpy import inf, nan
-{imports}
-{model}runs = [{runs}
-]
-# Each output by the operator specification, and how far below and above it rounding may go (inf: not checked).
-expected = [{expected}
-]
-
-{guards}{run}
-
-correct = len(results) == len(expected)
-for got, (name, want, below, above) in zip(results, expected):
-    if got.dtype == want.dtype and got.shape == want.shape:
-        right = (got == want) | ((got != got) & (want != want)) | np.isinf(above)
-        if want.dtype.kind == "f":
-            with np.errstate(all="ignore"):
-                largest = np.finfo(want.dtype).max
-                error = np.clip(got, -largest, largest).astype(np.float64) - want
-                right |= (error >= -below) & (error <= above)
-        if right.all():
-            continue
-    correct = False
-    print(f"{{name}} is {{got.dtype}}{{list(got.shape)}}\n{{got}}")
-    print(f"but should be {{want.dtype}}{{list(want.shape)}}\n{{want}}")
-print({title}, version, "is", "correct" if correct else "wrong")
-sys.exit(0 if correct else 1)
-)py";
-
-constexpr std::string_view open_sequences = R"py(
-results = [part for value in results for part in (value if isinstance(value, list) else [value])])py";
-
-constexpr std::string_view memory_guard = R"py(
-
-def watch_memory():
-    while int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") < {0} << 20:
-        time.sleep(0.01)
-    print("It used more than {0} MB", flush=True)
-    os._exit(1)
-
-
-threading.Thread(target=watch_memory, daemon=True).start()
-)py";
-
-/// A JSON string is also a Python string literal, so no name can become code.
-std::string quote(const std::string& text) { return to_text(text); }
+std::string quote(const std::string& text) { return python_literal(text); }
 
 std::string quote_all(const std::vector<std::string>& names) {
   std::vector<std::string> literals;
@@ -127,6 +63,12 @@ std::string lines_of(const Range& range, std::string_view indent, Literal litera
   return text;
 }
 
+/// A list with each item on a line of its own, one level inside `outer`.
+template <class Range, class Literal>
+std::string list_of_lines(const Range& range, const std::string& outer, Literal literal) {
+  return range.empty() ? "[]" : fmt::format("[{}\n{}]", lines_of(range, outer + "    ", literal), outer);
+}
+
 std::string declaration_literal(const onnx::ValueInfoProto& info) {
   if (!info.has_type()) return fmt::format("helper.make_empty_tensor_value_info({})", quote(info.name()));
   const onnx::TypeProto::Tensor& type = tensor_type_of(info.type());
@@ -144,15 +86,15 @@ std::string declaration_literal(const onnx::ValueInfoProto& info) {
 std::string node_literal(const onnx::NodeProto& node, const std::string& indent);
 
 std::string nodes_literal(const google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes,
-                          const std::string& indent) {
-  return lines_of(nodes, indent, [&](const onnx::NodeProto& node) { return node_literal(node, indent); });
+                          const std::string& outer) {
+  return list_of_lines(nodes, outer,
+                       [&](const onnx::NodeProto& node) { return node_literal(node, outer + "    "); });
 }
 
 std::string body_literal(const onnx::GraphProto& body, const std::string& outer) {
-  const std::string indent = outer + "    ";
-  return fmt::format("helper.make_graph([{0}\n{3}], \"body\", [{1}\n{3}], [{2}\n{3}])",
-                     nodes_literal(body.node(), indent), lines_of(body.input(), indent, declaration_literal),
-                     lines_of(body.output(), indent, declaration_literal), outer);
+  return fmt::format("helper.make_graph({}, \"body\", {}, {})", nodes_literal(body.node(), outer),
+                     list_of_lines(body.input(), outer, declaration_literal),
+                     list_of_lines(body.output(), outer, declaration_literal));
 }
 
 std::string attribute_literal(const onnx::AttributeProto& proto, const std::string& indent) {
@@ -182,25 +124,11 @@ std::string node_literal(const onnx::NodeProto& node, const std::string& indent)
   return text + ")";
 }
 
-std::string functions_literal(const onnx::ModelProto& model) {
-  if (model.functions().empty()) return "";
-  std::string references;
-  const auto function_literal = [&, index = 0](const onnx::FunctionProto& function) mutable {
-    for (const onnx::AttributeProto& attribute : function.node(0).attribute()) {
-      if (!attribute.has_ref_attr_name()) continue;
-      references += fmt::format(
-          "functions[{0}].node[0].attribute.add(name={1}, ref_attr_name={1}, type=onnx.AttributeProto.{2})\n",
-          index, quote(attribute.name()), onnx::AttributeProto::AttributeType_Name(attribute.type()));
-    }
-    ++index;
-    const auto quoted = [](const auto& names) { return quote_all({names.begin(), names.end()}); };
-    return fmt::format("helper.make_function({}, {}, {}, {}, [{}\n    ], opsets[:1], {})",
-                       quote(function.domain()), quote(function.name()), quoted(function.input()),
-                       quoted(function.output()), nodes_literal(function.node(), "        "),
-                       quoted(function.attribute()));
-  };
-  const std::string functions = lines_of(model.functions(), "    ", function_literal);
-  return fmt::format("functions = [{}\n]\n{}", functions, references);
+std::string function_literal(const onnx::FunctionProto& function) {
+  const auto quoted = [](const auto& names) { return quote_all({names.begin(), names.end()}); };
+  return fmt::format("helper.make_function({}, {}, {}, {}, {}, opsets[:1], {})", quote(function.domain()),
+                     quote(function.name()), quoted(function.input()), quoted(function.output()),
+                     nodes_literal(function.node(), "    "), quoted(function.attribute()));
 }
 
 /// One tolerance for the whole output where that still shows the fault, and else the oracle's for each
@@ -235,83 +163,100 @@ std::string expectation_literal(const std::string& name, const Envelope& envelop
                      each(above));
 }
 
-std::string model_literal(const Graph& graph, const Values& values) {
+void add_section(Script& script, std::string_view section, const Script::Holes& holes = {}) {
+  script.add(template_file("compiler_repro"), section, holes);
+}
+
+void add_model(Script& script, const Graph& graph, const Values& values) {
   const onnx::ModelProto model = to_proto(graph, values);
   Names opsets;
   for (const auto& imported : model.opset_import())
     opsets.push_back(
         fmt::format("helper.make_opsetid({}, {})", quote(imported.domain()), imported.version()));
-  const std::string deep = "        ";
-  return fmt::format(
-      onnx_model, fmt::arg("nodes", nodes_literal(model.graph().node(), deep)),
-      fmt::arg("inputs", lines_of(model.graph().input(), deep, declaration_literal)),
-      fmt::arg("outputs", lines_of(model.graph().output(), deep, declaration_literal)),
-      fmt::arg("initializers", lines_of(model.graph().initializer(), deep,
-                                        [&](const onnx::TensorProto& constant) {
-                                          return tensor_literal(constant.name(), values.at(constant.name()));
-                                        })),
-      fmt::arg("opsets", fmt::join(opsets, ", ")), fmt::arg("functions", functions_literal(model)),
-      fmt::arg("with_functions", model.functions().empty() ? "" : ", functions=functions"),
-      fmt::arg("ir_version", model.ir_version()));
+  const auto constant_literal = [&](const onnx::TensorProto& constant) {
+    return tensor_literal(constant.name(), values.at(constant.name()));
+  };
+  const std::string indent = "    ";
+  add_section(script, "model",
+              {{"NODES", nodes_literal(model.graph().node(), indent)},
+               {"INPUTS", list_of_lines(model.graph().input(), indent, declaration_literal)},
+               {"OUTPUTS", list_of_lines(model.graph().output(), indent, declaration_literal)},
+               {"INITIALIZERS", list_of_lines(model.graph().initializer(), indent, constant_literal)},
+               {"OPSETS", fmt::format("[{}]", fmt::join(opsets, ", "))},
+               {"IR_VERSION", python_literal(model.ir_version())}});
+  if (!model.functions().empty())
+    add_section(script, "functions", {{"FUNCTIONS", list_of_lines(model.functions(), "", function_literal)}});
+  for (int index = 0; index < model.functions_size(); ++index) {
+    for (const onnx::AttributeProto& attribute : model.functions(index).node(0).attribute()) {
+      if (!attribute.has_ref_attr_name()) continue;
+      add_section(script, "attribute_reference",
+                  {{"INDEX", python_literal(index)},
+                   {"NAME", quote(attribute.name())},
+                   {"TYPE", onnx::AttributeProto::AttributeType_Name(attribute.type())}});
+    }
+  }
+  add_section(script, "check_model");
 }
 
-/// What makes the failure show as it did in the worker. Adds the `imports` that this needs.
-std::string guards_for(const Failure& failure, const Limits& limits, std::string& imports) {
-  std::string guards;
-  if (failure.reads_fresh_memory) {
-    if (!mentions(imports, "import ctypes\n")) imports += "import ctypes\n";
-    guards += fmt::format("ctypes.CDLL(None).mallopt(-6, {})  # glibc's M_PERTURB: new memory is not zero\n",
-                          usual_fresh_byte ^ 0xff);
-  }
-  if (failure.judgement.verdict == Verdict::timeout) {
-    imports += "import faulthandler\n";
-    guards += fmt::format("faulthandler.dump_traceback_later({}, exit=True)\n", limits.seconds);
-  } else if (failure.judgement.verdict == Verdict::crash && mentions(failure.judgement.detail, "memory")) {
-    imports += "import os\nimport threading\nimport time\nfrom pathlib import Path\n";
-    guards += fmt::format(memory_guard, limits.memory_mb);
-  }
-  return guards;
-}
-
-}  // namespace
-
-std::string repro_script(Failure& failure, const Outcome& outcome, Target& target) {
-  const Graph& graph = failure.trial.graph;
-  const Values& values = failure.trial.oracle.values();
-  Script script = target.script(graph, values, failure.judgement.needs_optimizer);
-  const bool is_onnx = script.program.empty();
-  if (is_onnx) script.imports = "import onnx\nfrom onnx import TensorProto, helper\n" + script.imports;
-  const std::string guards = guards_for(failure, target.traits().limits, script.imports);
-
+/// `inputs` name values of each of the `runs`.
+void add_expectations(Script& script, const Names& inputs, const std::vector<const Values*>& runs,
+                      Oracle& oracle, const Outcome& outcome) {
   const std::vector<Tensor> actual = parts_of(outcome.outputs);
-  std::vector<std::string> expectations;
-  for (const Envelope& envelope : failure.trial.oracle.envelopes()) {
+  Names expectations;
+  for (const Envelope& envelope : oracle.envelopes()) {
     const std::size_t index = expectations.size();
-    expectations.push_back(expectation_literal(failure.trial.oracle.part_names()[index], envelope,
+    expectations.push_back(expectation_literal(oracle.part_names()[index], envelope,
                                                index < actual.size() ? &actual[index] : nullptr));
   }
   const auto feeds = [&](const Values* run) {
     const auto feed = [&](const std::string& name) {
       return quote(name) + ": " + array_literal(run->at(name));
     };
-    return fmt::format("{{{}\n    }}",
-                       lines_of((is_onnx ? graph : script.signature).inputs, "        ", feed));
+    return fmt::format("{{{}\n    }}", lines_of(inputs, "        ", feed));
   };
-  const std::vector<const Values*> runs =
-      is_onnx ? failure.trial.oracle.values_of_runs() : std::vector<const Values*>{&script.signature.leaves};
-  if (std::ranges::any_of(graph.outputs,
-                          [&](const std::string& name) { return values.at(name).is_sequence(); }))
-    script.run += open_sequences;
-  const std::string& title = target.traits().title;
-  const std::string docstring = quote(fmt::format(
-      "Exits with status 0 only if {} runs this model correctly. Needs {}.", title, script.needs));
-  return fmt::format(
-      whole_script, fmt::arg("docstring", "\"\"" + docstring + "\"\""), fmt::arg("title", quote(title)),
-      fmt::arg("imports", script.imports),
-      fmt::arg("model", is_onnx ? model_literal(graph, values) : "\n" + script.program + "\n\n"),
-      fmt::arg("runs", lines_of(runs, "    ", feeds)),
-      fmt::arg("expected", lines_of(expectations, "    ", std::identity())), fmt::arg("guards", guards),
-      fmt::arg("run", script.run));
+  add_section(script, "expectations",
+              {{"RUNS", list_of_lines(runs, "", feeds)},
+               {"EXPECTED", list_of_lines(expectations, "", std::identity())}});
+}
+
+/// What makes the failure show as it did in the worker.
+void add_guards(Script& script, const Failure& failure, const Limits& limits) {
+  if (failure.reads_fresh_memory)
+    add_section(script, "fresh_memory", {{"PERTURB", python_literal(usual_fresh_byte ^ 0xff)}});
+  if (failure.judgement.verdict == Verdict::timeout)
+    add_section(script, "time_limit", {{"SECONDS", fmt::to_string(limits.seconds)}});
+  if (failure.judgement.exceeds_memory)
+    add_section(script, "memory_limit", {{"MEMORY_MB", fmt::to_string(limits.memory_mb)}});
+}
+
+}  // namespace
+
+std::string repro_script(Failure& failure, const Outcome& outcome, Target& target) {
+  const Graph& graph = failure.trial.graph;
+  Oracle& oracle = failure.trial.oracle;
+  const Traits& traits = target.traits();
+  Script script;
+  Names needs{"numpy"};
+  if (traits.is_translated) {
+    const auto [program, signature] = record_program(graph);
+    add_section(script, "program", {{"PROGRAM", program}});
+    add_expectations(script, signature.inputs, {&signature.leaves}, oracle, outcome);
+  } else {
+    needs.emplace_back("onnx");
+    add_model(script, graph, oracle.values());
+    add_expectations(script, graph.inputs, oracle.values_of_runs(), oracle, outcome);
+  }
+  add_guards(script, failure, traits.limits);
+  target.add_run(script, graph, oracle.values(), failure.judgement.needs_optimizer);
+  const auto is_sequence = [&](const std::string& name) { return oracle.values().at(name).is_sequence(); };
+  if (std::ranges::any_of(graph.outputs, is_sequence)) add_section(script, "sequences");
+  add_section(script, "verdict", {{"TITLE", quote(traits.title)}});
+
+  needs.insert(needs.end(), traits.needs.begin(), traits.needs.end());
+  const std::string summary =
+      fmt::format("Exits with status 0 only if {} runs this model correctly. Needs {}.", traits.title,
+                  join_with_and(needs));
+  return fmt::format("\"\"{}\"\"\n\n{}", quote(summary), script.text());
 }
 
 }  // namespace jostle

@@ -73,7 +73,7 @@ class GrowingGraph::Scope final : public Draft::BodyDraft {
  private:
   Port port(const std::string& name) const {
     const Tensor& value = owner_.values().at(name);
-    // SequenceMap needs the types, and ONNX Runtime wants to be told that a loop's counter is a scalar.
+    // SequenceMap needs the types, and some targets must be told that a loop's counter is a scalar.
     const bool controls = draft_.schema.op == "Loop" && inputs_.size() < 2;
     if (!declares_ && !controls && draft_.schema.op != "SequenceMap") return {name};
     return {name, value.type, controls ? std::optional(Shape()) : std::nullopt};

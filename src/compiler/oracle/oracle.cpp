@@ -152,8 +152,10 @@ Judgement Oracle::judge_as_read(const Outcome& outcome, int members) {
     return {Verdict::inconclusive, "the specification lets a target refuse this case: " + outcome.message};
   if (!doubt_.empty()) return {Verdict::inconclusive, doubt_};
   if (outcome.kind == Kind::error) return {Verdict::error, outcome.message};
-  return {outcome.kind == Kind::crash ? Verdict::crash : Verdict::timeout, outcome.message, false,
-          outcome.frames};
+  return {.verdict = outcome.kind == Kind::crash ? Verdict::crash : Verdict::timeout,
+          .detail = outcome.message,
+          .frames = outcome.frames,
+          .exceeds_memory = outcome.exceeds_memory};
 }
 
 Judgement Oracle::judge_parts(const std::vector<Tensor>& parts, int members) {

@@ -42,6 +42,8 @@ struct Judgement {
   /// For `partial`.
   int judged_nodes = 0;
   int nodes = 0;
+  /// As in an `Outcome`.
+  bool exceeds_memory = false;
 
   /// The detail, with the crashing function and the need for the optimiser.
   std::string in_words() const {

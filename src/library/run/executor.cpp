@@ -3,7 +3,7 @@
 #include <regex>
 
 #include "base/random.hpp"
-#include "process/breakage.hpp"
+#include "process/machine_faults.hpp"
 #include "process/stack.hpp"
 
 namespace jostle::library {

@@ -20,7 +20,7 @@ at::Tensor planes_of(const Image& image) {
 }  // namespace
 
 Stylist::Network::Network(fs::path file, const Machine& machine) : path(std::move(file)) {
-  OnnxRuntimeOptions options = machine.runtime;
+  TargetOptions options = machine.runtime;
   options.threads = machine.pool.size();
   try {
     session.emplace(machine.installation, options, read_file(path));

@@ -4,7 +4,7 @@
 
 #include "model/data/image.hpp"
 #include "model/network/machine.hpp"
-#include "targets/session.hpp"
+#include "targets/onnxruntime/session.hpp"
 
 namespace jostle::model {
 

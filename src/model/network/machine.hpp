@@ -1,7 +1,9 @@
 #pragma once
 
 #include "base/thread_pool.hpp"
-#include "targets/installation.hpp"
+#include "graph/errors.hpp"
+#include "graph/graph.hpp"
+#include "targets/onnxruntime/installation.hpp"
 
 namespace jostle::model {
 
@@ -12,7 +14,7 @@ struct Machine {
 
   ThreadPool pool;
   at::Device device;
-  OnnxRuntimeOptions runtime;
+  TargetOptions runtime;
   Installation installation;
 };
 

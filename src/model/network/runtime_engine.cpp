@@ -26,7 +26,7 @@ RuntimeEngine::RuntimeEngine(fs::path path, const onnx::ModelProto& model, const
 
 std::deque<Session> RuntimeEngine::open(const onnx::ModelProto& model) const try {
   const bool is_small = model.ByteSizeLong() <= small_model_bytes;
-  OnnxRuntimeOptions options = machine_.runtime;
+  TargetOptions options = machine_.runtime;
   options.threads = is_small ? 1 : machine_.pool.size();
   std::deque<Session> sessions;
   for (int i = 0; i < (is_small ? std::min(machine_.pool.size(), max_sessions) : 1); ++i)

@@ -3,7 +3,7 @@
 #include <deque>
 #include "model/network/machine.hpp"
 #include "model/network/pass.hpp"
-#include "targets/session.hpp"
+#include "targets/onnxruntime/session.hpp"
 
 namespace jostle::model {
 

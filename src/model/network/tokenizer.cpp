@@ -10,7 +10,7 @@ namespace {
 constexpr Limits tokenizer_limits{.seconds = 600, .memory_mb = 4096};
 
 std::vector<std::string> command_for(const fs::path& file, std::int64_t most_tokens, std::int64_t length) {
-  std::vector<std::string> command = python_command(bundled_python(), "adapters.tokenizer_adapter");
+  std::vector<std::string> command = python_command(bundled_python(), "workers.tokenizer");
   const std::int64_t limit = length > 0 && (most_tokens == 0 || most_tokens > length) ? length : most_tokens;
   command.insert(command.end(), {file, std::to_string(limit)});
   return command;
@@ -46,7 +46,7 @@ Tokenizer::Tokenizer(fs::path file, std::int64_t most_tokens, const Ports& ports
       ports_(ports.ports),
       length_(ports.input_shape.at(1)),
       worker_(command_for(file_, most_tokens, length_), tokenizer_limits, {"TOKENIZERS_PARALLELISM=false"}) {
-  const Json& greeting = worker_.greeting();
+  const Json& greeting = worker_.whole_greeting();
   most_tokens_ = greeting.at("most_tokens");
   pad_ = greeting.at("pad");
   pads_left_ = greeting.at("pads_left");

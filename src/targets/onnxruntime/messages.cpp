@@ -1,4 +1,4 @@
-#include "targets/onnxruntime_messages.hpp"
+#include "targets/onnxruntime/messages.hpp"
 
 #include <regex>
 
@@ -43,18 +43,6 @@ std::string plain_message(std::string_view message) {
     rest.erase(0, signature_length(rest));
   }
   return one_line(plain + rest);
-}
-
-bool admits_limitation(const std::string& message) {
-  static const std::regex limitation(
-      R"(not (yet |currently )?(supported|implemented)|unsupported|only (\S+ )?supports?\b|supports? only|)"
-      R"((is|are) (only )?supported|does ?n.t support|does not support|not support\b|no support|)"
-      R"(could not find an implementation|kernel not found|failed to find kernel|no op registered|)"
-      R"(only \*guarantees\* support|must have the shape set|)"
-      // For want of a kernel it tried the function body, which does not take this type.
-      R"(Type '[^']*' of input parameter .* is invalid)",
-      std::regex::icase);
-  return std::regex_search(message, limitation);
 }
 
 }  // namespace jostle

@@ -28,7 +28,7 @@ def compile(
     provider = (PROVIDER, {"use_tf32": 0, "device_id": int(device.partition(":")[2] or 0)})
     compiled = onnxruntime.InferenceSession(path, options, providers=[provider], enable_fallback=False)
     if PROVIDER not in compiled.get_providers():
-        raise SystemExit("the CUDA provider does not start")
+        raise ImportError("the CUDA provider does not start")
     return compiled
 
 

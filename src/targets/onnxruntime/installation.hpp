@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "targets/onnxruntime.hpp"
+#include "targets/options.hpp"
 
 namespace jostle {
 
@@ -14,10 +14,6 @@ struct Installation {
 
 /// Calls `start` with the installation. Any failure becomes an InputError if the user named the build, and a
 /// SystemError if it is the bundled one.
-void with_installation(const OnnxRuntimeOptions& options,
-                       const std::function<void(const Installation&)>& start);
-
-/// A hash of the file's contents.
-std::string fingerprint_of(const fs::path& file);
+void with_installation(const TargetOptions& options, const std::function<void(const Installation&)>& start);
 
 }  // namespace jostle

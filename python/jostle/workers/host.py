@@ -1,4 +1,4 @@
-"""Serves an adapter, which docs/your-compiler.md describes: host.py ADAPTER.py NATIVE.so SCRATCH"""
+"""Serves an adapter: host.py ADAPTER.py NATIVE.so SCRATCH"""
 
 from __future__ import annotations
 
@@ -20,14 +20,17 @@ import numpy as np
 from .breakpoints import Breakpoints
 from .protocol import TYPE_CODES, Header, Message, decode_inputs, die_with_parent, encode_outputs, serve
 
+PACKAGE = Path(__file__).parents[1]
+
 
 class AdapterError(Exception):
     """The adapter is at fault, and not its compiler."""
 
 
 def import_adapter(path: Path) -> Any:
-    # Last, so that an adapter may have the name of the package that it imports.
-    sys.path.append(str(path.parent))
+    # An adapter may have the name of the package that it imports, and Jostle's own all do.
+    if path.parent != PACKAGE / "adapters":
+        sys.path.append(str(path.parent))
     spec = importlib.util.spec_from_file_location("jostle_adapter", path)
     assert spec
     assert spec.loader
@@ -60,9 +63,7 @@ def stamp_loaded_files() -> str:
     stamps = sorted(
         stamp_of(Path(file))
         for file in files
-        if os.path.isfile(file)
-        and "jostle-crash-trace" not in file
-        and not file.startswith(str(Path(__file__).parents[1]))
+        if os.path.isfile(file) and "jostle-crash-trace" not in file and not file.startswith(str(PACKAGE))
     )
     return hashlib.sha256(ascii(stamps).encode()).hexdigest()
 
@@ -84,19 +85,19 @@ class Host:
     def __init__(self, path: Path, native: Any, scratch: Path) -> None:
         self.path = path
         self.adapter = import_adapter(path)
-        self.keywords = list(inspect.signature(self.adapter.compile).parameters)[1:]
         self.breakpoints = Breakpoints(native)
         self.model_file = scratch / "model.onnx"
         self.stage = ""
 
     def greeting(self) -> Header:
         stated = vars(self.adapter)
+        parameters = list(inspect.signature(self.adapter.compile).parameters.values())[1:]
         return {
             "version": str(stated.get("VERSION", "")),
             "library": str(stated.get("LIBRARY", "")),
             "passes": [str(name) for name in stated.get("PASSES", ())],
             "lacks": [str(name) for name in stated.get("LACKS", ())],
-            "keywords": self.keywords,
+            "parameters": {each.name: type(each.default).__name__ for each in parameters},
             "loaded_files": stamp_loaded_files(),
             "loads": "load" in stated,
             "copies": "warm_up" in stated,
@@ -112,19 +113,18 @@ class Host:
         if hasattr(self.adapter, "load"):
             self.enter("import")
             model = self.adapter.load(model)
-            if header.get("load_only"):
+            if header["load_only"]:
                 return encode_outputs([])
         self.enter("compile")
-        keywords = {key: value for key, value in header["keywords"].items() if key in self.keywords}
-        compiled = self.adapter.compile(model, **keywords)
-        if "placement" in header:
-            return {"placement": str(self.adapter.placement(compiled))}, []
+        compiled = self.adapter.compile(model, **header["keywords"])
+        if header["action"] == "place":
+            return {"message": str(self.adapter.placement(compiled))}, []
         return encode_outputs(self.run(header, compiled, inputs))
 
     def run(self, header: Header, compiled: Any, inputs: list[Any]) -> list[Any]:
         self.enter("run")
         outputs, values = [], iter(inputs)
-        for _ in range(header.get("runs", 1)):
+        for _ in range(header["runs"]):
             results = self.adapter.run(compiled, dict(zip(header["input_names"], values)))
             if isinstance(results, dict):
                 if missing := [name for name in header["output_names"] if name not in results]:
@@ -140,41 +140,38 @@ class Host:
         in_adapter = frames[-1].filename in (str(self.path), __file__)
         is_slip = isinstance(error, (NameError, AttributeError, TypeError, KeyError)) and in_adapter
         if is_slip or isinstance(error, (AdapterError, ImportError, SystemExit)):
-            return {"adapter_fault": describe_fault(error, self.path)}
+            return adapter_fault(error, self.path)
         explain = getattr(self.adapter, "explain", lambda error: f"{type(error).__name__}: {error}")
         try:
             message = str(explain(error))
         except Exception as slip:  # From the adapter's own code.
-            return {"adapter_fault": describe_fault(slip, self.path)}
-        return {
-            "error": message,
-            "not_implemented": isinstance(error, NotImplementedError),
-            "stage": self.stage,
-        }
+            return adapter_fault(slip, self.path)
+        ending = "unsupported" if isinstance(error, NotImplementedError) else "error"
+        return {"ending": ending, "message": message, "stage": self.stage}
 
     def answer(self, header: Header, blobs: list[bytes]) -> Message:
-        if "warm_up" in header:
+        if header["action"] == "warm_up":
             self.adapter.warm_up()
             return {}, []
-        if "breakpoints" in header:
+        if header["action"] == "plant":
             self.breakpoints.plant(self.adapter.LIBRARY, blobs[0])
             return {}, []
-        if not blobs:
+        if header["action"] == "collect":
             return {"blocks": self.breakpoints.take()}, []
         try:
-            self.model_file.write_bytes(b"" if "path" in header else blobs[0])
+            self.model_file.write_bytes(b"" if header["path"] else blobs[0])
         except OSError as error:
-            return {"broken": f"it cannot write to its scratch folder: {error}"}, []
+            return {"ending": "broken", "message": f"it cannot write to its scratch folder: {error}"}, []
         inputs = decode_inputs(header, blobs)
-        if "traced" in header:
+        if header["traced"]:
             self.breakpoints.forget()
         start = time.perf_counter()
         try:
-            reply, data = self.serve(header, header.get("path", str(self.model_file)), inputs)
+            reply, data = self.serve(header, header["path"] or str(self.model_file), inputs)
         except (Exception, SystemExit) as error:  # Whatever the target raises is its answer.
             reply, data = {**self.refusal(error), "causes": causes_of(error)}, []
         reply["seconds"] = time.perf_counter() - start
-        if "traced" in header:
+        if header["traced"]:
             reply["blocks"] = self.breakpoints.take()
         return reply, data
 
@@ -199,6 +196,18 @@ def describe_fault(error: BaseException, path: Path) -> str:
     return place + (str(error) if isinstance(error, AdapterError) else f"{type(error).__name__}: {error}")
 
 
+def adapter_fault(error: BaseException, path: Path) -> Header:
+    """An adapter says that its Python lacks something by failing to import it, or by exiting with a text."""
+    is_own = traceback.extract_tb(error.__traceback__)[-1].filename == str(path)
+    lacks = isinstance(error, ModuleNotFoundError) or (
+        isinstance(error, SystemExit) and isinstance(error.code, str)
+    )
+    return {
+        "ending": "missing" if is_own and lacks else "adapter_fault",
+        "message": describe_fault(error, path),
+    }
+
+
 def main(path: Path, native_library: str, scratch: Path) -> None:
     warnings.simplefilter("ignore")
     native = ctypes.CDLL(native_library, use_errno=True)
@@ -208,8 +217,7 @@ def main(path: Path, native_library: str, scratch: Path) -> None:
     try:
         host = Host(path, native, scratch)
     except (Exception, SystemExit) as error:  # From the adapter's own code.
-        sys.stdout.flush()
-        sys.exit("\n" + " ".join(describe_fault(error, path).split()))
+        return serve(adapter_fault(error, path), lambda *_: ({}, []))
     native.jostle_trace_crashes()
     try:
         serve(host.greeting(), host.answer, before_copy=host.breakpoints.remove_taken)

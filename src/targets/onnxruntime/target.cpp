@@ -1,12 +1,10 @@
-#include "targets/onnxruntime.hpp"
+#include "targets/onnxruntime/target.hpp"
 
 #include "base/files.hpp"
 #include "graph/errors.hpp"
-#include "targets/control.hpp"
 #include "targets/exchange.hpp"
-#include "targets/installation.hpp"
-#include "targets/onnxruntime_messages.hpp"
-#include "targets/onnxruntime_script.hpp"
+#include "targets/onnxruntime/installation.hpp"
+#include "targets/onnxruntime/messages.hpp"
 #include "targets/saturation.hpp"
 
 namespace jostle {
@@ -53,24 +51,29 @@ std::vector<std::string> logged_passes(std::string_view log, std::string_view en
 
 class OnnxRuntime final : public Target {
  public:
-  OnnxRuntime(const Installation& installation, OnnxRuntimeOptions options)
-      : options_(std::move(options)),
-        worker_(installation.worker_command, options_.limits,
+  OnnxRuntime(const Installation& installation, const Manifest& manifest, const TargetOptions& options)
+      : threads_(options.threads),
+        config_(session_entries(options)),
+        traits_{manifest},
+        limitations_(manifest.unsupported),
+        worker_(installation.worker_command, manifest.limits,
                 {"LLVM_PROFILE_FILE=" +
-                 (options_.profile_folder.empty() ? "/dev/null" : options_.profile_folder + "/%m.profraw")}),
-        build_{"onnxruntime", worker_.greeting().at("version"), installation.library,
+                 (options.profile_folder.empty() ? "/dev/null" : options.profile_folder + "/%m.profraw")}),
+        build_{onnxruntime_name, worker_.greeting().version, installation.library,
                fingerprint_of(installation.library)} {
+    traits_.takes = {"threads", std::string(session_prefix)};
+    traits_.saturates = cpu_saturates();
+    traits_.shows_code = true;
     // The first session registers every schema and kernel, which takes longer than thirty cases.
     if (is_native()) worker_.warm_up_with({idle_request()});
   }
 
   const Build& build() const override { return build_; }
   const Traits& traits() const override { return traits_; }
-  Script script(const Graph& graph, const Values& values, bool optimize) override {
-    return onnxruntime_script(graph, values, optimize, options_);
-  }
   void restart() override { worker_.stop(); }
-  void write_profile() override { worker_.ask({{{"exit", true}}}, /*patience=*/100); }
+  void write_profile() override {
+    worker_.ask(wire::to_message(wire::Request{wire::Action::exit}), /*patience=*/100);
+  }
 
   Outcome run(const std::string& model, const Graph& graph, const Mode& mode) override {
     try {
@@ -78,10 +81,10 @@ class OnnxRuntime final : public Target {
     } catch (const InputError& error) {
       throw SystemError("{} no longer starts: {}", build_.path, error.what());
     }
-    const Reply reply = ask_to_run(worker_, request(model, graph, mode), graph, mode);
-    Outcome outcome = outcome_of(reply, plain_message);
+    const Response response = ask_to_run(worker_, request(model, graph, mode), graph, mode);
+    Outcome outcome = outcome_of(response, limitations_, plain_message);
     if (mode.traces_rewrites) outcome.rewrites = logged_passes(worker_.output(), " modified: 1");
-    if (mode.traces_blocks && blocks_) outcome.blocks = blocks_of(worker_, reply);
+    if (mode.traces_blocks && blocks_) outcome.blocks = blocks_of(worker_, response);
     return outcome;
   }
 
@@ -89,14 +92,8 @@ class OnnxRuntime final : public Target {
     if (blocks_) return *blocks_;
     if (!is_native()) throw Unsupported("this build runs only inside Python");
     BlockMap map = map_blocks(build_.path, build_.fingerprint);
-    try {
-      // A second session takes other paths than the first.
-      worker_.warm_up_with({idle_request(), plant_request(map), idle_request(), idle_request()});
-      worker_.greeting();
-    } catch (const InputError& error) {
-      worker_.warm_up_with({idle_request()});
-      throw Unsupported("{}", error.what());
-    }
+    // A second session takes other paths than the first.
+    plant_breakpoints(worker_, map, {idle_request()}, {idle_request(), idle_request()});
     return blocks_.emplace(std::move(map));
   }
 
@@ -106,13 +103,15 @@ class OnnxRuntime final : public Target {
         std::ranges::none_of(std::array{"MatMul", "Gemm", "Conv", "ConvTranspose"}, has))
       return {};
     // That pass rounds float weights to 8 bits, and the default level does the same to activations.
-    Message exact = request(model, graph, {.without_pass = "WeightBiasQuantization"});
-    exact.header["config"]["session.qdq_matmulnbits_accuracy_level"] = "1";
-    const auto ask = [&] { return outcome_of(ask_to_run(worker_, exact, graph, {}), plain_message); };
+    wire::Request exact = request(model, graph, {.without_pass = "WeightBiasQuantization"});
+    exact.config["session.qdq_matmulnbits_accuracy_level"] = "1";
+    const auto ask = [&] {
+      return outcome_of(ask_to_run(worker_, exact, graph, {}), limitations_, plain_message);
+    };
     std::vector<Outcome> outcomes{ask()};
     // A fused product saturates as targets/saturation.hpp says. This entry brings in passes of its own, which
     // have their own faults, so it is tried apart.
-    exact.header["config"]["session.x64quantprecision"] = "1";
+    exact.config["session.x64quantprecision"] = "1";
     outcomes.push_back(ask());
     return outcomes;
   }
@@ -127,10 +126,10 @@ class OnnxRuntime final : public Target {
     suspects.insert(eliminations, applied.rbegin(), applied.rend());
     // A pass that throws or crashes is never logged, but the log of a model that does nothing names them all.
     if (all_passes_.empty()) {
-      Message verbose = idle_request();
-      verbose.header["verbose"] = true;
-      verbose.header.erase("traced");
-      worker_.ask(verbose);
+      wire::Request verbose = idle_request();
+      verbose.verbose = true;
+      verbose.traced = false;
+      worker_.ask(wire::to_message(verbose));
       all_passes_ = logged_passes(worker_.output(), " modified: ");
       std::ranges::reverse(all_passes_);
       std::ranges::stable_partition(all_passes_,
@@ -141,50 +140,62 @@ class OnnxRuntime final : public Target {
     return suspects;
   }
 
+  void add_run(Script& script, const Graph& graph, const Values& values, bool optimize) override {
+    const fs::path file = template_file(onnxruntime_name);
+    script.add(
+        file, "options",
+        {{"LEVEL", optimize ? "ORT_ENABLE_ALL" : "ORT_DISABLE_ALL"}, {"THREADS", python_literal(threads_)}});
+    for (const auto& [key, value] : config_)
+      script.add(file, "entry", {{"KEY", python_literal(key)}, {"VALUE", python_literal(value)}});
+    script.add(file, "session");
+    const auto is_bfloat16 = [&](const std::string& name) { return values.at(name).type == Type::bfloat16; };
+    const bool has_bfloat16 =
+        std::ranges::any_of(graph.inputs, is_bfloat16) || std::ranges::any_of(graph.outputs, is_bfloat16);
+    script.add(file, has_bfloat16 ? "run_with_bfloat16" : "run");
+  }
+
  private:
-  bool is_native() { return worker_.greeting().value("native", false); }
+  bool is_native() { return worker_.greeting().native; }
 
   /// Runs a model that does nothing.
-  Message idle_request() const {
+  wire::Request idle_request() const {
     const auto [graph, model] = trivial_case("Identity");
     return request(model, graph, {.fresh_byte = {}, .traces_blocks = true});
   }
 
-  Message request(const std::string& model, const Graph& graph, const Mode& mode) const {
-    Message message = run_request(model, graph, mode);
-    message.header.update(
-        {{"optimize", mode.optimize}, {"threads", options_.threads}, {"config", options_.config}});
-    if (mode.traces_rewrites) message.header["verbose"] = true;
+  wire::Request request(const std::string& model, const Graph& graph, const Mode& mode) const {
+    wire::Request request = run_request(model, graph, mode);
+    request.optimize = mode.optimize;
+    request.verbose = mode.traces_rewrites;
+    request.threads = threads_;
+    request.config = config_;
     if (!mode.without_pass.empty()) {
-      Json& disabled = message.header["config"][disabled_passes_key];
+      std::string& disabled = request.config[disabled_passes_key];
       // Some passes run several times, each under a name of its own.
-      const std::string names = fmt::format("{0};{0}_CPUExecutionProvider;{0}L1;{0}L2", mode.without_pass);
-      disabled = disabled.is_null() ? names : disabled.get<std::string>() + ";" + names;
+      disabled += fmt::format("{1}{0};{0}_CPUExecutionProvider;{0}L1;{0}L2", mode.without_pass,
+                              disabled.empty() ? "" : ";");
     }
-    return message;
+    return request;
   }
 
-  OnnxRuntimeOptions options_;
+  int threads_;
+  std::map<std::string, std::string> config_;
+  Traits traits_;
+  Limitations limitations_;
   Worker worker_;
   Build build_;
-  Traits traits_{.title = "ONNX Runtime",
-                 .unoptimized = "with `ORT_DISABLE_ALL`",
-                 .optimized = "with `ORT_ENABLE_ALL`",
-                 .limits = options_.limits,
-                 .saturates = cpu_saturates(),
-                 .shows_code = true};
   std::optional<BlockMap> blocks_;
   std::vector<std::string> all_passes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Target> open_onnxruntime(const OnnxRuntimeOptions& options) {
+std::unique_ptr<Target> open_onnxruntime(const Manifest& manifest, const TargetOptions& options) {
   std::unique_ptr<Target> target;
   with_installation(options, [&](const Installation& installation) {
-    target = std::make_unique<OnnxRuntime>(installation, options);
+    target = std::make_unique<OnnxRuntime>(installation, manifest, options);
   });
-  return with_control(std::move(target));
+  return target;
 }
 
 }  // namespace jostle

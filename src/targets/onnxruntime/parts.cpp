@@ -1,4 +1,4 @@
-#include "targets/onnxruntime_parts.hpp"
+#include "targets/onnxruntime/parts.hpp"
 
 #include <set>
 

@@ -20,11 +20,6 @@ CHATTER = re.compile(
     r"|Model wasn't fully converted\.( Failed operations detailed log:)?|-- \S+ with a message:"
     r"|While validating (ONNX )?node '.*':|END: node: .* CALLBACK HAS THROWN:|-- Conversion is failed for.*"
 )
-# Its words for what it leaves out on purpose.
-LIMITS = re.compile(
-    r"No conversion rule|Unknown activation|No nested|cannot operate with dynamic|element type must be"
-    r"|(has to|needs to|must) be (known|static)"
-)
 
 core = openvino.Core()
 
@@ -56,8 +51,7 @@ def run(compiled: Any, inputs: dict[str, Any]) -> list[Any]:
 
 
 def explain(error: Exception) -> str:
-    message = CHATTER.sub("", str(error))
-    return f"not supported: {message}" if LIMITS.search(message) else message
+    return CHATTER.sub("", str(error))
 
 
 def warm_up() -> None:

@@ -8,5 +8,5 @@ import struct
 if __name__ == "__main__":
     spec = importlib.util.find_spec("onnxruntime")
     folder = os.path.dirname(spec.origin) if spec and spec.origin else ""
-    header = json.dumps({"package": folder}).encode()
+    header = json.dumps({"library": folder}).encode()
     os.write(3, struct.pack("<2Q", 1, len(header)) + header)

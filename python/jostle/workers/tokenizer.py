@@ -1,4 +1,4 @@
-"""Runs a tokenizer of Hugging Face's `tokenizers`. Usage: tokenizer_adapter FILE MOST_TOKENS
+"""Runs a tokenizer of Hugging Face's `tokenizers`. Usage: tokenizer.py FILE MOST_TOKENS
 
 FILE is a tokenizer.json or BERT's vocab.txt. With 0 for MOST_TOKENS, the files decide.
 """

@@ -1,9 +1,6 @@
-#include "targets/installation.hpp"
-
-#include <fstream>
+#include "targets/onnxruntime/installation.hpp"
 
 #include "base/layout.hpp"
-#include "base/random.hpp"
 #include "targets/worker.hpp"
 
 namespace jostle {
@@ -14,10 +11,8 @@ Installation native_installation(const fs::path& library) {
 }
 
 Installation installation_in(const std::string& python) {
-  const fs::path package = Worker(python_command(python, "adapters.locate_onnxruntime"), {})
-                               .greeting()
-                               .at("package")
-                               .get<std::string>();
+  const fs::path package =
+      Worker(python_command(python, "workers.locate_onnxruntime"), {}).greeting().library;
   if (package.empty()) throw InputError("it has no onnxruntime package");
   fs::path extension = package / "__init__.py";
   std::error_code error;
@@ -26,13 +21,12 @@ Installation installation_in(const std::string& python) {
     if (name.starts_with("libonnxruntime.so")) return native_installation(entry.path());
     if (name.starts_with("onnxruntime_pybind11_state")) extension = entry.path();
   }
-  return {extension, python_command(python, "adapters.onnxruntime_adapter")};
+  return {extension, python_command(python, "workers.onnxruntime_worker")};
 }
 
 }  // namespace
 
-void with_installation(const OnnxRuntimeOptions& options,
-                       const std::function<void(const Installation&)>& start) {
+void with_installation(const TargetOptions& options, const std::function<void(const Installation&)>& start) {
   const std::string named = options.binary.empty() ? options.python : options.binary;
   try {
     start(options.binary.empty() ? installation_in(named.empty() ? bundled_python() : named)
@@ -42,16 +36,6 @@ void with_installation(const OnnxRuntimeOptions& options,
     const std::string_view cause = error.what();
     throw InputError("{}{}", cause.starts_with(named) ? "" : named + ": ", cause);
   }
-}
-
-std::string fingerprint_of(const fs::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  std::string chunk(1 << 20, '\0');
-  std::uint64_t hash = 0;
-  while (stream.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
-    hash = Random(hash, stable_hash(std::string_view(chunk).substr(0, stream.gcount()))).bits();
-  }
-  return fmt::format("{:016x}", hash);
 }
 
 }  // namespace jostle

@@ -17,7 +17,7 @@ std::vector<BlockMap::Function> classify_functions(const std::vector<CodeFunctio
 /// A graph transformer or a rewrite rule.
 struct Pass {
   std::string name;
-  /// Its members, and those among them that do the rewriting.
+  /// Its functions, and those among them that do the rewriting.
   std::vector<std::size_t> functions;
   std::vector<std::size_t> entries;
 };

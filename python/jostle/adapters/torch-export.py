@@ -45,12 +45,7 @@ def explain(error: BaseException) -> str:
     """The first cause, under the exporter's advice."""
     while error.__cause__ is not None:
         error = error.__cause__
-    message = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
-    return (
-        f"not supported: {message}"
-        if "No ONNX function" in message or "DataDependent" in message
-        else message
-    )
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
 
 
 def warm_up() -> None:

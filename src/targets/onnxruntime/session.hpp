@@ -1,6 +1,8 @@
 #pragma once
 
-#include "targets/installation.hpp"
+#include "graph/errors.hpp"
+#include "graph/graph.hpp"
+#include "targets/onnxruntime/installation.hpp"
 #include "targets/worker.hpp"
 
 namespace jostle {
@@ -9,7 +11,7 @@ namespace jostle {
 class Session {
  public:
   /// Throws Invalid if ONNX Runtime refuses the serialised `model`.
-  Session(const Installation& installation, const OnnxRuntimeOptions& options, std::string model);
+  Session(const Installation& installation, const TargetOptions& options, std::string model);
 
   const std::string& version() const { return version_; }
   /// One run for each list of inputs, with the outputs of each in order. Tensors are at their declared types.
@@ -17,7 +19,7 @@ class Session {
   std::vector<std::vector<at::Tensor>> run(std::span<const std::vector<at::Tensor>> inputs);
 
  private:
-  Message ask(const Message& request);
+  wire::Answer ask(wire::Request request);
 
   Worker worker_;
   std::string version_;

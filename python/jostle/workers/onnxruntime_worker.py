@@ -17,7 +17,7 @@ def load(header: Header, model: bytes | str) -> onnxruntime.InferenceSession:
     levels = onnxruntime.GraphOptimizationLevel
     options.graph_optimization_level = levels.ORT_ENABLE_ALL if header["optimize"] else levels.ORT_DISABLE_ALL
     options.intra_op_num_threads = header["threads"]
-    options.log_severity_level = INFO if header.get("verbose") else FATAL
+    options.log_severity_level = INFO if header["verbose"] else FATAL
     for key, value in header["config"].items():
         options.add_session_config_entry(key, value)
     # Old builds know only the keyword argument, not the entry.
@@ -29,18 +29,19 @@ def load(header: Header, model: bytes | str) -> onnxruntime.InferenceSession:
 
 def answer(header: Header, blobs: list[bytes]) -> Message:
     try:
-        session = load(header, header.get("path", blobs[0]))
+        session = load(header, header["path"] or blobs[0])
         if any("bfloat16" in port.type for port in session.get_inputs() + session.get_outputs()):
-            return {"error": "NumPy cannot pass bfloat16 to this build", "not_implemented": True}, []
-        if header.get("load_only"):
+            return {"ending": "unsupported", "message": "NumPy cannot pass bfloat16 to this build"}, []
+        if header["load_only"]:
             return encode_outputs([])
         names = [port.name for port in session.get_inputs()]
         inputs = iter(decode_inputs(header, blobs))
-        runs = [session.run(None, dict(zip(names, inputs))) for _ in range(header.get("runs", 1))]
+        runs = [session.run(None, dict(zip(names, inputs))) for _ in range(header["runs"])]
         return encode_outputs([output for outputs in runs for output in outputs])
     except Exception as error:  # Whatever the target raises is its answer.
         message = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", str(error))
-        return {"error": message, "not_implemented": type(error).__name__ == "NotImplemented"}, []
+        ending = "unsupported" if type(error).__name__ == "NotImplemented" else "error"
+        return {"ending": ending, "message": message}, []
 
 
 if __name__ == "__main__":

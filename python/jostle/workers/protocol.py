@@ -1,4 +1,7 @@
-"""A worker's end of Jostle's framed protocol. Needs only NumPy, since it runs in the user's Python."""
+"""A worker's end of Jostle's framed protocol, whose headers src/targets/wire.hpp defines.
+
+It needs only NumPy, since it runs in the user's Python.
+"""
 
 from __future__ import annotations
 
@@ -43,7 +46,7 @@ def decode_inputs(header: Header, blobs: list[bytes]) -> list[Any]:
     data = iter(blobs[1:])
 
     def decode(entry: Header) -> Any:
-        if "items" in entry:
+        if entry["is_sequence"]:
             return [decode(item) for item in entry["items"]]
         return np.frombuffer(next(data), DTYPES[entry["type"]]).reshape(entry["shape"]).copy()
 
@@ -55,7 +58,7 @@ def encode_outputs(values: list[Any]) -> Message:
 
     def encode(value: Any) -> Header:
         if isinstance(value, list):
-            return {"items": [encode(item) for item in value]}
+            return {"is_sequence": True, "items": [encode(item) for item in value]}
         blobs.append(value.tobytes())
         return {"type": TYPE_CODES[value.dtype.name], "shape": list(value.shape)}
 
@@ -112,7 +115,7 @@ def serve(
         (count,) = struct.unpack("<Q", prefix)
         parts = [stream.read(length) for length in struct.unpack(f"<{count}Q", stream.read(8 * count))]
         header = json.loads(parts[0])
-        if "serve_copies" in header:
+        if header.get("action") == "serve_copies":
             copies = len(os.listdir("/proc/self/task")) == 1
             send({"copies": copies}, [])
             if copies:

@@ -1,0 +1,91 @@
+"""What every reproducer of a compiler has. The target's own section comes before `sequences`."""
+
+from . import HOLE
+
+NODES = INPUTS = OUTPUTS = INITIALIZERS = OPSETS = IR_VERSION = FUNCTIONS = INDEX = NAME = HOLE
+PROGRAM = RUNS = EXPECTED = PERTURB = SECONDS = MEMORY_MB = TITLE = results = version = HOLE
+
+# section: model
+import onnx
+from onnx import TensorProto, helper  # noqa: F401
+
+graph = helper.make_graph(
+    nodes=NODES,
+    name="repro",
+    inputs=INPUTS,
+    outputs=OUTPUTS,
+    initializer=INITIALIZERS,
+)
+opsets = OPSETS
+model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+
+# section: functions
+model.functions.extend(FUNCTIONS)
+
+# section: attribute_reference
+model.functions[INDEX].node[0].attribute.add(name=NAME, ref_attr_name=NAME, type=onnx.AttributeProto.TYPE)  # type: ignore[attr-defined]
+
+# section: check_model
+onnx.checker.check_model(model)
+
+# section: program
+import torch  # noqa: F401
+
+PROGRAM  # noqa: B018
+
+# section: expectations
+import numpy as np
+from numpy import inf, nan  # noqa: F401
+
+runs = RUNS
+# Each output by the operator specification, and how far below and above it rounding may go (inf: unchecked).
+expected = EXPECTED
+
+# section: fresh_memory
+import ctypes
+
+ctypes.CDLL(None).mallopt(-6, PERTURB)  # glibc's M_PERTURB: new memory is not zero
+
+# section: time_limit
+import faulthandler
+
+faulthandler.dump_traceback_later(SECONDS, exit=True)
+
+# section: memory_limit
+import os
+import threading
+import time
+from pathlib import Path
+
+
+def watch_memory(limit_mb: float) -> None:
+    while int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") < limit_mb * 2**20:
+        time.sleep(0.01)
+    print(f"It used more than {limit_mb} MB", flush=True)
+    os._exit(1)
+
+
+threading.Thread(target=watch_memory, args=[MEMORY_MB], daemon=True).start()
+
+# section: sequences
+results = [part for value in results for part in (value if isinstance(value, list) else [value])]
+
+# section: verdict
+import sys
+
+correct = len(results) == len(expected)
+for got, (name, want, below, above) in zip(results, expected):
+    if got.dtype == want.dtype and got.shape == want.shape:
+        right = (got == want) | ((got != got) & (want != want)) | np.isinf(above)
+        if want.dtype.kind == "f":
+            with np.errstate(all="ignore"):
+                largest = np.finfo(want.dtype).max
+                error = np.clip(got, -largest, largest).astype(np.float64) - want
+                right |= (error >= -below) & (error <= above)
+        if right.all():
+            continue
+    correct = False
+    print(f"{name} is {got.dtype}{list(got.shape)}\n{got}")
+    print(f"but should be {want.dtype}{list(want.shape)}\n{want}")
+print(TITLE, version, "is", "correct" if correct else "wrong")
+sys.exit(0 if correct else 1)

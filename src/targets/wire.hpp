@@ -1,0 +1,153 @@
+// The conversation with a target's worker: a greeting, and then an answer to each request. These structs are
+// the JSON headers of its frames. python/jostle/workers speaks it too, and may leave out what is at its
+// default.
+#pragma once
+
+#include <map>
+
+#include "process/channel.hpp"
+
+namespace jostle::wire {
+
+enum class Action : std::uint8_t {
+  run,
+  /// Compiles the model, and answers with what of it is not on the device that was asked for.
+  place,
+  /// Loads the model, which every later request then runs.
+  keep,
+  warm_up,
+  /// Sets a breakpoint at each of the 32-bit offsets in the blob.
+  plant,
+  /// Answers with the blocks that the last copy reached before it died.
+  collect,
+  serve_copies,
+  exit,
+};
+NLOHMANN_JSON_SERIALIZE_ENUM(Action, {{Action::run, "run"},
+                                      {Action::place, "place"},
+                                      {Action::keep, "keep"},
+                                      {Action::warm_up, "warm_up"},
+                                      {Action::plant, "plant"},
+                                      {Action::collect, "collect"},
+                                      {Action::serve_copies, "serve_copies"},
+                                      {Action::exit, "exit"}})
+
+enum class Ending : std::uint8_t {
+  done,
+  /// The compiler refuses the model, and in the second case says that it lacks something.
+  error,
+  unsupported,
+  /// The rest are never a case's fault. The adapter is wrong, its Python lacks what it needs, or the machine
+  /// has let it down.
+  adapter_fault,
+  missing,
+  broken,
+};
+NLOHMANN_JSON_SERIALIZE_ENUM(Ending, {{Ending::done, "done"},
+                                      {Ending::error, "error"},
+                                      {Ending::unsupported, "unsupported"},
+                                      {Ending::adapter_fault, "adapter_fault"},
+                                      {Ending::missing, "missing"},
+                                      {Ending::broken, "broken"}})
+
+struct Greeting {
+  Ending ending = Ending::done;
+  std::string message;
+  std::string version;
+  /// Whether it is Jostle's own program, and no Python.
+  bool native = false;
+  /// Whether it may be able to copy itself once it is warmed up.
+  bool copies = false;
+
+  /// The rest is what an adapter states.
+  std::string library;
+  std::vector<std::string> passes;
+  std::vector<std::string> lacks;
+  /// Those of `compile` after the first, each with the Python type of its default.
+  std::map<std::string, std::string> parameters;
+  /// A hash of the modules and libraries that it has imported.
+  std::string loaded_files;
+  /// Whether it has the functions `load` and `placement`.
+  bool loads = false;
+  bool places = false;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Greeting, ending, message, version, native, copies, library,
+                                                passes, lacks, parameters, loaded_files, loads, places)
+
+/// A tensor, whose data is the next blob and is laid out as in `raw_data`, or a sequence of them.
+struct Value {
+  /// ONNX's code.
+  int type = 0;
+  std::vector<std::int64_t> shape;
+  bool is_sequence = false;
+  std::vector<Value> items;
+
+  bool operator==(const Value&) const = default;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Value, type, shape, is_sequence, items)
+
+/// As `fresh_byte`, it leaves new memory as it is.
+inline constexpr int unfilled = 0xff;
+
+struct Request {
+  Action action = Action::run;
+  /// The model, and then the inputs' data.
+  std::vector<std::string> blobs;
+  /// If it is set, the model is in this file.
+  std::string path;
+  /// One set for each of the `runs`.
+  std::vector<Value> inputs;
+  int runs = 1;
+  bool load_only = false;
+  /// Whether to answer with the new blocks too.
+  bool traced = false;
+  int fresh_byte = unfilled;
+
+  /// For an adapter.
+  Json keywords = Json::object();
+  std::vector<std::string> input_names;
+  std::vector<std::string> output_names;
+
+  /// For ONNX Runtime's own workers.
+  bool optimize = true;
+  bool verbose = false;
+  int threads = 1;
+  std::map<std::string, std::string> config;
+
+  bool operator==(const Request&) const = default;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, action, path, inputs, runs, load_only, traced, fresh_byte,
+                                   keywords, input_names, output_names, optimize, verbose, threads, config)
+
+struct Answer {
+  Ending ending = Ending::done;
+  std::string message;
+  /// An exception's own words, and those of what led to it.
+  std::string causes;
+  /// Where it failed: import, compile or run.
+  std::string stage;
+  std::vector<Value> outputs;
+  std::vector<std::string> blobs;
+  std::vector<std::uint32_t> blocks;
+  /// The time that the compiler took.
+  double seconds = 0;
+  /// Whether it now serves copies.
+  bool copies = false;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Answer, ending, message, causes, stage, outputs, blocks,
+                                                seconds, copies)
+
+/// For a `Request` or an `Answer`.
+template <class Part>
+Message to_message(Part part) {
+  return {Json(part), std::move(part.blobs)};
+}
+
+template <class Part>
+Part from_message(Message message) {
+  auto part = message.header.get<Part>();
+  part.blobs = std::move(message.blobs);
+  return part;
+}
+
+}  // namespace jostle::wire
