@@ -2,7 +2,7 @@
 
 #include "campaign/job.hpp"
 #include "campaign/kept_corpus.hpp"
-#include "compiler/check/examination.hpp"
+#include "compiler/check/user_case.hpp"
 #include "compiler/feedback/meter.hpp"
 #include "compiler/fuzzer.hpp"
 #include "compiler/generate/probe.hpp"
@@ -178,10 +178,10 @@ class CompilerService {
   }
 
   Json check(const fs::path& path, bool locates) {
-    Examination examination(path, inputs_, targets_);
-    if (targets_.empty()) return describe(examination.judge_recorded());
+    UserCase user_case(path, inputs_, targets_);
+    if (targets_.empty()) return describe(user_case.judge_recorded());
     Json verdicts = Json::array();
-    for (const Judgement& judgement : examination.judge(locates)) {
+    for (const Judgement& judgement : user_case.judge(locates)) {
       Json verdict = describe(judgement);
       verdict["target"] = label_of(verdicts.size(), TargetName(settings_.targets[verdicts.size()]).label());
       verdicts.push_back(std::move(verdict));
@@ -192,14 +192,14 @@ class CompilerService {
   Message reduce_case(const fs::path& path) {
     Target& tested = target();
     if (targets_.size() > 1) throw InputError("reduce takes one --target");
-    const auto result = Examination(path, inputs_, targets_).reduce(settings_.reduce_attempts_for(tested));
+    const auto result = UserCase(path, inputs_, targets_).reduce(settings_.reduce_attempts_for(tested));
     Message reply{describe(result.judgement)};
     reply.header["detail"] = one_line(result.judgement.in_words());
     reply.header.update({{"nodes_before", result.nodes_before},
                          {"nodes", result.nodes},
                          {"pass", result.pass},
                          {"graph", result.listing}});
-    attach_files(reply, result.specimen.files(tested));
+    attach_files(reply, result.piece.files(tested));
     return reply;
   }
 

@@ -17,7 +17,7 @@ const std::map<std::string, Requirement>& known_requirements() {
   static const auto requirements = [] {
     std::map<std::string, Requirement> found;
     for (const char* folder : {"adapters", "library/profiles", "export"}) {
-      for (const fs::path file : fs::directory_iterator(package_folder() / folder)) {
+      for (const fs::path& file : fs::directory_iterator(package_folder() / folder)) {
         if (file.extension() != ".toml") continue;
         for (const bool on_gpu : {false, true}) {
           if (const auto install = read_manifest(file, on_gpu).install)

@@ -16,7 +16,7 @@ fs::path built_in_adapter(std::string_view name) {
 const std::vector<std::string>& built_in_targets() {
   static const std::vector<std::string> targets = [] {
     std::vector<std::string> names;
-    for (const fs::path file : fs::directory_iterator(package_folder() / "adapters")) {
+    for (const fs::path& file : fs::directory_iterator(package_folder() / "adapters")) {
       if (file.extension() == ".toml") names.push_back(file.stem());
     }
     std::ranges::sort(names);

@@ -77,7 +77,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Greeting, ending, message, versi
 /// A tensor, whose data is the next blob and is laid out as in `raw_data`, or a sequence of them.
 struct Value {
   /// ONNX's code.
-  int type = 0;
+  std::int64_t type = 0;
   std::vector<std::int64_t> shape;
   bool is_sequence = false;
   std::vector<Value> items;

@@ -23,7 +23,7 @@ model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 model.functions.extend(FUNCTIONS)
 
 # section: attribute_reference
-model.functions[INDEX].node[0].attribute.add(name=NAME, ref_attr_name=NAME, type=onnx.AttributeProto.TYPE)  # type: ignore[attr-defined]
+model.functions[INDEX].node[0].attribute.add(name=NAME, ref_attr_name=NAME, type=onnx.AttributeProto.TYPE)
 
 # section: check_model
 onnx.checker.check_model(model)

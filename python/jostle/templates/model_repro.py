@@ -49,7 +49,8 @@ def classify(number: int, name: str) -> Any:
     shape = session.get_inputs()[0].shape
     copies = max(shape[0], 1) if shape and isinstance(shape[0], int) else 1
     names = [output.name for output in session.get_outputs()]
-    outputs = dict(zip(names, session.run(None, {key: row.repeat(copies, 0) for key, row in feed.items()})))
+    values = session.run(None, {key: row.repeat(copies, 0) for key, row in feed.items()})
+    outputs: Any = dict(zip(names, values))
     scores = outputs.get(recorded["output"], outputs[names[0]]).reshape(copies, -1)[0]
     if not np.isfinite(scores).all() or not np.isfinite(outputs.get(hidden, 0)).all():
         return None

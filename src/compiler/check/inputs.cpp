@@ -3,7 +3,6 @@
 #include <ranges>
 #include <regex>
 
-#include "compiler/check/specimen.hpp"
 #include "graph/array_file.hpp"
 #include "graph/errors.hpp"
 #include "graph/model_file.hpp"
@@ -278,9 +277,9 @@ void InputSearch::bind(Graph& graph) const {
   for (const std::string& input : graph.inputs) graph.leaves[input] = make(input);
 }
 
-std::string InputSearch::run(Graph& graph, const Objection& objection) {
+std::optional<Objection> InputSearch::run(Graph& graph, const Test& objection) {
   const std::vector<Sizes> all = stored_.made_up_inputs ? candidates() : std::vector<Sizes>(1);
-  std::string first;
+  Objection first;
   Sizes best = all.front();
   tried_ = 0;
   for (const bool is_plain : {false, true}) {
@@ -293,13 +292,13 @@ std::string InputSearch::run(Graph& graph, const Objection& objection) {
       try {
         first_sizes_ = sizes_ = sizes;
         bind(graph);
-        const std::string objected = objection(graph);
-        if (objected.empty()) return {};
-        if (tried_ == 1 || (objected == no_number && first != no_number && !is_plain)) {
-          first = objected;
+        const std::optional<Objection> objected = objection(graph);
+        if (!objected) return std::nullopt;
+        if (tried_ == 1 || (objected->is_blank && !first.is_blank && !is_plain)) {
+          first = *objected;
           best = sizes;
         }
-        if (objected == no_number && ++without_number == most_without_number) break;
+        if (objected->is_blank && ++without_number == most_without_number) break;
       } catch (const TooLarge&) {
         if (tried_ == 1) throw;
       }
@@ -313,7 +312,7 @@ std::string InputSearch::run(Graph& graph, const Objection& objection) {
   return first;
 }
 
-bool InputSearch::vary(Graph& graph, std::int64_t batch, const Objection& objection) {
+bool InputSearch::vary(Graph& graph, std::int64_t batch, const Test& objection) {
   if (!generates()) return false;
   ++set_;
   Sizes larger = first_sizes_;
@@ -335,7 +334,7 @@ bool InputSearch::vary(Graph& graph, std::int64_t batch, const Objection& object
         };
         if (std::ranges::any_of(refused, is_same)) continue;
         refused.push_back(graph.leaves);
-        if (objection(graph).empty()) return true;
+        if (!objection(graph)) return true;
       } catch (const TooLarge&) {
         // A smaller batch is next.
       }

@@ -12,21 +12,28 @@ struct InputOptions {
   Names inputs;
 };
 
+/// Why a set of inputs does not suit a model.
+struct Objection {
+  std::string reason;
+  /// Whether the model runs on them, but its outputs hold no finite number.
+  bool is_blank = false;
+};
+
 class InputSearch {
  public:
   /// Both must outlive it. Throws InputError if the options do not fit the model.
   InputSearch(const StoredCase& stored, const InputOptions& options);
 
-  /// Says why a graph's inputs do not suit the model, or gives "".
-  using Objection = std::function<std::string(const Graph&)>;
+  /// Says whether a graph's inputs suit the model.
+  using Test = std::function<std::optional<Objection>(const Graph&)>;
 
   /// Binds one set of inputs after another in `graph` until there is no objection. If there always is, the
-  /// first set stays, or the first that gave `no_number`, and the objection to it is returned. Stored inputs
+  /// first set stays, or the first that is blank, and the objection to it is returned. Stored inputs
   /// are the only set.
-  std::string run(Graph& graph, const Objection& objection);
+  std::optional<Objection> run(Graph& graph, const Test& objection);
   /// After that, binds a further set: other numbers and, as far as the model takes them, a `batch` of rows
   /// with padding and token types. False if none suits, or if no input is generated.
-  bool vary(Graph& graph, std::int64_t batch, const Objection& objection);
+  bool vary(Graph& graph, std::int64_t batch, const Test& objection);
 
   /// For a verdict's detail, such as "on generated inputs (batch=1, tokens=32)". Empty if none were made.
   std::string describe() const;

@@ -93,13 +93,13 @@ Judgement judge_refusal(const Outcome& outcome) {
 }
 
 /// For each of the `count` parts, what it is in each nudged run.
-std::vector<std::vector<Tensor>> shake(const Specimen& specimen, Target& target, std::size_t count) {
+std::vector<std::vector<Tensor>> shake(const Piece& piece, Target& target, std::size_t count) {
   std::vector<std::vector<Tensor>> shaken(count);
-  Mode plain = specimen.mode;
+  Mode plain = piece.mode;
   plain.optimize = false;
   for (int run = 0; run < nudged_runs; ++run) {
     const std::vector<Tensor> parts =
-        parts_of(target.run(specimen.bytes(), nudged(specimen.graph, run), plain).outputs);
+        parts_of(target.run(piece.bytes(), nudged(piece.graph, run), plain).outputs);
     for (std::size_t i = 0; i < count && parts.size() == count; ++i) shaken[i].push_back(parts[i]);
   }
   return shaken;
@@ -107,16 +107,16 @@ std::vector<std::vector<Tensor>> shake(const Specimen& specimen, Target& target,
 
 }  // namespace
 
-Judgement compare_modes(const Specimen& specimen, Target& target) {
-  const Graph& graph = specimen.graph;
-  const Outcome plain = specimen.run_plainly(target);
+Judgement compare_modes(const Piece& piece, Target& target) {
+  const Graph& graph = piece.graph;
+  const Outcome plain = piece.run_plainly(target);
   if (plain.kind == Outcome::Kind::crash) return judge_refusal(plain);
   // Nobody can say whether it was right to refuse.
   if (plain.kind != Outcome::Kind::ran)
     return {Verdict::unsupported, "the target does not run it: " + plain.message};
   if (target.traits().unoptimized.empty())
     return {Verdict::inconclusive, "the target has no unoptimised mode to compare with"};
-  const Outcome optimized = target.run(specimen.bytes(), graph, specimen.mode);
+  const Outcome optimized = target.run(piece.bytes(), graph, piece.mode);
   Judgement worst = optimized.kind == Outcome::Kind::ran ? Judgement() : judge_refusal(optimized);
   const std::vector<Tensor> wanted = parts_of(plain.outputs);
   const std::vector<Tensor> got = parts_of(optimized.outputs);
@@ -128,10 +128,10 @@ Judgement compare_modes(const Specimen& specimen, Target& target) {
         wanted.size() == graph.outputs.size() ? graph.outputs[i] : fmt::format("output {}", i);
     const auto judge = [&](const std::vector<Tensor>& others) {
       Judgement erasure = find_erasure(name, wanted[i], got[i], others);
-      return erasure.failed() ? erasure : compare(name, wanted[i], got[i], others, specimen.is_quantized);
+      return erasure.failed() ? erasure : compare(name, wanted[i], got[i], others, piece.is_quantized);
     };
     if (judge({}).verdict == Verdict::pass) continue;
-    if (shaken.empty()) shaken = shake(specimen, target, wanted.size());
+    if (shaken.empty()) shaken = shake(piece, target, wanted.size());
     const Judgement own = judge(shaken[i]);
     if (own.verdict != Verdict::pass) worst = own;
   }
@@ -140,7 +140,9 @@ Judgement compare_modes(const Specimen& specimen, Target& target) {
   // An empty answer may be right, as a detector's is when it sees nothing.
   const bool is_blank =
       std::ranges::all_of(wanted, has_no_number) && std::ranges::any_of(wanted, &Tensor::size);
-  return {Verdict::inconclusive, is_blank ? no_number : "optimised and unoptimised runs match"};
+  return {.verdict = Verdict::inconclusive,
+          .detail = is_blank ? no_number : "optimised and unoptimised runs match",
+          .is_blank = is_blank};
 }
 
 }  // namespace jostle

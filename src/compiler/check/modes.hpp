@@ -2,11 +2,11 @@
 // cannot judge. A match proves nothing, since both runs may use one kernel.
 #pragma once
 
-#include "compiler/check/specimen.hpp"
+#include "compiler/check/piece.hpp"
 
 namespace jostle {
 
 /// A failure, `unsupported` if the target does not run it, or else `inconclusive` with what was seen.
-Judgement compare_modes(const Specimen& specimen, Target& target);
+Judgement compare_modes(const Piece& piece, Target& target);
 
 }  // namespace jostle

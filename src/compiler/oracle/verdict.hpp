@@ -39,6 +39,8 @@ struct Judgement {
   std::string stage;
   /// Whether the answer was accepted only by an allowance as large as much of one of its outputs.
   bool is_loose = false;
+  /// Whether it is inconclusive because the outputs hold no finite number.
+  bool is_blank = false;
   /// For `partial`.
   int judged_nodes = 0;
   int nodes = 0;

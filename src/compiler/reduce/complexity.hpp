@@ -4,7 +4,7 @@
 
 namespace jostle {
 
-/// How much a case asks of its reader, the weightiest member first. Every step of a reduction must lower it,
+/// How much a case asks of its reader, the weightiest field first. Every step of a reduction must lower it,
 /// which is why reduction ends.
 struct Complexity {
   /// Nodes with a body, a second run, and nodes in local functions.

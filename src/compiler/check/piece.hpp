@@ -7,7 +7,7 @@
 namespace jostle {
 
 /// A user's model, or a run of its nodes, with inputs.
-struct Specimen {
+struct Piece {
   /// Serialised. Empty if `mode` names a file.
   std::string model;
   /// At least its inputs, with their values, and its outputs.

@@ -2,28 +2,28 @@
 // operators that the reference lacks, and weights that do not fit in memory at once.
 #pragma once
 
-#include "compiler/check/specimen.hpp"
+#include "compiler/check/piece.hpp"
 
 namespace jostle {
 
 /// Nodes from `begin` to before `end`, and how they fail.
-struct Lesion {
+struct FailingPiece {
   int begin;
   int end;
-  Specimen specimen;
+  Piece piece;
   Judgement judgement;
 };
 
 /// Those from `begin` to before `end`, other than Constant.
 int count_nodes(const onnx::GraphProto& graph, int begin, int end);
 
-class Dissection {
+class Splitter {
  public:
   /// `outline`, which was read from `file`, must outlive it. `inputs` has the values of its inputs.
-  Dissection(const onnx::ModelProto& outline, fs::path file, Values inputs, Target& target);
+  Splitter(const onnx::ModelProto& outline, fs::path file, Values inputs, Target& target);
 
   struct Survey {
-    std::optional<Lesion> lesion;
+    std::optional<FailingPiece> failing;
     int pieces = 0;
     /// The nodes, other than Constant, that the reference has passed.
     int nodes_judged = 0;
@@ -34,22 +34,22 @@ class Dissection {
   /// `most_nodes`. What the reference cannot judge is narrowed down to single nodes.
   Survey survey(int most_nodes);
   /// The shortest start of the nodes in that range that fails, by bisection. Nothing if they pass together.
-  std::optional<Lesion> first_failure(int begin, int end);
+  std::optional<FailingPiece> first_failure(int begin, int end);
   /// A short end of it that fails alike.
-  Lesion trim(Lesion lesion);
+  FailingPiece trim(FailingPiece failing);
 
   /// Such as "node 12 of 90, Conv 'stem'".
-  std::string describe_last_node(const Lesion& lesion) const;
+  std::string describe_last_node(const FailingPiece& failing) const;
 
  private:
   /// What its nodes read must be known. Nothing if it is not, or if the piece is past the limit of one file.
-  std::optional<Specimen> cut(int begin, int end) const;
+  std::optional<Piece> cut(int begin, int end) const;
   /// Where the survey's piece that starts at `begin` ends.
   int end_of_piece(int begin, int most_nodes) const;
   void survey(int begin, int end, Survey& found);
-  std::optional<Lesion> failure_of(int begin, int end);
+  std::optional<FailingPiece> failure_of(int begin, int end);
   /// Learns what the nodes give to later ones. False if nobody can compute it.
-  bool learn(const std::optional<Specimen>& piece);
+  bool learn(const std::optional<Piece>& piece);
 
   const onnx::ModelProto& outline_;
   const onnx::GraphProto& whole_;

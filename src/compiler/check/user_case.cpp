@@ -1,4 +1,4 @@
-#include "compiler/check/examination.hpp"
+#include "compiler/check/user_case.hpp"
 
 #include "compiler/findings/failure.hpp"
 #include "compiler/findings/listing.hpp"
@@ -62,7 +62,7 @@ std::pair<int, int> weight_of(const Judgement& judgement) {
 
 }  // namespace
 
-Examination::Examination(const fs::path& path, const InputOptions& options, Targets targets)
+UserCase::UserCase(const fs::path& path, const InputOptions& options, Targets targets)
     : path_(path), targets_(targets) {
   try {
     read(options);
@@ -77,7 +77,7 @@ Examination::Examination(const fs::path& path, const InputOptions& options, Targ
   }
 }
 
-void Examination::read(const InputOptions& options) {
+void UserCase::read(const InputOptions& options) {
   onnx::ModelProto outline = read_outline(model_file_of(path_));
   std::uintmax_t bytes = 0;
   for (const onnx::TensorProto& weights : outline.graph().initializer()) {
@@ -103,7 +103,7 @@ void Examination::read(const InputOptions& options) {
   }
 }
 
-std::string Examination::try_on_reference(const Graph& graph) try {
+std::optional<Objection> UserCase::try_on_reference(const Graph& graph) try {
   whole_.trial.reset();
   Trial trial(graph, stored_.model);
   if (!targets_.empty()) require_agreement(stored_.inferred, trial.oracle.values());
@@ -112,49 +112,51 @@ std::string Examination::try_on_reference(const Graph& graph) try {
   };
   const bool is_blank = stored_.made_up_inputs && std::ranges::all_of(graph.outputs, says_nothing);
   whole_.trial = std::move(trial);
-  return is_blank ? no_number : "";
+  if (!is_blank) return std::nullopt;
+  return Objection{no_number, is_blank};
 } catch (const Invalid& error) {
   if (!stored_.made_up_inputs) throw;
-  return error.what();
+  return Objection{error.what()};
 } catch (const Unspecified& error) {
   if (!stored_.made_up_inputs) throw;
-  return error.what();
+  return Objection{error.what()};
 }
 
-std::string Examination::try_on_target(Target& target) {
+std::optional<Objection> UserCase::try_on_target(Target& target) {
   const Outcome outcome = whole_.run_plainly(target);
   const bool is_blank =
       outcome.kind == Outcome::Kind::ran && std::ranges::all_of(outcome.outputs, has_no_number);
-  if (outcome.kind != Outcome::Kind::error && !is_blank) return "";
+  if (outcome.kind != Outcome::Kind::error && !is_blank) return std::nullopt;
   // The inputs stay if it is the target that is wrong about them.
   const bool is_at_fault = surveyed_.insert(message_key(outcome.message)).second &&
-                           dissect(target).survey(nodes_in_piece()).lesion;
-  return is_at_fault ? "" : (is_blank ? no_number : outcome.message + " ");
+                           splitter_for(target).survey(nodes_in_piece()).failing;
+  if (is_at_fault) return std::nullopt;
+  return Objection{is_blank ? no_number : outcome.message, is_blank};
 }
 
-void Examination::read_for_reference(const InputOptions& options) {
+void UserCase::read_for_reference(const InputOptions& options) {
   stored_ = read_case(path_);
   InputSearch& search = search_.emplace(stored_, options);
   whole_.graph = stored_.graph;
-  const std::string objection =
-      search.run(whole_.graph, std::bind_front(&Examination::try_on_reference, this));
-  if (!objection.empty()) {
+  const std::optional<Objection> objection =
+      search.run(whole_.graph, std::bind_front(&UserCase::try_on_reference, this));
+  if (objection) {
     // A case that has little to judge serves if no other does.
-    if (objection != no_number) throw Unspecified("{}. The first gave: {}", search.advice(), objection);
+    if (!objection->is_blank) throw Unspecified("{}. The first gave: {}", search.advice(), objection->reason);
     try_on_reference(whole_.graph);
   }
-  if (!whole_.trial) throw Unspecified("{}", objection);
+  if (!whole_.trial) throw Unspecified("{}", objection.value_or(Objection()).reason);
   const std::int64_t elements = computed_elements(*whole_.trial);
   batches_ = elements <= many_elements ? Shape{2, 3} : Shape{elements <= most_elements_to_double ? 2 : 1};
 }
 
-void Examination::read_without_reference(const InputOptions& options) {
+void UserCase::read_without_reference(const InputOptions& options) {
   whole_ = {.model = std::move(stored_.model),
             .graph = stored_.graph,
             .is_quantized = has_quantized_nodes(stored_.inferred.graph()),
             .mode = whole_.mode};
   InputSearch& search = search_.emplace(stored_, options);
-  std::string objection;
+  std::optional<Objection> objection;
   for (const auto& target : targets_) {
     Mode loading = whole_.mode;
     loading.optimize = false;
@@ -163,31 +165,31 @@ void Examination::read_without_reference(const InputOptions& options) {
     const bool is_hopeless = !stored_.made_up_inputs ||
                              (target->traits().probe != Traits::Probe::operators &&
                               target->run(whole_.model, whole_.graph, loading).kind != Outcome::Kind::ran);
-    const std::string own =
-        search.run(whole_.graph, [&](const Graph&) { return is_hopeless ? "" : try_on_target(*target); });
-    if (own.empty() && !is_hopeless &&
+    const std::optional<Objection> own = search.run(
+        whole_.graph, [&](const Graph&) { return is_hopeless ? std::nullopt : try_on_target(*target); });
+    if (!own && !is_hopeless &&
         (targets_.size() == 1 || whole_.run_plainly(*target).kind == Outcome::Kind::ran)) {
       runner_ = target.get();
       batches_ = is_large_ ? Shape{2} : Shape{2, 3};
       return;
     }
-    if (objection.empty()) objection = own;
+    if (!objection) objection = own;
   }
   // The pieces show whether it is the target that makes nothing of them.
-  if (!objection.empty() && objection != no_number)
-    throw Unspecified("{}. The first gave: {}", search.advice(), objection);
+  if (objection && !objection->is_blank)
+    throw Unspecified("{}. The first gave: {}", search.advice(), objection->reason);
 }
 
-bool Examination::next_inputs() {
+bool UserCase::next_inputs() {
   while (search_ && !batches_.empty()) {
     const std::int64_t batch = batches_.back();
     batches_.pop_back();
     surveyed_.clear();
-    const auto objection = [&](const Graph& graph) -> std::string {
+    const auto objection = [&](const Graph& graph) -> std::optional<Objection> {
       try {
         return runner_ != nullptr ? try_on_target(*runner_) : try_on_reference(graph);
       } catch (const Unsupported& error) {
-        return error.what();
+        return Objection{error.what()};
       }
     };
     if (search_->vary(whole_.graph, batch, objection)) return true;
@@ -195,16 +197,16 @@ bool Examination::next_inputs() {
   return false;
 }
 
-int Examination::nodes_in_piece() const { return is_large_ ? INT_MAX : most_nodes_in_piece; }
+int UserCase::nodes_in_piece() const { return is_large_ ? INT_MAX : most_nodes_in_piece; }
 
-Dissection Examination::dissect(Target& target) const {
+Splitter UserCase::splitter_for(Target& target) const {
   Values inputs;
   for (const std::string& name : whole_.graph.inputs) inputs[name] = whole_.graph.leaves.at(name);
   return {stored_.inferred, model_file_of(path_), std::move(inputs), target};
 }
 
-Judgement Examination::examine(Target& target, Dissection& dissection, int members,
-                               std::optional<Lesion>& lesion) {
+Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
+                            std::optional<FailingPiece>& failing) {
   const onnx::GraphProto& proto = stored_.inferred.graph();
   Judgement whole = whole_.examine(target, members);
   if (whole_.trial && (!whole.is_loose || whole.failed())) return whole;
@@ -218,22 +220,22 @@ Judgement Examination::examine(Target& target, Dissection& dissection, int membe
 
   // The worker may still hold the whole model.
   if (is_large_) target.restart();
-  Dissection::Survey survey = dissection.survey(nodes_in_piece());
-  lesion = std::move(survey.lesion);
-  if (lesion) return lesion->judgement;
+  Splitter::Survey survey = splitter.survey(nodes_in_piece());
+  failing = std::move(survey.failing);
+  if (failing) return failing->judgement;
   if (whole.failed()) return whole;
   if (is_refused) return refusal;
   // A node whose own allowance is as large as its signal may absorb that by rights.
   if (erasure.failed() && survey.loose_nodes == 0) {
-    lesion = {0, proto.node_size(), {.model = whole_.bytes(), .graph = whole_.graph}, erasure};
+    failing = {0, proto.node_size(), {.model = whole_.bytes(), .graph = whole_.graph}, erasure};
     return erasure;
   }
   if (erasure.failed()) survey.nodes_judged -= survey.loose_nodes;
   const int nodes = count_nodes(proto, 0, proto.node_size());
-  const Verdict verdict = whole.verdict == Verdict::unsupported                   ? whole.verdict
-                          : survey.nodes_judged == 0 || whole.detail == no_number ? Verdict::inconclusive
-                          : survey.nodes_judged < nodes                           ? Verdict::partial
-                                                                                  : Verdict::pass;
+  const Verdict verdict = whole.verdict == Verdict::unsupported        ? whole.verdict
+                          : survey.nodes_judged == 0 || whole.is_blank ? Verdict::inconclusive
+                          : survey.nodes_judged < nodes                ? Verdict::partial
+                                                                       : Verdict::pass;
   const std::string pieces = survey.pieces > 0 ? " in " + counted(survey.pieces, "piece") : "";
   return {.verdict = verdict,
           .detail = joined(lack_, fmt::format("{} judged {} of {}{}; as a whole, {}",
@@ -243,16 +245,16 @@ Judgement Examination::examine(Target& target, Dissection& dissection, int membe
           .nodes = nodes};
 }
 
-void Examination::locate(Judgement& judgement, Dissection& dissection,
-                         const std::optional<Lesion>& lesion) const {
+void UserCase::locate(Judgement& judgement, Splitter& splitter,
+                      const std::optional<FailingPiece>& failing) const {
   const int nodes = stored_.inferred.graph().node_size();
   // Each step that keeps a hang would cost the whole time limit.
-  if (judgement.verdict == Verdict::timeout || nodes < 2 || (is_large_ && !lesion)) return;
-  if (const auto first = dissection.first_failure(lesion ? lesion->begin : 0, lesion ? lesion->end : nodes))
-    judgement.detail += "; it first goes wrong at " + dissection.describe_last_node(*first);
+  if (judgement.verdict == Verdict::timeout || nodes < 2 || (is_large_ && !failing)) return;
+  if (const auto first = splitter.first_failure(failing ? failing->begin : 0, failing ? failing->end : nodes))
+    judgement.detail += "; it first goes wrong at " + splitter.describe_last_node(*first);
 }
 
-std::vector<Judgement> Examination::judge(bool locates) {
+std::vector<Judgement> UserCase::judge(bool locates) {
   if (settled_ || !search_) return {targets_.size(), settled_.value_or(Judgement())};
   const InputSearch& search = *search_;
   std::vector<Judgement> judgements;
@@ -266,13 +268,13 @@ std::vector<Judgement> Examination::judge(bool locates) {
     for (std::size_t i = 0; i < targets_.size(); ++i) {
       if (i < judgements.size() && is_settled(judgements[i])) continue;
       Target& target = *targets_[i];
-      Dissection dissection = dissect(target);
-      std::optional<Lesion> lesion;
-      Judgement judgement = examine(target, dissection, all_members, lesion);
+      Splitter splitter = splitter_for(target);
+      std::optional<FailingPiece> failing;
+      Judgement judgement = examine(target, splitter, all_members, failing);
       judgement.detail = judgement.in_words();
       if (i == judgements.size()) judgements.push_back(judgement);
       if (judgement.failed()) {
-        if (locates) locate(judgement, dissection, lesion);
+        if (locates) locate(judgement, splitter, failing);
         judgement.detail = joined(judgement.detail, search.describe());
         Mode mode = whole_.mode;
         mode.optimize = judgement.needs_optimizer;
@@ -301,7 +303,7 @@ std::vector<Judgement> Examination::judge(bool locates) {
   return judgements;
 }
 
-Judgement Examination::judge_recorded() {
+Judgement UserCase::judge_recorded() {
   if (settled_ || !whole_.trial) return settled_.value_or(Judgement());
   const Judgement judgement = whole_.trial->oracle.judge({.outputs = read_recorded_outputs(stored_)});
   // It has no pieces to judge. A single node's allowance is the specification's own.
@@ -309,39 +311,40 @@ Judgement Examination::judge_recorded() {
                                                        : judgement;
 }
 
-Examination::Reduction Examination::reduce(int max_attempts) {
+UserCase::Reduction UserCase::reduce(int max_attempts) {
   Target& target = *targets_.front();
   const onnx::GraphProto& proto = stored_.inferred.graph();
   const bool is_long = !whole_.trial || whole_.graph.size() > few_nodes;
-  std::optional<Dissection> cutter;
-  std::optional<Lesion> lesion;
+  std::optional<Splitter> latest;
+  std::optional<FailingPiece> failing;
   Judgement judgement = settled_.value_or(Judgement());
   for (bool has_inputs = !settled_; has_inputs; has_inputs = !judgement.failed() && next_inputs())
-    judgement = examine(target, cutter.emplace(dissect(target)), is_long ? few_members : all_members, lesion);
+    judgement =
+        examine(target, latest.emplace(splitter_for(target)), is_long ? few_members : all_members, failing);
   const auto nothing = [&](const Judgement& seen) {
     return InputError("{}: nothing to reduce: the verdict is {}{}{}", path_.string(), seen.verdict,
                       seen.detail.empty() ? "" : ": ", seen.detail);
   };
-  if (!judgement.failed() || !cutter) throw nothing(judgement);
-  Dissection& dissection = *cutter;
-  if (is_large_ && !lesion)
+  if (!judgement.failed() || !latest) throw nothing(judgement);
+  Splitter& splitter = *latest;
+  if (is_large_ && !failing)
     throw InputError("{}: it fails only as a whole, which is too large to reduce: {}", path_.string(),
                      judgement.detail);
-  Lesion found = lesion ? std::move(*lesion) : Lesion{0, proto.node_size(), whole_, judgement};
+  FailingPiece found = failing ? std::move(*failing) : FailingPiece{0, proto.node_size(), whole_, judgement};
   if (is_long && judgement.verdict != Verdict::timeout) {
-    if (std::optional<Lesion> first = dissection.first_failure(found.begin, found.end))
-      found = dissection.trim(std::move(*first));
+    if (std::optional<FailingPiece> first = splitter.first_failure(found.begin, found.end))
+      found = splitter.trim(std::move(*first));
   }
   Reduction result{.nodes_before = count_nodes(proto, 0, proto.node_size())};
-  if (found.specimen.trial) {
+  if (found.piece.trial) {
     Failure reduced =
-        reduce_and_blame({std::move(*found.specimen.trial), found.judgement}, target, max_attempts);
+        reduce_and_blame({std::move(*found.piece.trial), found.judgement}, target, max_attempts);
     if (!reduced.judgement.failed()) throw nothing(reduced.judgement);
     result.nodes = reduced.trial.graph.size();
     result.listing = list_graph(reduced.trial.graph, reduced.trial.oracle.values());
     result.judgement = std::move(reduced.judgement);
     result.pass = std::move(reduced.pass);
-    result.specimen.trial = std::move(reduced.trial);
+    result.piece.trial = std::move(reduced.trial);
     return result;
   }
   for (int index = found.begin; index < found.end; ++index) {
@@ -352,7 +355,7 @@ Examination::Reduction Examination::reduce(int max_attempts) {
   }
   result.nodes = count_nodes(proto, found.begin, found.end);
   result.judgement = std::move(found.judgement);
-  result.specimen = std::move(found.specimen);
+  result.piece = std::move(found.piece);
   return result;
 }
 

@@ -1,4 +1,4 @@
-#include "compiler/check/specimen.hpp"
+#include "compiler/check/piece.hpp"
 
 #include "compiler/check/modes.hpp"
 #include "graph/case_file.hpp"
@@ -18,17 +18,17 @@ bool has_quantized_nodes(const onnx::GraphProto& graph) {
   });
 }
 
-Outcome Specimen::run_plainly(Target& target) const {
+Outcome Piece::run_plainly(Target& target) const {
   Mode plain = mode;
   plain.optimize = false;
   return target.run(bytes(), graph, plain);
 }
 
-Judgement Specimen::examine(Target& target, int members) {
+Judgement Piece::examine(Target& target, int members) {
   return trial ? trial->examine(target, members) : compare_modes(*this, target);
 }
 
-std::optional<Values> Specimen::outputs(Target& target) const {
+std::optional<Values> Piece::outputs(Target& target) const {
   Values values;
   const Outcome plain = trial ? Outcome() : run_plainly(target);
   if (!trial && plain.outputs.size() < graph.outputs.size()) return std::nullopt;
@@ -38,7 +38,7 @@ std::optional<Values> Specimen::outputs(Target& target) const {
   return values;
 }
 
-Files Specimen::files(Target& target) const {
+Files Piece::files(Target& target) const {
   if (trial) return trial->files();
   Values values = outputs(target).value_or(Values());
   Graph ports = graph;

@@ -1,4 +1,4 @@
-#include "compiler/check/dissection.hpp"
+#include "compiler/check/splitter.hpp"
 
 #include <onnx/inliner/inliner.h>
 
@@ -47,7 +47,7 @@ int count_nodes(const onnx::GraphProto& graph, int begin, int end) {
                     [](const onnx::NodeProto& node) { return node.op_type() != "Constant"; }));
 }
 
-Dissection::Dissection(const onnx::ModelProto& outline, fs::path file, Values inputs, Target& target)
+Splitter::Splitter(const onnx::ModelProto& outline, fs::path file, Values inputs, Target& target)
     : outline_(outline),
       whole_(outline.graph()),
       file_(std::move(file)),
@@ -64,14 +64,14 @@ Dissection::Dissection(const onnx::ModelProto& outline, fs::path file, Values in
   for (const onnx::ValueInfoProto& output : whole_.output()) last_use_[output.name()] = whole_.node_size();
 }
 
-std::optional<Specimen> Dissection::cut(int begin, int end) const {
-  onnx::ModelProto piece;
-  piece.set_ir_version(std::max<std::int64_t>(outline_.ir_version(), 4));
-  *piece.mutable_opset_import() = outline_.opset_import();
-  *piece.mutable_functions() = outline_.functions();
-  onnx::GraphProto& graph = *piece.mutable_graph();
+std::optional<Piece> Splitter::cut(int begin, int end) const {
+  onnx::ModelProto proto;
+  proto.set_ir_version(std::max<std::int64_t>(outline_.ir_version(), 4));
+  *proto.mutable_opset_import() = outline_.opset_import();
+  *proto.mutable_functions() = outline_.functions();
+  onnx::GraphProto& graph = *proto.mutable_graph();
   graph.set_name("piece");
-  Specimen specimen;
+  Piece piece;
   std::set<std::string> defined;
   std::uintmax_t bytes = 0;
   for (int index = begin; index < end; ++index) {
@@ -94,7 +94,7 @@ std::optional<Specimen> Dissection::cut(int begin, int end) const {
         onnx::ValueInfoProto& input = *graph.add_input();
         input.set_name(name);
         *input.mutable_type() = is_input ? declared->type() : type_proto(value->second);
-        specimen.graph.leaves[specimen.graph.inputs.emplace_back(name)] = value->second;
+        piece.graph.leaves[piece.graph.inputs.emplace_back(name)] = value->second;
       } else if (contains(node.input(), name)) {
         return std::nullopt;
       }
@@ -103,19 +103,19 @@ std::optional<Specimen> Dissection::cut(int begin, int end) const {
     for (const std::string& name : node.output()) {
       defined.insert(name);
       if (last_use_.contains(name) && last_use_.at(name) >= end)
-        graph.add_output()->set_name(specimen.graph.outputs.emplace_back(name));
+        graph.add_output()->set_name(piece.graph.outputs.emplace_back(name));
     }
   }
   if (bytes > max_file_bytes - piece_bytes) return std::nullopt;
-  if (specimen.graph.outputs.empty()) return specimen;
-  load_weights(piece, file_);
-  specimen.is_quantized = has_quantized_nodes(graph);
-  specimen.trial = trial_of(piece, specimen.graph);
-  if (!specimen.trial) specimen.model = piece.SerializeAsString();
-  return specimen;
+  if (piece.graph.outputs.empty()) return piece;
+  load_weights(proto, file_);
+  piece.is_quantized = has_quantized_nodes(graph);
+  piece.trial = trial_of(proto, piece.graph);
+  if (!piece.trial) piece.model = proto.SerializeAsString();
+  return piece;
 }
 
-bool Dissection::learn(const std::optional<Specimen>& piece) {
+bool Splitter::learn(const std::optional<Piece>& piece) {
   if (!piece || piece->graph.outputs.empty()) return piece.has_value();
   std::optional<Values> outputs = piece->outputs(target_);
   if (!outputs) return false;
@@ -128,15 +128,15 @@ bool Dissection::learn(const std::optional<Specimen>& piece) {
   return true;
 }
 
-std::optional<Lesion> Dissection::failure_of(int begin, int end) {
-  std::optional<Specimen> piece = cut(begin, end);
+std::optional<FailingPiece> Splitter::failure_of(int begin, int end) {
+  std::optional<Piece> piece = cut(begin, end);
   if (!piece || piece->graph.outputs.empty()) return std::nullopt;
   Judgement judgement = piece->examine(target_, few_members);
   if (!judgement.failed()) return std::nullopt;
-  return Lesion{begin, end, std::move(*piece), std::move(judgement)};
+  return FailingPiece{begin, end, std::move(*piece), std::move(judgement)};
 }
 
-int Dissection::end_of_piece(int begin, int most_nodes) const {
+int Splitter::end_of_piece(int begin, int most_nodes) const {
   const auto is_foreign = [&](const onnx::NodeProto& node) {
     return !node.domain().empty() && node.domain() != "ai.onnx" &&
            std::ranges::count(outline_.functions(), node.domain(), &onnx::FunctionProto::domain) == 0;
@@ -152,24 +152,24 @@ int Dissection::end_of_piece(int begin, int most_nodes) const {
   return end;
 }
 
-void Dissection::survey(int begin, int end, Survey& found) {
+void Splitter::survey(int begin, int end, Survey& found) {
   std::erase_if(known_, [&](const auto& each) {
     return !last_use_.contains(each.first) || last_use_.at(each.first) < begin;
   });
-  std::optional<Specimen> piece = cut(begin, end);
+  std::optional<Piece> piece = cut(begin, end);
   if (piece && piece->graph.outputs.empty()) return;
   const int nodes = count_nodes(whole_, begin, end);
   Judgement judgement{Verdict::inconclusive};
   if (piece && (piece->trial || nodes == 1)) judgement = piece->examine(target_);
   if (piece && judgement.failed()) {
-    found.lesion = {begin, end, std::move(*piece), std::move(judgement)};
+    found.failing = {begin, end, std::move(*piece), std::move(judgement)};
     return;
   }
   // Noise adds up from node to node, so only a single node's is known to be the specification's own.
   if (nodes > 1 && (judgement.verdict != Verdict::pass || judgement.is_loose)) {
     piece.reset();
     survey(begin, (begin + end) / 2, found);
-    if (!found.lesion) survey((begin + end) / 2, end, found);
+    if (!found.failing) survey((begin + end) / 2, end, found);
     return;
   }
   if (judgement.verdict == Verdict::pass) {
@@ -180,19 +180,19 @@ void Dissection::survey(int begin, int end, Survey& found) {
   learn(piece);
 }
 
-Dissection::Survey Dissection::survey(int most_nodes) {
+Splitter::Survey Splitter::survey(int most_nodes) {
   Survey found;
-  for (int begin = 0, end = 0; begin < whole_.node_size() && !found.lesion; begin = end)
+  for (int begin = 0, end = 0; begin < whole_.node_size() && !found.failing; begin = end)
     survey(begin, end = end_of_piece(begin, most_nodes), found);
   return found;
 }
 
-std::optional<Lesion> Dissection::first_failure(int begin, int end) {
-  std::optional<Lesion> shortest;
+std::optional<FailingPiece> Splitter::first_failure(int begin, int end) {
+  std::optional<FailingPiece> shortest;
   for (int passing = begin, failing = end + 1; passing + 1 < failing;) {
     const int middle = (passing + failing) / 2;
-    if (std::optional<Lesion> lesion = failure_of(begin, middle)) {
-      shortest = std::move(lesion);
+    if (std::optional<FailingPiece> start = failure_of(begin, middle)) {
+      shortest = std::move(start);
       failing = middle;
     } else {
       passing = middle;
@@ -201,20 +201,20 @@ std::optional<Lesion> Dissection::first_failure(int begin, int end) {
   return shortest;
 }
 
-Lesion Dissection::trim(Lesion lesion) {
-  for (int length = 1; length < lesion.end - lesion.begin; length += (length + 2) / 3) {
-    const int begin = lesion.end - length;
-    if (!learn(cut(lesion.begin, begin))) continue;
-    std::optional<Lesion> shorter = failure_of(begin, lesion.end);
-    if (shorter && same_failure(shorter->judgement, lesion.judgement)) return std::move(*shorter);
+FailingPiece Splitter::trim(FailingPiece failing) {
+  for (int length = 1; length < failing.end - failing.begin; length += (length + 2) / 3) {
+    const int begin = failing.end - length;
+    if (!learn(cut(failing.begin, begin))) continue;
+    std::optional<FailingPiece> shorter = failure_of(begin, failing.end);
+    if (shorter && same_failure(shorter->judgement, failing.judgement)) return std::move(*shorter);
   }
-  return lesion;
+  return failing;
 }
 
-std::string Dissection::describe_last_node(const Lesion& lesion) const {
-  const onnx::NodeProto& node = whole_.node(lesion.end - 1);
+std::string Splitter::describe_last_node(const FailingPiece& failing) const {
+  const onnx::NodeProto& node = whole_.node(failing.end - 1);
   const std::string name = node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
-  return fmt::format("node {} of {}, {} '{}'", lesion.end, whole_.node_size(), one_line(node.op_type(), 60),
+  return fmt::format("node {} of {}, {} '{}'", failing.end, whole_.node_size(), one_line(node.op_type(), 60),
                      one_line(name, 100));
 }
 

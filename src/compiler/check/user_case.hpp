@@ -1,17 +1,17 @@
 #pragma once
 
-#include "compiler/check/dissection.hpp"
 #include "compiler/check/inputs.hpp"
+#include "compiler/check/splitter.hpp"
 #include "compiler/findings/agreement.hpp"
 
 namespace jostle {
 
 /// A user's case on its way to a verdict, for `check`, `replay` and `reduce`.
-class Examination {
+class UserCase {
  public:
   /// Reads the case and finds inputs. The first of the `targets`, if any, helps where the reference cannot.
   /// Throws InputError.
-  Examination(const fs::path& path, const InputOptions& options, Targets targets);
+  UserCase(const fs::path& path, const InputOptions& options, Targets targets);
 
   /// For each target. If it `locates`, a failure's detail names the first node that goes wrong.
   std::vector<Judgement> judge(bool locates);
@@ -19,7 +19,7 @@ class Examination {
   Judgement judge_recorded();
 
   struct Reduction {
-    Specimen specimen;
+    Piece piece;
     Judgement judgement;
     std::string pass;
     int nodes_before;
@@ -35,22 +35,22 @@ class Examination {
   void read_for_reference(const InputOptions& options);
   void read_without_reference(const InputOptions& options);
   /// Makes `whole_.trial` on these inputs, or says why they do not suit.
-  std::string try_on_reference(const Graph& graph);
+  std::optional<Objection> try_on_reference(const Graph& graph);
   /// Says why the present inputs do not suit the target, unless a piece of the model shows its fault.
-  std::string try_on_target(Target& target);
+  std::optional<Objection> try_on_target(Target& target);
   /// Binds the next set of generated inputs in `whole_`. False if none is left.
   bool next_inputs();
-  /// On the present inputs. Sets `lesion` if the model is judged in pieces and one fails.
-  Judgement examine(Target& target, Dissection& dissection, int members, std::optional<Lesion>& lesion);
+  /// On the present inputs. Sets `failing` if the model is judged in pieces and one fails.
+  Judgement examine(Target& target, Splitter& splitter, int members, std::optional<FailingPiece>& failing);
   /// Adds to a failure's detail where it starts.
-  void locate(Judgement& judgement, Dissection& dissection, const std::optional<Lesion>& lesion) const;
-  Dissection dissect(Target& target) const;
+  void locate(Judgement& judgement, Splitter& splitter, const std::optional<FailingPiece>& failing) const;
+  Splitter splitter_for(Target& target) const;
   int nodes_in_piece() const;
 
   fs::path path_;
   Targets targets_;
   StoredCase stored_;
-  Specimen whole_;
+  Piece whole_;
   /// Set if the case cannot be run at all.
   std::optional<Judgement> settled_;
   bool is_large_ = false;
