@@ -11,22 +11,20 @@ int main(int argc, char** argv) try {
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   Runtime runtime(argc > 1 ? argv[1] : "");
-  std::vector<Message> requests;
+  std::vector<wire::Request> requests;
   for (int i = 2; i < argc; ++i) {
     const StoredCase stored = read_case(argv[i]);
-    Message request{
-        {{"optimize", true}, {"threads", 1}, {"config", Json::object()}, {"inputs", Json::array()}},
-        {stored.model}};
+    wire::Request request{.blobs = {stored.model}};
     for (const std::string& name : stored.graph.inputs) {
       const Tensor& input = stored.graph.leaves.at(name);
-      request.header["inputs"].push_back({{"type", onnx_code(input.type)}, {"shape", input.shape()}});
+      request.inputs.push_back({onnx_code(input.type), input.shape()});
       request.blobs.push_back(to_bytes(input));
     }
     requests.push_back(std::move(request));
   }
 
   const double start = own_cpu_seconds();
-  for (const Message& request : requests) runtime.answer(request);
+  for (const wire::Request& request : requests) runtime.answer(request);
   fmt::print("{}\n", to_text({{"cases", requests.size()}, {"cpu_seconds", own_cpu_seconds() - start}}));
   return 0;
 } catch (const std::exception& error) {

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import onnx
@@ -56,7 +57,12 @@ def write_case(folder, model, *inputs):
 
 
 def write_adapter(path, change="pass", top=""):
-    """ONNX Runtime behind an adapter. `change` may alter the `model` before it is compiled."""
+    """ONNX Runtime behind an adapter. `change` may alter the `model` before it is compiled.
+
+    It is judged as strictly as ONNX Runtime itself, so no slack hides a planted fault or a false alarm.
+    """
+    own = tomllib.loads((ROOT / "python/jostle/adapters/onnxruntime.toml").read_text())
+    path.with_suffix(".toml").write_text(f"slack = 0\nunsupported = {json.dumps(own['unsupported'])}\n")
     path.write_text(
         f"""import os, sys, time, onnx, onnxruntime
 {top}

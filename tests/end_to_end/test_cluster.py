@@ -195,6 +195,15 @@ def test_workers_with_another_target_or_jostle_are_refused(tmp_path, cluster):
     assert attempts(run_json("fuzz", "compiler", *options)) == 20
 
 
+def test_an_adapters_manifest_goes_with_it(tmp_path, cluster):
+    """A worker's job reads only the copies that it was sent."""
+    adapter = write_adapter(tmp_path / "mine.py", top='assert os.environ["FROM_MANIFEST"]')
+    adapter.with_suffix(".toml").write_text('variables = ["FROM_MANIFEST=1"]')
+    cluster.add_worker()
+    options = ["--target", adapter, "--ops", "Abs", "--cases", 20, "--cluster", cluster.address]
+    assert attempts(run_json("fuzz", "compiler", *options, "--out", tmp_path / "run")) == 20
+
+
 def test_a_lost_scheduler_leaves_a_run_to_resume(tmp_path, cluster):
     cluster.add_worker()
     with start(*FUZZ, "--time", "5m", "--cluster", cluster.address, "--out", tmp_path / "run") as process:
