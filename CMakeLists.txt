@@ -37,17 +37,23 @@ jostle_layer(base HOT PCH light_pch LINKS jostle_common Threads::Threads tomlplu
   $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
 jostle_layer(process PCH light_pch LINKS jostle_base jostle_seccomp)
 jostle_layer(setup PCH light_pch LINKS jostle_process cpr::cpr)
+jostle_layer(protocol PCH light_pch LINKS jostle_setup)
 jostle_layer(graph HOT PCH tensor_pch LINKS jostle_base jostle_tensors jostle_data_formats)
 jostle_layer(ops HOT PCH tensor_pch LINKS jostle_graph)
 jostle_layer(interp HOT PCH tensor_pch LINKS jostle_ops)
-jostle_layer(targets PCH tensor_pch LINKS jostle_interp jostle_setup jostle_capstone)
-jostle_layer(campaign PCH light_pch LINKS jostle_process SQLiteCpp)
+jostle_layer(targets PCH tensor_pch LINKS jostle_interp jostle_protocol jostle_capstone)
+jostle_layer(campaign PCH light_pch LINKS jostle_protocol SQLiteCpp)
 jostle_layer(cluster PCH light_pch LINKS jostle_campaign)
-jostle_layer(compiler PCH tensor_pch LINKS jostle_interp jostle_targets jostle_campaign z3::libz3)
-jostle_layer(model PCH tensor_pch LINKS jostle_interp jostle_targets jostle_campaign ${CMAKE_DL_LIBS})
-jostle_layer(library PCH light_pch LINKS jostle_setup jostle_campaign)
 jostle_layer(report PCH light_pch LINKS jostle_campaign pantor::inja)
-jostle_layer(cli PCH light_pch LINKS jostle_report jostle_cluster jostle_setup CLI11::CLI11)
+jostle_layer(cli PCH light_pch LINKS jostle_report jostle_cluster CLI11::CLI11)
+foreach(fuzzer compiler library model)
+  jostle_layer(${fuzzer}/front PCH light_pch LINKS jostle_cli)
+  list(APPEND fronts jostle_${fuzzer}_front)
+endforeach()
+jostle_layer(compiler PCH tensor_pch LINKS jostle_targets jostle_compiler_front z3::libz3)
+jostle_layer(library PCH light_pch LINKS jostle_library_front)
+jostle_layer(model PCH tensor_pch LINKS jostle_targets jostle_model_front ${CMAKE_DL_LIBS})
+include(cmake/Criteria.cmake)
 
 configure_file(cmake/build_info.hpp.in generated/base/build_info.hpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.?pp src/*.html workers/*.?pp python/*.py
@@ -65,8 +71,11 @@ endforeach()
 configure_file(cmake/page_template.hpp.in generated/report/page_template.hpp @ONLY)
 target_include_directories(jostle_base PUBLIC ${CMAKE_BINARY_DIR}/generated)
 
-jostle_program(jostle PCH light_pch SOURCES src/cli/main.cpp LINKS jostle_cli)
-jostle_program(jostle-job PCH tensor_pch SOURCES src/cli/job_main.cpp LINKS jostle_compiler jostle_library jostle_model)
+jostle_program(jostle PCH light_pch SOURCES src/programs/main.cpp src/programs/doctor.cpp src/programs/setup.cpp
+  LINKS ${fronts})
+jostle_compile_in_units(jostle 32)
+jostle_program(jostle-job PCH tensor_pch SOURCES src/programs/job_main.cpp
+  LINKS jostle_compiler jostle_library jostle_model)
 jostle_use_job_allocator(jostle-job)
 
 add_library(jostle_worker STATIC workers/onnxruntime/runtime.cpp workers/crash_trace/crash_trace.cpp

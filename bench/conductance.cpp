@@ -11,16 +11,16 @@ namespace jostle::model {
 namespace {
 
 Json measure(const fs::path& path, const fs::path& file, std::int64_t label, const fs::path& folder) {
-  Workshop shop({{"threads", 1}}, [](const std::string&) {});
-  const LoadedModel loaded = load_model(shop, ModelFile(path), [&] { return read_image(file); });
+  Context context({}, [](const std::string&) {});
+  const LoadedModel loaded = load_model(context, ModelFile(path), [&] { return read_image(file); });
   const Classifier& model = *loaded.classifier;
   const Image image = model.preprocessing.fit(read_image(file));
   write_file(folder / "input.npy", encode_npy(model.typed_inputs_of(view_of(image).unsqueeze(0)).front()));
   const Stages stages(model, {});
   // The first sweep makes the kernels.
-  const at::Tensor values = stages.conductance(image, label, shop.machine.pool).unsqueeze(0);
+  const at::Tensor values = stages.conductance(image, label, context.machine.pool).unsqueeze(0);
   const Stopwatch clock;
-  stages.conductance(image, label, shop.machine.pool);
+  stages.conductance(image, label, context.machine.pool);
   return {{"seconds", clock.seconds()}, {"sizes", stages.sizes()}, {"conductance", row_of(values, 0)}};
 }
 

@@ -40,22 +40,22 @@ void save(const fs::path& folder, const std::string& name, const Rows& rows) {
 Json measure(const std::string& path, const std::string& data, const fs::path& folder) {
   Json options{{"model", path}, {"data", data}, {"set", {{"seeds", "100"}}}, {"threads", available_cores()}};
   const auto quiet = [](const std::string&) {};
-  Workshop shop(options, quiet);
-  const Subject subject(shop, {}, [&](const Inputs& inputs) {
-    observe_layers(shop, *inputs.model.classifier, "nc");
+  Context context(options, quiet);
+  const Subject subject(context, {}, [&](const Inputs& inputs) {
+    observe_layers(context, *inputs.model.classifier, "nc");
     return Detail::logits;
   });
   const Rows profile =
-      rows_of(run_cached(subject.model(), mutants_of(subject, shop.tunables, profile_rows, Random(1)),
+      rows_of(run_cached(subject.model(), mutants_of(subject, context.tunables, profile_rows, Random(1)),
                          Detail::neurons),
               {});
-  const at::Tensor images = mutants_of(subject, shop.tunables, test_rows, Random(2));
+  const at::Tensor images = mutants_of(subject, context.tunables, test_rows, Random(2));
   const Rows test = rows_of(run_cached(subject.model(), images, Detail::neurons), {});
   save(folder, "profile", profile);
   save(folder, "test", test);
 
   options["threads"] = 1;
-  Workshop alone(options, quiet);
+  Context alone(options, quiet);
   const LoadedModel model = load_model_as(alone, path, subject.model().preprocessing.to_json());
   const Rows some = test.select(all_axes(3 * batch_size));
   const auto forward = [&](const Rows&) { model.classifier->run(images.slice(0, 0, batch_size)); };
@@ -63,7 +63,7 @@ Json measure(const std::string& path, const std::string& data, const fs::path& f
   Json result{{"layers", subject.model().sizes()},
               {"batch", batch_size},
               {"forward", milliseconds_per_row(some, forward)}};
-  for (const std::string& name : criterion_names()) {
+  for (const std::string& name : coverage_criteria()) {
     if (name == "cac") continue;
     std::vector<std::string> notes;
     const auto make = [&] {

@@ -1,4 +1,4 @@
-"""Stands in for `jostle station SEAT THREADS` where only the coordinator's cost is measured.
+"""Stands in for `jostle station RANK THREADS` where only the coordinator's cost is measured.
 
 It takes as long over a shard as a job that runs 250 cases a second, and sends one new corpus case with each.
 It notes when each shard begins and ends, in the file that its argument names.
@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any, BinaryIO
 
 CASES_PER_SECOND = 250
-CORPUS_CASE = [bytes(2000), bytes(500), bytes(500)]
+CORPUS_CASE = [b"model.onnx", bytes(2000), b"input_0.pb", bytes(500), b"input_1.pb", bytes(500)]
 
 
 def read_frame(stream: BinaryIO) -> list[bytes]:
@@ -26,25 +26,20 @@ def frame(header: dict[str, Any], *blobs: bytes) -> bytes:
     return struct.pack(f"<{len(parts) + 1}Q", len(parts), *map(len, parts)) + b"".join(parts)
 
 
-def reports(first: int, end: int) -> list[bytes]:
-    plain = {"skipped": "", "matched": "", "pattern": None}
-    files = {"model.onnx": 0, "test_data_set_0/input_0.pb": 1, "test_data_set_0/input_1.pb": 2}
-    news = {"coverage": {"kernels": [first]}, "corpus_note": {}, "folders": {"corpus": files}}
-    rest = [frame(plain | {"index": first + 1, "cases": end - first - 1})] if end > first + 1 else []
-    return [frame(plain | news | {"index": first}, *CORPUS_CASE), *rest]
-
-
 def serve(spend: Callable[[int], float]) -> None:
     """`spend` is given a number of cases, and returns the seconds that they took."""
-    state = {"notes": [], "cpu_seconds": 0, "busy": False, "lost": False}
     read_frame(sys.stdin.buffer)
-    os.write(0, frame(state))
+    os.write(0, frame({}))
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        assignment = read_frame(sys.stdin.buffer)[1]
-        count, length = struct.unpack_from("<2Q", assignment)
-        (shard,) = json.loads(assignment[8 + 8 * count :][:length])["shards"]
-        seconds = spend(shard["end"] - shard["next"])
-        os.write(0, frame(state | {"shard_seconds": seconds}, *reports(shard["next"], shard["end"])))
+        (shard,) = json.loads(read_frame(sys.stdin.buffer)[0])["assignment"]["work"]["shards"]
+        first, cases = shard["next"], shard["end"] - shard["next"]
+        news = {"index": first, "coverage": {"kernels": [first]}, "corpus_note": {}}
+        reports = [news, {"index": first + 1, "cases": cases - 1}][:cases]
+        # Each report has a saved case and a case for the corpus.
+        folders = [0, len(CORPUS_CASE) // 2, 0, 0][: 2 * len(reports)]
+        os.write(
+            0, frame({"shard_seconds": spend(cases), "reports": reports, "folders": folders}, *CORPUS_CASE)
+        )
 
 
 def wait_for(cases: int) -> float:

@@ -10,7 +10,7 @@ endif()
 # An ordinary Python cannot load a sanitized module.
 if(SKBUILD OR (nanobind_FOUND AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize"))
   nanobind_add_module(_core NB_SUPPRESS_WARNINGS src/python/module.cpp)
-  target_link_libraries(_core PRIVATE jostle_report jostle_setup)
+  target_link_libraries(_core PRIVATE ${fronts})
   target_link_options(_core PRIVATE LINKER:--as-needed LINKER:--exclude-libs,ALL)
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
   target_compile_options(nanobind-static PRIVATE -w)

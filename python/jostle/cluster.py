@@ -1,6 +1,6 @@
 """Relays messages between a campaign and its stations, which are processes on the workers of a Dask cluster.
 
-The campaign (src/cluster/cluster_crew.cpp) decides everything, and what it says to a station is opaque here.
+The campaign (src/cluster/cluster_pool.cpp) decides everything, and what it says to a station is opaque here.
 This runs as `__main__`, so Dask sends the workers' functions by value and their Python need not have Jostle.
 """
 
@@ -31,7 +31,7 @@ import distributed
 
 CHANNEL_DESCRIPTOR = 3
 CONNECT_SECONDS = 15
-ROLL_CALL_SECONDS = 1.0
+POLL_SECONDS = 1.0
 # A worker ends the stations of a campaign that it has not heard from for this long.
 LEASE_SECONDS = float(os.environ.get("JOSTLE_LEASE_SECONDS", 120))
 # A worker whose stations each fail this often in a row is left alone.
@@ -131,11 +131,11 @@ class WithoutHttp(distributed.WorkerPlugin):  # type: ignore[misc]
 
 
 @dataclass
-class Seat:
+class Station:
     worker: str
     threads: int
     task: Any = None
-    # The first reply says that it is hired, and the later ones end rounds of work.
+    # The first reply says that it has started, and the later ones end rounds of work.
     replies: int = 0
 
 
@@ -150,10 +150,10 @@ class Relay:
         self.plan = json.loads(read_parts(self.stream)[0])
         threading.Thread(target=self.listen, daemon=True).start()
         self.prefix = f"jostle-{uuid.uuid4().hex}-"
-        self.numbers = itertools.count(self.plan["first_seat"])
+        self.ranks = itertools.count(self.plan["first_rank"])
         self.task_numbers = itertools.count()
-        self.hire = b""
-        self.seats: dict[int, Seat] = {}
+        self.first_request = b""
+        self.stations: dict[int, Station] = {}
         self.threads: dict[str, int] = {}
         self.failures: defaultdict[str, float] = defaultdict(float)
         self.next_renewal = 0.0
@@ -166,10 +166,10 @@ class Relay:
                 self.events.put((json.loads(header), blobs[0] if blobs else b""))
         if self.plan["address"] == "local":
             os.killpg(0, signal.SIGKILL)
-        self.events.put(({"close": True}, b""))
+        self.events.put(({"message": "Disconnect"}, b""))
 
-    def tell(self, header: dict[str, Any], *blobs: bytes) -> None:
-        header = {**header, "cpu_seconds": time.process_time()}
+    def tell(self, message: str, *blobs: bytes, **fields: object) -> None:
+        header = {"message": message, "cpu_seconds": time.process_time(), **fields}
         with contextlib.suppress(OSError):
             self.channel.sendall(to_frame([json.dumps(header).encode(), *blobs]))
 
@@ -212,107 +212,108 @@ class Relay:
         client.register_plugin(WithoutHttp())
         return client
 
-    def submit(self, number: int, request: bytes, start: tuple[str, list[str]] | None = None) -> None:
-        seat, name = self.seats[number], f"{self.prefix}{number}-"
+    def submit(self, rank: int, request: bytes, start: tuple[str, list[str]] | None = None) -> None:
+        station, name = self.stations[rank], f"{self.prefix}{rank}-"
         key = f"{self.prefix}{next(self.task_numbers)}"
-        seat.task = self.client.submit(exchange, name, request, start, key=key, workers=[seat.worker])
-        self.client.loop.add_callback(self.await_reply, number, seat.task)
+        station.task = self.client.submit(exchange, name, request, start, key=key, workers=[station.worker])
+        self.client.loop.add_callback(self.await_reply, rank, station.task)
 
-    async def await_reply(self, number: int, task: Any) -> None:
+    async def await_reply(self, rank: int, task: Any) -> None:
         """On the client's own loop, so that a slow worker holds up no other."""
         try:
-            self.events.put(({"reply": number}, await task))
+            self.events.put(({"message": "TaskDone", "rank": rank}, await task))
         except BaseException as error:
-            self.events.put(({"failed": number}, str(error) or type(error).__name__))
+            self.events.put(({"message": "TaskFailed", "rank": rank}, str(error) or type(error).__name__))
 
-    def seats_on(self, worker: str) -> int:
+    def stations_on(self, worker: str) -> int:
         return 1 if self.plan["shares_threads"] else self.threads.get(worker, 1)
 
-    def dismiss(self, number: int) -> None:
-        seat = self.seats.pop(number)
-        self.failures[seat.worker] += 1 / self.seats_on(seat.worker)
-        if seat.worker in self.threads:
+    def stop(self, rank: int) -> None:
+        station = self.stations.pop(rank)
+        self.failures[station.worker] += 1 / self.stations_on(station.worker)
+        if station.worker in self.threads:
             # Without waiting, since the worker may be going too.
             self.client.loop.add_callback(
                 self.client.run,
                 close_stations,
-                f"{self.prefix}{number}-",
-                workers=[seat.worker],
+                f"{self.prefix}{rank}-",
+                workers=[station.worker],
                 on_error="ignore",
             )
-        if seat.task is not None:
-            seat.task.cancel()
+        if station.task is not None:
+            station.task.cancel()
 
-    def lose(self, number: int, why: str) -> None:
-        self.tell({"left": number, "worker": self.seats[number].worker, "why": why})
-        self.dismiss(number)
+    def lose(self, rank: int, why: str) -> None:
+        self.tell("StationLost", rank=rank, worker=self.stations[rank].worker, why=why)
+        self.stop(rank)
 
-    def call_roll(self) -> None:
-        """Drops the seats of workers that have gone, and fills those that are free."""
+    def poll_workers(self) -> None:
+        """Drops the stations of workers that have gone, and fills those that are free."""
         self.threads = self.client.nthreads()
-        for number, seat in list(self.seats.items()):
-            if seat.worker not in self.threads:
-                self.lose(number, "the worker has gone")
+        for rank, station in list(self.stations.items()):
+            if station.worker not in self.threads:
+                self.lose(rank, "the worker has gone")
         for worker in self.failures.keys() - self.threads.keys():
             del self.failures[worker]
         if time.monotonic() >= self.next_renewal:
             self.next_renewal = time.monotonic() + LEASE_SECONDS / 4
             self.client.loop.add_callback(self.client.run, renew_leases, self.prefix, on_error="ignore")
         usable = [worker for worker in self.threads if self.failures[worker] < MOST_FAILURES]
-        taken = Counter(seat.worker for seat in self.seats.values())
-        hiring = sum(seat.replies == 0 for seat in self.seats.values())
-        free = self.plan["jobs"] - sum(seat.threads for seat in self.seats.values())
+        taken = Counter(station.worker for station in self.stations.values())
+        starting = sum(station.replies == 0 for station in self.stations.values())
+        free = self.plan["jobs"] - sum(station.threads for station in self.stations.values())
         for worker in usable:
-            for _ in range(self.seats_on(worker) - taken[worker]):
-                threads = min(self.threads[worker] // self.seats_on(worker), free)
-                if threads > 0 and hiring * len(self.hire) < MOST_BYTES_IN_FLIGHT:
-                    self.seats[number := next(self.numbers)] = Seat(worker, threads)
-                    self.submit(number, self.hire, (self.plan["program"], [str(number), str(threads)]))
-                    hiring, free = hiring + 1, free - threads
-        status = {"workers": len(self.threads), "usable": len(usable), "hiring": hiring}
+            for _ in range(self.stations_on(worker) - taken[worker]):
+                threads = min(self.threads[worker] // self.stations_on(worker), free)
+                if threads > 0 and starting * len(self.first_request) < MOST_BYTES_IN_FLIGHT:
+                    self.stations[rank := next(self.ranks)] = Station(worker, threads)
+                    self.submit(rank, self.first_request, (self.plan["program"], [str(rank), str(threads)]))
+                    starting, free = starting + 1, free - threads
+        status = {"workers": len(self.threads), "usable": len(usable), "starting": starting}
         if status != self.status:
             self.status = status
-            self.tell(status)
+            self.tell("ClusterStatus", **status)
 
     def handle(self, event: dict[str, Any], data: Any) -> bool:
-        """Returns whether the seats have changed."""
-        if "hire" in event:
-            self.hire = data
+        """Returns whether the stations have changed."""
+        kind = event["message"]
+        if kind == "StartStations":
+            self.first_request = data
             return True
-        ((kind, number), *_) = (item for item in event.items() if item[0] != "for_good")
-        if (seat := self.seats.get(number)) is None:
+        rank = event["rank"]
+        if (station := self.stations.get(rank)) is None:
             return False
-        if kind == "to":
-            if seat.replies > 1 and self.failures[seat.worker] < MOST_FAILURES:
-                self.failures[seat.worker] = 0
-            self.submit(number, data)
+        if kind == "Envelope":
+            if station.replies > 1 and self.failures[station.worker] < MOST_FAILURES:
+                self.failures[station.worker] = 0
+            self.submit(rank, data)
             return False
-        if kind == "reply":
-            self.tell({"from": number, "worker": seat.worker}, data)
-            seat.replies, seat.task = seat.replies + 1, None
-            return seat.replies == 1
-        if kind == "failed":
-            self.lose(number, data)
+        if kind == "TaskDone":
+            self.tell("Envelope", data, rank=rank, worker=station.worker)
+            station.replies, station.task = station.replies + 1, None
+            return station.replies == 1
+        if kind == "TaskFailed":
+            self.lose(rank, data)
         else:
-            self.dismiss(number)
-            self.failures[seat.worker] += MOST_FAILURES if event["for_good"] else 0
+            self.stop(rank)
+            self.failures[station.worker] += MOST_FAILURES if event["for_good"] else 0
         return True
 
     def serve(self) -> None:
         self.client = self.connect()
         try:
-            next_roll_call = 0.0
+            next_poll = 0.0
             while True:
                 with contextlib.suppress(queue.Empty):
-                    patience = max(next_roll_call - time.monotonic(), 0) if self.hire else None
+                    patience = max(next_poll - time.monotonic(), 0) if self.first_request else None
                     event, data = self.events.get(timeout=patience)
-                    if "close" in event:
+                    if event["message"] == "Disconnect":
                         return
                     if self.handle(event, data):
-                        next_roll_call = min(next_roll_call, time.monotonic() + 0.1)
-                if self.hire and time.monotonic() >= next_roll_call:
-                    self.call_roll()
-                    next_roll_call = time.monotonic() + ROLL_CALL_SECONDS
+                        next_poll = min(next_poll, time.monotonic() + 0.1)
+                if self.first_request and time.monotonic() >= next_poll:
+                    self.poll_workers()
+                    next_poll = time.monotonic() + POLL_SECONDS
         finally:
             with contextlib.suppress(Exception):
                 self.client.run(close_stations, self.prefix, on_error="ignore")
@@ -324,7 +325,7 @@ if __name__ == "__main__":
     try:
         relay.serve()
     except Exception as error:
-        relay.tell({"error": str(error) or type(error).__name__})
-        while "close" not in relay.events.get()[0]:
+        relay.tell("RelayError", text=str(error) or type(error).__name__)
+        while relay.events.get()[0]["message"] != "Disconnect":
             pass
     os._exit(0)

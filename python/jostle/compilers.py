@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import os
-import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from jostle import _core
 from jostle.cases import Case
-from jostle.jobs import JobOwner, StrPath, ask, files_in, path_to_json, settings_to_json
+from jostle.jobs import Files, JobOwner, StrPath, ask, path_to_json, start_job
 
 if TYPE_CHECKING:
     import onnx
 
-MOST_NODES = 1000
+FAILURES = ("wrong-result", "wrong-shape", "wrong-type", "error", "crash", "timeout")
 
 
 @dataclass(frozen=True)
@@ -50,12 +48,12 @@ class Reduction:
 
 def verdict_in(reply: Mapping[str, Any]) -> Verdict:
     counts = (reply["judged_nodes"], reply["nodes"]) if reply["verdict"] == "partial" else ()
-    return Verdict(reply["verdict"], reply["detail"], reply["failed"], *counts)
+    return Verdict(reply["verdict"], reply["detail"], reply["verdict"] in FAILURES, *counts)
 
 
-def whole_number(name: str, value: int, lowest: int, highest: int) -> int:
-    if int(value) != value or not lowest <= value <= highest:
-        raise _core.InputError(f"{name} must be a whole number from {lowest} to {highest}, not {value!r}")
+def whole_number(name: str, value: int) -> int:
+    if int(value) != value or value < 0:
+        raise _core.InputError(f"{name} must be a whole number, not {value!r}")
     return int(value)
 
 
@@ -74,20 +72,9 @@ class Target(JobOwner):
         device: str = "cpu",
         settings: Mapping[str, object] | None = None,
     ) -> None:
-        if python and binary:
-            raise _core.InputError("python and binary exclude each other")
-        if not re.fullmatch(r"cpu|cuda(:\d{1,3})?", device := device.lower()):
-            raise _core.InputError(f"device must be cpu, cuda or cuda:N, not {device!r}")
-        self._options: dict[str, Any] = {
-            "target": name,
-            "device": device,
-            "set": settings_to_json(settings or {}),
-        }
-        if python:
-            self._options["python"] = os.path.abspath(python) if os.sep in str(python) else str(python)
-        if binary:
-            self._options["binary"] = os.path.abspath(binary)
-        self._job = _core.Job(json.dumps(self._options))
+        self._settings = dict(settings or {})
+        self._options = {"target": name, "python": python or None, "binary": binary or None, "device": device}
+        self._job = start_job("compiler", self._settings, self._options)
 
     def generate(
         self,
@@ -100,25 +87,22 @@ class Target(JobOwner):
         exclude_ops: Sequence[str] = (),
     ) -> list[Case]:
         """The cases that `jostle generate` writes for these options, each with the reference's outputs."""
-        cases = whole_number("cases", cases, 0, 2**63 - 1)
+        cases = whole_number("cases", cases)
         options = {
-            **self._options,
-            "seed": whole_number("seed", seed, 0, 2**64 - 1),
-            "strategy": strategy.lower(),
+            "seed": whole_number("seed", seed),
+            "nodes": None if nodes is None else whole_number("nodes", nodes),
+            "strategy": strategy,
+            "ops": ops if isinstance(ops, str) else list(ops),
+            "exclude-ops": exclude_ops if isinstance(exclude_ops, str) else list(exclude_ops),
         }
-        if nodes is not None:
-            options["nodes"] = whole_number("nodes", nodes, 1, MOST_NODES)
-        for key, names in (("ops", ops), ("exclude-ops", exclude_ops)):
-            if names:
-                options[key] = [names] if isinstance(names, str) else list(names)
-        job = _core.Job(json.dumps(options))
+        job = start_job("compiler", self._settings, {**self._options, **options})
         made: list[Case] = []
         skipped = 0
         try:
             job.prepare()
             while len(made) < cases:
                 try:
-                    made.append(Case(files_in(*ask(job, {"action": "case", "index": len(made) + skipped}))))
+                    made.append(Case(ask(job, {"message": "MakeCase", "index": len(made) + skipped})[1]))
                 except _core.JobDiedError:
                     if (skipped := skipped + 1) > 20 + len(made):
                         raise
@@ -128,32 +112,30 @@ class Target(JobOwner):
 
     def check(self, case: Case | onnx.ModelProto | StrPath) -> Verdict:
         """Judges a case, a model, or the path of either."""
-        reply, _ = self._examine("check", case)
-        return verdict_in(reply.get("verdicts", [reply])[0])
+        reply, _ = self._examine("Check", case)
+        return verdict_in(reply["verdicts"][0])
 
     def reduce(self, case: Case | onnx.ModelProto | StrPath) -> Reduction:
         """Shrinks a failing case while it fails in the same way. One that passes is an `InputError`."""
-        reply, blobs = self._examine("reduce", case)
+        reply, files = self._examine("Reduce", case)
         return Reduction(
-            Case(files_in(reply, blobs)),
-            verdict_in(reply),
+            Case(files),
+            verdict_in(reply["verdict"]),
             reply["nodes_before"],
             reply["nodes"],
             reply["pass"],
         )
 
-    def _examine(
-        self, action: str, case: Case | onnx.ModelProto | StrPath
-    ) -> tuple[dict[str, Any], list[bytes]]:
+    def _examine(self, message: str, case: Case | onnx.ModelProto | StrPath) -> tuple[dict[str, Any], Files]:
         if isinstance(case, str | os.PathLike):
-            return ask(self._job, {"action": action, "path": path_to_json(case), "locates": True})
+            return ask(self._job, {"message": message, "path": path_to_json(case)})
         if not isinstance(case, Case):
             if not hasattr(case, "graph"):
                 raise TypeError(f"expected a Case, an onnx.ModelProto or a path, not {type(case).__name__}")
             case = Case.of(case)
         with tempfile.TemporaryDirectory() as scratch:
             folder = case.save(Path(scratch, "case"))
-            return self._examine(action, folder if len(case.files) > 1 else folder / "model.onnx")
+            return self._examine(message, folder if len(case.files) > 1 else folder / "model.onnx")
 
 
 def target_for(target: Target | str) -> Target:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jostle import _core
-from jostle.jobs import Conversation, JobOwner, ask, settings_to_json
+from jostle.jobs import Conversation, Files, JobOwner, start_job
 from jostle.rows import Rows, rows_of_arrays
 
 if TYPE_CHECKING:
@@ -51,12 +50,9 @@ class Criterion(JobOwner):
         self.is_full = False
         self._observer: Observer | None = None
         self._damping: list[NDArray[np.float32]] = []
-        threads = _core.usable_cores()
-        self._job = _core.Job(
-            json.dumps({"fuzzer": "model", "threads": threads, "set": settings_to_json(settings)})
-        )
+        self._job = start_job("model", settings, {})
         self._conversation = Conversation(self._job)
-        names = ask(self._job, {"action": "criteria"})[0]["names"]
+        names = _core.criteria()
         if self.name not in names:
             raise _core.InputError(f"there is no criterion '{name}'; the criteria are {', '.join(names)}")
         if model is not None:
@@ -86,18 +82,19 @@ class Criterion(JobOwner):
         rows = self._observer.observe(data, self._damping) if self._observer else rows_of_arrays(data)
         return rows if classes is None else rows.with_classes(classes)
 
-    def _ask(self, request: Mapping[str, Any], rows: Rows | None) -> tuple[dict[str, Any], list[bytes]]:
-        blobs = []
+    def _ask(self, request: Mapping[str, Any], rows: Rows | None) -> tuple[dict[str, Any], Files]:
+        files = {}
         if rows is not None and len(rows.neurons) > 0:
             request = {**request, "rows": len(rows.neurons), "classes": rows.classes}
-            blobs = [part.tobytes() for part in (rows.neurons, rows.causal) if part is not None]
-        return self._conversation.ask(request, blobs, changes_state=request.get("operation") != "probe")
+            parts = {"neurons": rows.neurons, "causal": rows.causal}
+            files = {name: part.tobytes() for name, part in parts.items() if part is not None}
+        return self._conversation.ask(request, files, changes_state=request.get("operation") != "probe")
 
     def _begin(self, sizes: list[int], profile: Rows | None) -> None:
-        _, blobs = self._ask({"action": "criterion", "name": self.name, "sizes": sizes}, profile)
+        _, files = self._ask({"message": "MakeCriterion", "name": self.name, "sizes": sizes}, profile)
         self._damping = [
-            np.frombuffer(blob, np.float32).reshape(size, size)
-            for blob, size in zip(blobs, sizes, strict=False)
+            np.frombuffer(files[str(link)], np.float32).reshape(size, size)
+            for link, size in enumerate(sizes[: len(files)])
         ]
         self.sizes = sizes
 
@@ -109,6 +106,6 @@ class Criterion(JobOwner):
             raise _core.InputError(f"the layers have {rows.sizes} neurons, and had {self.sizes} before")
         if len(rows.neurons) == 0:
             return None
-        reply, _ = self._ask({"action": "feed", "operation": operation}, rows)
+        reply, _ = self._ask({"message": "FeedCriterion", "operation": operation}, rows)
         self.count, self.value, self.is_full = reply["count"], reply["value"], reply["is_full"]
         return reply["result"]

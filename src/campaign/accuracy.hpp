@@ -1,10 +1,9 @@
-// A classifier's accuracy on unchanged inputs. A model that has lost it has few seeds left to break, so the
-// loss must be a finding of its own.
+// A classifier's accuracy on unchanged inputs. One that has lost it has few seeds left to break, so the loss
+// is a finding of its own, and a list of known findings has the accuracy that was accepted.
 #pragma once
 
-#include <span>
-
-#include "base/text.hpp"
+#include "protocol/message.hpp"
+#include "protocol/options.hpp"
 
 namespace jostle {
 
@@ -18,10 +17,11 @@ struct Accuracy {
   /// Of the inputs that have a label.
   std::int64_t labelled = 0;
   std::int64_t correct = 0;
-  /// How many different classes the model gave.
+  /// How many different classes it gave.
   std::int64_t classes_given = 0;
-  /// The model's place among those of `--against`, from 1, or 0 for the first model.
+  /// Its place among the classifiers of `--against`, from 1, or 0 for the first.
   std::int64_t against = 0;
+  JOSTLE_MESSAGE(Accuracy, input, classes, labelled, correct, classes_given, against)
 
   double share() const {
     return labelled > 0 ? static_cast<double>(correct) / static_cast<double>(labelled) : 0;
@@ -30,21 +30,9 @@ struct Accuracy {
     return input == other.input && classes == other.classes && against == other.against;
   }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Accuracy, input, classes, labelled, correct, classes_given,
-                                                against)
 
-/// Each model's, from what a run learnt in its set-up.
-std::vector<Accuracy> accuracies_in(const Json& support);
-
-/// The last of the `accepted` that is about the same model. Failing that, the last for another number of
-/// classes, since a model that gains a class must not lose its bar.
-std::optional<Accuracy> bar_for(const Accuracy& now, std::span<const Accuracy> accepted);
-
-/// The accuracy of answers that are given as often as the `predictions`, but blindly.
-double chance_accuracy(std::span<const std::int64_t> labels, std::span<const std::int64_t> predictions,
-                       std::int64_t classes);
-
-/// Why `now` is a finding, such as "no better than chance". Empty if it is none.
-std::string objection_to(const Accuracy& now, double chance, const std::optional<Accuracy>& accepted);
+namespace option {
+inline const Option<std::vector<Accuracy>> accepted_accuracies{"accepted-accuracies"};
+}  // namespace option
 
 }  // namespace jostle

@@ -2,34 +2,27 @@
 
 #include <functional>
 
-#include "campaign/crew.hpp"
+#include "campaign/pool.hpp"
 #include "campaign/store.hpp"
 
 namespace jostle {
-
-/// When a run is over: at whichever limit comes first. Both span resumes.
-struct Budget {
-  std::optional<double> seconds;
-  /// Attempts, whether they were judged or skipped.
-  std::optional<std::int64_t> cases;
-};
 
 /// Hears what a campaign does. The store holds each thing before the observer is told.
 class Observer {
  public:
   virtual ~Observer() = default;
 
-  virtual void on_start(const Store& store, const Json& build, const std::string& crew) = 0;
+  virtual void on_start(const Store& store, const std::string& pool) = 0;
   virtual void on_finding(const Store& store, const Finding& finding) = 0;
   /// Called a few times a second.
   virtual void on_progress(const Store& store) = 0;
 };
 
-/// Has the crew run shards until the budget is spent or the process is interrupted. A case that is cut short
-/// is run again on resume. `other_cpu_seconds` is that of what serves the jobs, such as a model's server.
+/// Has the pool run shards until the budget is spent or the process is interrupted. A case that is cut short
+/// is run again on resume. `other_cpu_seconds` is that of what serves the jobs, such as a server.
 /// The run's fact `abort` is set until this returns. `is_complete` then says whether it ran out of cases, and
 /// not of time.
-void run_campaign(Store& store, Crew& crew, const Budget& budget, Observer& observer,
+void run_campaign(Store& store, JobPool& pool, const Budget& budget, Observer& observer,
                   const std::function<double()>& other_cpu_seconds);
 
 }  // namespace jostle

@@ -52,31 +52,30 @@ InputError damaged_database(const fs::path& folder, const std::exception& cause)
                     cause.what());
 }
 
-Json read_fact(SQLite::Database& database, const std::string& key) {
-  SQLite::Statement row(database, "SELECT json FROM facts WHERE key = ?");
-  row.bind(1, key);
-  return row.executeStep() ? Json::parse(row.getColumn(0).getString()) : Json();
+Facts read_facts(SQLite::Database& database) {
+  Facts facts;
+  for_each_row(database, "SELECT key, json FROM facts", [&](SQLite::Statement& row) {
+    facts.all[row.getColumn(0).getString()] = Json::parse(row.getColumn(1).getString());
+  });
+  return facts;
 }
 
-std::vector<Json> read_patterns(SQLite::Database& database) {
-  std::vector<Json> patterns;
+FindingPatterns read_patterns(SQLite::Database& database) {
+  FindingPatterns patterns;
   for_each_row(database, "SELECT finding, json FROM patterns ORDER BY rowid", [&](SQLite::Statement& row) {
-    patterns.push_back(
-        {{"id", row.getColumn(0).getString()}, {"pattern", Json::parse(row.getColumn(1).getString())}});
+    patterns.push_back({row.getColumn(0).getString(), Json::parse(row.getColumn(1).getString())});
   });
   return patterns;
 }
 
-Totals read_totals(SQLite::Database& database) {
-  Totals totals;
-  if (const Json progress = read_fact(database, "progress"); !progress.is_null())
-    totals = {.cases = progress.at("cases"),
-              .seconds = progress.at("seconds"),
-              .cpu_seconds = progress.at("cpu_seconds"),
-              .losing_streak = progress.value("losing_streak", std::int64_t{0})};
-  totals.measures = read_fact(database, "measures");
-  if (const Json counters = read_fact(database, "counters"); !counters.is_null())
-    totals.counters = counters.get<Counters>();
+Totals read_totals(SQLite::Database& database, const Facts& facts) {
+  const RunProgress progress = facts[fact::progress];
+  Totals totals{.cases = progress.cases,
+                .seconds = progress.seconds,
+                .cpu_seconds = progress.cpu_seconds,
+                .measures = facts[fact::measures],
+                .counters = facts[fact::counters],
+                .losing_streak = progress.losing_streak};
   const auto read_counts = [&](const char* sql, std::map<std::string, std::int64_t>& counts) {
     for_each_row(database, sql, [&](SQLite::Statement& row) {
       counts[row.getColumn(0).getString()] = row.getColumn(1).getInt64();

@@ -49,10 +49,9 @@ void check_version(const fs::path& folder);
 bool is_disk_trouble(const std::exception& error);
 InputError damaged_database(const fs::path& folder, const std::exception& cause);
 
-/// Null if `key` was never set.
-Json read_fact(SQLite::Database& database, const std::string& key);
-Totals read_totals(SQLite::Database& database);
-/// Each as {"id", "pattern"}, in the order of discovery.
-std::vector<Json> read_patterns(SQLite::Database& database);
+Facts read_facts(SQLite::Database& database);
+Totals read_totals(SQLite::Database& database, const Facts& facts);
+/// In the order of discovery.
+FindingPatterns read_patterns(SQLite::Database& database);
 
 }  // namespace jostle

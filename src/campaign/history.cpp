@@ -2,28 +2,27 @@
 
 #include "base/errors.hpp"
 #include "campaign/database.hpp"
+#include "campaign/front.hpp"
 
 namespace jostle {
 
-Json History::fact(const std::string& key, const Json& fallback) const {
-  return facts.contains(key) && !facts.at(key).is_null() ? facts.at(key) : fallback;
-}
+const Front& History::front() const { return front_of(options); }
 
 History read_history(const fs::path& folder) try {
   Snapshot snapshot(folder);
   SQLite::Database& database = snapshot.database();
-  History history{folder, read_fact(database, "options"), read_fact(database, "build"),
-                  read_totals(database)};
-  if (!history.options.is_object()) throw InputError("{}: the run never started", folder.string());
+  const Facts facts = read_facts(database);
+  if (!facts.has(fact::options)) throw InputError("{}: the run never started", folder.string());
+  History history{folder,
+                  facts,
+                  facts[fact::options],
+                  facts[fact::build],
+                  facts[fact::support],
+                  read_totals(database, facts)};
   for_each_row(database, "SELECT first_case + 1, first_seconds FROM findings ORDER BY rowid",
                [&](SQLite::Statement& row) {
                  history.discoveries.push_back({row.getColumn(0).getInt64(), row.getColumn(1).getDouble()});
                });
-  for_each_row(database, "SELECT key, json FROM facts", [&](SQLite::Statement& row) {
-    history.facts[row.getColumn(0).getString()] = Json::parse(row.getColumn(1).getString());
-  });
-  history.support = history.fact("support");
-  history.afterword = history.fact("afterword");
   history.patterns = read_patterns(database);
   if (!history.totals.measures.is_null()) {
     for_each_row(database, "SELECT attempts, seconds, coverage, faults FROM timeline ORDER BY attempts",

@@ -10,6 +10,8 @@ struct Moment {
   double seconds;
 };
 
+class Front;
+
 /// What a run has stored so far.
 struct History {
   struct Reach {
@@ -24,26 +26,23 @@ struct History {
   };
 
   fs::path folder;
-  Json options;
-  /// Null if the run ended during set-up.
-  Json build;
+  Facts facts;
+  Options options;
+  /// These two are empty if the run ended during set-up.
+  Build build;
+  Json support;
   Totals totals;
   /// One for each of `totals.findings`.
   std::vector<Moment> discoveries;
   /// By signal.
   std::map<std::string, std::vector<Reach>> coverage;
-  /// What the set-up learnt.
-  Json support;
   /// Of `totals.measures`.
   std::vector<Sample> timeline;
-  /// What was worked out from the findings when the run last stopped.
-  Json afterword;
-  /// As `Store::patterns`.
-  std::vector<Json> patterns;
-  /// All that `Store::get` gives, by key.
-  Json facts = Json::object();
+  FindingPatterns patterns;
 
-  Json fact(const std::string& key, const Json& fallback = {}) const;
+  const Front& front() const;
+  /// Such as its name and version.
+  std::string target() const { return facts.has(fact::build) ? build.title() : "no target"; }
   fs::path folder_of(const Finding& finding) const { return folder / findings_folder / finding.id; }
 };
 

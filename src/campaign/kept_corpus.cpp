@@ -5,7 +5,7 @@
 
 namespace jostle {
 
-Json list_kept_cases(const fs::path& corpus, const std::string& name) {
+KeptCases list_kept_cases(const fs::path& corpus, const std::string& name) {
   std::string plain = lower_case(name);
   std::ranges::replace_if(plain, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
   const fs::path folder = fs::absolute(corpus).lexically_normal() / plain;
@@ -19,15 +19,7 @@ Json list_kept_cases(const fs::path& corpus, const std::string& name) {
   for (const auto& [time, each] : latest_first) {
     if (names.size() < most_kept_cases) names.insert(each);
   }
-  return {{"folder", folder}, {"cases", names}};
-}
-
-std::vector<fs::path> kept_cases(const Json& options) {
-  std::vector<fs::path> folders;
-  if (!options.contains("kept")) return folders;
-  const fs::path folder = options.at("kept").at("folder");
-  for (const Json& name : options.at("kept").at("cases")) folders.push_back(folder / name.get<std::string>());
-  return folders;
+  return {folder, {names.begin(), names.end()}};
 }
 
 std::int64_t keep_cases(const fs::path& run, const fs::path& folder, std::int64_t first) {

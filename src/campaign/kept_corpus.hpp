@@ -9,11 +9,8 @@ namespace jostle {
 /// A run starts with no more than this.
 inline constexpr std::size_t most_kept_cases = 20'000;
 
-/// The latest cases that are kept for the target `name`, as {"folder", "cases"}.
-Json list_kept_cases(const fs::path& corpus, const std::string& name);
-
-/// The folders of the cases that a job's `options` have under `kept`, as that list.
-std::vector<fs::path> kept_cases(const Json& options);
+/// The latest cases that are kept for the target `name`.
+KeptCases list_kept_cases(const fs::path& corpus, const std::string& name);
 
 /// Adds the cases of the run's corpus that `folder` lacks, from the index `first` on. Returns how many.
 std::int64_t keep_cases(const fs::path& run, const fs::path& folder, std::int64_t first);

@@ -3,16 +3,14 @@
 #include "base/home.hpp"
 #include "base/paths.hpp"
 #include "base/toml_file.hpp"
-#include "campaign/history.hpp"
-#include "campaign/job.hpp"
-#include "campaign/known_copy.hpp"
+#include "campaign/finding_folders.hpp"
+#include "campaign/front.hpp"
 #include "process/interrupt.hpp"
 
 namespace jostle {
 namespace {
 
 constexpr const char* patterns_name = "patterns.json";
-constexpr const char* non_finite = "non-finite";
 constexpr const char* preamble =
     "# Findings that do not fail a run: jostle fuzz ... --known THIS_FILE --fail-on-findings\n"
     "# `jostle accept` adds entries. Delete one, with its `case` folder, once it is fixed.\n";
@@ -26,9 +24,8 @@ class Runs {
     if (is_new && Store::holds_run(entry->first)) {
       const History run = read_history(folder);
       entry->second = Json::object();
-      for (const Json& each : run.patterns) entry->second[each.at("id")].push_back(each.at("pattern"));
-      if (fuzzer_of(run.options) == "model" && !run.support.is_null())
-        std::ranges::copy(accuracies_in(run.support), std::back_inserter(accuracies));
+      for (const auto& [id, pattern] : run.patterns) entry->second[id].push_back(pattern);
+      std::ranges::copy(run.front().accuracies_of(run), std::back_inserter(accuracies));
     }
     return entry->second.is_null() ? nullptr : &entry->second;
   }
@@ -37,8 +34,8 @@ class Runs {
   Json patterns_of(const fs::path& folder, const std::string& id) {
     if (const Json* all = read(folder / ".." / "..")) return all->value(id, Json::array());
     Json patterns = Json::array();
-    for (const Json& each : KnownEntry{.id = id, .folder = folder}.patterns())
-      patterns.push_back(each.at("pattern"));
+    for (const FindingPattern& each : KnownEntry{.id = id, .folder = folder}.patterns())
+      patterns.push_back(each.pattern);
     return patterns;
   }
 
@@ -91,27 +88,21 @@ std::vector<Json> tables_of(const Json& document, const char* name) {
 
 }  // namespace
 
-std::vector<Json> KnownEntry::patterns() const {
+FindingPatterns KnownEntry::patterns() const {
   const fs::path file = folder / patterns_name;
   if (std::error_code error; folder.empty() || !fs::exists(file, error)) return {};
   const Json stored = Json::parse(decode_text(read_file(file, 1 << 24)), nullptr, /*allow_exceptions=*/false);
   if (!stored.is_array() || !std::ranges::all_of(stored, &Json::is_object))
     throw InputError("{}: damaged; delete it, or accept the finding again", file.string());
-  std::vector<Json> all;
-  for (const Json& pattern : stored) all.push_back({{"id", id}, {"pattern", pattern}});
+  FindingPatterns all;
+  for (const Json& pattern : stored) all.push_back({id, pattern});
   return all;
 }
 
-Json KnownEntry::as_fact(const std::string& state) const {
-  Json fact{{"id", id}, {"reason", reason}, {"link", link}, {"state", state}};
-  if (fuzzer == "model" && !kind.empty() && kind != non_finite) fact["except"] = non_finite;
-  return fact;
-}
-
-std::string target_of(const Json& record) {
-  if (fuzzer_of(record) == "model") return "";
-  const Json build = record.value("target", Json());
-  return build.is_object() && build.value("name", Json()).is_string() ? build.at("name") : "onnxruntime";
+Acceptance KnownEntry::as_acceptance(KnownState state) const {
+  const Front* front = find_front(fuzzer);
+  const bool is_partial = front != nullptr && !kind.empty() && kind != front->traits.worst_kind;
+  return {id, reason, link, state, is_partial ? front->traits.worst_kind : ""};
 }
 
 std::vector<KnownEntry> read_known_file(const fs::path& file) {
@@ -161,7 +152,7 @@ std::vector<std::string> accept_findings(const fs::path& file, const std::vector
     for (const KnownEntry& entry : read_known_file(file)) {
       if (entry.id.empty()) accuracies.push_back(entry.accuracy);
       ids.insert(entry.id);
-      if (!entry.as_fact("").contains("except")) wholly.insert(entry.id);
+      if (entry.as_acceptance({}).except.empty()) wholly.insert(entry.id);
     }
     text = with_plain_line_ends(decode_text(read_file(file)));
   }
@@ -173,27 +164,29 @@ std::vector<std::string> accept_findings(const fs::path& file, const std::vector
   std::map<std::string, Files> copies;
   std::vector<std::string> added;
   for (const fs::path& folder : folders) {
-    const Json record = read_unlinked_finding(folder);
-    const std::string id = record.value("id", Json()).is_string() ? record.at("id") : "";
+    const Record record = read_unlinked_record(folder);
+    const std::string& id = record.id;
     if (!is_plain_name(id)) throw InputError("{}: finding.json has no usable id", folder.string());
-    const std::string kind = fuzzer_of(record) == "model" ? record.value("kind", "") : "";
-    const bool is_worse = kind == non_finite && wholly.insert(lower_case(id)).second;
+    const Front& front = front_named(record.fuzzer);
+    const std::string kind = front.traits.worst_kind.empty() ? "" : record.kind;
+    const bool is_worse =
+        !kind.empty() && kind == front.traits.worst_kind && wholly.insert(lower_case(id)).second;
     if (!ids.insert(lower_case(id)).second && !is_worse) continue;
     require_room_for_copy(home / cases / id);
     added.push_back(id);
-    copies[id] = known_copy_of(folder, record);
+    copies[id] = public_copy(folder, record);
     copies[id][patterns_name] = without_home(to_text(sources.patterns_of(folder, id))) + "\n";
     add_table(text, "finding",
               {{"id", id},
-               {"title", known_title_of(record)},
+               {"title", one_line(without_home(front.public_title(record)))},
                {"reason", reason},
                {"link", link},
-               {"fuzzer", fuzzer_of(record)},
-               {"target", target_of(record)},
+               {"fuzzer", record.fuzzer},
+               {"target", record.target},
                {"kind", kind},
                {"case", cases / id}});
     if (kind == low_accuracy)
-      add_accuracy(text, accuracies, checked_accuracy(record.value("accuracy", Json()), folder));
+      add_accuracy(text, accuracies, checked_accuracy(record.fields.value("accuracy", Json()), folder));
   }
   for (const Accuracy& own : sources.accuracies) {
     const auto last =

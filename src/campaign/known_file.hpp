@@ -1,10 +1,9 @@
 // The user's list of accepted findings: a TOML file with a [[finding]] table for each, and beside it a copy
 // of each finding, by which a later run tells whether it still fails and recognises it in another form.
-// An [[accuracy]] table holds the clean accuracy of an accepted run of a model.
+// An [[accuracy]] table holds the clean accuracy of an accepted run.
 #pragma once
 
-#include "campaign/accuracy.hpp"
-#include "campaign/finding.hpp"
+#include "campaign/facts.hpp"
 
 namespace jostle {
 
@@ -23,16 +22,12 @@ struct KnownEntry {
   std::string kind;
   Accuracy accuracy;
 
-  /// What a run stores of it. A model's id names only the seed, so there an entry for a wrong class does not
-  /// cover a result that is not finite: that kind is its `except`.
-  Json as_fact(const std::string& state) const;
+  JOSTLE_MESSAGE(KnownEntry, id, reason, link, fuzzer, target, folder, kind, accuracy)
 
-  /// The ways to recognise it, each as {"id", "pattern"}.
-  std::vector<Json> patterns() const;
+  /// What a run stores of it.
+  Acceptance as_acceptance(KnownState state) const;
+  FindingPatterns patterns() const;
 };
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownEntry, id, reason, link, fuzzer, target, folder, kind,
-                                                accuracy)
 
 /// Throws InputError.
 std::vector<KnownEntry> read_known_file(const fs::path& file);
@@ -41,14 +36,11 @@ std::vector<KnownEntry> read_known_file(const fs::path& file);
 fs::path copies_folder_of(fs::path file);
 
 /// Adds those of the findings in `folders` that the file lacks, after what it holds, and returns their ids.
-/// Also adds the accuracy of a model's run, if that is one of the whole `runs` or has one of the findings,
-/// unless the file has one as good. Only an accepted `low-accuracy` finding lowers it. The file need not
-/// exist. Throws InputError.
+/// Also adds the accuracy that a run has measured, if that is one of the whole `runs` or has one of the
+/// findings, unless the file has one as good. Only an accepted `low-accuracy` finding lowers it. The file
+/// need not exist. Throws InputError.
 std::vector<std::string> accept_findings(const fs::path& file, const std::vector<fs::path>& folders,
                                          const std::vector<fs::path>& runs, const std::string& reason,
                                          const std::string& link);
-
-/// The compiler or library that a finding.json is about. Empty for a model, which may go by any name.
-std::string target_of(const Json& record);
 
 }  // namespace jostle

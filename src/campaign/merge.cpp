@@ -1,14 +1,15 @@
 #include "campaign/merge.hpp"
 
-#include "campaign/fault_matcher.hpp"
+#include "campaign/front.hpp"
 #include "process/interrupt.hpp"
 
 namespace jostle {
 namespace {
 
 /// The ids of the runs of `fuzz` that it consists of.
-std::vector<std::string> parts_of(const History& run) {
-  return run.fact("parts", Json::array({run.fact("id", fs::canonical(run.folder))}));
+std::set<std::string> parts_of(const History& run) {
+  if (run.facts.has(fact::parts)) return run.facts[fact::parts];
+  return {run.facts.has(fact::id) ? run.facts[fact::id] : fs::canonical(run.folder).string()};
 }
 
 /// Leaves out what would be counted twice, and returns the parts of the rest.
@@ -21,7 +22,7 @@ std::set<std::string> drop_repeats(std::vector<History>& runs, const OnNote& on_
   });
   std::set<std::string> all;
   for (History* run : largest_first) {
-    const std::vector<std::string> parts = parts_of(*run);
+    const std::set<std::string> parts = parts_of(*run);
     const auto fresh =
         std::ranges::count_if(parts, [&](const std::string& id) { return all.insert(id).second; });
     if (fresh > 0 && fresh < std::ssize(parts))
@@ -38,10 +39,7 @@ std::set<std::string> drop_repeats(std::vector<History>& runs, const OnNote& on_
 }
 
 void require_alike(const std::vector<History>& runs) {
-  const auto subject = [](const History& run) {
-    const std::string measure = run.support.value("coverage_name", "");
-    return identity_of(run.build) + (measure.empty() ? "" : " by " + measure);
-  };
+  const auto subject = [](const History& run) { return run.front().subject_of(run); };
   for (const History& run : runs) {
     if (subject(run) == subject(runs.front())) continue;
     throw InputError("{} tested {}, and {} tested {}; `jostle report` shows such runs side by side",
@@ -50,29 +48,31 @@ void require_alike(const std::vector<History>& runs) {
 }
 
 /// The findings of `run` that the store has under another id.
-FaultMatcher::Ids aliases_of(const History& run, const Store& store, FaultMatcher& matcher) {
-  FaultMatcher::Ids ids = matcher.match(store.patterns(), run.patterns);
+Aliases aliases_of(const History& run, const Store& store, const FaultMatcher& match) {
+  Aliases ids = match(store.patterns(), run.patterns);
   for (const Finding& finding : store.totals().findings) ids.erase(finding.id);
   // An accepted finding keeps the id by which it is accepted.
-  for (const Json& id : run.fact("known", Json::array())) ids.erase(id.get<std::string>());
+  for (const std::string& id : run.facts[fact::known]) ids.erase(id);
   return ids;
 }
 
 void fill(Store& store, const std::vector<History>& runs) {
-  for (const char* key : {"options", "build", "support"}) store.set(key, runs.front().fact(key));
-  std::set<Json> known;
-  std::set<Json> accepted;
-  FaultMatcher matcher(fuzzer_of(runs.front().options));
+  store.set(fact::options, runs.front().options);
+  store.set(fact::build, runs.front().build);
+  store.set(fact::support, runs.front().support);
+  std::set<std::string> known;
+  std::set<Acceptance> accepted;
+  const FaultMatcher match = runs.front().front().make_matcher();
   for (const History& run : runs) {
     throw_if_interrupted();
-    store.append(run, aliases_of(run, store, matcher));
-    for (const Json& id : run.fact("known", Json::array())) known.insert(id);
-    for (const Json& entry : run.fact("accepted", Json::array())) accepted.insert(entry);
+    store.append(run, aliases_of(run, store, match));
+    known.merge(run.facts[fact::known]);
+    for (const Acceptance& entry : run.facts[fact::accepted]) accepted.insert(entry);
   }
-  store.set("known", known);
-  store.set("accepted", accepted);
+  store.set(fact::known, known);
+  store.set(fact::accepted, {accepted.begin(), accepted.end()});
   // The only commit, so that a merge that is killed cannot pass for a whole one.
-  store.commit(store.totals().seconds, store.totals().cpu_seconds);
+  store.commit();
 }
 
 }  // namespace
@@ -80,15 +80,14 @@ void fill(Store& store, const std::vector<History>& runs) {
 void merge_runs(std::vector<History> runs, const fs::path& out, const OnNote& on_note) {
   require_unused_folder(out);
   std::set<std::string> shortfalls;
-  for (const History& run : runs)
-    shortfalls.merge(run.fact("shortfalls", Json::array()).get<std::set<std::string>>());
+  for (const History& run : runs) shortfalls.merge(run.facts[fact::shortfalls]);
   const std::set<std::string> parts = drop_repeats(runs, on_note);
   require_alike(runs);
   const bool existed = fs::exists(out);
   std::optional<Store> store(std::in_place, out, /*resume=*/false);
   try {
-    store->set("parts", parts);
-    store->set("shortfalls", shortfalls);
+    store->set(fact::parts, parts);
+    store->set(fact::shortfalls, shortfalls);
     fill(*store, runs);
   } catch (...) {
     store.reset();

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "campaign/crew.hpp"
 #include "campaign/history.hpp"
+#include "protocol/service.hpp"
 
 namespace jostle {
 

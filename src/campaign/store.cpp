@@ -5,7 +5,7 @@
 #include "base/errors.hpp"
 #include "base/paths.hpp"
 #include "campaign/database.hpp"
-#include "campaign/measures.hpp"
+#include "campaign/front.hpp"
 
 namespace jostle {
 namespace {
@@ -49,12 +49,6 @@ bool holds_only_lock(const fs::path& folder) {
 std::int64_t Totals::attempts() const {
   std::int64_t all = cases;
   for (const auto& [reason, count] : skipped) all += count;
-  return all;
-}
-
-std::int64_t Totals::blocks() const {
-  std::int64_t all = 0;
-  for (const auto& [signal, count] : coverage) all += contains(block_signals, signal) ? count : 0;
   return all;
 }
 
@@ -115,7 +109,7 @@ void Store::set_aside_unrecorded_findings() const {
 void Store::abort(const std::string& cause) {
   try {
     database_->tryExec("ROLLBACK");
-    set("abort", cause);
+    set(fact::abort, cause);
   } catch (const SQLite::Exception&) {
     // A run that was under way still says that it has not ended.
   }
@@ -142,15 +136,13 @@ void Store::open_database() {
   database.exec("PRAGMA journal_mode = DELETE; PRAGMA synchronous = NORMAL; PRAGMA cache_spill = OFF; BEGIN");
   database.exec(fmt::format("{} PRAGMA user_version = {}", schema, store_version));
 
-  totals_ = read_totals(database);
+  facts_ = read_facts(database);
+  totals_ = read_totals(database, facts_);
   for (std::size_t position = 0; const Finding& finding : totals_.findings)
     positions_[finding.id] = position++;
-  if (const Json progress = get("progress"); !progress.is_null()) next_case_ = progress.at("next_case");
+  next_case_ = facts_[fact::progress].next_case;
   patterns_ = read_patterns(database);
-  for (const Json& each : patterns_) {
-    Json& best = merits_[each.at("id")];
-    best = std::max(best, each.at("pattern").value("merit", Json()));
-  }
+  for (const FindingPattern& each : patterns_) merits_[each.id] = std::max(merits_[each.id], each.merit());
   for_each_row(database, "SELECT signal, key FROM coverage", [&](SQLite::Statement& row) {
     reached_[row.getColumn(0).getString()].insert(row.getColumn(1).getInt64());
   });
@@ -159,10 +151,9 @@ void Store::open_database() {
   });
 }
 
-Json Store::get(const std::string& key) const { return read_fact(*database_, key); }
-
-void Store::set(const std::string& key, const Json& value) {
+void Store::write_fact(const std::string& key, Json value) {
   execute(*database_, "INSERT OR REPLACE INTO facts VALUES (?, ?)", key, to_text(value));
+  facts_.all[key] = std::move(value);
 }
 
 std::optional<Shard> Store::new_shard(std::int64_t size, std::int64_t limit) {
@@ -232,7 +223,7 @@ void Store::record_streak(const CaseReport& report) {
   const auto count = [&](const char* name) {
     return report.counters.contains(name) ? std::llround(report.counters.at(name)) : 0;
   };
-  // A library's program that raises is judged, but says something of the library only if its API has worked.
+  // A program that raises is judged, but says something of the target only if its API has worked.
   if (report.skipped.empty() && count("unanswered") < report.cases) {
     totals_.losing_streak = 0;
   } else {
@@ -247,7 +238,8 @@ void Store::record(const CaseReport& report) {
     shards_[report.index + 1] = {report.index, report.index + 1};
     return;
   }
-  if (!report.measures.is_null()) add_measures(totals_.measures, report.measures);
+  if (!report.measures.is_null())
+    front_of(facts_[fact::options]).add_measures(totals_.measures, report.measures);
   if (!report.journal.empty()) execute(*database_, "INSERT INTO journal VALUES (?)", to_text(report.journal));
   for (const auto& [name, state] : report.states)
     execute(*database_, "INSERT OR REPLACE INTO states VALUES (?, ?)", name, to_text(state));
@@ -263,18 +255,19 @@ void Store::record(const CaseReport& report) {
     write_folder(folder_ / report.skipped / std::to_string(report.index), report.saved_case);
 }
 
-bool Store::record_pattern(const std::string& id, const Json& pattern) {
+bool Store::record_pattern(const FindingPattern& learnt) {
+  const auto& [id, pattern] = learnt;
   if (pattern.is_null()) return false;
   if (execute(*database_, "INSERT OR IGNORE INTO patterns VALUES (?, ?)", id, to_text(pattern)) > 0)
-    patterns_.push_back({{"id", id}, {"pattern", pattern}});
-  const Json merit = pattern.value("merit", Json());
+    patterns_.push_back(learnt);
+  const Json merit = learnt.merit();
   if (merit <= merits_[id]) return false;
   merits_[id] = merit;
   return true;
 }
 
 void Store::record_finding(const CaseReport& report, double seconds) {
-  const bool improves = record_pattern(report.matched, report.pattern);
+  const bool improves = record_pattern({report.matched, report.pattern});
   const auto position = positions_.find(report.matched);
   Finding* known = position != positions_.end() ? &totals_.findings[position->second] : nullptr;
   if (known != nullptr) {
@@ -298,7 +291,7 @@ void Store::record_finding(const CaseReport& report, double seconds) {
 
 void Store::save_measures() {
   if (totals_.measures.is_null()) return;
-  set("measures", totals_.measures);
+  set(fact::measures, totals_.measures);
   // Samples grow further apart, so that a run of days has few more than a run of minutes.
   if (totals_.seconds < 1.02 * last_sample_seconds_) return;
   last_sample_seconds_ = totals_.seconds;
@@ -310,11 +303,7 @@ void Store::save_measures() {
 void Store::commit(double seconds, double cpu_seconds) {
   totals_.seconds = seconds;
   totals_.cpu_seconds = cpu_seconds;
-  set("progress", {{"cases", totals_.cases},
-                   {"seconds", seconds},
-                   {"cpu_seconds", cpu_seconds},
-                   {"losing_streak", totals_.losing_streak},
-                   {"next_case", next_case_}});
+  set(fact::progress, {totals_.cases, seconds, cpu_seconds, totals_.losing_streak, next_case_});
   SQLite::Database& database = *database_;
   for (const auto& [reason, count] : totals_.skipped)
     execute(database, "INSERT OR REPLACE INTO skipped VALUES (?, ?)", reason, count);
@@ -324,7 +313,7 @@ void Store::commit(double seconds, double cpu_seconds) {
             finding.title, finding.count, finding.id);
   }
   save_measures();
-  if (!totals_.counters.empty()) set("counters", totals_.counters);
+  if (!totals_.counters.empty()) set(fact::counters, totals_.counters);
   database.exec("DELETE FROM open_shards");
   for (const auto& [end, shard] : shards_)
     execute(database, "INSERT INTO open_shards VALUES (?, ?, ?)", shard.next, shard.next, end);

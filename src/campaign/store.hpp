@@ -7,9 +7,10 @@
 #include <set>
 #include <unordered_set>
 
-#include "campaign/fuzzer.hpp"
-#include "campaign/shard.hpp"
+#include "campaign/facts.hpp"
 #include "process/folder_lock.hpp"
+#include "protocol/case_report.hpp"
+#include "protocol/shard.hpp"
 
 namespace SQLite {  // NOLINT(readability-identifier-naming)
 class Database;
@@ -42,8 +43,6 @@ struct Totals {
   std::int64_t losing_streak = 0;
 
   std::int64_t attempts() const;
-  /// The basic blocks of the target that were reached.
-  std::int64_t blocks() const;
 };
 
 /// A case of the corpus that jobs are to hear of.
@@ -67,13 +66,27 @@ class Store {
   const fs::path& folder() const { return folder_; }
   fs::path folder_of(const Finding& finding) const { return folder_ / findings_folder / finding.id; }
 
-  /// What is frozen into the run, such as its options. Null if `key` was never set.
-  Json get(const std::string& key) const;
-  void set(const std::string& key, const Json& value);
+  template <class Value>
+  bool has(const Fact<Value>& fact) const {
+    return facts_.has(fact);
+  }
+  /// Empty if it was never set.
+  template <class Value>
+  Value operator[](const Fact<Value>& fact) const {
+    return facts_[fact];
+  }
+  template <class Value>
+  void set(const Fact<Value>& fact, const std::type_identity_t<Value>& value) {
+    write_fact(fact.key, value);
+  }
+  template <class Value>
+  void clear(const Fact<Value>& fact) {
+    write_fact(fact.key, nullptr);
+  }
 
   const Totals& totals() const { return totals_; }
-  /// Each as {"id", "pattern"}, in the order of discovery.
-  const std::vector<Json>& patterns() const { return patterns_; }
+  /// In the order of discovery.
+  const FindingPatterns& patterns() const { return patterns_; }
 
   /// The `most` latest entries after `position`, which it advances, oldest first.
   std::vector<CorpusEntry> corpus_after(std::int64_t& position, std::int64_t most) const;
@@ -90,9 +103,10 @@ class Store {
   /// Counts the report's cases, which must be the next of an open shard.
   void record(const CaseReport& report);
   /// Adds another run, as if it had followed this one. `ids` renames its findings.
-  void append(const History& run, const std::map<std::string, std::string>& ids);
+  void append(History run, const std::map<std::string, std::string>& ids);
   /// Makes everything so far durable.
   void commit(double seconds, double cpu_seconds);
+  void commit() { commit(totals_.seconds, totals_.cpu_seconds); }
   /// Drops what is not committed, and notes as `abort` why the run stopped, if the disk allows. The store
   /// must not be used afterwards.
   void abort(const std::string& cause);
@@ -101,12 +115,13 @@ class Store {
 
  private:
   void open_database();
+  void write_fact(const std::string& key, Json value);
   void set_aside_unrecorded_findings() const;
   void close_cases(std::int64_t index, std::int64_t count);
   void record_coverage(const CaseReport& report);
   void record_streak(const CaseReport& report);
   /// Whether it has more merit than the finding's other patterns.
-  bool record_pattern(const std::string& id, const Json& pattern);
+  bool record_pattern(const FindingPattern& learnt);
   void record_finding(const CaseReport& report, double seconds);
   void save_measures();
 
@@ -114,10 +129,11 @@ class Store {
   bool made_folder_ = false;
   FolderLock lock_;
   std::unique_ptr<SQLite::Database> database_;
+  Facts facts_;
   Totals totals_;
   /// In `totals_.findings`, by id.
   std::map<std::string, std::size_t> positions_;
-  std::vector<Json> patterns_;
+  FindingPatterns patterns_;
   /// The highest, by finding.
   std::map<std::string, Json> merits_;
   /// By signal.

@@ -1,9 +1,9 @@
 // The shell's scripts only pass the words typed so far to `jostle complete`, so they never fall behind the
 // options.
+#include "cli/completion.hpp"
+
 #include "cli/commands.hpp"
-#include "cli/options.hpp"
-#include "setup/environments.hpp"
-#include "setup/target_names.hpp"
+#include "protocol/readers.hpp"
 
 namespace jostle {
 namespace {
@@ -31,54 +31,46 @@ end
 complete -c jostle -f -a '(__jostle_complete)'
 )sh";
 
-using Words = std::vector<std::string>;
+const Option<std::string> shell_option{"SHELL",
+                                       "NAME",
+                                       "{}",
+                                       {.choices = among({"bash", "zsh", "fish"}),
+                                        .read = as_name,
+                                        .scope = Scope::command,
+                                        .is_required = true}};
 
-/// The usual values of an option, or of a command's first argument.
-Words values_of(const std::string& name) {
-  if (name == "--target") return built_in_targets();
-  if (name == "setup") {
-    Words names = names_to_set_up();
-    names.emplace_back("llm");
-    return names;
-  }
-  if (name == "--format") return {report_formats.begin(), report_formats.end()};
-  static const std::map<std::string, std::string> lists{
-      {"--strategy", "jostle nnsmith graphfuzzer lemon"},
-      {"--method", "mutate dlfuzz deepxplore tensorfuzz embedding pgd"},
-      {"--criterion",
-       "adaptive nc kmnc nbc snac tknc tknp cc lsc dsc mdsc cac nlc lg none all random margin"},
-      {"--device", "cpu cuda"},
-      {"--cluster", "local"},
-      {"library", "torch tensorflow jax"},
-      {"completion", "bash zsh fish"}};
-  return lists.contains(name) ? split(lists.at(name), " ") : Words();
-}
-
-Words candidates(const CLI::App& root, const Words& before, const std::string& partial) {
-  const CLI::App* command = &root;
+Names candidates(const std::vector<Command>& commands, const Names& before, const std::string& partial) {
+  const Command* command = &commands.front();
+  const auto is_inside = [&](const Command& each) {
+    return !each.name.empty() && each.group() == command->name;
+  };
   for (const std::string& word : before) {
-    const auto named =
-        command->get_subcommands([&](const CLI::App* each) { return each->get_name() == word; });
-    if (!named.empty()) command = named.front();
+    const auto named = std::ranges::find_if(
+        commands, [&](const Command& each) { return is_inside(each) && each.word() == word; });
+    if (named != commands.end()) command = &*named;
   }
+  const auto choices_of = [](const OptionEntry& entry) { return entry.choices ? entry.choices() : Names(); };
   const std::string last = before.empty() ? "" : before.back();
-  const CLI::Option* open = last.starts_with("--") ? command->get_option_no_throw(last) : nullptr;
-  if (open != nullptr && open->get_expected_max() > 0) return values_of(last);
-  Words words;
+  const auto open = std::ranges::find(command->options, last, &OptionEntry::name);
+  if (open != command->options.end() && !open->is_positional() && !open->is_flag()) return choices_of(*open);
+
+  Names words;
   if (partial.starts_with('-')) {
-    for (const CLI::Option* option : command->get_options()) {
-      for (const std::string& name : option->get_lnames()) words.push_back("--" + name);
-    }
+    words = command->name.empty() ? Names{"--help", "--version"} : Names{"--help"};
+    std::ranges::transform(command->options, std::back_inserter(words), &OptionEntry::name);
     return words;
   }
-  for (const CLI::App* each : command->get_subcommands({})) words.push_back(each->get_name());
-  return last == command->get_name() && words.empty() ? values_of(last) : words;
+  for (const Command& each : commands) {
+    if (is_inside(each)) words.push_back(each.word());
+  }
+  const auto first = std::ranges::find_if(command->options, &OptionEntry::is_positional);
+  return last == command->word() && first != command->options.end() ? choices_of(*first) : words;
 }
 
-ExitStatus print_script(const CLI::App& app) {
-  static const std::map<std::string, const char*> scripts{
+ExitStatus print_script(const Options& given) {
+  const std::map<std::string, const char*> scripts{
       {"bash", bash_script}, {"zsh", zsh_script}, {"fish", fish_script}};
-  const std::string shell = lower_case(list_of(app, "SHELL").front());
+  const std::string shell = given[shell_option];
   if (!scripts.contains(shell)) throw InputError("no completion for '{}'; name bash, zsh or fish", shell);
   fmt::print("{}", scripts.at(shell));
   return ExitStatus::done;
@@ -86,20 +78,18 @@ ExitStatus print_script(const CLI::App& app) {
 
 }  // namespace
 
-void print_completions(const CLI::App& root, Words typed) {
+void print_completions(const std::vector<Command>& commands, Names typed) {
   const std::string partial = typed.empty() ? "" : typed.back();
   if (!typed.empty()) typed.pop_back();
-  for (const std::string& word : candidates(root, typed, partial)) {
+  for (const std::string& word : candidates(commands, typed, partial)) {
     if (word.starts_with(partial)) fmt::print("{}\n", word);
   }
 }
 
-Command add_completion(CLI::App& parent) {
-  CLI::App* app =
-      parent.add_subcommand("completion", "Print a script that makes the Tab key complete commands");
-  add_text(*app, "SHELL", "NAME", "bash, zsh or fish")->required();
-  app->footer("Example, for ~/.bashrc:\n  source <(jostle completion bash)");
-  return {app, [app] { return print_script(*app); }};
+Command completion_command() {
+  return {"completion", "Print a script that makes the Tab key complete commands",
+          shell_option, "Example, for ~/.bashrc:\n  source <(jostle completion bash)",
+          print_script, /*reads_config=*/false};
 }
 
 }  // namespace jostle

@@ -6,7 +6,7 @@
 
 #include "base/errors.hpp"
 #include "base/random.hpp"
-#include "cli/trust.hpp"
+#include "protocol/common_options.hpp"
 
 namespace jostle {
 namespace {
@@ -17,19 +17,8 @@ fs::path grant_file(const std::string& text) {
   return cache_folder() / "granted" / fmt::format("{}-{:016x}", geteuid(), stable_hash(text));
 }
 
-/// As the command line would give them.
-std::vector<std::string> arguments_of(const std::string& key, const Json& value) {
-  std::vector<std::string> arguments;
-  for (const auto& [name, each] : value.items()) {
-    const std::string text = each.is_string() ? each.get<std::string>() : to_text(each);
-    arguments.push_back(key == "set" ? fmt::format("{}={}", name, text) : text);
-  }
-  return arguments;
-}
-
-std::string spelled(const std::string& key, const std::string& argument) {
-  const std::string option = key == "library" ? "" : fmt::format("--{} ", key == "programs" ? "corpus" : key);
-  return fmt::format("{}'{}'", option, replaced(argument, "'", R"('\'')"));
+std::string spelled(const OptionEntry& entry, const std::string& word) {
+  return fmt::format("{}'{}'", entry.is_positional() ? "" : entry.name + " ", replaced(word, "'", R"('\'')"));
 }
 
 }  // namespace
@@ -53,23 +42,32 @@ bool was_granted(const Json& id, const Json& options) {
   return lstat(file.c_str(), &status) == 0 && status.st_uid == geteuid() && read_file(file) == text;
 }
 
-void require_trusted(const Json& id, const Json& stored, const Json& given, const fs::path& folder) {
+void require_trusted(const Json& id, const Json& stored, const Options& given, const OptionList& listed,
+                     const fs::path& folder) {
   if (was_granted(id, stored)) return;
-  const Circumstances circumstances{.lacks_sandbox = given.contains("no-sandbox"),
-                                    .uses_sandbox = stored.contains("library")};
-  std::vector<std::string> powers;
-  std::vector<std::string> needed;
+  Circumstances circumstances{.uses_sandbox = listed.find(option::no_sandbox.key) != nullptr,
+                              .is_stored = true};
   for (const auto& [key, value] : stored.items()) {
-    // As for a finding that is replayed, a run's library is imported in the sandbox.
-    if (given.contains(key) || (key == "library" && !circumstances.lacks_sandbox)) continue;
-    const std::vector<std::string> arguments = arguments_of(key, value);
+    if (const OptionEntry* entry = listed.find(key); entry != nullptr && !entry->is_flag())
+      circumstances.words[key] = words_of(value);
+  }
+  if (given[option::no_sandbox]) circumstances.words[option::no_sandbox.key] = {"true"};
+
+  Names powers;
+  Names needed;
+  for (const auto& [key, value] : stored.items()) {
+    const OptionEntry unknown{{.key = key}, "--" + key};
+    const OptionEntry* entry = listed.find(key) != nullptr ? listed.find(key) : stored_option(key);
+    if (entry == nullptr) entry = &unknown;
+    if (given.has(*entry)) continue;
+    const Names words = words_of(value);
     std::string power;
-    for (const std::string& argument : arguments) {
-      if (power.empty()) power = power_of(key, argument, circumstances);
+    for (const std::string& word : words) {
+      if (power.empty()) power = entry->power_of(word, circumstances);
     }
     if (power.empty()) continue;
     powers.push_back(fmt::format("its '{}' {}", key, power));
-    for (const std::string& argument : arguments) needed.push_back(spelled(key, argument));
+    for (const std::string& word : words) needed.push_back(spelled(*entry, word));
   }
   if (powers.empty()) return;
   throw InputError("{}: Jostle has no record that you began it, and {}; if you trust it, add {}",

@@ -1,7 +1,7 @@
 #include "cli/moved_files.hpp"
 
 #include "base/paths.hpp"
-#include "cli/trust.hpp"
+#include "protocol/common_options.hpp"
 
 namespace jostle {
 namespace {
@@ -26,6 +26,17 @@ Json file_names_in(Json value) {
   return value;
 }
 
+/// The entries of those of the `options` that name data.
+std::vector<const OptionEntry*> data_among(const Options& options) {
+  std::vector<const OptionEntry*> entries;
+  for (const Json all = options; const auto& [key, value] : all.items()) {
+    const OptionEntry* entry = stored_option(key);
+    if (entry != nullptr && (entry->files == FileUse::data || entry->files == FileUse::main_data))
+      entries.push_back(entry);
+  }
+  return entries;
+}
+
 /// The nearest first.
 std::vector<fs::path> folders_above(fs::path path) {
   std::vector<fs::path> folders;
@@ -35,11 +46,11 @@ std::vector<fs::path> folders_above(fs::path path) {
 
 }  // namespace
 
-Move::Move(const Json& stored, const Json& given, const fs::path& run) {
-  for (const char* key : {"data", "model"}) {
-    if (!is_path(stored.value(key, Json())) || !given.contains(key)) continue;
-    auto from = stored.at(key).get<fs::path>();
-    auto to = given.at(key).get<fs::path>();
+Move::Move(const Options& stored, const Options& given, const fs::path& run) {
+  for (const OptionEntry* entry : data_among(stored)) {
+    if (entry->files != FileUse::main_data || !is_path(stored.json(*entry)) || !given.has(*entry)) continue;
+    auto from = stored.json(*entry).get<fs::path>();
+    auto to = given.json(*entry).get<fs::path>();
     if (from == to || from.filename() != to.filename()) continue;
     while (from.has_relative_path() && from.filename() == to.filename()) {
       from = from.parent_path();
@@ -50,9 +61,7 @@ Move::Move(const Json& stored, const Json& given, const fs::path& run) {
   }
 
   std::vector<fs::path> missing;
-  for (const auto& [key, value] : stored.items()) {
-    if (names_data(key)) collect_missing(value, missing);
-  }
+  for (const OptionEntry* entry : data_among(stored)) collect_missing(stored.json(*entry), missing);
   if (missing.empty()) return;
   std::vector<fs::path> places = folders_above(fs::canonical(run));
   places.push_back(fs::current_path());
@@ -82,10 +91,8 @@ Json Move::of(Json value) const {
   return value;
 }
 
-Json Move::of_options(Json options) const {
-  for (const auto& [key, value] : options.items()) {
-    if (names_data(key)) value = of(value);
-  }
+Options Move::of_options(Options options) const {
+  for (const OptionEntry* entry : data_among(options)) options.put(*entry, of(options.json(*entry)));
   return options;
 }
 
@@ -97,11 +104,11 @@ std::string Move::describe() const {
   return from_.empty() ? "" : fmt::format("Taking the files of {} from {}", from_.string(), to_.string());
 }
 
-bool may_take_the_place(const std::string& key, const Json& stored, const Json& given) {
+bool may_take_the_place(const OptionEntry& entry, const Json& stored, const Json& given) {
   std::vector<fs::path> missing;
   collect_missing(stored, missing);
-  return !missing.empty() || (key == "command-folder" && !stored.is_null()) ||
-         (key == "target" && file_names_in(stored) == file_names_in(given));
+  return !missing.empty() || (entry.key == option::command_folder.key && !stored.is_null()) ||
+         (entry.key == option::target.key && file_names_in(stored) == file_names_in(given));
 }
 
 }  // namespace jostle

@@ -1,46 +1,102 @@
-// Options that several commands share. A job receives them as JSON, keyed by their long names, and only those
-// that the user gave are present.
+// The options of the commands that run cases. None of them reaches a job.
 #pragma once
 
-#include <CLI/CLI.hpp>
-
-#include "base/text.hpp"
+#include "protocol/common_options.hpp"
 
 namespace jostle {
 
-inline constexpr std::array report_formats{"html", "sarif", "junit", "markdown", "json", "pytest"};
+inline constexpr int max_jobs = 1024;
 
-void add_device_option(CLI::App& app);
-/// --shape and --input.
-void add_input_options(CLI::App& app);
-/// --target, --device, --python, --binary and --set.
-void add_target_options(CLI::App& app);
-/// The same without the first two.
-void add_build_options(CLI::App& app);
-/// --set.
-void add_setting_options(CLI::App& app);
-void add_seed_option(CLI::App& app, const std::string& fallback);
-CLI::Option* add_text(CLI::App& app, const std::string& name, const std::string& kind,
-                      const std::string& help);
-CLI::Option* add_repeatable(CLI::App& app, const std::string& name, const std::string& kind,
-                            const std::string& help);
-/// Positional arguments.
-CLI::Option* add_paths(CLI::App& app, const std::string& name, const std::string& help);
-/// --strategy, --corpus, --nodes, --ops, --exclude-ops and --seed.
-void add_generator_options(CLI::App& app, const std::string& default_seed);
-/// An option whose value is a whole number in decimal.
-CLI::Option* add_count(CLI::App& app, const std::string& name, std::uint64_t lowest, std::uint64_t highest,
-                       const std::string& help);
+std::string power_of_cluster(const std::string& address, const Circumstances& circumstances);
+Json as_cluster(const Given& given);
 
-/// The options above that were given, ready for a job.
-Json job_options(const CLI::App& app);
+namespace option {
 
-/// The value of an option, if it was given.
-std::optional<std::string> text_of(const CLI::App& app, const std::string& name);
-std::optional<std::uint64_t> count_of(const CLI::App& app, const std::string& name);
-bool flag_of(const CLI::App& app, const std::string& name);
-std::vector<std::string> list_of(const CLI::App& app, const std::string& name);
-/// The different names of a repeatable option that also takes lists such as "a,b", in lower case.
-std::vector<std::string> names_of(const CLI::App& app, const std::string& name);
+inline OptionList budget_group;
+
+inline const Option<double> time{
+    &budget_group,
+    "--time",
+    "TIME",
+    "Stop a run after this long, such as 30s, 10m or 2h (default: 1m, unless --cases is given)",
+    {.read = as_duration, .trust = harmless, .scope = Scope::command}};
+inline const Option<std::int64_t> cases{
+    &budget_group,
+    "--cases",
+    "N",
+    "Stop a run after this many attempts",
+    {.read = as_count(1, INT64_MAX), .trust = harmless, .scope = Scope::command}};
+inline const Option<int> jobs{&budget_group,
+                              "--jobs",
+                              "N",
+                              "Cases to run at once (default: one for each core that it may use)",
+                              {.read = as_count(1, max_jobs), .trust = harmless, .scope = Scope::remembered}};
+
+inline OptionList run_group;
+
+inline const Option<std::string> out{
+    &run_group,
+    "--out",
+    "DIR",
+    "The run's folder (default: a new one in jostle-runs)",
+    {.trust = names_output, .files = FileUse::output, .scope = Scope::command}};
+inline const Option<bool> resume{
+    &run_group,
+    "--resume",
+    "",
+    "Continue the run in --out, or the latest; --time and --cases count from its start",
+    {.trust = harmless, .scope = Scope::command}};
+inline const Option<std::string> known{&run_group,
+                                       "--known",
+                                       "FILE",
+                                       "The findings that do not count as new, as `jostle accept` lists them",
+                                       {.trust = may_bring_programs, .scope = Scope::command}};
+inline const Option<std::string> cluster{
+    &run_group,
+    "--cluster",
+    "ADDRESS",
+    "Run on a Dask scheduler's workers, or with `local` on --jobs workers here",
+    {.choices = among({"local"}), .read = as_cluster, .trust = power_of_cluster, .scope = Scope::command}};
+inline const Option<bool> fail_on_findings{&run_group,
+                                           "--fail-on-findings",
+                                           "",
+                                           "Exit with status 1 if there is a new finding",
+                                           {.trust = harmless, .scope = Scope::remembered}};
+inline const Option<bool> json{&run_group,
+                               "--json",
+                               "",
+                               "Print the summary as one JSON object",
+                               {.trust = harmless, .scope = Scope::command}};
+
+inline const Option<std::string> keep_corpus{
+    "--keep-corpus",
+    "DIR",
+    "Start with the cases that earlier runs kept there, and add this run's",
+    {.read = as_text,
+     .trust =
+         [](const std::string& path, const Circumstances& circumstances) {
+           const std::string power = may_bring_programs(path, circumstances);
+           return power.empty() ? names_output(path, circumstances) : power;
+         },
+     .files = FileUse::output,
+     .scope = Scope::remembered}};
+inline const Option<bool> no_open{
+    "--no-open", "", "Do not open the page in a browser", {.trust = harmless, .scope = Scope::command}};
+
+}  // namespace option
+
+/// The positional arguments of a command that takes one or more paths.
+inline Option<Names> paths_option(std::string name, std::string help, bool is_required = true) {
+  return {std::move(name),
+          "PATH",
+          std::move(help),
+          {.repeats = true, .scope = Scope::command, .is_required = is_required}};
+}
+
+/// A copy that must be given.
+inline OptionEntry required(OptionEntry entry) {
+  entry.is_required = true;
+  return entry;
+}
 
 }  // namespace jostle

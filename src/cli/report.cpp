@@ -2,6 +2,7 @@
 #include "campaign/known_file.hpp"
 #include "cli/commands.hpp"
 #include "cli/options.hpp"
+#include "cli/output.hpp"
 #include "cli/runs.hpp"
 #include "process/interrupt.hpp"
 #include "report/ci_formats.hpp"
@@ -10,61 +11,99 @@
 namespace jostle {
 namespace {
 
+enum class Format : std::uint8_t { html, sarif, junit, markdown, json, pytest };
+const Names format_names{"html", "sarif", "junit", "markdown", "json", "pytest"};
+const Names format_extensions{".html", ".sarif", ".xml", ".md", ".json", ".py"};
+
+/// The one that is `named`, or else that which the file's extension implies. Throws InputError.
+Format format_of(const std::string& named, const fs::path& out) {
+  const Names& all = named.empty() ? format_extensions : format_names;
+  const auto found = std::ranges::find(all, named.empty() ? lower_case(out.extension().string()) : named);
+  if (found != all.end()) return static_cast<Format>(found - all.begin());
+  if (named.empty()) return Format::html;
+  throw InputError("--format {}: expected one of {}", named, fmt::join(format_names, ", "));
+}
+
+OptionList report_group;
+
+const Option<Names> reported_runs =
+    paths_option("RUN", "A run, or a folder of runs (default: the latest)", /*is_required=*/false);
+const Option<std::string> format_option{
+    &report_group,
+    "--format",
+    "NAME",
+    "{} (default: by --out, else html)",
+    {.choices = among(format_names), .read = as_name, .trust = harmless, .scope = Scope::command}};
+
+std::string power_of_report(const std::string& out, const Circumstances& circumstances) {
+  if (format_of(circumstances.last(format_option), out) == Format::pytest) {
+    const fs::path folder = lower_case(out).ends_with(".py") ? fs::path(out).parent_path() : fs::path(out);
+    return power_of_writing({out, folder / findings_folder});
+  }
+  const PagePaths page(out);
+  if (std::string power = power_of_writing({out, page.plots}); !power.empty()) return power;
+  for (const fs::path& file : {fs::path(out), page.file}) {
+    if (is_other_file(file, is_report))
+      return fmt::format("would replace {}, which is no report", file.string());
+  }
+  std::error_code error;
+  const bool has_other_plots =
+      !fs::exists(page.file, error) && fs::directory_iterator(page.plots, error) != fs::directory_iterator();
+  return has_other_plots ? fmt::format("would write among the files in {}", page.plots.string()) : "";
+}
+
+const Option<std::string> report_path{
+    &report_group,
+    "--out",
+    "PATH",
+    "A file, or for html and pytest a folder (default: the first RUN for html, else standard output)",
+    {.read = as_text, .trust = power_of_report, .scope = Scope::command}};
+
 /// Has the run count these as known, in place of those that it was given. What it learnt of an entry stays.
 void replace_known(History& run, const std::vector<KnownEntry>& entries) {
-  std::map<std::string, Json> states;
-  for (const Json& entry : run.fact("accepted", Json::array())) {
-    if (Json& state = states[entry.at("id")]; state != "fails") state = entry.at("state");
+  std::map<std::string, KnownState> states;
+  for (const Acceptance& entry : run.facts[fact::accepted]) {
+    if (KnownState& state = states[entry.id]; state != KnownState::fails) state = entry.state;
   }
-  run.facts["known"] = run.facts["accepted"] = Json::array();
+  std::set<std::string> ids;
+  std::vector<Acceptance> accepted;
   for (const KnownEntry& entry : entries) {
-    run.facts["known"].push_back(entry.id);
-    run.facts["accepted"].push_back(entry.as_fact(states.emplace(entry.id, "other").first->second));
+    ids.insert(entry.id);
+    accepted.push_back(entry.as_acceptance(states[entry.id]));
   }
+  run.facts.set(fact::known, ids);
+  run.facts.set(fact::accepted, accepted);
 }
 
-std::string format_of(const CLI::App& app) {
-  static const std::map<std::string, std::string> by_extension{
-      {".sarif", "sarif"}, {".xml", "junit"}, {".md", "markdown"}, {".json", "json"}, {".py", "pytest"}};
-  const auto implied =
-      by_extension.find(lower_case(fs::path(text_of(app, "--out").value_or("")).extension().string()));
-  std::string format =
-      lower_case(text_of(app, "--format").value_or(implied != by_extension.end() ? implied->second : "html"));
-  if (!contains(report_formats, format))
-    throw InputError("--format {}: expected one of {}", format, fmt::join(report_formats, ", "));
-  return format;
-}
-
-std::string text_in(const std::string& format, std::vector<History>& runs) {
+std::string text_in(Format format, std::vector<History>& runs) {
   for (History& run : runs) hide_words(run);
-  if (format == "json") return to_json_report(runs);
+  if (format == Format::json) return to_json_report(runs);
   const Digest digest(runs);
-  if (format == "sarif") return to_sarif(digest);
-  return format == "junit" ? to_junit(digest) : to_markdown(digest);
+  if (format == Format::sarif) return to_sarif(digest);
+  return format == Format::junit ? to_junit(digest) : to_markdown(digest);
 }
 
-ExitStatus report(const CLI::App& app) {
+ExitStatus report(const Options& given) {
   stop_at_once();
-  const std::string format = format_of(app);
-  const auto out = text_of(app, "--out");
-  if (out == "") throw InputError("--out is empty");
-  std::vector<std::string> given = list_of(app, "RUN");
-  if (given.empty()) given.push_back(latest_run_folder(""));
-  const std::vector<fs::path> folders = runs_named(given);
-  std::vector<History> runs = format == "html" ? read_histories(folders) : std::vector<History>();
+  const Format format = format_of(given[format_option], given[report_path]);
+  const std::optional<std::string> out = given.find(report_path);
+  const Names named = given[reported_runs];
+  const fs::path first = named.empty() ? latest_run_folder("") : fs::path(named.front());
+  const std::vector<fs::path> folders = runs_named(named.empty() ? Names{first} : named);
+  std::vector<History> runs = format == Format::html ? read_histories(folders) : std::vector<History>();
   if (runs.empty()) std::ranges::transform(folders, std::back_inserter(runs), read_history);
-  if (const auto file = text_of(app, "--known")) {
+  if (const auto file = given.find(option::known)) {
     std::vector<KnownEntry> entries = read_known_file(*file);
     std::erase_if(entries, [](const KnownEntry& entry) { return entry.id.empty(); });
     for (History& run : runs) replace_known(run, entries);
   }
-  if (const auto folder = text_of(app, "--save-mutants")) save_mutants_of(folders, *folder);
+  for (const Front* front : fronts()) front->on_report(given, folders);
 
-  if (format == "html") {
-    const fs::path page = out ? write_report(runs, *out) : write_report_on(runs, given.front());
+  if (format == Format::html) {
+    const fs::path page = out ? write_report(runs, *out) : write_report_on(runs, first);
     fmt::print("{}\n", printable(page.string()));
-    if (!flag_of(app, "--no-open")) open_in_browser(page);
-  } else if (format == "pytest") {
+    if (!given[option::no_open]) open_in_browser(page);
+  } else if (format == Format::pytest) {
     if (!out) throw InputError("--format pytest needs --out, a folder among your tests");
     fmt::print("{}\n", printable(write_regression_tests(Digest(runs), *out).string()));
   } else if (out) {
@@ -82,24 +121,18 @@ ExitStatus report(const CLI::App& app) {
 
 }  // namespace
 
-Command add_report(CLI::App& parent) {
-  CLI::App* app =
-      parent.add_subcommand("report", "Report on some runs: as a page, for CI, or as regression tests");
-  add_paths(*app, "RUN", "A run, or a folder of runs (default: the latest)");
-  add_text(*app, "--format", "NAME",
-           "html, sarif, junit, markdown, json or pytest (default: by --out, else html)");
-  add_text(*app, "--out", "PATH",
-           "A file, or for html and pytest a folder (default: the first RUN for html, else standard output)");
-  add_text(*app, "--known", "FILE",
-           "The findings that do not count as new (default: those that the run was given)");
-  add_text(*app, "--save-mutants", "DIR", "Also write the mutants of model runs as a labelled data set");
-  app->add_flag("--no-open", "Do not open the page in a browser");
-  app->footer(
-      "On the page, runs that differ only in their seed are shown as repeats.\n\nExamples:\n"
-      "  jostle report jostle-runs/* --out all.html\n"
-      "  jostle report --format sarif --out jostle.sarif\n"
-      "  jostle report --format pytest --out tests/jostle");
-  return {app, [app] { return report(*app); }};
+Command report_command() {
+  return with_parts(
+      {"report",
+       "Report on some runs: as a page, for CI, or as regression tests",
+       {reported_runs, report_group,
+        option::known.as("The findings that do not count as new (default: those that the run was given)"),
+        option::no_open},
+       "On the page, runs that differ only in their seed are shown as repeats.\n\nExamples:\n"
+       "  jostle report jostle-runs/* --out all.html\n"
+       "  jostle report --format sarif --out jostle.sarif\n"
+       "  jostle report --format pytest --out tests/jostle",
+       report});
 }
 
 }  // namespace jostle

@@ -5,16 +5,10 @@
 #include <spawn.h>
 #include <unistd.h>
 
-#include "base/errors.hpp"
-#include "campaign/job.hpp"
-#include "cli/commands.hpp"
+#include "campaign/front.hpp"
 #include "cli/options.hpp"
-#include "process/resources.hpp"
-#include "report/compiler_page.hpp"
-#include "report/gallery.hpp"
+#include "cli/output.hpp"
 #include "report/known_marks.hpp"
-#include "report/library_page.hpp"
-#include "report/model_page.hpp"
 
 namespace jostle {
 namespace {
@@ -23,36 +17,7 @@ constexpr const char* runs_folder = "jostle-runs";
 
 }  // namespace
 
-void add_budget_options(CLI::App& app, const std::string& each) {
-  app.add_option("--time")
-      ->description(fmt::format(
-          "Stop{} after this long, such as 30s, 10m or 2h (default: 1m, unless --cases is given)", each))
-      ->type_name("TIME");
-  add_count(app, "--cases", 1, INT64_MAX, fmt::format("Stop{} after this many attempts", each));
-  add_count(app, "--jobs", 1, max_jobs, "Cases to run at once (default: one for each core that it may use)");
-}
-
-Budget budget_of(const CLI::App& app) {
-  Budget budget{.cases = count_of(app, "--cases")};
-  if (const auto time = text_of(app, "--time")) budget.seconds = parse_duration(*time);
-  return budget;
-}
-
-Json budget_to_json(const Budget& budget) {
-  Json limits;
-  if (budget.seconds) limits["seconds"] = *budget.seconds;
-  if (budget.cases) limits["cases"] = *budget.cases;
-  return limits;
-}
-
-Budget budget_from_json(const Json& limits) {
-  Budget budget;
-  if (limits.contains("seconds")) budget.seconds = limits["seconds"].get<double>();
-  if (limits.contains("cases")) budget.cases = limits["cases"].get<std::int64_t>();
-  return budget;
-}
-
-int jobs_of(const CLI::App& app) { return static_cast<int>(count_of(app, "--jobs").value_or(usual_jobs())); }
+Budget budget_of(const Options& given) { return {given.find(option::time), given.find(option::cases)}; }
 
 NewFolder::~NewFolder() {
   std::error_code not_empty;
@@ -87,6 +52,16 @@ fs::path latest_run_folder(std::string_view kind) {
   return latest;
 }
 
+fs::path folder_of_run(const Options& given, std::string_view kind, NewFolder& dated) {
+  if (given.has(option::out)) return given[option::out];
+  return given[option::resume] ? latest_run_folder(kind) : dated.make(kind);
+}
+
+ExitStatus stopped_in(const fs::path& folder) {
+  print_error(fmt::format("interrupted; continue with --resume --out {}", folder.string()));
+  return ExitStatus::interrupted;
+}
+
 std::vector<fs::path> runs_named(const std::vector<std::string>& paths) {
   std::vector<fs::path> runs;
   std::set<fs::path> seen;
@@ -101,8 +76,8 @@ std::vector<fs::path> runs_named(const std::vector<std::string>& paths) {
 std::vector<History> read_histories(const std::vector<fs::path>& runs) {
   std::vector<History> histories;
   for (const fs::path& run : runs) {
-    const std::string fuzzer = fuzzer_of(histories.emplace_back(read_history(run)).options);
-    if (fuzzer != fuzzer_of(histories.front().options))
+    const std::string fuzzer = histories.emplace_back(read_history(run)).options[option::fuzzer];
+    if (fuzzer != histories.front().options[option::fuzzer])
       throw InputError("{} is a run of `fuzz {}`, and {} is not; name runs of one kind", run.string(), fuzzer,
                        runs.front().string());
   }
@@ -115,10 +90,7 @@ fs::path write_report(const std::vector<History>& histories, const fs::path& out
   fs::path file = paths.file;
   if (std::error_code error; fs::is_directory(file, error))
     throw InputError("{}: is a folder", file.string());
-  const std::string fuzzer = fuzzer_of(histories.front().options);
-  Page page = fuzzer == "model"     ? model_page(histories, fs::absolute(file).parent_path())
-              : fuzzer == "library" ? library_page(histories)
-                                    : compiler_page(histories);
+  Page page = histories.front().front().page_of(histories, fs::absolute(file).parent_path());
   mark_known(page, Digest(histories));
   write_page(page, paths);
   return file;
@@ -127,15 +99,6 @@ fs::path write_report(const std::vector<History>& histories, const fs::path& out
 fs::path write_report_on(const std::vector<History>& histories, const fs::path& folder) {
   NewFolder dated;
   return write_report(histories, access(folder.c_str(), W_OK) == 0 ? folder : dated.make("report"));
-}
-
-void save_mutants_of(const std::vector<fs::path>& runs, const fs::path& folder) {
-  const std::vector<History> histories = read_histories(runs);
-  if (fuzzer_of(histories.front().options) != "model")
-    throw InputError("--save-mutants needs a run of `fuzz model`");
-  const std::int64_t saved = save_mutants(histories, folder);
-  print_note(
-      fmt::format("Saved {} with their labels in {}", counted(saved, "valid mutant"), folder.string()));
 }
 
 void open_in_browser(const fs::path& page) {

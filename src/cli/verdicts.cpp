@@ -1,48 +1,35 @@
 #include "cli/verdicts.hpp"
 
-#include "cli/commands.hpp"
+#include "cli/output.hpp"
 #include "report/digest.hpp"
 
 namespace jostle {
 
-void VerdictPrinter::check(Job& job, const std::string& name, const fs::path& path, Json more,
-                           const std::string& doubt) {
-  const std::string target = job.build().at("name");
-  try {
-    more.update({{"action", "check"}, {"path", path_to_json(path)}});
-    const Json reply = job.ask(more).header;
-    Json verdicts = reply.value("verdicts", Json::array({reply}));
-    const auto passes = [](const Json& each) {
-      return each.at("verdict") == "pass" || each.at("verdict") == "partial";
-    };
-    for (Json& each : verdicts) {
-      if (!doubt.empty() && passes(each))
-        each.update({{"verdict", "inconclusive"}, {"detail", one_line(doubt)}});
-    }
-    const bool in_table = replays_ && !json_ && verdicts.size() > 1;
-    if (in_table) add_row(job.build().at("targets"), fs::path(name).filename(), verdicts);
-    for (const Json& each : verdicts) {
-      const std::string own = each.value("target", target);
-      if (!in_table) print(name, own, each, verdicts.size() > 1);
-      Tally& tally = tallies_[own];
-      ++(each.at("failed") ? tally.failing : (passes(each) ? tally.passing : tally.unjudged));
-      if (each.at("failed")) status_ = std::max(status_, ExitStatus::failure_seen);
-    }
-  } catch (const InputError& error) {
-    refuse(name, target, error.what());
-  } catch (const JobDied& death) {
-    refuse(name, target, fatal_file(path, death).what());
+void VerdictPrinter::add(const std::string& name, const Build& build, std::vector<CaseVerdict> verdicts,
+                         const std::string& doubt) {
+  const bool in_table = replays_ && !json_ && verdicts.size() > 1;
+  for (CaseVerdict& each : verdicts) {
+    if (!doubt.empty() && is_success(each.verdict))
+      each = {Verdict::inconclusive, one_line(doubt), each.target};
+    if (each.target.empty()) each.target = build.name;
+    if (!in_table) print(name, each, verdicts.size() > 1);
+    Tally& tally = tallies_[each.target];
+    ++(is_failure(each.verdict) ? tally.failing
+                                : (is_success(each.verdict) ? tally.passing : tally.unjudged));
+    if (is_failure(each.verdict)) status_ = std::max(status_, ExitStatus::failure_seen);
   }
+  if (in_table) add_row(build, fs::path(name).filename(), verdicts);
 }
 
-void VerdictPrinter::add_row(const Json& builds, const std::string& name, const Json& verdicts) {
+void VerdictPrinter::add_row(const Build& build, const std::string& name,
+                             const std::vector<CaseVerdict>& verdicts) {
   table_.header = {"Finding"};
-  for (const Json& build : builds) table_.header.push_back(build.at("label"));
+  for (const Build& each : build.targets) table_.header.push_back(each.label);
   failures_.resize(verdicts.size());
   std::vector<std::string>& row = table_.rows.emplace_back(1, one_line(name));
-  for (const Json& each : verdicts) {
-    failures_[row.size() - 1] += each.at("failed") ? 1 : 0;
-    row.push_back(each.at("verdict"));
+  for (const CaseVerdict& each : verdicts) {
+    failures_[row.size() - 1] += is_failure(each.verdict) ? 1 : 0;
+    row.emplace_back(format_as(each.verdict));
   }
 }
 
@@ -76,24 +63,25 @@ ExitStatus VerdictPrinter::finish() {
   return status;
 }
 
-void VerdictPrinter::refuse(const std::string& name, const std::string& target, const std::string& cause) {
-  print(name, target, {{"verdict", "invalid"}, {"detail", json_ ? one_line(cause, 2000) : ""}});
+void VerdictPrinter::fail(const std::string& cause) {
   print_error(cause);
   status_ = ExitStatus::bad_input;
+}
+
+void VerdictPrinter::refuse(const std::string& name, const std::string& target, const std::string& cause) {
+  print(name, {Verdict::invalid, json_ ? one_line(cause, 2000) : "", target});
+  fail(cause);
   ++unusable_;
 }
 
-void VerdictPrinter::print(const std::string& name, const std::string& target, const Json& line,
-                           bool names_target) const {
-  const std::string verdict = line.at("verdict");
-  const std::string detail = line.at("detail");
+void VerdictPrinter::print(const std::string& name, const CaseVerdict& line, bool names_target) const {
+  const auto& [verdict, detail, target, judged_nodes, nodes] = line;
   if (json_) {
-    std::string counts;
-    for (const char* key : {"judged_nodes", "nodes"}) {
-      if (line.contains(key)) counts += fmt::format(", \"{}\": {}", key, to_text(line.at(key)));
-    }
-    fmt::print("{{\"case\": {}, \"target\": {}, \"verdict\": {}, \"detail\": {}{}}}\n", to_text(name),
-               to_text(target), to_text(verdict), to_text(detail), counts);
+    fmt::print("{{\"case\": {}, \"target\": {}, \"verdict\": \"{}\", \"detail\": {}{}}}\n", to_text(name),
+               to_text(target), verdict, to_text(detail),
+               verdict == Verdict::partial
+                   ? fmt::format(R"(, "judged_nodes": {}, "nodes": {})", judged_nodes, nodes)
+                   : "");
   } else {
     fmt::print("{:<12}  {}{}{}{}\n", verdict, one_line(name, 4096),
                names_target ? " on " + one_line(target) : "", detail.empty() ? "" : ": ", printable(detail));

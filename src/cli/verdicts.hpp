@@ -3,8 +3,8 @@
 #include <span>
 
 #include "campaign/history.hpp"
-#include "campaign/job.hpp"
-#include "cli/tables.hpp"
+#include "cli/output.hpp"
+#include "protocol/job.hpp"
 
 namespace jostle {
 
@@ -14,10 +14,20 @@ class VerdictPrinter {
   /// One that `replays` ends with totals, and shows the cases that ran on several targets as a table.
   explicit VerdictPrinter(bool json, bool replays = false) : json_(json), replays_(replays) {}
 
-  /// Judges the case at `path`, and prints it as `name`. A file that cannot be used gets an `invalid` line.
-  /// `more` joins the request. With a `doubt`, a case that does not fail is `inconclusive` for that reason.
-  void check(Job& job, const std::string& name, const fs::path& path, Json more = Json::object(),
-             const std::string& doubt = "");
+  /// Has the job judge what lies at the request's `path`, and prints the verdicts. A file that cannot be used
+  /// gets an `invalid` line. With a `doubt`, a case that does not fail is `inconclusive` for that reason.
+  template <class Request>
+  void check(Job& job, const Request& request, const std::string& doubt = "") {
+    const Build build = job.build();
+    try {
+      add(request.path, build, job.ask_about_file(request).verdicts, doubt);
+    } catch (const InputError& error) {
+      refuse(request.path, build.name, error.what());
+    }
+  }
+
+  /// For a mistake that is not about one file.
+  void fail(const std::string& cause);
   /// Prints the `invalid` line of a file that cannot be used.
   void refuse(const std::string& name, const std::string& target, const std::string& cause);
   /// Prints any table and totals. Success needs a conclusive verdict on each target.
@@ -30,10 +40,10 @@ class VerdictPrinter {
     int unjudged = 0;
   };
 
-  /// `line` has the fields of a job's verdict.
-  void print(const std::string& name, const std::string& target, const Json& line,
-             bool names_target = false) const;
-  void add_row(const Json& builds, const std::string& name, const Json& verdicts);
+  void add(const std::string& name, const Build& build, std::vector<CaseVerdict> verdicts,
+           const std::string& doubt);
+  void print(const std::string& name, const CaseVerdict& line, bool names_target = false) const;
+  void add_row(const Build& build, const std::string& name, const std::vector<CaseVerdict>& verdicts);
   void print_totals() const;
 
   bool json_;

@@ -1,16 +1,9 @@
 #include "cluster/bundle.hpp"
 
 #include "base/paths.hpp"
-#include "campaign/job.hpp"
 
 namespace jostle {
 namespace {
-
-/// Options whose values are no files of the user's, whatever they look like.
-bool stays_behind(const std::string& option) {
-  return option == "python" || option == "command-folder" || option == "set" || option == "accepted" ||
-         option.starts_with("llm");
-}
 
 void for_each_string(Json& value, const std::function<void(std::string&)>& visit) {
   if (value.is_string()) visit(value.get_ref<std::string&>());
@@ -18,13 +11,16 @@ void for_each_string(Json& value, const std::function<void(std::string&)>& visit
   for (Json& part : value) for_each_string(part, visit);
 }
 
-void for_each_path(Json& options, const std::function<void(std::string&)>& visit) {
-  for (const auto& [option, value] : options.items()) {
-    if (stays_behind(option)) continue;
+void for_each_path(Options& options, const std::function<void(std::string&)>& visit) {
+  Json all = options;
+  for (const auto& [key, value] : all.items()) {
+    const OptionEntry* entry = stored_option(key);
+    if (entry == nullptr || entry->files == FileUse::none || entry->files == FileUse::output) continue;
     for_each_string(value, [&](std::string& text) {
       if (text.starts_with('/')) visit(text);
     });
   }
+  options = all;
 }
 
 /// The sizes of the files to send. It stops looking once they are too many bytes.
@@ -54,10 +50,10 @@ class Inventory {
 
 }  // namespace
 
-bool pack_bundle(Message& message, const std::vector<fs::path>& read) {
-  std::vector<fs::path> named;
-  for_each_path(message.header.at("options"), [&](const std::string& path) {
-    if (std::error_code error; fs::exists(path, error)) named.push_back(fs::path(path).lexically_normal());
+bool pack_bundle(message::StartStation& request, const std::vector<RawPath>& read) {
+  std::set<fs::path> named;
+  for_each_path(request.options, [&](const std::string& path) {
+    if (std::error_code error; fs::exists(path, error)) named.insert(fs::path(path).lexically_normal());
   });
   Inventory inventory;
   for (const fs::path& path : named) inventory.add(path);
@@ -65,38 +61,34 @@ bool pack_bundle(Message& message, const std::vector<fs::path>& read) {
   for (const fs::path& file : read) {
     const auto is_beside = [&](const fs::path& path) {
       fs::path folder = (path.has_filename() ? path : path.parent_path()).parent_path();
-      // Hugging Face keeps a model one folder below its other files.
+      // Hugging Face keeps an ONNX file one folder below its other files.
       if (folder.filename() == "onnx") folder = folder.parent_path();
       return lies_in(file, folder) && lies_in(file, cache) == lies_in(path, cache);
     };
     if (std::ranges::any_of(named, is_beside)) inventory.add(file);
   }
   if (!inventory.fits()) return false;
-  message.header["named"] = named;
-  for (const fs::path& file : inventory.files()) {
-    message.header["files"].push_back(path_to_json(file));
-    message.blobs.push_back(read_file(file));
-  }
+  request.named = named;
+  for (const fs::path& file : inventory.files()) request.files[file] = read_file(file);
   return true;
 }
 
-void unpack_bundle(Message& message, const fs::path& root) {
+void unpack_bundle(message::StartStation& request, const fs::path& root) {
   // A normal absolute path has no `..`, so nothing lands outside the root.
   const auto place_of = [&](const fs::path& path) {
     return root / ("/" / path).lexically_normal().relative_path();
   };
-  std::set<fs::path> sent = message.header.value("named", std::set<fs::path>());
-  for (std::size_t i = 0; i < message.blobs.size(); ++i) {
-    const fs::path file = path_from_json(message.header.at("files").at(i));
+  std::set<fs::path> sent = request.named;
+  for (const auto& [file, contents] : std::exchange(request.files, {})) {
     fs::create_directories(place_of(file).parent_path());
-    write_file(place_of(file), std::exchange(message.blobs[i], {}));
+    write_file(place_of(file), contents);
     sent.insert(file);
   }
   const auto redirect = [&](std::string& path) {
     if (sent.contains(fs::path(path).lexically_normal())) path = place_of(path);
   };
-  for_each_path(message.header.at("options"), redirect);
-  for_each_string(message.header.at("support"), redirect);
+  for_each_path(request.options, redirect);
+  for_each_string(request.support, redirect);
 }
 
 }  // namespace jostle

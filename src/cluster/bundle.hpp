@@ -2,19 +2,18 @@
 // coordinator.
 #pragma once
 
-#include "base/files.hpp"
-#include "process/channel.hpp"
+#include "cluster/station.hpp"
 
 namespace jostle {
 
 inline constexpr std::uintmax_t most_bundle_bytes = 1 << 30;
 
-/// Attaches the files and folders that the message's `options` name, and those of the files that a job has
+/// Attaches the files and folders that the request's `options` name, and those of the files that a job has
 /// `read` which lie beside one of them. If they are too large, it attaches nothing and returns false.
-bool pack_bundle(Message& message, const std::vector<fs::path>& read);
+bool pack_bundle(message::StartStation& request, const std::vector<RawPath>& read);
 
-/// Writes the files to their own paths below `root`, and has the message's `options` and `support` name them
+/// Writes the files to their own paths below `root`, and has the request's `options` and `support` name them
 /// there.
-void unpack_bundle(Message& message, const fs::path& root);
+void unpack_bundle(message::StartStation& request, const fs::path& root);
 
 }  // namespace jostle

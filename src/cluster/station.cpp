@@ -6,10 +6,11 @@
 #include <unordered_set>
 
 #include "base/layout.hpp"
-#include "campaign/local_crew.hpp"
+#include "campaign/local_pool.hpp"
 #include "cluster/bundle.hpp"
 #include "process/interrupt.hpp"
 #include "process/scratch.hpp"
+#include "protocol/common_options.hpp"
 
 namespace jostle {
 namespace {
@@ -27,31 +28,31 @@ bool is_plain(const CaseReport& report) {
          report.coverage.empty() && !report.deferred && !report.is_last && report.measures.is_null();
 }
 
-class Station final : public Employer {
+class Station final : public PoolListener {
  public:
-  Station(int seat, int threads) : seat_(seat), threads_(threads) {}
+  Station(int rank, int threads) : rank_(rank), threads_(threads) {}
 
   Message answer(Message request) {
-    Message reply{Json::object()};
+    message::StationReply reply;
     try {
-      if (crew_) {
-        reply = work(*crew_, request);
+      if (pool_) {
+        reply = work(*pool_, unpack<message::Round>(std::move(request)));
       } else {
-        hire(request);
+        start(std::move(request));
       }
     } catch (const std::runtime_error& error) {
-      reply.header["refused"] = as_at_home(error.what());
+      reply.refused = as_at_home(error.what());
     }
-    reply.header["notes"] = std::exchange(notes_, {});
-    reply.header["cpu_seconds"] = own_cpu_seconds() + (crew_ ? crew_->cpu_seconds() : 0);
-    return reply;
+    reply.notes = std::exchange(notes_, {});
+    reply.cpu_seconds = own_cpu_seconds() + (pool_ ? pool_->cpu_seconds() : 0);
+    return pack(std::move(reply));
   }
 
-  void on_joined(Member /*member*/) override {}
-  void on_left(Member /*member*/) override { is_lost_ = true; }
-  Json news_for(Member /*member*/) override { return std::exchange(patterns_, Json::array()); }
+  void on_joined(JobId /*job*/) override {}
+  void on_left(JobId /*job*/) override { is_lost_ = true; }
+  FindingPatterns news_for(JobId /*job*/) override { return std::exchange(patterns_, {}); }
 
-  void on_report(Member /*member*/, CaseReport report) override {
+  void on_report(JobId /*job*/, CaseReport report) override {
     cases_left_ = report.is_last ? 0 : cases_left_ - report.cases;
     for (auto& [signal, keys] : report.coverage) {
       std::unordered_set<std::int64_t>& covered = covered_[signal];
@@ -79,50 +80,46 @@ class Station final : public Employer {
                     (home_cache_ / "").string());
   }
 
-  void hire(Message& request) {
-    const std::string wanted = request.header.at("jostle");
-    const std::string own = fmt::format("{} (build {})", jostle_version, jostle_build);
-    if (own != wanted) throw InputError("it has Jostle {}, and the run has {}", own, wanted);
-    home_cache_ = request.header.at("cache").get<std::string>();
+  void start(Message first) {
+    // Another build may not mean the same by the rest.
+    if (const std::string wanted = first.header.at("jostle"); wanted != jostle_identity())
+      throw InputError("it has Jostle {}, and the run has {}", jostle_identity(), wanted);
+    auto request = unpack<message::StartStation>(std::move(first));
+    home_cache_ = request.cache;
     unpack_bundle(request, files_.path());
-    Json& options = request.header.at("options");
-    options["seat"] = seat_;
-    LocalCrew& crew = crew_.emplace(options, threads_,
+    LocalPool& pool = pool_.emplace(request.options.set(option::rank, rank_), threads_,
                                     [this](const std::string& note) { notes_.push_back(as_at_home(note)); });
-    const std::string target = request.header.at("target");
-    if (identity_of(crew.build()) != target)
-      throw InputError("it has {}, and the run tests {}", identity_of(crew.build()), target);
-    crew.prepare(request.header.at("support"));
-    crew.wait(*this, 0);
+    if (const std::string own = pool.build().identity(); own != request.target)
+      throw InputError("it has {}, and the run tests {}", own, request.target);
+    pool.prepare(request.support);
+    pool.wait(*this, 0);
   }
 
-  Message work(LocalCrew& crew, const Message& request) {
-    for (const Json& each : request.header.at("covered"))
-      covered_[each.at(0)].insert(each.at(1).get<std::int64_t>());
-    if (!request.blobs.empty()) {
-      Message shards = from_frame(request.blobs.front());
-      Json& patterns = shards.header.at("patterns");
-      patterns.insert(patterns.begin(), patterns_.begin(), patterns_.end());
+  message::StationReply work(LocalPool& pool, message::Round round) {
+    for (const auto& [signal, key] : round.covered) covered_[signal].insert(key);
+    if (round.assignment) {
+      message::RunShards& next = round.assignment->work;
+      next.patterns.insert(next.patterns.begin(), patterns_.begin(), patterns_.end());
       patterns_.clear();
-      for (const Shard& shard : shards.header.at("shards").get<Shards>()) cases_left_ += shard.size();
-      crew.assign(0, std::move(shards));
+      for (const Shard& shard : next.shards) cases_left_ += shard.size();
+      pool.assign(0, std::move(*round.assignment));
       since_assigned_ = {};
     }
-    std::ranges::copy(request.header.at("patterns"), std::back_inserter(patterns_));
+    std::ranges::move(round.patterns, std::back_inserter(patterns_));
+
     has_news_ = false;
-    const double seconds = request.header.at("seconds");
+    const double seconds = round.seconds;
     for (const Stopwatch clock; cases_left_ > 0 && !is_lost_ && !has_news_ && clock.seconds() < seconds;) {
       throw_if_interrupted();
       // Waking for each case would take a few percent from the job.
       if (cases_left_ > few_cases) usleep(10'000);
-      crew.wait(*this, seconds);
+      pool.wait(*this, seconds);
     }
-    Message reply{
-        {{"busy", cases_left_ > 0}, {"lost", is_lost_}, {"shard_seconds", since_assigned_.seconds()}}};
-    for (const CaseReport& report : std::exchange(reports_, {}))
-      reply.blobs.push_back(to_frame(to_message(report)));
     stretch_ = 0;
-    return reply;
+    return {.reports = std::exchange(reports_, {}),
+            .busy = cases_left_ > 0,
+            .lost = is_lost_,
+            .shard_seconds = since_assigned_.seconds()};
   }
 
   bool add_to_stretch(const CaseReport& report) {
@@ -144,16 +141,16 @@ class Station final : public Employer {
     return true;
   }
 
-  int seat_;
+  int rank_;
   int threads_;
   Scratch files_;
   fs::path cache_ = fs::absolute(cache_folder());
   fs::path home_cache_ = cache_;
-  std::optional<LocalCrew> crew_;
+  std::optional<LocalPool> pool_;
   /// What the run has reached already, by signal.
   std::map<std::string, std::unordered_set<std::int64_t>> covered_;
   /// Those that the job has not heard of.
-  Json patterns_ = Json::array();
+  FindingPatterns patterns_;
   std::int64_t cases_left_ = 0;
   Stopwatch since_assigned_;
   bool is_lost_ = false;
@@ -168,10 +165,12 @@ class Station final : public Employer {
 
 }  // namespace
 
-void serve_as_station(int seat, int threads) {
+std::string jostle_identity() { return fmt::format("{} (build {})", jostle_version, jostle_build); }
+
+void serve_as_station(int rank, int threads) {
   Channel caller(STDIN_FILENO);
   delegate_interrupts(caller_has_gone);
-  Station station(seat, threads);
+  Station station(rank, threads);
   while (std::optional<Message> request = caller.receive()) {
     if (!caller.send(station.answer(std::move(*request)))) return;
   }

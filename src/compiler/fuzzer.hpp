@@ -1,11 +1,11 @@
 #pragma once
 
-#include "campaign/fuzzer.hpp"
 #include "compiler/feedback/novelty.hpp"
 #include "compiler/findings/agreement.hpp"
 #include "compiler/findings/known.hpp"
 #include "compiler/generate/strategy.hpp"
 #include "compiler/settings.hpp"
+#include "protocol/fuzzer.hpp"
 
 namespace jostle {
 

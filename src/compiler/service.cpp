@@ -1,9 +1,10 @@
 #include "compiler/service.hpp"
 
-#include "campaign/job.hpp"
-#include "campaign/kept_corpus.hpp"
 #include "compiler/check/user_case.hpp"
 #include "compiler/feedback/meter.hpp"
+#include "compiler/front/case_paths.hpp"
+#include "compiler/front/options.hpp"
+#include "compiler/front/requests.hpp"
 #include "compiler/fuzzer.hpp"
 #include "compiler/generate/probe.hpp"
 #include "setup/target_names.hpp"
@@ -11,84 +12,93 @@
 namespace jostle {
 namespace {
 
-Json describe(const Judgement& judgement) {
-  Json line{{"verdict", format_as(judgement.verdict)},
-            {"detail", one_line(judgement.detail, 1200)},
-            {"failed", judgement.failed()}};
-  if (judgement.verdict == Verdict::partial)
-    line.update({{"judged_nodes", judgement.judged_nodes}, {"nodes", judgement.nodes}});
-  return line;
+CaseVerdict told(const Judgement& judgement, std::string target = {}) {
+  return {judgement.verdict, one_line(judgement.detail, 1200), std::move(target), judgement.judged_nodes,
+          judgement.nodes};
 }
 
-/// For each of the `others` that is one of the `known` faults, the id of that. Both list {"id", "pattern"}.
-Json match_faults(const Json& known, const Json& others) {
-  Json ids = Json::object();
-  for (const Json& other : others) {
-    const auto match = std::find_if(known.begin(), known.end(), [&](const Json& each) {
-      const Json& pattern = each.at("pattern");
+message::Matches match_faults(const message::Match& request) {
+  message::Matches matches;
+  for (const FindingPattern& other : request.others) {
+    const auto match = std::ranges::find_if(request.known, [&](const FindingPattern& each) {
       // The job would have given it that id, had it been the accepted fault.
-      return !pattern.contains("accepted") &&
-             pattern.value("target", "") == other.at("pattern").value("target", "") &&
-             same_fault(pattern, other.at("pattern"));
+      return !each.pattern.contains("accepted") &&
+             each.pattern.value("target", "") == other.pattern.value("target", "") &&
+             same_fault(each.pattern, other.pattern);
     });
-    if (match != known.end()) ids.emplace(other.at("id").get<std::string>(), match->at("id"));
+    if (match != request.known.end()) matches.aliases.emplace(other.id, match->id);
   }
-  return ids;
+  return matches;
 }
 
-class CompilerService {
- public:
-  explicit CompilerService(Channel& main) : main_(main) {}
+message::Reference describe_reference(message::DescribeReference /*request*/) {
+  message::Reference reference{static_cast<int>(all_operators().size()), {}, static_cast<int>(max_opset())};
+  for (const Operator& op : all_operators()) {
+    if (op.draw) reference.generated.push_back(op.name);
+  }
+  std::ranges::sort(reference.generated);
+  return reference;
+}
 
-  Message answer(const Message& message) {
-    const Json& request = message.header;
-    const std::string action = request.at("action");
-    if (action == "open") return {{{"reply", open(request.at("options"))}}};
-    if (action == "support") return {{{"reply", take_support(request.at("support"))}}};
-    if (action == "add-model")
-      return {{{"nodes", models_.add(path_from_json(request.at("path")), support_.max_opset)}}};
-    if (action == "prepare") return prepare();
-    if (action == "meter") {
+class CompilerBackend final : public Backend {
+ public:
+  CompilerBackend(Service& service, const Options& options)
+      : service_(service),
+        options_(options),
+        settings_(options),
+        targets_(open_targets(settings_.targets, settings_.target)) {
+    service.on<message::Check>([this](const message::Check& request) {
+      return message::Verdicts{check(request.path, /*locates=*/true)};
+    });
+    service.on<message::Reduce>(std::bind_front(&CompilerBackend::reduce_case, this));
+    service.on<message::Match>(match_faults);
+    service.on<message::StartMeter>([this](message::StartMeter /*request*/) {
       meter();
-      return {Json::object()};
-    }
-    if (action == "cover") return {meter().cover(path_from_json(request.at("path")))};
-    if (action == "coverage") return {{{"reply", meter().summarize(request.at("blocks"))}}};
-    if (action == "describe") return {describe_build()};
-    if (action == "self-test") return {describe(self_test())};
-    if (action == "check")
-      return {check(path_from_json(request.at("path")), request.value("locates", false))};
-    if (action == "reduce") return reduce_case(path_from_json(request.at("path")));
-    if (action == "match") return {{{"ids", match_faults(request.at("known"), request.at("others"))}}};
-    if (!fuzzer_) throw SystemError("'{}' was requested before 'prepare'", action);
-    return serve_fuzzer_request(*fuzzer_, message, main_);
+      return message::Done();
+    });
+    service.on<message::Cover>([this](const message::Cover& request) { return meter().cover(request.path); });
+    service.on<message::SummarizeCoverage>([this](const message::SummarizeCoverage& request) {
+      return message::CoverageSummary{meter().summarize(request.blocks)};
+    });
+    service.on<message::DescribeReference>(describe_reference);
+    service.on<message::SelfTest>([this](message::SelfTest /*request*/) { return told(self_test()); });
   }
 
- private:
-  Json open(const Json& options) {
-    options_ = options;
-    settings_ = read_settings(options);
-    inputs_ = {options.value("shape", Names()), options.value("input", Names())};
-    targets_ = open_targets(settings_.targets, settings_.target);
-    if (targets_.empty()) return {{"name", settings_.targets.front()}};
+  Build build() override {
+    if (targets_.empty()) return {settings_.targets.front()};
     if (targets_.size() == 1) return targets_.front()->build();
-    Json all = Json::array();
-    for (const auto& each : targets_) all.push_back(each->build());
-    Names labels;
-    std::string fingerprints;
-    for (std::size_t i = 0; i < targets_.size(); ++i) {
-      const Build& build = targets_[i]->build();
-      labels.push_back(all[i]["label"] = one_line(label_of(i, build.name) + " " + build.version));
-      fingerprints += build.fingerprint;
+    Build together;
+    for (const auto& each : targets_) {
+      Build& own = together.targets.emplace_back(each->build());
+      own.label = one_line(label_of(together.targets.size() - 1, own.name) + " " + own.version);
+      together.name += (together.name.empty() ? "" : " and ") + own.label;
+      together.fingerprint += own.fingerprint;
     }
-    const Json together{{"name", fmt::format("{}", fmt::join(labels, " and "))},
-                        {"version", ""},
-                        {"path", ""},
-                        {"fingerprint", fingerprints},
-                        {"targets", all}};
     return together;
   }
 
+  message::Readiness prepare(const Json& stored) override {
+    const Json support = take_support(stored);
+    for (const std::string& path : options_[option::corpus]) add_models(path);
+    if (!settings_.unheeded.empty()) throw InputError("{}", settings_.unheeded);
+    const BlockMap* blocks = watch_blocks();
+    // What the probe left behind in the worker must not make one run differ from the next.
+    for (const auto& each : targets_) each->restart();
+    const Json origin{
+        {"seed", settings_.seed}, {"strategy", settings_.strategy}, {"set", options_[option::set]}};
+    fuzzer_ = std::make_unique<CompilerFuzzer>(settings_, support_, models_, targets_, blocks, origin);
+    for (const auto& [id, pattern] : options_[option::accepted]) fuzzer_->accept(id, pattern);
+    fuzzer_->start_with(options_[option::kept].paths());
+    serve_fuzzer(service_, *fuzzer_);
+    return {support, fuzzer_->keeps_order()};
+  }
+
+  std::vector<CaseVerdict> replay(const message::Replay& request) override {
+    return check(request.path / "case", /*locates=*/false);
+  }
+  std::vector<Tunable> settings() const override { return settings_.keys; }
+
+ private:
   /// `usual`, unless two adapters or commands share it.
   std::string label_of(std::size_t index, const std::string& usual) const {
     const TargetName own(settings_.targets[index]);
@@ -103,13 +113,13 @@ class CompilerService {
     const Names& chosen = settings_.policy.operators;
     const Names lacking = unsupported_among(chosen, support_);
     // A run goes on without a table, and so shows that it judges nothing.
-    if (lacking == chosen && (options_.value("runs-cases", false) || options_.contains("is-compared"))) {
-      say("The target supports none of the chosen operators.");
+    if (lacking == chosen && (options_[option::runs_cases] || options_[option::is_compared])) {
+      service_.say("The target supports none of the chosen operators.");
       return support_ = {.max_opset = max_opset(), .range = support_.range};
     }
     Json table = support_;
-    if (!options_.contains("ops") || lacking.empty() || lacking == chosen) return table;
-    say(fmt::format("Leaving out what the target does not support: {}", fmt::join(lacking, ", ")));
+    if (!options_.has(option::ops) || lacking.empty() || lacking == chosen) return table;
+    service_.say(fmt::format("Leaving out what the target does not support: {}", fmt::join(lacking, ", ")));
     table.update({{"operators_chosen", chosen.size()}, {"operators_left_out", lacking}});
     return table;
   }
@@ -120,7 +130,7 @@ class CompilerService {
     for (const auto& each : targets_) {
       common.narrow_to(learn_support(*each, settings_.policy.operators, [&] {
         if (each->traits().probe != Traits::Probe::kernels)
-          say(fmt::format("Asking {} what it supports (once; a minute or two)", each->build().name));
+          service_.say(fmt::format("Asking {} what it supports (once; a minute or two)", each->build().name));
       }));
     }
     return common;
@@ -132,30 +142,30 @@ class CompilerService {
     return *targets_.front();
   }
 
-  void say(const std::string& note) { send_reply(main_, {{{"note", note}}}); }
-
-  Message prepare() {
-    require_heeded_by_strategy(settings_, options_);
-    const BlockMap* blocks = nullptr;
-    try {
-      const bool may_show_code = targets_.size() == 1 && target().traits().shows_code;
-      if (settings_.coverage && may_show_code && options_.value("runs-cases", false))
-        blocks = &target().watch_blocks();
-      if (blocks != nullptr && !blocks->has_names)
-        say("This build has no symbols, so its coverage is not split into optimiser and kernels.");
-    } catch (const Unsupported& error) {
-      say(fmt::format("Fuzzing without code coverage: {}.", error.what()));
+  void add_models(const std::string& given) {
+    const std::vector<fs::path> paths = find_cases(given);
+    std::int64_t usable = 0;
+    for (const fs::path& path : paths) {
+      service_.send(pack(message::Reading{path}));
+      usable += models_.add(path, support_.max_opset) > 0 ? 1 : 0;
     }
-    // What the probe left behind in the worker must not make one run differ from the next.
-    for (const auto& each : targets_) each->restart();
-    const Json origin{{"seed", settings_.seed},
-                      {"strategy", settings_.strategy},
-                      {"set", options_.value("set", Json::object())}};
-    fuzzer_ = std::make_unique<CompilerFuzzer>(settings_, support_, models_, targets_, blocks, origin);
-    for (const Json& each : options_.value("accepted", Json::array()))
-      fuzzer_->accept(each.at("id"), each.at("pattern"));
-    fuzzer_->start_with(kept_cases(options_));
-    return {{{"keeps_order", fuzzer_->keeps_order()}}};
+    if (usable == 0) throw InputError("{}: no model there has a node that Jostle can run", given);
+    service_.say(
+        fmt::format("Drawing on {} of {} in {}", usable, counted(std::ssize(paths), "model"), given));
+  }
+
+  /// Null if the run goes without code coverage.
+  const BlockMap* watch_blocks() try {
+    if (!settings_.coverage || !options_[option::runs_cases] || targets_.size() != 1 ||
+        !target().traits().shows_code)
+      return nullptr;
+    const BlockMap& blocks = target().watch_blocks();
+    if (!blocks.has_names)
+      service_.say("This build has no symbols, so its coverage is not split into optimiser and kernels.");
+    return &blocks;
+  } catch (const Unsupported& error) {
+    service_.say(fmt::format("Fuzzing without code coverage: {}.", error.what()));
+    return nullptr;
   }
 
   Meter& meter() {
@@ -163,50 +173,38 @@ class CompilerService {
     return *meter_;
   }
 
-  Json describe_build() const {
-    Json operators = Json::object();
-    for (const Operator& op : all_operators()) operators[op.name] = static_cast<bool>(op.draw);
-    return {{"operators", operators},
-            {"tunables", describe_tunables(settings_.targets)},
-            {"max_opset", max_opset()}};
-  }
-
-  /// Shows that the reference, the worker and the oracle work together.
   Judgement self_test() {
     const Tensor x = make_tensor(Type::float32, at::arange(6));
     return Trial({min_opset, {{"Add", {"x", "x"}, {"y"}}}, {"x"}, {"y"}, {{"x", x}}}).examine(target());
   }
 
-  Json check(const fs::path& path, bool locates) {
+  std::vector<CaseVerdict> check(const fs::path& path, bool locates) {
     UserCase user_case(path, inputs_, targets_);
-    if (targets_.empty()) return describe(user_case.judge_recorded());
-    Json verdicts = Json::array();
-    for (const Judgement& judgement : user_case.judge(locates)) {
-      Json verdict = describe(judgement);
-      verdict["target"] = label_of(verdicts.size(), TargetName(settings_.targets[verdicts.size()]).label());
-      verdicts.push_back(std::move(verdict));
-    }
-    return {{"verdicts", verdicts}};
+    if (targets_.empty()) return {told(user_case.judge_recorded())};
+    std::vector<CaseVerdict> verdicts;
+    for (const Judgement& judgement : user_case.judge(locates))
+      verdicts.push_back(
+          told(judgement, label_of(verdicts.size(), TargetName(settings_.targets[verdicts.size()]).label())));
+    return verdicts;
   }
 
-  Message reduce_case(const fs::path& path) {
+  message::Reduced reduce_case(const message::Reduce& request) {
     Target& tested = target();
     if (targets_.size() > 1) throw InputError("reduce takes one --target");
-    const auto result = UserCase(path, inputs_, targets_).reduce(settings_.reduce_attempts_for(tested));
-    Message reply{describe(result.judgement)};
-    reply.header["detail"] = one_line(result.judgement.in_words());
-    reply.header.update({{"nodes_before", result.nodes_before},
-                         {"nodes", result.nodes},
-                         {"pass", result.pass},
-                         {"graph", result.listing}});
-    attach_files(reply, result.piece.files(tested));
-    return reply;
+    const auto result =
+        UserCase(request.path, inputs_, targets_).reduce(settings_.reduce_attempts_for(tested));
+    return {{result.judgement.verdict, one_line(result.judgement.in_words())},
+            static_cast<int>(result.nodes_before),
+            static_cast<int>(result.nodes),
+            result.pass,
+            result.listing,
+            result.piece.files(tested)};
   }
 
-  Channel& main_;
-  Json options_;
+  Service& service_;
+  Options options_;
   Settings settings_;
-  InputOptions inputs_;
+  InputOptions inputs_{options_[option::shape], options_[option::input]};
   std::vector<std::unique_ptr<Target>> targets_;
   Support support_;
   UserModels models_;
@@ -216,8 +214,8 @@ class CompilerService {
 
 }  // namespace
 
-Service make_compiler_service(Channel& main) {
-  return std::bind_front(&CompilerService::answer, std::make_shared<CompilerService>(main));
+std::unique_ptr<Backend> open_compiler(Service& service, const Options& options) {
+  return std::make_unique<CompilerBackend>(service, options);
 }
 
 }  // namespace jostle

@@ -1,10 +1,9 @@
 #pragma once
 
-#include "campaign/job.hpp"
+#include "protocol/service.hpp"
 
 namespace jostle {
 
-/// The work of a job that tests a compiler. docs/architecture.md lists the requests.
-Service make_compiler_service(Channel& main);
+std::unique_ptr<Backend> open_compiler(Service& service, const Options& options);
 
 }  // namespace jostle

@@ -2,122 +2,136 @@
 
 #include <cmath>
 
+#include "compiler/front/options.hpp"
 #include "compiler/generate/strategy.hpp"
 
 namespace jostle {
 namespace {
 
-using Texts = std::map<std::string, std::string>;
+/// Gives fields the values of --set. A field's own value is the fallback, unless it is left to the target.
+class Tuner {
+ public:
+  Tuner(const Options& options, Settings& settings)
+      : options_(options), settings_(settings), own_(options[option::set]), all_(merged(options)) {}
 
-/// The tunables that only one strategy reads.
-constexpr std::array nnsmith_keys{"binning", "value_search"};
-constexpr std::array jostle_keys{"avoid_known",         "corpus_chance",         "empty_chance",
-                                 "float32_chance",      "function_body_chance",  "inner_output_chance",
-                                 "leaf_elements",       "local_function_chance", "motif_chance",
-                                 "mutation_chance",     "non_finite_chance",     "old_opset_chance",
-                                 "pass_through_chance", "saved_chance",          "second_run_chance",
-                                 "swarm_chance",        "symbolic_chance"};
+  template <class Value>
+  void operator()(Value& field, const std::string& key, const std::string& help, double lowest = 0,
+                  double highest = 1) {
+    const bool is_open = static_cast<double>(field) < lowest;
+    const Tunable tunable{key, is_open ? "" : fmt::format("{}", field), help, lowest, highest};
+    if constexpr (std::is_same_v<Value, bool>) {
+      field = all_.flag(tunable);
+    } else if constexpr (std::is_integral_v<Value>) {
+      field = static_cast<Value>(all_.count(tunable, field));
+    } else {
+      field = all_.number(tunable, field);
+    }
+    const bool is_given = own_.has(tunable);
+    own_.text(tunable);
+    // A strategy that never does a thing obeys the request to leave it out.
+    const bool asks = is_given && (field != Value() || strategy == "nnsmith");
+    if (asks && !strategy.empty() && strategy != settings_.strategy)
+      settings_.unheeded =
+          fmt::format("--set {} serves the strategy {}, not {}", key, strategy, settings_.strategy);
+    if (asks && key == "corpus_chance" && settings_.unheeded.empty() && !options_.has(option::corpus))
+      settings_.unheeded = "--set corpus_chance needs --corpus";
+    if (is_given && key == "threads" && settings_.target.threads > 1) settings_.target.demanded.insert(key);
+  }
 
-struct Tunable {
-  std::string_view key;
-  std::variant<double*, int*, bool*> value;
-  std::string_view help;
-  double lowest = 0;
-  double highest = 1;
+  /// Leaves the other keys to the targets.
+  void finish() {
+    settings_.keys = all_.read();
+    settings_.target.settings = all_.unread();
+    for (const auto& [key, value] : own_.unread()) settings_.target.demanded.insert(key);
+  }
+
+  /// The only one that reads the keys that come next. Empty for all.
+  std::string strategy;
+
+ private:
+  static SettingValues merged(const Options& options) {
+    SettingValues values = options[option::set];
+    for (const Tunables own(values); const auto& [key, value] : options[option::stored_settings]) {
+      if (!own.has({lower_case(key)})) values[key] = value;
+    }
+    return values;
+  }
+
+  const Options& options_;
+  Settings& settings_;
+  /// The user's, and with them those that a finding has stored.
+  Tunables own_;
+  Tunables all_;
 };
 
-std::vector<Tunable> tunables_of(Settings& settings) {
+void apply_settings(const Options& options, Settings& settings) {
   Policy& policy = settings.policy;
-  return {
-      {"timeout_seconds", &settings.target.limits.seconds,
-       "time for the target to load and run one case; each target has its own default", 0.05, 3600},
-      {"memory_mb", &settings.target.limits.memory_mb,
-       "resident memory that a worker may use; 2048, or 12288 with a GPU", 64, 1 << 20},
-      {"threads", &settings.target.threads, "the target's threads within an operator", 1, 256},
-      {"reduce_attempts", &settings.reduce_attempts,
-       "candidates that one reduction may try; fewer for slower targets", 0, 1e9},
-      {"graphs", &settings.graphs, "independent graphs in one case", 1, 64},
-      {"unoptimized_chance", &settings.unoptimized_chance,
-       "a case that passes is also run with optimisation off; 0.1 for most targets"},
-      {"leaf_elements", &policy.leaf_elements,
-       "most elements of a new input; results may have 8 times as many", 8, 1 << 20},
-      {"large_leaf_elements", &policy.large_leaf_elements, "the same in a large case", 8, 1 << 20},
-      {"large_chance", &policy.large_chance, "a case is large enough for blocked and threaded kernels"},
-      {"empty_chance", &policy.empty_chance, "a case may hold empty tensors"},
-      {"non_finite_chance", &policy.non_finite_chance, "a case may hold NaN, infinity and extreme floats"},
-      {"edge_value_chance", &policy.edge_value_chance, "a float leaf is sprinkled with 0, -0, 1 and halves"},
-      {"large_integer_chance", &policy.large_integer_chance,
-       "an integer leaf is past 2^24, 2^31 or 2^53, or at its limits"},
-      {"float32_chance", &policy.float32_chance, "a case's main type is float32"},
-      {"swarm_chance", &policy.swarm_chance, "a case favours a few operators"},
-      {"old_opset_chance", &policy.old_opset_chance,
-       "the opset is any from 7, rather than one of the newest five"},
-      {"reuse_chance", &policy.reuse_chance, "an operand is a value that the graph already has"},
-      {"branch_chance", &policy.branch_chance,
-       "a node grows from a value that is already used, or a new one"},
-      {"constant_operand_chance", &policy.constant_operand_chance, "a new operand is a constant"},
-      {"constant_subject_chance", &policy.constant_subject_chance, "a new branch starts from a constant"},
-      {"runtime_parameter_chance", &policy.runtime_parameter_chance,
-       "axes, sizes or indices are a run-time input"},
-      {"inner_output_chance", &policy.inner_output_chance, "a value that a node uses is also an output"},
-      {"pass_through_chance", &policy.pass_through_chance, "an input is also an output"},
-      {"keep_dull_chance", &policy.keep_dull_chance,
-       "a node stays although its result is constant, NaN or undefined"},
-      {"symbolic_chance", &policy.symbolic_chance, "some sizes of the inputs are symbolic or unknown"},
-      {"second_run_chance", &policy.second_run_chance, "such a case is run a second time, at another size"},
-      {"local_function_chance", &policy.local_function_chance, "some nodes are in a local function"},
-      {"corpus_chance", &policy.corpus_chance, "a case starts from a piece of a model in --corpus"},
-      {"saved_chance", &policy.saved_chance, "another case starts from one that the run has saved"},
-      {"function_body_chance", &policy.function_body_chance,
-       "another starts from an operator's function body"},
-      {"motif_chance", &policy.motif_chance, "another starts from a motif of the library"},
-      {"mutation_chance", &policy.mutation_chance, "a start is mutated, and then again"},
-      {"coverage", &settings.coverage,
-       "watch the target's basic blocks, and save the cases that reach new ones"},
-      {"code_feedback", &settings.code_feedback, "mutate the cases that reach new blocks"},
-      {"avoid_known", &policy.avoid_known,
-       "draw less of what mostly shows a known finding or is unsupported"},
-      {"binning", &policy.binning, "nnsmith: steer sizes and attributes into random ranges"},
-      {"value_search", &policy.value_search, "nnsmith: search for values that give no NaN or infinity"},
-  };
+  Tuner tune(options, settings);
+  tune(settings.target.limits.seconds, "timeout_seconds",
+       "time for the target to load and run one case; each target has its own default", 0.05, 3600);
+  tune(settings.target.limits.memory_mb, "memory_mb",
+       "resident memory that a worker may use; 2048, or 12288 with a GPU", 64, 1 << 20);
+  tune(settings.target.threads, "threads", "the target's threads within an operator", 1, 256);
+  tune(settings.reduce_attempts, "reduce_attempts",
+       "candidates that one reduction may try; fewer for slower targets", 0, 1e9);
+  tune(settings.graphs, "graphs", "independent graphs in one case", 1, 64);
+  tune(settings.unoptimized_chance, "unoptimized_chance",
+       "a case that passes is also run with optimisation off; 0.1 for most targets");
+  tune(policy.large_leaf_elements, "large_leaf_elements", "the same in a large case", 8, 1 << 20);
+  tune(policy.large_chance, "large_chance", "a case is large enough for blocked and threaded kernels");
+  tune(policy.edge_value_chance, "edge_value_chance", "a float leaf is sprinkled with 0, -0, 1 and halves");
+  tune(policy.large_integer_chance, "large_integer_chance",
+       "an integer leaf is past 2^24, 2^31 or 2^53, or at its limits");
+  tune(policy.reuse_chance, "reuse_chance", "an operand is a value that the graph already has");
+  tune(policy.branch_chance, "branch_chance", "a node grows from a value that is already used, or a new one");
+  tune(policy.constant_operand_chance, "constant_operand_chance", "a new operand is a constant");
+  tune(policy.constant_subject_chance, "constant_subject_chance", "a new branch starts from a constant");
+  tune(policy.runtime_parameter_chance, "runtime_parameter_chance",
+       "axes, sizes or indices are a run-time input");
+  tune(policy.keep_dull_chance, "keep_dull_chance",
+       "a node stays although its result is constant, NaN or undefined");
+  tune(settings.coverage, "coverage",
+       "watch the target's basic blocks, and save the cases that reach new ones");
+  tune(settings.code_feedback, "code_feedback", "mutate the cases that reach new blocks");
+
+  tune.strategy = "jostle";
+  tune(policy.leaf_elements, "leaf_elements",
+       "most elements of a new input; results may have 8 times as many", 8, 1 << 20);
+  tune(policy.empty_chance, "empty_chance", "a case may hold empty tensors");
+  tune(policy.non_finite_chance, "non_finite_chance", "a case may hold NaN, infinity and extreme floats");
+  tune(policy.float32_chance, "float32_chance", "a case's main type is float32");
+  tune(policy.swarm_chance, "swarm_chance", "a case favours a few operators");
+  tune(policy.old_opset_chance, "old_opset_chance",
+       "the opset is any from 7, rather than one of the newest five");
+  tune(policy.inner_output_chance, "inner_output_chance", "a value that a node uses is also an output");
+  tune(policy.pass_through_chance, "pass_through_chance", "an input is also an output");
+  tune(policy.symbolic_chance, "symbolic_chance", "some sizes of the inputs are symbolic or unknown");
+  tune(policy.second_run_chance, "second_run_chance", "such a case is run a second time, at another size");
+  tune(policy.local_function_chance, "local_function_chance", "some nodes are in a local function");
+  tune(policy.corpus_chance, "corpus_chance", "a case starts from a piece of a model in --corpus");
+  tune(policy.saved_chance, "saved_chance", "another case starts from one that the run has saved");
+  tune(policy.function_body_chance, "function_body_chance",
+       "another starts from an operator's function body");
+  tune(policy.motif_chance, "motif_chance", "another starts from a motif of the library");
+  tune(policy.mutation_chance, "mutation_chance", "a start is mutated, and then again");
+  tune(policy.avoid_known, "avoid_known", "draw less of what mostly shows a known finding or is unsupported");
+
+  tune.strategy = "nnsmith";
+  tune(policy.binning, "binning", "nnsmith: steer sizes and attributes into random ranges");
+  tune(policy.value_search, "value_search", "nnsmith: search for values that give no NaN or infinity");
+  tune.finish();
 }
 
-/// Whether the key is Jostle's own. Any other is left to the targets.
-bool apply(Settings& settings, const std::string& key, const std::string& text) {
-  const std::vector<Tunable> tunables = tunables_of(settings);
-  const auto tunable = std::ranges::find(tunables, lower_case(key), &Tunable::key);
-  if (tunable == tunables.end()) {
-    settings.target.settings[key] = text;
-    return false;
-  }
-  if (bool* const* flag = std::get_if<bool*>(&tunable->value)) {
-    const std::optional<bool> given = parse_flag(text);
-    if (!given) throw InputError("--set {}={}: expected true or false", key, text);
-    **flag = *given;
-    return true;
-  }
-  const double number = parse_number(text).value_or(NAN);
-  const bool whole = std::holds_alternative<int*>(tunable->value);
-  const bool in_range =
-      number >= tunable->lowest && number <= tunable->highest && (!whole || number == std::trunc(number));
-  if (!in_range) {
-    throw InputError("--set {}={}: expected a {}number from {} to {}", key, text, whole ? "whole " : "",
-                     tunable->lowest, tunable->highest);
-  }
-  std::visit([&]<class Number>(Number* value) { *value = static_cast<Number>(number); }, tunable->value);
-  return true;
-}
-
-std::vector<std::string> operators_named(const Json& options, const std::string& option) {
+std::vector<std::string> operators_named(const Options& options, const Option<Names>& entry) {
   std::vector<std::string> names;
-  for (const std::string& list : options.value(option, std::vector<std::string>())) {
+  for (const std::string& list : options[entry]) {
     for (const std::string& given : split(list, ",; \t\r\n")) {
       const auto op = std::ranges::find(all_operators(), lower_case(given),
                                         [](const Operator& each) { return lower_case(each.name); });
-      if (op == all_operators().end() || (!op->draw && option == "ops")) {
+      if (op == all_operators().end() || (!op->draw && &entry == &option::ops)) {
         throw InputError(
-            "--{}: '{}' is not an operator that Jostle generates; `jostle doctor --operators` lists them",
-            option, given);
+            "{}: '{}' is not an operator that Jostle generates; `jostle doctor --operators` lists them",
+            entry.name, given);
       }
       names.push_back(op->name);
     }
@@ -125,9 +139,9 @@ std::vector<std::string> operators_named(const Json& options, const std::string&
   return names;
 }
 
-std::vector<std::string> chosen_operators(const Json& options) {
-  const std::vector<std::string> included = operators_named(options, "ops");
-  const std::vector<std::string> excluded = operators_named(options, "exclude-ops");
+std::vector<std::string> chosen_operators(const Options& options) {
+  const std::vector<std::string> included = operators_named(options, option::ops);
+  const std::vector<std::string> excluded = operators_named(options, option::exclude_ops);
   std::vector<std::string> chosen;
   for (const Operator& op : all_operators()) {
     if (op.draw && (included.empty() || contains(included, op.name)) && !contains(excluded, op.name))
@@ -139,65 +153,26 @@ std::vector<std::string> chosen_operators(const Json& options) {
 
 }  // namespace
 
-Settings read_settings(const Json& options) {
-  Settings settings;
-  if (const Json named = options.value("target", Json()); !named.is_null())
-    settings.targets = named.is_array() ? named.get<Names>() : Names{named.get<std::string>()};
-  settings.target.device = options.value("device", settings.target.device);
-  settings.target.refuses_ignored = !options.value("has-begun", false);
-  settings.target.folder = options.value("command-folder", ".");
-  settings.strategy = lower_case(options.value("strategy", settings.strategy));
-  strategy_named(settings.strategy);
-  if (options.contains("corpus") && settings.strategy != "jostle" && settings.strategy != "lemon")
-    throw InputError("--corpus serves the strategies jostle and lemon, not {}", settings.strategy);
-  settings.policy.exact_nodes = options.contains("nodes");
-  settings.target.profile_folder = options.value("profile-folder", "");
-  settings.seed = options.value("seed", settings.seed);
-  settings.policy.nodes = options.value("nodes", settings.policy.nodes);
-  settings.policy.operators = chosen_operators(options);
+Settings::Settings(const Options& options)
+    : targets(options[option::target]), seed(options[option::seed]), strategy(options[option::strategy]) {
+  strategy_named(strategy);
+  if (options.has(option::corpus) && strategy != "jostle" && strategy != "lemon")
+    throw InputError("--corpus serves the strategies jostle and lemon, not {}", strategy);
+  target.python = options[option::python];
+  target.binary = options[option::binary];
+  target.device = options[option::device];
+  target.folder = options[option::command_folder];
+  target.profile_folder = options[option::profile_folder];
+  target.refuses_ignored = !options[option::has_begun];
+  policy.exact_nodes = options.has(option::nodes);
+  policy.nodes = options.find(option::nodes).value_or(policy.nodes);
+  policy.operators = chosen_operators(options);
   // A call would be an operator that the user did not name.
-  if (options.contains("ops")) settings.policy.local_function_chance = 0;
-  settings.target.python = options.value("python", "");
-  settings.target.binary = options.value("binary", "");
-  for (const auto& [key, text] : options.value("stored-set", Texts())) apply(settings, key, text);
-  for (const auto& [key, text] : options.value("set", Texts())) {
-    if (!apply(settings, key, text)) settings.target.demanded.insert(key);
-    if (lower_case(key) == "threads" && settings.target.threads > 1)
-      settings.target.demanded.insert("threads");
-  }
-  return settings;
-}
-
-void require_heeded_by_strategy(const Settings& settings, const Json& options) {
-  // A comparison gives each strategy the tunables of all.
-  if (options.value("is-compared", false) || !settings.target.refuses_ignored) return;
-  for (const auto& [key, text] : options.value("set", Texts())) {
-    const std::string name = lower_case(key);
-    // A strategy that never does a thing obeys the request to leave it out.
-    const bool is_off = parse_number(text) == 0 || parse_flag(text) == false;
-    const bool is_jostles = contains(jostle_keys, name) && !is_off;
-    const std::string reader =
-        contains(nnsmith_keys, name) ? "nnsmith" : (is_jostles ? "jostle" : settings.strategy);
-    if (reader != settings.strategy)
-      throw InputError("--set {} serves the strategy {}, not {}", key, reader, settings.strategy);
-    if (name == "corpus_chance" && !is_off && !options.contains("corpus"))
-      throw InputError("--set {} needs --corpus", key);
-  }
-}
-
-Json describe_tunables(const Names& targets) {
-  Settings defaults;
-  Json all = Json::array();
-  for (const Tunable& tunable : tunables_of(defaults)) {
-    const std::string value =
-        std::visit([](const auto* number) { return fmt::format("{}", *number); }, tunable.value);
-    const bool follows_target =
-        value == "-1" || tunable.key == "timeout_seconds" || tunable.key == "memory_mb";
-    all.push_back({{"key", tunable.key}, {"default", follows_target ? "" : value}, {"help", tunable.help}});
-  }
+  if (options.has(option::ops)) policy.local_function_chance = 0;
+  apply_settings(options, *this);
+  if (options[option::is_compared] || options[option::has_begun]) unheeded.clear();
   for (const TargetSetting& setting : target_settings(targets))
-    all.push_back({{"key", setting.key}, {"default", ""}, {"help", setting.help}});
-  return all;
+    keys.push_back({setting.key, "", setting.help});
 }
 
 }  // namespace jostle

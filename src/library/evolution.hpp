@@ -6,10 +6,10 @@
 #include <future>
 
 #include "base/clock.hpp"
-#include "campaign/fuzzer.hpp"
 #include "library/evolve/masks.hpp"
 #include "library/llm/client.hpp"
 #include "library/seeds.hpp"
+#include "protocol/fuzzer.hpp"
 
 namespace jostle::library {
 

@@ -1,10 +1,9 @@
 #pragma once
 
-#include "campaign/job.hpp"
+#include "protocol/service.hpp"
 
 namespace jostle::library {
 
-/// Answers the main process's requests in a job of `fuzz library`.
-Service make_service(Channel& main);
+std::unique_ptr<Backend> open_library(Service& service, const Options& options);
 
 }  // namespace jostle::library

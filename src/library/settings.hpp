@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "library/catalogue.hpp"
+#include "protocol/requests.hpp"
 
 namespace jostle::library {
 
@@ -36,7 +37,7 @@ struct Caps {
 /// The options of `fuzz library`, and the values of --set.
 struct Settings {
   /// Throws InputError.
-  explicit Settings(const Json& options);
+  explicit Settings(const Options& options);
 
   std::string module;
   /// Empty for the bundled one, or a private environment.
@@ -45,12 +46,14 @@ struct Settings {
   std::uint64_t seed;
   /// The count is 0 in a cluster, whose jobs come and go.
   int job_index, job_count;
-  /// The {"id", "pattern"} of findings that the user has accepted. A fixed one has an empty pattern.
-  Json accepted;
+  /// As `option::accepted`.
+  FindingPatterns accepted;
   Words api_patterns, program_paths;
   /// The folders of --keep-corpus.
   std::vector<fs::path> kept_programs;
   Json given;
+  /// Those that --set takes.
+  std::vector<Tunable> keys;
 
   Caps caps;
   /// Empty for each oracle at its own rate.
@@ -65,8 +68,5 @@ struct Settings {
   double fresh_chance, api_seconds;
   ModelSettings model;
 };
-
-/// Each key as {"key", "default", "help"}.
-Json describe_library_tunables();
 
 }  // namespace jostle::library

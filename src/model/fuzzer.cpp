@@ -2,41 +2,45 @@
 
 #include <fmt/ranges.h>
 
-#include "campaign/defaults.hpp"
 #include "model/criteria/criterion.hpp"
 #include "model/findings/low_accuracy.hpp"
 #include "model/findings/write_up.hpp"
+#include "model/front/options.hpp"
 #include "model/setup/unused_options.hpp"
 
 namespace jostle::model {
 namespace {
+
+const Setting broken_seed_weight{"broken_weight", "0.02",
+                                 "how often a broken seed is still chosen, beside one that is not", 1e-3, 1};
+const Setting mutant_batch{"batch", "",
+                           "mutants that are run at once; by default it follows the model's size", 1, 4096};
+const Setting shrinking{"shrink", "true", "shrink each finding"};
 
 /// A finding is replaced only by a mutant that, before shrinking, is this much of its size at most.
 constexpr double clear_improvement = 0.8;
 constexpr std::int64_t batches_per_shard = 64;
 constexpr std::uint64_t first_batch = 32;
 
-std::string criterion_of(const Json& options) { return options.value("criterion", default_model_criterion); }
+std::string criterion_of(const Options& options) { return options[option::criterion]; }
 
-const MethodKind& method_of(const Json& options) {
-  return method_named(options.value("method", default_model_method));
+const MethodKind& method_of(const Options& options) { return method_named(options[option::method]); }
+
+/// Each job of a cluster has a stream of its own.
+std::uint64_t random_seed_of(const Options& options) {
+  const auto seed = options[option::seed];
+  return options.has(option::rank) ? Random(~seed, options[option::rank]).bits() : seed;
 }
 
-/// Each seat of a cluster has a stream of its own.
-std::uint64_t random_seed_of(const Json& options) {
-  const auto seed = options.value("seed", std::uint64_t{0});
-  return options.contains("seat") ? Random(~seed, options.at("seat").get<std::uint64_t>()).bits() : seed;
-}
-
-std::int64_t usual_batch(const Json& options, const Classifier& model) {
+std::int64_t usual_batch(const Options& options, const Classifier& model) {
   // Sweeps take seconds for a large image, and the findings of a batch show only when all of it is done.
   return criterion_of(options) == "lg" && model.has_large_images() ? 4 : model.batch_size();
 }
 
 /// Whether an option that does nothing is refused. A comparison gives one set of options to all its runs,
 /// which are the ones that have a name.
-bool is_strict(const Json& options, const Json& settled) {
-  return settled.is_null() && !options.contains("name");
+bool is_strict(const Options& options, const Json& settled) {
+  return settled.is_null() && !options.has(option::entrant);
 }
 
 /// For a model that leaves no seed.
@@ -50,56 +54,54 @@ class NoSearch final : public Method {
 
 }  // namespace
 
-void check_method(const Json& options) {
+void check_method(const Options& options) {
   const std::string& method = method_of(options).name;
   const std::string criterion = criterion_of(options);
-  if (criterion != "lg" && !contains(plain_guides, criterion) && !contains(criterion_names(), criterion)) {
-    throw InputError("--criterion {}: no such criterion; the criteria are {}, and the other guides lg, {}",
-                     criterion, fmt::join(criterion_names(), ", "), fmt::join(plain_guides, ", "));
-  }
-  if (method == "deepxplore" && !options.contains("against"))
+  if (!contains(guides(), criterion))
+    throw InputError("--criterion {}: no such criterion; there are {}", criterion, fmt::join(guides(), ", "));
+  if (method == "deepxplore" && !options.has(option::against))
     throw InputError("--method deepxplore needs several models; name the others with --against");
-  if (method == "embedding" && options.contains("against"))
+  if (method == "embedding" && options.has(option::against))
     throw InputError("--method embedding takes no --against, since each model has an embedding of its own");
 }
 
-ModelFuzzer::ModelFuzzer(Workshop& shop, const Json& settled)
-    : kind_(method_of(shop.options)),
-      subject_(shop, settled,
+ModelFuzzer::ModelFuzzer(Context& context, const Json& settled)
+    : kind_(method_of(context.options)),
+      subject_(context, settled,
                [&](const Inputs& inputs) {
                  const Detail detail =
-                     kind_.observe(shop, *inputs.model.classifier, criterion_of(shop.options));
-                 if (is_strict(shop.options, settled)) refuse_unused_options(shop, inputs);
+                     kind_.observe(context, *inputs.model.classifier, criterion_of(context.options));
+                 if (is_strict(context.options, settled)) refuse_unused_options(context, inputs);
                  return detail;
                }),
       search_{
-          .shop = shop,
+          .context = context,
           .subject = subject_,
-          .criterion = criterion_of(shop.options),
-          .random_seed = random_seed_of(shop.options),
+          .criterion = criterion_of(context.options),
+          .random_seed = random_seed_of(context.options),
           .broken = std::vector(subject_.seeds.size(), Fault::none),
-          .broken_weight = shop.tunables.number("broken_weight", 0.02, 1e-3, 1),
-          .batch_size = shop.tunables.count("batch", usual_batch(shop.options, subject_.model()), 1, 4096)},
-      shrinks_(shop.tunables.flag("shrink", true)),
+          .broken_weight = context.tunables.number(broken_seed_weight),
+          .batch_size = context.tunables.count(mutant_batch, usual_batch(context.options, subject_.model()))},
+      shrinks_(context.tunables.flag(shrinking)),
       method_(subject_.seeds.empty() ? std::make_unique<NoSearch>() : kind_.make(search_)),
-      origin_{{"seed", shop.options.value("seed", std::uint64_t{0})},
+      origin_{{"seed", context.options[option::seed]},
               {"method", kind_.name},
-              {"set", shop.options.value("set", Json::object())}},
+              {"set", context.options[option::set]}},
       sizes_(subject_.seeds.size()),
       lengths_(subject_.seeds.size()) {
   if (kind_.name == "mutate") origin_["criterion"] = search_.criterion;
   const bool has_seeds = !subject_.seeds.empty();
   // Without seeds it is no case, so that the run does not pass once the finding is accepted.
-  for (const Finding& finding : low_accuracy_of(subject_, shop.options, origin_))
+  for (const Finding& finding : low_accuracy_of(subject_, context.options, origin_))
     reports_.push_back({.matched = finding.id, .finding = finding, .cases = has_seeds ? 1 : 0});
   if (!has_seeds) {
     const std::string cause = fmt::format(
         "no {} is classified correctly, so there is nothing to break; check the preprocessing and the labels",
         subject_.model().noun());
     if (reports_.empty()) throw InputError("{}", cause);
-    shop.say(fmt::format("Warning: {}.", cause));
-  } else if (is_strict(shop.options, settled)) {
-    refuse_unused_keys(shop);
+    context.say(fmt::format("Warning: {}.", cause));
+  } else if (is_strict(context.options, settled)) {
+    refuse_unused_keys(context);
   }
 }
 
@@ -108,11 +110,12 @@ Json ModelFuzzer::facts() const {
   facts.update({{"method", kind_.name},
                 {"criterion", origin_.value("criterion", Json())},
                 {"coverage_name", method_->coverage_name()},
-                {"extractor", features_name(subject_.model())},
-                {"shard_size", batches_per_shard * search_.batch_size}});
+                {"extractor", features_name(subject_.model())}});
   facts.update(method_->facts());
   return facts;
 }
+
+std::int64_t ModelFuzzer::shard_size() const { return batches_per_shard * search_.batch_size; }
 
 void ModelFuzzer::learn(const std::string& id, const Json& pattern) {
   const auto seed = std::ranges::find(subject_.seeds, id, &Seed::id) - subject_.seeds.begin();
@@ -162,7 +165,7 @@ void ModelFuzzer::advance(std::int64_t most) {
   for (std::optional<Confirmed>& confirmed : investigation.results) {
     if (confirmed) confirmed->explanation = method_->explain(confirmed->mutant);
   }
-  search_.shop.machine.pool.for_each(std::ssize(suspects), [&](std::int64_t i) {
+  search_.context.machine.pool.for_each(std::ssize(suspects), [&](std::int64_t i) {
     const std::optional<Confirmed>& confirmed = investigation.results[i];
     if (!confirmed) return;
     const std::int64_t seed = confirmed->mutant.seed;
@@ -186,7 +189,7 @@ void ModelFuzzer::advance(std::int64_t most) {
   Json& measures = reports_.front().measures = {{"tally", std::exchange(tally_, {})},
                                                 {"class_count", subject_.model().classes()},
                                                 {"coverage", method_->coverage()}};
-  if (search_.shop.options.contains("seat")) return;
+  if (search_.context.options.has(option::rank)) return;
   measures.update({{"turn", turn_}, {"memory", method_->memory()}});
   reports_.front().journal = std::move(progress.journal);
 }

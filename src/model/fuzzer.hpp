@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "campaign/fuzzer.hpp"
 #include "model/findings/tally.hpp"
+#include "protocol/fuzzer.hpp"
 
 namespace jostle::model {
 
@@ -12,10 +12,11 @@ namespace jostle::model {
 class ModelFuzzer final : public Fuzzer {
  public:
   /// `settled` is an earlier `facts`, or null. Throws InputError.
-  ModelFuzzer(Workshop& shop, const Json& settled);
+  ModelFuzzer(Context& context, const Json& settled);
 
   /// What the set-up learnt, for the run to keep.
   Json facts() const;
+  std::int64_t shard_size() const;
 
   void learn(const std::string& id, const Json& pattern) override;
   void restore(const Json& measures, const Json& journal) override;
@@ -43,6 +44,6 @@ class ModelFuzzer final : public Fuzzer {
 };
 
 /// Throws InputError for a method or criterion that does not exist, or does not suit the other options.
-void check_method(const Json& options);
+void check_method(const Options& options);
 
 }  // namespace jostle::model

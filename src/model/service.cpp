@@ -12,88 +12,82 @@
 namespace jostle::model {
 namespace {
 
-std::vector<fs::path> model_paths(const Json& options) {
-  std::vector<fs::path> paths = options.value("against", std::vector<fs::path>());
-  if (options.contains("model")) paths.insert(paths.begin(), options.at("model").get<fs::path>());
+Names model_paths(const Options& options) {
+  Names paths = options[option::against];
+  if (options.has(option::model)) paths.insert(paths.begin(), options[option::model]);
   return paths;
 }
 
-class ModelService {
+class ModelBackend final : public Backend {
  public:
-  explicit ModelService(Channel& main) : main_(main) {}
-
-  Message answer(const Message& message) {
-    const Json& request = message.header;
-    const std::string action = request.at("action");
-    if (action == "open") return {{{"reply", open(request.at("options"))}}};
-    if (action == "describe") return {{{"tunables", describe_model_tunables()}}};
-    if (action == "support") {
-      fuzzer_ = std::make_unique<ModelFuzzer>(*shop_, request.at("support"));
-      return {{{"reply", fuzzer_->facts()}}};
-    }
-    if (action == "prepare") return {Json::object()};
-    if (action == "measure") return {{{"reply", measure_coverage(*shop_)}}};
-    if (action == "check-pixels") {
-      check_pixels(path_from_json(request.at("path")), path_from_json(request.at("probes")));
-      return {Json::object()};
-    }
-    if (action == "criteria") return {{{"names", criterion_names()}}};
-    if (action == "criterion") {
-      criterion_ = std::make_unique<FedCriterion>(*shop_, message);
+  ModelBackend(Service& service, const Options& options)
+      : service_(service), context_(options, service.say), replay_(context_) {
+    service.on<message::ReadModels>([this](message::ReadModels /*request*/) {
+      message::ModelsRead read;
+      for (const std::string& path : model_paths(context_.options))
+        read.reads_text |= ModelFile(path).anatomy.reads_text;
+      return read;
+    });
+    service.on<message::CheckPixels>([](const message::CheckPixels& request) {
+      check_pixels(request.model, request.probes);
+      return message::Done();
+    });
+    service.on<message::MeasureCoverage>(
+        [this](message::MeasureCoverage /*request*/) { return measure_coverage(context_); });
+    service.on<message::MeasureNaturalness>([this](const message::MeasureNaturalness& request) {
+      return message::Naturalness{measure_naturalness(context_, request.run, request.extractor)};
+    });
+    service.on<message::MakeCriterion>([this](const message::MakeCriterion& request) {
+      criterion_ = std::make_unique<FedCriterion>(context_, request);
       return criterion_->describe();
-    }
-    if (action == "feed") {
+    });
+    service.on<message::FeedCriterion>([this](const message::FeedCriterion& request) {
       if (!criterion_)
         throw SystemError("the criterion's state was lost when a call was cut short; make a new one");
-      return criterion_->feed(message);
+      return criterion_->feed(request);
+    });
+  }
+
+  Build build() override {
+    const Options& options = context_.options;
+    Build build{.path = options[option::model]};
+    for (const std::string& path : model_paths(options)) {
+      build.name += (build.name.empty() ? "" : " against ") + model_name(path);
+      build.fingerprint += fingerprint_of(fs::path(path));
     }
-    if (action == "naturalness")
-      return {{{"reply",
-                measure_naturalness(*shop_, path_from_json(request.at("path")), request.at("extractor"))}}};
-    if (action == "read-models") {
-      bool reads_text = false;
-      for (const fs::path& path : model_paths(shop_->options))
-        reads_text |= ModelFile(path).anatomy.reads_text;
-      return {{{"reads_text", reads_text}}};
-    }
-    if (action == "check")
-      return {replay_->run(path_from_json(request.at("path")), request.value("models", Json()))};
-    if (!fuzzer_) throw SystemError("'{}' was requested before 'support'", action);
-    return serve_fuzzer_request(*fuzzer_, message, main_);
+    // A mistake here must not show only when the run is over.
+    if (options.has(option::extractor) && options[option::runs_cases])
+      check_extractor(options[option::extractor], options[option::model]);
+    return build;
+  }
+
+  message::Readiness prepare(const Json& support) override {
+    fuzzer_ = std::make_unique<ModelFuzzer>(context_, support);
+    serve_fuzzer(service_, *fuzzer_);
+    return {.support = fuzzer_->facts(), .shard_size = fuzzer_->shard_size()};
+  }
+
+  std::vector<CaseVerdict> replay(const message::Replay& request) override { return {replay_.run(request)}; }
+
+  std::vector<Tunable> settings() const override {
+    std::vector<Tunable> all = declared_settings;
+    std::ranges::sort(all, {}, [](const Tunable& each) { return std::tie(each.key, each.help); });
+    return all;
   }
 
  private:
-  Json open(const Json& options) {
-    if (options.contains("runs-cases")) check_method(options);
-    shop_ = std::make_unique<Workshop>(
-        options, [this](const std::string& note) { send_reply(main_, {{{"note", note}}}); });
-    replay_ = std::make_unique<Replay>(*shop_);
-    std::vector<std::string> names;
-    std::string fingerprint;
-    for (const fs::path& path : model_paths(options)) {
-      names.push_back(model_name(path));
-      fingerprint += fingerprint_of(path);
-    }
-    // A mistake here must not show only when the run is over.
-    if (options.contains("extractor") && options.contains("runs-cases"))
-      check_extractor(options.at("extractor").get<std::string>(), options.at("model").get<std::string>());
-    return {{"name", fmt::to_string(fmt::join(names, " against "))},
-            {"version", ""},
-            {"path", options.value("model", "")},
-            {"fingerprint", fingerprint}};
-  }
-
-  Channel& main_;
-  std::unique_ptr<Workshop> shop_;
-  std::unique_ptr<Replay> replay_;
+  Service& service_;
+  Context context_;
+  Replay replay_;
   std::unique_ptr<ModelFuzzer> fuzzer_;
   std::unique_ptr<FedCriterion> criterion_;
 };
 
 }  // namespace
 
-Service make_service(Channel& main) {
-  return std::bind_front(&ModelService::answer, std::make_shared<ModelService>(main));
+std::unique_ptr<Backend> open_model(Service& service, const Options& options) {
+  if (options[option::runs_cases]) check_method(options);
+  return std::make_unique<ModelBackend>(service, options);
 }
 
 }  // namespace jostle::model

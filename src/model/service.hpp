@@ -1,10 +1,9 @@
 #pragma once
 
-#include "campaign/job.hpp"
+#include "protocol/service.hpp"
 
 namespace jostle::model {
 
-/// The work of a job that tests a trained model. docs/architecture.md lists the requests.
-Service make_service(Channel& main);
+std::unique_ptr<Backend> open_model(Service& service, const Options& options);
 
 }  // namespace jostle::model

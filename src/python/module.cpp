@@ -12,11 +12,12 @@
 #include <mutex>
 
 #include "base/layout.hpp"
-#include "campaign/job.hpp"
+#include "model/front/options.hpp"
 #include "process/interrupt.hpp"
 #include "process/resources.hpp"
+#include "programs/fronts.hpp"
+#include "protocol/job.hpp"
 #include "report/summary.hpp"
-#include "setup/target_names.hpp"
 
 namespace nb = nanobind;
 
@@ -47,32 +48,41 @@ auto without_gil(const Work& work) {
   }
 }
 
-nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+Files to_files(const nb::dict& given) {
+  Files files;
+  for (const auto& [name, value] : given) {
+    const auto contents = nb::cast<nb::bytes>(value);
+    files[nb::cast<std::string>(name)] = {contents.c_str(), contents.size()};
+  }
+  return files;
+}
 
 /// A job that any thread may use. One that is interrupted or closed starts again with the next request.
 class SharedJob {
  public:
-  explicit SharedJob(const Json& options) : job_(options) {
-    job_.on_note = [this](const std::string& note) { notes_.push_back(note); };
-  }
+  explicit SharedJob(const Options& options)
+      : job_(options, [this](const std::string& note) { notes_.push_back(note); }) {}
 
   void prepare() {
-    use([&] { return job_.prepare({}); });
+    use([&] { job_.prepare(); });
   }
 
-  /// The reply's header as JSON, with the job's `notes`, and its blobs.
-  nb::tuple ask(const std::string& header, const std::vector<nb::bytes>& blobs) {
+  /// Takes the header of a message as JSON, and its files. Gives the same of the reply, with the job's
+  /// `notes`.
+  nb::tuple ask(const std::string& header, const nb::dict& files) {
     Message request{Json::parse(header)};
-    for (const nb::bytes& blob : blobs) request.blobs.emplace_back(blob.c_str(), blob.size());
-    const Message reply = use([&] {
+    Files given = to_files(files);
+    attach(request, given);
+    Message reply = use([&] {
       job_.send(request);
       Message answer = job_.await();
       answer.header["notes"] = std::exchange(notes_, {});
       return answer;
     });
-    nb::list parts;
-    for (const std::string& blob : reply.blobs) parts.append(to_bytes(blob));
-    return nb::make_tuple(to_text(reply.header), parts);
+    const nb::dict sent;
+    for (const auto& [name, contents] : detach(reply))
+      sent[name.c_str()] = nb::bytes(contents.data(), contents.size());
+    return nb::make_tuple(to_text(reply.header), sent);
   }
 
   /// Ends a call on another thread too.
@@ -111,28 +121,26 @@ class SharedJob {
 /// another thread held, so it leaves all that untouched. The GIL guards this class.
 class OwnJob {
  public:
-  explicit OwnJob(const std::string& options) : options_(complete(Json::parse(options))) { get(); }
+  /// The `words` are JSON, and give options of `fuzz FUZZER` as a command line would.
+  OwnJob(const std::string& fuzzer, const std::string& words)
+      : options_(options_of(front_named(fuzzer), Json::parse(words))) {
+    get();
+  }
   OwnJob(const OwnJob&) = delete;
   OwnJob& operator=(const OwnJob&) = delete;
   ~OwnJob() { forget_inherited(); }
 
   void prepare() { get().prepare(); }
-  nb::tuple ask(const std::string& header, const std::vector<nb::bytes>& blobs) {
-    return get().ask(header, blobs);
-  }
+  nb::tuple ask(const std::string& header, const nb::dict& files) { return get().ask(header, files); }
   void close() {
     forget_inherited();
     if (job_) job_->close();
   }
 
  private:
-  static Json complete(Json options) {
-    options["outlives-thread"] = true;
-    if (options.contains("target")) {
-      options["target"] = TargetName(options.at("target")).spec;
-      options["command-folder"] = fs::current_path();
-    }
-    return options;
+  static Options options_of(const Front& front, const OptionWords& words) {
+    Options options = front.complete(read_options(front.part_of("fuzz").options, words));
+    return options.set(option::outlives_thread, true).set(option::threads, usable_cores());
   }
 
   void forget_inherited() {
@@ -146,7 +154,7 @@ class OwnJob {
     return *job_;
   }
 
-  Json options_;
+  Options options_;
   pid_t process_ = getpid();
   std::unique_ptr<SharedJob> job_;
 };
@@ -162,11 +170,7 @@ std::string read_run(const fs::path& folder) {
 }
 
 void save_folder(const fs::path& folder, const nb::dict& given) {
-  Files files;
-  for (const auto& [name, value] : given) {
-    const auto contents = nb::cast<nb::bytes>(value);
-    files[nb::cast<std::string>(name)] = {contents.c_str(), contents.size()};
-  }
+  const Files files = to_files(given);
   without_gil([&] {
     require_unused_folder(folder);
     create_output_folder(folder);
@@ -198,6 +202,7 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
   main_thread =
       nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
   pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
+  register_fronts();
   delegate_interrupts(python_was_interrupted);
   // A job in a global variable lives until the interpreter ends.
   nb::set_leak_warnings(false);
@@ -206,11 +211,11 @@ NB_MODULE(_core, module) {  // NOLINT: nanobind's macro
   add_error<SystemError>(module, "JostleError", PyExc_RuntimeError);
   add_error<JobDied>(module, "JobDiedError", module.attr("JostleError"));
   nb::class_<OwnJob>(module, "Job")
-      .def(nb::init<const std::string&>())
+      .def(nb::init<const std::string&, const std::string&>())
       .def("prepare", &OwnJob::prepare)
       .def("ask", &OwnJob::ask)
       .def("close", &OwnJob::close);
-  module.def("usable_cores", &usable_cores);
+  module.def("criteria", &coverage_criteria);
   module.def("read_run", &read_run);
   module.def("save_folder", &save_folder);
 }

@@ -5,9 +5,7 @@
 #include "base/layout.hpp"
 #include "base/markdown.hpp"
 #include "base/random.hpp"
-#include "campaign/job.hpp"
-#include "campaign/known_copy.hpp"
-#include "report/gallery.hpp"
+#include "campaign/front.hpp"
 #include "report/shortfall.hpp"
 #include "report/summary.hpp"
 #include "report/svg.hpp"
@@ -41,19 +39,19 @@ Json sarif_result(const Digest::Item& item) {
   const Json place{
       {"artifactLocation", {{"uri", percent_encoded(file.string(), "/-._~")}, {"uriBaseId", "RUN"}}},
       {"region", {{"startLine", 1}}}};
-  return {
-      {"ruleId", finding.id},
-      {"level", "error"},
-      {"message", sarif_message(fmt::format("{}: {}\n{}\nSee {}", target_label(*item.run), finding.title,
-                                            item.detail(), item.folder().string()))},
-      {"locations", Json::array({{{"physicalLocation", place}}})},
-      {"partialFingerprints",
-       {{"primaryLocationLineHash", fmt::format("{:016x}:1", stable_hash(finding.id))},
-        {"jostleFindingId/v1", finding.id}}},
-      {"baselineState", "new"},
-      {"occurrenceCount", finding.count},
-      {"suppressions", Json::array()},
-      {"properties", {{"id", finding.id}, {"kind", finding.kind}, {"fuzzer", fuzzer_of(item.run->options)}}}};
+  return {{"ruleId", finding.id},
+          {"level", "error"},
+          {"message", sarif_message(fmt::format("{}: {}\n{}\nSee {}", item.run->target(), finding.title,
+                                                item.detail(), item.folder().string()))},
+          {"locations", Json::array({{{"physicalLocation", place}}})},
+          {"partialFingerprints",
+           {{"primaryLocationLineHash", fmt::format("{:016x}:1", stable_hash(finding.id))},
+            {"jostleFindingId/v1", finding.id}}},
+          {"baselineState", "new"},
+          {"occurrenceCount", finding.count},
+          {"suppressions", Json::array()},
+          {"properties",
+           {{"id", finding.id}, {"kind", finding.kind}, {"fuzzer", item.run->options[option::fuzzer]}}}};
 }
 
 std::string cell(const std::string& text) { return escape_markdown(one_line(without_home(text), 300)); }
@@ -91,10 +89,11 @@ void hide_home_in(Json& json) {
 }  // namespace
 
 void hide_words(History& run) {
-  if (noun_of(run) != "text") return;
+  if (!run.front().quotes_data(run)) return;
   for (Finding& finding : run.totals.findings) {
     try {
-      finding.title = known_title_of(read_unlinked_finding(run.folder_of(finding)));
+      finding.title =
+          one_line(without_home(run.front().public_title(read_unlinked_record(run.folder_of(finding)))));
     } catch (const std::exception&) {
       finding.title = "A finding whose files cannot be read";
     }
@@ -168,13 +167,13 @@ std::string to_junit(const Digest& digest) {
     const std::string shortfall = shortfall_of(run);
     const std::string error = fmt::format(
         R"(<error type="nothing-judged" message="Too little was judged: {}"/>)", xml_text(shortfall));
-    add(fuzzer_of(run.options), "fuzz " + target_label(run), run.totals.seconds,
+    add(run.options[option::fuzzer], "fuzz " + run.target(), run.totals.seconds,
         fmt::format("{}<system-out>Judged {} in {}</system-out>", shortfall.empty() ? "" : error,
                     counted(run.totals.cases, "case"), xml_text(run.folder.string())));
     seconds += run.totals.seconds;
   }
   for (const Digest::Item& item : digest.items) {
-    add(fuzzer_of(item.run->options), item.finding.id, 0,
+    add(item.run->options[option::fuzzer], item.finding.id, 0,
         item.known ? fmt::format(R"(<skipped message="Known: {}"/>)", xml_text(item.known->justification()))
                    : fmt::format(R"(<failure type="{}" message="{}">{}</failure>)",
                                  xml_text(item.finding.kind), xml_text(one_line(item.finding.title)),
@@ -201,9 +200,9 @@ std::string to_markdown(const Digest& digest) {
   for (const std::string& shortfall : digest.shortfalls)
     text += fmt::format("- **Too little was judged** on {}\n", cell(shortfall));
   for (const History& run : digest.runs) {
-    text += fmt::format("- Fuzzed {}: {} in {:.0f} s, seed {}\n", cell(target_label(run)),
+    text += fmt::format("- Fuzzed {}: {} in {:.0f} s, seed {}\n", cell(run.target()),
                         counted(run.totals.cases, "case"), run.totals.seconds,
-                        to_text(run.options.value("seed", Json())));
+                        to_text(run.options.json(option::seed)));
   }
   std::vector<std::vector<std::string>> fresh;
   std::vector<std::vector<std::string>> known;

@@ -3,45 +3,31 @@
 #include <fmt/ranges.h>
 
 #include "base/errors.hpp"
+#include "campaign/front.hpp"
 #include "report/shortfall.hpp"
 
 namespace jostle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Acceptance, id, reason, link)
-
-std::string Acceptance::justification() const {
-  const std::string text = one_line(reason + " " + link, 4000);
-  return text.empty() ? "accepted" : text;
-}
-
-std::string target_label(const History& run) {
-  return run.build.is_null() ? "no target"
-                             : one_line(run.build.value("name", "") + " " + run.build.value("version", ""));
-}
-
 std::string Digest::Item::detail() const try {
-  const Json record = read_unlinked_finding(folder());
-  if (record.value("input", Json()) == "text") return "";
-  const Json text = record.value("detail", record.value("change", Json()));
-  return text.is_string() ? text : "";
+  return run->front().quotes_data(*run) ? "" : read_unlinked_record(folder()).detail;
 } catch (const InputError&) {
   return "";
 }
 
 Digest::Digest(std::span<const History> all) : runs(all) {
   std::map<std::string, Acceptance> known;
-  std::map<std::string, std::set<std::string>> states;
+  std::map<std::string, std::set<KnownState>> states;
   // The kind of finding that each of an id's entries leaves out.
   std::map<std::string, std::set<std::string>> exceptions;
   std::map<std::string, std::size_t> places;
   for (const History& run : runs) {
     if (const std::string why = shortfall_of(run); !why.empty())
-      shortfalls.push_back(fmt::format("{}: {}", target_label(run), why));
-    for (const Json& id : run.fact("known", Json::array())) known[id].id = id;
-    for (const Json& entry : run.fact("accepted", Json::array())) {
-      entry.get_to(known[entry.at("id")]);
-      exceptions[entry.at("id")].insert(entry.value("except", ""));
-      states[entry.at("id")].insert(entry.at("state").get<std::string>());
+      shortfalls.push_back(fmt::format("{}: {}", run.target(), why));
+    for (const std::string& id : run.facts[fact::known]) known[id].id = id;
+    for (const Acceptance& entry : run.facts[fact::accepted]) {
+      known[entry.id] = entry;
+      exceptions[entry.id].insert(entry.except);
+      states[entry.id].insert(entry.state);
     }
     for (const Finding& finding : run.totals.findings) {
       const auto [place, is_first] = places.emplace(finding.id, items.size());
@@ -58,10 +44,10 @@ Digest::Digest(std::span<const History> all) : runs(all) {
   }
   std::ranges::stable_partition(items, [](const Item& item) { return !item.known; });
   for (const auto& [id, entry] : known) {
-    if (states[id].contains("fails")) continue;
-    if (states[id].contains("fixed")) {
+    if (states[id].contains(KnownState::fails)) continue;
+    if (states[id].contains(KnownState::fixed)) {
       fixed.push_back(entry);
-    } else if (states[id].contains("unchecked")) {
+    } else if (states[id].contains(KnownState::unchecked)) {
       unseen.push_back(entry);
     }
   }
@@ -82,6 +68,12 @@ Json Digest::to_json() const {
                                              {"known", item.known.has_value()}});
     if (item.known) entry.update({{"reason", item.known->reason}, {"link", item.known->link}});
   }
+  const auto to_list = [](const std::vector<Acceptance>& entries) {
+    Json list = Json::array();
+    for (const Acceptance& entry : entries)
+      list.push_back({{"id", entry.id}, {"reason", entry.reason}, {"link", entry.link}});
+    return list;
+  };
   Totals sum;
   for (const History& run : runs) {
     sum.cases += run.totals.cases;
@@ -93,8 +85,8 @@ Json Digest::to_json() const {
           {"skipped", sum.skipped},
           {"findings", findings},
           {"new_findings", new_count()},
-          {"fixed", fixed},
-          {"unseen", unseen},
+          {"fixed", to_list(fixed)},
+          {"unseen", to_list(unseen)},
           {"shortfall", shortfalls.empty() ? Json() : Json(fmt::to_string(fmt::join(shortfalls, "; ")))}};
 }
 

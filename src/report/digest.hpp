@@ -6,16 +6,6 @@
 
 namespace jostle {
 
-/// An entry of a known-findings file.
-struct Acceptance {
-  std::string id;
-  std::string reason;
-  std::string link;
-
-  /// Both, on one line that is never empty.
-  std::string justification() const;
-};
-
 /// What some runs say to someone who only wants to hear what is new.
 struct Digest {
   struct Item {
@@ -44,8 +34,5 @@ struct Digest {
   /// A line for each run that judged too little, which starts with its target.
   std::vector<std::string> shortfalls;
 };
-
-/// Such as "onnxruntime 1.30.0".
-std::string target_label(const History& run);
 
 }  // namespace jostle

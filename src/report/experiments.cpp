@@ -3,25 +3,10 @@
 #include <fmt/ranges.h>
 
 #include "base/layout.hpp"
-#include "campaign/defaults.hpp"
-#include "campaign/job.hpp"
+#include "campaign/front.hpp"
 
 namespace jostle {
 namespace {
-
-/// What names an experiment before anything else.
-std::string approach_of(const Json& options) {
-  if (fuzzer_of(options) == "compiler") return options.value("strategy", "jostle");
-  if (fuzzer_of(options) == "library") {
-    const std::string model = options.value("llm", "none");
-    return model == "none" ? "built-in filler" : fs::path(model).filename().string();
-  }
-  const std::string method = options.value("method", default_model_method);
-  return options.value("name",
-                       method == "mutate"
-                           ? "mutate, " + options.value("criterion", std::string(default_model_criterion))
-                           : method);
-}
 
 /// The approach, and whatever else tells the experiment from the others.
 std::string name_of(const Experiment& experiment, const Experiments& all) {
@@ -31,7 +16,7 @@ std::string name_of(const Experiment& experiment, const Experiments& all) {
     });
   };
   std::string name = experiment.setup.at("approach");
-  if (differs("/build"_json_pointer)) name += ", " + target_of(*experiment.repeats.front());
+  if (differs("/build"_json_pointer)) name += ", " + experiment.repeats.front()->target();
   for (const auto& [key, value] : experiment.setup.value("set", std::map<std::string, std::string>())) {
     if (differs("/set"_json_pointer / key)) name += fmt::format(", {}={}", key, value);
   }
@@ -40,15 +25,9 @@ std::string name_of(const Experiment& experiment, const Experiments& all) {
 
 }  // namespace
 
-std::string target_of(const History& run) {
-  return run.build.is_null()
-             ? "no target"
-             : one_line(fmt::format("{} {}", run.build.value("name", ""), run.build.value("version", "")));
-}
-
 std::string title_of(const std::vector<History>& runs) {
   std::set<std::string> targets;
-  for (const History& run : runs) targets.insert(target_of(run));
+  for (const History& run : runs) targets.insert(run.target());
   return fmt::format("Fuzzing {}", fmt::join(targets, " and "));
 }
 
@@ -60,12 +39,15 @@ Experiments group(const std::vector<History>& runs) {
   Experiments experiments;
   for (const History& run : runs) {
     Json setup = run.options;
-    setup.erase("seed");
-    setup["approach"] = approach_of(run.options);
-    for (const char* key : {"strategy", "method", "criterion"}) setup.erase(key);
+    setup.erase(option::seed.key);
+    for (const Json all = setup; const auto& [key, value] : all.items()) {
+      if (const OptionEntry* entry = stored_option(key); entry != nullptr && value == entry->fallback)
+        setup.erase(key);
+    }
     // A comparison names its runs. The repeats of one differ in what it measured for them, such as a rate.
-    if (setup.contains("name")) setup.erase("set");
-    setup["build"] = run.build.is_null() ? "" : run.build.value("fingerprint", "");
+    if (run.options.has(option::entrant)) setup.erase(option::set.key);
+    setup["approach"] = run.front().approach_of(run.options);
+    setup["build"] = run.build.fingerprint;
     const auto same = std::ranges::find(experiments, setup, &Experiment::setup);
     (same != experiments.end() ? *same : experiments.emplace_back("", setup)).repeats.push_back(&run);
   }
@@ -123,7 +105,7 @@ Section skipped_section(const Experiments& experiments) {
       {"unsupported", "the target lacks an operator, type or form"},
       {"inconclusive", "the specification or rounding leaves the answer open"},
       {"flaky", "a failure did not repeat in a fresh worker"},
-      {"unconfirmed", "ONNX Runtime did not show the fault that the interpreter did"},
+      {"unconfirmed", "the runtime did not show the fault that the interpreter did"},
       {"no-mutant", "no valid mutant was drawn, or a step changed no pixel"},
       {"duplicate", "the API has had this program already"},
       {"no-program", "no Python call was left after cleaning"},

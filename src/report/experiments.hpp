@@ -17,7 +17,6 @@ using Experiments = std::vector<Experiment>;
 
 Experiments group(const std::vector<History>& runs);
 
-std::string target_of(const History& run);
 /// For a page on the runs.
 std::string title_of(const std::vector<History>& runs);
 std::string subtitle_of(const std::vector<History>& runs);

@@ -2,26 +2,27 @@
 
 #include <fmt/ranges.h>
 
-#include "report/graph_drawing.hpp"
+#include "campaign/front.hpp"
 
 namespace jostle {
 namespace {
 
-Card card_of(const Finding& finding, const fs::path& folder) {
+Card card_of(const Finding& finding, const History& run) {
+  const fs::path folder = run.folder_of(finding);
   Card card{.id = finding.id,
             .badge = finding.kind,
             .title = finding.title,
             .table = {{"Element", "Expected", "Actual"}},
             .code_name = "repro.py"};
   try {
-    const Json record = read_unlinked_finding(folder);
-    card.message = record.value("detail", "");
-    for (const std::string& frame : record.value("frames", std::vector<std::string>()))
+    const Record record = read_unlinked_record(folder);
+    card.message = record.detail;
+    for (const std::string& frame : record.fields.value("frames", std::vector<std::string>()))
       card.message += "\n  in " + frame;
-    if (record.contains("program")) card.message += "\n\n" + record.value("program", "");
-    for (const Json& row : record.value("elements", Json::array()))
+    if (record.fields.contains("program")) card.message += "\n\n" + record.fields.value("program", "");
+    for (const Json& row : record.fields.value("elements", Json::array()))
       card.table.rows.push_back({row.at("element"), row.at("expected"), row.at("actual")});
-    if (record.contains("graph")) card.drawing = draw_graph(record.at("graph"));
+    card.drawing = run.front().drawing_of(record);
     card.code = decode_text(read_file(folder / card.code_name));
   } catch (const std::exception& error) {
     // People delete the findings that they have dealt with, and the rest of the page is still of use.
@@ -41,8 +42,7 @@ Section findings_section(const Experiments& experiments, std::string_view conten
   for (const Experiment& experiment : experiments) {
     for (const History* run : experiment.repeats) {
       for (const Finding& finding : run->totals.findings) {
-        if (!counts.contains(finding.id))
-          section.cards.push_back(card_of(finding, run->folder / "findings" / finding.id));
+        if (!counts.contains(finding.id)) section.cards.push_back(card_of(finding, *run));
         counts[finding.id][experiment.name] += finding.count;
       }
     }

@@ -4,7 +4,7 @@
 
 namespace jostle {
 
-/// A card for each finding of a compiler or a library. `contents` says in words what a card shows.
+/// A card for each finding. `contents` says in words what a card shows.
 Section findings_section(const Experiments& experiments, std::string_view contents);
 
 }  // namespace jostle

@@ -3,14 +3,11 @@
 #include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-#include "campaign/job.hpp"
 
 namespace jostle {
 namespace {
 
 constexpr double plain_interval_seconds = 10;
-/// The seeds of a model break by the hundred, and the progress line counts them.
-constexpr std::int64_t most_seeds_announced = 5;
 
 std::string clock_time(double seconds) {
   const auto whole = static_cast<std::int64_t>(seconds);
@@ -37,13 +34,12 @@ void TerminalProgress::clear_line() const {
   if (live_) show("\r\033[K");
 }
 
-void TerminalProgress::on_start(const Store& store, const Json& build, const std::string& crew) {
-  const std::string target = one_line(
-      fmt::format("{} {}", build.at("name").get<std::string>(), build.at("version").get<std::string>()));
-  show(fmt::format("Fuzzing {} with {}, seed {}, into {}\n", target, crew,
-                   to_text(store.get("options").at("seed")), printable(store.folder().string())));
-  for (const Json& entry : store.get("accepted")) known_.emplace(entry.at("id"), entry.value("except", ""));
-  if (fuzzer_of(store.get("options")) == "model") findings_left_ = most_seeds_announced;
+void TerminalProgress::on_start(const Store& store, const std::string& pool) {
+  const Options options = store[fact::options];
+  show(fmt::format("Fuzzing {} with {}, seed {}, into {}\n", store[fact::build].title(), pool,
+                   options[option::seed], printable(store.folder().string())));
+  for (const Acceptance& entry : store[fact::accepted]) known_.emplace(entry.id, entry.except);
+  front_ = &front_of(options);
   since_line_ = {};
 }
 
@@ -54,7 +50,7 @@ void TerminalProgress::on_note(const std::string& note) {
 }
 
 void TerminalProgress::on_finding(const Store& store, const Finding& finding) {
-  if (findings_left_-- <= 0) return;
+  if (announced_++ >= front_->traits.most_announced) return;
   clear_line();
   const auto covers = [&](const auto& entry) {
     return entry.first == finding.id && entry.second != finding.kind;
@@ -71,13 +67,12 @@ void TerminalProgress::on_progress(const Store& store) {
   double done = budget_.seconds ? totals.seconds / *budget_.seconds : 0;
   if (budget_.cases)
     done = std::max(done, static_cast<double>(totals.attempts()) / static_cast<double>(*budget_.cases));
-  std::string reach = totals.blocks() > 0 ? counted(totals.blocks(), "block") + ", " : "";
-  if (totals.coverage.contains("apis")) reach = counted(totals.coverage.at("apis"), "API") + ", ";
+  const std::string reach = front_->reach_of(totals);
   const std::string line =
       fmt::format("{:>7}  {:.0f}%  {} ({:.0f}/s), {} skipped, {}{}", clock_time(totals.seconds),
                   100 * std::min(done, 1.0), counted(totals.cases, "case"),
-                  static_cast<double>(totals.cases) / totals.seconds, totals.attempts() - totals.cases, reach,
-                  counted(std::ssize(totals.findings), "finding"));
+                  static_cast<double>(totals.cases) / totals.seconds, totals.attempts() - totals.cases,
+                  reach.empty() ? "" : reach + ", ", counted(std::ssize(totals.findings), "finding"));
   show(live_ ? "\r" + line.substr(0, terminal_width() - 1) + "\033[K" : line + "\n");
 }
 

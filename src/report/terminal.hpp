@@ -2,6 +2,7 @@
 
 #include "base/clock.hpp"
 #include "campaign/campaign.hpp"
+#include "campaign/front.hpp"
 
 namespace jostle {
 
@@ -13,7 +14,7 @@ class TerminalProgress final : public Observer {
   TerminalProgress& operator=(const TerminalProgress&) = delete;
   ~TerminalProgress() override { clear_line(); }
 
-  void on_start(const Store& store, const Json& build, const std::string& crew) override;
+  void on_start(const Store& store, const std::string& pool) override;
   void on_finding(const Store& store, const Finding& finding) override;
   void on_progress(const Store& store) override;
   /// Shows each different note once, however many jobs send it.
@@ -28,8 +29,8 @@ class TerminalProgress final : public Observer {
   std::set<std::string> notes_;
   /// Each accepted id, and the kind that its entry leaves out.
   std::set<std::pair<std::string, std::string>> known_;
-  /// How many more are announced.
-  std::int64_t findings_left_ = INT64_MAX;
+  const Front* front_ = nullptr;
+  std::int64_t announced_ = 0;
 };
 
 }  // namespace jostle

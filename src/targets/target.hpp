@@ -3,6 +3,7 @@
 #include "base/script.hpp"
 #include "graph/errors.hpp"
 #include "graph/graph.hpp"
+#include "protocol/build.hpp"
 #include "setup/manifest.hpp"
 #include "targets/block_map.hpp"
 #include "targets/options.hpp"
@@ -51,18 +52,6 @@ struct Outcome {
   /// For a crash, whether it was stopped at its memory cap.
   bool exceeds_memory = false;
 };
-
-/// Names exactly what is tested.
-struct Build {
-  std::string name;
-  std::string version;
-  std::string path;
-  /// A hash of the library's contents.
-  std::string fingerprint;
-  /// For a user's adapter or command, a hash of its files that is the same wherever they are installed.
-  std::string contents;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Build, name, version, path, fingerprint, contents)
 
 /// What Jostle must know of a target in order to ask, judge and describe it: its manifest, and what shows
 /// only once it runs. `unoptimized` is empty if it cannot run without its optimiser.

@@ -18,8 +18,7 @@ import psutil
 import pytest
 import reviews_example
 from harness import NO_FEEDBACK, PROGRAMS, ROOT, attempts
-from jostle import _core
-from jostle.jobs import ask
+from jostle.jobs import ask, start_job
 from processes import Cluster, command_line, descendants, survivors
 from shapes_example import MODEL, SHAPES, assert_real
 from support import next_finding, record_of, run, run_json, start, wait_until, write_adapter
@@ -290,11 +289,13 @@ def test_with_feedback_a_fault_is_one_finding_however_many_jobs_reduce_it(tmp_pa
     assert len(summary["findings"]) > 1
     with contextlib.closing(sqlite3.connect(tmp_path / "run" / "run.db")) as database:
         rows = database.execute("SELECT finding, json FROM patterns ORDER BY rowid").fetchall()
-    matcher, earlier = _core.Job('{"target": "recorded"}'), []
+    matcher, earlier = start_job("compiler", {}, {"target": "recorded"}), []
     for name, pattern in rows:
         latest = {"id": name, "pattern": json.loads(pattern)}
         if name not in (each["id"] for each in earlier):
-            assert ask(matcher, {"action": "match", "known": earlier, "others": [latest]})[0]["ids"] == {}
+            assert (
+                ask(matcher, {"message": "Match", "known": earlier, "others": [latest]})[0]["aliases"] == {}
+            )
         earlier.append(latest)
 
 

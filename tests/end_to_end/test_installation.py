@@ -21,7 +21,7 @@ def test_the_version_names_the_build_and_the_targets():
         ("re", "reduce replay report"),
         ("fuzz ''", "compiler library model"),
         ("fuzz library t", "torch tensorflow"),
-        ("fuzz model m.onnx --cl", "--classes --cluster"),
+        ("fuzz model m.onnx --cl", "--cluster --classes"),
         ("report --format j", "junit json"),
         ("check --python ''", ""),
     ],

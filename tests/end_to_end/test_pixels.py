@@ -13,8 +13,7 @@ import pytest
 import torch
 import torchvision
 from harness import ROOT
-from jostle import _core
-from jostle.jobs import ask
+from jostle.jobs import ask, start_job
 from PIL import Image
 from shapes_example import IMAGES, fuzz, lone_model, refusal, shapes
 from support import assert_refused, model_of, run, run_json
@@ -32,9 +31,9 @@ def check_pixels(job, folder, probes):
     channels = np.load(probes)["image0"].shape[-1]
     graph = f"g (float[1,{channels},H,W] x) => (float[1,{channels},1,1] y) {{ y = GlobalAveragePool(x) }}"
     onnx.save(model_of(graph), folder / "model.onnx")
-    paths = {"path": list(bytes(folder / "model.onnx")), "probes": list(bytes(probes))}
+    paths = {"model": list(bytes(folder / "model.onnx")), "probes": list(bytes(probes))}
     try:
-        ask(job, {"action": "check-pixels"} | paths)
+        ask(job, {"message": "CheckPixels"} | paths)
     except jostle.InputError as error:
         return str(error)
     return ""
@@ -45,7 +44,7 @@ def test_every_processor_is_imitated(exporter, tmp_path):
     search = f"import runpy, sys; sys.path.insert(0, {str(Path(jostle.__file__).parents[1])!r})"
     start = f"{search}; runpy.run_path({str(script)!r}, run_name='__main__')"
     subprocess.run([exporter, "-c", start, tmp_path], check=True, cwd=ROOT)
-    job = _core.Job(json.dumps({"fuzzer": "model"}))
+    job = start_job("model", {}, {})
     errors = {each.name: check_pixels(job, each, each / "probes.npz") for each in tmp_path.iterdir()}
     assert len(errors) > 40
     assert {name: error for name, error in errors.items() if error} == {}

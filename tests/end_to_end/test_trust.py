@@ -203,9 +203,14 @@ def test_an_edited_copy_is_someone_elses(own_run, copy, options, key):
 
 def test_a_run_does_not_choose_where_it_writes(own_run, copy, project):
     outside = project.parent / "outside"
-    plant(copy, save_mutants=list(bytes(outside)))
-    assert_refused(resume(copy, cwd=project), "'save-mutants' writes outside")
-    plant(copy, save_mutants=None, keep_corpus=None, kept={"folder": str(outside), "cases": []})
+    images = copy.with_name("images")
+    run_json("fuzz", "model", MODEL, "--data", IMAGES, "--cases", 40, "--out", images)
+    plant(images, save_mutants=list(bytes(outside)))
+    assert_refused(resume(images, fuzzer="model", cwd=project), "'save-mutants' writes outside")
+    # A compiler's run has no mutants, so there the same fact means nothing.
+    plant(
+        copy, save_mutants=list(bytes(outside)), keep_corpus=None, kept={"folder": str(outside), "cases": []}
+    )
     (copy / "corpus" / "00000001").mkdir(parents=True, exist_ok=True)
     (copy / "corpus" / "00000001" / "planted").touch()
     with contextlib.closing(sqlite3.connect(copy / "run.db")) as database:

@@ -4,8 +4,8 @@ set(flags -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefi
   -fno-sanitize-recover=all)
 
 file(GLOB readers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/model/data/*.cpp)
-foreach(name base/text base/tunables process/channel process/elf process/stack campaign/finding campaign/fuzzer
-    campaign/job campaign/known_file base/toml_file graph/array_file graph/byte_stream graph/case_file
+foreach(name base/text protocol/tunables process/channel process/elf process/stack protocol/finding protocol/message
+    campaign/known_file base/toml_file graph/array_file graph/byte_stream graph/case_file
     graph/functions graph/model_file graph/proto model/mutate/lexicon model/network/preprocessing
     model/semantics/phrase_table)
   list(APPEND readers ${PROJECT_SOURCE_DIR}/src/${name}.cpp)

@@ -34,8 +34,8 @@ def saved(write, *arguments, **options):
 
 def protocol():
     report = {"skipped": "", "matched": "a", "pattern": {}, "index": 3, "coverage": {"kernels": [1]}}
-    finding = {"finding": {"kind": "crash", "title": "t"}, "folders": {"": {"repro.py": 0}}}
-    for header, blobs in (({}, []), (report, []), (report | finding, [b"print()"])):
+    finding = {"finding": {"kind": "crash", "title": "t"}, "folders": [1, 0]}
+    for header, blobs in (({}, []), (report, []), (report | finding, [b"repro.py", b"print()"])):
         parts = [json.dumps(header).encode(), *blobs]
         yield struct.pack(f"<{len(parts) + 1}Q", len(parts), *map(len, parts)) + b"".join(parts)
 

@@ -4,8 +4,6 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "campaign/fuzzer.hpp"
-#include "campaign/job.hpp"
 #include "campaign/known_file.hpp"
 #include "graph/array_file.hpp"
 #include "graph/case_file.hpp"
@@ -22,6 +20,8 @@
 #include "model/semantics/phrases.hpp"
 #include "process/elf.hpp"
 #include "process/stack.hpp"
+#include "protocol/fuzzer.hpp"
+#include "protocol/job.hpp"
 
 namespace jostle::model {
 namespace {
@@ -50,7 +50,7 @@ void protocol(std::string_view bytes) {
     while (const std::optional<Message> message = take_frame(bytes)) {
       insist(from_frame(to_frame(*message)).blobs == message->blobs);
       // Both ends turn any exception from a header's fields into an error that names it.
-      attempt<std::exception>([&] { to_message(to_case_report(*message)); });
+      attempt<std::exception>([&] { pack(unpack<CaseReport>(*message)); });
     }
   });
 }
@@ -89,7 +89,7 @@ void tables(std::string_view bytes) {
 
 void settings(std::string_view bytes) {
   attempt([&] { read_known_file(as_file("known.toml", bytes)); });
-  attempt([&] { target_of(read_finding(fs::absolute(as_file("finding.json", bytes)).parent_path())); });
+  attempt([&] { read_record(fs::absolute(as_file("finding.json", bytes)).parent_path()); });
   attempt([&] { read_preprocessing("finding.json"); });
   attempt([&] { parse_duration(bytes); });
   parse_number(bytes);

@@ -6,6 +6,7 @@
 #include "base/random.hpp"
 #include "model/criteria/causal.hpp"
 #include "model/criteria/surprise.hpp"
+#include "model/front/options.hpp"
 
 namespace jostle::model {
 namespace {

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "report/graph_drawing.hpp"
+#include "compiler/front/graph_drawing.hpp"
+#include "compiler/front/venn.hpp"
 #include "report/growth_plot.hpp"
-#include "report/venn.hpp"
 
 namespace jostle {
 namespace {

@@ -18,7 +18,7 @@ Meter::Meter(Target& target, fs::path profile_folder)
   }
 }
 
-Json Meter::cover(const fs::path& path) {
+message::Covered Meter::cover(const fs::path& path) {
   StoredCase stored;
   Mode mode{.fresh_byte = std::nullopt, .traces_blocks = true};
   try {
@@ -30,8 +30,9 @@ Json Meter::cover(const fs::path& path) {
   const Outcome outcome = target_.run(stored.model, stored.graph, mode);
   // After each case, so that a crash loses no other's counts.
   if (has_profiles_) target_.write_profile();
-  const char* success = mode.load_only ? "loaded_only" : "ran";
-  return {{"outcome", outcome.kind == Outcome::Kind::ran ? success : "failed"}, {"blocks", outcome.blocks}};
+  using Result = message::Covered::Outcome;
+  const Result success = mode.load_only ? Result::loaded_only : Result::ran;
+  return {outcome.kind == Outcome::Kind::ran ? success : Result::failed, outcome.blocks};
 }
 
 Json Meter::summarize(const std::vector<std::uint32_t>& blocks) const {

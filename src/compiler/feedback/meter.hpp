@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/front/requests.hpp"
 #include "targets/target.hpp"
 
 namespace jostle {
@@ -10,9 +11,9 @@ class Meter {
   /// The target writes any profiles to `profile_folder`. Throws InputError if it can be measured in no way.
   Meter(Target& target, fs::path profile_folder);
 
-  /// Runs the case, optimised, and gives {"outcome", "blocks"} with the blocks that it is the first to reach.
+  /// Runs the case, optimised, and gives the blocks that it is the first to reach.
   /// A model whose inputs Jostle cannot make is only loaded. Throws InputError.
-  Json cover(const fs::path& path);
+  message::Covered cover(const fs::path& path);
   /// The report on all the `blocks`, and on the profiles.
   Json summarize(const std::vector<std::uint32_t>& blocks) const;
 

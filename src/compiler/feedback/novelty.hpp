@@ -1,7 +1,7 @@
 #pragma once
 
-#include "campaign/fuzzer.hpp"
 #include "compiler/oracle/trial.hpp"
+#include "protocol/fuzzer.hpp"
 
 namespace jostle {
 

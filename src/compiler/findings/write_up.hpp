@@ -1,8 +1,8 @@
 #pragma once
 
-#include "campaign/finding.hpp"
 #include "compiler/findings/agreement.hpp"
 #include "compiler/findings/pattern.hpp"
+#include "protocol/finding.hpp"
 
 namespace jostle {
 

@@ -6,28 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/verdict.hpp"
+
 namespace jostle {
-
-enum class Verdict : std::uint8_t {
-  pass,
-  wrong_result,
-  wrong_shape,
-  wrong_type,
-  error,
-  crash,
-  timeout,
-  unsupported,
-  invalid,
-  inconclusive,
-  /// Nothing failed, but the reference judged only some of the nodes.
-  partial,
-};
-
-inline std::string_view format_as(Verdict verdict) {
-  constexpr std::array names{"pass",    "wrong-result", "wrong-shape", "wrong-type",   "error",  "crash",
-                             "timeout", "unsupported",  "invalid",     "inconclusive", "partial"};
-  return names[static_cast<std::size_t>(verdict)];
-}
 
 struct Judgement {
   Verdict verdict = Verdict::pass;
@@ -52,7 +33,7 @@ struct Judgement {
     return detail + (frames.empty() ? "" : " in " + frames.front()) +
            (needs_optimizer ? " (only with optimisation on)" : "");
   }
-  bool failed() const { return verdict >= Verdict::wrong_result && verdict <= Verdict::timeout; }
+  bool failed() const { return is_failure(verdict); }
   /// Whether the target ran the case and nothing was wrong with the answer.
   bool accepted() const { return verdict == Verdict::pass || verdict == Verdict::inconclusive; }
 };

@@ -91,9 +91,9 @@ Words Triage::controls_of(const Evidence& evidence) {
 }
 
 std::optional<Triage::Evidence> Triage::failed_control(const std::string& id, const Fault& fault) {
-  for (const Json& accepted : settings_.accepted) {
-    const Json& pattern = accepted.at("pattern");
-    if (accepted.at("id") != id || !pattern.contains("controls")) continue;
+  for (const FindingPattern& accepted : settings_.accepted) {
+    const Json& pattern = accepted.pattern;
+    if (accepted.id != id || !pattern.contains("controls")) continue;
     for (const Json& text : pattern.at("controls")) {
       const Program program = executor_.clean(text);
       for (const Fault& now : run(program, pattern.value("oracle", ""), fault.verdict == "timeout").faults) {
@@ -110,9 +110,9 @@ std::string Triage::identify(Evidence& evidence, const std::string& first_signat
   const std::string signature = signature_of(evidence.fault, catalogue_);
   std::set<std::string> taken;
   std::set<std::string> alike;
-  for (const Json& accepted : settings_.accepted) {
-    const std::string id = accepted.at("id");
-    const Words signatures = accepted.at("pattern").value("signatures", Words());
+  for (const FindingPattern& accepted : settings_.accepted) {
+    const std::string id = accepted.id;
+    const Words signatures = accepted.pattern.value("signatures", Words());
     taken.insert(id);
     if (contains(signatures, signature) || contains(signatures, first_signature)) alike.insert(id);
   }

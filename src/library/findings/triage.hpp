@@ -1,7 +1,7 @@
 #pragma once
 
-#include "campaign/fuzzer.hpp"
 #include "library/run/executor.hpp"
+#include "protocol/fuzzer.hpp"
 
 namespace jostle::library {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "campaign/finding.hpp"
 #include "library/run/executor.hpp"
+#include "protocol/finding.hpp"
 
 namespace jostle::library {
 

@@ -7,6 +7,10 @@ namespace jostle::model {
 namespace {
 
 constexpr std::int64_t max_sections = 64;
+const Setting causal_sections{"k", "8", "cac: sections", 2, max_sections};
+const Setting causal_significance{"significance", "0.05", "cac: of the test for independence", 1e-12, 1};
+const Setting least_expected{"min_expected", "5", "cac: every cell of a table must expect this many inputs"};
+const Setting causal_mode{"mode", "textbook", "cac: textbook, or published for the authors' expected counts"};
 
 struct IndependenceTest {
   std::int64_t k;
@@ -163,19 +167,20 @@ double chi_squared_critical_value(double degrees_of_freedom, double significance
   return high;
 }
 
-std::unique_ptr<Criterion> make_cac(const CriterionSetup& setup) {
+static std::unique_ptr<Criterion> make_cac(const CriterionSetup& setup) {
   const Tunables& tunables = setup.tunables;
-  const std::int64_t k = tunables.count("k", 8, 2, max_sections);
+  const std::int64_t k = tunables.count(causal_sections);
   const IndependenceTest test{k,
                               chi_squared_critical_value(static_cast<double>((k - 1) * (k - 1)),
-                                                         tunables.number("significance", 0.05, 1e-12, 1)),
-                              tunables.number("min_expected", 5),
-                              tunables.choice("mode", {"textbook", "published"}) == "published"};
+                                                         tunables.number(causal_significance)),
+                              tunables.number(least_expected),
+                              tunables.choice(causal_mode, {"published"}) == "published"};
   if (setup.sizes.size() < 2) throw InputError("cac needs at least two layers");
   setup.require_memory("cac", [&](auto sizes) {
     return static_cast<double>(sizeof(std::uint32_t) * edges_between(sizes) * k * k);
   });
   return std::make_unique<Causes>(setup, test);
 }
+const CriterionKind cac_criterion{make_cac};
 
 }  // namespace jostle::model

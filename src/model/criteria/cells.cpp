@@ -4,6 +4,11 @@
 namespace jostle::model {
 namespace {
 
+const Setting firing_threshold{"threshold", "0.75", "nc: a neuron is covered above this", -1e12};
+const Setting scaled_layers{"scaled", "true", "nc: scale each layer to the range from 0 to 1 first"};
+const Setting range_sections{"k", "100", "kmnc: sections", 1, most_count};
+const Setting top_count{"k", "10", "tknc: top neurons", 1, most_count};
+
 /// `ListCells` calls its second argument with each cell that a row covers.
 template <class ListCells>
 class Cells final : public Criterion {
@@ -57,9 +62,9 @@ std::unique_ptr<Criterion> make_corners(const CriterionSetup& setup, bool has_lo
 
 }  // namespace
 
-std::unique_ptr<Criterion> make_nc(const CriterionSetup& setup) {
-  const double threshold = setup.tunables.number("threshold", 0.75, -1e12);
-  const bool scales = setup.tunables.flag("scaled", true);
+static std::unique_ptr<Criterion> make_nc(const CriterionSetup& setup) {
+  const double threshold = setup.tunables.number(firing_threshold);
+  const bool scales = setup.tunables.flag(scaled_layers);
   return make_cells(setup.neurons(), [=, sizes = setup.sizes](std::span<const float> row, auto cover) {
     for_each_layer(row, sizes, [&](std::span<const float> layer, std::int64_t start) {
       const auto [lowest, highest] = std::ranges::minmax(layer);
@@ -71,9 +76,10 @@ std::unique_ptr<Criterion> make_nc(const CriterionSetup& setup) {
     });
   });
 }
+const CriterionKind nc_criterion{make_nc, /*is_warmed=*/true};
 
-std::unique_ptr<Criterion> make_kmnc(const CriterionSetup& setup) {
-  const std::int64_t k = setup.tunables.count("k", 100);
+static std::unique_ptr<Criterion> make_kmnc(const CriterionSetup& setup) {
+  const std::int64_t k = setup.tunables.count(range_sections);
   setup.require_memory("kmnc",
                        [&](auto sizes) { return static_cast<double>(k * c10::sum_integers(sizes)) / 8; });
   return make_cells(k * setup.neurons(),
@@ -84,21 +90,25 @@ std::unique_ptr<Criterion> make_kmnc(const CriterionSetup& setup) {
                       }
                     });
 }
+const CriterionKind kmnc_criterion{make_kmnc, /*is_warmed=*/true};
 
-std::unique_ptr<Criterion> make_nbc(const CriterionSetup& setup) {
+static std::unique_ptr<Criterion> make_nbc(const CriterionSetup& setup) {
   return make_corners(setup, /*has_lower=*/true);
 }
-std::unique_ptr<Criterion> make_snac(const CriterionSetup& setup) {
+const CriterionKind nbc_criterion{make_nbc};
+static std::unique_ptr<Criterion> make_snac(const CriterionSetup& setup) {
   return make_corners(setup, /*has_lower=*/false);
 }
+const CriterionKind snac_criterion{make_snac};
 
-std::unique_ptr<Criterion> make_tknc(const CriterionSetup& setup) {
-  return make_cells(setup.neurons(), [k = setup.tunables.count("k", 10), sizes = setup.sizes](
+static std::unique_ptr<Criterion> make_tknc(const CriterionSetup& setup) {
+  return make_cells(setup.neurons(), [k = setup.tunables.count(top_count), sizes = setup.sizes](
                                          std::span<const float> row, auto cover) {
     for_each_layer(row, sizes, [&](std::span<const float> layer, std::int64_t start) {
       for (const std::int32_t position : top_positions(layer, k)) cover(start + position);
     });
   });
 }
+const CriterionKind tknc_criterion{make_tknc, /*is_warmed=*/true};
 
 }  // namespace jostle::model

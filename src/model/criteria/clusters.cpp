@@ -5,6 +5,9 @@
 namespace jostle::model {
 namespace {
 
+const Setting cluster_distance{"squared_distance_threshold", "10|1000",
+                               "cc: a row this far from every centre is one"};
+
 class Clusters final : public Criterion {
  public:
   Clusters(const CriterionSetup& setup, double threshold)
@@ -54,9 +57,10 @@ class Clusters final : public Criterion {
 
 }  // namespace
 
-std::unique_ptr<Criterion> make_cc(const CriterionSetup& setup) {
-  return std::make_unique<Clusters>(
-      setup, setup.tunables.number("squared_distance_threshold", setup.has_large_images ? 1000 : 10));
+static std::unique_ptr<Criterion> make_cc(const CriterionSetup& setup) {
+  return std::make_unique<Clusters>(setup,
+                                    setup.tunables.number(cluster_distance.for_size(setup.has_large_images)));
 }
+const CriterionKind cc_criterion{make_cc};
 
 }  // namespace jostle::model

@@ -7,6 +7,8 @@
 namespace jostle::model {
 namespace {
 
+const Setting gated_layers{"gated", "true", "nlc: a layer takes a batch only if its score rises"};
+
 using Lanes = float __attribute__((vector_size(32)));
 using LaneBits = std::uint32_t __attribute__((vector_size(32)));
 constexpr std::int64_t lane_count = sizeof(Lanes) / sizeof(float);
@@ -150,7 +152,7 @@ class Covariances final : public Criterion {
   explicit Covariances(const CriterionSetup& setup)
       : sizes_(setup.sizes),
         pool_(setup.pool),
-        gated_(setup.tunables.flag("gated", true)),
+        gated_(setup.tunables.flag(gated_layers)),
         layers_(sizes_.begin(), sizes_.end()) {}
 
   double count() const override {
@@ -203,7 +205,7 @@ class Covariances final : public Criterion {
 
 }  // namespace
 
-std::unique_ptr<Criterion> make_nlc(const CriterionSetup& setup) {
+static std::unique_ptr<Criterion> make_nlc(const CriterionSetup& setup) {
   setup.require_memory("nlc", [](auto sizes) {
     return static_cast<double>(sizeof(float) * std::inner_product(sizes.begin(), sizes.end(), sizes.begin(),
                                                                   std::int64_t{0})) /
@@ -211,5 +213,6 @@ std::unique_ptr<Criterion> make_nlc(const CriterionSetup& setup) {
   });
   return std::make_unique<Covariances>(setup);
 }
+const CriterionKind nlc_criterion{make_nlc, /*is_warmed=*/true};
 
 }  // namespace jostle::model

@@ -6,30 +6,21 @@
 
 #include "base/errors.hpp"
 #include "model/criteria/families.hpp"
+#include "model/front/options.hpp"
 
 namespace jostle::model {
 namespace {
 
-struct Kind {
-  std::string name;
-  std::unique_ptr<Criterion> (*make)(const CriterionSetup&);
+const Setting warm_start{"warm_start_with_whole_profile", "",
+                         "commit the profile first; by default only when fuzzing"};
 
-  /// Whether it is usually started on the profile. NBC and SNAC would gain nothing from that.
-  bool is_warmed;
-};
-
-const std::vector<Kind> criterion_kinds{
-    {"nc", make_nc, true},      {"kmnc", make_kmnc, true}, {"nbc", make_nbc, false},
-    {"snac", make_snac, false}, {"tknc", make_tknc, true}, {"tknp", make_tknp, false},
-    {"cc", make_cc, false},     {"lsc", make_lsc, false},  {"dsc", make_dsc, false},
-    {"mdsc", make_mdsc, false}, {"cac", make_cac, false},  {"nlc", make_nlc, true},
-};
-
-const Kind& kind_named(const std::string& name) {
-  const auto found = std::ranges::find(criterion_kinds, lower_case(name), &Kind::name);
-  if (found != criterion_kinds.end()) return *found;
-  throw InputError("--criterion {}: no such criterion; the criteria are {}", name,
-                   fmt::join(criterion_names(), ", "));
+const CriterionKind& kind_named(const std::string& given) {
+#define JOSTLE_CRITERION(name) \
+  if (lower_case(given) == #name) return name##_criterion;
+#include "model/criteria.inc"
+#undef JOSTLE_CRITERION
+  throw InputError("--criterion {}: no such criterion; the criteria are {}", given,
+                   fmt::join(coverage_criteria(), ", "));
 }
 
 std::vector<std::int64_t> finite_positions(const Rows& rows) {
@@ -80,7 +71,7 @@ void CriterionSetup::require_memory(
   // The latest layers tell the most, so the advice is as many of those as fit.
   Shape fitting;
   std::vector<std::size_t> layers;
-  const std::vector<std::int64_t> chosen = tunables.counts("layers", 0, INT32_MAX);
+  const std::vector<std::int64_t> chosen = tunables.counts(layers_setting.within(INT32_MIN, INT32_MAX));
   for (std::size_t layer = sizes.size(); layer-- > 0 && layers.size() < 6;) {
     fitting.insert(fitting.begin(), sizes[layer]);
     if (bytes_for(fitting) <= limit) {
@@ -96,22 +87,12 @@ void CriterionSetup::require_memory(
                      : fmt::format("choose fewer, such as --set layers={}, or ", fmt::join(layers, ",")));
 }
 
-const std::vector<std::string>& criterion_names() {
-  static const std::vector<std::string> names = [] {
-    std::vector<std::string> all;
-    std::ranges::transform(criterion_kinds, std::back_inserter(all), &Kind::name);
-    return all;
-  }();
-  return names;
-}
-
 void require_criterion(const std::string& name) { kind_named(name); }
 
 std::unique_ptr<Criterion> make_criterion(const std::string& name, const CriterionSetup& setup) {
-  const Kind& kind = kind_named(name);
+  const CriterionKind& kind = kind_named(name);
   std::unique_ptr<Criterion> criterion = kind.make(setup);
-  if (setup.tunables.flag("warm_start_with_whole_profile", setup.warms && kind.is_warmed))
-    criterion->commit(setup.profile());
+  if (setup.tunables.flag(warm_start, setup.warms && kind.is_warmed)) criterion->commit(setup.profile());
   return criterion;
 }
 

@@ -65,14 +65,12 @@ struct CriterionSetup {
   std::vector<std::string>& notes;
 
   std::int64_t neurons() const { return c10::sum_integers(sizes); }
-  double memory_limit() const { return 0x1p20 * tunables.number("criterion_mb", 448, 1, 1e6); }
+  double memory_limit() const { return 0x1p20 * tunables.number(criterion_mb); }
   /// Throws InputError, with the layers to choose instead, if a state of `bytes_for` the layers is too large.
   void require_memory(std::string_view name,
                       const std::function<double(std::span<const std::int64_t>)>& bytes_for) const;
 };
 
-/// In lower case.
-const std::vector<std::string>& criterion_names();
 /// Throws InputError unless there is such a criterion.
 void require_criterion(const std::string& name);
 /// Throws InputError.

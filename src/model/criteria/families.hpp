@@ -1,22 +1,21 @@
-// The makers of the criteria, and what their files share.
+// What the files of the criteria share.
 #pragma once
 
 #include "model/criteria/criterion.hpp"
 
 namespace jostle::model {
 
-std::unique_ptr<Criterion> make_nc(const CriterionSetup& setup);
-std::unique_ptr<Criterion> make_kmnc(const CriterionSetup& setup);
-std::unique_ptr<Criterion> make_nbc(const CriterionSetup& setup);
-std::unique_ptr<Criterion> make_snac(const CriterionSetup& setup);
-std::unique_ptr<Criterion> make_tknc(const CriterionSetup& setup);
-std::unique_ptr<Criterion> make_tknp(const CriterionSetup& setup);
-std::unique_ptr<Criterion> make_cc(const CriterionSetup& setup);
-std::unique_ptr<Criterion> make_lsc(const CriterionSetup& setup);
-std::unique_ptr<Criterion> make_dsc(const CriterionSetup& setup);
-std::unique_ptr<Criterion> make_mdsc(const CriterionSetup& setup);
-std::unique_ptr<Criterion> make_cac(const CriterionSetup& setup);
-std::unique_ptr<Criterion> make_nlc(const CriterionSetup& setup);
+/// A source in this folder adds a criterion with a line that starts `const CriterionKind NAME_criterion`. The
+/// build lists those in criteria.inc, from which the command line and Python know them too.
+struct CriterionKind {
+  std::unique_ptr<Criterion> (*make)(const CriterionSetup&);
+  /// Whether it is usually started on the profile. NBC and SNAC would gain nothing from that.
+  bool is_warmed = false;
+};
+
+#define JOSTLE_CRITERION(name) extern const CriterionKind name##_criterion;
+#include "model/criteria.inc"
+#undef JOSTLE_CRITERION
 
 /// A criterion whose state is the set of the keys that rows have had. A row may have none.
 using KeysOf = std::function<std::vector<std::optional<std::int64_t>>(const Rows&)>;

@@ -7,6 +7,9 @@
 namespace jostle::model {
 namespace {
 
+const Setting pattern_size{"k", "50", "tknp: top neurons", 1, most_count};
+const Setting pattern_order{"ordered", "true", "tknp: the order of the top neurons is part of a pattern"};
+
 class KeySet final : public Criterion {
  public:
   explicit KeySet(KeysOf keys_of) : keys_of_(std::move(keys_of)) {}
@@ -45,9 +48,9 @@ std::unique_ptr<Criterion> make_key_set(KeysOf keys_of) {
   return std::make_unique<KeySet>(std::move(keys_of));
 }
 
-std::unique_ptr<Criterion> make_tknp(const CriterionSetup& setup) {
-  const std::int64_t k = setup.tunables.count("k", 50);
-  const bool ordered = setup.tunables.flag("ordered", true);
+static std::unique_ptr<Criterion> make_tknp(const CriterionSetup& setup) {
+  const std::int64_t k = setup.tunables.count(pattern_size);
+  const bool ordered = setup.tunables.flag(pattern_order);
   return make_key_set([=, sizes = setup.sizes, &pool = setup.pool](const Rows& rows) {
     std::vector<std::optional<std::int64_t>> keys(rows.size());
     pool.for_each(rows.size(), [&](std::int64_t row) {
@@ -63,5 +66,6 @@ std::unique_ptr<Criterion> make_tknp(const CriterionSetup& setup) {
     return keys;
   });
 }
+const CriterionKind tknp_criterion{make_tknp};
 
 }  // namespace jostle::model

@@ -9,12 +9,23 @@
 namespace jostle::model {
 namespace {
 
+const Setting least_variance{"min_variance", "1e-5",
+                             "lsc, dsc, mdsc: neurons that vary less in the profile are dropped"};
+const Setting score_bucket{"bucket_width", "10", "lsc, mdsc: of a score", 1e-12};
+const Setting distance_bucket{"bucket_width", "0.1", "dsc: of a score", 1e-12};
+const Setting density_kernel{"kernel", "isotropic", "lsc: isotropic or scott"};
+const Setting kernel_bandwidth{"bandwidth", "0.2", "lsc: of the isotropic kernel", 1e-12};
+const Setting distance_anchor{"anchor", "neighbour",
+                              "dsc: measure to other classes from the neighbour, or from the input"};
+const Setting variance_ridge{"ridge", "",
+                             "mdsc: added to the variances; by default only where they are singular"};
+
 /// The profile's traces, sorted by class and measured from their mean.
 class Traces {
  public:
   /// `bytes_per_element` is what the score keeps for each element of the profile.
   Traces(const CriterionSetup& setup, std::string_view name, double bytes_per_element) {
-    const double min_variance = setup.tunables.number("min_variance", 1e-5);
+    const double min_variance = setup.tunables.number(least_variance);
     const Rows profile = setup.profile();
     if (profile.classes.empty()) throw InputError("{} needs the class of each row of the profile", name);
     setup.require_memory(name, [&](auto sizes) {
@@ -215,9 +226,9 @@ class NearestNeighbours {
   std::vector<double> gaps_;
 };
 
-std::unique_ptr<Criterion> make_buckets(const CriterionSetup& setup, double usual_width,
+std::unique_ptr<Criterion> make_buckets(const CriterionSetup& setup, const Setting& bucket_width,
                                         Surprise (*make)(const CriterionSetup&)) {
-  const double width = setup.tunables.number("bucket_width", usual_width, 1e-12);
+  const double width = setup.tunables.number(bucket_width);
   return make_key_set([width, surprise = make(setup)](const Rows& rows) {
     std::vector<std::optional<std::int64_t>> keys;
     for (const double score : surprise(rows)) {
@@ -232,33 +243,30 @@ std::unique_ptr<Criterion> make_buckets(const CriterionSetup& setup, double usua
 }  // namespace
 
 Surprise likelihood_surprise(const CriterionSetup& setup) {
-  if (setup.tunables.choice("kernel", {"isotropic", "scott"}) == "scott")
+  if (setup.tunables.choice(density_kernel, {"scott"}) == "scott")
     return by_class(setup, Traces(setup, "lsc", 16), scott_density);
-  const double bandwidth = setup.tunables.number("bandwidth", 0.2, 1e-12);
+  const double bandwidth = setup.tunables.number(kernel_bandwidth);
   return by_class(setup, Traces(setup, "lsc", 8),
                   [&](const at::Tensor& members) { return isotropic_density(members, bandwidth); });
 }
 
 Surprise distance_surprise(const CriterionSetup& setup) {
-  const bool from_neighbour = setup.tunables.choice("anchor", {"neighbour", "neighbor", "input"}) != "input";
+  const bool from_neighbour = setup.tunables.choice(distance_anchor, {"neighbor", "input"}) != "input";
   return NearestNeighbours(Traces(setup, "dsc", 4), from_neighbour);
 }
 
 Surprise mahalanobis_surprise(const CriterionSetup& setup) {
-  const auto ridge =
-      setup.tunables.has("ridge") ? std::optional(setup.tunables.number("ridge", 0)) : std::nullopt;
+  const auto ridge = setup.tunables.has(variance_ridge) ? std::optional(setup.tunables.number(variance_ridge))
+                                                        : std::nullopt;
   return by_class(setup, Traces(setup, "mdsc", 8),
                   [&](const at::Tensor& members) { return mahalanobis(members, ridge); });
 }
 
-std::unique_ptr<Criterion> make_lsc(const CriterionSetup& setup) {
-  return make_buckets(setup, 10, likelihood_surprise);
-}
-std::unique_ptr<Criterion> make_dsc(const CriterionSetup& setup) {
-  return make_buckets(setup, 0.1, distance_surprise);
-}
-std::unique_ptr<Criterion> make_mdsc(const CriterionSetup& setup) {
-  return make_buckets(setup, 10, mahalanobis_surprise);
-}
+const CriterionKind lsc_criterion{
+    [](const CriterionSetup& setup) { return make_buckets(setup, score_bucket, likelihood_surprise); }};
+const CriterionKind dsc_criterion{
+    [](const CriterionSetup& setup) { return make_buckets(setup, distance_bucket, distance_surprise); }};
+const CriterionKind mdsc_criterion{
+    [](const CriterionSetup& setup) { return make_buckets(setup, score_bucket, mahalanobis_surprise); }};
 
 }  // namespace jostle::model

@@ -19,7 +19,7 @@ class Investigator {
  public:
   Investigator(const Search& search, const std::vector<const Attempt*>& faulty)
       : subject_(search.subject),
-        pool_(search.shop.machine.pool),
+        pool_(search.context.machine.pool),
         medium_(*subject_.medium),
         faulty_(faulty),
         features_(faulty.size()) {

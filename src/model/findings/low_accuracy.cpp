@@ -2,7 +2,7 @@
 
 #include "base/layout.hpp"
 #include "base/markdown.hpp"
-#include "campaign/accuracy.hpp"
+#include "model/findings/accuracy_bar.hpp"
 
 namespace jostle::model {
 namespace {
@@ -14,7 +14,8 @@ bool is_dead_beside(const Grade& grade, const Grade& other) {
          other.accuracy.classes_given > 1 && 4 * agreements < 3 * std::ssize(other.predictions);
 }
 
-std::string objection_to(const Grade& grade, std::span<const Grade> all, std::span<const Accuracy> accepted) {
+std::string objection_among(const Grade& grade, std::span<const Grade> all,
+                            std::span<const Accuracy> accepted) {
   const Accuracy& now = grade.accuracy;
   std::string objection = objection_to(now, grade.chance, bar_for(now, accepted));
   if (!objection.empty()) return objection;
@@ -50,13 +51,11 @@ Finding finding_of(const Classifier& model, const Accuracy& now, const std::stri
 
 }  // namespace
 
-std::vector<Finding> low_accuracy_of(const Subject& subject, const Json& options, const Json& origin) {
-  std::vector<Accuracy> accepted;
-  for (const Json& each : options.value("accepted", Json::array()))
-    accepted.push_back(each.value("accuracy", Accuracy()));
+std::vector<Finding> low_accuracy_of(const Subject& subject, const Options& options, const Json& origin) {
+  const std::vector<Accuracy> accepted = options[option::accepted_accuracies];
   std::vector<Finding> findings;
   for (const Grade& grade : subject.grades) {
-    if (const std::string objection = objection_to(grade, subject.grades, accepted); !objection.empty())
+    if (const std::string objection = objection_among(grade, subject.grades, accepted); !objection.empty())
       findings.push_back(
           finding_of(subject.model(grade.accuracy.against), grade.accuracy, objection, origin));
   }

@@ -1,6 +1,6 @@
 #include "model/findings/naturalness.hpp"
 
-#include "campaign/finding.hpp"
+#include "campaign/finding_folders.hpp"
 #include "graph/array_file.hpp"
 #include "model/data/image_file.hpp"
 #include "model/findings/investigation.hpp"
@@ -19,17 +19,17 @@ Sides stored_features(const std::vector<fs::path>& folders) {
   for (const fs::path& folder : folders)
     pairs.push_back(ArrayFile(open_stream(folder / "features.npy")).all());
   const at::Tensor all = at::stack(pairs, 1);
-  const std::int64_t classes = read_finding(folders.front()).at("classes");
+  const std::int64_t classes = read_record(folders.front()).fields.at("classes");
   return {Pass{all[0].slice(1, 0, classes), all[0].slice(1, classes)},
           Pass{all[1].slice(1, 0, classes), all[1].slice(1, classes)}};
 }
 
-Sides extracted_features(Workshop& shop, const std::vector<fs::path>& folders, std::string& name) {
+Sides extracted_features(Context& context, const std::vector<fs::path>& folders, std::string& name) {
   // The options that describe preprocessing are about the model under test.
-  const fs::path path = shop.options.at("extractor").get<std::string>();
-  shop.options = Json::object();
+  const fs::path path = context.options[option::extractor];
+  context.options = {};
   LoadedModel model =
-      load_model(shop, ModelFile(path), [&] { return read_image(folders.front() / "seed.png"); });
+      load_model(context, ModelFile(path), [&] { return read_image(folders.front() / "seed.png"); });
   Sides sides;
   for (std::size_t side = 0; side < sides.size(); ++side) {
     std::vector<at::Tensor> images;
@@ -41,7 +41,7 @@ Sides extracted_features(Workshop& shop, const std::vector<fs::path>& folders, s
               [&](auto indices, auto predictions) {
                 LabelReader::Reading reading{.labelled = std::ssize(indices)};
                 for (std::size_t i = 0; i < indices.size(); ++i) {
-                  reading.columns.push_back(read_finding(folders[indices[i]]).at("label"));
+                  reading.columns.push_back(read_record(folders[indices[i]]).fields.at("label"));
                   reading.correct += reading.columns.back() == predictions[i] ? 1 : 0;
                 }
                 return reading;
@@ -86,15 +86,15 @@ double frechet_distance(const at::Tensor& first, const at::Tensor& second) {
       0.0);
 }
 
-Json measure_naturalness(Workshop& shop, const fs::path& run, std::string extractor) {
+Json measure_naturalness(Context& context, const fs::path& run, std::string extractor) {
   std::vector<fs::path> folders = finding_folders(run);
   std::erase_if(folders, [](const fs::path& folder) {
     std::error_code error;
-    return !fs::exists(folder / "features.npy", error) || read_finding(folder).at("kind") == "non-finite";
+    return !fs::exists(folder / "features.npy", error) || read_record(folder).kind == "non-finite";
   });
   if (folders.size() < 2) return {};
-  const auto [seeds, mutants] = shop.options.contains("extractor")
-                                    ? extracted_features(shop, folders, extractor)
+  const auto [seeds, mutants] = context.options.has(option::extractor)
+                                    ? extracted_features(context, folders, extractor)
                                     : stored_features(folders);
   return {{"extractor", extractor},
           {"findings", folders.size()},

@@ -16,6 +16,6 @@ double frechet_distance(const at::Tensor& first, const at::Tensor& second);
 
 /// Over the findings of a run, by `--extractor` or else by the features that they hold, which `extractor`
 /// names. Null for fewer than two.
-Json measure_naturalness(Workshop& shop, const fs::path& run, std::string extractor);
+Json measure_naturalness(Context& context, const fs::path& run, std::string extractor);
 
 }  // namespace jostle::model

@@ -2,16 +2,17 @@
 #pragma once
 
 #include "model/search/subject.hpp"
+#include "protocol/verdict.hpp"
 
 namespace jostle::model {
 
 class Rebuilder {
  public:
   /// Reads the job's model and data. Throws InputError.
-  explicit Rebuilder(Workshop& shop);
+  explicit Rebuilder(Context& context);
 
   /// The verdict on the finding whose finding.json is `record`, as `Replay::run` gives it. Throws InputError.
-  Json run(const Json& record);
+  CaseVerdict run(const Json& record);
 
  private:
   /// Nothing for a perturbation, which has no steps.

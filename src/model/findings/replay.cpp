@@ -1,11 +1,11 @@
 #include "model/findings/replay.hpp"
 
-#include "campaign/finding.hpp"
 #include "graph/array_file.hpp"
 #include "model/data/image_file.hpp"
 #include "model/findings/write_up.hpp"
 #include "model/setup/head.hpp"
 #include "model/setup/task.hpp"
+#include "protocol/finding.hpp"
 
 namespace jostle::model {
 namespace {
@@ -40,13 +40,6 @@ std::string name_in(const Json& record, std::int64_t predicted) {
 
 }  // namespace
 
-Json verdict_of(const std::string& target, std::string_view verdict, const std::string& detail) {
-  return {{"target", target},
-          {"verdict", verdict},
-          {"detail", one_line(detail)},
-          {"failed", verdict == "wrong-result"}};
-}
-
 bool still_fails(const Json& record, const Answer& answer) {
   return answer.fault == Fault::non_finite ||
          (answer.fault != Fault::none && record.at("kind") != "non-finite");
@@ -59,19 +52,19 @@ Classifier& Replay::model_for(const fs::path& path, const Json& preprocessing, c
   std::unique_ptr<Classifier>& model = models_[{path, preprocessing}];
   if (model) return *model;
   // The very model that was tested gets what it got then, whatever lies beside it.
-  const bool is_named = shop_.options.value("model", "") == path ||
-                        contains(shop_.options.value("against", Names()), path.string());
+  const bool is_named =
+      context_.options[option::model] == path || contains(context_.options[option::against], path.string());
   std::optional<ModelFile> file;
   if (is_named) file.emplace(path);
   if (file && input != "embedding" && file->anatomy.reads_text != (input == "text"))
     throw InputError("{}: it does not read {}s, as the finding's model did", path.string(), input);
   LoadedModel loaded =
       file ? load_model(
-                 shop_, std::move(*file), [&] { return input == "image" ? image_of(batch[0]) : Image(); },
+                 context_, std::move(*file), [&] { return input == "image" ? image_of(batch[0]) : Image(); },
                  preprocessing)
-           : load_model_as(shop_, path, preprocessing);
+           : load_model_as(context_, path, preprocessing);
   require_single_label(*loaded.classifier);
-  if (input == "embedding" && loaded.classifier->tokenizer) loaded = head_of(shop_, *loaded.classifier);
+  if (input == "embedding" && loaded.classifier->tokenizer) loaded = head_of(context_, *loaded.classifier);
   model = std::move(loaded.classifier);
   return *model;
 }
@@ -79,31 +72,34 @@ Classifier& Replay::model_for(const fs::path& path, const Json& preprocessing, c
 Rebuilder& Replay::rebuilder() {
   if (obstacle_) throw InputError("{}", *obstacle_);
   try {
-    return rebuilder_ ? *rebuilder_ : rebuilder_.emplace(shop_);
+    return rebuilder_ ? *rebuilder_ : rebuilder_.emplace(context_);
   } catch (const InputError& error) {
     obstacle_ = error.what();
     throw;
   }
 }
 
-Json Replay::run(const fs::path& finding, const Json& models) try {
-  const Json record = read_finding(finding);
+CaseVerdict Replay::run(const message::Replay& request) try {
+  const fs::path& finding = request.path;
+  Json record = read_record(finding).fields;
+  record.update(request.changes);
   if (!record.contains("models")) {
-    if (!shop_.options.contains("data") || !shop_.options.contains("model"))
-      return verdict_of(model_name(shop_.options.value("model", "the model")), "inconclusive",
-                        "it is made from your data, so name --model and --data");
+    if (!context_.options.has(option::data) || !context_.options.has(option::model))
+      return {Verdict::inconclusive, "it is made from your data, so name --model and --data",
+              model_name(context_.options.find(option::model).value_or("the model"))};
     return rebuilder().run(record);
   }
   const std::string input = record.value("input", "image");
   const at::Tensor batch = stored_pair(finding, input);
   const std::int64_t label = record.at("label");
-  const Json others = shop_.options.value("against", Json::array());
+  const Names others = context_.options[option::against];
   Passes passes;
   std::string target;
-  for (const Json& recorded : models.is_null() ? record.at("models") : models) {
+  for (const Json& recorded : record.at("models")) {
     const std::size_t index = passes.size();
-    const std::string path = index == 0 ? shop_.options.value("model", recorded.at("path"))
-                                        : (index <= others.size() ? others[index - 1] : recorded.at("path"));
+    std::string path = recorded.at("path");
+    if (index == 0) path = context_.options.find(option::model).value_or(path);
+    if (index > 0 && index <= others.size()) path = others[index - 1];
     Classifier& model = model_for(path, recorded.at("preprocessing"), input, batch);
     if (model.classes() != record.at("classes") || label < 0 || label >= model.classes())
       throw InputError("{}: it has {} classes, and the finding's model had {}", path, model.classes(),
@@ -118,15 +114,15 @@ Json Replay::run(const fs::path& finding, const Json& models) try {
   names.reserve(answer.classes.size());
   for (const std::int64_t predicted : answer.classes) names.push_back(name_in(record, predicted));
   const bool fails = still_fails(record, answer);
-  if (!fails && !judge(passes, 0, label, 0).is_right)
-    return verdict_of(target, "wrong-result", seed_now_wrong);
-  return verdict_of(
-      target, fails ? "wrong-result" : "pass",
-      fmt::format("{}: {}: {}{}", fails ? "still broken" : "fixed", record.at("change").get<std::string>(),
-                  describe_outcome(record.at("label_name"), names, answer.fault),
-                  fails || answer.is_right ? "" : ", but that is not clearly the label"));
+  if (!fails && !judge(passes, 0, label, 0).is_right) return {Verdict::wrong_result, seed_now_wrong, target};
+  return {fails ? Verdict::wrong_result : Verdict::pass,
+          one_line(fmt::format("{}: {}: {}{}", fails ? "still broken" : "fixed",
+                               record.at("change").get<std::string>(),
+                               describe_outcome(record.at("label_name"), names, answer.fault),
+                               fails || answer.is_right ? "" : ", but that is not clearly the label")),
+          target};
 } catch (const Json::exception& error) {
-  throw InputError("{}: finding.json is damaged: {}", finding.string(), error.what());
+  throw InputError("{}: finding.json is damaged: {}", request.path.string(), error.what());
 }
 
 }  // namespace jostle::model

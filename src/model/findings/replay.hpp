@@ -1,13 +1,11 @@
 #pragma once
 
 #include "model/findings/rebuild.hpp"
+#include "protocol/requests.hpp"
 
 namespace jostle::model {
 
 inline constexpr const char* seed_now_wrong = "not fixed: the seed itself is now wrong";
-
-/// {"target", "verdict", "detail", "failed"}.
-Json verdict_of(const std::string& target, std::string_view verdict, const std::string& detail);
 
 /// Whether the answer on a finding's mutant is still a fault of the finding's kind, or worse.
 bool still_fails(const Json& record, const Answer& answer);
@@ -15,18 +13,17 @@ bool still_fails(const Json& record, const Answer& answer);
 /// Runs findings again in ONNX Runtime: on `--model` and `--against`, or else on the models that they name.
 class Replay {
  public:
-  explicit Replay(Workshop& shop) : shop_(shop) {}
+  explicit Replay(Context& context) : context_(context) {}
 
-  /// Gives a `verdict_of`. Unless they are null, `models` replace the finding's, which may have been moved.
   /// Throws InputError.
-  Json run(const fs::path& finding, const Json& models);
+  CaseVerdict run(const message::Replay& request);
 
  private:
   Rebuilder& rebuilder();
   Classifier& model_for(const fs::path& path, const Json& preprocessing, const std::string& input,
                         const at::Tensor& batch);
 
-  Workshop& shop_;
+  Context& context_;
   std::optional<Rebuilder> rebuilder_;
   /// Why there is none, so that the data is not read again for each finding.
   std::optional<std::string> obstacle_;

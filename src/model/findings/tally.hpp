@@ -1,6 +1,6 @@
 #pragma once
 
-#include "campaign/measures.hpp"
+#include "model/front/measures.hpp"
 #include "model/search/method.hpp"
 
 namespace jostle::model {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "campaign/finding.hpp"
 #include "model/findings/investigation.hpp"
+#include "protocol/finding.hpp"
 
 namespace jostle::model {
 

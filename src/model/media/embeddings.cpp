@@ -15,7 +15,7 @@ struct Spread {
 class EmbeddingMutator final : public Mutator {
  public:
   EmbeddingMutator(const Tunables& tunables, const std::vector<Seed>& seeds, Spread spread)
-      : seeds_(seeds), spread_(spread), kinds_(tunables.words("mutations")) {
+      : seeds_(seeds), spread_(spread), kinds_(tunables.words(mutations_setting)) {
     if (kinds_.empty()) kinds_ = {"normal"};
     for (const std::string& kind : kinds_) {
       if (!contains(std::array{"normal", "flip", "uniform"}, kind))
@@ -57,7 +57,7 @@ class EmbeddingMutator final : public Mutator {
 
 class Embeddings final : public Medium {
  public:
-  Embeddings(Workshop& shop, const std::vector<Seed>& seeds) : shop_(shop), seeds_(seeds) {
+  Embeddings(Context& context, const std::vector<Seed>& seeds) : context_(context), seeds_(seeds) {
     std::vector<at::Tensor> rows;
     std::ranges::transform(seeds, std::back_inserter(rows), &Seed::vector);
     const at::Tensor all = at::cat(rows);
@@ -103,7 +103,7 @@ class Embeddings final : public Medium {
   }
 
   std::unique_ptr<Mutator> mutator(bool /*aims*/) const override {
-    return std::make_unique<EmbeddingMutator>(shop_.tunables, seeds_, spread_);
+    return std::make_unique<EmbeddingMutator>(context_.tunables, seeds_, spread_);
   }
 
  private:
@@ -112,15 +112,15 @@ class Embeddings final : public Medium {
     return std::ssize(mutant.edits) <= std::max(seeds_.front().vector.size(1) / 10, coordinates_per_step);
   }
 
-  Workshop& shop_;
+  Context& context_;
   const std::vector<Seed>& seeds_;
   Spread spread_{};
 };
 
 }  // namespace
 
-std::unique_ptr<Medium> make_embeddings(Workshop& shop, const std::vector<Seed>& seeds) {
-  return std::make_unique<Embeddings>(shop, seeds);
+std::unique_ptr<Medium> make_embeddings(Context& context, const std::vector<Seed>& seeds) {
+  return std::make_unique<Embeddings>(context, seeds);
 }
 
 }  // namespace jostle::model

@@ -11,22 +11,20 @@ namespace {
 /// DLFuzz's bound on a perturbation that cannot be seen.
 constexpr double imperceptible = 0.02;
 
-std::unique_ptr<Stylist> stylist_for(const Workshop& shop) {
-  if (!shop.options.contains("style")) return nullptr;
-  const Json& style = shop.options.at("style");
-  return std::make_unique<Stylist>(style.at("encoder").get<std::string>(),
-                                   style.at("decoder").get<std::string>(),
-                                   style.at("paintings").get<std::string>(), shop.machine);
+std::unique_ptr<Stylist> stylist_for(const Context& context) {
+  if (!context.options.has(option::style)) return nullptr;
+  const Style style = context.options[option::style];
+  return std::make_unique<Stylist>(style.encoder, style.decoder, style.paintings, context.machine);
 }
 
 class ImageMutator final : public Mutator {
  public:
-  ImageMutator(Workshop& shop, const std::vector<Seed>& seeds)
-      : pool_(shop.machine.pool),
+  ImageMutator(Context& context, const std::vector<Seed>& seeds)
+      : pool_(context.machine.pool),
         seeds_(seeds),
-        stylist_(stylist_for(shop)),
-        menu_(shop.tunables, stylist_.get()),
-        validity_(shop.tunables) {
+        stylist_(stylist_for(context)),
+        menu_(context.tunables, stylist_.get()),
+        validity_(context.tunables) {
     // Networks that do not fit must show before the run begins.
     if (stylist_) stylist_->paint(seeds.front().image, 0, 1);
   }
@@ -74,8 +72,8 @@ Image difference_of(const Image& seed, const Image& mutant, int largest) {
 
 class Images final : public Medium {
  public:
-  Images(Workshop& shop, const std::vector<Seed>& seeds)
-      : shop_(shop), seeds_(seeds), validity_(shop.tunables) {}
+  Images(Context& context, const std::vector<Seed>& seeds)
+      : context_(context), seeds_(seeds), validity_(context.tunables) {}
 
   std::string noun() const override { return "image"; }
   Mutant unchanged(std::int64_t seed) const override { return {seed, seeds_[seed].image}; }
@@ -128,21 +126,21 @@ class Images final : public Medium {
   }
 
   std::unique_ptr<Mutator> mutator(bool /*aims*/) const override {
-    return std::make_unique<ImageMutator>(shop_, seeds_);
+    return std::make_unique<ImageMutator>(context_, seeds_);
   }
 
  private:
   const Image& seed_of(const Mutant& mutant) const { return seeds_[mutant.seed].image; }
 
-  Workshop& shop_;
+  Context& context_;
   const std::vector<Seed>& seeds_;
   Validity validity_;
 };
 
 }  // namespace
 
-std::unique_ptr<Medium> make_images(Workshop& shop, const std::vector<Seed>& seeds) {
-  return std::make_unique<Images>(shop, seeds);
+std::unique_ptr<Medium> make_images(Context& context, const std::vector<Seed>& seeds) {
+  return std::make_unique<Images>(context, seeds);
 }
 
 }  // namespace jostle::model

@@ -64,10 +64,10 @@ class Medium {
 };
 
 /// Each keeps references to its arguments. The first of the `models` is the one that is searched.
-std::unique_ptr<Medium> make_images(Workshop& shop, const std::vector<Seed>& seeds);
-std::unique_ptr<Medium> make_texts(Workshop& shop, const std::vector<Seed>& seeds,
+std::unique_ptr<Medium> make_images(Context& context, const std::vector<Seed>& seeds);
+std::unique_ptr<Medium> make_texts(Context& context, const std::vector<Seed>& seeds,
                                    std::vector<const Classifier*> models);
 /// Mutations follow the spread of the seeds as they are now.
-std::unique_ptr<Medium> make_embeddings(Workshop& shop, const std::vector<Seed>& seeds);
+std::unique_ptr<Medium> make_embeddings(Context& context, const std::vector<Seed>& seeds);
 
 }  // namespace jostle::model

@@ -31,15 +31,14 @@ std::vector<double> weights_for(const std::vector<Word>& words, const at::Tensor
 
 }  // namespace
 
-TextMutator::TextMutator(Workshop& shop, const std::vector<Seed>& seeds,
+TextMutator::TextMutator(Context& context, const std::vector<Seed>& seeds,
                          std::vector<const Classifier*> models, bool aims)
     : seeds_(seeds),
       models_(std::move(models)),
       aims_(aims),
-      kinds_(chosen_edit_kinds(shop.tunables)),
-      synonyms_(shop.options.contains("synonyms")
-                    ? read_synonyms(shop.options.at("synonyms").get<std::string>())
-                    : common_synonyms()),
+      kinds_(chosen_edit_kinds(context.tunables)),
+      synonyms_(context.options.has(option::synonyms) ? read_synonyms(context.options[option::synonyms])
+                                                      : common_synonyms()),
       record_(kinds_.size()) {}
 
 void TextMutator::study(std::span<const Mutant> parents) {

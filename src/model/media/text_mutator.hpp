@@ -10,7 +10,7 @@ namespace jostle::model {
 class TextMutator final : public Mutator {
  public:
   /// One that `aims` chooses words by the gradient of the first model's margin.
-  TextMutator(Workshop& shop, const std::vector<Seed>& seeds, std::vector<const Classifier*> models,
+  TextMutator(Context& context, const std::vector<Seed>& seeds, std::vector<const Classifier*> models,
               bool aims);
 
   std::vector<std::optional<Mutant>> children(std::span<const Mutant> parents, std::uint64_t seed) override;

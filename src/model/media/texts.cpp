@@ -8,8 +8,8 @@ namespace {
 
 class TextMedium final : public Medium {
  public:
-  TextMedium(Workshop& shop, const std::vector<Seed>& seeds, std::vector<const Classifier*> models)
-      : shop_(shop), seeds_(seeds), models_(std::move(models)) {}
+  TextMedium(Context& context, const std::vector<Seed>& seeds, std::vector<const Classifier*> models)
+      : context_(context), seeds_(seeds), models_(std::move(models)) {}
 
   std::string noun() const override { return "text"; }
 
@@ -62,20 +62,20 @@ class TextMedium final : public Medium {
   }
 
   std::unique_ptr<Mutator> mutator(bool aims) const override {
-    return std::make_unique<TextMutator>(shop_, seeds_, models_, aims);
+    return std::make_unique<TextMutator>(context_, seeds_, models_, aims);
   }
 
  private:
-  Workshop& shop_;
+  Context& context_;
   const std::vector<Seed>& seeds_;
   std::vector<const Classifier*> models_;
 };
 
 }  // namespace
 
-std::unique_ptr<Medium> make_texts(Workshop& shop, const std::vector<Seed>& seeds,
+std::unique_ptr<Medium> make_texts(Context& context, const std::vector<Seed>& seeds,
                                    std::vector<const Classifier*> models) {
-  return std::make_unique<TextMedium>(shop, seeds, std::move(models));
+  return std::make_unique<TextMedium>(context, seeds, std::move(models));
 }
 
 }  // namespace jostle::model

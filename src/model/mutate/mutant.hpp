@@ -50,11 +50,15 @@ Image reference_of(const std::vector<Step>& steps, const Image& seed);
 
 bool has_geometric(const std::vector<Step>& steps);
 
+inline const Setting changed_share{
+    "alpha", "0.2", "validity: a mutant may change this part of the nonzero values by any amount", 0, 1};
+inline const Setting change_bound{"beta", "0.4", "validity: or any values by this part of the range", 0, 1};
+
 /// The rule that keeps a mutant's meaning: it changes few values, or none by much.
 class Validity {
  public:
   explicit Validity(const Tunables& tunables)
-      : alpha_(tunables.number("alpha", 0.2, 0, 1)), beta_(tunables.number("beta", 0.4, 0, 1)) {}
+      : alpha_(tunables.number(changed_share)), beta_(tunables.number(change_bound)) {}
 
   bool allows(const Image& mutant, const Image& reference) const;
   bool allows(const Mutant& mutant, const Image& seed) const;

@@ -180,7 +180,7 @@ std::size_t draw_by(std::span<const Record::value_type> record, Random& random) 
 }
 
 Menu::Menu(const Tunables& tunables, const Stylist* stylist) {
-  std::vector<std::string> wanted = tunables.words("mutations");
+  std::vector<std::string> wanted = tunables.words(mutations_setting);
   const bool is_deephunter = std::erase(wanted, "deephunter") > 0;
   std::erase(wanted, "nsgen");
   for (const auto* ranges : {is_deephunter ? &deephunter : &nsgen, &blurs}) {

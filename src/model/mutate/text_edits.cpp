@@ -188,7 +188,7 @@ const Word& Site::neighbour(int offset) const {
 
 std::vector<EditKind> chosen_edit_kinds(const Tunables& tunables) {
   std::vector<EditKind> kinds;
-  for (const std::string& name : tunables.words("mutations")) {
+  for (const std::string& name : tunables.words(mutations_setting)) {
     const auto found = std::ranges::find(edit_kinds, name, &EditKind::name);
     if (found == edit_kinds.end()) {
       Names names;

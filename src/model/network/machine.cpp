@@ -39,10 +39,10 @@ at::Device device_named(const std::string& name) {
 
 }  // namespace
 
-Machine::Machine(const Json& options)
-    : pool(options.value("threads", 1)),
-      device(device_named(lower_case(options.value("device", "cpu")))),
-      runtime{options.value("python", ""), options.value("binary", ""), runtime_limits} {
+Machine::Machine(const Options& options)
+    : pool(options[option::threads]),
+      device(device_named(options[option::device])),
+      runtime{options[option::python], options[option::binary], runtime_limits} {
   with_installation(runtime, [&](const Installation& found) {
     Worker(found.worker_command, runtime_limits, {"LLVM_PROFILE_FILE=/dev/null"}).greeting();
     installation = found;

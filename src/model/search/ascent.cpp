@@ -39,18 +39,17 @@ std::vector<std::int64_t> NeuronCounts::uncovered() const {
   return neurons;
 }
 
-Ascent::Ascent(Search& given, std::size_t models, double threshold, std::int64_t steps)
+Ascent::Ascent(Search& given, std::size_t models, const Tunable& threshold, const Tunable& steps)
     : search(given),
-      most_steps_(search.shop.tunables.count("steps", steps)),
-      laps_(search.shop.tunables.count("laps", INT64_MAX)),
+      most_steps_(search.context.tunables.count(steps)),
+      laps_(search.context.tunables.count(laps_setting, INT64_MAX)),
       walkers_(std::min(search.batch_size, std::ssize(search.subject.seeds))),
       order_(Random(search.random_seed).permutation(std::ssize(search.subject.seeds))) {
   for (std::size_t index = 0; index < models; ++index) {
     Classifier& model = search.subject.model(index);
     model.interpreter("a gradient");
     model.observe(model.anatomy().stages);
-    neuron_counts.emplace_back(c10::sum_integers(model.sizes()),
-                               search.shop.tunables.number("threshold", threshold, 0, 1));
+    neuron_counts.emplace_back(c10::sum_integers(model.sizes()), search.context.tunables.number(threshold));
   }
 }
 
@@ -114,7 +113,7 @@ Progress Ascent::advance(std::int64_t /*turn*/, std::int64_t most) {
     walker.steps = is_done ? 0 : walker.steps + 1;
     if (is_done && walker.queue.empty()) walker.seed = -1;
   }
-  search.shop.machine.pool.for_each(std::ssize(walkers), [&](std::int64_t row) {
+  search.context.machine.pool.for_each(std::ssize(walkers), [&](std::int64_t row) {
     Walker& walker = walkers[row];
     if (walker.steps > 0) {
       normalise(mutable_row_of(gradient, row));

@@ -40,7 +40,7 @@ struct Walker {
 class Ascent : public Method {
  public:
   /// The first `models` are observed, and add their gradients.
-  Ascent(Search& given, std::size_t models, double threshold, std::int64_t steps);
+  Ascent(Search& given, std::size_t models, const Tunable& threshold, const Tunable& steps);
 
   Progress advance(std::int64_t turn, std::int64_t most) override;
   /// Of the first model.

@@ -7,21 +7,33 @@
 namespace jostle::model {
 namespace {
 
+const Setting xplore_threshold{"threshold", "0", "deepxplore: a neuron is covered above this", 0, 1};
+const Setting xplore_steps{"steps", "50", "deepxplore: steps from one seed", 1, most_count};
+const Setting xplore_constraint{"constraint", "light", "deepxplore: light, occlusion or blackout"};
+const Setting pushed_model{"target_model", "0", "deepxplore: the model to push away from the others"};
+const Setting pushed_weight{"difference_weight", "1", "deepxplore: of that model's score"};
+const Setting xplore_neuron_weight{"neuron_weight", "0.1", "deepxplore: of the neurons' values"};
+const Setting xplore_step_size{"step_size", "", "deepxplore: in pixel values; 10, or 255|10 for blackout",
+                               1e-3, 255};
+const Setting light_scale{"light_gain", "10|10000", "deepxplore: scales the light constraint"};
+const Setting blackout_side{"patch", "6|10", "deepxplore: the side of the blackout", 1, most_count};
+const Setting occlusion_side{"patch", "10|50", "deepxplore: the side of the occlusion", 1, most_count};
+
 class DeepXplore final : public Ascent {
  public:
   DeepXplore(Search& given, const Tunables& tunables, bool large)
-      : Ascent(given, given.subject.models(), 0, 50),
-        constraint_(tunables.choice("constraint", {"light", "occlusion", "blackout"})),
-        target_(tunables.count("target_model", 0, 0, std::ssize(neuron_counts) - 1)),
-        difference_weight_(static_cast<float>(tunables.number("difference_weight", 1))),
-        neuron_weight_(static_cast<float>(tunables.number("neuron_weight", 0.1))),
+      : Ascent(given, given.subject.models(), xplore_threshold, xplore_steps),
+        constraint_(tunables.choice(xplore_constraint, {"occlusion", "blackout"})),
+        target_(tunables.count(pushed_model.within(0, static_cast<double>(neuron_counts.size() - 1)))),
+        difference_weight_(static_cast<float>(tunables.number(pushed_weight))),
+        neuron_weight_(static_cast<float>(tunables.number(xplore_neuron_weight))),
         // The authors' MNIST script takes its step of 10 on pixels from 0 to 1. With 10 of 255, these two
         // constraints find next to nothing on small images.
         step_size_(static_cast<float>(
-            tunables.number("step_size", !large && constraint_ == "blackout" ? 255 : 10, 1e-3, 255))),
-        light_gain_(tunables.number("light_gain", large ? 1e4 : 10)),
+            tunables.number(xplore_step_size, !large && constraint_ == "blackout" ? 255 : 10))),
+        light_gain_(tunables.number(light_scale.for_size(large))),
         patch_(static_cast<int>(
-            tunables.count("patch", constraint_ == "occlusion" ? (large ? 50 : 10) : (large ? 10 : 6)))) {}
+            tunables.count((constraint_ == "occlusion" ? occlusion_side : blackout_side).for_size(large)))) {}
 
  private:
   void aim(Walker& walker, std::size_t model, const Pass& /*pass*/, std::int64_t /*row*/,
@@ -79,7 +91,7 @@ class DeepXplore final : public Ascent {
 }  // namespace
 
 std::unique_ptr<Method> make_deepxplore(Search& search) {
-  return std::make_unique<DeepXplore>(search, search.shop.tunables,
+  return std::make_unique<DeepXplore>(search, search.context.tunables,
                                       search.subject.model().has_large_images());
 }
 

@@ -5,6 +5,17 @@
 namespace jostle::model {
 namespace {
 
+const Setting dlfuzz_threshold{"threshold", "0.5|0.25", "dlfuzz: a neuron is covered above this", 0, 1};
+const Setting dlfuzz_steps{"steps", "5|3", "dlfuzz: steps from one queued input", 1, most_count};
+const Setting objective_neurons{"neurons", "5|10", "dlfuzz: neurons in the objective", 0, most_count};
+const Setting dlfuzz_neuron_weight{"neuron_weight", "0.5", "dlfuzz: of the neurons' values"};
+const Setting dlfuzz_step_size{"step_size", "5.1|0.5", "dlfuzz: in pixel values", 1e-3, 255};
+const Setting queued_distance{"max_distance", "0.02",
+                              "dlfuzz: the relative L2 distance below which an input is queued"};
+const Setting neuron_strategies{
+    "strategies", "3", "dlfuzz: 1 often covered, 2 rarely, 3 large weights, 4 near the threshold, or 0", 0,
+    4};
+
 constexpr std::int64_t rival_classes = 4;
 
 enum class Choice : std::uint8_t { uncovered, often_covered, rarely_covered, large_weights, near_threshold };
@@ -31,16 +42,14 @@ std::vector<double> large_weights_of(const Classifier& model) {
 class DlFuzz final : public Ascent {
  public:
   DlFuzz(Search& given, bool large)
-      : Ascent(given, 1, large ? 0.25 : 0.5, large ? 3 : 5),
-        neurons_(search.shop.tunables.count("neurons", large ? 10 : 5, 0)),
-        neuron_weight_(static_cast<float>(search.shop.tunables.number("neuron_weight", 0.5))),
-        step_size_(
-            static_cast<float>(search.shop.tunables.number("step_size", large ? 0.5 : 5.1, 1e-3, 255))),
-        max_distance_(search.shop.tunables.number("max_distance", 0.02)),
+      : Ascent(given, 1, dlfuzz_threshold.for_size(large), dlfuzz_steps.for_size(large)),
+        neurons_(search.context.tunables.count(objective_neurons.for_size(large))),
+        neuron_weight_(static_cast<float>(search.context.tunables.number(dlfuzz_neuron_weight))),
+        step_size_(static_cast<float>(search.context.tunables.number(dlfuzz_step_size.for_size(large)))),
+        max_distance_(search.context.tunables.number(queued_distance)),
         large_weights_(large_weights_of(search.subject.model())) {
-    for (const std::int64_t number : search.shop.tunables.counts("strategies", 0, 4))
+    for (const std::int64_t number : search.context.tunables.counts(neuron_strategies))
       choices_.push_back(static_cast<Choice>(number));
-    if (choices_.empty()) choices_ = {Choice::large_weights};
     const Classifier& model = search.subject.model();
     for (std::size_t i = 0; i < model.taps().size(); ++i)
       is_dense_.insert(is_dense_.end(), model.sizes()[i], model.taps()[i].dense);

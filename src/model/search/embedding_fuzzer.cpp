@@ -6,17 +6,20 @@
 namespace jostle::model {
 namespace {
 
+const Setting angular_distance{"threshold", "0.5", "embedding: of the angular distance", 1e-3, 1.9};
+const Setting direction_search{"search", "exact", "embedding: exact or lsh, for a near direction"};
+
 class EmbeddingFuzzer final : public Method {
  public:
   EmbeddingFuzzer(Search& search, const Tunables& tunables)
       : search_(search),
         subject_(search.subject),
         mutator_(subject_.medium->mutator(/*aims=*/false)),
-        rounds_(tunables.count("laps", INT32_MAX)),
-        most_bytes_(std::llround(0x1p20 * tunables.number("criterion_mb", 448, 1, 1e6))),
+        rounds_(tunables.count(laps_setting, INT32_MAX)),
+        most_bytes_(std::llround(0x1p20 * tunables.number(criterion_mb))),
         corpus_(subject_),
-        directions_(subject_.model().sizes().front(), tunables.number("threshold", 0.5, 1e-3, 1.9),
-                    tunables.choice("search", {"exact", "lsh"}) == "lsh", search.random_seed) {
+        directions_(subject_.model().sizes().front(), tunables.number(angular_distance),
+                    tunables.choice(direction_search, {"lsh"}) == "lsh", search.random_seed) {
     directions_.add_new(subject_.seed_pass.neurons);
     from_seeds_ = directions_.size();
     for (std::int64_t seed = 0; seed < corpus_.size(); ++seed) lineages_.push_back({seed});
@@ -88,7 +91,7 @@ class EmbeddingFuzzer final : public Method {
 }  // namespace
 
 std::unique_ptr<Method> make_embedding_fuzzer(Search& search) {
-  return std::make_unique<EmbeddingFuzzer>(search, search.shop.tunables);
+  return std::make_unique<EmbeddingFuzzer>(search, search.context.tunables);
 }
 
 }  // namespace jostle::model

@@ -7,12 +7,18 @@
 namespace jostle::model {
 namespace {
 
+const Setting round_setting{
+    "round", "",
+    "mutate: most mutants of one entry in a row; by default 64, or fewer for adaptive and margin", 1,
+    most_count};
+const Setting random_acceptance{"accept_chance", "0.1", "random: a mutant joins the corpus", 0, 1};
+/// A sweep costs as much as a hundred mutants, so of large images only this share gets one.
+const Setting lg_share{"lg_share", "1|0.125", "lg: the part of the mutants that it judges", 0, 1};
+
 /// Longer chains make a finding hard to shrink, and hardly change a valid mutant further.
 constexpr std::size_t longest_chain = 12;
 /// Under the margin, a round takes the most promising of this many seeds.
 constexpr int margin_draws = 4;
-/// A sweep costs as much as a hundred mutants, so of large images only this share gets one.
-constexpr double swept_share_of_large = 0.125;
 
 class GuidedMutation final : public Method {
  public:
@@ -20,25 +26,24 @@ class GuidedMutation final : public Method {
       : search_(search),
         subject_(search.subject),
         mutator_(subject_.medium->mutator(/*aims=*/search.criterion == "adaptive")),
-        round_length_(search.shop.tunables.count("round", follows_margin() ? mutator_->round_length() : 64)),
-        accept_chance_(search.criterion == "random" ? search.shop.tunables.number("accept_chance", 0.1, 0, 1)
-                                                    : 0),
+        round_length_(
+            search.context.tunables.count(round_setting, follows_margin() ? mutator_->round_length() : 64)),
+        accept_chance_(search.criterion == "random" ? search.context.tunables.number(random_acceptance) : 0),
         corpus_(subject_),
         rounds_(search.batch_size),
         leads_(subject_.seeds.size()) {
     if (search.criterion == "lg") {
-      language_ = std::make_unique<LanguageGuide>(search.shop, subject_.model(), subject_.seeds,
+      language_ = std::make_unique<LanguageGuide>(search.context, subject_.model(), subject_.seeds,
                                                   subject_.seed_pass.logits, subject_.class_names);
-      swept_share_ = search.shop.tunables.number(
-          "lg_share", subject_.model().has_large_images() ? swept_share_of_large : 1, 0, 1);
+      swept_share_ = search.context.tunables.number(lg_share.for_size(subject_.model().has_large_images()));
       if (swept_share_ < 1)
-        search.shop.say(
+        search.context.say(
             fmt::format("lg judges {:g}% of the mutants, and the rest are only checked for faults; --set "
                         "lg_share=1 judges all.",
                         100 * swept_share_));
     }
     if (subject_.model().taps().empty()) return;
-    criterion_ = make_criterion_for(search.shop, subject_.inputs, coverage_name(),
+    criterion_ = make_criterion_for(search.context, subject_.inputs, coverage_name(),
                                     is_plain() ? Purpose::measuring : Purpose::fuzzing);
     // For CAC that would take as long as thousands of mutants.
     if (search.criterion != "cac") criterion_->commit(rows_of(subject_.seed_pass, {}));
@@ -191,7 +196,7 @@ class GuidedMutation final : public Method {
     const std::vector<bool> gained =
         criterion_ ? criterion_->offer(rows_of(passes.front(), batch)) : std::vector<bool>(mutants.size());
     if (criterion_ && criterion_->is_full() && !std::exchange(was_full_, true))
-      search_.shop.say(
+      search_.context.say(
           "The criterion has reached its limit of memory, and accepts no more. --set criterion_mb raises it, "
           "and --set layers narrows it.");
     std::vector<Attempt> attempts;

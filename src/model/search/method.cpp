@@ -11,30 +11,31 @@ void require_images(const Classifier& classifier, const std::string& what) {
   if (classifier.tokenizer) throw InputError("{} is for images, and {} reads texts", what, classifier.name());
 }
 
-Detail for_criterion(const Workshop& shop, Classifier& classifier, const std::string& criterion) {
-  if (shop.options.contains("style")) require_images(classifier, "--style");
+Detail for_criterion(const Context& context, Classifier& classifier, const std::string& criterion) {
+  if (context.options.has(option::style)) require_images(classifier, "--style");
   if (criterion == "lg") {
     require_images(classifier, "--criterion lg");
     classifier.interpreter("--criterion lg");
     return Detail::logits;
   }
   if (contains(plain_guides, criterion) && classifier.anatomy().layers.empty()) return Detail::logits;
-  observe_layers(shop, classifier, criterion);
+  observe_layers(context, classifier, criterion);
   return Detail::neurons;
 }
 
-Detail for_gradients(const Workshop& shop, Classifier& classifier, const std::string& /*criterion*/) {
-  require_images(classifier, "--method " + shop.options.value("method", ""));
-  classifier.interpreter("--method " + shop.options.value("method", ""));
+Detail for_gradients(const Context& context, Classifier& classifier, const std::string& /*criterion*/) {
+  require_images(classifier, "--method " + context.options[option::method]);
+  classifier.interpreter("--method " + context.options[option::method]);
   return Detail::logits;
 }
 
-Detail for_non_finite_values(const Workshop& shop, Classifier& classifier, const std::string& /*criterion*/) {
+Detail for_non_finite_values(const Context& context, Classifier& classifier,
+                             const std::string& /*criterion*/) {
   require_images(classifier, "--method tensorfuzz");
-  return for_criterion(shop, classifier, "none");
+  return for_criterion(context, classifier, "none");
 }
 
-Detail for_last_hidden_layer(const Workshop& /*shop*/, Classifier& classifier,
+Detail for_last_hidden_layer(const Context& /*context*/, Classifier& classifier,
                              const std::string& /*criterion*/) {
   const std::vector<Tap>& layers = classifier.anatomy().layers;
   classifier.observe(layers.empty() ? layers
@@ -55,7 +56,7 @@ void remake_all(const Search& search, const Mutator& mutator, const Json& journa
                 const std::function<void(std::vector<Mutant>)>& visit) {
   for (std::int64_t first = 0; first < std::ssize(journal); first += search.batch_size) {
     std::vector<Mutant> mutants(std::min(search.batch_size, std::ssize(journal) - first));
-    search.shop.machine.pool.for_each(
+    search.context.machine.pool.for_each(
         std::ssize(mutants), [&](std::int64_t i) { mutants[i] = mutator.remake(journal[first + i]); });
     visit(std::move(mutants));
   }

@@ -5,12 +5,19 @@
 namespace jostle::model {
 namespace {
 
+const Setting pgd_threshold{"threshold", "0.5|0.25",
+                            "pgd: a neuron is covered above this; the second is for coloured images", 0, 1};
+const Setting pgd_steps{"steps", "20", "pgd: steps from one seed", 1, most_count};
+const Setting pgd_bound{"linf", "76|8", "pgd: most change to a value; the second is for coloured images", 1,
+                        255};
+const Setting pgd_step_size{"step_size", "", "pgd: in pixel values; by default a quarter of linf", 1e-3, 255};
+
 class Pgd final : public Ascent {
  public:
   Pgd(Search& given, bool is_grey)
-      : Ascent(given, 1, is_grey ? 0.5 : 0.25, 20),
-        linf_(static_cast<float>(search.shop.tunables.number("linf", is_grey ? 76 : 8, 1, 255))),
-        step_size_(static_cast<float>(search.shop.tunables.number("step_size", linf_ / 4, 1e-3, 255))) {}
+      : Ascent(given, 1, pgd_threshold.for_size(!is_grey), pgd_steps),
+        linf_(static_cast<float>(search.context.tunables.number(pgd_bound.for_size(!is_grey)))),
+        step_size_(static_cast<float>(search.context.tunables.number(pgd_step_size, linf_ / 4))) {}
 
  private:
   void aim(Walker& walker, std::size_t /*model*/, const Pass& pass, std::int64_t row,

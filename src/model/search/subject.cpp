@@ -1,6 +1,7 @@
 #include "model/search/subject.hpp"
 
 #include "model/data/text_table.hpp"
+#include "model/findings/accuracy_bar.hpp"
 #include "model/media/clustering.hpp"
 #include "model/setup/accuracy.hpp"
 #include "model/setup/head.hpp"
@@ -8,6 +9,17 @@
 
 namespace jostle::model {
 namespace {
+
+const Setting most_seeds{
+    "seeds", "",
+    "most inputs to take from the data, spread over the classes; by default 1000, or fewer of large ones", 1,
+    most_count};
+const Setting broken_by{"objective", "all", "what counts as broken: all, or non-finite alone"};
+const Setting seed_projection{"projection", "pca",
+                              "embedding: pca or random, before k-means chooses the seeds"};
+const Setting projected_dimensions{"dimensions", "2|64",
+                                   "embedding: of that projection; the second is for a random one", 1, 4096};
+const Setting seed_clusters{"k", "10", "embedding: seeds", 1, 1000};
 
 constexpr float rounding_tolerance = 1e-4F;
 constexpr std::int64_t max_seed_bytes = 1 << 28;
@@ -106,27 +118,28 @@ Answer judge(const Passes& passes, std::int64_t row, std::int64_t label, float t
   return answer;
 }
 
-Subject::Subject(Workshop& shop, const Json& settled, const std::function<Detail(const Inputs&)>& observe)
-    : inputs(shop, settled.is_null() ? Json() : settled.at("models")[0].at("preprocessing")),
-      shop_(shop),
-      only_non_finite_(shop.tunables.choice("objective", {"all", "non-finite"}) != "all") {
-  const bool has_vectors = data_options(shop.options, model().anatomy()).has_vectors;
+Subject::Subject(Context& context, const Json& settled, const std::function<Detail(const Inputs&)>& observe)
+    : inputs(context, settled.is_null() ? Json() : settled.at("models")[0].at("preprocessing")),
+      context_(context),
+      only_non_finite_(context.tunables.choice(broken_by, {"non-finite"}) != "all") {
+  const bool has_vectors = data_options(context.options, model().anatomy()).has_vectors;
   const bool is_array = inputs.data->read_tensor(0).defined();
   // Shows at once if the data holds something else than pixels.
   if (is_array && !has_vectors) inputs.data->read(0);
   if (has_vectors && model().tokenizer)
-    encoder_ = std::exchange(inputs.model, head_of(shop, model())).classifier;
+    encoder_ = std::exchange(inputs.model, head_of(context, model())).classifier;
   if (has_vectors && !encoder_ && !is_array)
     throw InputError("--method embedding needs texts, or embeddings in an .npy or .npz file");
   const Detail detail = observe(inputs);
-  settle_preprocessing(shop, inputs, truth_of(inputs));
+  settle_preprocessing(context, inputs, truth_of(inputs));
   load_others(settled);
   load_seeds(detail);
   std::vector<const Classifier*> all(models());
   for (std::size_t index = 0; index < all.size(); ++index) all[index] = &model(index);
   if (!seeds.empty()) {
-    medium = has_vectors ? make_embeddings(shop, seeds)
-                         : (model().tokenizer ? make_texts(shop, seeds, all) : make_images(shop, seeds));
+    medium = has_vectors
+                 ? make_embeddings(context, seeds)
+                 : (model().tokenizer ? make_texts(context, seeds, all) : make_images(context, seeds));
     if (has_vectors) keep_representatives();
   }
   facts["seeds"] = seeds.size();
@@ -147,7 +160,7 @@ Subject::Subject(Workshop& shop, const Json& settled, const std::function<Detail
 }
 
 void Subject::load_others(const Json& settled) {
-  for (const std::string& path : shop_.options.value("against", std::vector<std::string>())) {
+  for (const std::string& path : context_.options[option::against]) {
     ModelFile file(path);
     if (file.anatomy.reads_text != model().anatomy().reads_text)
       throw InputError("--against {}: it does not read {}s, as {} does", path, model().noun(),
@@ -155,9 +168,9 @@ void Subject::load_others(const Json& settled) {
     LoadedModel other =
         settled.is_null()
             ? load_model(
-                  shop_, std::move(file), [&] { return model().preprocessing.fit(inputs.example()); },
+                  context_, std::move(file), [&] { return model().preprocessing.fit(inputs.example()); },
                   model().tokenizer ? model().recipe() : Json())
-            : load_model_as(shop_, path, settled.at("models")[models()].at("preprocessing"));
+            : load_model_as(context_, path, settled.at("models")[models()].at("preprocessing"));
     Classifier& classifier = *other.classifier;
     require_single_label(classifier);
     if (classifier.classes() != model().classes())
@@ -166,7 +179,7 @@ void Subject::load_others(const Json& settled) {
     if (other.origin.empty()) {
       // A copy of the first model, such as a quantised one, must get the same inputs, whichever fit it a
       // little better.
-      const Piece piece = calibration_piece(shop_, *inputs.data, model());
+      const Piece piece = calibration_piece(context_, *inputs.data, model());
       const at::Tensor first = run_cached(model(), piece.batch, Detail::logits).logits.argmax(1);
       if (classifier.preprocessing.channels == model().preprocessing.channels)
         classifier.preprocessing.scaling = model().preprocessing.scaling;
@@ -185,10 +198,10 @@ std::pair<std::vector<Seed>, Passes> Subject::survey(Detail detail, std::vector<
   const Preprocessing& input = model().preprocessing;
   const std::int64_t usual = std::clamp<std::int64_t>(
       max_seed_bytes / std::max(input.height * input.width * input.channels, 1), 1, 1000);
-  const std::int64_t count = shop_.tunables.count("seeds", affordable_count(data, reader, usual));
+  const std::int64_t count = context_.tunables.count(most_seeds, affordable_count(data, reader, usual));
   std::vector<Seed> drawn;
   std::vector<Passes> pieces(models());
-  for_each_piece(shop_, data, choose_balanced(data, count), reader, [&](const Piece& piece) {
+  for_each_piece(context_, data, choose_balanced(data, count), reader, [&](const Piece& piece) {
     const at::Tensor batch =
         encoder_ ? run_cached(*encoder_, piece.batch, Detail::neurons).neurons : piece.batch;
     for (std::size_t index = 0; index < models(); ++index)
@@ -209,20 +222,17 @@ std::pair<std::vector<Seed>, Passes> Subject::survey(Detail detail, std::vector<
 }
 
 void Subject::keep_representatives() {
-  constexpr std::int64_t principal_dimensions = 2;
-  constexpr std::int64_t random_dimensions = 64;
-  const Tunables& tunables = shop_.tunables;
+  const Tunables& tunables = context_.tunables;
   std::vector<at::Tensor> vectors;
   std::ranges::transform(seeds, std::back_inserter(vectors), &Seed::vector);
-  Random random(shop_.options.value("seed", std::uint64_t{0}));
-  const bool by_pca = tunables.choice("projection", {"pca", "random"}) == "pca";
-  const std::int64_t dimensions =
-      tunables.count("dimensions", by_pca ? principal_dimensions : random_dimensions, 1, 4096);
+  Random random(context_.options[option::seed]);
+  const bool by_pca = tunables.choice(seed_projection, {"random"}) == "pca";
+  const std::int64_t dimensions = tunables.count(projected_dimensions.for_size(!by_pca));
   const at::Tensor points = by_pca ? principal_projection(at::cat(vectors), dimensions)
                                    : random_projection(at::cat(vectors), dimensions, random);
-  const std::vector<std::int64_t> rows = representatives(points, tunables.count("k", 10, 1, 1000), random);
-  shop_.say(fmt::format("Seeds: {} of the {} that are right, by {} and k-means.", rows.size(), seeds.size(),
-                        by_pca ? "PCA" : "random projection"));
+  const std::vector<std::int64_t> rows = representatives(points, tunables.count(seed_clusters), random);
+  context_.say(fmt::format("Seeds: {} of the {} that are right, by {} and k-means.", rows.size(),
+                           seeds.size(), by_pca ? "PCA" : "random projection"));
   std::vector<Seed> all = std::exchange(seeds, {});
   for (const std::int64_t row : rows) seeds.push_back(std::move(all[row]));
   seed_pass = seed_pass.select(rows);
@@ -233,8 +243,8 @@ void Subject::load_seeds(Detail detail) {
   auto [samples, passes] = survey(detail, indices);
   const std::string noun = model().noun();
   const LabelReader::Reading reading = settled_reading(inputs, indices, answers_of(passes.front().logits));
-  announce_accuracy(shop_, inputs, reading, std::ssize(samples));
-  for (const LoadedModel& other : others_) announce_model(shop_, other);
+  announce_accuracy(context_, inputs, reading, std::ssize(samples));
+  for (const LoadedModel& other : others_) announce_model(context_, other);
   class_names = reading.names;
 
   std::vector<std::int64_t> rows;
@@ -258,8 +268,8 @@ void Subject::load_seeds(Detail detail) {
   for (const auto& [fault, text] : {std::pair{Fault::disagreement, "The models already disagree on"},
                                     {Fault::non_finite, "Warning: values are already not finite on"}}) {
     if (!faulty[fault].empty())
-      shop_.say(fmt::format("{} {}, such as {}. Those are no seeds.", text,
-                            counted(std::ssize(faulty[fault]), noun), faulty[fault].front()));
+      context_.say(fmt::format("{} {}, such as {}. Those are no seeds.", text,
+                               counted(std::ssize(faulty[fault]), noun), faulty[fault].front()));
   }
   if (!seeds.empty()) seed_pass = passes.front().select(rows);
   facts = {{"input", noun},

@@ -46,7 +46,7 @@ class Subject {
   /// Loads the models and the data, and runs up to `--set seeds` inputs. `settled` is an earlier `facts`, or
   /// null. `observe` sets the first model's taps, and says whether `seed_pass` is to have neurons. Throws
   /// InputError.
-  Subject(Workshop& shop, const Json& settled, const std::function<Detail(const Inputs&)>& observe);
+  Subject(Context& context, const Json& settled, const std::function<Detail(const Inputs&)>& observe);
 
   Classifier& model(std::size_t index = 0) const {
     return *(index == 0 ? inputs.model : others_[index - 1]).classifier;
@@ -82,7 +82,7 @@ class Subject {
   void load_seeds(Detail detail);
   void keep_representatives();
 
-  Workshop& shop_;
+  Context& context_;
   std::vector<LoadedModel> others_;
   /// The text model, where the first is only its head.
   std::unique_ptr<Classifier> encoder_;

@@ -7,6 +7,11 @@
 namespace jostle::model {
 namespace {
 
+const Setting noise_sigma{"sigma", "25.5", "tensorfuzz: of the noise, in pixel values", 0.01, 1000};
+const Setting noise_bound{"linf", "102", "tensorfuzz: most change to a value", 1, 255};
+const Setting logit_distance{"squared_distance_threshold", "1",
+                             "tensorfuzz: scores this far from every centre are one"};
+
 constexpr std::size_t newest_entries = 5;
 constexpr std::int64_t mutants_per_round = 100;
 
@@ -15,13 +20,12 @@ class TensorFuzz final : public Method {
   explicit TensorFuzz(Search& search)
       : search_(search),
         subject_(search.subject),
-        sigma_(search.shop.tunables.number("sigma", 25.5, 0.01, 1000)),
-        linf_(static_cast<float>(search.shop.tunables.number("linf", 102, 1, 255))),
-        most_centres_(
-            static_cast<std::int64_t>(0x1p18 * search.shop.tunables.number("criterion_mb", 448, 1, 1e6)) /
-            subject_.model().classes()),
+        sigma_(search.context.tunables.number(noise_sigma)),
+        linf_(static_cast<float>(search.context.tunables.number(noise_bound))),
+        most_centres_(static_cast<std::int64_t>(0x1p18 * search.context.tunables.number(criterion_mb)) /
+                      subject_.model().classes()),
         corpus_(subject_),
-        centres_(search.shop.tunables.number("squared_distance_threshold", 1)) {
+        centres_(search.context.tunables.number(logit_distance)) {
     centres_.add_new(subject_.seed_pass.logits);
   }
 
@@ -30,7 +34,7 @@ class TensorFuzz final : public Method {
     if (left_ == 0) start_round(random);
     std::vector<Mutant> mutants(std::min(most, left_), parent_);
     left_ -= std::ssize(mutants);
-    search_.shop.machine.pool.for_each(std::ssize(mutants), [&, base = random.bits()](std::int64_t i) {
+    search_.context.machine.pool.for_each(std::ssize(mutants), [&, base = random.bits()](std::int64_t i) {
       add_noise(mutants[i], Random(base, i));
     });
     const Passes passes = subject_.run(subject_.medium->batch_of(mutants),

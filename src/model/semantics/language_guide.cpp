@@ -6,46 +6,52 @@
 namespace jostle::model {
 namespace {
 
+const Setting lg_layers{"lg_layers", "",
+                        "lg: the names of the model's values to read; by default one for each size"};
+const Setting lg_threshold{
+    "threshold", "0.81|0.72",
+    "lg: of the cosine; it is calibrated on the seeds unless the phrases and the embedder are NSGen's", 0, 1};
+
 constexpr std::int64_t describer_version = 1;
 constexpr std::size_t most_readings = 20000;
 constexpr std::int64_t calibration_pairs = 100;
 
-Phrases phrases_for(Workshop& shop, const Classifier& model, const Stages& stages,
+Phrases phrases_for(Context& context, const Classifier& model, const Stages& stages,
                     const std::vector<Seed>& seeds, const Names& class_names) {
-  if (shop.options.contains("phrases"))
-    return read_phrases(shop.options.at("phrases").get<std::string>(), stages.names(), stages.sizes());
+  if (context.options.has(option::phrases))
+    return read_phrases(context.options[option::phrases], stages.names(), stages.sizes());
   std::string recipe = to_text({model.fingerprint(), model.recipe(), stages.names(), class_names});
   for (const Seed& seed : seeds) recipe += seed.id;
   return cached(fmt::format("phrases/{:016x}", stable_hash(recipe)), describer_version, [&] {
-    shop.say(fmt::format("Describing {} from {}", counted(c10::sum_integers(stages.sizes()), "channel"),
-                         counted(std::ssize(seeds), "seed")));
-    return Json(describe_channels(stages, seeds, class_names, shop.machine.pool));
+    context.say(fmt::format("Describing {} from {}", counted(c10::sum_integers(stages.sizes()), "channel"),
+                            counted(std::ssize(seeds), "seed")));
+    return Json(describe_channels(stages, seeds, class_names, context.machine.pool));
   });
 }
 
 }  // namespace
 
-LanguageGuide::LanguageGuide(Workshop& shop, Classifier& model, const std::vector<Seed>& seeds,
+LanguageGuide::LanguageGuide(Context& context, Classifier& model, const std::vector<Seed>& seeds,
                              const at::Tensor& seed_logits, const Names& class_names)
-    : shop_(shop),
+    : context_(context),
       model_(model),
       class_names_(class_names),
-      stages_(model, split(shop.tunables.text("lg_layers"), "[], \"'")),
-      embedder_(shop.options.at("embedder").get<std::string>(), shop.machine),
-      phrases_(phrases_for(shop, model, stages_, seeds, class_names)) {
-  const bool has_table = shop.options.contains("phrases");
+      stages_(model, split(context.tunables.text(lg_layers), "[], \"'")),
+      embedder_(context.options[option::embedder], context.machine),
+      phrases_(phrases_for(context, model, stages_, seeds, class_names)) {
+  const bool has_table = context.options.has(option::phrases);
   const bool is_like_paper = has_table && mentions(lower_case(embedder_.name()), "clip-vit-base-patch32");
-  const bool calibrates = !is_like_paper && !shop.tunables.has("threshold");
+  const bool calibrates = !is_like_paper && !context.tunables.has(lg_threshold);
   threshold_ = calibrates ? calibrated_threshold(seed_logits)
-                          : shop.tunables.number("threshold", model.has_large_images() ? 0.72 : 0.81, 0, 1);
+                          : context.tunables.number(lg_threshold.for_size(model.has_large_images()));
   const std::string describer =
-      has_table ? "the table " + fs::path(shop.options.at("phrases").get<std::string>()).filename().string()
+      has_table ? "the table " + fs::path(context.options[option::phrases]).filename().string()
                 : "Jostle's built-in describer";
   facts_ = {{"describer", describer},
             {"embedder", embedder_.name()},
             {"threshold", threshold_},
             {"calibrated", calibrates}};
-  shop.say(
+  context.say(
       fmt::format("lg reads layers of {} channels, with phrases from {} and the embedder {}. It accepts a "
                   "cosine below {:.3f}{}.{}",
                   fmt::join(stages_.sizes(), ", "), describer, embedder_.name(), threshold_,
@@ -92,8 +98,9 @@ LanguageGuide::Reading LanguageGuide::read(const Image& image, std::int64_t labe
   if (readings_.contains(key)) return readings_.at(key);
   if (readings_.size() >= most_readings) readings_.clear();
   Reading reading;
-  for (const at::Tensor& stage :
-       stages_.conductance(image, label, shop_.machine.pool).nan_to_num().split_with_sizes(stages_.sizes()))
+  for (const at::Tensor& stage : stages_.conductance(image, label, context_.machine.pool)
+                                     .nan_to_num()
+                                     .split_with_sizes(stages_.sizes()))
     reading.channels.push_back(stage.argmax().item<std::int64_t>());
   const at::Tensor logits = model_.run(view_of(image).unsqueeze(0)).logits.nan_to_num();
   reading.sentence = sentence_of(row_of(logits, 0), reading.channels);

@@ -11,7 +11,7 @@ namespace jostle::model {
 class LanguageGuide {
  public:
   /// Keeps references to its arguments, but for `seed_logits`. Throws InputError.
-  LanguageGuide(Workshop& shop, Classifier& model, const std::vector<Seed>& seeds,
+  LanguageGuide(Context& context, Classifier& model, const std::vector<Seed>& seeds,
                 const at::Tensor& seed_logits, const Names& class_names);
 
   /// The cosine between the two sentences.
@@ -35,7 +35,7 @@ class LanguageGuide {
   std::string sentence_of(std::span<const float> logits, const std::vector<std::int64_t>& channels) const;
   double calibrated_threshold(const at::Tensor& seed_logits);
 
-  Workshop& shop_;
+  Context& context_;
   Classifier& model_;
   const Names& class_names_;
   Stages stages_;

@@ -9,11 +9,11 @@ constexpr double doubtful_accuracy = 0.85;
 constexpr double clear_lead = 0.08;
 constexpr std::size_t most_data_notes = 25;
 
-std::string warning_for(Workshop& shop, Inputs& inputs, double accuracy) {
+std::string warning_for(Context& context, Inputs& inputs, double accuracy) {
   Classifier& classifier = *inputs.model.classifier;
   if (accuracy >= doubtful_accuracy) return "";
   const bool reads_images = classifier.noun() == "image";
-  if (const Piece piece = reads_images ? calibration_piece(shop, *inputs.data, classifier) : Piece();
+  if (const Piece piece = reads_images ? calibration_piece(context, *inputs.data, classifier) : Piece();
       reads_images && piece.batch.scalar_type() == at::kByte) {
     const Calibration best = best_preset(classifier, piece, truth_of(inputs));
     const bool is_own = best.scaling.name == classifier.preprocessing.scaling.name;
@@ -55,44 +55,45 @@ LabelReader::Reading settled_reading(const Inputs& inputs, std::span<const std::
   return reading;
 }
 
-void announce_model(const Workshop& shop, const LoadedModel& model) {
+void announce_model(const Context& context, const LoadedModel& model) {
   const Classifier& classifier = *model.classifier;
-  shop.say(fmt::format("Preprocessing for {}: {} ({}).", classifier.name(), classifier.describe_inputs(),
-                       model.origin));
+  context.say(fmt::format("Preprocessing for {}: {} ({}).", classifier.name(), classifier.describe_inputs(),
+                          model.origin));
   if (!classifier.obstacle().empty())
-    shop.say(fmt::format("{} runs in ONNX Runtime, without gradients: {}.", classifier.name(),
-                         classifier.obstacle()));
+    context.say(fmt::format("{} runs in ONNX Runtime, without gradients: {}.", classifier.name(),
+                            classifier.obstacle()));
 }
 
-void announce_accuracy(Workshop& shop, Inputs& inputs, const LabelReader::Reading& reading,
+void announce_accuracy(Context& context, Inputs& inputs, const LabelReader::Reading& reading,
                        std::int64_t images) {
   const Dataset& data = *inputs.data;
   const std::string noun = inputs.model.classifier->noun();
   const std::string drawn =
       images + std::ssize(data.notes) < data.size() ? fmt::format(", drawn from {}", data.size()) : "";
   if (!reading.doubt.empty()) {
-    shop.say(fmt::format("Clean accuracy: unknown. {}.", reading.doubt));
+    context.say(fmt::format("Clean accuracy: unknown. {}.", reading.doubt));
   } else if (reading.labelled == 0) {
-    shop.say(
+    context.say(
         fmt::format("Clean accuracy: unknown, since there are no labels. The model's own prediction is the "
                     "label of each of {}{}.",
                     counted(images, noun), drawn));
   } else {
     const double accuracy = static_cast<double>(reading.correct) / static_cast<double>(reading.labelled);
-    shop.say(fmt::format("Clean accuracy: {:.1f}% ({} of {}{}).", 100 * accuracy, reading.correct,
-                         counted(reading.labelled, noun), drawn));
-    if (const std::string warning = warning_for(shop, inputs, accuracy); !warning.empty()) shop.say(warning);
+    context.say(fmt::format("Clean accuracy: {:.1f}% ({} of {}{}).", 100 * accuracy, reading.correct,
+                            counted(reading.labelled, noun), drawn));
+    if (const std::string warning = warning_for(context, inputs, accuracy); !warning.empty())
+      context.say(warning);
     if (reading.labelled < images)
-      shop.say(fmt::format("Without a label: {}, for which the model's own prediction stands.",
-                           counted(images - reading.labelled, noun)));
+      context.say(fmt::format("Without a label: {}, for which the model's own prediction stands.",
+                              counted(images - reading.labelled, noun)));
   }
-  announce_model(shop, inputs.model);
-  if (!data.labels.columns.empty()) shop.say(one_line(data.labels.columns));
-  if (!reading.assumption.empty()) shop.say(reading.assumption);
+  announce_model(context, inputs.model);
+  if (!data.labels.columns.empty()) context.say(one_line(data.labels.columns));
+  if (!reading.assumption.empty()) context.say(reading.assumption);
   for (const std::string& note : std::span(data.notes).first(std::min(data.notes.size(), most_data_notes)))
-    shop.say(note);
+    context.say(note);
   if (data.notes.size() > most_data_notes)
-    shop.say(fmt::format("Skipped {} more corrupt images.", data.notes.size() - most_data_notes));
+    context.say(fmt::format("Skipped {} more corrupt images.", data.notes.size() - most_data_notes));
 }
 
 }  // namespace jostle::model

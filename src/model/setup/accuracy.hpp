@@ -15,10 +15,10 @@ LabelReader::Reading settled_reading(const Inputs& inputs, std::span<const std::
 
 /// Says the clean accuracy, and then how the model and the data were read. Warns if the accuracy suggests
 /// wrong preprocessing. `images` were run, and `reading` is of those.
-void announce_accuracy(Workshop& shop, Inputs& inputs, const LabelReader::Reading& reading,
+void announce_accuracy(Context& context, Inputs& inputs, const LabelReader::Reading& reading,
                        std::int64_t images);
 
 /// Says how a model is run.
-void announce_model(const Workshop& shop, const LoadedModel& model);
+void announce_model(const Context& context, const LoadedModel& model);
 
 }  // namespace jostle::model

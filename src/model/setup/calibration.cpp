@@ -67,17 +67,17 @@ void require_no_choice(Classifier& classifier, const Piece& piece) {
 }
 
 /// Throws InputError unless the usual crops give each image the same class.
-void require_no_choice_of_crop(Workshop& shop, Dataset& data, Classifier& classifier) {
+void require_no_choice_of_crop(Context& context, Dataset& data, Classifier& classifier) {
   Framing& framing = classifier.preprocessing.framing;
   const Framing usual = framing;
-  const Piece piece = calibration_piece(shop, data, classifier);
+  const Piece piece = calibration_piece(context, data, classifier);
   const auto classes_of = [&](const at::Tensor& batch) {
     return run_cached(classifier, batch, Detail::logits).logits.argmax(1);
   };
   for (const double crop : {0.0, 1.0}) {
     if (crop == usual.crop[0]) continue;
     framing.crop.fill(crop);
-    const at::Tensor batch = calibration_piece(shop, data, classifier).batch;
+    const at::Tensor batch = calibration_piece(context, data, classifier).batch;
     framing = usual;
     if (batch.equal(piece.batch)) continue;
     if (const auto changed = (classes_of(batch) != classes_of(piece.batch)).sum().item<std::int64_t>();
@@ -92,9 +92,9 @@ void require_no_choice_of_crop(Workshop& shop, Dataset& data, Classifier& classi
 
 }  // namespace
 
-Piece calibration_piece(Workshop& shop, Dataset& data, const Classifier& classifier) {
+Piece calibration_piece(Context& context, Dataset& data, const Classifier& classifier) {
   const std::int64_t count = classifier.has_large_images() ? 72 : piece_size;
-  Piece piece = read_piece(shop, data, choose_balanced(data, count), classifier);
+  Piece piece = read_piece(context, data, choose_balanced(data, count), classifier);
   if (!piece.batch.defined()) throw InputError("no image can be read. {}", data.notes.back());
   const std::vector<std::int64_t> order = Random(0).permutation(std::ssize(piece.indices));
   Piece shuffled{piece.batch.index_select(0, integer_list(order))};
@@ -154,15 +154,16 @@ void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth) {
     model.origin += fmt::format("; {} would fit about as well", fmt::join(best.rivals, " or "));
 }
 
-void settle_preprocessing(Workshop& shop, Inputs& inputs, const Truth& truth) {
+void settle_preprocessing(Context& context, Inputs& inputs, const Truth& truth) {
   Classifier& classifier = *inputs.model.classifier;
   Dataset& data = *inputs.data;
-  if (inputs.model.origin.empty()) calibrate(inputs.model, calibration_piece(shop, data, classifier), truth);
+  if (inputs.model.origin.empty())
+    calibrate(inputs.model, calibration_piece(context, data, classifier), truth);
   const bool is_guessed =
       classifier.noun() == "image" && classifier.preprocessing.framing.resize == Resize::unless_sized;
-  if (is_guessed && !shop.options.contains("has-begun") && data.labels.texts().empty() &&
+  if (is_guessed && !context.options[option::has_begun] && data.labels.texts().empty() &&
       !data.read_tensor(0).defined())
-    require_no_choice_of_crop(shop, data, classifier);
+    require_no_choice_of_crop(context, data, classifier);
 }
 
 }  // namespace jostle::model

@@ -18,7 +18,7 @@ struct Calibration {
 };
 
 /// A few images of the data in a fixed shuffle, for `best_preset`.
-Piece calibration_piece(Workshop& shop, Dataset& data, const Classifier& classifier);
+Piece calibration_piece(Context& context, Dataset& data, const Classifier& classifier);
 
 /// Tries the usual presets. The model's own scaling is left as it was.
 Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth& truth);
@@ -28,6 +28,6 @@ Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth&
 void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth);
 
 /// The same for the model of `inputs`, whose crop must not be a guess that matters either.
-void settle_preprocessing(Workshop& shop, Inputs& inputs, const Truth& truth);
+void settle_preprocessing(Context& context, Inputs& inputs, const Truth& truth);
 
 }  // namespace jostle::model

@@ -11,10 +11,10 @@ at::Tensor matrix_of(const std::string& blob, std::int64_t rows) {
   return matrix;
 }
 
-Rows rows_in(const Message& request) {
-  const std::int64_t count = request.header.at("rows");
-  return {matrix_of(request.blobs.at(0), count), request.header.at("classes"),
-          request.blobs.size() > 1 ? matrix_of(request.blobs[1], count) : at::Tensor()};
+Rows rows_in(const auto& request) {
+  const Files& files = request.files;
+  return {matrix_of(files.at("neurons"), request.rows), request.classes,
+          files.contains("causal") ? matrix_of(files.at("causal"), request.rows) : at::Tensor()};
 }
 
 /// The experiments have been made, and each row's input is their outcome.
@@ -43,11 +43,11 @@ class GivenEffects final : public Interventions {
 
 }  // namespace
 
-FedCriterion::FedCriterion(Workshop& shop, const Message& request)
-    : sizes_(request.header.at("sizes").get<Shape>()) {
-  const std::string name = request.header.at("name");
+FedCriterion::FedCriterion(Context& context, const message::MakeCriterion& request) : sizes_(request.sizes) {
+  const std::string& name = request.name;
+  require_criterion(name);
   const auto profile = [&] {
-    if (request.blobs.empty()) throw InputError("{} needs training data; pass it as `profile`", name);
+    if (request.rows == 0) throw InputError("{} needs training data; pass it as `profile`", name);
     Rows rows = finite_rows(rows_in(request));
     if (rows.size() == 0) throw InputError("no row of the profile is finite");
     return rows;
@@ -60,32 +60,29 @@ FedCriterion::FedCriterion(Workshop& shop, const Message& request)
   };
   std::vector<std::string> notes;
   criterion_ = make_criterion(
-      name, {sizes_, shop.tunables, shop.machine.pool, profile, interventions, false, false, notes});
-  if (const std::vector<std::string> unread = shop.tunables.unread(); !unread.empty())
-    throw InputError("{} has no setting '{}'", name, unread.front());
-  std::ranges::for_each(notes, shop.say);
+      name, {sizes_, context.tunables, context.machine.pool, profile, interventions, false, false, notes});
+  if (const SettingValues unread = context.tunables.unread(); !unread.empty())
+    throw InputError("{} has no setting '{}'", name, unread.begin()->first);
+  std::ranges::for_each(notes, context.say);
 }
 
-Message FedCriterion::describe() const {
-  Message reply{Json::object()};
+message::CriterionMade FedCriterion::describe() const {
+  message::CriterionMade reply;
   for (const at::Tensor& sources : sources_) {
     const at::Tensor damping = damping_for(sources).contiguous();
-    reply.blobs.emplace_back(static_cast<const char*>(damping.const_data_ptr()), damping.nbytes());
+    reply.files[std::to_string(reply.links++)].assign(static_cast<const char*>(damping.const_data_ptr()),
+                                                      damping.nbytes());
   }
   return reply;
 }
 
-Message FedCriterion::feed(const Message& request) {
+message::CriterionFed FedCriterion::feed(const message::FeedCriterion& request) {
   const Rows rows = rows_in(request);
-  const std::string operation = request.header.at("operation");
   Json result;
-  if (operation == "probe") result = criterion_->probe(rows);
-  if (operation == "offer") result = criterion_->offer(rows);
-  if (operation == "commit") criterion_->commit(rows);
-  return {{{"result", result},
-           {"count", criterion_->count()},
-           {"value", criterion_->value()},
-           {"is_full", criterion_->is_full()}}};
+  if (request.operation == message::Feeding::probe) result = criterion_->probe(rows);
+  if (request.operation == message::Feeding::offer) result = criterion_->offer(rows);
+  if (request.operation == message::Feeding::commit) criterion_->commit(rows);
+  return {result, criterion_->count(), criterion_->value(), criterion_->is_full()};
 }
 
 }  // namespace jostle::model

@@ -5,9 +5,12 @@
 namespace jostle::model {
 namespace {
 
-std::string embedding_in(const Workshop& shop, const Classifier& model, const NativeProgram& program) {
+const Setting embedding_value{"embedding", "",
+                              "embedding: the name of the model's value that is the sentence embedding"};
+
+std::string embedding_in(const Context& context, const Classifier& model, const NativeProgram& program) {
   const Anatomy& anatomy = model.anatomy();
-  const std::string named = shop.tunables.text("embedding");
+  const std::string named = context.tunables.text(embedding_value);
   Names candidates;
   for (const Tap& cut : anatomy.cuts) {
     if (program.shape_of(cut.value).size() == 2) candidates.push_back(cut.value);
@@ -26,9 +29,9 @@ std::string embedding_in(const Workshop& shop, const Classifier& model, const Na
 
 }  // namespace
 
-LoadedModel head_of(Workshop& shop, Classifier& whole) {
+LoadedModel head_of(Context& context, Classifier& whole) {
   const NativeProgram& program = whole.interpreter("--method embedding").program();
-  const std::string value = embedding_in(shop, whole, program);
+  const std::string value = embedding_in(context, whole, program);
   const std::int64_t size = program.shape_of(value).back();
   const std::optional<onnx::ModelProto> head =
       part_after(ModelFile(whole.path()).with_real_layers(), value, size, whole.runtime().output());
@@ -39,7 +42,7 @@ LoadedModel head_of(Workshop& shop, Classifier& whole) {
   write_file(folder / "model.onnx", head->SerializeAsString());
   write_file(folder / "export.json", to_text({{"source", "the head of " + whole.name()}}));
   whole.observe({{.value = value, .dense = true}});
-  LoadedModel loaded = load_model_as(shop, folder / "model.onnx", vector_preprocessing(size));
+  LoadedModel loaded = load_model_as(context, folder / "model.onnx", vector_preprocessing(size));
   loaded.origin = fmt::format("the value '{}'", value);
   return loaded;
 }

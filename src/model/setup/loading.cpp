@@ -9,6 +9,13 @@
 namespace jostle::model {
 namespace {
 
+const Setting most_tokens{"max_tokens", "",
+                          "texts: most tokens that the model reads; by default its tokenizer says", 3,
+                          most_count};
+const Setting engine_setting{"engine", "auto", "auto, interpreter or onnxruntime"};
+const Setting label_offset{"label_offset", "", "the column of class 0; 1 if the model has a background class",
+                           -1, 1};
+
 /// The tokenizer.json or vocab.txt in one of `folders`, or empty.
 fs::path tokenizer_in(const std::vector<fs::path>& folders) {
   for (const fs::path& folder : folders) {
@@ -20,10 +27,10 @@ fs::path tokenizer_in(const std::vector<fs::path>& folders) {
 }
 
 /// The tokenizer that was stated, and where. That of `--tokenizer` is for every model without one beside it.
-std::pair<Json, std::string> stated_tokenizer(const Json& options, const fs::path& model) {
-  const fs::path named = options.value("tokenizer", "");
+std::pair<Json, std::string> stated_tokenizer(const Options& options, const fs::path& model) {
+  const fs::path named = options[option::tokenizer];
   const fs::path beside = tokenizer_in(folders_of(model));
-  if (named.empty() || (!beside.empty() && options.value("model", "") != model))
+  if (named.empty() || (!beside.empty() && options[option::model] != model))
     return beside.empty() ? std::pair(Json::object(), "")
                           : std::pair(Json{{"tokenizer", beside}}, "beside the model");
   const fs::path file = is_file(named) ? named : tokenizer_in({named});
@@ -33,7 +40,7 @@ std::pair<Json, std::string> stated_tokenizer(const Json& options, const fs::pat
   return {{{"tokenizer", file}}, "as given"};
 }
 
-LoadedModel start(Workshop& shop, ModelFile file, const Json& given, std::string origin,
+LoadedModel start(Context& context, ModelFile file, const Json& given, std::string origin,
                   const std::function<Image()>& example) {
   const bool reads_text = file.anatomy.reads_text;
   if (reads_text && !given.contains("tokenizer"))
@@ -42,66 +49,64 @@ LoadedModel start(Workshop& shop, ModelFile file, const Json& given, std::string
         file.path.string());
   Preprocessing preprocessing =
       reads_text ? Preprocessing() : Preprocessing(given, file.anatomy, file.path, example);
-  auto tokenizer =
-      reads_text ? std::make_unique<Tokenizer>(
-                       given.at("tokenizer").get<std::string>(),
-                       shop.tunables.count("max_tokens", given.value("most_tokens", 0), 3), file.anatomy)
-                 : nullptr;
-  const std::string engine = shop.tunables.choice("engine", {"auto", "interpreter", "onnxruntime"});
+  auto tokenizer = reads_text
+                       ? std::make_unique<Tokenizer>(
+                             given.at("tokenizer").get<std::string>(),
+                             context.tunables.count(most_tokens, given.value("most_tokens", 0)), file.anatomy)
+                       : nullptr;
+  const std::string engine = context.tunables.choice(engine_setting, {"interpreter", "onnxruntime"});
   return {std::make_unique<Classifier>(std::move(file), std::move(preprocessing), std::move(tokenizer),
-                                       engine, shop.machine),
+                                       engine, context.machine),
           std::move(origin)};
 }
 
-ClassList class_list_for(const Json& options, const Dataset& data, const Classifier& classifier) {
-  if (options.contains("classes")) return read_class_list(options.at("classes").get<std::string>());
+ClassList class_list_for(const Options& options, const Dataset& data, const Classifier& classifier) {
+  if (options.has(option::classes)) return read_class_list(options[option::classes]);
   std::vector<fs::path> folders = folders_of(classifier.path());
-  const fs::path path =
-      (fs::absolute(options.at("data").get<std::string>()) / "").lexically_normal().parent_path();
+  const fs::path path = (fs::absolute(options[option::data]) / "").lexically_normal().parent_path();
   folders.insert(folders.end(), {path, path.parent_path(), fs::path(data.labels.source).parent_path()});
   return find_class_list(data.class_lists, folders, classifier.classes());
 }
 
 }  // namespace
 
-Workshop::Workshop(Json given, std::function<void(const std::string&)> teller)
-    : options(std::move(given)),
-      tunables(options.value("set", std::map<std::string, std::string>())),
-      machine(options),
-      say(std::move(teller)) {}
+Context::Context(Options given, std::function<void(const std::string&)> teller)
+    : options(std::move(given)), tunables(options[option::set]), machine(options), say(std::move(teller)) {
+  tunables.require_known(declared_settings);
+}
 
-LoadedModel load_model(Workshop& shop, ModelFile file, const std::function<Image()>& example,
+LoadedModel load_model(Context& context, ModelFile file, const std::function<Image()>& example,
                        const Json& fallback) {
   auto [given, origin] =
-      (file.anatomy.reads_text ? stated_tokenizer : stated_preprocessing)(shop.options, file.path);
+      (file.anatomy.reads_text ? stated_tokenizer : stated_preprocessing)(context.options, file.path);
   if (origin.empty() && !fallback.is_null()) {
     Json whole = fallback;
     whole.update(given);
-    return start(shop, std::move(file), whole, "as recorded", example);
+    return start(context, std::move(file), whole, "as recorded", example);
   }
-  return start(shop, std::move(file), given, std::move(origin), example);
+  return start(context, std::move(file), given, std::move(origin), example);
 }
 
-LoadedModel load_model_as(Workshop& shop, const fs::path& path, const Json& preprocessing) {
+LoadedModel load_model_as(Context& context, const fs::path& path, const Json& preprocessing) {
   const auto example = [&] {
     return Image(preprocessing.at("size")[0], preprocessing.at("size")[1],
                  preprocessing.at("channels") == "grey" ? 1 : 3);
   };
-  return start(shop, ModelFile(path), preprocessing, "as the run began", example);
+  return start(context, ModelFile(path), preprocessing, "as the run began", example);
 }
 
-DataOptions data_options(const Json& options, const Anatomy& anatomy) {
-  return {.labels = options.value("labels", ""),
-          .label_column = options.value("label-column", ""),
+DataOptions data_options(const Options& options, const Anatomy& anatomy) {
+  return {.labels = options[option::labels],
+          .label_column = options[option::label_column],
           .classes = anatomy.declared_classes,
           .has_texts = anatomy.reads_text,
-          .text_column = options.value("text-column", ""),
-          .has_vectors = options.value("method", "") == "embedding"};
+          .text_column = options[option::text_column],
+          .has_vectors = options[option::method] == "embedding"};
 }
 
-Inputs::Inputs(Workshop& shop, Json settled) {
-  const Json& options = shop.options;
-  const std::string path = options.at("model");
+Inputs::Inputs(Context& context, Json settled) {
+  const Options& options = context.options;
+  const std::string path = options[option::model];
   std::optional<ModelFile> file(path);
   const DataOptions reading = data_options(options, file->anatomy);
   if (reading.has_vectors && !reading.has_texts) {
@@ -111,27 +116,26 @@ Inputs::Inputs(Workshop& shop, Json settled) {
   }
   // What was settled is then the head's.
   if (reading.has_vectors && reading.has_texts) settled = Json();
-  data = open_dataset(options.at("data").get<std::string>(), reading);
+  data = open_dataset(options[option::data], reading);
   if (!settled.is_null()) file.reset();
-  model = file ? load_model(shop, std::move(*file), [this] { return example(); })
-               : load_model_as(shop, path, settled);
-  const auto offset = shop.tunables.has("label_offset")
-                          ? std::optional(shop.tunables.count("label_offset", 0, -1, 1))
-                          : std::nullopt;
+  model = file ? load_model(context, std::move(*file), [this] { return example(); })
+               : load_model_as(context, path, settled);
+  const auto offset =
+      context.tunables.has(label_offset) ? std::optional(context.tunables.count(label_offset)) : std::nullopt;
   ClassList list = class_list_for(options, *data, *model.classifier);
   // A folder that is named after a class holds that class.
-  if (const std::string name = fs::path(options.at("data").get<std::string>()).filename();
+  if (const std::string name = fs::path(options[option::data]).filename();
       data->labels.texts().empty() && names_class(list, name)) {
     data->labels = {};
-    data->labels.source = options.at("data");
+    data->labels.source = options[option::data];
     while (data->labels.size() < data->size()) data->labels.add(name);
   }
   require_single_label(*model.classifier);
-  require_fitting_data(*model.classifier, *data, list, options.contains("classes"),
+  require_fitting_data(*model.classifier, *data, list, options.has(option::classes),
                        !reading.text_column.empty());
   if (reading.has_vectors && !reading.has_texts) model.origin = "as they are stored";
   try {
-    labels = std::make_unique<LabelReader>(data->labels, std::move(list), options.contains("classes"),
+    labels = std::make_unique<LabelReader>(data->labels, std::move(list), options.has(option::classes),
                                            model.classifier->classes(), offset);
   } catch (const InputError& error) {
     if (data->labels.columns.empty() || !reading.label_column.empty()) throw;

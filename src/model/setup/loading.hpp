@@ -2,17 +2,17 @@
 #pragma once
 
 #include "model/data/classes.hpp"
+#include "model/front/options.hpp"
 #include "model/network/classifier.hpp"
 #include "model/tunables.hpp"
 
 namespace jostle::model {
 
 /// What every task on a model works with.
-struct Workshop {
-  Workshop(Json given, std::function<void(const std::string&)> teller);
+struct Context {
+  Context(Options given, std::function<void(const std::string&)> teller);
 
-  /// The command line as JSON.
-  Json options;
+  Options options;
   Tunables tunables;
   Machine machine;
   /// Tells the user one line at once.
@@ -27,19 +27,19 @@ struct LoadedModel {
 
 /// Preprocessing or a tokenizer comes from a file beside the model, and over that from the options, and
 /// otherwise from `fallback`. `example` gives an image if the model leaves its size open.
-LoadedModel load_model(Workshop& shop, ModelFile file, const std::function<Image()>& example,
+LoadedModel load_model(Context& context, ModelFile file, const std::function<Image()>& example,
                        const Json& fallback = {});
 
 /// The same with the JSON form of a preprocessing that is already settled.
-LoadedModel load_model_as(Workshop& shop, const fs::path& path, const Json& preprocessing);
+LoadedModel load_model_as(Context& context, const fs::path& path, const Json& preprocessing);
 
 /// How data is to be read for such a model.
-DataOptions data_options(const Json& options, const Anatomy& anatomy);
+DataOptions data_options(const Options& options, const Anatomy& anatomy);
 
 /// The model of `--model` and the data of `--data`.
 struct Inputs {
   /// `settled` is as for `load_model_as`, or null.
-  explicit Inputs(Workshop& shop, Json settled = {});
+  explicit Inputs(Context& context, Json settled = {});
 
   /// The first image that is not corrupt.
   Image example() const;

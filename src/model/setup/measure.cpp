@@ -11,8 +11,6 @@
 namespace jostle::model {
 namespace {
 
-constexpr std::int64_t measured_batch = 10;
-
 /// Commits rows in batches of one size, however they arrive.
 class Batcher {
  public:
@@ -33,10 +31,9 @@ class Batcher {
     waiting_ = rows.select(all_axes(rows.size(), whole));
   }
 
-  Json finish() {
+  message::NeuronCoverage finish() {
     if (waiting_.neurons.defined() && waiting_.size() > 0) commit(waiting_);
-    return {{"criterion", name_}, {"value", criterion_->value()}, {"after_each_batch", counts_},
-            {"inputs", inputs_},  {"non_finite", non_finite_},    {"is_full", criterion_->is_full()}};
+    return {name_, criterion_->value(), counts_, inputs_, non_finite_, criterion_->is_full()};
   }
 
  private:
@@ -49,7 +46,7 @@ class Batcher {
   std::unique_ptr<Criterion> criterion_;
   std::int64_t batch_;
   Rows waiting_;
-  Json counts_ = Json::array();
+  std::vector<Json> counts_;
   std::int64_t inputs_ = 0;
   std::int64_t non_finite_ = 0;
 };
@@ -103,13 +100,13 @@ class ActivationsFile {
   std::optional<ArrayFile> classes_;
 };
 
-Json measure_file(Workshop& shop, const std::string& name, std::int64_t batch) {
-  ActivationsFile file(shop.options.at("activations").get<std::string>(), shop.tunables);
+message::NeuronCoverage measure_file(Context& context, const std::string& name, std::int64_t batch) {
+  ActivationsFile file(context.options[option::activations], context.tunables);
   const auto profile = [&] {
-    if (!shop.options.contains("profile"))
+    if (!context.options.has(option::profile))
       throw InputError("{} needs the activations of training data; name them with --profile", name);
-    const std::string path = shop.options.at("profile");
-    ActivationsFile training(path, shop.tunables);
+    const std::string path = context.options[option::profile];
+    ActivationsFile training(path, context.tunables);
     if (training.sizes != file.sizes)
       throw InputError("{}: its layers have [{}] neurons, and those of --activations [{}]", path,
                        fmt::join(training.sizes, ", "), fmt::join(file.sizes, ", "));
@@ -122,56 +119,56 @@ Json measure_file(Workshop& shop, const std::string& name, std::int64_t batch) {
   };
   std::vector<std::string> notes;
   Batcher batcher(name,
-                  make_criterion(name, {file.sizes, shop.tunables, shop.machine.pool, profile, no_model,
+                  make_criterion(name, {file.sizes, context.tunables, context.machine.pool, profile, no_model,
                                         false, false, notes}),
                   batch);
-  refuse_unused_keys(shop);
-  std::ranges::for_each(notes, shop.say);
+  refuse_unused_keys(context);
+  std::ranges::for_each(notes, context.say);
   for (std::int64_t first = 0; first < file.size(); first += piece_size)
     batcher.add(file.read(first, std::min(piece_size, file.size() - first)));
-  Json result = batcher.finish();
-  result["layers"] = file.sizes;
+  message::NeuronCoverage result = batcher.finish();
+  result.layers = file.sizes;
   return result;
 }
 
-Json measure_model(Workshop& shop, const std::string& name, std::int64_t batch) {
-  Inputs inputs(shop);
+message::NeuronCoverage measure_model(Context& context, const std::string& name, std::int64_t batch) {
+  Inputs inputs(context);
   Classifier& classifier = *inputs.model.classifier;
-  refuse_unused_options(shop, inputs);
+  refuse_unused_options(context, inputs);
   // Coverage depends on the labels only through the scaling that they choose.
   const bool needs_labels = inputs.model.origin.empty();
-  settle_preprocessing(shop, inputs, truth_of(inputs));
-  observe_layers(shop, classifier, name);
-  Batcher batcher(name, make_criterion_for(shop, inputs, name, Purpose::measuring), batch);
-  refuse_unused_keys(shop);
+  settle_preprocessing(context, inputs, truth_of(inputs));
+  observe_layers(context, classifier, name);
+  Batcher batcher(name, make_criterion_for(context, inputs, name, Purpose::measuring), batch);
+  refuse_unused_keys(context);
   std::vector<std::int64_t> indices;
   std::vector<std::int64_t> answers;
-  for_each_piece(shop, *inputs.data, all_axes(inputs.data->size()), classifier, [&](const Piece& piece) {
+  for_each_piece(context, *inputs.data, all_axes(inputs.data->size()), classifier, [&](const Piece& piece) {
     const Pass pass = run_in_batches(classifier, piece.batch, Detail::neurons);
     indices.insert(indices.end(), piece.indices.begin(), piece.indices.end());
     std::ranges::copy(answers_of(pass.logits), std::back_inserter(answers));
     batcher.add(rows_of(pass, piece.batch));
   });
   const LabelReader::Reading reading = settled_reading(inputs, indices, answers, needs_labels);
-  announce_accuracy(shop, inputs, reading, std::ssize(indices));
-  Json result = batcher.finish();
-  result["layers"] = classifier.sizes();
+  announce_accuracy(context, inputs, reading, std::ssize(indices));
+  message::NeuronCoverage result = batcher.finish();
+  result.layers = classifier.sizes();
   if (reading.labelled > 0)
-    result["accuracy"] = static_cast<double>(reading.correct) / static_cast<double>(reading.labelled);
+    result.accuracy = static_cast<double>(reading.correct) / static_cast<double>(reading.labelled);
   return result;
 }
 
 }  // namespace
 
-Json measure_coverage(Workshop& shop) {
-  const std::string name = shop.options.value("criterion", "nc");
+message::NeuronCoverage measure_coverage(Context& context) {
+  const std::string name = context.options[option::measured_criterion];
   if (name == "lg")
     throw InputError(
         "lg compares a mutant with its parent, so it has no value for a test set; use it with `fuzz model`");
   require_criterion(name);
-  const std::int64_t batch = shop.options.value("batch", measured_batch);
-  return shop.options.contains("activations") ? measure_file(shop, name, batch)
-                                              : measure_model(shop, name, batch);
+  const std::int64_t batch = context.options[option::batch];
+  return context.options.has(option::activations) ? measure_file(context, name, batch)
+                                                  : measure_model(context, name, batch);
 }
 
 }  // namespace jostle::model

@@ -1,10 +1,11 @@
 #pragma once
 
+#include "model/front/requests.hpp"
 #include "model/setup/loading.hpp"
 
 namespace jostle::model {
 
-/// What `coverage neurons --json` prints, for a model and its data or for a file of activations.
-Json measure_coverage(Workshop& shop);
+/// For a model and its data or for a file of activations.
+message::NeuronCoverage measure_coverage(Context& context);
 
 }  // namespace jostle::model

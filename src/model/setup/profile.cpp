@@ -8,12 +8,16 @@
 namespace jostle::model {
 namespace {
 
+const Setting profile_size{"profile_size", "",
+                           "most inputs to profile; by default 10000, or fewer if they would pass 128 MB", 1,
+                           most_count};
+
 constexpr std::int64_t max_profile_bytes = 1 << 27;
 
 class Profiler {
  public:
-  Profiler(Workshop& shop, Inputs& inputs, Purpose purpose)
-      : shop_(shop), inputs_(inputs), purpose_(purpose) {}
+  Profiler(Context& context, Inputs& inputs, Purpose purpose)
+      : context_(context), inputs_(inputs), purpose_(purpose) {}
 
   bool has_own_data() { return training() != nullptr; }
 
@@ -27,10 +31,10 @@ class Profiler {
     const std::int64_t usual =
         std::clamp<std::int64_t>(max_profile_bytes / 4 / neurons, 1, criterion == "cac" ? 1000 : 10000);
     const std::vector<std::int64_t> indices = choose_balanced(
-        data, shop_.tunables.count("profile_size", affordable_count(data, classifier, usual)));
+        data, context_.tunables.count(profile_size, affordable_count(data, classifier, usual)));
     Rows rows{at::empty({std::ssize(indices), neurons})};
     bool was_cached = true;
-    for_each_piece(shop_, data, indices, classifier, [&](const Piece& piece) {
+    for_each_piece(context_, data, indices, classifier, [&](const Piece& piece) {
       const Rows more =
           finite_rows(rows_of(run_cached(classifier, piece.batch, Detail::neurons, &was_cached), {}));
       rows.neurons.narrow(0, std::ssize(rows.classes), more.size()).copy_(more.neurons);
@@ -40,29 +44,29 @@ class Profiler {
       throw InputError("no input of the profile can be read and gives finite activations");
     rows.neurons = rows.neurons.narrow(0, 0, std::ssize(rows.classes));
     if (std::exchange(has_spoken_, true)) return rows;
-    shop_.say(fmt::format("Profile: {} of the {} of {}{}.", rows.size(),
-                          counted(data.size(), classifier.noun()),
-                          has_own_data() ? source_ : "the data itself, since there is no --profile",
-                          was_cached ? ", from the cache" : ""));
-    if (has_own_data()) std::ranges::for_each(data.notes, shop_.say);
+    context_.say(fmt::format("Profile: {} of the {} of {}{}.", rows.size(),
+                             counted(data.size(), classifier.noun()),
+                             has_own_data() ? source_ : "the data itself, since there is no --profile",
+                             was_cached ? ", from the cache" : ""));
+    if (has_own_data()) std::ranges::for_each(data.notes, context_.say);
     return rows;
   }
 
  private:
   Dataset* training() {
     if (!source_.empty()) return training_.get();
-    DataOptions options = data_options(shop_.options, inputs_.model.classifier->anatomy());
+    DataOptions options = data_options(context_.options, inputs_.model.classifier->anatomy());
     options.labels.clear();
     options.classes = inputs_.model.classifier->classes();
     options.part = Part::training;
-    const bool is_named = shop_.options.contains("profile");
-    const fs::path path = shop_.options.at(is_named ? "profile" : "data").get<std::string>();
+    const bool is_named = context_.options.has(option::profile);
+    const fs::path path = context_.options[is_named ? option::profile : option::data];
     training_ = is_named ? open_dataset(path, options) : open_training_part(path, options);
     source_ = is_named ? path.string() : "the data's training part";
     return training_.get();
   }
 
-  Workshop& shop_;
+  Context& context_;
   Inputs& inputs_;
   Purpose purpose_;
   std::unique_ptr<Dataset> training_;
@@ -74,18 +78,19 @@ class Profiler {
 
 std::vector<std::int64_t> chosen_layers(const Tunables& tunables, std::int64_t count) {
   std::set<std::int64_t> chosen;
-  for (const std::int64_t layer : tunables.counts("layers", -count, count - 1))
+  for (const std::int64_t layer :
+       tunables.counts(layers_setting.within(static_cast<double>(-count), static_cast<double>(count - 1))))
     chosen.insert(layer < 0 ? layer + count : layer);
   return chosen.empty() ? all_axes(count) : std::vector(chosen.begin(), chosen.end());
 }
 
-void observe_layers(const Workshop& shop, Classifier& classifier, const std::string& criterion) {
+void observe_layers(const Context& context, Classifier& classifier, const std::string& criterion) {
   const std::vector<Tap> all =
       criterion == "cac" ? without_steps(classifier.anatomy().layers) : classifier.anatomy().layers;
   classifier.observe(all);
-  const bool picks = criterion == "cac" && !shop.tunables.has("layers");
+  const bool picks = criterion == "cac" && !context.tunables.has(layers_setting);
   const std::vector<std::int64_t> chosen =
-      picks ? causal_layers(classifier) : chosen_layers(shop.tunables, std::ssize(all));
+      picks ? causal_layers(classifier) : chosen_layers(context.tunables, std::ssize(all));
   std::vector<Tap> taps;
   taps.reserve(chosen.size());
   for (const std::int64_t layer : chosen) taps.push_back(all[layer]);
@@ -96,16 +101,16 @@ Rows rows_of(const Pass& pass, const at::Tensor& batch) {
   return {pass.neurons, predictions_of(pass.logits), batch};
 }
 
-std::unique_ptr<Criterion> make_criterion_for(Workshop& shop, Inputs& inputs, const std::string& name,
+std::unique_ptr<Criterion> make_criterion_for(Context& context, Inputs& inputs, const std::string& name,
                                               Purpose purpose) {
   Classifier& classifier = *inputs.model.classifier;
-  Profiler profiler(shop, inputs, purpose);
+  Profiler profiler(context, inputs, purpose);
   std::optional<Rows> profile;
   std::vector<std::string> notes;
   const CriterionSetup setup{
       .sizes = classifier.sizes(),
-      .tunables = shop.tunables,
-      .pool = shop.machine.pool,
+      .tunables = context.tunables,
+      .pool = context.machine.pool,
       .profile = [&] { return profile ? *profile : profile.emplace(profiler.run(name)); },
       .interventions = [&] { return intervene_in(classifier, [&] { return profiler.run(name).neurons; }); },
       .has_large_images = classifier.has_large_images(),
@@ -117,7 +122,7 @@ std::unique_ptr<Criterion> make_criterion_for(Workshop& shop, Inputs& inputs, co
         fmt::format("cac links layers of {} neurons, and runs a part of the model {} times for each input.",
                     fmt::join(setup.sizes, ", "), setup.neurons() - setup.sizes.back()));
   }
-  std::ranges::for_each(notes, shop.say);
+  std::ranges::for_each(notes, context.say);
   return criterion;
 }
 

@@ -82,7 +82,7 @@ Json settings_beside(const fs::path& model, const std::string& name) {
   return Json::object();
 }
 
-std::pair<Json, std::string> stated_preprocessing(const Json& options, const fs::path& model) {
+std::pair<Json, std::string> stated_preprocessing(const Options& options, const fs::path& model) {
   Json given = Json::object();
   std::string origin;
   const auto overlay = [&](const Json& more, const std::string& source) {
@@ -98,12 +98,11 @@ std::pair<Json, std::string> stated_preprocessing(const Json& options, const fs:
     given.update(more);
   };
   Json flags = Json::object();
-  for (std::string key : {"mean", "std", "divide-by", "channels", "layout", "size", "crop"}) {
-    const Json value = options.value(key, Json());
-    std::ranges::replace(key, '-', '_');
-    if (!value.is_null()) flags[key] = value;
+  for (const OptionEntry& entry : option::preprocessing_group) {
+    if (options.has(entry) && entry.key != option::preprocess.key)
+      flags[replaced(entry.key, "-", "_")] = options.json(entry);
   }
-  const std::string named = options.value("preprocess", "");
+  const std::string named = options[option::preprocess];
   if (is_file(named)) {
     overlay(preprocessing_in(named, model), "from " + fs::path(named).filename().string());
   } else {

@@ -3,6 +3,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "model/front/options.hpp"
 
 namespace jostle::model {
 
@@ -16,6 +17,6 @@ Json settings_beside(const fs::path& model, const std::string& name);
 
 /// The JSON form of the preprocessing that the files and the options state, and where its scaling was stated.
 /// Throws InputError.
-std::pair<Json, std::string> stated_preprocessing(const Json& options, const fs::path& model);
+std::pair<Json, std::string> stated_preprocessing(const Options& options, const fs::path& model);
 
 }  // namespace jostle::model

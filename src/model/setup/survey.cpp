@@ -25,7 +25,7 @@ std::string_view bytes_of(const at::Tensor& contiguous) {
 
 }  // namespace
 
-Piece read_piece(Workshop& shop, Dataset& data, std::span<const std::int64_t> indices,
+Piece read_piece(Context& context, Dataset& data, std::span<const std::int64_t> indices,
                  const Classifier& classifier) {
   if (classifier.tokenizer) {
     Names texts;
@@ -39,7 +39,7 @@ Piece read_piece(Workshop& shop, Dataset& data, std::span<const std::int64_t> in
   if (!tensors.empty()) return {at::cat(tensors), {indices.begin(), indices.end()}};
   const std::vector<Sample> samples = read_samples(
       data, indices, [&](Image image) { return classifier.preprocessing.fit(std::move(image)); },
-      shop.machine.pool);
+      context.machine.pool);
   Piece piece;
   std::vector<const Image*> images;
   for (const Sample& sample : samples) {
@@ -64,7 +64,7 @@ std::int64_t affordable_count(Dataset& data, const Classifier& classifier, std::
   return std::min(most, std::max<std::int64_t>(std::llround(affordable_work / work), fewest));
 }
 
-void for_each_piece(Workshop& shop, Dataset& data, std::span<const std::int64_t> indices,
+void for_each_piece(Context& context, Dataset& data, std::span<const std::int64_t> indices,
                     const Classifier& classifier, const std::function<void(const Piece&)>& visit) {
   const Preprocessing& input = classifier.preprocessing;
   const std::int64_t size =
@@ -75,11 +75,11 @@ void for_each_piece(Workshop& shop, Dataset& data, std::span<const std::int64_t>
   Stopwatch silence;
   for (std::int64_t first = 0; first < std::ssize(indices); first += size) {
     if (silence.seconds() > seconds_between_signs) {
-      shop.say(fmt::format("Ran {} of {}", first, counted(std::ssize(indices), classifier.noun())));
+      context.say(fmt::format("Ran {} of {}", first, counted(std::ssize(indices), classifier.noun())));
       silence = {};
     }
     const Piece piece = read_piece(
-        shop, data, indices.subspan(first, std::min(size, std::ssize(indices) - first)), classifier);
+        context, data, indices.subspan(first, std::min(size, std::ssize(indices) - first)), classifier);
     if (piece.batch.defined()) visit(piece);
   }
 }

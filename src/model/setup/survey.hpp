@@ -15,7 +15,7 @@ struct Piece {
 };
 
 /// Reads the rows at `indices`, fitted to the model.
-Piece read_piece(Workshop& shop, Dataset& data, std::span<const std::int64_t> indices,
+Piece read_piece(Context& context, Dataset& data, std::span<const std::int64_t> indices,
                  const Classifier& classifier);
 
 /// `most`, or fewer if that many long texts would keep a large model busy for minutes.
@@ -23,7 +23,7 @@ std::int64_t affordable_count(Dataset& data, const Classifier& classifier, std::
 
 /// Calls `visit` with each piece of the data at `indices` that is not empty. If that takes long, it says how
 /// far it is.
-void for_each_piece(Workshop& shop, Dataset& data, std::span<const std::int64_t> indices,
+void for_each_piece(Context& context, Dataset& data, std::span<const std::int64_t> indices,
                     const Classifier& classifier, const std::function<void(const Piece&)>& visit);
 
 /// As `Classifier::run`, in batches of a size that suits the model.

@@ -6,9 +6,9 @@
 namespace jostle::model {
 
 /// Throws InputError for a key of `--set` that the set-up has not read.
-void refuse_unused_keys(const Workshop& shop);
+void refuse_unused_keys(const Context& context);
 
 /// The same for any option that does nothing for this model, data, method and criterion.
-void refuse_unused_options(const Workshop& shop, const Inputs& inputs);
+void refuse_unused_options(const Context& context, const Inputs& inputs);
 
 }  // namespace jostle::model

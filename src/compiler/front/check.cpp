@@ -1,0 +1,37 @@
+#include "cli/options.hpp"
+#include "cli/verdicts.hpp"
+#include "compiler/front/front.hpp"
+#include "compiler/front/options.hpp"
+#include "compiler/front/requests.hpp"
+
+namespace jostle {
+namespace {
+
+const Option<Names> checked_cases = paths_option(
+    "CASE",
+    "A folder with model.onnx and test_data_set_0/, or a bare .onnx file, for which inputs are generated");
+
+ExitStatus check(const Options& given) {
+  Job job(for_compiler_job(given));
+  VerdictPrinter printer(given[option::json]);
+  for (const fs::path path : given[checked_cases]) printer.check(job, message::Check{path});
+  return printer.finish();
+}
+
+}  // namespace
+
+Command check_command() {
+  return {
+      "check",
+      "Run cases on a target, with optimisation off and on, and give a verdict on each",
+      {checked_cases, option::json.as("Print one JSON object for each case"), option::input_group,
+       target_options()},
+      "Failures (status 1): wrong-result, wrong-shape, wrong-type, error, crash, timeout.\n"
+      "Status 0: pass, or partial if the reference judged only some nodes. An unusable file gives status 2.\n"
+      "Not judged: unsupported, invalid, inconclusive. A target that has only those gives status 4.\n\n"
+      "Examples:\n  jostle check model.onnx --python venv/bin/python\n"
+      "  jostle check model.onnx --target tvm --target openvino --shape batch=2",
+      check};
+}
+
+}  // namespace jostle

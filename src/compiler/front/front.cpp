@@ -1,0 +1,128 @@
+#include "compiler/front/front.hpp"
+
+#include <fmt/ranges.h>
+
+#include "cli/options.hpp"
+#include "compiler/front/blocks.hpp"
+#include "compiler/front/graph_drawing.hpp"
+#include "compiler/front/options.hpp"
+#include "compiler/front/page.hpp"
+#include "compiler/front/requests.hpp"
+#include "report/shortfall.hpp"
+#include "setup/target_names.hpp"
+
+namespace jostle {
+namespace {
+
+/// Fewer missing operators than this are an ordinary gap, which the run names at its start.
+constexpr std::int64_t few_operators = 3;
+
+std::string lacking_operators(const History& run) {
+  if (!run.support.contains("operators_left_out")) return {};
+  const Names names = run.support.at("operators_left_out");
+  const std::int64_t chosen = run.support.at("operators_chosen");
+  if (std::ssize(names) < few_operators || 2 * std::ssize(names) <= chosen) return {};
+  return fmt::format("the target refused {} of the {} of --ops as unsupported: {}", names.size(),
+                     counted(chosen, "operator"), one_line(fmt::to_string(fmt::join(names, ", ")), 200));
+}
+
+class CompilerFront final : public Front {
+ public:
+  CompilerFront()
+      : Front({.name = "compiler", .settings_heading = "For compilers", .runs_kept_cases = true}) {}
+
+  Command part_of(std::string_view command) const override {
+    const OptionList own{option::generator_group, option::seed, target_options()};
+    if (command == "fuzz") {
+      return {.help = "Run generated ONNX graphs on a compiler, and reduce each distinct failure",
+              .options = {option::keep_corpus, own},
+              .footer =
+                  "Examples:\n  jostle fuzz compiler --time 10m\n"
+                  "  jostle fuzz compiler --binary build/libonnxruntime.so --ops Resize,Pad\n"
+                  "  jostle setup tvm && jostle fuzz compiler --target tvm"};
+    }
+    if (command == "compare")
+      return {.options = {own, strategies_option()},
+              .footer = "\n  jostle compare --strategy jostle --strategy nnsmith --time 10m --repeats 3"};
+    if (command != "replay") return {};
+    return {.footer =
+                "\n  jostle replay jostle-runs/*-compiler --target onnxruntime --target onnxruntime==1.32.0"
+                "\n  jostle replay jostle-runs/*-compiler --binary build/libonnxruntime.so"};
+  }
+
+  std::vector<Command> commands() const override {
+    return {generate_command(), check_command(), reduce_command(), code_coverage_command()};
+  }
+
+  Options complete(Options given) const override { return for_compiler_job(std::move(given)); }
+  Replayer make_replayer(const Options& given, const Record& first) const override {
+    return make_compiler_replayer(given, first);
+  }
+  const Comparison* comparison() const override { return &comparison_of_strategies(); }
+  std::string corpus_name(const Options& options) const override {
+    return TargetName(options[option::target].front()).name;
+  }
+
+  /// Only a job can read the patterns.
+  FaultMatcher make_matcher() const override {
+    return
+        [job = std::shared_ptr<Job>()](const FindingPatterns& known, const FindingPatterns& others) mutable {
+          while (!known.empty()) {
+            if (!job)
+              job = std::make_shared<Job>(Options().set(option::target, {std::string(recorded_target)}));
+            try {
+              return job->ask(message::Match{known, others}).aliases;
+            } catch (const JobDied& death) {
+              if (!death.was_killed) throw SystemError("findings could not be compared: {}", death.what());
+            }
+          }
+          return Aliases();
+        };
+  }
+
+  std::string drawing_of(const Record& record) const override {
+    return record.fields.contains("graph") ? draw_graph(record.fields.at("graph")) : "";
+  }
+
+  std::string reach_of(const Totals& totals) const override {
+    return blocks_reached(totals) > 0 ? counted(blocks_reached(totals), "block") : "";
+  }
+
+  Json figures_of(const History& run) const override { return {{"blocks", blocks_reached(run.totals)}}; }
+
+  std::string summary_of(const History& run) const override {
+    const std::int64_t blocks = blocks_reached(run.totals);
+    return blocks > 0 ? fmt::format(" Reached {} of the target.", counted(blocks, "basic block")) : "";
+  }
+
+  std::string shortfall_of(const History& run) const override {
+    const std::string why = lacking_operators(run);
+    return why.empty() ? usual_shortfall(run) : why;
+  }
+
+  std::string approach_of(const Options& options) const override { return options[option::strategy]; }
+  Page page_of(const std::vector<History>& runs, const fs::path& /*folder*/) const override {
+    return compiler_page(runs);
+  }
+};
+
+}  // namespace
+
+const Front& compiler_front() {
+  static const CompilerFront front;
+  return front;
+}
+
+OptionList target_options() { return {option::target, option::build_group}; }
+
+Options for_compiler_job(Options given) {
+  for (const std::string& spec : given[option::target]) {
+    const TargetName target(spec);
+    if (target.kind == TargetName::Kind::command) given.set(option::command_folder, fs::current_path());
+    if (given.find(option::device) == "cpu" && target.manifest().needs_gpu())
+      throw InputError("--device cpu does not apply to {}, which runs only on a GPU", spec);
+  }
+  return given;
+}
+
+}  // namespace jostle

@@ -1,0 +1,42 @@
+#include "cli/options.hpp"
+#include "compiler/front/front.hpp"
+#include "compiler/front/options.hpp"
+#include "compiler/front/requests.hpp"
+
+namespace jostle {
+namespace {
+
+const Option<std::string> reduced_case{"CASE",
+                                       "PATH",
+                                       "A case folder or an .onnx file that `check` fails",
+                                       {.scope = Scope::command, .is_required = true}};
+
+ExitStatus reduce(const Options& given) {
+  const fs::path out = given[option::out];
+  require_unused_folder(out);
+  const message::Reduced result =
+      Job(for_compiler_job(given)).ask_about_file(message::Reduce{fs::path(given[reduced_case])});
+  for (const auto& [name, contents] : result.files) {
+    create_output_folder((out / name).parent_path());
+    write_file(out / name, contents);
+  }
+  fmt::print("{}\n\n{}: {}\n", printable(result.listing), result.verdict.verdict,
+             printable(result.verdict.detail));
+  if (!result.pass.empty()) fmt::print("Disabling {} cures it.\n", printable(result.pass));
+  fmt::print("Reduced {} to {}, in {}\n", counted(result.nodes_before, "node"), result.nodes,
+             printable(out.string()));
+  return ExitStatus::done;
+}
+
+}  // namespace
+
+Command reduce_command() {
+  return {"reduce",
+          "Shrink a failing case while it fails in the same way",
+          {reduced_case, required(option::out.as("A new or empty folder, which becomes the reduced case")),
+           option::input_group, target_options()},
+          "Example:\n  jostle reduce model.onnx --out small",
+          reduce};
+}
+
+}  // namespace jostle

@@ -1,0 +1,81 @@
+#include "cli/verdicts.hpp"
+#include "compiler/front/front.hpp"
+#include "compiler/front/options.hpp"
+#include "setup/target_names.hpp"
+
+namespace jostle {
+namespace {
+
+constexpr std::size_t most_replaying_jobs = 4;
+
+std::string target_of(const Record& record) {
+  return record.target.empty() ? Options()[option::target].front() : record.target;
+}
+
+/// Keeps a job for as long as findings need its options.
+class CompilerReplayer {
+ public:
+  explicit CompilerReplayer(Options given) : given_(std::move(given)) {}
+
+  void replay(const fs::path& folder, const Record& record, VerdictPrinter& printer) {
+    // A finding may need the limits and session options that it was found with. It may come from someone
+    // else.
+    SettingValues stored;
+    std::string doubt;
+    for (const auto& [key, value] : record.settings) {
+      const std::string pair = fmt::format("{}={}", key, value);
+      if (power_of_setting(pair, {}).empty()) {
+        stored[key] = value;
+      } else if (!given_[option::set].contains(key)) {
+        doubt += " --set " + pair;
+      }
+    }
+    Options options = given_;
+    options.set(option::stored_settings, stored);
+    if (!options.has(option::target) && !options.has(option::binary))
+      name_own_target(options, folder, record);
+    printer.check(job_for(options), message::Replay{folder},
+                  doubt.empty()
+                      ? ""
+                      : "it passes without a setting that it was found with; if you trust it, add" + doubt);
+  }
+
+ private:
+  /// A path in a stored file is never run unasked.
+  static void name_own_target(Options& options, const fs::path& folder, const Record& record) {
+    const auto built_in = built_in_behind(target_of(record));
+    if (!built_in)
+      throw InputError("{}: it is a finding of {}; name that with --target", folder.string(),
+                       one_line(record.target));
+    options.set(option::target, {built_in->first});
+    if (built_in->second) options.set(option::device, "cuda");
+  }
+
+  Job& job_for(const Options& options) {
+    if (const auto kept = jobs_.find(options); kept != jobs_.end()) return kept->second;
+    Job job(options);
+    if (const Build& build = job.build(); announced_.insert(build.name).second)
+      fmt::print(stderr, "Replaying on {}{}\n", build.title(),
+                 build.name == recorded_target ? " outputs" : "");
+    if (jobs_.size() == most_replaying_jobs) jobs_.clear();
+    return jobs_.emplace(options, std::move(job)).first->second;
+  }
+
+  Options given_;
+  /// By their options.
+  std::map<Json, Job> jobs_;
+  std::set<std::string> announced_;
+};
+
+}  // namespace
+
+Replayer make_compiler_replayer(const Options& given, const Record& first) {
+  const Options options = for_compiler_job(given.only(target_options()));
+  // A --python is that of the findings' own target.
+  const bool names_build = options.has(option::target) || !options.has(option::python) ||
+                           target_of(first) == options[option::target].front();
+  if (options != Options() && names_build) Job(options).build();
+  return std::bind_front(&CompilerReplayer::replay, std::make_shared<CompilerReplayer>(options));
+}
+
+}  // namespace jostle
