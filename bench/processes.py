@@ -86,7 +86,7 @@ class Cluster(contextlib.ExitStack):
 
     @contextlib.contextmanager
     def _dask(self, wrapper: Sequence[str], *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
-        short_logs = "DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH=10"  # as docs/cluster.md advises
+        short_logs = "DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH=10"  # as docs/ci.md advises
         command = ["env", short_logs, *wrapper, sys.executable, "-m", "dask", *arguments]
         with (
             (self.folder / "dask.log").open("a") as log,

@@ -1,4 +1,4 @@
-"""Runs the benchmarks that are named, or all of them. Their figures are in docs/."""
+"""Runs the benchmarks that are named, or all of them. Their figures are in docs/figures.md."""
 
 import sys
 import tempfile

@@ -1,4 +1,4 @@
-"""The coverage criteria of docs/criteria.md, on NumPy activations or on a `torch.nn.Module`."""
+"""The coverage criteria of docs/algorithms.md, on NumPy activations or on a `torch.nn.Module`."""
 
 from __future__ import annotations
 

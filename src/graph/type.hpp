@@ -64,7 +64,7 @@ struct FloatFormat {
   int fraction_bits;
   int min_exponent;
   double max;
-  /// The relative error that one operation may have (`r` in docs/oracle.md).
+  /// The relative error that one operation may have (`r` in docs/algorithms.md).
   double relative_error;
   /// Differences below this are never errors.
   double tiny;

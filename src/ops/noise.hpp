@@ -1,6 +1,6 @@
 // The freedom that a correct implementation has. Operators describe it here as they compute; in a noisy
 // member of the oracle's ensemble the description becomes a random choice, and otherwise it changes nothing.
-// docs/oracle.md gives the model.
+// docs/algorithms.md outlines the model.
 #pragma once
 
 #include "base/random.hpp"

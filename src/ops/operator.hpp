@@ -1,5 +1,5 @@
 // An operator is one entry in its family's file under families/: what it means, how much it may be off,
-// and how to draw a valid node. docs/adding-an-operator.md walks through one.
+// and how to draw a valid node. CONTRIBUTING.md walks through one.
 #pragma once
 
 #include "ops/call.hpp"

@@ -44,6 +44,8 @@ def test_the_reference_passes_the_onnx_node_tests(node_tests):
     counts = Counter(node_tests.values())
     assert counts["pass"] >= 1500
     assert counts["invalid"] == 0
+    # onnx 1.24 adds averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True, whose stored
+    # answer counts the overhang of ceil_mode as padding although the node's pads are 0.
     failing = {case.name for case, verdict in node_tests.items() if verdict in FAILURES}
     assert failing == {
         "test_averagepool_2d_ceil_last_window_starts_on_pad",

@@ -216,13 +216,13 @@ def test_a_lost_scheduler_leaves_a_run_to_resume(tmp_path, cluster):
 
 
 def trust_a_new_authority(folder, monkeypatch):
-    """With the settings that docs/cluster.md gives."""
+    """With the settings that docs/ci.md gives."""
     folder.mkdir()
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
     request = ["openssl", "req", "-x509", *key, "-subj", f"/CN={folder.name}", "-out", "cert.pem"]
     subprocess.run(request, cwd=folder, check=True, capture_output=True)
     shutil.copy(folder / "cert.pem", folder / "ca.pem")
-    settings = re.search(r"```yaml(.*?)```", (ROOT / "docs" / "cluster.md").read_text(), re.S)[1]
+    settings = re.search(r"```yaml(.*?)```", (ROOT / "docs" / "ci.md").read_text(), re.S)[1]
     (folder / "tls.yaml").write_text(settings.replace("/etc/dask", str(folder)))
     monkeypatch.setenv("DASK_CONFIG", str(folder))
 

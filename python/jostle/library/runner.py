@@ -3,7 +3,7 @@
 Usage: runner.py CRASH_TRACER MODULE SCRATCH ORACLE [VISIBLE]...
 ORACLE is empty unless the runner serves only that one. Under Landlock, a fork reads only the VISIBLE paths.
 
-docs/architecture.md lists its requests. It never runs an untrusted program itself.
+It never runs an untrusted program itself, and what a fork pickles is loaded only by another fork.
 """
 
 import contextlib

@@ -5,7 +5,8 @@
 
 namespace jostle {
 
-/// Tells what a case is the first in this job to reach.
+/// Tells what a case is the first in this job to reach. New pairs of rewrites and new features of operators
+/// are no signals: beside code coverage, neither reaches more blocks or finds more.
 class Novelty {
  public:
   /// `blocks` is null if the target's code is not watched. If it `steers`, new code makes a case a start for

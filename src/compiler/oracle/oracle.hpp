@@ -1,4 +1,4 @@
-// Tells a wrong answer from rounding noise. docs/oracle.md gives the algorithm.
+// Tells a wrong answer from rounding noise. docs/algorithms.md gives the algorithm.
 #pragma once
 
 #include "compiler/oracle/envelope.hpp"

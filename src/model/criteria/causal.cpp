@@ -27,6 +27,7 @@ struct IndependenceTest {
       columns[cell % k] += table[cell];
       total += table[cell];
     }
+    // The authors' code divides by the number of cells, which makes it no test of independence.
     const double divisor = as_published ? static_cast<double>(k * k) : total;
     double statistic = 0;
     for (std::int64_t cell = 0; cell < k * k; ++cell) {

@@ -1,4 +1,4 @@
-// The coverage criteria, behind one interface. docs/criteria.md defines each.
+// The coverage criteria, behind one interface. docs/algorithms.md defines each.
 #pragma once
 
 #include "base/thread_pool.hpp"

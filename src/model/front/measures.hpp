@@ -20,7 +20,7 @@ struct Tally {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, sums, by_class, by_step)
 
 /// Adds `more`, which has a `tally`, the model's `class_count` and its job's `coverage`, to `measures`, which
-/// may be null, and works out the figures that docs/models.md lists. A job that holds the whole search also
+/// may be null, and works out the figures that docs/formats.md lists. A job that holds the whole search also
 /// sends its `turn` and `memory`. Of jobs that do not, the highest coverage is kept.
 void add_measures(Json& measures, const Json& more);
 

@@ -1,4 +1,4 @@
-// The changes to a word that keep a text's meaning. docs/texts.md lists them.
+// The changes to a word that keep a text's meaning. docs/models.md lists them.
 #pragma once
 
 #include <unordered_set>

@@ -1,4 +1,4 @@
-// From an image of any size to a model's input. docs/models.md gives the JSON form.
+// From an image of any size to a model's input. docs/formats.md gives the JSON form.
 #pragma once
 
 #include "base/text.hpp"

@@ -1,5 +1,6 @@
 // The published text fuzzer: it overwrites coordinates of sentence embeddings, and keeps a mutant on which
-// the last hidden layer points in a new direction.
+// the last hidden layer points in a new direction. Unlike the authors' code, it mutates what it has accepted,
+// draws with the deviation and not the variance, compares the members of a batch, and judges each mutant.
 #include "model/criteria/directions.hpp"
 #include "model/search/corpus.hpp"
 

@@ -1,4 +1,4 @@
-// The ways to search. docs/methods.md describes each.
+// The ways to search. docs/algorithms.md describes each.
 #pragma once
 
 #include "model/search/subject.hpp"

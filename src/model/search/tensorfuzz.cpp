@@ -1,4 +1,5 @@
-// TensorFuzz: Gaussian noise, and a corpus of the inputs whose logits are far from all others'.
+// TensorFuzz: Gaussian noise, and a corpus of the inputs whose logits are far from all others'. The paper's
+// objective of a stalled loss is about training, and is left out.
 #include <deque>
 
 #include "model/criteria/centres.hpp"

@@ -81,7 +81,7 @@ at::Tensor attention_bias(const Call& call, const at::Tensor& scores) {
   const at::Tensor valid = call.has(6) ? along_axis(call[6], 0, 4).to(scores.device()) : at::Tensor();
   if (call.has(6)) bias = bias + bias_of(positions(keys) < valid);
   if (!call.flag("is_causal")) return bias;
-  // The queries come after the past, or else end at the last valid key.
+  // The queries come after the past, or else end at the last valid key, as onnx 1.24 corrects the text.
   const at::Tensor rows = positions(queries).unsqueeze(1);
   const at::Tensor last = call.has(6) ? rows + valid - queries : rows + (call.has(4) ? call[4].size(2) : 0);
   return bias + bias_of(positions(keys) <= last);
