@@ -33,9 +33,9 @@ jostle_precompiled_header(tensor_pch HEADERS ${standard_headers} <ATen/ATen.h> <
   LINKS jostle_tensors)
 
 # A layer includes only layers above it.
-jostle_layer(base HOT PCH light_pch LINKS jostle_common Threads::Threads tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS}
-  $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
-jostle_layer(process PCH light_pch LINKS jostle_base jostle_seccomp)
+jostle_layer(base HOT PCH light_pch LINKS jostle_common ICU::uc TBB::tbb Threads::Threads tomlplusplus::tomlplusplus
+  ${CMAKE_DL_LIBS})
+jostle_layer(process PCH light_pch LINKS jostle_base jostle_elf jostle_seccomp)
 jostle_layer(setup PCH light_pch LINKS jostle_process cpr::cpr)
 jostle_layer(protocol PCH light_pch LINKS jostle_setup)
 jostle_layer(graph HOT PCH tensor_pch LINKS jostle_base jostle_tensors jostle_data_formats)
@@ -44,7 +44,7 @@ jostle_layer(interp HOT PCH tensor_pch LINKS jostle_ops)
 jostle_layer(targets PCH tensor_pch LINKS jostle_interp jostle_protocol jostle_capstone)
 jostle_layer(campaign PCH light_pch LINKS jostle_protocol SQLiteCpp)
 jostle_layer(cluster PCH light_pch LINKS jostle_campaign)
-jostle_layer(report PCH light_pch LINKS jostle_campaign pantor::inja)
+jostle_layer(report PCH light_pch LINKS jostle_campaign OpenSSL::Crypto pantor::inja)
 jostle_layer(cli PCH light_pch LINKS jostle_report jostle_cluster CLI11::CLI11)
 foreach(fuzzer compiler library model)
   jostle_layer(${fuzzer}/front PCH light_pch LINKS jostle_cli)

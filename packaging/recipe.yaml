@@ -39,7 +39,6 @@ requirements:
     - tbb-devel 2023.*
     - tomlplusplus 3.3.*
     - libcurl
-    - libiconv
     - libprotobuf
     - libabseil
     - gxx_linux-64 15.*

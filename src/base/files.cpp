@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <cstring>
-#include <fstream>
 #include <random>
 
 #include "base/errors.hpp"
@@ -34,16 +33,21 @@ fs::path temporary_beside(const fs::path& path) {
 
 }  // namespace
 
-std::string read_file(const fs::path& path, std::uintmax_t limit) {
+std::ifstream open_to_read(const fs::path& path) {
   std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  if (error) throw InputError("{}: {}", path.string(), error.message());
-  if (!fs::is_regular_file(status)) throw InputError("{}: not a regular file", path.string());
+  if (!fs::is_regular_file(path, error))
+    throw InputError("{}: {}", path.string(), error ? error.message() : "not a regular file");
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw InputError("{}: cannot read: {}", path.string(), std::strerror(errno));
+  note_read(path);
+  return file;
+}
+
+std::string read_file(const fs::path& path, std::uintmax_t limit) {
+  std::ifstream file = open_to_read(path);
   const std::uintmax_t size = fs::file_size(path);
   if (size > limit) throw InputError("{}: its {} bytes exceed the limit of {}", path.string(), size, limit);
-  note_read(path);
   std::string contents(size, '\0');
-  std::ifstream file(path, std::ios::binary);
   if (!file.read(contents.data(), static_cast<std::streamsize>(size))) {
     throw InputError("{}: cannot read: {}", path.string(), std::strerror(errno));
   }

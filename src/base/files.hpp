@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <string>
 #include <string_view>
@@ -14,7 +15,9 @@ using Files = std::map<std::string, std::string>;
 
 inline constexpr std::uintmax_t max_file_bytes = (std::uintmax_t{1} << 31) - 1;  // protobuf's own limit
 
-/// Throws InputError unless `path` is a readable regular file of at most `limit` bytes.
+/// Throws InputError unless `path` is a readable regular file.
+std::ifstream open_to_read(const fs::path& path);
+/// The same if it has more than `limit` bytes.
 std::string read_file(const fs::path& path, std::uintmax_t limit = max_file_bytes);
 
 /// A hash of the file's contents.

@@ -1,9 +1,9 @@
 #include "base/text.hpp"
 
 #include <fmt/ranges.h>
-
-#include <fmt/ranges.h>
-#include <iconv.h>
+#include <unicode/uchar.h>
+#include <unicode/unistr.h>
+#include <unicode/ustring.h>
 
 #include <charconv>
 #include <cmath>
@@ -15,43 +15,21 @@
 namespace jostle {
 namespace {
 
-std::optional<std::string> convert_to_utf8(std::string bytes, const char* encoding) {
-  std::string converted(bytes.size() * 3, '\0');
-  char* from = bytes.data();
-  char* to = converted.data();
-  std::size_t unread = bytes.size();
-  std::size_t room = converted.size();
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread > 0) return std::nullopt;
-  converted.resize(converted.size() - room);
-  return converted;
-}
+struct Character {
+  std::string_view bytes;
+  /// Negative if the bytes are no UTF-8.
+  UChar32 code = 0;
 
-/// The bytes of the UTF-8 character that `text` starts with, or 0 if it starts with none.
-std::size_t character_size(std::string_view text) {
-  const auto byte = [&](std::size_t i) { return i < text.size() ? static_cast<unsigned char>(text[i]) : 0; };
-  const int lead = byte(0);
-  if (lead < 0x80) return 1;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  // The second byte rules out overlong forms, surrogates and what lies past U+10FFFF.
-  const int lowest = lead == 0xe0 ? 0xa0 : (lead == 0xf0 ? 0x90 : 0x80);
-  const int highest = lead == 0xed ? 0x9f : (lead == 0xf4 ? 0x8f : 0xbf);
-  if (byte(1) < lowest || byte(1) > highest) return 0;
-  const std::size_t size = lead < 0xe0 ? 2 : (lead < 0xf0 ? 3 : 4);
-  for (std::size_t i = 2; i < size; ++i) {
-    if ((byte(i) & 0xc0) != 0x80) return 0;
-  }
-  return size;
-}
+  bool is_control() const { return u_charType(code) == U_CONTROL_CHAR; }
+};
 
-/// Terminals also obey the controls from U+0080 to U+009F.
-bool is_control(std::string_view character) {
-  const auto first = static_cast<unsigned char>(character[0]);
-  return first < ' ' || first == 0x7f ||
-         (character.size() == 2 && first == 0xc2 && static_cast<unsigned char>(character[1]) < 0xa0);
+Character take_character(std::string_view& text) {
+  Character taken;
+  std::size_t size = 0;
+  U8_NEXT(text, size, text.size(), taken.code);
+  taken.bytes = text.substr(0, size);
+  text.remove_prefix(size);
+  return taken;
 }
 
 }  // namespace
@@ -70,38 +48,44 @@ std::string one_line(std::string_view text, std::size_t limit) {
   std::string line;
   while (!text.empty()) {
     if (line.size() >= limit) return line + "...";
-    const std::size_t size = character_size(text);
-    const std::string_view character = size == 0 ? "\xef\xbf\xbd" : text.substr(0, size);
-    if (character != " " && !is_control(character)) {
-      line += character;
+    const Character character = take_character(text);
+    if (character.code != ' ' && !character.is_control()) {
+      line += character.code < 0 ? "\ufffd" : character.bytes;
     } else if (!line.empty() && line.back() != ' ') {
       line += ' ';
     }
-    text.remove_prefix(std::max<std::size_t>(size, 1));
   }
   if (line.ends_with(' ')) line.pop_back();
   return line;
 }
 
+std::string last_line(std::string_view text) {
+  const std::vector<std::string> lines = split(text, "\n");
+  return lines.empty() ? "" : one_line(lines.back());
+}
+
 std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
-    const std::size_t size = character_size(text);
-    const std::string_view character = text.substr(0, std::max<std::size_t>(size, 1));
-    if (size > 0 && (!is_control(character) || character == "\n" || character == "\t")) {
-      shown += character;
+    const Character character = take_character(text);
+    if (character.code >= 0 &&
+        (!character.is_control() || character.code == '\n' || character.code == '\t')) {
+      shown += character.bytes;
     } else {
-      for (const unsigned char byte : character) shown += fmt::format("\\x{:02x}", byte);
+      for (const unsigned char byte : character.bytes) shown += fmt::format("\\x{:02x}", byte);
     }
-    text.remove_prefix(character.size());
   }
   return shown;
 }
 
-std::string replaced(std::string text, std::string_view from, std::string_view to) {
-  for (std::size_t at = 0; !from.empty() && (at = text.find(from, at)) != std::string::npos; at += to.size())
-    text.replace(at, from.size(), to);
-  return text;
+std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (std::size_t at = 0; !from.empty() && (at = text.find(from)) != std::string::npos;) {
+    result.append(text, 0, at).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  result += text;
+  return result;
 }
 
 std::vector<std::string> split(std::string_view text, std::string_view separators) {
@@ -162,17 +146,19 @@ double parse_duration(std::string_view text) {
   return seconds;
 }
 
-std::string decode_text(std::string_view bytes) {
-  const char* encoding = "UTF-8";
-  if (bytes.starts_with("\xff\xfe") || (bytes.size() > 1 && bytes[1] == '\0')) encoding = "UTF-16LE";
-  if (bytes.starts_with("\xfe\xff") || bytes.starts_with('\0')) encoding = "UTF-16BE";
-  std::optional<std::string> text = convert_to_utf8(std::string(bytes), encoding);
-  // Windows-1252 leaves five bytes without a meaning.
-  for (const char* fallback : {"CP1252", "ISO-8859-1"}) {
-    if (!text) text = convert_to_utf8(std::string(bytes), fallback);
-  }
-  const std::string decoded = text.value_or(std::string(bytes));
-  return decoded.starts_with("\xef\xbb\xbf") ? decoded.substr(3) : decoded;
+// ICU's own detector goes by the frequencies of letters, and takes some valid UTF-8 for Latin-1.
+const char* encoding_of(std::string_view bytes) {
+  if (bytes.starts_with("\xfe\xff") || bytes.starts_with('\0')) return "UTF-16BE";
+  if (bytes.starts_with("\xff\xfe") || (bytes.size() > 1 && bytes[1] == '\0')) return "UTF-16LE";
+  UErrorCode error = U_ZERO_ERROR;
+  u_strFromUTF8(nullptr, 0, nullptr, bytes.data(), static_cast<int>(bytes.size()), &error);
+  return error == U_INVALID_CHAR_FOUND ? "windows-1252" : "UTF-8";
+}
+
+std::string decode_text(std::string_view bytes, const char* encoding) {
+  std::string text;
+  icu::UnicodeString(bytes.data(), static_cast<int>(bytes.size()), encoding).toUTF8String(text);
+  return text.starts_with("\ufeff") ? text.substr(3) : text;
 }
 
 }  // namespace jostle

@@ -14,10 +14,7 @@ namespace {
 class FileStream final : public ByteStream {
  public:
   explicit FileStream(const fs::path& path) : ByteStream(path), file_(nullptr, gzclose) {
-    std::error_code error;
-    if (!fs::is_regular_file(path, error))
-      throw InputError("{}: {}", name(), error ? error.message() : "not a regular file");
-    note_read(path);
+    open_to_read(path);
     file_.reset(gzopen(path.c_str(), "rbe"));
     if (!file_) throw InputError("{}: {}", name(), std::strerror(errno));
     // Once zlib knows that a file is plain, it seeks in place of reading through.

@@ -269,8 +269,8 @@ void serve_copies(Channel& channel, const std::function<void()>& before_each) {
 Json await_start(Child& child) {
   Reply reply = child.receive({.seconds = 300, .memory_mb = 16384});
   if (const auto* death = std::get_if<Death>(&reply)) {
-    const std::vector<std::string> lines = split(death->output, "\n");
-    throw InputError("{}", lines.empty() ? "it " + death->summary : one_line(lines.back()));
+    const std::string line = last_line(death->output);
+    throw InputError("{}", line.empty() ? "it " + death->summary : line);
   }
   return std::get<Message>(reply).header;
 }

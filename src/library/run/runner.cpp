@@ -139,8 +139,8 @@ Message Runner::ask(const Message& request, double seconds) {
   std::unique_ptr<Child> child = std::move(child_);
   Reply reply = child->receive({seconds, runner_memory_mb});
   if (const auto* death = std::get_if<Death>(&reply)) {
-    const Words lines = split(death->output, "\n");
-    throw RunnerDied("the runner {}{}", death->summary, lines.empty() ? "" : ": " + one_line(lines.back()));
+    const std::string line = last_line(death->output);
+    throw RunnerDied("the runner {}{}", death->summary, line.empty() ? "" : ": " + line);
   }
   child_ = std::move(child);
   return std::get<Message>(std::move(reply));

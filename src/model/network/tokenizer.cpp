@@ -59,7 +59,7 @@ std::vector<Tokenizer::Encoding> Tokenizer::encode(std::span<const std::string> 
       worker_.ask({{{"texts", Json::array_t(texts.begin(), texts.end())}, {"ends", with_ends}}});
   if (const auto* death = std::get_if<Death>(&reply))
     throw InputError("{}: the tokenizer failed: {}: {}", file_.string(), death->summary,
-                     one_line(split("\n-\n" + death->output, "\n").back()));
+                     last_line(death->output));
   std::vector<Encoding> encodings;
   for (const Json& each : std::get<Message>(reply).header.at("encodings"))
     encodings.push_back({each.at("ids"), each.at("begin"), each.at("end"), each.at("ends")});
