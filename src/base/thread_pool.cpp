@@ -1,61 +1,42 @@
 #include "base/thread_pool.hpp"
 
-#include <utility>
+#include <tbb/global_control.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+#include <vector>
 
 namespace jostle {
-namespace {
 
-thread_local bool inside_task = false;
+struct ThreadPool::Arena : tbb::task_arena {
+  using task_arena::task_arena;
+};
 
-}  // namespace
+ThreadPool::ThreadPool(int threads) : size_(std::max(threads, 1)), arena_(std::make_unique<Arena>(size_)) {}
 
-ThreadPool::ThreadPool(int threads) {
-  for (int i = 1; i < threads; ++i) {
-    helpers_.emplace_back([this] {
-      for (std::unique_lock lock(mutex_); !closing_; work(lock))
-        has_work_.wait(lock, [this] { return closing_ || begun_ < count_; });
-    });
-  }
-}
-
-ThreadPool::~ThreadPool() {
-  const std::scoped_lock lock(mutex_);
-  closing_ = true;
-  has_work_.notify_all();
-}
-
-void ThreadPool::work(std::unique_lock<std::mutex>& lock) {
-  while (begun_ < count_) {
-    const std::int64_t index = begun_++;
-    std::exception_ptr error;
-    lock.unlock();
-    inside_task = true;
-    try {
-      (*task_)(index);
-    } catch (...) {
-      error = std::current_exception();
-    }
-    inside_task = false;
-    lock.lock();
-    if (error && (!error_ || index < failed_index_))
-      std::tie(error_, failed_index_) = std::pair(error, index);
-    if (++finished_ == count_) is_done_.notify_one();
-  }
-}
+ThreadPool::~ThreadPool() = default;
 
 void ThreadPool::for_each(std::int64_t count, const Task& task) {
-  if (inside_task || helpers_.empty() || count <= 1) {
-    for (std::int64_t index = 0; index < count; ++index) task(index);
-    return;
+  // TBB would otherwise allow one thread for each core, also to tasks that only wait for a server.
+  static const tbb::global_control most_threads(tbb::global_control::max_allowed_parallelism, 1024);
+  // TBB would throw whichever error came first, and a run must end the same way each time.
+  std::vector<std::exception_ptr> errors(count);
+  const auto attempt = [&](std::int64_t index) {
+    try {
+      task(index);
+    } catch (...) {
+      errors[index] = std::current_exception();
+    }
+  };
+  arena_->execute([&] {
+    // A task that waits for its own tasks must not start another, which would share ATen's state for the
+    // thread.
+    tbb::this_task_arena::isolate(
+        [&] { tbb::parallel_for(std::int64_t{0}, count, attempt, tbb::simple_partitioner()); });
+  });
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
   }
-  std::unique_lock lock(mutex_);
-  task_ = &task;
-  count_ = count;
-  begun_ = finished_ = 0;
-  has_work_.notify_all();
-  work(lock);
-  is_done_.wait(lock, [this] { return finished_ == count_; });
-  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
 }  // namespace jostle

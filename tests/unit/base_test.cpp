@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 #include <sys/socket.h>
 
+#include <latch>
+
 #include "base/errors.hpp"
 #include "base/random.hpp"
 #include "base/thread_pool.hpp"
@@ -25,6 +27,11 @@ TEST(Text, DecodesEachEncodingToTheSameText) {
        {"a\xc3\xa9"s, "\xef\xbb\xbf\x61\xc3\xa9"s, "a\xe9"s, "\xff\xfe\x61\0\xe9\0"s, "\0a\0\xe9"s}) {
     EXPECT_EQ(decode_text(bytes), "a\xc3\xa9");
   }
+}
+
+TEST(Text, BytesThatAreNoUtf8AreReplacedOrSpeltOut) {
+  EXPECT_EQ(one_line("a\xff\xc2\x9b!"), "a\ufffd !");
+  EXPECT_EQ(printable("\xed\xa0\x80\xc2\x9b\xe2\x82\n"), "\\xed\\xa0\\x80\\xc2\\x9b\\xe2\\x82\n");
 }
 
 TEST(Text, OneLineDropsControlCharactersAndCutsBetweenCharacters) {
@@ -72,6 +79,12 @@ TEST(Child, SaysHowItEnded) {
   EXPECT_EQ(death_of("sleep 60", {0.05, 1000}).cause, Death::Cause::time_limit);
   EXPECT_EQ(death_of("sleep 60", {60, 0.001}).cause, Death::Cause::memory_limit);
   EXPECT_THROW(Child({"/no/such/program"}), SystemError);
+}
+
+TEST(ThreadPool, MayHaveMoreThreadsThanCores) {
+  const int threads = available_cores() + 3;
+  std::latch all_running(threads);
+  ThreadPool(threads).for_each(threads, [&](std::int64_t) { all_running.arrive_and_wait(); });
 }
 
 TEST(ThreadPool, RunsEachIndexOnceAndThrowsTheFirstError) {
