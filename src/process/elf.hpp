@@ -1,11 +1,11 @@
 #pragma once
 
-#include <elf.h>
-
-#include <fstream>
+#include <optional>
 #include <vector>
 
 #include "base/files.hpp"
+
+struct Elf;
 
 namespace jostle {
 
@@ -16,26 +16,25 @@ struct FunctionSymbol {
   std::string name;
 };
 
-/// Reads parts of an x86-64 ELF file. Any other file, or a damaged one, has no sections.
+/// An x86-64 ELF file, read by libelf. Any other file, or a damaged one, has no sections.
 class ElfFile {
  public:
+  struct Section {
+    std::uint64_t address;
+    /// They last as long as the file.
+    std::string_view bytes;
+  };
+
   explicit ElfFile(const fs::path& path);
 
-  /// Null if there is none.
-  const Elf64_Shdr* section(std::string_view name) const;
-  std::string contents(const Elf64_Shdr& section);
+  std::optional<Section> section(std::string_view name) const;
   /// From the full symbol table, or else the dynamic one. Ascending, and one for each address.
-  std::vector<FunctionSymbol> named_functions();
+  std::vector<FunctionSymbol> named_functions() const;
   /// From the tables for unwinding the stack, which even a stripped file has. Ascending.
-  std::vector<FunctionSymbol> unwound_functions();
+  std::vector<FunctionSymbol> unwound_functions() const;
 
  private:
-  std::string read(std::uint64_t offset, std::uint64_t size);
-
-  std::ifstream file_;
-  std::uint64_t file_size_ = 0;
-  std::vector<Elf64_Shdr> sections_;
-  std::string section_names_;
+  std::unique_ptr<Elf, int (*)(Elf*)> elf_;
 };
 
 }  // namespace jostle

@@ -62,10 +62,10 @@ class Disassembler {
 };
 
 /// Those in `text`. A function in assembly may state no size, and then runs up to the next.
-std::vector<FunctionSymbol> functions_in(ElfFile& file, const Elf64_Shdr& text, bool has_names) {
+std::vector<FunctionSymbol> functions_in(const ElfFile& file, const ElfFile::Section& text, bool has_names) {
   std::vector<FunctionSymbol> functions = has_names ? file.named_functions() : file.unwound_functions();
   std::erase_if(functions,
-                [&](const FunctionSymbol& each) { return each.address - text.sh_addr >= text.sh_size; });
+                [&](const FunctionSymbol& each) { return each.address - text.address >= text.bytes.size(); });
   for (std::size_t i = 0; i + 1 < functions.size(); ++i) {
     if (functions[i].size == 0) functions[i].size = functions[i + 1].address - functions[i].address;
   }
@@ -73,12 +73,11 @@ std::vector<FunctionSymbol> functions_in(ElfFile& file, const Elf64_Shdr& text, 
 }
 
 BlockMap disassemble(const fs::path& library) {
-  ElfFile file(library);
-  const Elf64_Shdr* text = file.section(".text");
-  if (text == nullptr) throw Unsupported("it is no x86-64 library with section headers");
-  const std::string code = file.contents(*text);
-  if (code.empty()) throw Unsupported("its code cannot be read");
-  BlockMap map{.has_names = file.section(".symtab") != nullptr};
+  const ElfFile file(library);
+  const std::optional<ElfFile::Section> text = file.section(".text");
+  if (!text) throw Unsupported("it is no x86-64 library with section headers");
+  const std::string_view code = text->bytes;
+  BlockMap map{.has_names = file.section(".symtab").has_value()};
   const std::vector<FunctionSymbol> symbols = functions_in(file, *text, map.has_names);
 
   // Pieces that were split off a function have its signature, and count as that function.
@@ -101,22 +100,22 @@ BlockMap disassemble(const fs::path& library) {
   std::vector<bool> is_leader(code.size());
   Disassembler disassembler;
   for (const FunctionSymbol& symbol : symbols) {
-    const auto read = disassembler.read(
-        std::string_view(code).substr(symbol.address - text->sh_addr, symbol.size), symbol.address);
+    const auto read =
+        disassembler.read(code.substr(symbol.address - text->address, symbol.size), symbol.address);
     if (!read) continue;
     const std::uint32_t caller = function_at(symbol.address);
-    for (const std::uint64_t address : read->instructions) is_instruction[address - text->sh_addr] = true;
-    for (const std::uint64_t address : read->leaders) is_leader[address - text->sh_addr] = true;
+    for (const std::uint64_t address : read->instructions) is_instruction[address - text->address] = true;
+    for (const std::uint64_t address : read->leaders) is_leader[address - text->address] = true;
     for (const std::uint64_t target : read->targets) {
-      if (target < symbols.front().address || target - text->sh_addr >= code.size()) continue;
-      is_leader[target - text->sh_addr] = true;
+      if (target < symbols.front().address || target - text->address >= code.size()) continue;
+      is_leader[target - text->address] = true;
       if (function_at(target) != caller) functions[function_at(target)].callers.push_back(caller);
     }
   }
   for (std::size_t offset = 0; offset < code.size(); ++offset) {
     if (!is_instruction[offset] || !is_leader[offset]) continue;
-    map.offsets.push_back(text->sh_addr + offset);
-    map.owners.push_back(function_at(text->sh_addr + offset));
+    map.offsets.push_back(text->address + offset);
+    map.owners.push_back(function_at(text->address + offset));
   }
   if (map.offsets.empty()) throw Unsupported("it has neither symbols nor unwinding tables");
   map.functions = classify_functions(functions);

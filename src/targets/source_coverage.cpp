@@ -7,7 +7,7 @@
 namespace jostle {
 
 bool has_source_coverage(const fs::path& library) {
-  return ElfFile(library).section("__llvm_covmap") != nullptr;
+  return ElfFile(library).section("__llvm_covmap").has_value();
 }
 
 Json summarize_profiles(const fs::path& library, const fs::path& folder) {
