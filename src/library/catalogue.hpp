@@ -61,8 +61,6 @@ struct Oracle {
   double chance = 1;
   Words environment;
   bool compiles = false;
-
-  bool has_own_runner() const { return compiles || !environment.empty(); }
 };
 
 class Catalogue {

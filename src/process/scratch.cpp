@@ -1,10 +1,7 @@
 #include "process/scratch.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #include <cstring>
 #include <fstream>
@@ -48,15 +45,11 @@ Scratch::Scratch() : path_(scratch_root() / fmt::format("{}{:08x}", host_prefix(
     throw SystemError("{}: cannot make a folder there: {}; set JOSTLE_CACHE to a writable folder",
                       path_.parent_path().string(), error ? error.message() : std::strerror(errno));
   }
-  // An earlier release that shares the cache removes every folder that is not locked itself.
-  folder_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
-  flock(folder_, LOCK_SH | LOCK_NB);
 }
 
 Scratch::~Scratch() {
   std::error_code error;
   fs::remove_all(path_, error);
-  close(folder_);
 }
 
 void remove_abandoned_scratch() try {

@@ -18,7 +18,6 @@ class Scratch {
  private:
   fs::path path_;
   LockFile lock_;
-  int folder_ = -1;
 };
 
 /// Hosts may share the cache and not their locks, so another host's folders stay until they are a month old.

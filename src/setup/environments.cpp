@@ -5,7 +5,7 @@
 #include "base/errors.hpp"
 #include "base/layout.hpp"
 #include "base/random.hpp"
-#include "setup/file_lock.hpp"
+#include "process/folder_lock.hpp"
 #include "setup/manifest.hpp"
 
 namespace jostle {
@@ -117,7 +117,8 @@ fs::path install_environment(const std::string& requirement, const Say& say) {
   const fs::path folder = folder_of(wanted);
   const fs::path python = folder / "bin" / "python";
   create_output_folder(folder.parent_path());
-  const FileLock lock(fs::path(folder).concat(".lock"));
+  LockFile lock;
+  lock.take(fs::path(folder).concat(".lock"), /*waits=*/true);
   if (environment_python(requirement)) return python;
   say(fmt::format("Installing {} from PyPI into {}{}", package, folder.string(),
                   wanted.size.empty() ? "" : fmt::format(" (about {})", wanted.size)));

@@ -7,7 +7,7 @@
 #include "base/errors.hpp"
 #include "base/random.hpp"
 #include "process/child.hpp"
-#include "setup/file_lock.hpp"
+#include "process/folder_lock.hpp"
 
 namespace jostle {
 namespace {
@@ -155,7 +155,8 @@ fs::path export_model(const Export& request, const Say& say, const PixelCheck& c
   require_inputs(request);
   const fs::path folder = folder_of(request);
   create_output_folder(folder.parent_path());
-  const FileLock lock(fs::path(folder).concat(".lock"));
+  LockFile lock;
+  lock.take(fs::path(folder).concat(".lock"), /*waits=*/true);
   if (const std::optional<fs::path> found = again ? std::nullopt : find_export(request)) return *found;
   std::vector<std::string> command = python_command(install_environment("export", say), "export.main");
   say(fmt::format("Converting {} to ONNX (once)", request.source));
