@@ -1,7 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(cpr REQUIRED)
 find_package(fmt REQUIRED)
-find_library(ICONV_LIBRARY iconv)  # part of the C library where this finds none
 find_package(ICU REQUIRED COMPONENTS uc)
 find_package(inja REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -53,17 +52,13 @@ target_link_libraries(jostle_seccomp INTERFACE ${SECCOMP_LIBRARY})
 find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
-find_library(TURBOJPEG_LIBRARY turbojpeg REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
-find_path(TURBOJPEG_INCLUDE_DIR turbojpeg.h REQUIRED)
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
 add_library(jostle_data_formats INTERFACE)
-target_include_directories(jostle_data_formats SYSTEM INTERFACE ${TURBOJPEG_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR}
-  ${ZIP_INCLUDE_DIR})
-target_link_libraries(jostle_data_formats INTERFACE PNG::PNG ZLIB::ZLIB ${TURBOJPEG_LIBRARY} ${UTF8PROC_LIBRARY}
-  ${ZIP_LIBRARY})
+target_include_directories(jostle_data_formats SYSTEM INTERFACE ${UTF8PROC_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
+target_link_libraries(jostle_data_formats INTERFACE PNG::PNG ZLIB::ZLIB ${UTF8PROC_LIBRARY} ${ZIP_LIBRARY})
 
 # A faster allocator for jobs. It would hide their heap from AddressSanitizer.
 find_package(mimalloc CONFIG QUIET)

@@ -8,6 +8,7 @@ import subprocess
 import unicodedata
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pytest
 from labels_support import UNIT, configured, image_table, measure, text_table
@@ -235,6 +236,38 @@ def test_lists_of_labels_in_json_are_refused(reader, tmp_path):
         "\n".join(json.dumps({"text": text, "labels": [0, 1]}) for text, _ in ROWS)
     )
     assert_refused(refusal(tmp_path / "run", reader, tmp_path / "t.jsonl"), "row 1", "multi-label")
+
+
+def parquet_of(path, columns):
+    """`columns` is SQL over `text` and `y`, the label's number."""
+    rows = "SELECT unnest(?) AS text, unnest(?) AS y"
+    values = [[text for text, _ in ROWS], [SENTIMENTS.index(label) for _, label in ROWS]]
+    duckdb.execute(f"COPY (SELECT {columns} FROM ({rows})) TO '{path}'", values)
+    return path
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        "text, y AS label",
+        "y = 1 AS label, text AS sentence",
+        "text, [y] AS labels, [0.5, y] AS embedding, {'bytes': 'a'::BLOB} AS image",
+    ],
+)
+def test_texts_in_parquet(columns, reader, tmp_path):
+    assert measure(reader, parquet_of(tmp_path / "reviews [1].parquet", columns))[0] == 1
+
+
+def test_labels_in_parquet_go_with_texts_by_their_order(reader, tmp_path):
+    texts, labels = (parquet_of(tmp_path / f"{name}.parquet", name) for name in ("text", "y"))
+    assert measure(reader, texts, "--labels", labels)[0] == 1
+
+
+def test_faulty_parquet_is_refused(reader, tmp_path):
+    data = parquet_of(tmp_path / "t.parquet", "text, [0, y] AS labels")
+    assert_refused(refusal(tmp_path / "run", reader, data), "row 1", "multi-label")
+    data.write_bytes(data.read_bytes()[:-20])
+    assert_refused(refusal(tmp_path / "run", reader, data), "t.parquet: cannot be read as Parquet")
 
 
 def test_a_single_score_is_that_of_its_one_name(tmp_path):

@@ -7,6 +7,7 @@ import struct
 import zlib
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import onnx
 import pytest
@@ -66,6 +67,23 @@ def metadata(folder):
         {"file_name": name, "label": int(y)} for name, y in zip(write_flat(folder), shapes()[1], strict=True)
     ]
     (folder / "metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return folder
+
+
+def parquet(folder):
+    names = write_flat(folder)
+    duckdb.execute(
+        f"COPY (SELECT unnest(?) AS file, unnest(?) AS label) TO '{folder}/labels.parquet'",
+        [names, shapes()[1].tolist()],
+    )
+    return folder
+
+
+def other_formats(folder):
+    kinds = [".webp", ".TIF", ".bmp", ".ppm"]
+    for number, file in enumerate(sorted(IMAGES.glob("*/*.png"))):
+        (folder / file.parent.name).mkdir(exist_ok=True)
+        Image.open(file).save(folder / file.relative_to(IMAGES).with_suffix(kinds[number % 4]), lossless=True)
     return folder
 
 
@@ -141,7 +159,9 @@ FORMS = {
         [f"filename, {', '.join(CLASSES)}"], lambda n, y: f"{n},{','.join('00001000000'[4 - y : 9 - y])}"
     ),
     "json lines": metadata,
+    "parquet": parquet,
     "table beside": table_beside,
+    "other formats": other_formats,
     "numbered folders": numbered_folders,
     "parts": parts,
     "idx": idx(open, ""),
@@ -237,10 +257,15 @@ def test_images_are_read_as_pillow_reads_them(tmp_path):
     veiled.putalpha(230)
     save("alpha.png", veiled)
     save("keyed.png", picture.quantize(16), transparency=0)
+    save("first-frame.gif", picture, save_all=True, append_images=[grey])
+    save("deep.tif", Image.fromarray(np.array(grey).astype(">u2") * 257), grey)
+    save("damaged-exif.png", picture, picture, exif=b"Exif\0\0damaged")
     for orientation in range(2, 9):
         exif = Image.Exif()
         exif[274] = orientation
         save(f"turned{orientation}.{'jpg' if orientation % 3 else 'png'}", picture, exif=exif)
+    save("turned.webp", picture, exif=exif)
+    save("turned.tif", picture, picture.rotate(90), exif=exif)
     (folder / "notes.txt").write_text("stray")
     (folder / "._grey.png").write_text("stray")
     (folder / "cut.jpg").write_bytes((folder / "turned2.jpg").read_bytes()[:-90])
@@ -314,7 +339,7 @@ def only(name, contents):
 BAD_DATA = {
     "empty folder": (lambda folder: folder, "is empty"),
     "missing": (lambda folder: folder / "absent", "No such file"),
-    "no images": (only("notes.txt", b"words"), "no JPEG or PNG"),
+    "no images": (only("notes.txt", b"words"), "holds no images"),
     "all corrupt": (only("a.png", b"words"), "a.png"),
     "huge image": (huge_png, "50000 by 40000"),
     "label too high": (table([], lambda n, y: f"{n},{y + 1}"), "label 5 is outside"),

@@ -1,4 +1,4 @@
-"""An image that cannot be read is never taken for a stray file."""
+"""An image is read or named, and never taken for a stray file."""
 
 import shutil
 
@@ -20,32 +20,33 @@ def test_a_logo_above_the_classes_is_a_stray_file(tmp_path):
     assert (accuracy, "1 stray file" in said) == (1, True)
 
 
-def test_misnamed_images_are_listed_together(tmp_path):
-    data = shutil.copytree(IMAGES, tmp_path / "data")
-    for kind in ("BMP", "GIF"):
-        Image.open(min((data / "star").iterdir())).save(data / "star" / f"{kind}.jpg", kind)
-    assert_refused(refusal(tmp_path / "run", MODEL, data), "2 images", "star/BMP.jpg", "star/GIF.jpg")
+def with_one_more(folder, name, kind):
+    data = shutil.copytree(IMAGES, folder / "data")
+    Image.open(min((data / "star").iterdir())).save(data / "star" / name, kind)
+    return data
 
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [
-        ("a.webp", "WEBP"),
-        ("a.TIF", "TIFF"),
-        ("a.gif", "GIF"),
-        ("a", "BMP"),
-        ("a.dat", "WEBP"),
-        ("a.ico", "ICO"),
-        ("a.jpg", "WEBP"),
-        ("a.png", "BMP"),
-        ("00.webp", "WEBP"),
-    ],
+    [("a", "BMP"), ("a.dat", "WEBP"), ("a.jpg", "GIF"), ("a.heic", "JPEG"), ("00.webp", "WEBP")],
 )
+def test_the_contents_decide_the_format(name, kind, tmp_path):
+    assert "61 of 61 images" in measure(MODEL, with_one_more(tmp_path, name, kind), *UNIT)[1]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("a.ico", "ICO"), ("a.tga", "TGA"), ("a.NEF", "TIFF")])
 def test_an_image_that_cannot_be_read_is_no_stray_file(name, kind, tmp_path):
-    data = shutil.copytree(IMAGES, tmp_path / "data")
-    image = Image.open(min((data / "star").iterdir()))
-    image.save(data / "star" / name, kind)
+    data = with_one_more(tmp_path, name, kind)
     assert_refused(refusal(tmp_path / "run", MODEL, data), f"star/{name}", "JPEG or PNG")
+
+
+def test_a_misnamed_image_of_another_format_is_named(tmp_path):
+    assert "corrupt image star/a.jpg" in measure(MODEL, with_one_more(tmp_path, "a.jpg", "ICO"), *UNIT)[1]
+
+
+def test_values_without_a_range_are_refused(tmp_path):
+    Image.new("F", (32, 32), 0.5).save(tmp_path / "a.tif")
+    assert_refused(refusal(tmp_path / "run", MODEL, tmp_path / "a.tif", *UNIT), "a.tif", "no fixed range")
 
 
 @pytest.mark.parametrize(("suffix", "count"), [(".webp", 60), (".CR2", 3)])

@@ -18,7 +18,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 import scipy.io
-from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "build" / "release" / "bin"
@@ -59,15 +58,6 @@ def arrays():
     yield bytes(3073)
 
 
-def images():
-    turned = Image.Exif()
-    turned[0x112] = 6
-    for kind, modes in (("PNG", ["RGB", "RGBA", "P", "LA", "1", "I;16"]), ("JPEG", ["RGB", "L", "CMYK"])):
-        for mode in modes:
-            image = Image.fromarray(PIXELS[0]).convert("L").convert(mode)
-            yield saved(image.save, kind, exif=turned)
-
-
 def tables():
     texts = [
         'text,label\n"A ""fine"", long film",1\nA dull one,0\n',
@@ -106,7 +96,7 @@ def onnx_files():
 
 TARGETS = {
     seeds.__name__.removesuffix("_files"): seeds
-    for seeds in (protocol, arrays, images, tables, settings, binaries, onnx_files)
+    for seeds in (protocol, arrays, tables, settings, binaries, onnx_files)
 }
 
 

@@ -69,10 +69,6 @@ void arrays(std::string_view bytes) {
   attempt([&] { read_ends(*open_cifar({file}, {})); });
 }
 
-void images(std::string_view bytes) {
-  attempt([&] { attempt<CorruptImage>([&] { read_image(as_file("image.png", bytes)); }); });
-}
-
 void tables(std::string_view bytes) {
   const fs::path file =
       as_file(bytes.starts_with('[') || bytes.starts_with('{') ? "table.json" : "table.csv", bytes);
@@ -98,12 +94,12 @@ void settings(std::string_view bytes) {
 }
 
 void binaries(std::string_view bytes) {
-  if (!bytes.starts_with(ELFMAG)) {
+  if (!bytes.starts_with("\177ELF")) {
     crash_frames(bytes);
     bare_function_name(bytes);
     return;
   }
-  ElfFile file(as_file("library.so", bytes));
+  const ElfFile file(as_file("library.so", bytes));
   file.named_functions();
   file.unwound_functions();
 }
@@ -124,7 +120,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace jostle::model;
   static const auto target = [] {
     const std::map<std::string, void (*)(std::string_view)> targets{
-        {"protocol", protocol}, {"arrays", arrays},     {"images", images},  {"tables", tables},
+        {"protocol", protocol}, {"arrays", arrays},     {"tables", tables},
         {"settings", settings}, {"binaries", binaries}, {"onnx", onnx_files}};
     const char* name = std::getenv("JOSTLE_PARSER");
     return targets.at(name != nullptr ? name : "protocol");

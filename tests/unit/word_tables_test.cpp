@@ -29,7 +29,8 @@ TEST_F(WordTables, AHeaderSaysWhichColumnsHoldSynonyms) {
   for (const char* text :
        {"dull,boring,tedious", "Synonyms,,\ndull,boring,tedious", "Word,Synonyms\ndull,boring,tedious",
         "Synonym 1,Synonym 2,Word\nboring,tedious,dull", "id,word,synonyms,note\n7,dull,boring|tedious,rare",
-        "dull,boring,tedious\n,stray,cells"})
+        "dull,boring,tedious\n,stray,cells", "Synonyms of May,2026\nword,synonyms\ndull,boring,tedious",
+        R"({"word": "dull", "synonyms": "boring, tedious"})"})
     EXPECT_EQ(synonyms_in(text), expected) << text;
 }
 

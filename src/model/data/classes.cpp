@@ -5,7 +5,8 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "model/data/text_table.hpp"
+#include "model/data/names.hpp"
+#include "model/data/text_file.hpp"
 
 namespace jostle::model {
 namespace {

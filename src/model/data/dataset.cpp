@@ -3,7 +3,7 @@
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "model/data/image_file.hpp"
-#include "model/data/text_table.hpp"
+#include "model/data/names.hpp"
 
 namespace jostle::model {
 

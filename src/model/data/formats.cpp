@@ -4,7 +4,8 @@
 
 #include "base/text.hpp"
 #include "model/data/image_file.hpp"
-#include "model/data/text_table.hpp"
+#include "model/data/names.hpp"
+#include "model/data/table.hpp"
 
 namespace jostle::model {
 namespace {
@@ -41,7 +42,7 @@ std::unique_ptr<Dataset> open_file(const fs::path& path, DataOptions options) {
     throw InputError("--labels has no effect on a single image; name its folder with --data");
   if (names_image(path)) return open_single_image(path);
   if (extension == ".bin") return open_cifar({path}, options);
-  if (!contains(std::array{".csv", ".tsv", ".txt", ".mat"}, extension))
+  if (!names_table(path) && !contains(std::array{".txt", ".mat"}, extension))
     return open_image_array(path, options);
   options.labels = path;
   if (auto data = open_image_folder(path.has_parent_path() ? path.parent_path() : ".", options)) return data;
@@ -116,9 +117,9 @@ std::unique_ptr<Dataset> open_dataset(const fs::path& path, const DataOptions& o
   const std::vector<fs::path> entries = visible_entries(path);
   if (entries.size() == 1 && fs::is_directory(fs::symlink_status(entries.front(), error)))
     return open_dataset(entries.front(), options);
-  throw InputError("{}: the folder {}", path.string(),
-                   entries.empty() ? "is empty; it holds no images"
-                                   : "holds no JPEG or PNG images, and no IDX, CIFAR or NumPy file");
+  throw InputError(
+      "{}: the folder {}", path.string(),
+      entries.empty() ? "is empty; it holds no images" : "holds no images, and no IDX, CIFAR or NumPy file");
 }
 
 std::unique_ptr<Dataset> open_training_part(const fs::path& path, DataOptions options) {

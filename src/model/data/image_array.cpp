@@ -6,7 +6,7 @@
 #include "graph/array_file.hpp"
 #include "model/data/formats.hpp"
 #include "model/data/label_file.hpp"
-#include "model/data/text_table.hpp"
+#include "model/data/names.hpp"
 
 namespace jostle::model {
 namespace {

@@ -6,30 +6,27 @@
 
 namespace jostle::model {
 
-inline constexpr std::int64_t max_image_pixels = std::int64_t{1} << 26;
-
 /// One image cannot be decoded. The message is the cause alone.
 using CorruptImage = Error<struct CorruptImageTag>;
 
-/// Whether the extension is one of JPEG's or PNG's, in any letter case.
-bool has_image_extension(const fs::path& path);
-
-/// Whether it is that of any image, also one that Jostle cannot read, such as WebP.
+/// By the extension, in any letter case.
+bool names_jpeg_or_png(const fs::path& path);
+/// Those, and WebP, TIFF, BMP, GIF and Netpbm.
+bool names_readable_image(const fs::path& path);
+/// Any image, also one that Jostle cannot read, such as HEIC.
 bool names_image(const fs::path& path);
 
-/// Whether it is that of a camera's or an editor's own file, which is often kept beside a copy as JPEG or
+/// A camera's or an editor's own file, which is often kept beside a copy as JPEG or
 /// PNG.
 bool names_original(const fs::path& path);
 
 enum class ImageKind : std::uint8_t { none, readable, unreadable };
-/// By the extension, or else by the first bytes.
+/// By the extension, or else by the contents.
 ImageKind image_kind_of(const fs::path& file);
-/// Whether a file that is `readable` by its extension starts as an image of another format.
-bool is_misnamed(const fs::path& file);
 
-/// A JPEG or PNG file, turned as its EXIF data says. Its transparency is dropped, as Pillow and OpenCV drop
-/// it. The contents decide the format. Throws CorruptImage, or InputError for an image of another format or
-/// past `max_image_pixels`.
+/// The first frame as Pillow decodes it, turned as its EXIF data says. Its transparency is dropped. The
+/// contents decide the format. Throws CorruptImage, or InputError for an image that is too large or whose
+/// values have no fixed range.
 Image read_image(const fs::path& path);
 
 /// `read_image` takes the file for one that `is_fitted`.

@@ -1,4 +1,4 @@
-// JPEG and PNG files: in a folder for each class, or with a table of labels, or as Flowers102 ships, or bare.
+// Image files: in a folder for each class, or with a table of labels, or as Flowers102 ships, or bare.
 #include <fmt/ranges.h>
 
 #include "base/text.hpp"
@@ -7,7 +7,7 @@
 #include "model/data/label_columns.hpp"
 #include "model/data/label_file.hpp"
 #include "model/data/mat_file.hpp"
-#include "model/data/text_table.hpp"
+#include "model/data/names.hpp"
 
 namespace jostle::model {
 namespace {
@@ -23,14 +23,7 @@ class ImageFolder final : public Dataset {
 
   std::int64_t size() const override { return std::ssize(files); }
   std::string name_of(std::int64_t index) const override { return files[index].lexically_relative(folder_); }
-  Image read(std::int64_t index) override {
-    try {
-      return read_image(files[index]);
-    } catch (const InputError&) {
-      if (is_misnamed(files[index])) throw misnamed_images();
-      throw;
-    }
-  }
+  Image read(std::int64_t index) override { return read_image(files[index]); }
   bool is_concurrent() const override { return true; }
 
   /// Lists the images at any depth.
@@ -74,35 +67,24 @@ class ImageFolder final : public Dataset {
     });
     if (strays_.empty()) return;
     notes.push_back(fmt::format(
-        "Skipped {} that {} no JPEG or PNG image, such as {}.", counted(std::ssize(strays_), "stray file"),
+        "Skipped {} that {} no image, such as {}.", counted(std::ssize(strays_), "stray file"),
         strays_.size() == 1 ? "is" : "are", std::ranges::min(strays_).lexically_relative(folder_).string()));
   }
 
  private:
-  /// The user should hear of them all at once.
-  InputError misnamed_images() const {
-    std::vector<std::string> names;
-    for (std::int64_t index = 0; index < size(); ++index) {
-      if (is_misnamed(files[index])) names.push_back(name_of(index));
-    }
-    return InputError("{}: despite the name, {} of another format; convert to JPEG or PNG: {}",
-                      folder_.string(),
-                      counted(std::ssize(names), "image") + (names.size() == 1 ? " is" : " are"),
-                      one_line(fmt::to_string(fmt::join(names, ", ")), 4000));
-  }
-
-  /// Leaves out each image that cannot be read and has a copy as JPEG or PNG. A name does not show that
+  /// Leaves out each image of another format that has a copy as JPEG or PNG. A name does not show that
   /// alone, since 1.webp and 1.jpg may be two downloads.
   void drop_converted() {
-    if (unreadable_.empty()) return;
+    const auto is_other = [](const fs::path& file) { return !names_jpeg_or_png(file); };
+    if (std::ranges::none_of(files, is_other)) return;
     const auto stem_of = [](fs::path file) { return file.replace_extension(); };
     std::set<fs::path> copies;
     std::set<fs::path> sources;
-    for (const fs::path& file : files) (unreadable_.contains(file) ? sources : copies).insert(stem_of(file));
+    for (const fs::path& file : files) (is_other(file) ? sources : copies).insert(stem_of(file));
     const bool is_all_converted = copies.size() > 1 && copies == sources;
     const auto converted = static_cast<std::int64_t>(std::erase_if(files, [&](const fs::path& file) {
       const bool has_twin = (is_all_converted || names_original(file)) && copies.contains(stem_of(file));
-      return unreadable_.contains(file) && (has_twin || copies.contains(file));
+      return is_other(file) && (has_twin || copies.contains(file));
     }));
     if (converted > 0)
       notes.push_back(
@@ -174,8 +156,7 @@ class ImageFolder final : public Dataset {
         // A competition's sample has one made-up label in every row.
         if (mentions(name, "submission")) continue;
         const bool is_list = name.ends_with(".txt");
-        if (!is_list && !name.ends_with(".csv") && !name.ends_with(".tsv") && !name.ends_with(".jsonl"))
-          continue;
+        if (!is_list && !names_table(entry)) continue;
         const bool is_named_so = mentions(name, "label") || entry.stem() == inside.filename();
         const bool is_near =
             is_flat && (!is_beside || mentions(name, "annot")) && (!is_list || has_few_texts);
@@ -281,7 +262,7 @@ std::unique_ptr<Dataset> open_image_folder(const fs::path& folder, const DataOpt
 }
 
 std::unique_ptr<Dataset> open_single_image(const fs::path& file) {
-  if (!has_image_extension(file))
+  if (!names_readable_image(file))
     throw InputError("{}: an image of this format cannot be read; convert it to JPEG or PNG", file.string());
   auto data = std::make_unique<ImageFolder>(file.parent_path());
   data->files = {file};

@@ -6,16 +6,10 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "model/data/names.hpp"
 
 namespace jostle::model {
 namespace {
-
-/// "TrueLabel" and "true_label" are both "truelabel".
-std::string squeezed(const std::string& heading) {
-  std::string letters = comparable(heading.substr(0, 100));
-  std::erase(letters, ' ');
-  return letters;
-}
 
 bool is_empty(std::span<const Row> rows, std::size_t column) {
   return std::ranges::all_of(rows, [&](const Row& row) { return cell(row, column).empty(); });
@@ -49,11 +43,11 @@ std::set<int> counts_of_ones(std::span<const Row> rows, std::span<const std::siz
   return counts;
 }
 
-std::optional<Columns> as_one_hot(const Row& header, std::span<const Row> rows,
-                                  std::span<const std::size_t> columns) {
-  if (columns.size() < 2 || counts_of_ones(rows, columns) != std::set{1}) return std::nullopt;
+std::optional<Columns> as_one_hot(const Table& table, std::span<const std::size_t> columns) {
+  const Row& header = table.header;
+  if (columns.size() < 2 || counts_of_ones(table.sample, columns) != std::set{1}) return std::nullopt;
   // Two classes and two folds may alternate in step.
-  const auto is_side = [&](std::size_t column) { return is_bookkeeping(header, rows, column); };
+  const auto is_side = [&](std::size_t column) { return is_bookkeeping(table, column); };
   if (columns.size() == 2 &&
       (names_labels(cell(header, columns[0])) != names_labels(cell(header, columns[1])) ||
        std::ranges::any_of(columns, is_side)))
@@ -89,14 +83,18 @@ std::optional<Columns> as_number_and_name(std::span<const Row> rows, std::vector
   return std::nullopt;
 }
 
-Columns only_choice(const fs::path& path, const Row& header, std::span<const Row> rows,
-                    std::vector<std::size_t> possible) {
+Columns only_choice(const Table& table, std::vector<std::size_t> possible, Labelling labelling) {
+  const Row& header = table.header;
+  const std::string path = table.path;
   // A class may have any name, so this is tried before any heading counts.
-  if (auto found = as_one_hot(header, rows, possible)) return *found;
-  std::erase_if(possible, [&](std::size_t column) { return is_bookkeeping(header, rows, column); });
-  if (auto found = as_one_hot(header, rows, possible)) return *found;
-  const auto has_nothing = [&](std::size_t column) { return is_empty(rows, column); };
-  if (std::ranges::all_of(possible, has_nothing)) return {possible.empty() ? nowhere : possible.front()};
+  if (auto found = as_one_hot(table, possible)) return *found;
+  std::erase_if(possible, [&](std::size_t column) { return is_bookkeeping(table, column); });
+  if (auto found = as_one_hot(table, possible)) return *found;
+  const auto has_nothing = [&](std::size_t column) { return is_empty(table.sample, column); };
+  if (labelling == Labelling::optional && std::ranges::all_of(possible, has_nothing))
+    return {possible.empty() ? nowhere : possible.front()};
+  if (possible.empty())
+    throw InputError("{}: there is no column of labels; name or number one with --label-column", path);
   // Beside an x, a y is a coordinate.
   const bool has_x = std::ranges::any_of(
       possible, [&](std::size_t column) { return comparable(cell(header, column)) == "x"; });
@@ -107,50 +105,34 @@ Columns only_choice(const fs::path& path, const Row& header, std::span<const Row
   // The labels may be what was left empty, whatever their heading.
   if (const auto empty = std::ranges::find_if(possible, has_nothing); empty != possible.end()) {
     throw InputError("{}: the column {} is empty; if the labels are in another, name it with --label-column",
-                     path.string(),
+                     path,
                      cell(header, *empty).empty() ? std::to_string(*empty + 1) : column_name(header, *empty));
   }
   if (possible.size() == 1) return {possible.front()};
-  if (auto found = as_number_and_name(rows, possible)) return *found;
-  if (const std::set<int> counts = counts_of_ones(rows, possible); counts.upper_bound(1) != counts.end()) {
+  if (auto found = as_number_and_name(table.sample, possible)) return *found;
+  if (const std::set<int> counts = counts_of_ones(table.sample, possible);
+      counts.upper_bound(1) != counts.end()) {
     throw InputError(
         "{}: a row has a 1 in several of {}, and multi-label data is not supported; if one of them is the "
         "model's only label, name it with --label-column",
-        path.string(), names_of(header, possible));
+        path, names_of(header, possible));
   }
   throw InputError(
       "{}: several columns could hold the labels ({}); name or number one with --label-column, or give it {}",
-      path.string(), names_of(header, possible), no_label_column);
+      path, names_of(header, possible), no_label_column);
 }
 
 }  // namespace
 
-bool is_numeric(std::string text) {
-  std::ranges::replace(text, ',', '.');
-  return parse_number(text).has_value();
-}
-
-bool names_labels(const std::string& heading) {
-  static const std::regex pattern(
-      "(true|gold|ground|actual|correct|image|fine|coarse)?"
-      "(labels?|class(es|ification)?|targets?|category|categories|y|digit|truth|gt|sentiment|polarity){1,2}"
-      "(id|idx|index|no|nr|num|number|code|value|name|text|str|true|[0-9])?");
-  return std::regex_match(squeezed(heading), pattern);
-}
-
-bool mentions_labels(const std::string& heading) {
-  return names_labels(heading) || std::ranges::any_of(words_of(heading), names_labels);
-}
-
-bool is_bookkeeping(const Row& header, std::span<const Row> rows, std::size_t column) {
+bool is_bookkeeping(const Table& table, std::size_t column) {
   static const std::regex always(
       "((k|cv)?fold|(data(set)?)?split|partition|subset|batch|annotator|rater|labell?er)(id|idx|index|no|num|"
       "number|name)?|"
       "(sample|class|label)?(weights?|confidence)|(image|img)?(width|height)|notes?|comments?|remarks?");
   static const std::regex serial("(image|img|file|sample|row)?(id|idx|index)|row|unnamed:0");
-  const std::string heading = cell(header, column);
+  const std::string heading = cell(table.header, column);
   // pandas writes its row numbers first, without a heading.
-  if (heading.empty()) return !header.empty() && (column == 0 || is_empty(rows, column));
+  if (heading.empty()) return !table.header.empty() && (column == 0 || is_empty(table.sample, column));
   const auto is_prediction = [](const std::string& word) {
     return contains(std::array{"pred", "preds", "predicted", "prediction", "predictions"}, word);
   };
@@ -159,42 +141,8 @@ bool is_bookkeeping(const Row& header, std::span<const Row> rows, std::size_t co
   if (!std::regex_match(squeezed(heading), serial)) return false;
   // An id that repeats may be a class's.
   std::set<std::string> values;
-  for (const Row& row : rows) values.insert(cell(row, column));
-  return 2 * values.size() > rows.size();
-}
-
-Row header_among(const fs::path& path, std::span<const Row> rows, const std::string& wanted) {
-  if (rows.empty()) return {};
-  const auto is_word = [](const std::string& each) {
-    return each.find_first_not_of("-–—?#%[]() ") != std::string::npos;
-  };
-  const auto spaced = [](const Row& row) {
-    return std::ranges::count_if(row, [](const std::string& each) { return mentions(each, " "); });
-  };
-  const auto merit = [&](const Row& row) {
-    return std::tuple(!wanted.empty() && std::ranges::count(row, comparable(wanted), comparable) > 0,
-                      std::ranges::any_of(row, names_labels), std::ranges::count_if(row, is_word),
-                      -spaced(row));
-  };
-  const auto label_column = [](const Row& row) {
-    return std::ranges::find_if(row, names_labels) - row.begin();
-  };
-  const Row& header = *std::ranges::max_element(rows, {}, merit);
-  const bool says_label = std::ranges::count(header, "label", comparable) > 0;
-  for (const Row& rival : rows) {
-    const bool has_labels = std::ranges::any_of(rival, names_labels);
-    // What seems to be the header may be the units of a row above it. A title is narrower, or has spaces.
-    const bool is_above = &rival < &header && header.size() > 2 && rival.size() >= header.size() &&
-                          (!says_label || spaced(rival) == 0);
-    const bool agrees = has_labels && label_column(rival) == label_column(header);
-    if (wanted.empty() && !agrees && (is_above || (has_labels && merit(rival) == merit(header)))) {
-      throw InputError(
-          "{}: the header could be the row '{}' or the row '{}'; name the labels with --label-column",
-          path.string(), one_line(fmt::to_string(fmt::join(header, ",")), 80),
-          one_line(fmt::to_string(fmt::join(rival, ",")), 80));
-    }
-  }
-  return header;
+  for (const Row& row : table.sample) values.insert(cell(row, column));
+  return 2 * values.size() > table.sample.size();
 }
 
 std::string column_name(const Row& header, std::size_t column) {
@@ -202,14 +150,13 @@ std::string column_name(const Row& header, std::size_t column) {
                                       : fmt::format("'{}'", one_line(header[column], 40));
 }
 
-std::size_t column_named(const fs::path& path, const Row& header, std::span<const Row> rows,
-                         const std::string& wanted) {
-  const auto named = std::ranges::find(header, comparable(wanted), comparable);
-  if (named != header.end()) return named - header.begin();
+std::size_t column_named(const Table& table, const std::string& wanted) {
+  const auto named = std::ranges::find(table.header, comparable(wanted), comparable);
+  if (named != table.header.end()) return named - table.header.begin();
   const double position = parse_number(wanted).value_or(0);
-  if (position >= 1 && position <= static_cast<double>(columns_of(header, rows, nowhere).size()))
+  if (position >= 1 && position <= static_cast<double>(columns_of(table).size()))
     return static_cast<std::size_t>(position) - 1;
-  throw InputError("{}: there is no column '{}'", path.string(), wanted);
+  throw InputError("{}: there is no column '{}'", table.path.string(), wanted);
 }
 
 std::string Columns::label_of(const Row& row, const std::string& source, std::int64_t number) const {
@@ -249,9 +196,9 @@ std::string Columns::describe(const Row& header) const {
   return classes.empty() ? column_name(header, label) : "a column for each class";
 }
 
-std::vector<std::size_t> columns_of(const Row& header, std::span<const Row> rows, std::size_t other) {
-  std::size_t width = header.size();
-  for (const Row& row : rows) width = std::max(width, row.size());
+std::vector<std::size_t> columns_of(const Table& table, std::size_t other) {
+  std::size_t width = table.header.size();
+  for (const Row& row : table.sample) width = std::max(width, row.size());
   std::vector<std::size_t> columns;
   for (std::size_t column = 0; column < width; ++column) {
     if (column != other) columns.push_back(column);
@@ -259,17 +206,18 @@ std::vector<std::size_t> columns_of(const Row& header, std::span<const Row> rows
   return columns;
 }
 
-Columns find_columns(const fs::path& path, char separator, const Row& header, std::span<const Row> rows,
-                     std::vector<std::size_t> possible, const std::string& wanted) {
-  if (wanted == no_label_column && !contains(header, wanted)) return {};
-  Columns columns = wanted.empty() ? only_choice(path, header, rows, std::move(possible))
-                                   : Columns{column_named(path, header, rows, wanted)};
-  columns.is_last = !header.empty() && columns.label == header.size() - 1;
+Columns find_columns(const Table& table, std::vector<std::size_t> possible, const std::string& wanted,
+                     Labelling labelling) {
+  if (wanted == no_label_column && !contains(table.header, wanted)) return {};
+  Columns columns = wanted.empty() ? only_choice(table, std::move(possible), labelling)
+                                   : Columns{column_named(table, wanted)};
+  columns.is_last = !table.header.empty() && columns.label == table.header.size() - 1;
   // A spreadsheet that writes decimal commas has another separator, and formats the whole column alike.
-  columns.has_decimal_commas = separator != ',' && std::ranges::all_of(rows, [&](const Row& row) {
-                                 const std::string text = cell(row, columns.label);
-                                 return text.empty() || (mentions(text, ",") && is_numeric(text));
-                               });
+  columns.has_decimal_commas =
+      table.dialect.separator != ',' && std::ranges::all_of(table.sample, [&](const Row& row) {
+        const std::string text = cell(row, columns.label);
+        return text.empty() || (mentions(text, ",") && is_numeric(text));
+      });
   return columns;
 }
 

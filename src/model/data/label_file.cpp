@@ -10,7 +10,7 @@
 #include "model/data/image_file.hpp"
 #include "model/data/label_columns.hpp"
 #include "model/data/mat_file.hpp"
-#include "model/data/table_reader.hpp"
+#include "model/data/names.hpp"
 
 namespace jostle::model {
 namespace {
@@ -57,91 +57,67 @@ class FileIndex {
   std::unordered_map<std::string, std::size_t> loose_;
 };
 
+/// Whether the row is no data. One that has a number must also have a word where the `rows` of data have
+/// none.
+bool is_heading(const Row& row, std::span<const Row> rows, std::size_t file_column = nowhere) {
+  const auto is_word = [](const std::string& text) { return !text.empty() && !is_numeric(text); };
+  for (std::size_t column = 0; column < row.size(); ++column) {
+    const auto cell_of = [&](const Row& each) { return cell(each, column); };
+    if (column != file_column && is_word(row[column]) &&
+        (names_labels(row[column]) || std::ranges::none_of(rows, is_word, cell_of)))
+      return true;
+  }
+  return std::ranges::none_of(row, is_numeric);
+}
+
 struct FileTable {
-  Dialect dialect;
+  /// Its sample is of the rows that name a file.
+  Table table;
   std::size_t file_column = 0;
   /// How many files it names, and then whether there is anything beside them.
   std::pair<std::size_t, bool> merit;
 };
 
-FileTable likeliest_table(const fs::path& path, const FileIndex& index) {
+/// The reading and the column that name the most files, if any names one.
+std::optional<FileTable> table_of_files(const fs::path& path, const FileIndex& index) {
   // The rows from the first that names a file are enough to tell.
   constexpr std::int64_t telling_rows = 2000;
-  const std::string start = start_of_text(path);
-  const bool is_json = is_json_table(path, start);
-  FileTable best;
+  std::optional<FileTable> best;
   std::int64_t last_row = INT64_MAX;
-  for (const char separator : table_separators) {
-    if (separator != ',' && (is_json || !contains(start, separator))) continue;
-    const Dialect dialect{.separator = separator, .is_json = is_json};
+  for (const Table& table : Table::readings(path, ",;\t| ")) {
     std::map<std::size_t, std::set<std::size_t>> named;
     std::int64_t excess_of_wide_rows = 0;
-    TableReader reader(path, dialect);
-    for (Row row; reader.number() < last_row && reader.next(row);) {
+    const auto reader = table.read();
+    for (Row row; reader->number < last_row && reader->next(row);) {
       excess_of_wide_rows += row.size() > 1 ? 1 : -1;
       for (std::size_t column = 0; column < row.size(); ++column) {
         if (const std::size_t file = index.find(row[column]); file != nowhere) named[column].insert(file);
       }
-      if (!named.empty()) last_row = std::min(last_row, reader.number() + telling_rows);
+      if (!named.empty()) last_row = std::min(last_row, reader->number + telling_rows);
     }
     for (const auto& [column, files] : named) {
-      if (const std::pair merit(files.size(), excess_of_wide_rows >= 0); merit > best.merit)
-        best = {dialect, column, merit};
+      if (const std::pair merit(files.size(), excess_of_wide_rows >= 0); !best || merit > best->merit)
+        best = {table, column, merit};
     }
   }
+  if (best)
+    best->table.take_sample(
+        [&](const Row& row) { return index.find(cell(row, best->file_column)) != nowhere; });
   return best;
 }
 
-struct Outline {
-  /// The rows before the first file that may be a title, the header or units.
-  std::vector<Row> head;
-  /// A sample of those that name a file.
-  std::vector<Row> rows;
-};
-
-/// Whether the row is no data. One that has a number must also have a word where the `rows` of data have
-/// none.
-bool is_heading(const Row& row, std::span<const Row> rows, std::size_t file_column = nowhere) {
-  const auto is_word = [](const std::string& text) { return !text.empty() && !is_numeric(text); };
-  const auto heads = [&](std::size_t column) {
-    return is_word(cell(row, column)) &&
-           (names_labels(row[column]) ||
-            std::ranges::none_of(rows, is_word, [&](const Row& each) { return cell(each, column); }));
+/// What comes before the first image is no data.
+void take_head(FileTable& found, const FileIndex& index, const std::string& wanted) {
+  constexpr std::ptrdiff_t most_head_rows = 20;
+  Table& table = found.table;
+  const auto data = std::ranges::find_if(table.start, [&](const Row& row) {
+    const std::string name = cell(row, found.file_column);
+    return names_image(name) || index.find(name) != nowhere || index.is_ambiguous(name);
+  });
+  const auto may_head = [&](const Row& row) {
+    return row.size() > 1 && is_heading(row, table.sample, found.file_column);
   };
-  return std::ranges::none_of(row, is_numeric) ||
-         std::ranges::any_of(columns_of(row, {}, file_column), heads);
-}
-
-Outline outline_of(const fs::path& path, const FileTable& table, const FileIndex& index) {
-  constexpr std::size_t most_head_rows = 20;
-  std::vector<Row> head;
-  RowSample sample;
-  TableReader reader(path, table.dialect);
-  for (Row row; reader.next(row);) {
-    const std::string name = cell(row, table.file_column);
-    if (index.find(name) != nowhere) {
-      sample.add(row);
-    } else if (sample.rows.empty() && head.size() < most_head_rows && !names_image(name) &&
-               !index.is_ambiguous(name) && row.size() > 1) {
-      head.push_back(row);
-    }
-  }
-  std::erase_if(head, [&](const Row& row) { return !is_heading(row, sample.rows, table.file_column); });
-  return {table.dialect.is_json ? std::vector<Row>{reader.keys()} : head, std::move(sample.rows)};
-}
-
-/// As `find_columns`, for a table that must have labels.
-Columns required_columns(const fs::path& path, char separator, const Row& header, std::span<const Row> rows,
-                         std::size_t other, const std::string& wanted) {
-  Columns columns = find_columns(path, separator, header, rows, columns_of(header, rows, other), wanted);
-  if (!wanted.empty()) return columns;
-  if (columns.label == nowhere)
-    throw InputError("{}: there is no column of labels; name or number one with --label-column",
-                     path.string());
-  if (std::ranges::all_of(rows, [&](const Row& row) { return cell(row, columns.label).empty(); }))
-    throw InputError("{}: the column {} is empty; if the labels are in another, name it with --label-column",
-                     path.string(), column_name(header, columns.label));
-  return columns;
+  table.take_head(std::min(data - table.start.begin(), most_head_rows), may_head, wanted);
 }
 
 void require_count(const std::string& source, std::int64_t labels, std::int64_t images) {
@@ -151,36 +127,29 @@ void require_count(const std::string& source, std::int64_t labels, std::int64_t 
 
 Labels read_ordered_table(const fs::path& path, std::int64_t count, const std::string& column) {
   constexpr std::int64_t most_head_rows = 4;
-  const std::string start = start_of_text(path);
-  Dialect dialect;
-  for (const char separator : table_separators.substr(1, 3)) {
-    if (2 * std::ranges::count(start, separator) > std::min(count, std::ranges::count(start, '\n')))
-      dialect.separator = separator;
+  // A comma may also be part of a number or a name.
+  const std::vector<Table> readings = Table::readings(path, ",;\t|");
+  Table table = readings.front();
+  for (const Table& other : readings) {
+    if (2 * other.split_rows() > other.start.size()) table = other;
   }
-  std::vector<Row> head;
-  RowSample sample;
-  std::int64_t extra = -count;
-  Row row;
-  for (TableReader reader(path, dialect); reader.next(row); ++extra)
-    std::ssize(head) < most_head_rows ? head.push_back(row) : sample.add(row);
+  const std::int64_t extra = table.take_sample() - count;
   // A title, a header and units may come first. A longer list of labels must not pass for those.
-  const auto is_above_data = [&](const Row& each) {
-    return is_heading(each, sample.rows) && !contains(sample.rows, each);
-  };
-  const bool has_header = extra > 0 && extra <= most_head_rows && is_above_data(head[extra - 1]);
-  require_count(path, has_header ? count : count + extra, count);
-  sample.rows.insert(sample.rows.begin(), head.begin() + extra, head.end());
-  head.resize(extra);
-  std::erase_if(head, std::not_fn(is_above_data));
-  const Row header = header_among(path, head, column);
-  const Columns columns = required_columns(path, dialect.separator, header, sample.rows, nowhere, column);
+  const auto below =
+      std::span(table.start).subspan(std::min<std::size_t>(most_head_rows, table.start.size()));
+  const auto is_above_data = [&](const Row& row) { return is_heading(row, below) && !contains(below, row); };
+  const bool has_head =
+      table.is_delimited() && extra > 0 && extra <= most_head_rows && is_above_data(table.start[extra - 1]);
+  require_count(path, has_head ? count : count + extra, count);
+  table.take_head(extra, is_above_data, column);
+  table.take_sample();
+  const Columns columns = find_columns(table, columns_of(table), column, Labelling::required);
   Labels labels;
   labels.source = path;
-  labels.columns =
-      fmt::format("Columns of {}: the labels are in {}.", path.filename().string(), columns.describe(header));
-  for (TableReader reader(path, dialect); reader.next(row);) {
-    if (extra-- <= 0) columns.add_to(labels, row, reader.number());
-  }
+  labels.columns = fmt::format("Columns of {}: the labels are in {}.", path.filename().string(),
+                               columns.describe(table.header));
+  const auto reader = table.read();
+  for (Row row; reader->next(row);) columns.add_to(labels, row, reader->number);
   return labels;
 }
 
@@ -202,40 +171,41 @@ std::string text_of(const at::Tensor& codes) {
 
 }  // namespace
 
-LabelledFiles read_file_labels(const fs::path& table, const fs::path& folder,
+LabelledFiles read_file_labels(const fs::path& path, const fs::path& folder,
                                const std::vector<fs::path>& files, const std::string& column) {
   const FileIndex index(folder, files);
-  const FileTable found = likeliest_table(table, index);
+  std::optional<FileTable> found = table_of_files(path, index);
   LabelledFiles result;
-  if (found.merit.first == 0) return result;
-  const auto [head, sample] = outline_of(table, found, index);
-  const Row header = header_among(table, head, column);
+  if (!found) return result;
+  take_head(*found, index, column);
+  const Table& table = found->table;
   const Columns columns =
-      required_columns(table, found.dialect.separator, header, sample, found.file_column, column);
+      find_columns(table, columns_of(table, found->file_column), column, Labelling::required);
   // For each file, the number of its row, and its label and that label's name.
   std::map<std::size_t, std::pair<std::int64_t, Row>> labelled;
-  TableReader reader(table, found.dialect);
-  for (Row row; reader.next(row);) {
-    const std::string name = cell(row, found.file_column);
+  const auto reader = table.read();
+  for (Row row; reader->next(row);) {
+    const std::string name = cell(row, found->file_column);
     const std::size_t file = index.find(name);
     if (file == nowhere) {
       if (index.is_ambiguous(name))
         throw InputError("{}, row {}: several images are called {}; give its folder and its extension",
-                         table.string(), reader.number(), one_line(name, 100));
-      const bool is_missing = names_image(name) || (!labelled.empty() && !name.empty() && row != header);
+                         path.string(), reader->number, one_line(name, 100));
+      const bool is_missing =
+          names_image(name) || (!labelled.empty() && !name.empty() && row != table.header);
       if (is_missing && result.missing++ == 0) result.first_missing = name;
       continue;
     }
-    const Row label{columns.label_of(row, table, reader.number()), cell(row, columns.name)};
-    const Row& first = labelled.try_emplace(file, reader.number(), label).first->second.second;
+    const Row label{columns.label_of(row, path, reader->number), cell(row, columns.name)};
+    const Row& first = labelled.try_emplace(file, reader->number, label).first->second.second;
     if (comparable(first[0]) != comparable(label[0]))
       throw InputError("{}, row {}: {} has two labels, '{}' and '{}'; multi-label data is not supported",
-                       table.string(), reader.number(), name, first[0], label[0]);
+                       path.string(), reader->number, name, first[0], label[0]);
   }
-  result.labels.source = table;
+  result.labels.source = path;
   result.labels.columns =
-      fmt::format("Columns of {}: the images are in {}, and the labels in {}.", table.filename().string(),
-                  column_name(header, found.file_column), columns.describe(header));
+      fmt::format("Columns of {}: the images are in {}, and the labels in {}.", path.filename().string(),
+                  column_name(table.header, found->file_column), columns.describe(table.header));
   for (const auto& [file, entry] : labelled) {
     result.files.push_back(file);
     Columns{0, 1}.add_to(result.labels, entry.second, entry.first);
@@ -243,24 +213,25 @@ LabelledFiles read_file_labels(const fs::path& table, const fs::path& folder,
   return result;
 }
 
-bool seems_to_label(const fs::path& table, const fs::path& folder, const std::vector<fs::path>& files,
+bool seems_to_label(const fs::path& path, const fs::path& folder, const std::vector<fs::path>& files,
                     bool is_named_so) try {
   const FileIndex index(folder, files);
-  const FileTable found = likeliest_table(table, index);
+  std::optional<FileTable> found = table_of_files(path, index);
   // Prose may mention a few of them.
-  if (found.merit.first < std::min<std::size_t>((files.size() + 1) / 2, 10)) return false;
-  const Outline outline = outline_of(table, found, index);
-  const Row header = outline.head.empty() ? Row() : std::ranges::max(outline.head, {}, &Row::size);
-  return std::ranges::any_of(columns_of(header, outline.rows, found.file_column), [&](std::size_t column) {
+  if (!found || found->merit.first < std::min<std::size_t>((files.size() + 1) / 2, 10)) return false;
+  // With a column wanted, doubt about the header is no error.
+  take_head(*found, index, "label");
+  const Table& table = found->table;
+  return std::ranges::any_of(columns_of(table, found->file_column), [&](std::size_t column) {
     std::set<std::string> values;
     std::size_t filled = 0;
-    for (const Row& row : outline.rows) {
+    for (const Row& row : table.sample) {
       if (cell(row, column).empty()) continue;
       values.insert(row[column]);
       ++filled;
     }
     const bool repeats = values.size() > 1 && 2 * values.size() <= filled;
-    return filled > 0 && (is_named_so || repeats) && !is_bookkeeping(header, outline.rows, column);
+    return filled > 0 && (is_named_so || repeats) && !is_bookkeeping(table, column);
   });
 } catch (const InputError&) {
   // It is no table at all.
@@ -296,7 +267,7 @@ Labels labels_of(ArrayFile& array, std::int64_t count) {
 
 Labels read_ordered_labels(const fs::path& path, std::int64_t count, const std::string& column) {
   const std::string extension = lower_case(path.extension().string());
-  if (contains(std::array{".csv", ".tsv", ".txt"}, extension)) return read_ordered_table(path, count, column);
+  if (names_table(path) || extension == ".txt") return read_ordered_table(path, count, column);
   if (extension != ".mat") {
     ArrayFile array(open_stream(path));
     return labels_of(array, count);

@@ -20,12 +20,12 @@ struct LabelledFiles {
 
 /// Reads a table that names `files`, which lie under `folder`, by path, by name or by name without extension.
 /// If it names none, so does the result. Throws InputError.
-LabelledFiles read_file_labels(const fs::path& table, const fs::path& folder,
+LabelledFiles read_file_labels(const fs::path& path, const fs::path& folder,
                                const std::vector<fs::path>& files, const std::string& column);
 
 /// Whether a table, which may be faulty, names the files beside a column whose values repeat as labels do. If
 /// it `is_named_so`, any column will do.
-bool seems_to_label(const fs::path& table, const fs::path& folder, const std::vector<fs::path>& files,
+bool seems_to_label(const fs::path& path, const fs::path& folder, const std::vector<fs::path>& files,
                     bool is_named_so);
 
 /// Reads a label for each of `count` images in order: from a table, an IDX, .npy or MATLAB file. Throws

@@ -2,46 +2,19 @@
 
 #include <fmt/ranges.h>
 
-#include <ranges>
 #include <regex>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
+#include "model/data/names.hpp"
+#include "model/data/text_file.hpp"
 
 namespace jostle::model {
 namespace {
 
-/// The header is among the first few rows, below any title.
-constexpr std::size_t most_title_rows = 5;
 constexpr std::size_t longest_name = 40;
 /// For a model that does not declare its classes.
 constexpr std::int64_t usual_most_labels = 20;
-
-/// The start of a file in one dialect.
-struct Table {
-  Table(const fs::path& path, Dialect given) : dialect(given) {
-    constexpr std::size_t most_bytes = 1 << 20;
-    TableReader reader(path, dialect);
-    std::size_t bytes = 0;
-    for (Row row; (bytes < most_bytes || rows.size() <= 2 * most_title_rows) && reader.next(row);) {
-      for (const std::string& each : row) bytes += each.size() + 1;
-      rows.push_back(row);
-      numbers.push_back(reader.number());
-    }
-  }
-
-  void drop_first(std::ptrdiff_t count) {
-    if (count > 0) head_rows = numbers[count - 1];
-    rows.erase(rows.begin(), rows.begin() + count);
-    numbers.erase(numbers.begin(), numbers.begin() + count);
-  }
-
-  Dialect dialect;
-  Row header;
-  std::int64_t head_rows = 0;
-  std::vector<Row> rows;
-  std::vector<std::int64_t> numbers;
-};
 
 bool names_texts(const std::string& heading) {
   constexpr std::array nouns{"text",    "sentence", "review",   "content", "comment", "tweet",     "message",
@@ -153,44 +126,24 @@ std::pair<std::size_t, std::size_t> usual_width(std::span<const Row> rows) {
                                    [](const auto& each) { return std::pair(each.second, each.first); });
 }
 
-Dialect dialect_with(const fs::path& path, char separator) {
-  if (separator != '\t') return {separator};
-  // GLUE's files quote nothing, so a quote that opens one row may seem to close in another.
-  const auto count = [&](bool has_quoting) {
-    std::map<std::size_t, std::int64_t> by_width{{0, 0}};
-    std::int64_t rows = 0;
-    TableReader reader(path, {separator, has_quoting});
-    for (Row row; reader.next(row); ++rows) ++by_width[row.size()];
-    return std::pair(rows, rows - std::ranges::max(std::views::values(by_width)));
-  };
-  const auto [quoted, odd_quoted] = count(true);
-  const auto [bare, odd_bare] = count(false);
-  return {separator, bare <= quoted || odd_bare > odd_quoted};
-}
+bool is_wide(const Row& row) { return row.size() > 1; }
 
-/// Nothing unless the separator gives a header, or else regular rows with a column of labels or numbers.
-std::optional<Table> table_with(const fs::path& path, char separator, const DataOptions& options) {
-  Table table(path, dialect_with(path, separator));
-  const std::vector<Row>& rows = table.rows;
+/// Takes its head. False unless it has a header, or else regular rows with a column of labels or numbers.
+bool settle_head(Table& table, const DataOptions& options) {
+  const std::vector<Row>& rows = table.start;
   const auto [width, regular] = usual_width(rows);
   std::size_t head = 0;
   for (std::size_t i = 0; i < std::min(most_title_rows + 1, rows.size()); ++i) {
     const Row& row = rows[i];
-    if (row.size() < 2 || !is_header(row, options)) continue;
+    if (!is_wide(row) || !is_header(row, options)) continue;
     // A short text may look like a heading, but not its label.
     if (Column(std::span(rows).subspan(i + 1), row.size() - 1).has(row.back())) continue;
     head = i + 1;
   }
-  if (head > 0) {
-    std::vector<Row> headers;
-    std::ranges::copy_if(std::span(rows).first(head), std::back_inserter(headers),
-                         [](const Row& row) { return row.size() > 1; });
-    table.header = header_among(path, headers, options.label_column);
-    table.drop_first(static_cast<std::ptrdiff_t>(head));
-    return table;
-  }
-  if (width < 2 || 10 * (regular + 1) < 8 * rows.size()) return std::nullopt;
-  table.drop_first(std::ranges::find(rows, width, &Row::size) - rows.begin());
+  table.take_head(head, is_wide, options.label_column);
+  if (head > 0) return true;
+  if (width < 2 || 10 * (regular + 1) < 8 * rows.size()) return false;
+  table.take_head(std::ranges::find(rows, width, &Row::size) - rows.begin());
   bool is_table = !options.text_column.empty() || !options.label_column.empty();
   bool has_header = false;
   for (std::size_t position = 0; position < width; ++position) {
@@ -200,47 +153,43 @@ std::optional<Table> table_with(const fs::path& path, char separator, const Data
     has_header |= (is_labels || column.is_numbers()) && !column.has(rows[0][position]) &&
                   !is_numeric(rows[0][position]) && !rows[0][position].empty();
   }
-  if (has_header) table.header = rows.front();
-  if (has_header) table.drop_first(1);
-  return is_table ? std::optional(std::move(table)) : std::nullopt;
+  if (has_header) table.take_head(1, is_wide);
+  return is_table;
 }
 
 Table single_column(const fs::path& path, const DataOptions& options) {
   const bool may_be_quoted = lower_case(path.extension().string()) == ".csv";
   Table table(path, {'\0', may_be_quoted});
-  for (std::size_t first = 0; first < std::min<std::size_t>(table.rows.size(), 2); ++first) {
-    const std::string& heading = table.rows[first].front();
-    if (!is_header(table.rows[first], options) || (!may_be_quoted && mentions(heading, " "))) continue;
-    table.header = table.rows[first];
-    table.drop_first(static_cast<std::ptrdiff_t>(first) + 1);
-    break;
-  }
+  const auto is_heading = [&](const Row& row) {
+    return is_header(row, options) && (may_be_quoted || !mentions(row.front(), " "));
+  };
+  const auto first = std::ranges::find_if(table.start, is_heading) - table.start.begin();
+  if (first < std::min<std::ptrdiff_t>(std::ssize(table.start), 2)) table.take_head(first + 1, is_heading);
   return table;
 }
 
-Table start_of_table(const fs::path& path, const DataOptions& options) {
-  const std::string start = start_of_text(path);
+void require_text(const fs::path& path) {
+  const std::string start = TextPieces(path).next();
   const std::size_t nul = start.find('\0');
-  if (nul != std::string::npos && contains(std::array{".csv", ".tsv", ".txt", ".json", ".jsonl"},
-                                           lower_case(path.extension().string()))) {
-    throw InputError(
-        "{}: line {} has a NUL byte, which is no text; remove it, or save the file again as UTF-8",
-        path.string(), std::ranges::count(std::string_view(start).substr(0, nul), '\n') + 1);
-  }
-  if (nul != std::string::npos || start.starts_with("PAR1"))
-    throw InputError("{}: the model reads texts, and this is no CSV, TSV, JSON Lines or text file",
+  if (nul == std::string::npos) return;
+  if (!names_table(path) && !contains(std::array{".txt", ".json"}, lower_case(path.extension().string())))
+    throw InputError("{}: the model reads texts, and this is no CSV, TSV, JSON Lines, Parquet or text file",
                      path.string());
-  if (is_json_table(path, start)) return {path, {.is_json = true}};
+  throw InputError("{}: line {} has a NUL byte, which is no text; remove it, or save the file again as UTF-8",
+                   path.string(), std::ranges::count(std::string_view(start).substr(0, nul), '\n') + 1);
+}
+
+Table table_of_texts(const fs::path& path, const DataOptions& options) {
+  if (format_of(path) != Dialect::Format::parquet) require_text(path);
+  const auto merit = [](const Table& each) {
+    return std::pair(!each.header.empty(), usual_width(each.start).second);
+  };
   std::optional<Table> best;
-  for (const char separator : std::string_view("\t,;|")) {
-    std::optional<Table> table =
-        contains(start, separator) ? table_with(path, separator, options) : std::nullopt;
-    const auto merit = [](const Table& each) {
-      return std::pair(!each.header.empty(), usual_width(each.rows).second);
-    };
-    if (table && (!best || merit(*table) > merit(*best))) best = std::move(table);
+  for (Table& table : Table::readings(path, "\t,;|")) {
+    if (!table.is_delimited()) return table;
+    if (settle_head(table, options) && (!best || merit(table) > merit(*best))) best = std::move(table);
   }
-  if (best && !best->header.empty() && starts_with_units(best->rows)) best->drop_first(1);
+  if (best && !best->header.empty() && starts_with_units(best->start)) best->take_head(1);
   return best ? std::move(*best) : single_column(path, options);
 }
 
@@ -265,9 +214,10 @@ bool are_sides(const std::string& first, const std::string& second) {
 }
 
 /// The two headings if the column is one side of a pair, or else nothing.
-std::string pair_at(const Row& header, std::span<const Row> rows, std::size_t column) {
+std::string pair_at(const Table& table, std::size_t column) {
+  const Row& header = table.header;
   for (std::size_t other = 0; column < header.size() && other < header.size(); ++other) {
-    if (are_sides(header[column], header[other]) && Column(rows, other).has_phrases())
+    if (are_sides(header[column], header[other]) && Column(table.sample, other).has_phrases())
       return one_line(fmt::format("{}, {}", header[std::min(column, other)], header[std::max(column, other)]),
                       100);
   }
@@ -275,25 +225,28 @@ std::string pair_at(const Row& header, std::span<const Row> rows, std::size_t co
 }
 
 /// The same whatever their headings, if another column has sentences too.
-std::string texts_beside(const Row& header, std::span<const Row> rows, std::size_t column) {
-  for (const std::size_t other : columns_of(header, rows, column)) {
+std::string texts_beside(const Table& table, std::size_t column) {
+  const Row& header = table.header;
+  for (const std::size_t other : columns_of(table, column)) {
     const std::string heading = cell(header, other);
-    const bool is_remark = !names_texts(heading) && is_bookkeeping(header, rows, other);
-    if (!names_labels(heading) && !names_origin(heading) && !is_remark && Column(rows, other).has_sentences())
+    const bool is_remark = !names_texts(heading) && is_bookkeeping(table, other);
+    if (!names_labels(heading) && !names_origin(heading) && !is_remark &&
+        Column(table.sample, other).has_sentences())
       return fmt::format("{}, {}", column_name(header, std::min(column, other)),
                          column_name(header, std::max(column, other)));
   }
   return "";
 }
 
-std::size_t find_text_column(const fs::path& path, const Row& header, std::span<const Row> rows,
-                             std::size_t width) {
+std::size_t find_text_column(const Table& table, std::size_t width) {
+  const Row& header = table.header;
+  const fs::path& path = table.path;
   std::vector<std::size_t> headed;
   std::vector<std::size_t> prose;
   std::vector<std::size_t> worded;
   for (std::size_t position = 0; position < width; ++position) {
-    const Column column(rows, position);
-    const std::string heading = cell(header, position);
+    const Column column(table.sample, position);
+    const std::string heading = cell(table.header, position);
     if (!column.has_words() || (mentions_labels(heading) && !column.is_prose())) continue;
     if (names_texts(heading) && (column.is_prose() || words_of(heading).size() == 1))
       headed.push_back(position);
@@ -305,11 +258,10 @@ std::size_t find_text_column(const fs::path& path, const Row& header, std::span<
     throw InputError("{}: no column holds texts; name one with --text-column", path.string());
   Row names;
   for (const std::size_t position : candidates) {
-    if (const std::string pair = pair_at(header, rows, position); !pair.empty()) {
+    if (const std::string pair = pair_at(table, position); !pair.empty()) {
       throw InputError(
           "{}: its rows are sentence pairs ({}), which are not supported; for a model that reads one text, "
-          "name "
-          "its column with --text-column",
+          "name its column with --text-column",
           path.string(), pair);
     }
     names.push_back(header.empty() ? std::to_string(position + 1) : one_line(cell(header, position), 40));
@@ -320,17 +272,16 @@ std::size_t find_text_column(const fs::path& path, const Row& header, std::span<
 }
 
 /// The columns whose heading or values suit labels.
-std::vector<std::size_t> possible_labels(const Row& header, std::span<const Row> rows, std::size_t text,
-                                         std::int64_t classes) {
-  const std::vector<std::size_t> others = columns_of(header, rows, text);
+std::vector<std::size_t> possible_labels(const Table& table, std::size_t text, std::int64_t classes) {
+  const std::vector<std::size_t> others = columns_of(table, text);
   std::vector<std::size_t> possible;
   std::vector<std::size_t> scores;
   for (const std::size_t position : others) {
-    const Column column(rows, position);
-    const std::string heading = cell(header, position);
-    const bool is_only_other = header.empty() && others.size() == 1 && column.repeats();
+    const Column column(table.sample, position);
+    const std::string heading = cell(table.header, position);
+    const bool is_only_other = table.header.empty() && others.size() == 1 && column.repeats();
     // Values that do not fit the model may still be what the user means by labels, and must be heard of.
-    const bool may_be_meant = !names_origin(heading) && !is_bookkeeping(header, rows, position);
+    const bool may_be_meant = !names_origin(heading) && !is_bookkeeping(table, position);
     if (mentions_labels(heading) || column.may_be_labels(classes) || is_only_other ||
         (may_be_meant && (column.is_empty() || column.is_category(classes)))) {
       possible.push_back(position);
@@ -338,7 +289,7 @@ std::vector<std::size_t> possible_labels(const Row& header, std::span<const Row>
       scores.push_back(position);
     }
   }
-  const auto is_no_rival = [&](std::size_t position) { return is_bookkeeping(header, rows, position); };
+  const auto is_no_rival = [&](std::size_t position) { return is_bookkeeping(table, position); };
   return !scores.empty() && std::ranges::all_of(possible, is_no_rival) ? scores : possible;
 }
 
@@ -346,35 +297,23 @@ std::vector<std::size_t> possible_labels(const Row& header, std::span<const Row>
 
 bool is_blank(std::string_view text) { return one_line(text, 1).empty(); }
 
-SentenceLayout::SentenceLayout(const fs::path& path, const DataOptions& options) {
-  const Table start = start_of_table(path, options);
-  dialect = start.dialect;
-  head_rows = start.head_rows;
-  RowSample sample;
-  TableReader reader(path, dialect);
-  for (Row row; next(reader, row);) sample.add(row);
-  std::vector<Row>& rows = sample.rows;
-  if (rows.empty()) throw InputError("{}: it holds no texts", path.string());
-  header = dialect.is_json ? reader.keys() : start.header;
-  width = std::max(header.size(), usual_width(rows).first);
-  text = options.text_column.empty() ? find_text_column(path, header, rows, width)
-                                     : column_named(path, header, rows, options.text_column);
-  pair = pair_at(header, rows, text);
-  if (pair.empty()) pair = texts_beside(header, rows, text);
+SentenceLayout::SentenceLayout(const fs::path& path, const DataOptions& options)
+    : table(table_of_texts(path, options)) {
+  if (table.take_sample() == 0) throw InputError("{}: it holds no texts", path.string());
+  width = std::max(table.header.size(), usual_width(table.sample).first);
+  text =
+      options.text_column.empty() ? find_text_column(table, width) : column_named(table, options.text_column);
+  pair = pair_at(table, text);
+  if (pair.empty()) pair = texts_beside(table, text);
   // A row with too many cells is an error of its own.
-  std::erase_if(rows, [&](const Row& row) { return is_blank(cell(row, text)) || row.size() > width; });
+  std::erase_if(table.sample,
+                [&](const Row& row) { return is_blank(cell(row, text)) || row.size() > width; });
   if (options.labels.empty())
-    labels = find_columns(path, dialect.separator, header, rows,
-                          possible_labels(header, rows, text, options.classes), options.label_column);
-}
-
-bool SentenceLayout::next(TableReader& reader, Row& row) const {
-  while (reader.next(row)) {
-    // Of a table that was copied out of Markdown.
-    const bool is_fence = row.size() == 1 && row.front().starts_with("```");
-    if (reader.number() > head_rows && !is_fence) return true;
-  }
-  return false;
+    labels = find_columns(table, possible_labels(table, text, options.classes), options.label_column,
+                          Labelling::optional);
+  // The layout lasts as long as the run.
+  table.start.clear();
+  table.sample.clear();
 }
 
 }  // namespace jostle::model

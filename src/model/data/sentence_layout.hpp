@@ -3,21 +3,14 @@
 #pragma once
 
 #include "model/data/label_columns.hpp"
-#include "model/data/table_reader.hpp"
 
 namespace jostle::model {
 
 struct SentenceLayout {
-  /// For CSV, TSV, JSON Lines, a JSON list, or a text on each line. Throws InputError.
+  /// For a table, or a text on each line. Throws InputError.
   SentenceLayout(const fs::path& path, const DataOptions& options);
 
-  /// The next row of the reader that is data. False at the end.
-  bool next(TableReader& reader, Row& row) const;
-
-  Dialect dialect;
-  Row header;
-  /// The number of the last row that is a title, the header, or the like.
-  std::int64_t head_rows = 0;
+  Table table;
   std::size_t width = 0;
   std::size_t text = 0;
   Columns labels;

@@ -6,7 +6,7 @@
 #include "model/data/formats.hpp"
 #include "model/data/label_file.hpp"
 #include "model/data/sentence_layout.hpp"
-#include "model/data/text_table.hpp"
+#include "model/data/text_file.hpp"
 
 namespace jostle::model {
 namespace {
@@ -29,14 +29,14 @@ class TextFile final : public Texts {
     labels.source = path;
     pair = layout_.pair;
     std::int64_t blank = 0;
-    TableReader reader(path, layout_.dialect);
-    for (Row row; layout_.next(reader, row);) {
+    const auto reader = layout_.table.read();
+    for (Row row; reader->next(row);) {
       if (row.size() > layout_.width)
         throw InputError(
             "{}: row {} has {} cells, and the table {}; a text that holds the separator needs quotes",
-            path.string(), reader.number(), row.size(),
+            path.string(), reader->number, row.size(),
             counted(static_cast<std::int64_t>(layout_.width), "column"));
-      if (has_text(row)) layout_.labels.add_to(labels, row, reader.number());
+      if (has_text(row)) layout_.labels.add_to(labels, row, reader->number);
       ++(has_text(row) ? size_ : blank);
     }
     if (size_ == 0) throw InputError("{}: it holds no texts", path.string());
@@ -45,8 +45,8 @@ class TextFile final : public Texts {
     if (layout_.width < 2) return;
     labels.columns = fmt::format(
         "Columns of {}: the texts are in {}{}. {}", path.filename().string(),
-        column_name(layout_.header, layout_.text),
-        options.labels.empty() ? ", and the labels in " + layout_.labels.describe(layout_.header) : "",
+        column_name(layout_.table.header, layout_.text),
+        options.labels.empty() ? ", and the labels in " + layout_.labels.describe(layout_.table.header) : "",
         labels.columns);
   }
 
@@ -57,12 +57,11 @@ class TextFile final : public Texts {
 
   std::string read_sentence(std::int64_t index) override {
     if (!reader_ || index < position_) {
-      reader_.emplace(files.front(), layout_.dialect);
+      reader_ = layout_.table.read();
       position_ = -1;
     }
     while (position_ < index) {
-      if (!layout_.next(*reader_, row_))
-        throw InputError("{}: it changed while it was read", files.front().string());
+      if (!reader_->next(row_)) throw InputError("{}: it changed while it was read", files.front().string());
       position_ += has_text(row_) ? 1 : 0;
     }
     return as_sentence(row_[layout_.text]);
@@ -73,7 +72,7 @@ class TextFile final : public Texts {
 
   SentenceLayout layout_;
   std::int64_t size_ = 0;
-  std::optional<TableReader> reader_;
+  std::unique_ptr<RowReader> reader_;
   /// The last row that it gave, and the index of its text.
   Row row_;
   std::int64_t position_ = -1;
@@ -128,7 +127,8 @@ std::unique_ptr<Dataset> open_texts(const fs::path& path, const DataOptions& opt
   };
   if (folder->has_classes && folder->labels.texts().size() > 1) return whole_folder();
   std::vector<std::string> tables;
-  for (const fs::path& file : files_in(path, {".csv", ".tsv", ".jsonl"})) tables.push_back(file.filename());
+  for (const fs::path& file : files_in(path, {".csv", ".tsv", ".jsonl", ".parquet"}))
+    tables.push_back(file.filename());
   tables = of_part(tables, options.part);
   // GLUE's test.tsv has no labels, and lies beside a dev.tsv that has.
   if (std::error_code error; tables == Row{"test.tsv"} && fs::exists(path / "dev.tsv", error))

@@ -2,7 +2,8 @@
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "model/data/text_table.hpp"
+#include "model/data/table.hpp"
+#include "model/data/text_file.hpp"
 
 namespace jostle::model {
 namespace {
@@ -47,31 +48,29 @@ Substitutes read_wordnet(const fs::path& folder) {
   return substitutes;
 }
 
-bool heads_synonyms(const std::string& heading) { return heading.starts_with("synonym"); }
+bool heads_synonyms(const std::string& heading) { return lower_case(heading).starts_with("synonym"); }
 
 /// The column that is headed as the word, or else the first that holds no synonyms.
 std::size_t word_column(const Row& header) {
   const Row headings{"word", "term", "lemma", "headword"};
-  auto found = std::ranges::find_first_of(header, headings);
+  auto found = std::ranges::find_first_of(header, headings, {}, lower_case);
   if (found == header.end()) found = std::ranges::find_if_not(header, heads_synonyms);
   return found == header.end() ? 0 : found - header.begin();
 }
 
 Substitutes read_synonym_table(const fs::path& path) {
-  const std::string text = lower_case(read_text(path));
+  Table table = Table::likeliest(path);
+  table.take_header([](const Row& row) {
+    return std::ssize(row) - std::ranges::count(row, "") > 1 && std::ranges::any_of(row, heads_synonyms);
+  });
+  const std::size_t key = word_column(table.header);
   Substitutes substitutes;
-  Row header;
-  std::size_t key = 0;
-  for (const Row& row : parse_table(text, separator_of(text))) {
-    const bool is_title = std::ssize(row) - std::ranges::count(row, "") < 2;
-    if (substitutes.empty() && !is_title && std::ranges::any_of(row, heads_synonyms)) {
-      header = row;
-      key = word_column(header);
-      continue;
-    }
+  const auto reader = table.read();
+  for (Row row; reader->next(row);) {
+    std::ranges::transform(row, row.begin(), lower_case);
     if (cell(row, key).empty()) continue;
     for (std::size_t column = 0; column < row.size(); ++column) {
-      const std::string heading = cell(header, column);
+      const std::string heading = cell(table.header, column);
       if (column == key || !(heading.empty() ? column > key : heads_synonyms(heading))) continue;
       for (const std::string& word : split(row[column], ",;|")) {
         if (!one_line(word).empty()) substitutes[row[key]].push_back(one_line(word));

@@ -43,10 +43,10 @@ Stylist::Stylist(const fs::path& encoder, const fs::path& decoder, const fs::pat
     : encoder_(encoder, machine), decoder_(decoder, machine) {
   std::error_code error;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, error)) {
-    if (has_image_extension(entry.path()) && !entry.path().filename().string().starts_with('.'))
+    if (names_readable_image(entry.path()) && !entry.path().filename().string().starts_with('.'))
       paintings_.push_back(entry.path());
   }
-  if (paintings_.empty()) throw InputError("--style {}: it holds no JPEG or PNG painting", folder.string());
+  if (paintings_.empty()) throw InputError("--style {}: it holds no image of a painting", folder.string());
   std::ranges::sort(paintings_);
 }
 

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "base/errors.hpp"
-#include "model/data/text_table.hpp"
+#include "model/data/text_file.hpp"
 #include "model/network/image_processor.hpp"
 
 namespace jostle::model {

@@ -1,6 +1,6 @@
 #include "model/search/subject.hpp"
 
-#include "model/data/text_table.hpp"
+#include "model/data/names.hpp"
 #include "model/findings/accuracy_bar.hpp"
 #include "model/media/clustering.hpp"
 #include "model/setup/accuracy.hpp"

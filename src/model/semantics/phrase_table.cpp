@@ -1,29 +1,19 @@
-#include "model/data/label_columns.hpp"
+#include "model/data/names.hpp"
+#include "model/data/table.hpp"
 #include "model/semantics/phrases.hpp"
 
 namespace jostle::model {
 namespace {
 
-/// Removes the title and the header, and returns the columns of the layer, the channel and the phrase.
-/// Without a header they are the first three.
-std::array<std::size_t, 3> take_header(std::vector<Row>& rows) {
+/// The columns of the layer, the channel and the phrase, if the row heads all three.
+std::optional<std::array<std::size_t, 3>> headed_columns(const Row& row) {
   const std::array<Names, 3> headings{
       {{"layer", "stage"}, {"unit", "channel", "neuron"}, {"description", "phrase", "caption", "summary"}}};
-  for (std::ptrdiff_t line = 0; line < std::min<std::ptrdiff_t>(std::ssize(rows), 5); ++line) {
-    const Row& row = rows[line];
-    std::array<std::size_t, 3> columns{};
-    std::ranges::transform(headings, columns.begin(), [&](const Names& names) {
-      return std::ranges::find_if(
-                 row, [&](const std::string& heading) { return contains(names, comparable(heading)); }) -
-             row.begin();
-    });
-    if (std::ranges::max(columns) == row.size()) continue;
-    rows.erase(rows.begin(), rows.begin() + line + 1);
-    return columns;
-  }
-  rows.erase(rows.begin(),
-             std::ranges::find_if(rows, [](const Row& row) { return is_numeric(cell(row, 1)); }));
-  return {0, 1, 2};
+  std::array<std::size_t, 3> columns{};
+  std::ranges::transform(headings, columns.begin(), [&](const Names& names) {
+    return std::ranges::find_first_of(row, names, {}, comparable) - row.begin();
+  });
+  return std::ranges::max(columns) < row.size() ? std::optional(columns) : std::nullopt;
 }
 
 /// So that "features.3" comes before "features.10", and "conv1" before "layer1".
@@ -35,9 +25,16 @@ std::pair<std::string, double> place_of(const std::string& layer) {
 }  // namespace
 
 Phrases read_phrases(const fs::path& path, const Names& stages, const Shape& sizes) {
-  const std::string text = read_text(path);
-  std::vector<Row> rows = parse_table(text, separator_of(text));
-  const auto [layer, channel, phrase] = take_header(rows);
+  Table table = Table::likeliest(path);
+  table.take_header([](const Row& row) { return headed_columns(row).has_value(); });
+  const auto [layer, channel, phrase] =
+      headed_columns(table.header).value_or(std::array<std::size_t, 3>{0, 1, 2});
+  std::vector<Row> rows;
+  const auto reader = table.read();
+  for (Row row; reader->next(row);) {
+    const bool is_title = rows.empty() && table.header.empty() && !is_numeric(cell(row, channel));
+    if (!is_title) rows.push_back(row);
+  }
   if (std::ranges::all_of(rows, [&](const Row& row) { return cell(row, phrase).empty(); }))
     throw InputError("{}: no row has a layer, the number of a channel and a phrase", path.string());
   Names layers;

@@ -1,6 +1,6 @@
 #include "model/setup/task.hpp"
 
-#include "model/data/label_columns.hpp"
+#include "model/data/names.hpp"
 #include "model/setup/side_files.hpp"
 
 namespace jostle::model {
