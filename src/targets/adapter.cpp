@@ -9,7 +9,7 @@
 #include "graph/proto.hpp"
 #include "process/machine_faults.hpp"
 #include "process/scratch.hpp"
-#include "setup/environments.hpp"
+#include "targets/control.hpp"
 #include "targets/exchange.hpp"
 #include "targets/gpu.hpp"
 #include "targets/pytorch.hpp"
@@ -63,11 +63,12 @@ std::string last_stage_in(const std::string& output) {
   return at == std::string::npos ? "" : split(output.substr(at + mark.size(), 10) + " run", " \n").front();
 }
 
-class AdaptedTarget final : public Target {
+class AdaptedTarget final : public ControlledTarget {
  public:
   AdaptedTarget(const TargetName& name, const Manifest& manifest, const TargetOptions& options,
                 const std::string& python)
-      : name_(name),
+      : ControlledTarget(name.is_users() ? Names{"Identity", "Add", "Relu"} : Names{"Add", "Relu"}),
+        name_(name),
         traits_{manifest},
         build_{name.build_name(options.device != "cpu")},
         limitations_(manifest.unsupported),
@@ -96,12 +97,12 @@ class AdaptedTarget final : public Target {
   Names suspect_passes(const std::string& /*model*/, const Graph& /*graph*/) override {
     return takes("without") ? greeting_.passes : Names();
   }
-  void restart() override {
+  void stop_worker() override {
     worker_.stop();
     last_request_.reset();
   }
 
-  Outcome run(const std::string& model, const Graph& graph, const Mode& mode) override {
+  Outcome attempt(const std::string& model, const Graph& graph, const Mode& mode) override {
     if (!traits_.is_translated) return run_file(model, graph, mode);
     return run_as_program(graph, mode, traits_.exports, std::bind_front(&AdaptedTarget::run_file, this));
   }
@@ -309,7 +310,7 @@ class AdaptedTarget final : public Target {
       graph.nodes.push_back({op, graph.nodes.front().inputs, {"z"}});
       graph.outputs.emplace_back("z");
       const Tensor& x = graph.leaves.at("x");
-      const Outcome outcome = run(to_proto(graph, {{"y", x}, {"z", x}}).SerializeAsString(), graph, {});
+      const Outcome outcome = attempt(to_proto(graph, {{"y", x}, {"z", x}}).SerializeAsString(), graph, {});
       const bool ran = outcome.kind == Outcome::Kind::ran;
       if (outcome.kind == Outcome::Kind::unsupported || (ran && outcome.outputs.size() == 2)) return;
       cause = ran ? fmt::format("it gave {} of 2 outputs", outcome.outputs.size()) : outcome.message;

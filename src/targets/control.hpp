@@ -5,9 +5,32 @@
 
 namespace jostle {
 
-/// The same target, but an error, crash or hang is its outcome only while it still runs a trivial model of
-/// one of the `operators`, or says that it lacks that. Otherwise `run` throws a SystemError. What the
-/// trivial model gives is not judged.
-std::unique_ptr<Target> with_control(std::unique_ptr<Target> target, Names operators);
+/// An error, crash or hang is its outcome only while it still runs a trivial model of one of the `operators`,
+/// or says that it lacks that. Otherwise `run` throws a SystemError. What the trivial model gives is not
+/// judged.
+class ControlledTarget : public Target {
+ public:
+  Outcome run(const std::string& model, const Graph& graph, const Mode& mode) final;
+  /// Every finding is confirmed after a restart, and so gets a control of its own.
+  void restart() final {
+    controlled_.clear();
+    stop_worker();
+  }
+
+ protected:
+  explicit ControlledTarget(Names operators) : operators_(std::move(operators)) {}
+
+  /// A run without a control.
+  virtual Outcome attempt(const std::string& model, const Graph& graph, const Mode& mode) = 0;
+  virtual void stop_worker() = 0;
+
+ private:
+  Outcome control();
+
+  Names operators_;
+  /// A reduction repeats one failure hundreds of times, and pays for one control.
+  std::set<std::string> controlled_;
+  std::int64_t size_ = 100;
+};
 
 }  // namespace jostle

@@ -1,9 +1,7 @@
 #include "targets/targets.hpp"
 
 #include "base/layout.hpp"
-#include "setup/environments.hpp"
 #include "targets/adapter.hpp"
-#include "targets/control.hpp"
 #include "targets/gpu.hpp"
 #include "targets/onnxruntime/target.hpp"
 
@@ -48,12 +46,10 @@ std::unique_ptr<Target> open_target(const TargetName& target, TargetOptions opti
   if (options.limits.memory_mb > 0) manifest.limits.memory_mb = options.limits.memory_mb;
   if (!takes_python(target)) options.python = options.binary = "";
   const std::string python = options.python.empty() ? own_python(target, on_gpu) : options.python;
-  if (is_native(target, options)) {
-    options.python = python;
-    return with_control(open_onnxruntime(manifest, options), {"Add", "Relu"});
-  }
-  return with_control(open_adapter(target, manifest, options, python.empty() ? bundled_python() : python),
-                      target.is_users() ? Names{"Identity", "Add", "Relu"} : Names{"Add", "Relu"});
+  if (!is_native(target, options))
+    return open_adapter(target, manifest, options, python.empty() ? bundled_python() : python);
+  options.python = python;
+  return open_onnxruntime(manifest, options);
 }
 
 void refuse_for_recorded(const TargetOptions& options) {

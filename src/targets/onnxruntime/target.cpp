@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "graph/errors.hpp"
+#include "targets/control.hpp"
 #include "targets/exchange.hpp"
 #include "targets/onnxruntime/installation.hpp"
 #include "targets/onnxruntime/messages.hpp"
@@ -49,10 +50,11 @@ std::vector<std::string> logged_passes(std::string_view log, std::string_view en
   return passes;
 }
 
-class OnnxRuntime final : public Target {
+class OnnxRuntime final : public ControlledTarget {
  public:
   OnnxRuntime(const Installation& installation, const Manifest& manifest, const TargetOptions& options)
-      : threads_(options.threads),
+      : ControlledTarget({"Add", "Relu"}),
+        threads_(options.threads),
         config_(session_entries(options)),
         traits_{manifest},
         limitations_(manifest.unsupported),
@@ -70,12 +72,12 @@ class OnnxRuntime final : public Target {
 
   const Build& build() const override { return build_; }
   const Traits& traits() const override { return traits_; }
-  void restart() override { worker_.stop(); }
+  void stop_worker() override { worker_.stop(); }
   void write_profile() override {
     worker_.ask(wire::to_message(wire::Request{wire::Action::exit}), /*patience=*/100);
   }
 
-  Outcome run(const std::string& model, const Graph& graph, const Mode& mode) override {
+  Outcome attempt(const std::string& model, const Graph& graph, const Mode& mode) override {
     try {
       worker_.greeting();
     } catch (const InputError& error) {
@@ -118,7 +120,7 @@ class OnnxRuntime final : public Target {
 
   std::vector<std::string> suspect_passes(const std::string& model, const Graph& graph) override {
     std::vector<std::string> applied =
-        run(model, graph, {.load_only = true, .traces_rewrites = true}).rewrites;
+        attempt(model, graph, {.load_only = true, .traces_rewrites = true}).rewrites;
     // Of two passes that a failure needs, the earlier one usually only prepared the ground.
     std::vector<std::string> suspects(rewrite_rules.begin(), rewrite_rules.end());
     const auto eliminations = std::ranges::find(suspects, "CastChainElimination");
