@@ -104,7 +104,7 @@ bool Evolution::may_ask_model() { return model_ != nullptr && turns_without_mode
 
 void Evolution::plan_mutation(Turn& turn) {
   Subject& subject = *turn.subject;
-  const Specimen& parent = subject.pool.choose(random_, settings_.favours_fit_parents);
+  const TracedProgram& parent = subject.pool.choose(random_, settings_.favours_fit_parents);
   turn.parent = executor_.clean(parent.text);
   turn.trace = parent.trace;
   turn.attempts = settings_.fills;
@@ -123,7 +123,7 @@ Evolution::Turn Evolution::plan_turn() {
   Subject& subject = next_subject();
   Turn turn{&subject};
   const int earlier = subject.turns++;
-  const bool is_seeded = !subject.pool.members.empty();
+  const bool is_seeded = !subject.pool.programs.empty();
   const bool invents = seeder_.uses("signatures");
   if (is_seeded && settings_.evolves && subject.waiting.empty() &&
       (model_ != nullptr || !invents || !random_.chance(settings_.fresh_chance))) {
@@ -170,7 +170,7 @@ std::optional<Draft> Evolution::draw() {
     queue->pop_front();
     return draft;
   }
-  if (turn_.attempts-- <= 0 || (turn_.ends_when_valid && !subject.pool.members.empty())) return std::nullopt;
+  if (turn_.attempts-- <= 0 || (turn_.ends_when_valid && !subject.pool.programs.empty())) return std::nullopt;
   if (!turn_.mask.empty())
     return Draft{
         Filler(catalogue_, donors_, turn_.parent, turn_.trace, mutant_wildness, random_).fill(turn_.holes),
@@ -229,13 +229,13 @@ void Evolution::learn(const Draft& draft, const Program& program, const Outcome&
   if (draft.origin == "corpus" || draft.origin == "model") changed_.insert(&subject);
   const bool hung = std::ranges::count(outcome.faults, "timeout", &Fault::verdict) > 0;
   subject.timeouts_in_a_row = hung ? subject.timeouts_in_a_row + 1 : 0;
-  if (outcome.kind == "exception" && turn_.mask.empty())
+  if (outcome.kind == Outcome::Kind::exception && turn_.mask.empty())
     seeder_.learn_from_error(subject, draft, program, outcome);
-  if (outcome.kind != "returned" || !outcome.trace.reached(subject.api->name)) return;
+  if (!outcome.has_returned() || !outcome.trace.reached(subject.api->name)) return;
   ++turn_.valid;
   const std::size_t site = first_site(outcome.trace, *subject.api);
   if (program.defines_functions || outcome.is_large || site >= program.calls.size()) return;
-  if (program.statements.size() > most_statements_bred && !subject.pool.members.empty()) return;
+  if (program.statements.size() > most_statements_bred && !subject.pool.programs.empty()) return;
   if (settings_.admits_by_coverage && !turn_.mask.empty() && !reached_new_lines) return;
   subject.pool.offer(
       {program.text, outcome.trace, fitness_of(program, outcome.trace).score(settings_.fitness_terms)},

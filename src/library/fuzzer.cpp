@@ -77,7 +77,7 @@ void LibraryFuzzer::note_coverage(const Program& program, const Outcome& outcome
     if (lines_.insert(line).second) report.coverage["lines"].push_back(line);
   }
   for (const auto& [site, api] : outcome.trace.returned) {
-    if (outcome.kind != "returned") break;
+    if (!outcome.has_returned()) break;
     if (const auto entry = unreached_.extract(api)) report.coverage["apis"].push_back(entry.mapped());
   }
   if (!report.coverage.empty())
@@ -112,15 +112,15 @@ void LibraryFuzzer::run_draft(const Draft& draft, std::int64_t index, Supervisor
   evolution_.learn(draft, program, outcome, report.coverage.contains("lines"));
 
   counters["unique " + draft.origin] = 1;
-  if (outcome.kind != "returned") {
+  if (!outcome.has_returned()) {
     counters["unanswered"] = 1;
-    if (!subject.pool.members.empty()) counters["relapses"] = 1;
+    if (!subject.pool.programs.empty()) counters["relapses"] = 1;
   }
-  if (outcome.kind == "returned") {
+  if (outcome.has_returned()) {
     counters[(outcome.trace.reached(subject.api->name) ? "valid " : "no-target ") + draft.origin] = 1;
     for (const Oracle* oracle : oracles) counters["oracle " + oracle->name] = 1;
-  } else if (outcome.kind != "exception" && outcome.kind != "fault") {
-    report.skipped = outcome.kind;
+  } else if (!outcome.reason_to_skip().empty()) {
+    report.skipped = outcome.reason_to_skip();
     report.saved_case["program.py"] = program.text + "\n";
   }
   if (outcome.faults.empty()) return;

@@ -27,9 +27,9 @@ void Seeder::queue_examples(Subject& subject) {
 }
 
 Draft Seeder::invent(const Subject& subject, double wildness) {
-  if (subject.pool.members.empty() && !subject.near_misses.empty() && random_.chance(0.5)) {
+  if (subject.pool.programs.empty() && !subject.near_misses.empty() && random_.chance(0.5)) {
     // A new error means that the call got past an earlier check.
-    const Specimen& miss = random_.pick(subject.near_misses);
+    const TracedProgram& miss = random_.pick(subject.near_misses);
     const Program program = executor_.clean(miss.text);
     if (const Call* call = program.call_of(*subject.api)) {
       const std::size_t site = call - program.calls.data();
@@ -57,7 +57,7 @@ void Seeder::learn_from_error(Subject& subject, const Draft& draft, const Progra
     if (mentions(rest, last_name(subject.api->name) + "("))
       subject.waiting.push_front({rest, draft.origin, draft.is_mutant});
   }
-  if (!subject.pool.members.empty() || std::cmp_less(outcome.statement, call->statement) ||
+  if (!subject.pool.programs.empty() || std::cmp_less(outcome.statement, call->statement) ||
       outcome.message.starts_with("TypeError"))
     return;
   std::string gist = outcome.message.substr(0, 60);

@@ -48,7 +48,7 @@ class LibraryBackend final : public Backend {
     // An exception cures a crash, unless the build raises one for the valid calls too.
     const Json controls = record.fields.value("controls", Json());
     const auto returns = [&](const Json& text) {
-      return text.is_string() && executor_->run(executor_->clean(text), {}).kind == "returned";
+      return text.is_string() && executor_->run(executor_->clean(text), {}).has_returned();
     };
     if (fault.verdict == "pass" && !controls.empty() &&
         std::none_of(controls.begin(), controls.end(), returns))

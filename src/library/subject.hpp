@@ -29,7 +29,7 @@ struct Subject {
   /// Hashes of its latest programs, and of the errors that they raised.
   std::deque<std::uint64_t> seen, errors;
   /// While it has no valid program, the latest that raised an error not seen before.
-  std::deque<Specimen> near_misses;
+  std::deque<TracedProgram> near_misses;
   /// A valid call of it, with {x} for a tensor, to splice into other programs.
   std::string donation;
   int timeouts_in_a_row = 0;

@@ -92,9 +92,10 @@ TEST(Bandit, PlaysEachArmAsOftenAsItIsLikelyToBeBest) {
 
 TEST(Pool, EvictsTheLongestOfTheLeastFitAndChoosesBySoftmax) {
   Pool pool;
-  for (const Specimen& each : {Specimen{"longer", {}, 1}, Specimen{"best", {}, 2}, Specimen{"short", {}, 1}})
+  for (const TracedProgram& each :
+       {TracedProgram{"longer", {}, 1}, TracedProgram{"best", {}, 2}, TracedProgram{"short", {}, 1}})
     pool.offer(each, 2);
-  EXPECT_EQ(pool.members.back().text, "short");
+  EXPECT_EQ(pool.programs.back().text, "short");
   Random random(1);
   int best = 0;
   for (int i = 0; i < 20000; ++i) best += pool.choose(random, true).text == "best" ? 1 : 0;

@@ -36,7 +36,7 @@ SYS_MEMFD_CREATE = 319
 PID_PLACEHOLDER = struct.pack("<I", 0x7F1D7F1D)
 CHANNEL_DESCRIPTOR = 3
 SIGNAL_NAMES = {-each.value: each.name for each in signal.Signals}
-# A reproducer of a hang says so when it has imported its library; see src/library/run/executor.cpp.
+# A reproducer of a hang says so when it has imported its library; see `without_timer` in reproducer.py.
 TIME_LIMIT = re.compile(rb"^Time limit: (\d+(?:\.\d+)?) s$", re.MULTILINE)
 MOST_OUTPUT_BYTES = 8192
 MOST_REPORT_BYTES = 2**24
@@ -176,7 +176,7 @@ class Forker:
                 os.killpg(self.group, signal.SIGKILL)
 
     def run(self, work: Work, caps: Caps) -> tuple[Json, bytes]:
-        """The report, with `ending`, `output` and `place` added, and the bytes that were attached."""
+        """The `ForkReport` of src/library/run/wire.hpp, and the bytes that were attached."""
         if self.forks % FORKS_BETWEEN_COLLAPSES == 0:
             use_huge_pages()
         self.forks += 1
@@ -195,7 +195,7 @@ class Forker:
                 with contextlib.suppress(ValueError, TypeError, RecursionError):
                     result |= json.loads(line)
             text = tail_of(output, MOST_OUTPUT_BYTES).decode(errors="replace")
-            return result | {"ending": ending, "output": text, "place": progress.read()}, tail_of(
+            return result | ending | {"output": text, "place": progress.read()}, tail_of(
                 attached, MOST_REPORT_BYTES
             )
         finally:
@@ -240,8 +240,8 @@ class Forker:
         finally:
             os._exit(status)
 
-    def watch(self, caps: Caps, progress: Progress, kept_mb: float, output: int) -> str:
-        """A cap's name, a signal's name, or the exit status."""
+    def watch(self, caps: Caps, progress: Progress, kept_mb: float, output: int) -> Json:
+        """Waits for the fork, and says how it ended."""
         deadline = Deadline(caps)
         due, passed = time.monotonic() + WATCH_SECONDS, ""
         while not passed and not os.waitid(os.P_PID, self.group, os.WEXITED | os.WNOHANG | os.WNOWAIT):
@@ -259,7 +259,12 @@ class Forker:
             while os.waitpid(-self.group, 0):
                 pass
         self.group = 0
-        return passed or SIGNAL_NAMES.get(status, str(status))
+        ending = passed or ("signal" if status < 0 else "exit")
+        return {
+            "ending": ending,
+            "code": abs(status),
+            "summary": passed or SIGNAL_NAMES.get(status, str(status)),
+        }
 
     def passed_cap(self, caps: Caps, usage: Usage, kept_mb: float) -> str:
         reasons = {

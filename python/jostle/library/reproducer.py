@@ -4,6 +4,7 @@ import ast
 import inspect
 import os
 import pickle
+import re
 import subprocess
 import sys
 import textwrap
@@ -16,6 +17,8 @@ from .outline import calls_in
 from .profiles.profile import Json, Oracle, Profile, as_written, nothing, unchanged
 
 CHECK = "call_both_ways"
+# A script's last words are part of the stored format, since an earlier run's script is replayed as it is.
+DIFFERS, FAILED = "The results differ.", "The library failed: "
 ENDING = """try:
     main()
 except (AttributeError, ImportError, NameError, OSError) as error:
@@ -23,7 +26,7 @@ except (AttributeError, ImportError, NameError, OSError) as error:
     sys.exit(2)
 except Exception as error:
     if re.search({internal_error!r}, f'{{type(error).__name__}}: {{error}}'):
-        sys.exit('The library failed: ' + ' '.join(str(error).split()))
+        sys.exit({failed!r} + ' '.join(str(error).split()))
     {refused}"""
 # An ordinary exception cures a crash, but leaves no results to compare.
 REFUSED = "print('Refused cleanly:', error)"
@@ -103,7 +106,7 @@ def check_function(profile: Profile, fault: Json, oracle: Oracle) -> tuple[str, 
             "try:",
             *(f"    {line}" for line in plain),
             "except Exception as error:",
-            "    sys.exit('The library failed: ' + ' '.join(str(error).split()))",
+            f"    sys.exit({FAILED!r} + ' '.join(str(error).split()))",
         ]
     lines += plain
     if "output" in fault:
@@ -124,7 +127,7 @@ def check_function(profile: Profile, fault: Json, oracle: Oracle) -> tuple[str, 
         differ = {"wrong-shape": "got.shape != want.shape", "wrong-type": "actual.dtype != expected.dtype"}
         lines += [
             f"if {differ.get(fault['verdict'], f'not {is_close}')}:",
-            "    sys.exit('The results differ.')",
+            f"    sys.exit({DIFFERS!r})",
         ]
     lines.append("return call(*args, **kwargs)")
     return f"def {CHECK}(call, /, *args, **kwargs):\n" + textwrap.indent("\n".join(lines), "    "), used
@@ -146,9 +149,23 @@ def reproducer(profile: Profile, text: str, fault: Json, seconds: float) -> str:
     main = ast.parse("def main(): pass")
     main.body[0].body = ast.parse(text).body  # type: ignore[attr-defined]
     ending = ENDING.format(
-        internal_error=profile.internal_error, refused=NOT_COMPARED if "output" in fault else REFUSED
+        internal_error=profile.internal_error,
+        failed=FAILED,
+        refused=NOT_COMPARED if "output" in fault else REFUSED,
     )
     body = "\n\n\n".join([*sources_of(used), *functions, ast.unparse(main), "\n".join([*start, ending])])
     names = {node.id for node in ast.walk(ast.parse(body)) if isinstance(node, ast.Name)}
     imports = sorted(line for name, line in IMPORTS.items() if name in names)
     return "\n".join([*imports, "", "import numpy as np", *profile.imports, "", "", body, ""])
+
+
+def without_timer(script: str) -> str:
+    """A script times a hang by the wall clock. In a fork it leaves that to the runner, which allows for load."""
+    timer = r"\nfaulthandler\.dump_traceback_later\(([\d.]+), exit=True\)"
+    return re.sub(timer, r"\nprint('\\nTime limit: \1 s', flush=True)", script)
+
+
+def outcome_in(output: str) -> str | None:
+    """The fault that a script has reported, if any."""
+    last = output.strip().rpartition("\n")[2]
+    return "difference" if last == DIFFERS else "assertion" if last.startswith(FAILED) else None

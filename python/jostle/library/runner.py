@@ -4,6 +4,7 @@ Usage: runner.py CRASH_TRACER MODULE SCRATCH ORACLE [VISIBLE]...
 ORACLE is empty unless the runner serves only that one. Under Landlock, a fork reads only the VISIBLE paths.
 
 It never runs an untrusted program itself, and what a fork pickles is loaded only by another fork.
+src/library/run/wire.hpp has its requests.
 """
 
 import contextlib
@@ -28,7 +29,7 @@ from .line_coverage import LineMeter, location_of
 from .outline import outline
 from .profiles import load_profile
 from .profiles.profile import Json
-from .reproducer import reproducer
+from .reproducer import outcome_in, reproducer, without_timer
 
 Tell = Callable[..., None]
 
@@ -85,6 +86,8 @@ class Runner:
             getattr(self, f"fork_{action}")(request | {"blobs": blobs[1:]}, progress, tell)
 
         report, attached = self.forker.run(work, Caps(**request["caps"], filter=blobs[0]))
+        if action == "script":
+            report["outcome"] = outcome_in(report["output"])
         return report, [attached]
 
     def describe(self) -> Json:
@@ -133,7 +136,7 @@ class Runner:
 
     def fork_judge(self, request: Json, progress: Progress, tell: Tell) -> None:
         """For an oracle that has this runner to itself."""
-        oracle = self.oracles[request["oracle"]]
+        oracle = self.oracles[request["oracles"][0]]
         if oracle.compiler:
             tell({"differences": judge_whole(self.library, progress, request["text"], oracle)})
         else:
@@ -146,7 +149,7 @@ class Runner:
 
     def fork_script(self, request: Json, progress: Progress, tell: Tell) -> None:
         """A fresh interpreter, as a user would run it."""
-        Path("repro.py").write_text(request["text"], encoding="utf-8")
+        Path("repro.py").write_text(without_timer(request["text"]), encoding="utf-8")
         os.execv(sys.executable, [sys.executable, "-B", "repro.py"])
 
 

@@ -4,19 +4,19 @@
 
 namespace jostle::library {
 
-void Pool::offer(Specimen specimen, int capacity) {
-  members.push_back(std::move(specimen));
-  std::ranges::stable_sort(members, {},
-                           [](const Specimen& each) { return std::pair(-each.fitness, each.text.size()); });
-  if (std::ssize(members) > capacity) members.pop_back();
+void Pool::offer(TracedProgram program, int capacity) {
+  programs.push_back(std::move(program));
+  std::ranges::stable_sort(
+      programs, {}, [](const TracedProgram& each) { return std::pair(-each.fitness, each.text.size()); });
+  if (std::ssize(programs) > capacity) programs.pop_back();
 }
 
-const Specimen& Pool::choose(Random& random, bool by_fitness) const {
+const TracedProgram& Pool::choose(Random& random, bool by_fitness) const {
   std::vector<double> weights;
-  weights.reserve(members.size());
-  for (const Specimen& each : members)
-    weights.push_back(by_fitness ? std::exp(each.fitness - members.front().fitness) : 1);
-  return members[random.weighted(weights)];
+  weights.reserve(programs.size());
+  for (const TracedProgram& each : programs)
+    weights.push_back(by_fitness ? std::exp(each.fitness - programs.front().fitness) : 1);
+  return programs[random.weighted(weights)];
 }
 
 }  // namespace jostle::library

@@ -6,22 +6,23 @@
 namespace jostle::library {
 
 /// A program that has run.
-struct Specimen {
+struct TracedProgram {
   std::string text;
   Trace trace;
   int fitness = 0;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Specimen, text, trace, fitness)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TracedProgram, text, trace, fitness)
 
 /// The fittest valid programs of one API.
 struct Pool {
-  std::vector<Specimen> members;
+  std::vector<TracedProgram> programs;
 
   /// Beyond `capacity` the least fit goes, and of equals the longest.
-  void offer(Specimen specimen, int capacity);
+  void offer(TracedProgram program, int capacity);
   /// By softmax over the fitness, or else uniformly. The pool must not be empty.
-  const Specimen& choose(Random& random, bool by_fitness) const;
+  const TracedProgram& choose(Random& random, bool by_fitness) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pool, members)
+inline void to_json(Json& stored, const Pool& pool) { stored = {{"members", pool.programs}}; }
+inline void from_json(const Json& stored, Pool& pool) { stored.at("members").get_to(pool.programs); }
 
 }  // namespace jostle::library

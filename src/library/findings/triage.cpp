@@ -83,7 +83,7 @@ Words Triage::controls_of(const Evidence& evidence) {
     const Program program = executor_.clean(text);
     if (program.text.empty()) continue;
     const Outcome outcome = run(program, fault.oracle, fault.verdict == "timeout");
-    if (outcome.kind == "returned" && outcome.faults.empty() &&
+    if (outcome.has_returned() && outcome.faults.empty() &&
         (fault.api.empty() || outcome.trace.reached(fault.api)))
       controls.push_back(program.text);
   }

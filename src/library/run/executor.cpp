@@ -9,7 +9,7 @@
 namespace jostle::library {
 namespace {
 
-constexpr std::array crash_signals{"SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGSEGV", "SIGTRAP"};
+constexpr std::array crash_signals{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
 /// What a compiler or a fresh interpreter may take beyond the program's own caps.
 constexpr Caps start_up{.seconds = 120, .memory_mb = 3072};
 
@@ -28,23 +28,32 @@ std::string last_words(const std::string& output) {
   return one_line(last, 300);
 }
 
-bool ran_out_of_memory(const Json& report) {
-  const std::string output = lower_case(report.at("output").get<std::string>());
-  return report.at("ending") == "memory" ||
+bool ran_out_of_memory(const ForkReport& report) {
+  const std::string output = lower_case(report.output);
+  return report.ending == Ending::memory ||
          std::ranges::any_of(
              std::array{"bad_alloc", "cannot allocate", "out of memory", "memoryerror", "pthread_create"},
              [&](const char* words) { return mentions(output, words); });
 }
 
-std::optional<Fault> crash_in(const Json& report) {
-  const std::string ending = report.at("ending");
-  if (!contains(crash_signals, ending) || ran_out_of_memory(report)) return std::nullopt;
-  const std::string output = report.at("output");
-  const std::string words = ending == "SIGABRT" ? last_words(output) : "";
+std::optional<Fault> crash_in(const ForkReport& report) {
+  if (report.ending != Ending::signal || !contains(crash_signals, report.code) || ran_out_of_memory(report))
+    return std::nullopt;
+  const std::string words = report.code == SIGABRT ? last_words(report.output) : "";
   if (blames_machine(words)) return std::nullopt;
   return Fault{.verdict = "crash",
-               .detail = words.empty() ? ending : ending + ": " + words,
-               .frames = crash_frames(output, 12)};
+               .detail = report.summary + (words.empty() ? "" : ": " + words),
+               .frames = crash_frames(report.output, 12)};
+}
+
+Outcome::Kind kind_of(const ForkReport& report, bool has_faults) {
+  using enum Outcome::Kind;
+  if (report.outcome == Result::returned) return returned;
+  if (report.outcome == Result::exception) return exception;
+  if (has_faults) return fault;
+  if (report.place.get<Position>().unspecified) return inconclusive;
+  if (ran_out_of_memory(report)) return out_of_memory;
+  return report.ending == Ending::time ? too_slow : contained;
 }
 
 /// Of the version, and the names and sizes of the files at the top of the package.
@@ -68,6 +77,11 @@ bool Fault::is_heap_damage() const {
   return verdict == "crash" && std::regex_search(detail, words);
 }
 
+std::string Outcome::reason_to_skip() const {
+  constexpr std::array reasons{"", "", "", "too-slow", "out-of-memory", "inconclusive", "contained"};
+  return reasons.at(static_cast<std::size_t>(kind));
+}
+
 Json Executor::build() {
   Json build = main_.greeting();
   build.update({{"name", installation_.module},
@@ -78,19 +92,18 @@ Json Executor::build() {
 }
 
 Json Executor::describe() {
-  Json description = main_.ask({{{"action", "describe"}}}).header;
-  const Json report = main_.fork({{"action", "available"}}, roomy(caps_)).header;
-  if (!report.contains("oracles"))
-    throw SystemError("a fork of the runner ended with {}: {}", to_text(report.at("ending")),
-                      last_words(report.at("output")));
-  std::erase_if(description.at("oracles").get_ref<Json::array_t&>(),
-                [&](const Json& oracle) { return !contains(report.at("oracles"), oracle.at("name")); });
+  Json description = main_.ask({Action::describe});
+  const ForkReport report = main_.fork({Action::available}, roomy(caps_));
+  if (!report.has_succeeded())
+    throw SystemError("a fork of the runner ended with {}: {}", report.summary, last_words(report.output));
+  std::erase_if(description.at("oracles").get_ref<Json::array_t&>(), [&](const Json& oracle) {
+    return !contains(report.oracles, oracle.at("name").get<std::string>());
+  });
   return description;
 }
 
 Program Executor::clean(const std::string& text, bool* whole) {
-  const Json outline =
-      main_.ask({{{"action", "outline"}, {"text", text}, {"check", whole != nullptr}}}).header;
+  const Json outline = main_.ask({.action = Action::outline, .text = text, .check = whole != nullptr});
   if (whole != nullptr) *whole = outline.at("whole");
   return to_program(outline);
 }
@@ -108,34 +121,33 @@ Runner* Executor::runner_for(const Oracle& oracle) {
   return runner->second.get();
 }
 
-void Executor::note_faults(const Json& report, std::vector<Fault>& faults) const {
+void Executor::note_faults(const ForkReport& report, std::vector<Fault>& faults) const {
   const auto add = [&](Fault fault, Json evidence) {
-    fault.oracle = evidence.at("oracle");
-    fault.api = evidence.at("api");
+    const auto place = evidence.get<Position>();
+    fault.oracle = place.oracle;
+    fault.api = place.api;
     // The allocator notices after the call that did it.
-    if (fault.api.empty() && fault.is_heap_damage()) fault.api = evidence.at("previous");
+    if (fault.api.empty() && fault.is_heap_damage()) fault.api = place.previous;
     evidence["verdict"] = fault.verdict;
     fault.evidence = std::move(evidence);
     faults.push_back(std::move(fault));
   };
-  const Json& place = report.at("place");
-  const bool in_call = !place.value("api", "").empty();
-  if (place.at("unspecified") == true) return;
+  const auto place = report.place.get<Position>();
+  if (place.unspecified) return;
   if (const std::optional<Fault> crash = crash_in(report)) {
     // Outside a call, the program may have killed itself.
-    const Words lines = split(report.at("output").get<std::string>(), "\n");
+    const Words lines = split(report.output, "\n");
     const bool in_library = std::ranges::any_of(lines, [&](const std::string& line) {
       return line.starts_with("frame ") && mentions(line, installation_.module);
     });
-    if (in_call || in_library || (crash->is_heap_damage() && !place.value("previous", "").empty()))
-      add(*crash, place);
-  } else if (report.at("ending") == "hang" && !report.contains("outcome") &&
-             place.value("oracle", "").empty()) {
-    add({.verdict = "timeout", .detail = "the call does not return"}, place);
-  } else if (report.value("outcome", "") == "assertion") {
-    add({.verdict = "error", .detail = report.at("detail")}, place);
+    if (!place.api.empty() || in_library || (crash->is_heap_damage() && !place.previous.empty()))
+      add(*crash, report.place);
+  } else if (report.ending == Ending::hang && report.outcome == Result::none && place.oracle.empty()) {
+    add({.verdict = "timeout", .detail = "the call does not return"}, report.place);
+  } else if (report.outcome == Result::assertion) {
+    add({.verdict = "error", .detail = report.detail}, report.place);
   }
-  for (const Json& difference : report.value("differences", Json::array()))
+  for (const Json& difference : report.differences)
     add({.verdict = difference.at("verdict"), .detail = difference.at("detail")}, difference);
 }
 
@@ -147,72 +159,53 @@ Outcome Executor::run(const Program& program, const std::vector<const Oracle*>& 
   }
   // A GPU's driver reserves far more memory than it uses.
   const Allowance allowance{{caps_.seconds * patience, caps_.memory_mb}, false, !contains(names, "gpu")};
-  const Message reply = main_.fork(
-      {{"action", "run"}, {"text", program.text}, {"oracles", names}, {"lines", measures_lines}}, allowance);
-  const Json& report = reply.header;
-  Outcome outcome{.kind = report.value("outcome", ""),
-                  .message = report.value("detail", ""),
-                  .statement = report.at("place").at("statement"),
-                  .trace = report,
-                  .is_large = report.value("is_large", false),
-                  .lines = report.value("lines", std::vector<std::int64_t>())};
+  const ForkReport report = main_.fork({Action::run, program.text, names, measures_lines}, allowance);
+  Outcome outcome{.message = report.detail,
+                  .statement = report.place.get<Position>().statement,
+                  .trace = {report.returned, report.tensors},
+                  .is_large = report.is_large,
+                  .lines = report.lines};
   note_faults(report, outcome.faults);
-  if (outcome.kind != "returned" && outcome.kind != "exception") {
-    outcome.kind = ran_out_of_memory(report)       ? "out-of-memory"
-                   : report.at("ending") == "time" ? "too-slow"
-                                                   : "contained";
-    if (report.at("place").at("unspecified") == true) outcome.kind = "inconclusive";
-    if (!outcome.faults.empty()) outcome.kind = "fault";
-  }
-  if (outcome.kind != "returned" || outcome.is_large) return outcome;
+  outcome.kind = kind_of(report, !outcome.faults.empty());
+  if (!outcome.has_returned() || outcome.is_large) return outcome;
   for (const Oracle* oracle : oracles) {
-    const bool has_work = oracle->compiles || (!oracle->environment.empty() && !reply.blobs.at(0).empty());
+    const bool has_work = oracle->compiles || (!oracle->environment.empty() && !report.recorded.empty());
     Runner* runner = has_work ? runner_for(*oracle) : nullptr;
     if (runner == nullptr) continue;
-    Json judged = runner
-                      ->fork({{"action", "judge"}, {"text", program.text}, {"oracle", oracle->name}},
-                             oracle->compiles ? roomy(caps_) : allowance, reply.blobs.at(0))
-                      .header;
+    const ForkReport judged = runner->fork({Action::judge, program.text, {oracle->name}},
+                                           oracle->compiles ? roomy(caps_) : allowance, report.recorded);
     // Only what happens under the oracle is news.
-    if (!judged.at("place").value("oracle", "").empty() || judged.contains("differences"))
+    if (!judged.place.get<Position>().oracle.empty() || !judged.differences.empty())
       note_faults(judged, outcome.faults);
   }
   return outcome;
 }
 
 std::map<std::size_t, std::string> Executor::literals(const Program& program) {
-  const Json report = main_
-                          .fork({{"action", "literals"}, {"text", program.text}},
-                                {{std::min(caps_.seconds, 1.0), caps_.memory_mb}})
-                          .header;
-  return report.value("literals", std::map<std::size_t, std::string>());
+  return main_.fork({Action::literals, program.text}, {{std::min(caps_.seconds, 1.0), caps_.memory_mb}})
+      .literals;
 }
 
 std::string Executor::reproducer(const Program& program, const Fault& fault) {
   return main_
-      .ask({{{"action", "reproducer"},
-             {"text", program.text},
-             {"fault", fault.evidence},
-             {"seconds", caps_.seconds}}})
-      .header.at("script");
+      .ask({.action = Action::reproducer,
+            .text = program.text,
+            .fault = fault.evidence,
+            .seconds = caps_.seconds})
+      .at("script");
 }
 
 Fault Executor::run_script(const std::string& script) {
-  // A script times a hang by the wall clock. Here it leaves that to the runner, which allows for the load.
-  static const std::regex timer(R"(\nfaulthandler\.dump_traceback_later\(([\d.]+), exit=True\))");
-  const std::string text = std::regex_replace(script, timer, "\nprint('\\nTime limit: $1 s', flush=True)");
-  const Json report = main_.fork({{"action", "script"}, {"text", text}}, roomy(caps_)).header;
+  const ForkReport report = main_.fork({Action::script, script}, roomy(caps_));
   if (const std::optional<Fault> crash = crash_in(report)) return *crash;
-  const std::string output = report.at("output");
-  const std::string ending = report.at("ending");
-  if (ending == "0") return {.verdict = "pass"};
-  if (ending == "time") return {.verdict = "timeout", .detail = "the call does not return"};
-  // The script's own last words; python/jostle/library/reproducer.py writes them.
-  const std::string words = last_words(output);
+  if (report.has_succeeded()) return {.verdict = "pass"};
+  if (report.ending == Ending::time) return {.verdict = "timeout", .detail = "the call does not return"};
+  const std::string words = last_words(report.output);
   if (blames_machine(words)) throw SystemError("{} is broken: {}", installation_.module, words);
-  if (words == "The results differ.") return {.verdict = "wrong-result", .detail = words};
-  if (words.starts_with("The library failed: ")) return {.verdict = "error", .detail = words};
-  return {.verdict = "inconclusive", .detail = fmt::format("the script ended with {}: {}", ending, words)};
+  if (report.outcome == Result::difference) return {.verdict = "wrong-result", .detail = words};
+  if (report.outcome == Result::assertion) return {.verdict = "error", .detail = words};
+  return {.verdict = "inconclusive",
+          .detail = fmt::format("the script ended with {}: {}", report.summary, words)};
 }
 
 }  // namespace jostle::library

@@ -22,9 +22,17 @@ struct Fault {
 };
 
 struct Outcome {
-  /// returned, exception or fault; or a reason for skipping: too-slow, out-of-memory, inconclusive or
-  /// contained.
-  std::string kind;
+  /// From `too_slow` on, they are reasons for skipping the program.
+  enum class Kind : std::uint8_t {
+    returned,
+    exception,
+    fault,
+    too_slow,
+    out_of_memory,
+    inconclusive,
+    contained
+  };
+  Kind kind;
   std::string message;
   /// The statement that raised.
   int statement = -1;
@@ -33,6 +41,10 @@ struct Outcome {
   bool is_large = false;
   std::vector<std::int64_t> lines;
   std::vector<Fault> faults;
+
+  bool has_returned() const { return kind == Kind::returned; }
+  /// As a run's summary has it, or empty.
+  std::string reason_to_skip() const;
 };
 
 /// Runs programs on the library, and brings them before oracles.
@@ -64,7 +76,7 @@ class Executor {
 
  private:
   Runner* runner_for(const Oracle& oracle);
-  void note_faults(const Json& report, std::vector<Fault>& faults) const;
+  void note_faults(const ForkReport& report, std::vector<Fault>& faults) const;
 
   Installation installation_;
   Runner main_;

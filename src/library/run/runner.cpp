@@ -132,7 +132,7 @@ const Json& Runner::greeting() {
   return greeting_;
 }
 
-Message Runner::ask(const Message& request, double seconds) {
+Message Runner::exchange(const Message& request, double seconds) {
   greeting();
   child_->send(request);
   // Whatever goes wrong from here on, the next request gets a new runner.
@@ -146,17 +146,22 @@ Message Runner::ask(const Message& request, double seconds) {
   return std::get<Message>(std::move(reply));
 }
 
-Message Runner::fork(Json request, const Allowance& allowance, const std::string& blob) {
+ForkReport Runner::fork(const Request& request, const Allowance& allowance, const std::string& recorded) {
   if (oracle_.compiles && ++forks_ > most_compilations) child_.reset();
   const auto [seconds, memory_mb] = allowance.caps;
-  request["caps"] = {
+  Json header = request;
+  header["caps"] = {
       {"seconds", seconds},
       {"oversized_seconds", allowance.may_spawn ? seconds : std::min(seconds, std::max(seconds / 20, 0.5))},
       {"memory_mb", memory_mb},
       {"refuses_memory", allowance.refuses_memory},
       {"tasks", most_tasks + 4 * available_cores()},
       {"file_mb", most_file_mb}};
-  return ask({std::move(request), {filters_.at(allowance.may_spawn ? 1 : 0), blob}}, seconds + 60);
+  Message reply =
+      exchange({std::move(header), {filters_.at(allowance.may_spawn ? 1 : 0), recorded}}, seconds + 60);
+  auto report = reply.header.get<ForkReport>();
+  report.recorded = std::move(reply.blobs.at(0));
+  return report;
 }
 
 }  // namespace jostle::library

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/errors.hpp"
+#include "library/run/wire.hpp"
 #include "library/settings.hpp"
 #include "process/child.hpp"
 #include "process/sandbox.hpp"
@@ -37,12 +38,13 @@ class Runner {
 
   /// Throws InputError if it does not start.
   const Json& greeting();
-  /// Throws RunnerDied.
-  Message ask(const Message& request, double seconds = 300);
-  /// Has a fork do the request. The reply's `ending` is "0" if it came to its end.
-  Message fork(Json request, const Allowance& allowance, const std::string& blob = {});
+  /// Both throw RunnerDied. `recorded` is from the report of another runner's fork.
+  Json ask(const Request& request) { return exchange({request}, 300).header; }
+  ForkReport fork(const Request& request, const Allowance& allowance, const std::string& recorded = {});
 
  private:
+  Message exchange(const Message& request, double seconds);
+
   const Installation& installation_;
   Oracle oracle_;
   std::unique_ptr<Scratch> scratch_;
