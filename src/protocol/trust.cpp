@@ -30,13 +30,15 @@ std::string names_output(const std::string& path, const Circumstances& /*circums
 std::string power_of_setting(const std::string& pair, const Circumstances& circumstances) {
   const std::size_t equals = std::min(pair.find('='), pair.size());
   const std::string key = one_line(pair.substr(0, equals));
+  const std::string value = equals < pair.size() ? one_line(pair.substr(equals + 1), 4096) : "";
   if (const auto cap = std::ranges::find(caps, lower_case(key), &Cap::key); cap != caps.end()) {
     const double most = circumstances.uses_sandbox ? cap->in_sandbox : cap->elsewhere;
-    const bool lifts = equals < pair.size() && parse_number(one_line(pair.substr(equals + 1), 4096)) > most;
-    return lifts ? fmt::format("lifts {} above {}", key, most) : "";
+    return parse_number(value) > most ? fmt::format("lifts {} above {}", key, most) : "";
   }
-  // Jostle's own tunables have no dot, and none of them names a file.
-  if (!mentions(key, ".") || is_harmless_setting(key, "")) return "";
+  // Jostle's own tunables have no dot, and none of them names a file. But where a target is named, any key
+  // may be its adapter's.
+  const bool is_jostles = !mentions(key, ".") && circumstances.last(option::target).empty();
+  if (is_jostles || is_harmless_setting(key, value)) return "";
   return fmt::format("has {}, which may write or load files", key);
 }
 

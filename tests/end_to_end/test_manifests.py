@@ -1,5 +1,6 @@
 """What a manifest says of a target, and the settings that an adapter declares."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -141,6 +142,22 @@ def test_an_adapter_gets_the_settings_that_it_declares(tmp_path, sine):
         (f"cmd:{sys.executable} {ROOT / 'examples/command.py'}", "command=true", "no such key"),
     ]:
         assert_refused(run("check", sine, "--target", target, "--set", pair), words)
+
+
+def test_only_the_user_may_give_an_adapter_a_text(tmp_path, sine):
+    """It could name a file."""
+    adapter = adapter_with(tmp_path, None, "dump and open(dump, 'w')")
+    adapter.write_text(adapter.read_text().replace("optimize=True", "dump='', level=0"))
+    dump = tmp_path / "dump"
+    (tmp_path / "finding.json").write_text(
+        json.dumps({"format": 1, "set": {"dump": str(dump), "level": "1"}})
+    )
+    assert f"add --set dump={dump}\n" in run("replay", tmp_path, "--target", adapter).stdout
+    (tmp_path / "jostle.toml").write_text(f"set.dump = '{dump}'")
+    assert_refused(run("check", sine, "--target", adapter, cwd=tmp_path), "may write or load files")
+    (tmp_path / "jostle.toml").write_text("set.level = 1")
+    assert run("check", sine, "--target", adapter, cwd=tmp_path).returncode == 0
+    assert not dump.exists()
 
 
 @pytest.fixture
