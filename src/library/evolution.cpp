@@ -227,7 +227,7 @@ void Evolution::learn(const Draft& draft, const Program& program, const Outcome&
   Subject& subject = *turn_.subject;
   // A long turn is saved on the way.
   if (draft.origin == "corpus" || draft.origin == "model") changed_.insert(&subject);
-  const bool hung = std::ranges::count(outcome.faults, "timeout", &Fault::verdict) > 0;
+  const bool hung = std::ranges::count(outcome.faults, Verdict::timeout, &Fault::verdict) > 0;
   subject.timeouts_in_a_row = hung ? subject.timeouts_in_a_row + 1 : 0;
   if (outcome.kind == Outcome::Kind::exception && turn_.mask.empty())
     seeder_.learn_from_error(subject, draft, program, outcome);

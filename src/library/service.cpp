@@ -36,25 +36,26 @@ class LibraryBackend final : public Backend {
 
   std::vector<CaseVerdict> replay(const message::Replay& request) override {
     const Record record = read_record(request.path);
-    const std::string& kind = record.kind;
+    const Verdict kind = verdict_named(record.kind);
     const std::string script = decode_text(read_file(request.path / "repro.py", 1 << 20));
-    const Fault found{.verdict = kind == "crash" ? "crash" : "", .detail = record.detail};
+    const Fault found{.verdict = kind, .detail = record.detail};
     Fault fault = executor_->run_script(script);
-    for (int tries = 1; found.is_heap_damage() && fault.verdict == "pass" && tries < tries_for_damage;
+    for (int tries = 1; found.is_heap_damage() && fault.verdict == Verdict::pass && tries < tries_for_damage;
          ++tries)
       fault = executor_->run_script(script);
-    if (fault.verdict == "wrong-result" && (kind == "wrong-shape" || kind == "wrong-type"))
+    if (fault.verdict == Verdict::wrong_result &&
+        (kind == Verdict::wrong_shape || kind == Verdict::wrong_type))
       fault.verdict = kind;
     // An exception cures a crash, unless the build raises one for the valid calls too.
     const Json controls = record.fields.value("controls", Json());
     const auto returns = [&](const Json& text) {
       return text.is_string() && executor_->run(executor_->clean(text), {}).has_returned();
     };
-    if (fault.verdict == "pass" && !controls.empty() &&
+    if (fault.verdict == Verdict::pass && !controls.empty() &&
         std::none_of(controls.begin(), controls.end(), returns))
-      fault = {.verdict = "inconclusive",
+      fault = {.verdict = Verdict::inconclusive,
                .detail = "this build refuses the programs beside it that used to run"};
-    return {{verdict_named(fault.verdict), fault.detail}};
+    return {{fault.verdict, fault.detail}};
   }
 
  private:

@@ -142,15 +142,16 @@ TEST(ProgramReducer, LeavesOnlyWhatTheFailureNeeds) {
 
 TEST(Signature, JoinsSpellingsAndOraclesAndPartsOtherFaults) {
   const auto sign = [](const Fault& fault) { return signature_of(fault, catalogue()); };
-  const std::string pool = sign({"wrong-result", "out", "torch.nn.AvgPool3d"});
-  EXPECT_EQ(pool, sign({"wrong-shape", "strided", "torch.nn.functional.avg_pool3d"}));
-  EXPECT_NE(pool, sign({"wrong-result", "gradient", "torch.nn.AvgPool3d"}));
-  EXPECT_NE(pool, sign({"wrong-result", "out", "torch.nn.AvgPool2d"}));
-  EXPECT_EQ(sign({"crash", "", "torch.a", "SIGSEGV", {"c10::function_ref::call", "at::native::AVX2::pad"}}),
-            sign({"crash", "out", "torch.b", "SIGBUS", {"at::native::DEFAULT::pad", "at::native::b"}}));
+  const std::string pool = sign({Verdict::wrong_result, "out", "torch.nn.AvgPool3d"});
+  EXPECT_EQ(pool, sign({Verdict::wrong_shape, "strided", "torch.nn.functional.avg_pool3d"}));
+  EXPECT_NE(pool, sign({Verdict::wrong_result, "gradient", "torch.nn.AvgPool3d"}));
+  EXPECT_NE(pool, sign({Verdict::wrong_result, "out", "torch.nn.AvgPool2d"}));
+  EXPECT_EQ(
+      sign({Verdict::crash, "", "torch.a", "SIGSEGV", {"c10::function_ref::call", "at::native::AVX2::pad"}}),
+      sign({Verdict::crash, "out", "torch.b", "SIGBUS", {"at::native::DEFAULT::pad", "at::native::b"}}));
   const auto failed = [&](const char* place) {
-    return sign(
-        {"error", "", "torch.a", fmt::format("RuntimeError: n > 0 INTERNAL ASSERT FAILED at {}", place)});
+    return sign({Verdict::error, "", "torch.a",
+                 fmt::format("RuntimeError: n > 0 INTERNAL ASSERT FAILED at {}", place)});
   };
   EXPECT_EQ(failed(R"("/a/Pad.cpp":12, please report a bug to PyTorch.)"),
             failed(R"("/b/c/Pad.cpp":14, please report a bug to PyTorch.)"));

@@ -39,14 +39,14 @@ bool compiles(const Fault& fault, const Catalogue& catalogue) {
 
 std::string signature_of(const Fault& fault, const Catalogue& catalogue) {
   const std::string family = fault.api.empty() ? "program" : family_of(fault.api);
-  if (fault.verdict == "crash") {
+  if (fault.verdict == Verdict::crash) {
     const std::string culprit = fault.is_heap_damage() ? "" : culprit_in(fault.frames);
     if (mentions(fault.detail, "Check failed"))
       return "crash " + gist_of(fault.detail.substr(fault.detail.find("Check failed"))) + " in " + family;
     return fmt::format("crash in {}", culprit.empty() ? family : culprit);
   }
-  if (fault.verdict == "timeout") return "timeout in " + family;
-  if (fault.verdict == "error")
+  if (fault.verdict == Verdict::timeout) return "timeout in " + family;
+  if (fault.verdict == Verdict::error)
     return "error " + gist_of(fault.detail) + (mentions(fault.detail, "\":") ? "" : " in " + family);
   const bool is_own_code = compiles(fault, catalogue) || fault.oracle == "gradient" || fault.oracle == "gpu";
   return fmt::format("difference in {} of {}", is_own_code ? fault.oracle : "a kernel", family);

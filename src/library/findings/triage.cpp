@@ -31,11 +31,11 @@ Outcome Triage::run(const Program& program, const std::string& oracle, bool awai
 
 bool Triage::is_slow(const Fault& fault) const {
   const Oracle* oracle = catalogue_.oracle(fault.oracle);
-  return fault.verdict == "timeout" || (oracle != nullptr && oracle->compiles);
+  return fault.verdict == Verdict::timeout || (oracle != nullptr && oracle->compiles);
 }
 
 std::optional<Fault> Triage::recurs(const Program& program, const Fault& fault) {
-  for (const Fault& now : run(program, fault.oracle, fault.verdict == "timeout").faults) {
+  for (const Fault& now : run(program, fault.oracle, fault.verdict == Verdict::timeout).faults) {
     if (is_same_fault(fault, now, catalogue_)) return now;
   }
   return std::nullopt;
@@ -57,9 +57,9 @@ Triage::Evidence Triage::reduced(const Program& program, const Fault& fault) {
 
 bool Triage::confirm(Evidence& evidence) {
   evidence.script = executor_.reproducer(evidence.program, evidence.fault);
-  const std::string& verdict = evidence.fault.verdict;
+  const Verdict verdict = evidence.fault.verdict;
   return executor_.run_script(evidence.script).verdict ==
-         (verdict.starts_with("wrong") ? "wrong-result" : verdict);
+         (is_stop(verdict) ? verdict : Verdict::wrong_result);
 }
 
 std::optional<Triage::Evidence> Triage::investigate(const Program& program, const Fault& fault) {
@@ -68,7 +68,7 @@ std::optional<Triage::Evidence> Triage::investigate(const Program& program, cons
   if (known_.contains(signature_of(small.fault, catalogue_)) || confirm(small)) return small;
   // Reduction takes a bad access to the very edge, where a fresh heap may not show it.
   Evidence whole{program, fault};
-  if (fault.verdict == "crash" && small.program.text != program.text && confirm(whole)) return whole;
+  if (fault.verdict == Verdict::crash && small.program.text != program.text && confirm(whole)) return whole;
   return std::nullopt;
 }
 
@@ -82,7 +82,7 @@ Words Triage::controls_of(const Evidence& evidence) {
     if (controls.size() == most_controls || attempts-- == 0) break;
     const Program program = executor_.clean(text);
     if (program.text.empty()) continue;
-    const Outcome outcome = run(program, fault.oracle, fault.verdict == "timeout");
+    const Outcome outcome = run(program, fault.oracle, fault.verdict == Verdict::timeout);
     if (outcome.has_returned() && outcome.faults.empty() &&
         (fault.api.empty() || outcome.trace.reached(fault.api)))
       controls.push_back(program.text);
@@ -96,7 +96,8 @@ std::optional<Triage::Evidence> Triage::failed_control(const std::string& id, co
     if (accepted.id != id || !pattern.contains("controls")) continue;
     for (const Json& text : pattern.at("controls")) {
       const Program program = executor_.clean(text);
-      for (const Fault& now : run(program, pattern.value("oracle", ""), fault.verdict == "timeout").faults) {
+      for (const Fault& now :
+           run(program, pattern.value("oracle", ""), fault.verdict == Verdict::timeout).faults) {
         if (signature_of(now, catalogue_) != signature_of(fault, catalogue_)) continue;
         // It is not reduced, since that could lead back to the accepted form.
         if (Evidence wider{program, now}; confirm(wider)) return wider;

@@ -14,12 +14,12 @@ namespace {
 std::string title_of(const Fault& fault, const Catalogue& catalogue) {
   const std::string subject = fault.api.empty() ? "A program" : one_line(fault.api, 80);
   const Oracle* oracle = catalogue.oracle(fault.oracle);
-  if (fault.verdict.starts_with("wrong"))
-    return fmt::format("{} gives another {} {}", subject, fault.verdict.substr(fault.verdict.find('-') + 1),
+  if (!is_stop(fault.verdict))
+    return fmt::format("{} gives another {} {}", subject, split(format_as(fault.verdict), "-").back(),
                        oracle != nullptr ? oracle->when : "");
   const std::string under = oracle != nullptr ? fmt::format(" ({} oracle)", oracle->name) : "";
-  if (fault.verdict == "timeout") return subject + " hangs";
-  if (fault.verdict == "crash")
+  if (fault.verdict == Verdict::timeout) return subject + " hangs";
+  if (fault.verdict == Verdict::crash)
     return fmt::format("{} crashes{}: {}", subject, under, one_line(without_home(fault.detail), 80));
   return fmt::format("{} fails internally{}: {}", subject, under, one_line(without_home(fault.detail), 110));
 }
@@ -38,7 +38,7 @@ Finding write_up(const Program& program, const Fault& fault, const std::string& 
                  const Catalogue& catalogue, const Json& build, const Json& origin) {
   const auto fact = [&](const char* key) { return one_line(build.at(key).get<std::string>()); };
   const std::string signature = fmt::format("{}: {}", fact("name"), signature_of(fault, catalogue));
-  Finding finding{origin.at("id"), fault.verdict, title_of(fault, catalogue)};
+  Finding finding{origin.at("id"), fmt::to_string(fault.verdict), title_of(fault, catalogue)};
 
   const std::string source = fmt::format("{}\n\n{}\n", fmt::join(catalogue.imports, "\n"), program.text);
   const std::string place = place_of(program, fault);

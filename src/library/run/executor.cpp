@@ -41,7 +41,7 @@ std::optional<Fault> crash_in(const ForkReport& report) {
     return std::nullopt;
   const std::string words = report.code == SIGABRT ? last_words(report.output) : "";
   if (blames_machine(words)) return std::nullopt;
-  return Fault{.verdict = "crash",
+  return Fault{.verdict = Verdict::crash,
                .detail = report.summary + (words.empty() ? "" : ": " + words),
                .frames = crash_frames(report.output, 12)};
 }
@@ -74,7 +74,7 @@ std::string fingerprint_of(const Json& greeting) {
 
 bool Fault::is_heap_damage() const {
   static const std::regex words(R"(malloc|free|munmap|corrupt|realloc)");
-  return verdict == "crash" && std::regex_search(detail, words);
+  return verdict == Verdict::crash && std::regex_search(detail, words);
 }
 
 std::string Outcome::reason_to_skip() const {
@@ -143,9 +143,9 @@ void Executor::note_faults(const ForkReport& report, std::vector<Fault>& faults)
     if (!place.api.empty() || in_library || (crash->is_heap_damage() && !place.previous.empty()))
       add(*crash, report.place);
   } else if (report.ending == Ending::hang && report.outcome == Result::none && place.oracle.empty()) {
-    add({.verdict = "timeout", .detail = "the call does not return"}, report.place);
+    add({.verdict = Verdict::timeout, .detail = "the call does not return"}, report.place);
   } else if (report.outcome == Result::assertion) {
-    add({.verdict = "error", .detail = report.detail}, report.place);
+    add({.verdict = Verdict::error, .detail = report.detail}, report.place);
   }
   for (const Json& difference : report.differences)
     add({.verdict = difference.at("verdict"), .detail = difference.at("detail")}, difference);
@@ -198,13 +198,14 @@ std::string Executor::reproducer(const Program& program, const Fault& fault) {
 Fault Executor::run_script(const std::string& script) {
   const ForkReport report = main_.fork({Action::script, script}, roomy(caps_));
   if (const std::optional<Fault> crash = crash_in(report)) return *crash;
-  if (report.has_succeeded()) return {.verdict = "pass"};
-  if (report.ending == Ending::time) return {.verdict = "timeout", .detail = "the call does not return"};
+  if (report.has_succeeded()) return {.verdict = Verdict::pass};
+  if (report.ending == Ending::time)
+    return {.verdict = Verdict::timeout, .detail = "the call does not return"};
   const std::string words = last_words(report.output);
   if (blames_machine(words)) throw SystemError("{} is broken: {}", installation_.module, words);
-  if (report.outcome == Result::difference) return {.verdict = "wrong-result", .detail = words};
-  if (report.outcome == Result::assertion) return {.verdict = "error", .detail = words};
-  return {.verdict = "inconclusive",
+  if (report.outcome == Result::difference) return {.verdict = Verdict::wrong_result, .detail = words};
+  if (report.outcome == Result::assertion) return {.verdict = Verdict::error, .detail = words};
+  return {.verdict = Verdict::inconclusive,
           .detail = fmt::format("the script ended with {}: {}", report.summary, words)};
 }
 

@@ -2,13 +2,13 @@
 
 #include "library/program.hpp"
 #include "library/run/runner.hpp"
+#include "protocol/verdict.hpp"
 
 namespace jostle::library {
 
 /// Something that the library must not do.
 struct Fault {
-  /// crash, timeout, error, wrong-result, wrong-shape or wrong-type.
-  std::string verdict;
+  Verdict verdict;
   /// Empty if the program shows it as it is written.
   std::string oracle;
   /// Empty if it happened outside a call, as in indexing.
