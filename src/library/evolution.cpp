@@ -55,7 +55,7 @@ Evolution::Evolution(Executor& executor, const Catalogue& catalogue, const Setti
     : executor_(executor),
       catalogue_(catalogue),
       settings_(settings),
-      model_(model),
+      code_model_(model),
       say_(std::move(say)),
       random_(settings.seed, 1 + settings.job_index),
       seeder_(executor, catalogue, settings, random_),
@@ -100,7 +100,7 @@ Subject& Evolution::next_subject() {
   return subjects_[std::exchange(position_, (position_ + 1) % subjects_.size())];
 }
 
-bool Evolution::may_ask_model() { return model_ != nullptr && turns_without_model_-- <= 0; }
+bool Evolution::may_ask_code_model() { return code_model_ != nullptr && turns_without_code_model_-- <= 0; }
 
 void Evolution::plan_mutation(Turn& turn) {
   Subject& subject = *turn.subject;
@@ -114,9 +114,9 @@ void Evolution::plan_mutation(Turn& turn) {
                                           : random_.pick(settings_.operators);
   turn.holes = mask(turn.mask, turn.parent, turn.trace, target, random_);
   const auto seed = static_cast<std::uint32_t>(random_.bits() >> 34);
-  if (may_ask_model())
-    turn.request = std::async(std::launch::async, draft_mutants, std::cref(*model_), std::cref(catalogue_),
-                              turn.parent, turn.holes, seed);
+  if (may_ask_code_model())
+    turn.request = std::async(std::launch::async, draft_mutants, std::cref(*code_model_),
+                              std::cref(catalogue_), turn.parent, turn.holes, seed);
 }
 
 Evolution::Turn Evolution::plan_turn() {
@@ -126,7 +126,7 @@ Evolution::Turn Evolution::plan_turn() {
   const bool is_seeded = !subject.pool.programs.empty();
   const bool invents = seeder_.uses("signatures");
   if (is_seeded && settings_.evolves && subject.waiting.empty() &&
-      (model_ != nullptr || !invents || !random_.chance(settings_.fresh_chance))) {
+      (code_model_ != nullptr || !invents || !random_.chance(settings_.fresh_chance))) {
     plan_mutation(turn);
     return turn;
   }
@@ -134,8 +134,8 @@ Evolution::Turn Evolution::plan_turn() {
   const auto seed = static_cast<std::uint32_t>(random_.bits() >> 34);
   // The paper asks once and skips an API that gets no seed. Here, later rounds ask ever more rarely.
   if (seeder_.uses("model") && (std::has_single_bit(static_cast<unsigned>(earlier + 1)) || !invents) &&
-      may_ask_model())
-    turn.request = std::async(std::launch::async, draft_seeds, std::cref(*model_), std::cref(catalogue_),
+      may_ask_code_model())
+    turn.request = std::async(std::launch::async, draft_seeds, std::cref(*code_model_), std::cref(catalogue_),
                               std::cref(*subject.api), seed);
   turn.ends_when_valid = !is_seeded;
   if (invents)
@@ -145,7 +145,7 @@ Evolution::Turn Evolution::plan_turn() {
   return turn;
 }
 
-void Evolution::await_model(Counters& counters) {
+void Evolution::await_code_model(Counters& counters) {
   counters["model turns"] += 1;
   try {
     for (std::string& text : turn_.request.get())
@@ -153,9 +153,9 @@ void Evolution::await_model(Counters& counters) {
           {std::move(text), turn_.mask.empty() ? "model" : turn_.mask, !turn_.mask.empty(), true});
     if (!turn_.mask.empty()) turn_.attempts = 0;
     if (std::exchange(failures_in_a_row_, 0) > 2) say_("The model answers again.");
-  } catch (const ModelError& error) {
+  } catch (const CodeModelError& error) {
     counters["model failures"] += 1;
-    turns_without_model_ = (1 << std::min(failures_in_a_row_++, 8)) - 1;
+    turns_without_code_model_ = (1 << std::min(failures_in_a_row_++, 8)) - 1;
     say_(fmt::format("The model failed: {}. The built-in filler stands in until it answers.", error.what()));
   }
 }
@@ -197,7 +197,7 @@ std::map<std::string, Json> Evolution::take_states() {
 std::optional<Draft> Evolution::next_draft(Counters& counters) {
   // Waiting out a server that is down takes empty turns too.
   for (std::size_t empty_turns = 0; empty_turns <= 2 * subjects_.size() + 1;
-       empty_turns += turns_without_model_ > 0 ? 0 : 1) {
+       empty_turns += turns_without_code_model_ > 0 ? 0 : 1) {
     if (turn_.subject != nullptr) {
       if (std::optional<Draft> draft = draw()) {
         ++turn_.drawn;
@@ -207,8 +207,8 @@ std::optional<Draft> Evolution::next_draft(Counters& counters) {
     }
     turn_ =
         planned_ ? *std::exchange(planned_, {}) : plan_turn();  // NOLINT(bugprone-unchecked-optional-access)
-    if (turn_.request.valid()) await_model(counters);
-    if (model_ != nullptr) planned_ = plan_turn();
+    if (turn_.request.valid()) await_code_model(counters);
+    if (code_model_ != nullptr) planned_ = plan_turn();
   }
   return std::nullopt;
 }

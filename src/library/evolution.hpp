@@ -53,15 +53,15 @@ class Evolution {
   Subject& next_subject();
   Turn plan_turn();
   void plan_mutation(Turn& turn);
-  bool may_ask_model();
-  void await_model(Counters& counters);
+  bool may_ask_code_model();
+  void await_code_model(Counters& counters);
   std::optional<Draft> draw();
   void end_turn();
 
   Executor& executor_;
   const Catalogue& catalogue_;
   const Settings& settings_;
-  const CodeModel* model_;
+  const CodeModel* code_model_;
   std::function<void(const std::string&)> say_;
   Random random_;
   Seeder seeder_;
@@ -74,7 +74,7 @@ class Evolution {
   bool was_turn_empty_ = false;
   std::set<const Subject*> changed_;
   int failures_in_a_row_ = 0;
-  int turns_without_model_ = 0;
+  int turns_without_code_model_ = 0;
 };
 
 }  // namespace jostle::library

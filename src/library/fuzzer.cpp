@@ -30,8 +30,8 @@ LibraryFuzzer::LibraryFuzzer(Executor& executor, const Catalogue& catalogue, con
       settings_(settings),
       say_(say),
       targets_(choose_targets(catalogue, settings)),
-      model_(settings.model.is_used() ? std::make_unique<CodeModel>(settings.model) : nullptr),
-      evolution_(executor, catalogue, settings, model_.get(), targets_,
+      code_model_(settings.code_model.is_used() ? std::make_unique<CodeModel>(settings.code_model) : nullptr),
+      evolution_(executor, catalogue, settings, code_model_.get(), targets_,
                  read_programs(settings, catalogue, executor, say), say),
       triage_(executor, catalogue, settings),
       random_(~settings.seed, settings.job_index) {
@@ -43,10 +43,10 @@ Json LibraryFuzzer::facts() const {
   Words names;
   std::ranges::transform(targets_, std::back_inserter(names), &Api::name);
   std::string filler = "the built-in filler";
-  if (model_) {
-    const Server& server = model_->server();
+  if (code_model_) {
+    const Server& server = code_model_->server();
     filler = fmt::format("{} {}{}", one_line(server.model, 100),
-                         settings_.model.url.empty() ? "from stored replies" : "on " + server.kind,
+                         settings_.code_model.url.empty() ? "from stored replies" : "on " + server.kind,
                          server.fim == "none" ? ", which sees only the text before a hole" : "");
   }
   return {{"targets", names}, {"filler", filler}};
@@ -92,7 +92,7 @@ void LibraryFuzzer::run_draft(const Draft& draft, std::int64_t index, Supervisor
   const Stopwatch cleaning;
   const Program program = program_of(draft);
   counters["seconds drafting"] += cleaning.seconds();
-  if (draft.is_from_model) nonsense_in_a_row_ = program.calls.empty() ? nonsense_in_a_row_ + 1 : 0;
+  if (draft.is_from_code_model) nonsense_in_a_row_ = program.calls.empty() ? nonsense_in_a_row_ + 1 : 0;
   if (nonsense_in_a_row_ == most_nonsense_in_a_row)
     say_(fmt::format("The model's last {} answers held no Python call. Is it a code model?",
                      most_nonsense_in_a_row));

@@ -32,7 +32,7 @@ class LibraryFuzzer final : public Fuzzer {
   const Settings& settings_;
   std::function<void(const std::string&)> say_;
   std::vector<const Api*> targets_;
-  std::unique_ptr<CodeModel> model_;
+  std::unique_ptr<CodeModel> code_model_;
   Evolution evolution_;
   Triage triage_;
   Random random_;

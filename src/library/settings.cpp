@@ -24,10 +24,10 @@ Words subset(const Tunables& tunables, const Tunable& tunable, const Words& all)
   return given;
 }
 
-ModelSettings model_settings(const Options& options, const Tunables& tunables) {
+CodeModelSettings code_model_settings(const Options& options, const Tunables& tunables) {
   const auto count = [&](const Tunable& tunable) { return static_cast<int>(tunables.count(tunable)); };
   const double top_p = tunables.number({"top_p", "0.95", "of the model", 0.01, 1});
-  ModelSettings model{
+  CodeModelSettings model{
       .url = options[option::llm_url],
       .replay_folder = options[option::llm_replay],
       .reply_folder = options[option::llm_replies],
@@ -110,7 +110,7 @@ Settings::Settings(const Options& options)
   // Reading it whole lists both of its fallbacks.
   tunables.text(fills_tunable);
   fills = count(fills_tunable.for_size(true));
-  model = model_settings(options, tunables);
+  code_model = code_model_settings(options, tunables);
   keys = tunables.read();
   tunables.require_known(keys);
 }

@@ -13,7 +13,7 @@ struct Sampling {
   double top_p;
 };
 
-struct ModelSettings {
+struct CodeModelSettings {
   /// A server, a folder of stored replies to answer from alone, and one to keep replies in. Any may be empty.
   std::string url, replay_folder, reply_folder;
   std::string name;
@@ -66,7 +66,7 @@ struct Settings {
   bool evolves, samples_operators, favours_fit_parents, admits_by_coverage;
   int pool_size, fills;
   double fresh_chance, api_seconds;
-  ModelSettings model;
+  CodeModelSettings code_model;
 };
 
 }  // namespace jostle::library

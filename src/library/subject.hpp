@@ -14,7 +14,7 @@ struct Draft {
   std::string origin;
   /// Whether it loses the statements that have nothing to do with its target.
   bool is_mutant = false;
-  bool is_from_model = false;
+  bool is_from_code_model = false;
 };
 
 /// All that is remembered of one API. A resumed run gets back what the macro below lists.

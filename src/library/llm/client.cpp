@@ -16,8 +16,8 @@ constexpr const char* server_file = "server.json";
 constexpr double first_wait_seconds = 0.5;
 
 /// The server says that its model cannot fill in the middle.
-struct NoInfill : ModelError {
-  using ModelError::ModelError;
+struct NoInfill : CodeModelError {
+  using CodeModelError::CodeModelError;
 };
 
 Json parsed(const std::string& text) { return Json::parse(text, nullptr, /*allow_exceptions=*/false); }
@@ -38,7 +38,7 @@ std::string explanation_of(const HttpReply& reply, const std::string& key) {
   return fmt::format("status {}: {}", reply.status, text);
 }
 
-std::string only_model(const Json& listed, const char* field, const ModelSettings& settings) {
+std::string only_model(const Json& listed, const char* field, const CodeModelSettings& settings) {
   if (!settings.name.empty()) return settings.name;
   Words names;
   for (const Json& each : listed) names.push_back(each.at(field));
@@ -50,14 +50,14 @@ std::string only_model(const Json& listed, const char* field, const ModelSetting
 
 }  // namespace
 
-CodeModel::CodeModel(ModelSettings settings) : settings_(std::move(settings)) {
+CodeModel::CodeModel(CodeModelSettings settings) : settings_(std::move(settings)) {
   if (const char* key = std::getenv(llm_key_variable)) key_ = one_line(key, 8192);
   try {
     server_ = settings_.url.empty()
                   ? Json::parse(read_file(fs::path(settings_.replay_folder) / server_file)).get<Server>()
                   : identify();
     if (server_.fim.empty()) server_.fim = settle_fim();
-  } catch (const ModelError& error) {
+  } catch (const CodeModelError& error) {
     throw InputError("--llm {}: {}", settings_.url, error.what());
   } catch (const Json::exception&) {
     throw InputError("--llm {}{}: it describes its models in a form that Jostle does not know", settings_.url,
@@ -73,7 +73,7 @@ Server CodeModel::identify() const {
       std::this_thread::sleep_for(std::chrono::seconds(1));
       reply = http_request(settings_.url + path, {}, key_, 30);
     }
-    if (reply.status == 0 || reply.status == 401) throw ModelError("{}", explanation_of(reply, key_));
+    if (reply.status == 0 || reply.status == 401) throw CodeModelError("{}", explanation_of(reply, key_));
     const Json body = parsed(reply.body);
     return reply.status == 200 && body.is_object() ? body : Json::object();
   };
@@ -86,7 +86,7 @@ Server CodeModel::identify() const {
     return {ollama, only_model(tags["models"], "name", settings_), "", 4};
   const Json models = get("/v1/models");
   if (!models.contains("data") && settings_.name.empty())
-    throw ModelError("it answers, but not as llama.cpp, Ollama or an OpenAI-compatible server does");
+    throw CodeModelError("it answers, but not as llama.cpp, Ollama or an OpenAI-compatible server does");
   return {"OpenAI-compatible", only_model(models.value("data", Json()), "id", settings_), "", 8};
 }
 
@@ -114,7 +114,7 @@ Json CodeModel::post(const std::string& path, const Json& body) const {
     if (reply.status == 501 || mentions(cause, "does not support insert")) throw NoInfill("{}", cause);
     const bool may_pass =
         reply.status < 300 || reply.status == 408 || reply.status == 429 || reply.status >= 500;
-    if (!may_pass || attempt == settings_.retries) throw ModelError("{}", cause);
+    if (!may_pass || attempt == settings_.retries) throw CodeModelError("{}", cause);
     std::this_thread::sleep_for(std::chrono::duration<double>(first_wait_seconds * (1 << attempt)));
   }
 }
@@ -159,10 +159,10 @@ std::vector<Completion> CodeModel::request(const Prompt& prompt, const Sampling&
     for (const Json reply = post("/v1/completions", body); const Json& each : reply.at("choices"))
       completions.push_back({each.at("text"), each.value("finish_reason", Json()) == "length"});
   }
-  if (completions.empty()) throw ModelError("its reply holds no completion");
+  if (completions.empty()) throw CodeModelError("its reply holds no completion");
   return completions;
 } catch (const Json::exception&) {
-  throw ModelError("its reply lacks the fields of a completion");
+  throw CodeModelError("its reply lacks the fields of a completion");
 }
 
 std::vector<Completion> CodeModel::complete(const Prompt& prompt, const Sampling& sampling,
@@ -185,7 +185,7 @@ std::vector<Completion> CodeModel::complete(const Prompt& prompt, const Sampling
     }
   }
   if (completions.empty() && settings_.url.empty())
-    throw ModelError("the earlier run has no reply to this request");
+    throw CodeModelError("the earlier run has no reply to this request");
   while (!settings_.url.empty() && std::ssize(completions) < sampling.samples) {
     Sampling rest = sampling;
     rest.samples -= static_cast<int>(completions.size());

@@ -8,7 +8,7 @@
 namespace jostle::library {
 
 /// The server gave nothing of use, even after retries. The message names the cause, and never holds the key.
-using ModelError = Error<struct ModelTag>;
+using CodeModelError = Error<struct CodeModelTag>;
 
 struct Prompt {
   std::string prefix;
@@ -37,11 +37,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Server, kind, model, fim, slots)
 class CodeModel {
  public:
   /// Asks the server what it is. Throws InputError.
-  explicit CodeModel(ModelSettings settings);
+  explicit CodeModel(CodeModelSettings settings);
 
   const Server& server() const { return server_; }
-  const ModelSettings& settings() const { return settings_; }
-  /// Sample i has `seed` + i. Throws ModelError.
+  const CodeModelSettings& settings() const { return settings_; }
+  /// Sample i has `seed` + i. Throws CodeModelError.
   std::vector<Completion> complete(const Prompt& prompt, const Sampling& sampling, std::uint32_t seed) const;
 
  private:
@@ -50,7 +50,7 @@ class CodeModel {
   std::vector<Completion> request(const Prompt& prompt, const Sampling& sampling, std::uint32_t seed) const;
   Json post(const std::string& path, const Json& body) const;
 
-  ModelSettings settings_;
+  CodeModelSettings settings_;
   std::string key_;
   Server server_;
 };

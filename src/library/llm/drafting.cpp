@@ -68,7 +68,7 @@ std::pair<std::vector<Gap>, std::string> gaps_of(const Program& program, const s
 
 void require_any(const Words& drafts) {
   if (std::ranges::all_of(drafts, [](const std::string& draft) { return one_line(draft).empty(); }))
-    throw ModelError("every completion was empty or cut short");
+    throw CodeModelError("every completion was empty or cut short");
 }
 
 }  // namespace

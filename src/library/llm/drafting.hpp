@@ -1,4 +1,4 @@
-// What the model is asked, and how its answers become programs. Both functions throw ModelError.
+// What the model is asked, and how its answers become programs. Both functions throw CodeModelError.
 #pragma once
 
 #include "library/evolve/masks.hpp"
@@ -6,7 +6,7 @@
 
 namespace jostle::library {
 
-/// A docstring of three numbered tasks. `style` is a value of `ModelSettings::prompt`.
+/// A docstring of three numbered tasks. `style` is a value of `CodeModelSettings::prompt`.
 std::string seed_prompt(const Catalogue& catalogue, const Api& api, const std::string& style);
 
 Words draft_seeds(const CodeModel& model, const Catalogue& catalogue, const Api& api, std::uint32_t seed);
