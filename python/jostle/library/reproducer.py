@@ -160,7 +160,7 @@ def reproducer(profile: Profile, text: str, fault: Json, seconds: float) -> str:
 
 
 def without_timer(script: str) -> str:
-    """A script times a hang by the wall clock. In a fork it leaves that to the runner, which allows for load."""
+    """A script times a hang by the wall clock. A fork leaves that to the runner, which allows for load."""
     timer = r"\nfaulthandler\.dump_traceback_later\(([\d.]+), exit=True\)"
     return re.sub(timer, r"\nprint('\\nTime limit: \1 s', flush=True)", script)
 
