@@ -24,10 +24,6 @@ if built_with=$(readlink "$root/build/environment") &&
   environment=$built_with
 fi
 
-require_writable_cache() {
-  mkdir -p "$cache" 2>/dev/null && [[ -w $cache ]] || fail "cannot write to $cache; set JOSTLE_CACHE to a writable folder"
-}
-
 install_with_rattler() {
   local bootstrap=$cache/bootstrap
   command -v python3 >/dev/null || fail "set-up needs micromamba, mamba, conda or python3 on the path"
@@ -59,7 +55,6 @@ once() {
   local marker=$environment/$1
   shift
   [[ -e $marker ]] && return
-  require_writable_cache
   (
     flock 9
     [[ -e $marker ]] || { "$@" && touch "$marker"; }
@@ -80,6 +75,7 @@ add_contributors_tools() {
 
 # enter_environment [dev]
 enter_environment() {
+  mkdir -p "$cache" 2>/dev/null && [[ -w $cache ]] || fail "cannot write to $cache; set JOSTLE_CACHE to a writable folder"
   once .complete create_environment
   [[ -z ${1:-} ]] || once ".dev-$(hash_of environment-dev.yml)" add_contributors_tools
   export PATH=$environment/bin:$PATH JOSTLE_ENVIRONMENT=$environment JOSTLE_CACHE=$cache
@@ -97,7 +93,6 @@ build() {
   local folder=$root/build/$1 quiet=()
   # On a terminal Ninja keeps to one line. In a log it would write one for each step.
   [[ -t 2 ]] || quiet=(--quiet)
-  require_writable_cache
   mkdir -p "$root/build"
   (
     flock 9
