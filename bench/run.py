@@ -7,6 +7,7 @@ from pathlib import Path
 import ablation
 import criteria
 import faults
+import first_run
 import footprint
 import gradients
 import guidance
@@ -56,6 +57,7 @@ BENCHMARKS = {
     "growth": scale.run_growth,
     "faults": faults.run,
     "reports": reports.run,
+    "first-run": first_run.run,
 }
 
 if __name__ == "__main__":
