@@ -37,13 +37,17 @@ def test_cases_hold_pieces_of_the_models(tmp_path, models):
 
 def test_lemon_mutates_the_models(tmp_path, models):
     for case in generate(tmp_path / "cases", 10, 1, "--corpus", models, "--strategy", "lemon"):
+        # A mutator may remove or replace any one layer, MatMul included.
         assert len(set(CHAIN) & set(operators_of(case))) >= 2
 
 
 def test_lemon_keeps_what_it_would_not_draw_itself(tmp_path, models):
     options = ["--corpus", models, "--strategy", "lemon", "--exclude-ops", "MatMul,Softsign"]
     cases = generate(tmp_path / "cases", 10, 1, *options)
-    assert any({"MatMul", "Softsign"} <= set(operators_of(case)) for case in cases)
+    # A mutator may still remove or replace one of the two.
+    kept = [len({"MatMul", "Softsign"} & set(operators_of(case))) for case in cases]
+    assert min(kept) >= 1
+    assert kept.count(2) >= len(cases) / 2
 
 
 def test_a_run_serves_as_the_corpus_of_the_next(tmp_path):

@@ -62,13 +62,13 @@ def test_each_script_fails_for_the_reason_reported(real_run):
     for finding, result in zip(findings, results, strict=True):
         if finding["kind"] == "crash":
             assert result.returncode < 0, finding["id"]
-        else:
+        elif finding["kind"] == "error":
             assert result.returncode == 1, finding["id"]
-            assert (
-                ("onnxruntime_inference_collection" in result.stderr)
-                if finding["kind"] == "error"
-                else ("is wrong" in result.stdout)
-            )
+            assert "onnxruntime_inference_collection" in result.stderr
+            # ONNX Runtime's binding raises a plain RuntimeError for what fails outside its C API.
+            assert "[ONNXRuntimeError]" in result.stderr or "\nRuntimeError: " in result.stderr
+        else:
+            assert (result.returncode, "is wrong" in result.stdout) == (1, True), finding["id"]
 
 
 def test_ids_are_the_same_in_another_run(real_run, tmp_path):
@@ -179,6 +179,7 @@ def test_a_case_that_needs_a_long_loop_is_reduced(tmp_path):
             y = Neg(b) }"""
     )
     case = write_case(tmp_path / "case", model, np.array([-1, 2], np.int32))
-    assert run("reduce", case, "--out", tmp_path / "small").returncode == 0
+    result = run("reduce", case, "--out", tmp_path / "small")
+    assert (result.returncode, "Reduced 3 nodes to 1" in result.stdout) == (0, True)
     (small,) = (tmp_path / "small").rglob("model.onnx")
     assert [node.op_type for node in onnx.load(small).graph.node] == ["Loop"]

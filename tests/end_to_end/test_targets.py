@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from harness import FAILURES
 from support import (
     CASES,
     assert_refused,
@@ -42,11 +43,17 @@ def test_a_layer_passes_and_rounding_is_no_wrong_result(tmp_path, target):
         run("check", "--json", "--target", target, write_case(tmp_path, model_of(LAYER), *inputs), *innocent)
     )
     assert first["verdict"] == "pass", first
-    assert (len(rest), [line for line in rest if line["verdict"] == "wrong-result"]) == (len(innocent), [])
+    assert len(rest) == len(innocent)
+    failures = {Path(line["case"]).name: line["verdict"] for line in rest if line["verdict"] in FAILURES}
+    # This is the exporter's own bug, and no matter of rounding: its optimiser changes the type of the output.
+    assert failures == ({"float16-accumulation": "wrong-type"} if target == "torch-export" else {})
 
 
-@pytest.mark.parametrize(("target", "operators"), [("tvm", "Dropout,Resize"), ("openvino", "LRN,Add")])
-def test_a_run_leaves_real_findings_that_replay(tmp_path, target, operators):
+@pytest.mark.parametrize(
+    ("target", "operators", "kind"),
+    [("tvm", "Dropout,Resize", "wrong-shape"), ("openvino", "LRN,Add", "wrong-result")],
+)
+def test_a_run_leaves_real_findings_that_replay(tmp_path, target, operators, kind):
     python = python_of(target)
     options = [
         "--ops",
@@ -64,11 +71,11 @@ def test_a_run_leaves_real_findings_that_replay(tmp_path, target, operators):
     ]
     summary = run_json("fuzz", "compiler", "--target", target, *options, "--out", tmp_path / "run")
     assert summary["skipped"].get("unsupported", 0) <= 2
-    finding = next(each for each in summary["findings"] if each["kind"].startswith("wrong"))
+    finding = next(each for each in summary["findings"] if each["kind"] == kind)
     assert record_of(finding)["target"]["name"] == target
     assert "is wrong" in run_script(Path(finding["path"], "repro.py"), python).stdout
     (line,) = lines_of(run("replay", "--json", finding["path"]))
-    assert (line["target"], line["verdict"]) == (target, finding["kind"])
+    assert (line["target"], line["verdict"]) == (target, kind)
 
 
 def test_openvino_is_not_blamed_for_integers_beyond_int32(tmp_path):

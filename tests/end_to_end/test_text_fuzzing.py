@@ -176,7 +176,9 @@ def test_neurons_do_not_depend_on_padding_or_the_engine(kind, models):
     assert native["layers"] == runtime["layers"] == ([48, 8, 2] if kind == "attention" else [12] * 32 + [2])
     assert native["value"] == pytest.approx(runtime["value"], rel=1e-4)
     causal = ["--criterion", "cac", "--profile", REVIEWS, "--set", "k=2", "--set", "min_expected=1"]
-    assert run_json(*measure, *causal)["value"] > 0
+    value = run_json(*measure, *causal)["value"]
+    # A recurrent model has only 24 combinations, and the reviews reach them all.
+    assert 0 < value < 1 if kind == "attention" else 0 < value <= 1
 
 
 @pytest.mark.parametrize("source", ["table", "wordnet"])

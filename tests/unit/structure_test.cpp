@@ -141,7 +141,9 @@ TEST(Operators, ThatOnnxDefinesByAFunctionKeepTheRulesOfTheirText) {
                Invalid);
   EXPECT_THROW(Interpreter(single("RMSNormalization", {floats({1}), floats({1, 2})}, {}, 23)), Invalid);
   EXPECT_THROW(Interpreter(single("CumSum", {floats({1}), shaped(integers({0}), {1, 1})})), Invalid);
+  // ONNX's own function bodies give Range lists of one, so a target may take those or refuse them.
   EXPECT_GT(Interpreter(single("Range", {floats({0}), floats({2}), floats({1})})).notes().refusals(), 0);
+  EXPECT_THROW(Interpreter(single("Range", {floats({0, 1}), floats({2}), floats({1})})), Invalid);
 }
 
 }  // namespace
