@@ -1,4 +1,4 @@
-"""From a fresh clone with empty caches to the first case: the last commit, beside one from before the units."""
+"""From a fresh clone with empty caches to the first case, for the last commit and an earlier one."""
 
 import os
 import resource

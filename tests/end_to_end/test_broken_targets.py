@@ -3,6 +3,7 @@
 import os
 import sys
 
+import downloads
 import numpy as np
 import pytest
 from support import lines_of, model_of, run, run_json, write_adapter, write_case
@@ -66,9 +67,10 @@ def test_what_is_no_broken_environment(tmp_path, sine, change, verdict):
     assert [line["verdict"] for line in lines_of(result)] == [verdict], result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("python", [False, True])
 def test_a_built_in_adapter_that_cannot_load_its_library(tmp_path, sine, python):
-    own = run("setup", "openvino").stdout.strip()
+    own = str(downloads.set_up("openvino"))
     (tmp_path / "openvino.py").write_text("import ctypes\nctypes.CDLL('libabsent.so')")
     options = ["--target", "openvino", *(["--python", own] if python else [])]
     assert_broken(run("check", sine, *options, env=planted(tmp_path, "")), "libabsent.so")
@@ -79,8 +81,9 @@ def test_a_python_without_the_target_is_the_users_mistake(sine):
     assert (result.returncode, "No module named" in result.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_built_in_adapter_whose_plugin_is_lost(tmp_path):
-    run("setup", "openvino")
+    downloads.set_up("openvino")
     code = """import sys
 if "openvino" in sys.prefix:
     sys.modules["openvino.tools.ovc"] = sys.modules["openvino_telemetry"] = None

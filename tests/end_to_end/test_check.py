@@ -60,6 +60,7 @@ def test_the_reference_passes_the_onnx_node_tests(node_tests):
         assert np.array_equal(stored, np.round(stored.astype(np.float64), 4).astype(np.float32))
 
 
+@pytest.mark.slow
 def test_a_planted_error_of_one_percent_is_caught(node_tests, tmp_path):
     passing = [case for case, verdict in node_tests.items() if verdict == "pass"]
     assert sharpness.share_caught(passing[::4], tmp_path / "node")[0] >= 0.95
@@ -153,6 +154,7 @@ def test_accuracy_that_is_traded_on_purpose_is_no_bug(tmp_path):
     assert verdicts([path], "--set", "session.qdq_matmulnbits_accuracy_level=1") == {path: "pass"}
 
 
+@pytest.mark.slow
 def test_a_real_model_passes():
     model = ROOT.parent / "shared" / "data" / "cifar10" / "resnet20.onnx"
     if not model.exists():

@@ -23,6 +23,8 @@ from processes import Cluster, command_line, descendants, survivors
 from shapes_example import MODEL, SHAPES, assert_real
 from support import next_finding, record_of, run, run_json, start, wait_until, write_adapter
 
+pytestmark = pytest.mark.slow
+
 FUZZ = ["fuzz", "compiler", "--seed", 1, "--ops", "Relu,Clip,LRN,Max,Pad,Resize,Cast"]
 
 

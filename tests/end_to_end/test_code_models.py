@@ -236,6 +236,7 @@ def slow(body, _):
     return choices(body, SEED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answer", "words"),
     [

@@ -72,6 +72,7 @@ def test_a_bad_corpus_is_refused_and_leaves_no_run(tmp_path, models):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_real_models_give_valid_cases(tmp_path):
     if not (SHARED / "data").exists():
         pytest.skip("the sample models are not beside this checkout")

@@ -14,6 +14,7 @@ from validity import digest
 RELU_CLIP = CASES / "bugs" / "relu-clip-float64"
 
 
+@pytest.mark.slow
 def test_the_corpus_reaches_what_the_run_did(real_run):
     folder, summary = real_run
     report = run_json("coverage", "code", folder)
@@ -52,6 +53,7 @@ def test_a_bad_case_is_named_and_the_rest_are_measured(tmp_path):
     assert_refused(run("coverage", "code", tmp_path / "text" / "test_data_set_0"), "no .onnx file")
 
 
+@pytest.mark.slow
 def test_one_job_replays_with_feedback_on(tmp_path):
     for name in ("first", "again"):
         run_json("fuzz", "compiler", "--cases", 400, "--seed", 5, "--jobs", 1, "--out", tmp_path / name)
@@ -102,6 +104,7 @@ def test_a_build_with_source_coverage_gets_branches_by_file(tmp_path, environmen
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_build_that_cannot_be_watched_is_fuzzed_anyway(tmp_path, environment):
     library = shutil.copy(PROGRAMS / "libfaulty-onnxruntime.so", tmp_path / "bare.so")
     subprocess.run(["llvm-objcopy", "--strip-sections", library], check=True)

@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import downloads
 import numpy as np
 import onnxruntime
 import pytest
@@ -17,6 +18,8 @@ from semantics import captum_conductance, largest_error
 from shapes_example import IMAGES, MODEL, assert_real, fuzz, refusal
 from support import assert_refused, record_of, run, run_json
 from torch import nn
+
+pytestmark = pytest.mark.slow
 
 DISTILBERT = "hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 MINI_LM = "hf:sentence-transformers/all-MiniLM-L6-v2"
@@ -46,7 +49,7 @@ class Reader(nn.Module):
 
 @pytest.fixture(scope="module", autouse=True)
 def exporter():
-    return Path(run("setup", "export").stdout.strip())
+    return downloads.set_up("export")
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import downloads
 import numpy as np
 import onnx
 import pytest
@@ -26,6 +27,7 @@ from support import (
 )
 
 
+@pytest.mark.slow
 def test_the_summary_has_the_documented_shape(real_run):
     folder, summary = real_run
     assert summary["cases"] + sum(summary["skipped"].values()) == 2500
@@ -42,6 +44,7 @@ def test_the_summary_has_the_documented_shape(real_run):
         assert "1.26.0" in (Path(finding["path"]) / "report.md").read_text()
 
 
+@pytest.mark.slow
 def test_findings_are_small_valid_and_replay(real_run):
     folder, summary = real_run
     cases = [Path(each["path"]) / "case" for each in summary["findings"]]
@@ -55,6 +58,7 @@ def test_findings_are_small_valid_and_replay(real_run):
     }
 
 
+@pytest.mark.slow
 def test_each_script_fails_for_the_reason_reported(real_run):
     findings = real_run[1]["findings"]
     with ThreadPoolExecutor(2) as pool:
@@ -71,6 +75,7 @@ def test_each_script_fails_for_the_reason_reported(real_run):
             assert (result.returncode, "is wrong" in result.stdout) == (1, True), finding["id"]
 
 
+@pytest.mark.slow
 def test_ids_are_the_same_in_another_run(real_run, tmp_path):
     other = run_json("fuzz", "compiler", "--cases", 1000, "--seed", 2, "--out", tmp_path / "run")
     # A fault that shows only once is too rare to expect in another short run.
@@ -87,6 +92,7 @@ def test_an_optimiser_fault_is_blamed_on_its_pass_and_counted_once(tmp_path):
     assert sorted(record_of(finding)["operators"]) == ["Gemm", "Transpose"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", sorted((CASES / "bugs").iterdir()), ids=lambda case: case.name)
 def test_reduce_keeps_the_verdict(tmp_path, case):
     assert run("reduce", case, "--out", tmp_path / "out").returncode == 0
@@ -133,16 +139,12 @@ def test_a_damaged_or_later_finding_is_refused(tmp_path):
 
 
 @pytest.fixture(scope="module", params=["1.16.3", "1.20.1"])
-def older(request, tmp_path_factory):
+def older(request):
     """The version, and a Python that has only that ONNX Runtime, numpy and onnx."""
-    folder = tmp_path_factory.mktemp("older")
-    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    packages = [f"onnxruntime=={request.param}", "numpy<2", "onnx==1.16.2"]
-    if subprocess.run([folder / "bin/python", "-m", "pip", "install", "--quiet", *packages]).returncode != 0:
-        pytest.skip(f"ONNX Runtime {request.param} could not be installed")
-    return request.param, folder / "bin" / "python"
+    return request.param, downloads.python_with(f"onnxruntime=={request.param}", "numpy<2", "onnx==1.16.2")
 
 
+@pytest.mark.slow
 def test_an_older_build_fails_just_the_cases_that_it_is_known_to(older):
     version, python = older
     for case, verdict in verdicts(sorted((CASES / "fixed").iterdir()), "--python", python).items():
@@ -150,6 +152,7 @@ def test_an_older_build_fails_just_the_cases_that_it_is_known_to(older):
         assert (verdict in FAILURES) == fails, case.name
 
 
+@pytest.mark.slow
 def test_a_script_from_an_older_build_passes_where_the_bug_is_fixed(older, tmp_path):
     version, python = older
     options = ["--ops", "Cast", "--nodes", 3, "--cases", 600, "--seed", 1, "--python", python]

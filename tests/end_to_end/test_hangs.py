@@ -13,6 +13,8 @@ import pytest
 from library_support import environment, fuzz, settings, summary_of, write_programs
 from support import lines_of, model_of, run, write_adapter, write_case
 
+pytestmark = pytest.mark.slow
+
 HELPERS = '''
 import os, signal, subprocess, sys, threading, time
 

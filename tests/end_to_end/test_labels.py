@@ -175,6 +175,7 @@ def test_labels_of_an_array(tmp_path):
     assert_refused(refusal(tmp_path / "run", MODEL, tmp_path / "x.npy", *UNIT), "row 7", "multi-label")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "head",
     [
@@ -381,6 +382,7 @@ def peak_mb(*arguments):
         return summary, os.wait4(process.pid, 0)[2].ru_maxrss / 1024
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "encoding"), [("t.csv", "utf-8"), ("t.csv", "utf-16"), ("t.json", "utf-8")])
 def test_a_large_table_is_read_in_pieces(name, encoding, reader, tmp_path):
     """Sorted by label, and with characters and line ends that pieces may cut."""

@@ -254,6 +254,7 @@ def test_a_library_that_is_not_set_up_or_does_not_import_says_so(tmp_path):
     assert_refused(fuzz(tmp_path / "run", name="broken", folder=tmp_path), "libfoo.so is missing")
 
 
+@pytest.mark.slow
 def test_a_failed_installation_leaves_nothing(tmp_path):
     result = run(
         "setup",
@@ -266,6 +267,7 @@ def test_a_failed_installation_leaves_nothing(tmp_path):
     assert_refused(run("setup", "caffe"), "jax", "tensorflow", "tvm", "llm")
 
 
+@pytest.mark.slow
 def test_pytorch_gets_valid_programs_for_most_of_its_apis(tmp_path):
     summary = summary_of(fuzz(tmp_path / "run", "--cases", 400, *settings(oracles="crash"), name="torch"))
     assert summary["apis_total"] > 1800
@@ -285,6 +287,7 @@ INNOCENT = [
 ]
 
 
+@pytest.mark.slow
 def test_pytorch_has_no_finding_where_answers_may_differ(tmp_path):
     corpus = write_programs(tmp_path / "programs", *INNOCENT)
     oracles = settings(oracles="strided,channels-last,out,in-place,onednn,gradient,scalar", seeds="model")
@@ -295,6 +298,7 @@ def test_pytorch_has_no_finding_where_answers_may_differ(tmp_path):
     assert (summary["findings"], summary["skipped"]) == ([], {})
 
 
+@pytest.mark.slow
 def test_a_failure_on_input_for_which_pytorch_promises_nothing_is_no_finding(tmp_path):
     corpus = write_programs(
         tmp_path / "programs", "y = torch.linalg.lstsq(torch.ones(1, 1), torch.tensor([[np.nan]]))"
@@ -304,6 +308,7 @@ def test_a_failure_on_input_for_which_pytorch_promises_nothing_is_no_finding(tmp
     assert (result.returncode, summary["findings"], summary["skipped"]) == (4, [], {"inconclusive": 1})
 
 
+@pytest.mark.slow
 def test_faults_of_the_real_pytorch_are_reduced_to_their_call(tmp_path):
     """PyTorch 2.13 takes this `out` to be contiguous, and reads statistics that are not there."""
     corpus = write_programs(

@@ -76,6 +76,7 @@ def test_a_run_replays_from_its_seed(usual, tmp_path):
     assert outcome(fuzz(tmp_path / "run", MODEL, IMAGES, cases=1500)) == outcome(usual[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_each_criterion_guides(criterion, tmp_path):
     # With two sections, a few hundred inputs fill CAC's tables.
@@ -96,6 +97,7 @@ def test_the_controls_accept_what_they_say(tmp_path):
     assert shares == {"none": 0, "all": 1, "random": pytest.approx(0.3, abs=0.06)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategies", ["0", "1", "2", "3", "4", "1,2,3,4"])
 def test_dlfuzz_with_each_strategy(strategies, tmp_path):
     options = ["--method", "dlfuzz", "--set", f"strategies={strategies}", "--set", "step_size=3"]
@@ -113,6 +115,7 @@ def change_of(finding):
     return mutant.astype(int) - seed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("constraint", ["light", "occlusion", "blackout"])
 def test_deepxplore_keeps_to_its_constraint(constraint, coarse, tmp_path):
     options = [f"constraint={constraint}", "light_gain=20", "patch=16"]
@@ -236,6 +239,7 @@ CONVERSIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", CONVERSIONS)
 def test_onnx_runtimes_conversions_keep_the_neurons_and_a_gradient(form, tmp_path):
     model = tmp_path / "converted.onnx"
@@ -322,6 +326,7 @@ def test_known_findings_do_not_fail_a_run(usual, tmp_path):
     assert run(*arguments, "--fail-on-findings", "--known", known, "--out", tmp_path / "b").returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not (SHARED / "data").exists(), reason="needs the shared data")
 @pytest.mark.parametrize(
     ("model", "data", "seeds", "accuracy"),

@@ -10,6 +10,8 @@ from reviews_example import REVIEWS, write_classifier
 from shapes_example import IMAGES, MODEL, SHAPES, edited, with_weights, write_flat
 from support import lines_of, record_of, run, run_script
 
+pytestmark = pytest.mark.slow
+
 SETTLED = ["--classes", SHAPES / "classes.txt", "--preprocess", "unit"]
 
 

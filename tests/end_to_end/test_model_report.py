@@ -78,6 +78,7 @@ def test_a_browser_opens_the_page(marked_up, tmp_path):
     assert "CONSOLE" not in result.stderr
 
 
+@pytest.mark.slow
 def test_a_comparison_has_the_controls_and_equal_budgets(tmp_path):
     arguments = ["--criterion", "KMNC", "--method", "dlfuzz", "--cases", 800, "--repeats", 2, "--jobs", 1]
     result = run_json("compare", MODEL, "--data", IMAGES, *arguments, "--out", tmp_path / "out")

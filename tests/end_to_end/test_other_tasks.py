@@ -16,6 +16,7 @@ from shapes_example import (
 from support import assert_refused, run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "config",
     [
@@ -35,6 +36,7 @@ def test_one_side_of_a_pair_is_not_fed_to_a_model_of_unknown_classes(reader, tmp
     assert_refused(refusal(tmp_path / "run", folder / reader.name, data, "--text-column", "text_a"), "pairs")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("names", "is_pair"),
     [("LABEL_0 LABEL_1", True), ("unrelated related", True), ("false true", True), ("fake true", False)],
@@ -51,6 +53,7 @@ def test_a_second_text_stops_a_model_that_may_read_both(names, is_pair, reader, 
         assert measure(model, data)[0] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "cause"), [("multi_label_classification", "multi-label"), ("regression",) * 2]
 )

@@ -30,6 +30,7 @@ def sine(tmp_path):
     return write_case(tmp_path / "case", model, np.float32([1, 2, 3]))
 
 
+@pytest.mark.slow
 def test_the_examples_work(sine):
     command = f"cmd:{sys.executable} examples/command.py"
     result = run("check", sine, "--json", "--target", "examples/adapter.py", "--target", command, cwd=ROOT)
@@ -41,6 +42,7 @@ def test_the_examples_work(sine):
     assert bug.returncode == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "kind", "stage"),
     [

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import downloads
 import jostle
 import numpy as np
 import onnx
@@ -24,7 +25,7 @@ BREAK_ALL = ["--method", "pgd", "--set", "linf=100"]
 
 @pytest.fixture(scope="module")
 def exporter():
-    return Path(run("setup", "export").stdout.strip())
+    return downloads.set_up("export")
 
 
 def check_pixels(job, folder, probes):
@@ -39,6 +40,7 @@ def check_pixels(job, folder, probes):
     return ""
 
 
+@pytest.mark.slow
 def test_every_processor_is_imitated(exporter, tmp_path):
     script = Path(__file__).with_name("real_processors.py")
     search = f"import runpy, sys; sys.path.insert(0, {str(Path(jostle.__file__).parents[1])!r})"
@@ -54,6 +56,7 @@ def test_every_processor_is_imitated(exporter, tmp_path):
     assert "differ by up to" in check_pixels(job, tmp_path / "timm-0", tmp_path / "timm-0" / "probes.npz")
 
 
+@pytest.mark.slow
 def test_an_export_whose_pixels_differ_is_refused(exporter, tmp_path):
     network = {"model_type": "vit", "architectures": ["ViTForImageClassification"], "image_size": 32}
     network |= {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1}
@@ -87,6 +90,7 @@ def test_a_preset_overrules_an_unknown_processor(tmp_path):
     assert fuzz(tmp_path / "run", model, IMAGES, "--preprocess", "unit", cases=10)["accuracy"] == 1
 
 
+@pytest.mark.slow
 def test_the_users_preprocessing_stands_in_for_timms(exporter, tmp_path):
     config = {"architecture": "test_vit", "num_classes": 5, "pretrained_cfg": {"input_size": [3, 160, 160]}}
     (tmp_path / "config.json").write_text(json.dumps(config))
@@ -95,6 +99,7 @@ def test_the_users_preprocessing_stands_in_for_timms(exporter, tmp_path):
     assert Path(export["model"]).with_name("preprocessing.json").read_text() == own
 
 
+@pytest.mark.slow
 def test_googlenet_keeps_its_input_transform(exporter, tmp_path):
     torch.manual_seed(0)
     network = torchvision.models.googlenet(transform_input=True, init_weights=False, num_classes=5)

@@ -19,6 +19,8 @@ from harness import ROOT, attempts
 from shapes_example import SHAPES
 from support import assert_refused, command, lines_of, run, run_json, start, wait_until, write_adapter
 
+pytestmark = pytest.mark.slow
+
 OLD_RUN = ROOT / "tests" / "old_runs" / "format-1" / "compiler"
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
 needs_namespaces = pytest.mark.skipif(not faults.can_mount(), reason="needs a user namespace")

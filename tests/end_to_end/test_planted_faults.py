@@ -68,6 +68,7 @@ def test_a_planted_fault_is_one_reduced_finding(tmp_path, environment, operator,
     assert run_script(folder / "repro.py").returncode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("refused", "options", "evidence"),
     [

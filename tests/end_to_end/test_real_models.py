@@ -6,6 +6,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from support import SHARED, assert_refused, lines_of, model_of, operators_of, run, run_json, write_adapter
 
+pytestmark = pytest.mark.slow
+
 WILD = sorted((SHARED / "data" / "onnx-wild").glob("*.onnx"))
 
 

@@ -12,6 +12,8 @@ from xml.etree import ElementTree
 import pytest
 from support import assert_refused, run, run_json
 
+pytestmark = pytest.mark.slow
+
 STRATEGIES = ["jostle", "nnsmith", "graphfuzzer", "lemon"]
 
 

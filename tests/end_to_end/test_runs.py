@@ -47,6 +47,7 @@ def test_generate_honours_nodes_and_operators(tmp_path):
         assert set(operators) <= {"Add", "Mul"}
 
 
+@pytest.mark.slow
 def test_kill_leaves_no_worker_and_loses_no_finding(tmp_path):
     folder = tmp_path / "run"
     reported = {}
@@ -67,6 +68,7 @@ def test_kill_leaves_no_worker_and_loses_no_finding(tmp_path):
     assert {finding: digest(folder / "findings" / finding) for finding in reported} == reported
 
 
+@pytest.mark.slow
 def test_kill_reaches_a_worker_that_hangs(tmp_path, real_library):
     options = [
         "--binary",
@@ -108,6 +110,7 @@ def test_without_feedback_an_interrupted_run_resumes_to_the_same_result(tmp_path
     assert outcome(resumed) == outcome(run_json(*options, "--out", tmp_path / "whole"))
 
 
+@pytest.mark.slow
 def test_a_job_that_dies_costs_one_case_and_is_no_finding(tmp_path):
     options = ["--ops", "Abs,Neg", "--cases", 3000, "--seed", 1, "--jobs", 1, "--json"]
     with start("fuzz", "compiler", *options, "--out", tmp_path) as process:
@@ -129,6 +132,7 @@ def test_a_job_that_is_killed_from_outside_costs_nothing(tmp_path):
     assert "internal" not in summary["skipped"]
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_it_resumes(tmp_path):
     if not faults.can_mount():
         pytest.skip("needs a user namespace, for a small file system")

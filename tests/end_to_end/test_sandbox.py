@@ -118,6 +118,7 @@ def test_without_a_sandbox_jostle_refuses_and_those_programs_do_work(tmp_path, w
     assert "--no-sandbox" in fuzz(tmp_path / "run", "--resume", "--cases", 99, JOSTLE_SANDBOX="none").stderr
 
 
+@pytest.mark.slow
 def test_greedy_programs_are_stopped_and_the_run_goes_on(tmp_path, sandbox):
     programs = [
         "import os\nwhile True:\n    os.fork()" + CALL,

@@ -11,6 +11,8 @@ import library_support
 import pytest
 from support import run, start, wait_until, write_adapter
 
+pytestmark = pytest.mark.slow
+
 OPERATORS = "Neg,Abs,Sin,Cos,Floor,Ceil,Exp,Tanh"
 # `night` is Python that each run of the adapter executes. Probes have one node, and the cases have two.
 NIGHT = """def run(session, inputs):

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import downloads
 import numpy as np
 import pytest
 from harness import ROOT
@@ -94,10 +95,11 @@ def test_cuda_gets_its_options_and_a_finding_says_where_it_ran(tmp_path, sine, t
     assert lines_of(run("replay", "--json", finding["path"], *ADAPTER))[0]["verdict"] == "pass"
 
 
+@pytest.mark.slow
 def test_tensorrt_gets_its_gpu_and_the_wheels_cuda_runtime(tmp_path, sine, two_gpus):
     """Polygraphy and the CUDA runtime are the real ones. TensorRT's libraries are too large for a test."""
-    wheels = ["polygraphy==0.53.6", "nvidia-cuda-runtime~=13.0"]
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", tmp_path, *wheels], check=True)
+    wheels = downloads.packages("polygraphy==0.53.6", "nvidia-cuda-runtime~=13.0")
+    two_gpus["PYTHONPATH"] += f":{wheels}"
     (tmp_path / "tensorrt.py").write_text(
         """import os
 __version__ = "11.4.0"
@@ -110,11 +112,12 @@ def Builder(logger):
     options = ["--target", "tensorrt", "--python", sys.executable, "--device", "cuda:1"]
     for visible, gpu in [({}, "1"), ({"CUDA_VISIBLE_DEVICES": "5,3"}, "3")]:
         (line,) = lines_of(run("check", "--json", sine, *options, env=two_gpus | visible))
-        assert f"GPU {gpu} with {tmp_path}/nvidia/cu13/lib/libcudart.so.13" in line["detail"]
+        assert f"GPU {gpu} with {wheels}/nvidia/cu13/lib/libcudart.so.13" in line["detail"]
 
 
+@pytest.mark.slow
 def test_tvm_is_also_run_with_its_defaults(tmp_path, sine):
-    run("setup", "tvm")
+    downloads.set_up("tvm")
     (tmp_path / "sitecustomize.py").write_text(
         """import sys
 if "tvm" in sys.prefix:

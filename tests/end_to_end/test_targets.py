@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import downloads
 import numpy as np
 import pytest
 from harness import FAILURES
@@ -18,21 +19,17 @@ from support import (
     write_case,
 )
 
+pytestmark = pytest.mark.slow
+
 LAYER = """g (float[1, 2, 5, 5] x, float[3, 2, 3, 3] w) => (float[1, 3] y, int64[1] z)
     <int64[2] axes = {2, 3}>
     { c = Conv(x, w)\n r = Relu(c)\n m = ReduceMean<keepdims=0>(r, axes)
       y = Softmax(m)\n z = ArgMax<axis=1, keepdims=0>(m) }"""
 
 
-def python_of(target):
-    result = run("setup", target)
-    assert result.returncode == 0, result.stderr
-    return result.stdout.strip()
-
-
 @pytest.mark.parametrize("target", ["tvm", "openvino", "torch-compile", "torch-export"])
 def test_a_layer_passes_and_rounding_is_no_wrong_result(tmp_path, target):
-    python_of(target)
+    downloads.set_up(target)
     assert {"name": target, "ready": True}.items() <= next(
         each for each in run_json("doctor")["targets"] if each["name"] == target
     ).items()
@@ -54,7 +51,7 @@ def test_a_layer_passes_and_rounding_is_no_wrong_result(tmp_path, target):
     [("tvm", "Dropout,Resize", "wrong-shape"), ("openvino", "LRN,Add", "wrong-result")],
 )
 def test_a_run_leaves_real_findings_that_replay(tmp_path, target, operators, kind):
-    python = python_of(target)
+    python = downloads.set_up(target)
     options = [
         "--ops",
         operators,
@@ -79,7 +76,7 @@ def test_a_run_leaves_real_findings_that_replay(tmp_path, target, operators, kin
 
 
 def test_openvino_is_not_blamed_for_integers_beyond_int32(tmp_path):
-    python_of("openvino")
+    downloads.set_up("openvino")
     model = model_of("g (int64[1] x) => (int64[1] y) { y = Add(x, x) }")
     cases = [write_case(tmp_path / str(x), model, np.int64([x])) for x in (5, 2**40 + 1)]
     assert [line["verdict"] for line in lines_of(run("check", "--json", "--target", "openvino", *cases))] == [
@@ -89,7 +86,7 @@ def test_openvino_is_not_blamed_for_integers_beyond_int32(tmp_path):
 
 
 def test_tvms_code_is_watched():
-    python_of("tvm")
+    downloads.set_up("tvm")
     report = run_json("coverage", "code", CASES / "innocent" / "equal-after-add", "--target", "tvm")
     assert (report["has_symbols"], report["blocks"]["total"] > 1000) == (False, True)
 

@@ -154,6 +154,7 @@ def test_edits_stay_in_the_part_that_is_read(model, tmp_path):
         assert np.load(Path(finding["path"], "mutant.npy")).shape == (1, 32)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["attention", "LSTM", "GRU"])
 def test_every_criterion_guides(kind, models, tmp_path):
     options = ["--cases", 64, "--repeats", 1, "--jobs", 1, "--seed", 1, "--out", tmp_path / "all"]
@@ -166,6 +167,7 @@ def test_every_criterion_guides(kind, models, tmp_path):
         assert_real_texts(summary, models[kind])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["attention", "LSTM", "GRU"])
 def test_neurons_do_not_depend_on_padding_or_the_engine(kind, models):
     measure = ["coverage", "neurons", models[kind], "--data", REVIEWS]
@@ -226,6 +228,7 @@ def test_the_page_shows_diffs_as_text_and_mutants_are_read_back(model, tmp_path)
     assert (again["inputs"], again["accuracy"]) == (summary["seeds_broken"], 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [[], ["--set", "search=lsh", "--set", "projection=random"]])
 def test_the_embedding_fuzzer(settings, model, tmp_path):
     summary = fuzz(tmp_path / "run", model, REVIEWS, "--method", "embedding", *settings, cases=600)

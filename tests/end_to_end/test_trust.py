@@ -111,6 +111,7 @@ def test_a_file_that_lies_there_is_refused_and_the_key_is_named(project, words, 
     assert list((project.parent / "outside").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_harmless_keys_need_no_trust_and_others_work_once_the_file_is_named(project):
     (project / "jostle.toml").write_text(
         f"target = 'onnxruntime'\nout = '{project}/a/../run'\nkeep-corpus = 'corpus'\nno-sandbox = true\n"

@@ -7,6 +7,8 @@ from faulty_support import check, save, write_faulty
 from onnx import numpy_helper
 from support import model_of, operators_of, run, write_adapter, write_case
 
+pytestmark = pytest.mark.slow
+
 RANDOM = np.random.default_rng(0)
 
 

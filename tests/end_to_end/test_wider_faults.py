@@ -9,6 +9,8 @@ from faulty_support import write_faulty
 from onnx import numpy_helper
 from support import run, run_json
 
+pytestmark = pytest.mark.slow
+
 GATE = ["--known", "jostle-known.toml", "--fail-on-findings"]
 
 

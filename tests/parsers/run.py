@@ -119,7 +119,7 @@ def fuzz(name, seconds):
     }
     log = RESULTS / f"{name}.log"
     with tempfile.TemporaryDirectory() as folder, log.open("w") as output:
-        command = [PROGRAMS / "jostle-fuzz", *options, corpus]
+        command = [ROOT / "build" / "fuzz" / "bin" / "jostle-fuzz", *options, corpus]
         status = subprocess.run(command, cwd=folder, env=variables, stderr=output).returncode
     done = re.search(r"#(\d+)\s+DONE\s+cov: (\d+)", log.read_text(errors="replace"))
     is_clean = status == 0 and done is not None

@@ -114,6 +114,7 @@ def test_a_whole_program_is_located_to_its_first_wrong_variable():
     assert (found["api"], found["label"]) == ("torch.add", "c")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("oracle", ["compile", "scalar", "gradient"])
 def test_a_reproducer_exits_0_on_a_sound_build_and_compares(oracle, tmp_path):
     fault = {
