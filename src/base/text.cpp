@@ -26,6 +26,7 @@ struct Character {
 Character take_character(std::string_view& text) {
   Character taken;
   std::size_t size = 0;
+  // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): inside ICU's macro
   U8_NEXT(text, size, text.size(), taken.code);
   taken.bytes = text.substr(0, size);
   text.remove_prefix(size);
