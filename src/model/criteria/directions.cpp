@@ -111,9 +111,7 @@ std::vector<bool> Directions::search_all(const at::Tensor& units) const {
        end -= members_per_block)
     best = best.maximum(
         units.mm(members_.slice(0, std::max<std::int64_t>(end - members_per_block, 0), end).t()).amax(1));
-  std::vector<bool> near;
-  for (const float cosine : row_of(best.view({1, -1}), 0)) near.push_back(cosine >= least_cosine_);
-  return near;
+  return map_to_vector(row_of(best.view({1, -1}), 0), [&](float cosine) { return cosine >= least_cosine_; });
 }
 
 bool Directions::is_near_in(std::span<const float> unit, std::span<const std::int32_t> buckets) const {

@@ -32,10 +32,9 @@ class KeySet final : public Criterion {
   void take(const Rows& rows) override { take_each(rows); }
 
   std::vector<bool> take_each(const Rows& rows) override {
-    std::vector<bool> gained;
-    for (const std::optional<std::int64_t>& key : keys_of_(rows))
-      gained.push_back(key && !is_full() && seen_.insert(*key).second);
-    return gained;
+    return map_to_vector(keys_of_(rows), [&](std::optional<std::int64_t> key) {
+      return key && !is_full() && seen_.insert(*key).second;
+    });
   }
 
   KeysOf keys_of_;

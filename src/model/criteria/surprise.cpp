@@ -230,13 +230,10 @@ std::unique_ptr<Criterion> make_buckets(const CriterionSetup& setup, const Setti
                                         Surprise (*make)(const CriterionSetup&)) {
   const double width = setup.tunables.number(bucket_width);
   return make_key_set([width, surprise = make(setup)](const Rows& rows) {
-    std::vector<std::optional<std::int64_t>> keys;
-    for (const double score : surprise(rows)) {
+    return map_to_vector(surprise(rows), [&](double score) {
       const double bucket = std::floor(score / width);
-      keys.push_back(std::abs(bucket) < 0x1p62 ? std::optional(static_cast<std::int64_t>(bucket))
-                                               : std::nullopt);
-    }
-    return keys;
+      return std::abs(bucket) < 0x1p62 ? std::optional(static_cast<std::int64_t>(bucket)) : std::nullopt;
+    });
   });
 }
 

@@ -39,6 +39,8 @@ class LabelReader {
     /// If it is not empty, the reading only follows the predictions, and may serve to compare preprocessings
     /// but never as a result. It says which option settles the matter.
     std::string doubt;
+
+    double accuracy() const { return static_cast<double>(correct) / static_cast<double>(labelled); }
   };
   /// Where the labels can be read in several ways, takes the one that agrees best with the model's
   /// `predictions` for the images at `indices`. A negative prediction agrees with no label.

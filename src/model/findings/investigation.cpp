@@ -57,18 +57,16 @@ class Investigator {
 
   /// Asks ONNX Runtime about each seed, and about its mutants from the smallest up until it agrees.
   std::vector<std::optional<Confirmed>> confirm() {
-    std::vector<Mutant> seeds;
-    seeds.reserve(faulty_.size());
-    for (const Attempt* attempt : faulty_) seeds.push_back(medium_.unchanged(attempt->mutant.seed));
+    const std::vector<Mutant> seeds =
+        map_to_vector(faulty_, [&](const Attempt* each) { return medium_.unchanged(each->mutant.seed); });
     const Passes clean = subject_.confirm(medium_.batch_of(seeds), watches_neurons_);
     std::vector<std::int64_t> open = all_axes(std::ssize(faulty_));
     std::erase_if(open, [&](std::int64_t i) { return !judge(clean, i, label_of(i), 0).is_right; });
     std::vector<std::optional<Confirmed>> results(faulty_.size());
     for (std::size_t back = 1; !open.empty(); ++back) {
       const auto place = [&](std::int64_t i) { return shrinkers_[i]->trail().size() - back; };
-      std::vector<Mutant> mutants;
-      mutants.reserve(open.size());
-      for (const std::int64_t i : open) mutants.push_back(shrinkers_[i]->trail()[place(i)]);
+      const std::vector<Mutant> mutants =
+          map_to_vector(open, [&](std::int64_t i) { return shrinkers_[i]->trail()[place(i)]; });
       const Passes passes = subject_.confirm(medium_.batch_of(mutants), watches_neurons_);
       for (std::int64_t row = 0; row < std::ssize(open); ++row) {
         const std::int64_t i = open[row];

@@ -14,11 +14,10 @@ namespace {
 using Sides = std::array<Pass, 2>;
 
 Sides stored_features(const std::vector<fs::path>& folders) {
-  std::vector<at::Tensor> pairs;
-  pairs.reserve(folders.size());
-  for (const fs::path& folder : folders)
-    pairs.push_back(ArrayFile(open_stream(folder / "features.npy")).all());
-  const at::Tensor all = at::stack(pairs, 1);
+  const auto pair_in = [](const fs::path& folder) {
+    return ArrayFile(open_stream(folder / "features.npy")).all();
+  };
+  const at::Tensor all = at::stack(map_to_vector(folders, pair_in), 1);
   const std::int64_t classes = read_record(folders.front()).fields.at("classes");
   return {Pass{all[0].slice(1, 0, classes), all[0].slice(1, classes)},
           Pass{all[1].slice(1, 0, classes), all[1].slice(1, classes)}};
@@ -30,23 +29,22 @@ Sides extracted_features(Context& context, const std::vector<fs::path>& folders,
   context.options = {};
   LoadedModel model =
       load_model(context, ModelFile(path), [&] { return read_image(folders.front() / "seed.png"); });
+  const Truth truth = [&](auto indices, auto predictions) {
+    LabelReader::Reading reading{.labelled = std::ssize(indices)};
+    for (std::size_t i = 0; i < indices.size(); ++i) {
+      reading.columns.push_back(read_record(folders[indices[i]]).fields.at("label"));
+      reading.correct += reading.columns.back() == predictions[i] ? 1 : 0;
+    }
+    return reading;
+  };
   Sides sides;
   for (std::size_t side = 0; side < sides.size(); ++side) {
-    std::vector<at::Tensor> images;
-    images.reserve(folders.size());
-    for (const fs::path& folder : folders)
-      images.push_back(view_of(read_image(folder / (side == 0 ? "seed.png" : "mutant.png"))).clone());
-    const Piece piece{at::stack(images), all_axes(std::ssize(folders))};
-    calibrate(model, {piece.batch.slice(0, 0, 48), all_axes(std::min<std::int64_t>(48, std::ssize(folders)))},
-              [&](auto indices, auto predictions) {
-                LabelReader::Reading reading{.labelled = std::ssize(indices)};
-                for (std::size_t i = 0; i < indices.size(); ++i) {
-                  reading.columns.push_back(read_record(folders[indices[i]]).fields.at("label"));
-                  reading.correct += reading.columns.back() == predictions[i] ? 1 : 0;
-                }
-                return reading;
-              });
-    sides.at(side) = run_in_batches(*model.classifier, piece.batch, Detail::logits);
+    const at::Tensor images = at::stack(map_to_vector(folders, [&](const fs::path& folder) {
+      return view_of(read_image(folder / (side == 0 ? "seed.png" : "mutant.png"))).clone();
+    }));
+    calibrate(model, {images.slice(0, 0, 48), all_axes(std::min<std::int64_t>(48, std::ssize(folders)))},
+              truth);
+    sides.at(side) = run_in_batches(*model.classifier, images, Detail::logits);
     sides.at(side).features = features_of(*model.classifier, sides.at(side));
   }
   name = features_name(*model.classifier);

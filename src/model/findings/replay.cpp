@@ -110,9 +110,7 @@ CaseVerdict Replay::run(const message::Replay& request) try {
     target += (index == 0 ? "" : " against ") + model.name();
   }
   const Answer answer = judge(passes, 1, label, 0);
-  std::vector<std::string> names;
-  names.reserve(answer.classes.size());
-  for (const std::int64_t predicted : answer.classes) names.push_back(name_in(record, predicted));
+  const Names names = map_to_vector(answer.classes, std::bind_front(name_in, std::cref(record)));
   const bool fails = still_fails(record, answer);
   if (!fails && !judge(passes, 0, label, 0).is_right) return {Verdict::wrong_result, seed_now_wrong, target};
   return {fails ? Verdict::wrong_result : Verdict::pass,

@@ -93,10 +93,8 @@ Finding write_up(const Subject& subject, const Confirmed& confirmed, const Json&
   const Mutant& mutant = confirmed.mutant;
   const Seed& seed = subject.seeds[mutant.seed];
   const Fault fault = confirmed.answer.fault;
-  std::vector<std::string> names;
-  names.reserve(confirmed.answer.classes.size());
-  for (const std::int64_t predicted : confirmed.answer.classes)
-    names.push_back(subject.class_names[predicted]);
+  const Names names =
+      map_to_vector(confirmed.answer.classes, [&](std::int64_t top) { return subject.class_names[top]; });
   Depiction depiction = subject.medium->depict(mutant);
   Finding finding{seed.id, std::string(format_as(fault)),
                   fmt::format("{}: {}", one_line(depiction.change, 160),

@@ -1,9 +1,9 @@
 #include "model/front/gallery.hpp"
 
-#include <fmt/ranges.h>
 #include <openssl/evp.h>
 
 #include "base/errors.hpp"
+#include "base/lists.hpp"
 #include "base/paths.hpp"
 #include "campaign/accuracy.hpp"
 #include "process/interrupt.hpp"
@@ -121,9 +121,7 @@ std::vector<BrokenSeed> broken_seeds(const std::vector<History>& runs) {
       }
     }
   }
-  std::vector<BrokenSeed> seeds;
-  seeds.reserve(by_id.size());
-  for (auto& [id, seed] : by_id) seeds.push_back(std::move(seed));
+  auto seeds = map_to_vector(by_id, [](auto& entry) { return std::move(entry.second); });
   std::ranges::stable_sort(seeds, {}, [](const BrokenSeed& seed) {
     return std::pair(seed.record.at("kind") != "non-finite", size_of(seed.record));
   });

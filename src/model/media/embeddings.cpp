@@ -58,9 +58,7 @@ class EmbeddingMutator final : public Mutator {
 class Embeddings final : public Medium {
  public:
   Embeddings(Context& context, const std::vector<Seed>& seeds) : context_(context), seeds_(seeds) {
-    std::vector<at::Tensor> rows;
-    std::ranges::transform(seeds, std::back_inserter(rows), &Seed::vector);
-    const at::Tensor all = at::cat(rows);
+    const at::Tensor all = at::cat(map_to_vector(seeds, &Seed::vector));
     spread_ = {all.mean().item<double>(), all.std(/*unbiased=*/false).item<double>(),
                all.min().item<double>(), all.max().item<double>()};
   }

@@ -79,9 +79,7 @@ class Images final : public Medium {
   Mutant unchanged(std::int64_t seed) const override { return {seed, seeds_[seed].image}; }
 
   at::Tensor batch_of(std::span<const Mutant> mutants) const override {
-    std::vector<const Image*> images;
-    for (const Mutant& mutant : mutants) images.push_back(&mutant.image);
-    return stack(images);
+    return stack(map_to_vector(mutants, [](const Mutant& mutant) { return &mutant.image; }));
   }
 
   double size_of(const Mutant& mutant) const override { return distance(seed_of(mutant), mutant.image).l2; }
@@ -105,8 +103,7 @@ class Images final : public Medium {
     const Image& seed = seed_of(mutant);
     const Distance apart = distance(seed, mutant.image);
     const bool is_valid = validity_.allows(mutant, seed);
-    Names steps;
-    std::ranges::transform(mutant.steps, std::back_inserter(steps), &Step::describe);
+    const Names steps = map_to_vector(mutant.steps, &Step::describe);
     return {steps.empty() ? fmt::format("change of up to {}/255", apart.linf)
                           : fmt::to_string(fmt::join(steps, ", ")),
             "| Seed | Mutant | Difference |\n|---|---|---|\n| ![seed](seed.png) | ![mutant](mutant.png) | "

@@ -35,9 +35,7 @@ std::optional<Mutant> EditShrinker::propose() {
   while (!candidates_.empty()) {
     Mutant candidate{.seed = trail().front().seed, .edits = std::move(candidates_.front())};
     candidates_.pop_front();
-    std::vector<std::size_t> places;
-    std::ranges::transform(candidate.edits, std::back_inserter(places), &Edit::begin);
-    if (tried_.insert(places).second) return candidate;
+    if (tried_.insert(map_to_vector(candidate.edits, &Edit::begin)).second) return candidate;
   }
   return std::nullopt;
 }

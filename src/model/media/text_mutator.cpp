@@ -118,12 +118,8 @@ std::vector<std::optional<Mutant>> TextMutator::children(std::span<const Mutant>
                                                          std::uint64_t seed) {
   if (seen_.size() > most_remembered) seen_.clear();
   study(parents);
-  std::vector<Mutant> originals;
-  for (const Mutant& parent : parents) originals.push_back({parent.seed});
-  std::vector<const Mutant*> unchanged;
-  unchanged.reserve(originals.size());
-  for (const Mutant& original : originals) unchanged.push_back(&original);
-  admit(unchanged);
+  const auto originals = map_to_vector(parents, [](const Mutant& parent) { return Mutant{parent.seed}; });
+  admit(map_to_vector(originals, [](const Mutant& original) { return &original; }));
 
   Random random(seed);
   std::vector<std::optional<Mutant>> drawn(parents.size());

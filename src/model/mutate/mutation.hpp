@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/lists.hpp"
 #include "base/random.hpp"
 #include "model/data/image.hpp"
 #include "model/tunables.hpp"

@@ -190,12 +190,9 @@ std::vector<EditKind> chosen_edit_kinds(const Tunables& tunables) {
   std::vector<EditKind> kinds;
   for (const std::string& name : tunables.words(mutations_setting)) {
     const auto found = std::ranges::find(edit_kinds, name, &EditKind::name);
-    if (found == edit_kinds.end()) {
-      Names names;
-      std::ranges::transform(edit_kinds, std::back_inserter(names), &EditKind::name);
+    if (found == edit_kinds.end())
       throw InputError("--set mutations: '{}' is not one of those for texts: {}", name,
-                       fmt::join(names, ", "));
-    }
+                       fmt::join(map_to_vector(edit_kinds, &EditKind::name), ", "));
     kinds.push_back(*found);
   }
   return kinds.empty() ? edit_kinds : kinds;

@@ -250,9 +250,7 @@ Pass NativeEngine::run_by_length(const at::Tensor& ids, const Feed& feed, const 
   pool.for_each(std::ssize(groups), [&](std::int64_t group) {
     passes[group] = run_chunk(ids.index_select(0, groups[group]), feed, query, 0);
   });
-  const at::Tensor places = at::cat(groups).argsort();
-  return Pass::join(passes).select(
-      {places.const_data_ptr<std::int64_t>(), places.const_data_ptr<std::int64_t>() + places.numel()});
+  return Pass::join(passes).select(integers_in(at::cat(groups).argsort()));
 }
 
 Pass NativeEngine::run(const at::Tensor& batch, const Feed& feed, const Query& query) const {

@@ -30,8 +30,7 @@ Pass Pass::join(std::span<const Pass> passes) {
   Pass whole;
   for (at::Tensor Pass::* part : tensors_of_a_pass) {
     if (!(passes.front().*part).defined()) continue;
-    std::vector<at::Tensor> pieces;
-    std::ranges::transform(passes, std::back_inserter(pieces), part);
+    const std::vector<at::Tensor> pieces = map_to_vector(passes, part);
     whole.*part = (pieces.size() == 1 ? pieces.front() : at::cat(pieces)).contiguous();
   }
   return whole;
@@ -64,14 +63,10 @@ at::Tensor logits_of(const at::Tensor& scores, std::int64_t rows, bool are_proba
   return are_probabilities ? flat.clamp_min(least_probability).log() : flat;
 }
 
-std::vector<std::int64_t> predictions_of(const at::Tensor& logits) {
-  const at::Tensor top = logits.argmax(1);
-  return {top.const_data_ptr<std::int64_t>(), top.const_data_ptr<std::int64_t>() + top.numel()};
-}
+std::vector<std::int64_t> predictions_of(const at::Tensor& logits) { return integers_in(logits.argmax(1)); }
 
 std::vector<std::int64_t> answers_of(const at::Tensor& logits) {
-  const at::Tensor top = logits.argmax(1).masked_fill(logits.isnan().any(1), -1);
-  return {top.const_data_ptr<std::int64_t>(), top.const_data_ptr<std::int64_t>() + top.numel()};
+  return integers_in(logits.argmax(1).masked_fill(logits.isnan().any(1), -1));
 }
 
 }  // namespace jostle::model

@@ -1,6 +1,7 @@
 // What is asked of a model for a batch of inputs, and what it answers.
 #pragma once
 
+#include <cstring>
 #include <functional>
 #include <span>
 
@@ -61,6 +62,21 @@ inline std::span<const float> row_of(const at::Tensor& matrix, std::int64_t row)
 }
 inline std::span<float> mutable_row_of(const at::Tensor& matrix, std::int64_t row) {
   return {matrix.data_ptr<float>() + row * matrix.size(1), static_cast<std::size_t>(matrix.size(1))};
+}
+
+/// The elements of a contiguous int64 tensor.
+inline std::vector<std::int64_t> integers_in(const at::Tensor& list) {
+  return {list.const_data_ptr<std::int64_t>(), list.const_data_ptr<std::int64_t>() + list.numel()};
+}
+
+inline std::string_view raw_bytes(const at::Tensor& contiguous) {
+  return {static_cast<const char*>(contiguous.const_data_ptr()), contiguous.nbytes()};
+}
+/// A float32 matrix from its `raw_bytes`.
+at::Tensor matrix_of(const auto& bytes, std::int64_t rows) {
+  at::Tensor matrix = at::empty({rows, std::ssize(bytes) / 4 / rows}, at::kFloat);
+  std::memcpy(matrix.data_ptr(), bytes.data(), matrix.nbytes());
+  return matrix;
 }
 
 /// The top class of each row. Ties go to the lower.

@@ -54,10 +54,4 @@ Ports::Ports(const onnx::GraphProto& graph, const fs::path& path) {
                    fmt::join(input_shape, ", "));
 }
 
-Names Ports::input_names() const {
-  Names names;
-  std::ranges::transform(ports, std::back_inserter(names), &Port::name);
-  return names;
-}
-
 }  // namespace jostle::model

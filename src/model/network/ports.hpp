@@ -3,6 +3,7 @@
 #include <onnx/onnx_pb.h>
 
 #include "base/files.hpp"
+#include "base/lists.hpp"
 #include "graph/graph.hpp"
 
 namespace jostle::model {
@@ -21,7 +22,7 @@ struct Ports {
   /// Throws InputError unless they could take an image or a text.
   Ports(const onnx::GraphProto& graph, const fs::path& path);
 
-  Names input_names() const;
+  Names input_names() const { return map_to_vector(ports, &Port::name); }
 
   /// In the model's order.
   std::vector<Port> ports;

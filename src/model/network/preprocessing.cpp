@@ -133,10 +133,8 @@ std::vector<Scaling> presets_for(int channels, Type input_type, bool is_large, c
 Json preset_named(const std::string& name) {
   const auto found = std::ranges::find(all_presets, lower_case(name), &Scaling::name);
   if (found != all_presets.end()) return json_of(*found);
-  std::vector<std::string> names;
-  std::ranges::transform(all_presets, std::back_inserter(names), &Scaling::name);
   throw InputError("--preprocess {}: no such file or preset; the presets are {}", name,
-                   fmt::join(names, ", "));
+                   fmt::join(map_to_vector(all_presets, &Scaling::name), ", "));
 }
 
 Json vector_preprocessing(std::int64_t size) {

@@ -86,17 +86,14 @@ std::vector<at::Tensor> RuntimeEngine::typed(const Fed& fed) const {
 }
 
 std::vector<Fed> RuntimeEngine::singles_of(const at::Tensor& rows, const Feed& feed) const {
-  std::vector<Fed> singles;
   // A text that is fed alone gets no padding.
-  for (const at::Tensor& row : (ports_.reads_text ? rows : feed(rows).inputs.front()).split(1))
-    singles.push_back(ports_.reads_text ? feed(row) : Fed{{row}});
-  return singles;
+  if (ports_.reads_text) return map_to_vector(rows.split(1), std::cref(feed));
+  return map_to_vector(feed(rows).inputs.front().split(1), [](const at::Tensor& row) { return Fed{{row}}; });
 }
 
 std::vector<std::vector<at::Tensor>> RuntimeEngine::run(Session& session, std::span<const Fed> singles) const
     try {
-  std::vector<std::vector<at::Tensor>> inputs;
-  for (const Fed& single : singles) inputs.push_back(typed(single));
+  auto inputs = map_to_vector(singles, [&](const Fed& single) { return typed(single); });
   if (copies_ == 1) return session.run(inputs);
   for (at::Tensor& input : std::views::join(inputs)) input = input.repeat_interleave(copies_, 0);
   std::vector<std::vector<at::Tensor>> runs = session.run(inputs);
@@ -146,9 +143,8 @@ Pass RuntimeEngine::run(const at::Tensor& batch, const Feed& feed, bool with_neu
       for (std::size_t i = 0; i < taps_.size(); ++i)
         layers.push_back(neurons_of(outputs[outputs.size() - taps_.size() + i], taps_[i], 1, mask));
       row.neurons = at::cat(layers, 1);
-      if (share > 0 || rows.size() > 1) continue;
-      sizes_.clear();
-      for (const at::Tensor& layer : layers) sizes_.push_back(layer.size(1));
+      if (share == 0 && rows.size() == 1)
+        sizes_ = map_to_vector(layers, [](const at::Tensor& layer) { return layer.size(1); });
     }
     passes[share] = Pass::join(rows);
   });

@@ -90,9 +90,7 @@ Progress Ascent::advance(std::int64_t /*turn*/, std::int64_t most) {
       std::ranges::stable_partition(walkers_, [](const Walker& walker) { return walker.seed >= 0; });
   const std::span walkers = std::span(walkers_).first(std::min(most, idle.begin() - walkers_.begin()));
   if (walkers.empty()) return {.is_over = true};
-  std::vector<const Image*> images;
-  for (const Walker& walker : walkers) images.push_back(&walker.image);
-  const at::Tensor batch = stack(images);
+  const at::Tensor batch = stack(map_to_vector(walkers, [](const Walker& each) { return &each.image; }));
   Passes passes;
   at::Tensor gradient;
   for (std::size_t model = 0; model < search.subject.models(); ++model) {

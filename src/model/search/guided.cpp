@@ -59,8 +59,8 @@ class GuidedMutation final : public Method {
       else if (follows_margin())
         round.entry = nearest_of(corpus_[round.entry].mutant.seed);
     }
-    std::vector<Mutant> parents;
-    for (const Round& round : rounds) parents.push_back(corpus_.mutant_at(round.entry));
+    const auto parents =
+        map_to_vector(rounds, [&](const Round& each) { return corpus_.mutant_at(each.entry); });
     std::vector<std::optional<Mutant>> drawn = mutator_->children(parents, random.bits());
     std::vector<Mutant> mutants;
     std::vector<Round*> owners;

@@ -65,9 +65,8 @@ void remake_all(const Search& search, const Mutator& mutator, const Json& journa
 const MethodKind& method_named(const std::string& name) {
   const auto found = std::ranges::find(methods, name, &MethodKind::name);
   if (found != methods.end()) return *found;
-  std::vector<std::string> names;
-  std::ranges::transform(methods, std::back_inserter(names), &MethodKind::name);
-  throw InputError("--method {}: no such method; the methods are {}", name, fmt::join(names, ", "));
+  throw InputError("--method {}: no such method; the methods are {}", name,
+                   fmt::join(map_to_vector(methods, &MethodKind::name), ", "));
 }
 
 }  // namespace jostle::model

@@ -41,9 +41,7 @@ float best_other(std::span<const float> logits, std::int64_t excluded) {
 
 std::uint64_t hash_of(const Seed& seed) {
   if (!seed.text.empty()) return stable_hash(seed.text);
-  return seed.vector.defined()
-             ? stable_hash({static_cast<const char*>(seed.vector.const_data_ptr()), seed.vector.nbytes()})
-             : hash_of(seed.image);
+  return seed.vector.defined() ? stable_hash(raw_bytes(seed.vector)) : hash_of(seed.image);
 }
 
 std::string seed_id(const Seed& seed, const std::string& name, std::set<std::uint64_t>& taken) {
@@ -216,25 +214,22 @@ std::pair<std::vector<Seed>, Passes> Subject::survey(Detail detail, std::vector<
     }
   });
   if (drawn.empty()) throw InputError("no image can be read. {}", data.notes.back());
-  Passes passes;
-  for (Passes& each : pieces) passes.push_back(Pass::join(std::exchange(each, {})));
-  return {std::move(drawn), std::move(passes)};
+  return {std::move(drawn),
+          map_to_vector(pieces, [](Passes& each) { return Pass::join(std::exchange(each, {})); })};
 }
 
 void Subject::keep_representatives() {
   const Tunables& tunables = context_.tunables;
-  std::vector<at::Tensor> vectors;
-  std::ranges::transform(seeds, std::back_inserter(vectors), &Seed::vector);
+  const at::Tensor vectors = at::cat(map_to_vector(seeds, &Seed::vector));
   Random random(context_.options[option::seed]);
   const bool by_pca = tunables.choice(seed_projection, {"random"}) == "pca";
   const std::int64_t dimensions = tunables.count(projected_dimensions.for_size(!by_pca));
-  const at::Tensor points = by_pca ? principal_projection(at::cat(vectors), dimensions)
-                                   : random_projection(at::cat(vectors), dimensions, random);
+  const at::Tensor points =
+      by_pca ? principal_projection(vectors, dimensions) : random_projection(vectors, dimensions, random);
   const std::vector<std::int64_t> rows = representatives(points, tunables.count(seed_clusters), random);
   context_.say(fmt::format("Seeds: {} of the {} that are right, by {} and k-means.", rows.size(),
                            seeds.size(), by_pca ? "PCA" : "random projection"));
-  std::vector<Seed> all = std::exchange(seeds, {});
-  for (const std::int64_t row : rows) seeds.push_back(std::move(all[row]));
+  seeds = map_to_vector(rows, [&](std::int64_t row) { return std::move(seeds[row]); });
   seed_pass = seed_pass.select(rows);
 }
 
@@ -275,9 +270,7 @@ void Subject::load_seeds(Detail detail) {
   facts = {{"input", noun},
            {"seeds_hash", std::accumulate(hashes.begin(), hashes.end(), std::uint64_t{0})},
            {"images", samples.size()},
-           {"accuracy", reading.labelled > 0 ? Json(static_cast<double>(reading.correct) /
-                                                    static_cast<double>(reading.labelled))
-                                             : Json()},
+           {"accuracy", reading.labelled > 0 ? Json(reading.accuracy()) : Json()},
            {"already_disagree", faulty[Fault::disagreement]},
            {"class_names", class_names}};
   for (const Pass& pass : passes) {

@@ -21,8 +21,7 @@ std::string warning_for(Context& context, Inputs& inputs, double accuracy) {
         is_own ? LabelReader::Reading()
                : inputs.labels->read(piece.indices,
                                      answers_of(run_cached(classifier, piece.batch, Detail::logits).logits));
-    if (own.labelled > 0 && own.doubt.empty() &&
-        best.accuracy > static_cast<double>(own.correct) / static_cast<double>(own.labelled) + clear_lead) {
+    if (own.labelled > 0 && own.doubt.empty() && best.accuracy > own.accuracy() + clear_lead) {
       return fmt::format(
           "Warning: the preprocessing is probably wrong. --preprocess {} gives an accuracy of about {:.0f}%.",
           best.scaling.name, 100 * best.accuracy);
@@ -78,7 +77,7 @@ void announce_accuracy(Context& context, Inputs& inputs, const LabelReader::Read
                     "label of each of {}{}.",
                     counted(images, noun), drawn));
   } else {
-    const double accuracy = static_cast<double>(reading.correct) / static_cast<double>(reading.labelled);
+    const double accuracy = reading.accuracy();
     context.say(fmt::format("Clean accuracy: {:.1f}% ({} of {}{}).", 100 * accuracy, reading.correct,
                             counted(reading.labelled, noun), drawn));
     if (const std::string warning = warning_for(context, inputs, accuracy); !warning.empty())

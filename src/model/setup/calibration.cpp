@@ -30,7 +30,7 @@ void grade(Candidate& candidate, std::span<const std::int64_t> indices, const Tr
        smoothing * surprise.mean(1))
           .nan_to_num(worst_loss, worst_loss);
   if (reading.labelled > 0) {
-    candidate.accuracy = static_cast<double>(reading.correct) / static_cast<double>(reading.labelled);
+    candidate.accuracy = reading.accuracy();
   } else {
     // A model that is fed wrongly gives most images the same few classes.
     const at::Tensor shares =
@@ -97,18 +97,16 @@ Piece calibration_piece(Context& context, Dataset& data, const Classifier& class
   Piece piece = read_piece(context, data, choose_balanced(data, count), classifier);
   if (!piece.batch.defined()) throw InputError("no image can be read. {}", data.notes.back());
   const std::vector<std::int64_t> order = Random(0).permutation(std::ssize(piece.indices));
-  Piece shuffled{piece.batch.index_select(0, integer_list(order))};
-  for (const std::int64_t position : order) shuffled.indices.push_back(piece.indices[position]);
-  return shuffled;
+  return {piece.batch.index_select(0, integer_list(order)),
+          map_to_vector(order, [&](std::int64_t position) { return piece.indices[position]; })};
 }
 
 Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth& truth) {
   Scaling& scaling = classifier.preprocessing.scaling;
   const Scaling own = scaling;
-  std::vector<Candidate> candidates;
-  candidates.reserve(classifier.preprocessing.presets.size());
-  for (const Scaling& preset : classifier.preprocessing.presets)
-    candidates.push_back({preset, at::empty({0, classifier.classes()})});
+  auto candidates = map_to_vector(classifier.preprocessing.presets, [&](const Scaling& preset) {
+    return Candidate{preset, at::empty({0, classifier.classes()})};
+  });
   for (const std::int64_t end : {std::min(first_round, piece.batch.size(0)), piece.batch.size(0)}) {
     for (Candidate& candidate : candidates) {
       if (candidate.logits.size(0) == end) continue;
@@ -130,10 +128,9 @@ Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth&
   scaling = own;
   const Candidate best = std::ranges::min(candidates, {}, &Candidate::loss);
   std::erase_if(candidates, [&](const Candidate& candidate) { return !is_as_good(candidate, best); });
-  Calibration commonest{candidates.front().scaling, candidates.front().accuracy};
-  for (const Candidate& rival : std::span(candidates).subspan(1))
-    commonest.rivals.push_back(rival.scaling.name);
-  return commonest;
+  return {candidates.front().scaling, candidates.front().accuracy,
+          map_to_vector(std::span(candidates).subspan(1),
+                        [](const Candidate& rival) { return rival.scaling.name; })};
 }
 
 void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth) {

@@ -5,12 +5,6 @@
 namespace jostle::model {
 namespace {
 
-at::Tensor matrix_of(const std::string& blob, std::int64_t rows) {
-  at::Tensor matrix = at::empty({rows, std::ssize(blob) / 4 / rows}, at::kFloat);
-  std::memcpy(matrix.data_ptr(), blob.data(), matrix.nbytes());
-  return matrix;
-}
-
 Rows rows_in(const auto& request) {
   const Files& files = request.files;
   return {matrix_of(files.at("neurons"), request.rows), request.classes,
@@ -68,11 +62,8 @@ FedCriterion::FedCriterion(Context& context, const message::MakeCriterion& reque
 
 message::CriterionMade FedCriterion::describe() const {
   message::CriterionMade reply;
-  for (const at::Tensor& sources : sources_) {
-    const at::Tensor damping = damping_for(sources).contiguous();
-    reply.files[std::to_string(reply.links++)].assign(static_cast<const char*>(damping.const_data_ptr()),
-                                                      damping.nbytes());
-  }
+  for (const at::Tensor& sources : sources_)
+    reply.files[std::to_string(reply.links++)] = raw_bytes(damping_for(sources).contiguous());
   return reply;
 }
 

@@ -82,14 +82,9 @@ class ActivationsFile {
   std::int64_t size() const { return layers_.front().size(); }
 
   Rows read(std::int64_t first, std::int64_t count) {
-    std::vector<at::Tensor> parts;
-    parts.reserve(layers_.size());
-    for (ArrayFile& layer : layers_) parts.push_back(layer.rows(first, count).to(at::kFloat));
-    Rows rows{at::cat(parts, 1)};
-    if (!classes_) return rows;
-    const at::Tensor classes = classes_->rows(first, count).to(at::kLong);
-    rows.classes.assign(classes.const_data_ptr<std::int64_t>(),
-                        classes.const_data_ptr<std::int64_t>() + count);
+    const auto read_layer = [&](ArrayFile& layer) { return layer.rows(first, count).to(at::kFloat); };
+    Rows rows{at::cat(map_to_vector(layers_, read_layer), 1)};
+    if (classes_) rows.classes = integers_in(classes_->rows(first, count).to(at::kLong));
     return rows;
   }
 
@@ -153,8 +148,7 @@ message::NeuronCoverage measure_model(Context& context, const std::string& name,
   announce_accuracy(context, inputs, reading, std::ssize(indices));
   message::NeuronCoverage result = batcher.finish();
   result.layers = classifier.sizes();
-  if (reading.labelled > 0)
-    result.accuracy = static_cast<double>(reading.correct) / static_cast<double>(reading.labelled);
+  if (reading.labelled > 0) result.accuracy = reading.accuracy();
   return result;
 }
 

@@ -91,10 +91,8 @@ void observe_layers(const Context& context, Classifier& classifier, const std::s
   const bool picks = criterion == "cac" && !context.tunables.has(layers_setting);
   const std::vector<std::int64_t> chosen =
       picks ? causal_layers(classifier) : chosen_layers(context.tunables, std::ssize(all));
-  std::vector<Tap> taps;
-  taps.reserve(chosen.size());
-  for (const std::int64_t layer : chosen) taps.push_back(all[layer]);
-  if (taps.size() < all.size()) classifier.observe(std::move(taps));
+  if (chosen.size() < all.size())
+    classifier.observe(map_to_vector(chosen, [&](std::int64_t layer) { return all[layer]; }));
 }
 
 Rows rows_of(const Pass& pass, const at::Tensor& batch) {

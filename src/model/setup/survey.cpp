@@ -1,7 +1,5 @@
 #include "model/setup/survey.hpp"
 
-#include <cstring>
-
 #include "base/cache.hpp"
 #include "base/clock.hpp"
 
@@ -19,19 +17,16 @@ constexpr double affordable_work = 0x1p45;
 const std::map<std::string, at::Tensor Pass::*> cached_parts{
     {"logits", &Pass::logits}, {"features", &Pass::features}, {"neurons", &Pass::neurons}};
 
-std::string_view bytes_of(const at::Tensor& contiguous) {
-  return {static_cast<const char*>(contiguous.const_data_ptr()), contiguous.nbytes()};
+Names read_sentences(Dataset& data, std::span<const std::int64_t> indices) {
+  return map_to_vector(indices, [&](std::int64_t index) { return data.read_sentence(index); });
 }
 
 }  // namespace
 
 Piece read_piece(Context& context, Dataset& data, std::span<const std::int64_t> indices,
                  const Classifier& classifier) {
-  if (classifier.tokenizer) {
-    Names texts;
-    for (const std::int64_t index : indices) texts.push_back(data.read_sentence(index));
-    return {text_batch(texts), {indices.begin(), indices.end()}};
-  }
+  if (classifier.tokenizer)
+    return {text_batch(read_sentences(data, indices)), {indices.begin(), indices.end()}};
   std::vector<at::Tensor> tensors;
   for (const std::int64_t index : indices) {
     if (const at::Tensor row = data.read_tensor(index); row.defined()) tensors.push_back(row);
@@ -40,22 +35,15 @@ Piece read_piece(Context& context, Dataset& data, std::span<const std::int64_t> 
   const std::vector<Sample> samples = read_samples(
       data, indices, [&](Image image) { return classifier.preprocessing.fit(std::move(image)); },
       context.machine.pool);
-  Piece piece;
-  std::vector<const Image*> images;
-  for (const Sample& sample : samples) {
-    piece.indices.push_back(sample.index);
-    images.push_back(&sample.image);
-  }
-  if (!images.empty()) piece.batch = stack(images);
-  return piece;
+  if (samples.empty()) return {};
+  return {stack(map_to_vector(samples, [](const Sample& sample) { return &sample.image; })),
+          map_to_vector(samples, &Sample::index)};
 }
 
 std::int64_t affordable_count(Dataset& data, const Classifier& classifier, std::int64_t most) {
   if (!classifier.tokenizer) return most;
   constexpr std::int64_t fewest = 50;
-  Names sample;
-  for (const std::int64_t index : choose_balanced(data, texts_per_piece))
-    sample.push_back(data.read_sentence(index));
+  const Names sample = read_sentences(data, choose_balanced(data, texts_per_piece));
   double bytes = 1;
   for (const Tokenizer::Encoding& each : classifier.tokenizer->encode(sample))
     bytes += static_cast<double>(each.end - each.begin);
@@ -98,26 +86,21 @@ Pass run_cached(Classifier& classifier, const at::Tensor& batch, Detail detail, 
     recipe += fmt::format(" {}{}", tap.value, tap.recurrence ? std::to_string(tap.recurrence->step) : "");
   const std::hash<std::string_view> hash;
   const Json stored =
-      cached(fmt::format("{}/{:016x}{:016x}", cache_name, hash(recipe), hash(bytes_of(batch.contiguous()))),
+      cached(fmt::format("{}/{:016x}{:016x}", cache_name, hash(recipe), hash(raw_bytes(batch.contiguous()))),
              cache_version, [&] {
                if (was_cached != nullptr) *was_cached = false;
                const Pass pass = run_in_batches(classifier, batch, detail);
                Json parts;
                for (const auto& [name, part] : cached_parts) {
                  if (!(pass.*part).defined()) continue;
-                 const std::string_view bytes = bytes_of(pass.*part);
+                 const std::string_view bytes = raw_bytes(pass.*part);
                  parts[name] = Json::binary({bytes.begin(), bytes.end()});
                }
                return parts;
              });
   Pass pass;
-  for (const auto& [name, contents] : stored.items()) {
-    const Json::binary_t& bytes = contents.get_binary();
-    at::Tensor& part =
-        pass.*cached_parts.at(name) = at::empty(
-            {batch.size(0), static_cast<std::int64_t>(bytes.size() / sizeof(float)) / batch.size(0)});
-    std::memcpy(part.data_ptr(), bytes.data(), part.nbytes());
-  }
+  for (const auto& [name, contents] : stored.items())
+    pass.*cached_parts.at(name) = matrix_of(contents.get_binary(), batch.size(0));
   return pass;
 }
 
