@@ -2,7 +2,8 @@
 
 #include <deque>
 
-#include "model/findings/tally.hpp"
+#include "model/front/measures.hpp"
+#include "model/search/method.hpp"
 #include "protocol/fuzzer.hpp"
 
 namespace jostle::model {

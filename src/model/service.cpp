@@ -1,13 +1,9 @@
 #include "model/service.hpp"
 
-#include <fmt/ranges.h>
-
 #include "model/findings/naturalness.hpp"
 #include "model/findings/replay.hpp"
 #include "model/fuzzer.hpp"
-#include "model/setup/fed_criterion.hpp"
-#include "model/setup/measure.hpp"
-#include "model/setup/pixel_check.hpp"
+#include "model/setup/services.hpp"
 
 namespace jostle::model {
 namespace {
@@ -37,15 +33,7 @@ class ModelBackend final : public Backend {
     service.on<message::MeasureNaturalness>([this](const message::MeasureNaturalness& request) {
       return message::Naturalness{measure_naturalness(context_, request.run, request.extractor)};
     });
-    service.on<message::MakeCriterion>([this](const message::MakeCriterion& request) {
-      criterion_ = std::make_unique<FedCriterion>(context_, request);
-      return criterion_->describe();
-    });
-    service.on<message::FeedCriterion>([this](const message::FeedCriterion& request) {
-      if (!criterion_)
-        throw SystemError("the criterion's state was lost when a call was cut short; make a new one");
-      return criterion_->feed(request);
-    });
+    serve_criterion(service, context_);
   }
 
   Build build() override {
@@ -80,7 +68,6 @@ class ModelBackend final : public Backend {
   Context context_;
   Replay replay_;
   std::unique_ptr<ModelFuzzer> fuzzer_;
-  std::unique_ptr<FedCriterion> criterion_;
 };
 
 }  // namespace

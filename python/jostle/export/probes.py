@@ -1,4 +1,4 @@
-"""Images, and what a source's own processor makes of them. src/model/setup/pixel_check.hpp reads both."""
+"""Images, and what a source's own processor makes of them. src/model/setup/pixel_check.cpp reads both."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -3,12 +3,14 @@
 #include "graph/array_file.hpp"
 #include "model/data/image_file.hpp"
 #include "model/findings/write_up.hpp"
-#include "model/setup/head.hpp"
+#include "model/front/known_copy.hpp"
 #include "model/setup/task.hpp"
 #include "protocol/finding.hpp"
 
 namespace jostle::model {
 namespace {
+
+constexpr const char* seed_now_wrong = "not fixed: the seed itself is now wrong";
 
 Image stored_image(const fs::path& path) try { return read_image(path); } catch (const CorruptImage& error) {
   throw InputError("{}: {}", path.string(), error.what());
@@ -38,12 +40,33 @@ std::string name_in(const Json& record, std::int64_t predicted) {
                               : fmt::format("class {}", predicted);
 }
 
-}  // namespace
+Edit edit_of(const Json& stored, const Seed& seed) {
+  if (stored.contains("coordinate")) {
+    const std::size_t at = stored.at("coordinate");
+    if (!seed.vector.defined() || std::cmp_greater_equal(at, seed.vector.size(1)))
+      throw InputError("an edit does not fit its embedding");
+    return {stored.at("kind"), at, at + 1, "", stored.at("after")};
+  }
+  Edit edit{stored.at("kind"), stored.at("begin"), stored.at("end")};
+  if (edit.begin > edit.end || edit.end > seed.text.size()) throw InputError("an edit does not fit its text");
+  edit.text = respelt(seed.text.substr(edit.begin, edit.end - edit.begin), stored.at("spelling"));
+  return edit;
+}
 
+/// Whether the answer on a finding's mutant is still a fault of the finding's kind, or worse.
 bool still_fails(const Json& record, const Answer& answer) {
   return answer.fault == Fault::non_finite ||
          (answer.fault != Fault::none && record.at("kind") != "non-finite");
 }
+
+/// Whether the finding is about a hidden value, for which the model then observes its layers.
+bool watch_layers(const Json& record, Classifier& model) {
+  const bool watches = record.contains("hidden_value") && !model.anatomy().layers.empty();
+  if (watches && model.taps().empty()) model.observe(model.anatomy().layers);
+  return watches;
+}
+
+}  // namespace
 
 Classifier& Replay::model_for(const fs::path& path, const Json& preprocessing, const std::string& input,
                               const at::Tensor& batch) {
@@ -69,14 +92,61 @@ Classifier& Replay::model_for(const fs::path& path, const Json& preprocessing, c
   return *model;
 }
 
-Rebuilder& Replay::rebuilder() {
+Subject& Replay::load_subject() {
   if (obstacle_) throw InputError("{}", *obstacle_);
   try {
-    return rebuilder_ ? *rebuilder_ : rebuilder_.emplace(context_);
+    return subject_ ? *subject_
+                    : subject_.emplace(context_, Json(), [](const Inputs&) { return Detail::logits; });
   } catch (const InputError& error) {
     obstacle_ = error.what();
     throw;
   }
+}
+
+std::optional<Mutant> Replay::mutant_of(const Json& record, Subject& subject, std::int64_t seed) {
+  if (record.contains("edits")) {
+    Mutant mutant{seed};
+    for (const Json& edit : record.at("edits")) mutant.edits.push_back(edit_of(edit, subject.seeds[seed]));
+    return mutant;
+  }
+  if (record.at("steps").empty()) return std::nullopt;
+  if (!mutator_) mutator_ = subject.medium->mutator(/*aims=*/false);
+  return mutator_->remake({{"seed", seed}, {"steps", record.at("steps")}});
+}
+
+CaseVerdict Replay::rebuild(const Json& record) {
+  Subject& subject = load_subject();
+  Classifier& model = subject.model();
+  const auto verdict = [&](Verdict word, const std::string& detail) {
+    return CaseVerdict{word, detail, model.name()};
+  };
+  if (record.at("kind") == low_accuracy) {
+    const Accuracy then = record.at("accuracy");
+    if (then.against < 0 || then.against >= std::ssize(subject.grades))
+      return verdict(Verdict::inconclusive, "it needs --against");
+    const Accuracy& now = subject.grades[then.against].accuracy;
+    const bool is_better = now.labelled > 0 ? now.share() > then.share() : now.classes_given > 1;
+    return verdict(is_better ? Verdict::pass : Verdict::wrong_result,
+                   fmt::format("{} of {} are right", now.correct, now.labelled));
+  }
+  const std::string id = record.at("id");
+  if (subject.missed.contains(id)) return verdict(Verdict::wrong_result, seed_now_wrong);
+  const auto seed = std::ranges::find(subject.seeds, id, &Seed::id);
+  if (seed == subject.seeds.end() || record.value("input", "image") != subject.medium->noun())
+    return verdict(Verdict::inconclusive, "its seed is not among this run's");
+  if (!context_.options.has(option::style) &&
+      std::ranges::any_of(record.value("steps", Json::array()),
+                          [](const Json& step) { return step.at("kind") == "style"; }))
+    return verdict(Verdict::inconclusive, "it needs --style");
+  const std::optional<Mutant> mutant = mutant_of(record, subject, seed - subject.seeds.begin());
+  if (!mutant) return verdict(Verdict::inconclusive, "a perturbation has no steps to make it from");
+  if (record.at("kind") == "disagreement" && subject.models() == 1)
+    return verdict(Verdict::inconclusive, "it needs --against");
+  const bool watches = watch_layers(record, model);
+  const Answer answer =
+      judge(subject.confirm(subject.medium->batch_of({&*mutant, 1}), watches), 0, seed->label, 0);
+  return still_fails(record, answer) ? verdict(Verdict::wrong_result, "still broken")
+                                     : verdict(Verdict::pass, "fixed");
 }
 
 CaseVerdict Replay::run(const message::Replay& request) try {
@@ -87,7 +157,7 @@ CaseVerdict Replay::run(const message::Replay& request) try {
     if (!context_.options.has(option::data) || !context_.options.has(option::model))
       return {Verdict::inconclusive, "it is made from your data, so name --model and --data",
               model_name(context_.options.find(option::model).value_or("the model"))};
-    return rebuilder().run(record);
+    return rebuild(record);
   }
   const std::string input = record.value("input", "image");
   const at::Tensor batch = stored_pair(finding, input);
@@ -104,9 +174,7 @@ CaseVerdict Replay::run(const message::Replay& request) try {
     if (model.classes() != record.at("classes") || label < 0 || label >= model.classes())
       throw InputError("{}: it has {} classes, and the finding's model had {}", path, model.classes(),
                        to_text(record.at("classes")));
-    const bool watches = index == 0 && record.contains("hidden_value") && !model.anatomy().layers.empty();
-    if (watches && model.taps().empty()) model.observe(model.anatomy().layers);
-    passes.push_back(model.confirm(batch, watches));
+    passes.push_back(model.confirm(batch, index == 0 && watch_layers(record, model)));
     target += (index == 0 ? "" : " against ") + model.name();
   }
   const Answer answer = judge(passes, 1, label, 0);

@@ -1,14 +1,9 @@
 #pragma once
 
-#include "model/findings/rebuild.hpp"
+#include "model/search/subject.hpp"
 #include "protocol/requests.hpp"
 
 namespace jostle::model {
-
-inline constexpr const char* seed_now_wrong = "not fixed: the seed itself is now wrong";
-
-/// Whether the answer on a finding's mutant is still a fault of the finding's kind, or worse.
-bool still_fails(const Json& record, const Answer& answer);
 
 /// Runs findings again in ONNX Runtime: on `--model` and `--against`, or else on the models that they name.
 class Replay {
@@ -19,14 +14,21 @@ class Replay {
   CaseVerdict run(const message::Replay& request);
 
  private:
-  Rebuilder& rebuilder();
+  /// A known finding holds none of the user's data, so its mutant is made again from the seed and the steps.
+  CaseVerdict rebuild(const Json& record);
+  /// Nothing for a perturbation, which has no steps.
+  std::optional<Mutant> mutant_of(const Json& record, Subject& subject, std::int64_t seed);
+  /// The job's model and data, which are read at the first call.
+  Subject& load_subject();
   Classifier& model_for(const fs::path& path, const Json& preprocessing, const std::string& input,
                         const at::Tensor& batch);
 
   Context& context_;
-  std::optional<Rebuilder> rebuilder_;
+  std::optional<Subject> subject_;
   /// Why there is none, so that the data is not read again for each finding.
   std::optional<std::string> obstacle_;
+  /// For images. It owns what style transfer needs.
+  std::unique_ptr<Mutator> mutator_;
   /// By path and recorded preprocessing.
   std::map<std::pair<fs::path, Json>, std::unique_ptr<Classifier>> models_;
 };

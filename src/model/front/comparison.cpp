@@ -1,7 +1,6 @@
 #include "cli/comparison.hpp"
 #include "model/front/front.hpp"
 #include "model/front/options.hpp"
-#include "model/front/page.hpp"
 #include "model/front/requests.hpp"
 
 namespace jostle {

@@ -10,7 +10,6 @@
 #include "model/front/known_copy.hpp"
 #include "model/front/measures.hpp"
 #include "model/front/options.hpp"
-#include "model/front/page.hpp"
 #include "model/front/requests.hpp"
 #include "model/front/sources.hpp"
 #include "process/interrupt.hpp"

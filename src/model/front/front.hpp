@@ -1,6 +1,7 @@
 #pragma once
 
 #include "campaign/front.hpp"
+#include "report/experiments.hpp"
 
 namespace jostle {
 
@@ -13,6 +14,12 @@ inline const Fact<Json> naturalness_fact{"afterword"};
 
 Command export_command();
 Command neuron_coverage_command();
+
+/// The page on one run of `fuzz model`, or several. It is to be written into `page_folder`.
+Page model_page(const std::vector<History>& runs, const fs::path& page_folder);
+
+/// A row for each experiment, with the figures that tell them apart.
+Table comparison_table(const Experiments& experiments);
 
 const Comparison& comparison_of_methods();
 /// The options of `compare` that name them.

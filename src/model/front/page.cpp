@@ -1,4 +1,3 @@
-#include "model/front/page.hpp"
 
 #include <fmt/ranges.h>
 

@@ -1,10 +1,186 @@
 #include <fmt/ranges.h>
 
 #include "base/markdown.hpp"
-#include "model/media/text_mutator.hpp"
+#include "model/media/medium.hpp"
+#include "model/mutate/text_edits.hpp"
 
 namespace jostle::model {
 namespace {
+
+constexpr int most_edit_draws = 50;
+/// How often a parent gets another child after one that was not new.
+constexpr int most_retries = 8;
+constexpr std::size_t most_remembered = 1 << 21;
+/// Of the mean weight. The gradient is local, so no word is ruled out by it.
+constexpr double least_weight = 0.05;
+
+/// The words that move the margin most get most of the weight. `token_ends` says where each token of the
+/// `saliency`, which may be undefined, ends.
+std::vector<double> weights_for(const std::vector<Word>& words, const at::Tensor& saliency,
+                                std::span<const std::size_t> token_ends) {
+  std::vector<double> weights(words.size());
+  double total = 0;
+  for (std::int64_t token = 0;
+       saliency.defined() && token < std::min(saliency.numel(), std::ssize(token_ends)); ++token) {
+    const auto word = std::ranges::lower_bound(words, token_ends[token], {}, &Word::end);
+    if (word == words.end() || word->begin >= token_ends[token] || word->negates) continue;
+    const double weight = std::pow(saliency.const_data_ptr<float>()[token], 3);
+    weights[word - words.begin()] += weight;
+    total += weight;
+  }
+  for (double& weight : weights)
+    weight += total > 0 ? least_weight * total / static_cast<double>(words.size()) : 1;
+  return weights;
+}
+
+/// Edits the part of a text that the first model reads. No mutant has the tokens of its seed, or of an
+/// earlier mutant, so an edit that the tokenizers undo costs no query.
+class TextMutator final : public Mutator {
+ public:
+  /// One that `aims` chooses words by the gradient of the first model's margin.
+  TextMutator(Context& context, const std::vector<Seed>& seeds, std::vector<const Classifier*> models,
+              bool aims)
+      : seeds_(seeds),
+        models_(std::move(models)),
+        aims_(aims),
+        kinds_(chosen_edit_kinds(context.tunables)),
+        synonyms_(context.options.has(option::synonyms) ? read_synonyms(context.options[option::synonyms])
+                                                        : common_synonyms()),
+        record_(kinds_.size()) {}
+
+  std::vector<std::optional<Mutant>> children(std::span<const Mutant> parents, std::uint64_t seed) override {
+    if (seen_.size() > most_remembered) seen_.clear();
+    study(parents);
+    const auto originals = map_to_vector(parents, [](const Mutant& parent) { return Mutant{parent.seed}; });
+    admit(map_to_vector(originals, [](const Mutant& original) { return &original; }));
+
+    Random random(seed);
+    std::vector<std::optional<Mutant>> drawn(parents.size());
+    std::vector<std::int64_t> open = all_axes(std::ssize(parents));
+    for (int retry = 0; retry < most_retries && !open.empty(); ++retry) {
+      std::vector<std::int64_t> owners;
+      std::vector<const Mutant*> candidates;
+      for (const std::int64_t i : std::exchange(open, {})) {
+        std::optional<Mutant>& child = drawn[i] = draw(parents[i], random);
+        if (!child) continue;
+        owners.push_back(i);
+        candidates.push_back(&*child);
+      }
+      const std::vector<bool> admitted = admit(candidates);
+      for (std::size_t i = 0; i < owners.size(); ++i) {
+        if (admitted[i]) continue;
+        drawn[owners[i]].reset();
+        open.push_back(owners[i]);
+      }
+    }
+    return drawn;
+  }
+
+  void learn(const Mutant& child, bool broke) override {
+    auto& [tries, faults] =
+        record_[std::ranges::find(kinds_, child.edits.back().kind, &EditKind::name) - kinds_.begin()];
+    ++tries;
+    faults += broke ? 1 : 0;
+  }
+
+  Record& record() override { return record_; }
+  /// Edits add up, and a mutant whose budget is spent trades one for another.
+  double from_seed_chance() const override { return 0.1; }
+  /// A seed's gradient costs several queries, so it should serve more than one.
+  std::int64_t round_length() const override { return 4; }
+
+ private:
+  struct Study {
+    Sentence sentence;
+    /// How likely each word is to be edited.
+    std::vector<double> weights;
+  };
+
+  void study(std::span<const Mutant> parents) {
+    std::vector<std::int64_t> fresh;
+    std::vector<std::int64_t> labels;
+    Names texts;
+    for (const Mutant& parent : parents) {
+      if (studies_.contains(parent.seed) || contains(fresh, parent.seed)) continue;
+      fresh.push_back(parent.seed);
+      labels.push_back(seeds_[parent.seed].label);
+      texts.push_back(seeds_[parent.seed].text);
+    }
+    if (fresh.empty()) return;
+    const std::vector<Tokenizer::Encoding> encodings = models_.front()->tokenizer->encode(texts, aims_);
+    const std::vector<at::Tensor> saliency =
+        aims_ ? models_.front()->saliency(text_batch(texts), labels) : std::vector<at::Tensor>(fresh.size());
+    for (std::size_t i = 0; i < fresh.size(); ++i) {
+      const Sentence sentence(seeds_[fresh[i]].text, encodings[i].begin, encodings[i].end);
+      studies_.emplace(fresh[i],
+                       Study{sentence, weights_for(sentence.words(), saliency[i], encodings[i].ends)});
+    }
+  }
+
+  bool add_edit(Mutant& mutant, Random& random) const {
+    const auto& [sentence, weights] = studies_.at(mutant.seed);
+    for (int draw = 0; draw < most_edit_draws && !weights.empty(); ++draw) {
+      const Site site{sentence, random.weighted(weights), synonyms_, models_.front()->tokenizer->words(),
+                      random};
+      const std::optional<Edit> edit = draw_edit(kinds_[draw_by(record_, random)], site);
+      if (!edit || sentence.cost_of({&*edit, 1}) > sentence.budget() || contains(mutant.edits, *edit))
+        continue;
+      const auto overlaps = [&](const Edit& other) { return edit->overlaps(other); };
+      // While there is room, another word usually does more than the same one in another way.
+      if (std::ranges::any_of(mutant.edits, overlaps) && sentence.cost_of(mutant.edits) < sentence.budget() &&
+          random.chance(0.75))
+        continue;
+      std::erase_if(mutant.edits, overlaps);
+      mutant.edits.push_back(*edit);
+      while (sentence.cost_of(mutant.edits) > sentence.budget())
+        mutant.edits.erase(mutant.edits.begin() + random.between(0, std::ssize(mutant.edits) - 2));
+      return true;
+    }
+    return false;
+  }
+
+  std::optional<Mutant> draw(const Mutant& parent, Random& random) const {
+    Mutant child = parent;
+    if (!add_edit(child, random)) return std::nullopt;
+    // A long text is slow to run, and one word seldom moves it.
+    for (std::int64_t more = random.between(0, studies_.at(parent.seed).sentence.budget() / 5); more > 0;
+         --more)
+      add_edit(child, random);
+    return child;
+  }
+
+  /// Whether each has new tokens, and has all of its edits in what the first model reads.
+  std::vector<bool> admit(const std::vector<const Mutant*>& mutants) {
+    Names texts;
+    for (const Mutant* mutant : mutants)
+      texts.push_back(with_edits(seeds_[mutant->seed].text, mutant->edits));
+    std::vector<bool> is_read(mutants.size(), true);
+    Names tokens(mutants.size());
+    for (const Classifier* model : models_) {
+      const std::vector<Tokenizer::Encoding> encodings = model->tokenizer->encode(texts);
+      for (std::size_t i = 0; i < mutants.size(); ++i) {
+        tokens[i] += fmt::format("{};", fmt::join(encodings[i].ids, ","));
+        if (model != models_.front() || mutants[i]->edits.empty()) continue;
+        // More tokens before it may push an edit out of the model's view.
+        const std::vector<Edit> edits = in_order(mutants[i]->edits);
+        const std::size_t tail = seeds_[mutants[i]->seed].text.size() - edits.back().end;
+        is_read[i] = edits.front().begin >= encodings[i].begin && texts[i].size() - tail <= encodings[i].end;
+      }
+    }
+    for (std::size_t i = 0; i < mutants.size(); ++i)
+      is_read[i] = is_read[i] && seen_.insert(Random(stable_hash(tokens[i]), mutants[i]->seed).bits()).second;
+    return is_read;
+  }
+
+  const std::vector<Seed>& seeds_;
+  std::vector<const Classifier*> models_;
+  bool aims_;
+  std::vector<EditKind> kinds_;
+  Substitutes synonyms_;
+  Record record_;
+  std::map<std::int64_t, Study> studies_;
+  std::unordered_set<std::uint64_t> seen_;
+};
 
 class TextMedium final : public Medium {
  public:

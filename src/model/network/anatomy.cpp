@@ -1,7 +1,6 @@
 #include "model/network/anatomy.hpp"
 
 #include "base/text.hpp"
-#include "model/network/wiring.hpp"
 
 namespace jostle::model {
 namespace {
@@ -25,6 +24,46 @@ constexpr std::array conversions{"Identity"sv, "Dropout"sv, "Cast"sv, "QuantizeL
                                  "DequantizeLinear"sv};
 constexpr std::array rearrangements{"Reshape"sv,   "Flatten"sv,  "Squeeze"sv, "Unsqueeze"sv,
                                     "Transpose"sv, "Identity"sv, "Dropout"sv};
+
+/// Who reads and who writes each value, and which depend on the input.
+class Wiring {
+ public:
+  Wiring(const onnx::GraphProto& graph, const Names& inputs) : varying_(inputs.begin(), inputs.end()) {
+    for (const onnx::NodeProto& node : graph.node()) {
+      const bool has_body = std::ranges::any_of(node.attribute(), &onnx::AttributeProto::has_g);
+      const bool depends = has_body || (node.op_type() != "Shape" && varying_inputs(node) > 0);
+      if (!depends || node.output().empty() || node.input().empty()) continue;
+      nodes.push_back(&node);
+      for (const std::string& name : node.input()) readers_[name].push_back(&node);
+      for (const std::string& name : node.output()) {
+        if (!name.empty()) varying_.insert(name);
+        writers_[name] = &node;
+      }
+    }
+  }
+
+  bool varies(const std::string& name) const { return varying_.contains(name); }
+  std::int64_t varying_inputs(const onnx::NodeProto& node) const {
+    return std::ranges::count_if(node.input(), [&](const std::string& name) { return varies(name); });
+  }
+  const onnx::NodeProto* writer(const std::string& name) const {
+    return writers_.contains(name) ? writers_.at(name) : nullptr;
+  }
+  const onnx::NodeProto* only_reader(const std::string& name) const {
+    return readers_.contains(name) && readers_.at(name).size() == 1 ? readers_.at(name).front() : nullptr;
+  }
+  std::size_t readers(const std::string& name) const {
+    return readers_.contains(name) ? readers_.at(name).size() : 0;
+  }
+
+  /// Those that depend on the input's values, in order.
+  std::vector<const onnx::NodeProto*> nodes;
+
+ private:
+  std::set<std::string> varying_;
+  std::map<std::string, const onnx::NodeProto*> writers_;
+  std::map<std::string, std::vector<const onnx::NodeProto*>> readers_;
+};
 
 bool is_narrow_float(std::int64_t code) {
   return code == onnx_code(Type::float16) || code == onnx_code(Type::bfloat16);

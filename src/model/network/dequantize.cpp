@@ -1,5 +1,4 @@
-#include "model/network/dequantize.hpp"
-
+// Spells the operators on quantised integers in real numbers.
 #include "base/text.hpp"
 #include "graph/proto.hpp"
 #include "model/network/model_file.hpp"

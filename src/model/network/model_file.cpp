@@ -7,7 +7,6 @@
 #include "base/text.hpp"
 #include "graph/model_file.hpp"
 #include "interp/native.hpp"
-#include "model/network/dequantize.hpp"
 
 namespace jostle::model {
 namespace {

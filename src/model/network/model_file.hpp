@@ -23,6 +23,11 @@ struct ModelFile {
 /// The source that the file was exported from, or else its own name.
 std::string model_name(const fs::path& path);
 
+/// The model with each operator on quantised integers, such as QLinearConv, spelled as its float counterpart
+/// between conversions. Its neurons are then real numbers, and it has a gradient. Nothing if the model has no
+/// such operator.
+std::optional<onnx::ModelProto> dequantize(const onnx::ModelProto& model);
+
 /// The nodes from `value`, which is float32 [batch, size], to `output`. Nothing if they need other inputs.
 std::optional<onnx::ModelProto> part_after(const onnx::ModelProto& model, const std::string& value,
                                            std::int64_t size, const std::string& output);

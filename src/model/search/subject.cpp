@@ -1,10 +1,8 @@
 #include "model/search/subject.hpp"
 
 #include "model/data/names.hpp"
-#include "model/findings/accuracy_bar.hpp"
 #include "model/media/clustering.hpp"
 #include "model/setup/accuracy.hpp"
-#include "model/setup/head.hpp"
 #include "model/setup/task.hpp"
 
 namespace jostle::model {
@@ -54,6 +52,18 @@ std::string seed_id(const Seed& seed, const std::string& name, std::set<std::uin
   // Data may hold an input twice.
   while (!taken.insert(hash).second) hash = Random(hash).bits() >> 32;
   return fmt::format("{}-{:08x}", slug.empty() || slug.starts_with('-') ? "class" : slug, hash);
+}
+
+/// The accuracy of answers that are given as often as the `predictions`, but blindly.
+double chance_accuracy(std::span<const std::int64_t> labels, std::span<const std::int64_t> predictions,
+                       std::int64_t classes) {
+  std::map<std::int64_t, double> shares;
+  for (const std::int64_t label : labels) shares[label] += 1 / static_cast<double>(labels.size());
+  // On data of one class, a perfect model looks like one that always gives it.
+  if (shares.size() < 2) return 1 / static_cast<double>(classes);
+  double sum = 0;
+  for (const std::int64_t prediction : predictions) sum += shares[prediction];
+  return sum / static_cast<double>(predictions.size());
 }
 
 /// `labels` has the right class of each row, where the data's row at that one of the `indices` has a label.

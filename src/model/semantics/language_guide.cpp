@@ -16,6 +16,20 @@ constexpr std::int64_t describer_version = 1;
 constexpr std::size_t most_readings = 20000;
 constexpr std::int64_t calibration_pairs = 100;
 
+/// An ONNX model that gives each text a vector, with its tokenizer.json beside it.
+Classifier load_embedder(const fs::path& path, Machine& machine) {
+  ModelFile file(path);
+  if (!file.anatomy.reads_text) throw InputError("--embedder {}: it reads no texts", model_name(path));
+  auto tokenizer = std::make_unique<Tokenizer>(path.parent_path() / "tokenizer.json", 0, file.anatomy);
+  return {std::move(file), Preprocessing(), std::move(tokenizer), "onnxruntime", machine};
+}
+
+/// Rows of length 1.
+at::Tensor embed(Classifier& embedder, std::span<const std::string> texts) {
+  const at::Tensor vectors = embedder.run(text_batch(texts)).logits;
+  return vectors / vectors.norm(2, 1, true);
+}
+
 Phrases phrases_for(Context& context, const Classifier& model, const Stages& stages,
                     const std::vector<Seed>& seeds, const Names& class_names) {
   if (context.options.has(option::phrases))
@@ -37,7 +51,7 @@ LanguageGuide::LanguageGuide(Context& context, Classifier& model, const std::vec
       model_(model),
       class_names_(class_names),
       stages_(model, split(context.tunables.text(lg_layers), "[], \"'")),
-      embedder_(context.options[option::embedder], context.machine),
+      embedder_(load_embedder(context.options[option::embedder], context.machine)),
       phrases_(phrases_for(context, model, stages_, seeds, class_names)) {
   const bool has_table = context.options.has(option::phrases);
   const bool is_like_paper = has_table && mentions(lower_case(embedder_.name()), "clip-vit-base-patch32");
@@ -89,7 +103,7 @@ double LanguageGuide::calibrated_threshold(const at::Tensor& seed_logits) {
   }
   // Equal sentences must never pass, whatever rounding does.
   return std::min(
-      embedder_.embed(sentences).view({calibration_pairs, 2, -1}).prod(1).sum(1).median().item<double>(),
+      embed(embedder_, sentences).view({calibration_pairs, 2, -1}).prod(1).sum(1).median().item<double>(),
       0.9999);
 }
 
@@ -104,7 +118,7 @@ LanguageGuide::Reading LanguageGuide::read(const Image& image, std::int64_t labe
     reading.channels.push_back(stage.argmax().item<std::int64_t>());
   const at::Tensor logits = model_.run(view_of(image).unsqueeze(0)).logits.nan_to_num();
   reading.sentence = sentence_of(row_of(logits, 0), reading.channels);
-  reading.vector = embedder_.embed({&reading.sentence, 1})[0];
+  reading.vector = embed(embedder_, {&reading.sentence, 1})[0];
   return readings_[key] = reading;
 }
 

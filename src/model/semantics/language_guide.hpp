@@ -1,6 +1,5 @@
 #pragma once
 
-#include "model/network/embedder.hpp"
 #include "model/semantics/phrases.hpp"
 #include "model/setup/loading.hpp"
 
@@ -39,7 +38,8 @@ class LanguageGuide {
   Classifier& model_;
   const Names& class_names_;
   Stages stages_;
-  Embedder embedder_;
+  /// To the engines, a vector is a score for each of many classes.
+  Classifier embedder_;
   Phrases phrases_;
   double threshold_ = 0;
   Json facts_;

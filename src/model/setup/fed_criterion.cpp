@@ -1,6 +1,6 @@
-#include "model/setup/fed_criterion.hpp"
 
 #include "model/criteria/causal.hpp"
+#include "model/setup/services.hpp"
 
 namespace jostle::model {
 namespace {
@@ -35,9 +35,10 @@ class GivenEffects final : public Interventions {
   std::vector<at::Tensor> sources_;
 };
 
-}  // namespace
-
-FedCriterion::FedCriterion(Context& context, const message::MakeCriterion& request) : sizes_(request.sizes) {
+/// CAC's dampings go into the `reply`.
+std::unique_ptr<Criterion> make_fed_criterion(Context& context, const message::MakeCriterion& request,
+                                              message::CriterionMade& reply) {
+  const Shape& sizes = request.sizes;
   const std::string& name = request.name;
   require_criterion(name);
   const auto profile = [&] {
@@ -47,33 +48,44 @@ FedCriterion::FedCriterion(Context& context, const message::MakeCriterion& reque
     return rows;
   };
   const auto interventions = [&] {
-    const at::Tensor sources = profile().inputs;
-    if (!sources.defined()) throw InputError("cac intervenes in a model, so it needs `model`");
-    sources_ = sources.split_with_sizes(at::IntArrayRef(sizes_).slice(0, sizes_.size() - 1), 1);
-    return std::make_unique<GivenEffects>(sizes_, sources_);
+    const at::Tensor all = profile().inputs;
+    if (!all.defined()) throw InputError("cac intervenes in a model, so it needs `model`");
+    const auto sources = all.split_with_sizes(at::IntArrayRef(sizes).slice(0, sizes.size() - 1), 1);
+    for (const at::Tensor& link : sources)
+      reply.files[std::to_string(reply.links++)] = raw_bytes(damping_for(link).contiguous());
+    return std::make_unique<GivenEffects>(sizes, sources);
   };
   std::vector<std::string> notes;
-  criterion_ = make_criterion(
-      name, {sizes_, context.tunables, context.machine.pool, profile, interventions, false, false, notes});
+  auto criterion = make_criterion(
+      name, {sizes, context.tunables, context.machine.pool, profile, interventions, false, false, notes});
   if (const SettingValues unread = context.tunables.unread(); !unread.empty())
     throw InputError("{} has no setting '{}'", name, unread.begin()->first);
   std::ranges::for_each(notes, context.say);
+  return criterion;
 }
 
-message::CriterionMade FedCriterion::describe() const {
-  message::CriterionMade reply;
-  for (const at::Tensor& sources : sources_)
-    reply.files[std::to_string(reply.links++)] = raw_bytes(damping_for(sources).contiguous());
-  return reply;
-}
-
-message::CriterionFed FedCriterion::feed(const message::FeedCriterion& request) {
+message::CriterionFed feed_criterion(Criterion& criterion, const message::FeedCriterion& request) {
   const Rows rows = rows_in(request);
   Json result;
-  if (request.operation == message::Feeding::probe) result = criterion_->probe(rows);
-  if (request.operation == message::Feeding::offer) result = criterion_->offer(rows);
-  if (request.operation == message::Feeding::commit) criterion_->commit(rows);
-  return {result, criterion_->count(), criterion_->value(), criterion_->is_full()};
+  if (request.operation == message::Feeding::probe) result = criterion.probe(rows);
+  if (request.operation == message::Feeding::offer) result = criterion.offer(rows);
+  if (request.operation == message::Feeding::commit) criterion.commit(rows);
+  return {result, criterion.count(), criterion.value(), criterion.is_full()};
+}
+
+}  // namespace
+
+void serve_criterion(Service& service, Context& context) {
+  const auto kept = std::make_shared<std::unique_ptr<Criterion>>();
+  service.on<message::MakeCriterion>([kept, &context](const message::MakeCriterion& request) {
+    message::CriterionMade reply;
+    *kept = make_fed_criterion(context, request, reply);
+    return reply;
+  });
+  service.on<message::FeedCriterion>([kept](const message::FeedCriterion& request) {
+    if (!*kept) throw SystemError("the criterion's state was lost when a call was cut short; make a new one");
+    return feed_criterion(**kept, request);
+  });
 }
 
 }  // namespace jostle::model

@@ -1,6 +1,6 @@
-#include "model/setup/head.hpp"
 
 #include "base/random.hpp"
+#include "model/setup/loading.hpp"
 
 namespace jostle::model {
 namespace {

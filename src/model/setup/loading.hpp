@@ -33,6 +33,10 @@ LoadedModel load_model(Context& context, ModelFile file, const std::function<Ima
 /// The same with the JSON form of a preprocessing that is already settled.
 LoadedModel load_model_as(Context& context, const fs::path& path, const Json& preprocessing);
 
+/// The part of a text model after its sentence embedding, as a model of its own in the cache folder. From
+/// then on, the neurons of `whole` are that embedding. Throws InputError.
+LoadedModel head_of(Context& context, Classifier& whole);
+
 /// How data is to be read for such a model.
 DataOptions data_options(const Options& options, const Anatomy& anatomy);
 

@@ -1,4 +1,3 @@
-#include "model/setup/measure.hpp"
 
 #include <fmt/ranges.h>
 
@@ -6,6 +5,7 @@
 #include "model/criteria/causal.hpp"
 #include "model/setup/accuracy.hpp"
 #include "model/setup/profile.hpp"
+#include "model/setup/services.hpp"
 #include "model/setup/unused_options.hpp"
 
 namespace jostle::model {

@@ -1,9 +1,6 @@
-#include "model/setup/pixel_check.hpp"
 
-#include "base/errors.hpp"
 #include "graph/array_file.hpp"
-#include "model/network/model_file.hpp"
-#include "model/network/preprocessing.hpp"
+#include "model/setup/services.hpp"
 #include "model/setup/side_files.hpp"
 
 namespace jostle::model {
