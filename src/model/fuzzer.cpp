@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "model/criteria/criterion.hpp"
 #include "model/findings/low_accuracy.hpp"
 #include "model/findings/write_up.hpp"
 #include "model/front/options.hpp"
@@ -22,10 +21,6 @@ constexpr double clear_improvement = 0.8;
 constexpr std::int64_t batches_per_shard = 64;
 constexpr std::uint64_t first_batch = 32;
 
-std::string criterion_of(const Options& options) { return options[option::criterion]; }
-
-const MethodKind& method_of(const Options& options) { return method_named(options[option::method]); }
-
 /// Each job of a cluster has a stream of its own.
 std::uint64_t random_seed_of(const Options& options) {
   const auto seed = options[option::seed];
@@ -34,7 +29,7 @@ std::uint64_t random_seed_of(const Options& options) {
 
 std::int64_t usual_batch(const Options& options, const Classifier& model) {
   // Sweeps take seconds for a large image, and the findings of a batch show only when all of it is done.
-  return criterion_of(options) == "lg" && model.has_large_images() ? 4 : model.batch_size();
+  return options[option::criterion] == "lg" && model.has_large_images() ? 4 : model.batch_size();
 }
 
 /// Whether an option that does nothing is refused. A comparison gives one set of options to all its runs,
@@ -77,8 +72,8 @@ class NoSearch final : public Method {
 }  // namespace
 
 void check_method(const Options& options) {
-  const std::string& method = method_of(options).name;
-  const std::string criterion = criterion_of(options);
+  const std::string& method = method_named(options[option::method]).name;
+  const std::string criterion = options[option::criterion];
   if (!contains(guides(), criterion))
     throw InputError("--criterion {}: no such criterion; there are {}", criterion, fmt::join(guides(), ", "));
   if (method == "deepxplore" && !options.has(option::against))
@@ -88,18 +83,18 @@ void check_method(const Options& options) {
 }
 
 ModelFuzzer::ModelFuzzer(Context& context, const Json& settled)
-    : kind_(method_of(context.options)),
+    : kind_(method_named(context.options[option::method])),
       subject_(context, settled,
                [&](const Inputs& inputs) {
                  const Detail detail =
-                     kind_.observe(context, *inputs.model.classifier, criterion_of(context.options));
+                     kind_.observe(context, *inputs.model.classifier, context.options[option::criterion]);
                  if (is_strict(context.options, settled)) refuse_unused_options(context, inputs);
                  return detail;
                }),
       search_{
           .context = context,
           .subject = subject_,
-          .criterion = criterion_of(context.options),
+          .criterion = context.options[option::criterion],
           .random_seed = random_seed_of(context.options),
           .broken = std::vector(subject_.seeds.size(), Fault::none),
           .broken_weight = context.tunables.number(broken_seed_weight),

@@ -51,9 +51,8 @@ def difference(network: Network, file: Path) -> float:
     for example in network.examples:
         with torch.no_grad():
             expected = scores_of(module(*example.values())).numpy()
-        actual = session.run(None, {port.name: example[port.name].numpy() for port in session.get_inputs()})[
-            0
-        ]
+        feeds = {port.name: example[port.name].numpy() for port in session.get_inputs()}
+        actual = session.run(None, feeds)[0]
         if actual.shape != expected.shape:
             return np.inf
         differences.append(np.abs(actual - expected).max() / max(np.abs(expected).max(), 1e-6))

@@ -161,9 +161,8 @@ double chi_squared_critical_value(double degrees_of_freedom, double significance
   double high = 10 * degrees_of_freedom + 100;
   for (int step = 0; step < 60; ++step) {
     const double middle = (low + high) / 2;
-    (at::igammac(shape, at::scalar_tensor(middle / 2, at::kDouble)).item<double>() > significance ? low
-                                                                                                  : high) =
-        middle;
+    const auto tail = at::igammac(shape, at::scalar_tensor(middle / 2, at::kDouble)).item<double>();
+    (tail > significance ? low : high) = middle;
   }
   return high;
 }

@@ -21,11 +21,9 @@ class Cells final : public Criterion {
  private:
   double gain_of(const Rows& rows) const override {
     Cells copy = *this;
-    copy.take(rows);
+    copy.take_each(rows);
     return copy.count() - count();
   }
-
-  void take(const Rows& rows) override { take_each(rows); }
 
   std::vector<bool> take_each(const Rows& rows) override {
     std::vector<bool> gained;
@@ -92,14 +90,9 @@ static std::unique_ptr<Criterion> make_kmnc(const CriterionSetup& setup) {
 }
 const CriterionKind kmnc_criterion{make_kmnc, /*is_warmed=*/true};
 
-static std::unique_ptr<Criterion> make_nbc(const CriterionSetup& setup) {
-  return make_corners(setup, /*has_lower=*/true);
-}
-const CriterionKind nbc_criterion{make_nbc};
-static std::unique_ptr<Criterion> make_snac(const CriterionSetup& setup) {
-  return make_corners(setup, /*has_lower=*/false);
-}
-const CriterionKind snac_criterion{make_snac};
+const CriterionKind nbc_criterion{[](const auto& setup) { return make_corners(setup, /*has_lower=*/true); }};
+const CriterionKind snac_criterion{
+    [](const auto& setup) { return make_corners(setup, /*has_lower=*/false); }};
 
 static std::unique_ptr<Criterion> make_tknc(const CriterionSetup& setup) {
   return make_cells(setup.neurons(), [k = setup.tunables.count(top_count), sizes = setup.sizes](

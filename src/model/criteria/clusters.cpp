@@ -38,8 +38,6 @@ class Clusters final : public Criterion {
     return static_cast<double>(gain);
   }
 
-  void take(const Rows& rows) override { take_each(rows); }
-
   std::vector<bool> take_each(const Rows& rows) override {
     if (is_full()) return std::vector<bool>(rows.size());
     const std::vector<at::Tensor> parts = rows.neurons.split_with_sizes(sizes_, 1);

@@ -70,7 +70,11 @@ class Scatter {
 
   /// Takes the batch, whose `score_with` is given.
   void merge(const at::Tensor& rows, double score) {
-    add(update_for(rows));
+    const at::Tensor update = update_for(rows);
+    for (const at::Tensor& band : bands_) {
+      const at::Tensor part = update.slice(1, padded_ - band.size(1));
+      band.addmm_(part.slice(1, 0, band_rows).t(), part);
+    }
     const at::Tensor sum = rows.sum(0, false, at::kDouble);
     count_ += rows.size(0);
     for (std::int64_t i = 0; i < size_; ++i)
@@ -130,13 +134,6 @@ class Scatter {
     const at::Tensor shift = (mean - real_list(mean_)) * std::sqrt(before * batch / (before + batch));
     return at::constant_pad_nd(at::cat({rows - mean.to(at::kFloat), shift.to(at::kFloat)}),
                                {0, padded_ - size_});
-  }
-
-  void add(const at::Tensor& update) {
-    for (const at::Tensor& band : bands_) {
-      const at::Tensor part = update.slice(1, padded_ - band.size(1));
-      band.addmm_(part.slice(1, 0, band_rows).t(), part);
-    }
   }
 
   std::int64_t size_;
@@ -207,9 +204,8 @@ class Covariances final : public Criterion {
 
 static std::unique_ptr<Criterion> make_nlc(const CriterionSetup& setup) {
   setup.require_memory("nlc", [](auto sizes) {
-    return static_cast<double>(sizeof(float) * std::inner_product(sizes.begin(), sizes.end(), sizes.begin(),
-                                                                  std::int64_t{0})) /
-           2;
+    const std::int64_t cells = std::inner_product(sizes.begin(), sizes.end(), sizes.begin(), std::int64_t{0});
+    return static_cast<double>(sizeof(float) * cells) / 2;
   });
   return std::make_unique<Covariances>(setup);
 }

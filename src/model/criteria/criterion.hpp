@@ -41,7 +41,8 @@ class Criterion {
 
  private:
   virtual double gain_of(const Rows& rows) const = 0;
-  virtual void take(const Rows& rows) = 0;
+  /// As `commit`. For most criteria, a row that does not gain changes nothing.
+  virtual void take(const Rows& rows) { take_each(rows); }
   /// As `offer`. Each criterion has a way that is faster than probing and then committing.
   virtual std::vector<bool> take_each(const Rows& rows) = 0;
 };

@@ -29,8 +29,6 @@ class KeySet final : public Criterion {
     return static_cast<double>(fresh.size());
   }
 
-  void take(const Rows& rows) override { take_each(rows); }
-
   std::vector<bool> take_each(const Rows& rows) override {
     return map_to_vector(keys_of_(rows), [&](std::optional<std::int64_t> key) {
       return key && !is_full() && seen_.insert(*key).second;

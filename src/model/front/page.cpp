@@ -1,10 +1,10 @@
 
 #include <fmt/ranges.h>
 
-#include "base/layout.hpp"
 #include "campaign/accuracy.hpp"
 #include "model/front/front.hpp"
 #include "model/front/gallery.hpp"
+#include "model/front/measures.hpp"
 #include "report/bar_plot.hpp"
 
 namespace jostle {
@@ -118,28 +118,21 @@ Section naturalness(const Experiments& experiments) {
 }
 
 Section mutations(const std::vector<History>& runs, const std::string& noun) {
-  using ByAmount = std::map<double, std::array<std::int64_t, 2>>;
-  std::map<std::string, ByAmount> all;
+  Tally tally;
   for (const History& run : runs) {
-    if (run.totals.measures.is_null()) continue;
-    for (const auto& [kind, amounts] :
-         run.totals.measures.at("tally").at("by_step").get<std::map<std::string, ByAmount>>()) {
-      for (const auto& [amount, counts] : amounts)
-        all[kind][amount] = {all[kind][amount][0] + counts[0], all[kind][amount][1] + counts[1]};
-    }
+    if (!run.totals.measures.is_null()) tally += run.totals.measures.at("tally");
   }
   Section section{"Mutations",
-                  all.empty()
+                  tally.by_step.empty()
                       ? "This method changes pixels directly, without named mutations."
-                      : "How often one more step broke " + std::string(noun == "text" ? "a " : "an ") + noun +
-                            " that was still right. The search "
-                            "leaves a seed once it breaks, and "
-                            "may favour inputs near a boundary, so compare the rates with each other and "
-                            "not with your data at large.",
+                      : fmt::format("How often one more step broke {} {} that was still right. The search "
+                                    "leaves a seed once it breaks, and may favour inputs near a boundary, so "
+                                    "compare the rates with each other and not with your data at large.",
+                                    noun == "text" ? "a" : "an", noun),
                   {{"Kind", "Mutants", "Faults", "Failure rate"}}};
   std::map<std::string, std::vector<Bar>> bars;
   double top = 0;
-  for (const auto& [kind, amounts] : all) {
+  for (const auto& [kind, amounts] : tally.by_step) {
     Bar total{};
     for (const auto& [amount, counts] : amounts) {
       bars[kind].push_back({fmt::format("{:g}", amount), counts[1], counts[0]});
@@ -159,7 +152,8 @@ Section mutations(const std::vector<History>& runs, const std::string& noun) {
 }
 
 Section confusions(const std::vector<BrokenSeed>& seeds) {
-  std::map<std::pair<std::string, std::string>, std::int64_t> counts;
+  using Confusion = std::pair<std::string, std::string>;
+  std::map<Confusion, std::int64_t> counts;
   for (const auto& [folder, record] : seeds) {
     const Json names = record.value("prediction_names", Json::array());
     const auto wrong = std::ranges::find_if(
@@ -167,8 +161,7 @@ Section confusions(const std::vector<BrokenSeed>& seeds) {
     if (wrong != names.end() && record.at("kind") != "non-finite")
       ++counts[{record.at("label_name"), *wrong}];
   }
-  std::vector<std::pair<std::pair<std::string, std::string>, std::int64_t>> ranked(counts.begin(),
-                                                                                   counts.end());
+  std::vector<std::pair<Confusion, std::int64_t>> ranked(counts.begin(), counts.end());
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
   Section section{"Confused classes",
                   ranked.size() > most_pairs
@@ -238,7 +231,7 @@ Page model_page(const std::vector<History>& runs, const fs::path& page_folder) {
   std::set<std::string> models;
   for (const History& run : runs) models.insert(run.target());
   Page page{fmt::format("Testing {}", fmt::join(models, " and ")),
-            fmt::format("{} by Jostle {}", counted(std::ssize(runs), "run"), jostle_version),
+            subtitle_of(runs),
             {summary(experiments), gallery_of(seeds, noun, page_folder), faults(experiments, noun == "image"),
              progress(experiments), mutations(runs, noun), confusions(seeds)}};
   if (noun == "image") page.sections.insert(page.sections.begin() + 3, naturalness(experiments));

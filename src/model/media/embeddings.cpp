@@ -35,7 +35,7 @@ class EmbeddingMutator final : public Mutator {
     return drawn;
   }
 
-  Record& record() override { return record_; }
+  Outcomes& outcomes() override { return outcomes_; }
 
  private:
   void overwrite(Mutant& mutant, const std::string& kind, Random& random) const {
@@ -52,7 +52,7 @@ class EmbeddingMutator final : public Mutator {
   const std::vector<Seed>& seeds_;
   Spread spread_;
   Names kinds_;
-  Record record_;
+  Outcomes outcomes_;
 };
 
 class Embeddings final : public Medium {

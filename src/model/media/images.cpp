@@ -39,7 +39,7 @@ class ImageMutator final : public Mutator {
   }
 
   void learn(const Mutant& child, bool broke) override { menu_.learn(child.steps.back(), broke); }
-  Record& record() override { return menu_.record; }
+  Outcomes& outcomes() override { return menu_.outcomes; }
 
   Mutant remake(const Json& entry) const override {
     Mutant mutant{entry.at("seed")};

@@ -17,7 +17,7 @@ class Mutator {
   /// From now on, changes are drawn in proportion to how often they have broken a seed.
   virtual void learn(const Mutant& /*child*/, bool /*broke*/) {}
   /// What it has learnt, which a resume puts back.
-  virtual Record& record() = 0;
+  virtual Outcomes& outcomes() = 0;
   /// From an entry that `journal_entry` made. Several threads may call this at once.
   virtual Mutant remake(const Json& entry) const;
   /// How often a search by margin should start from the seed, and not from its most promising mutant.

@@ -46,7 +46,7 @@ class TextMutator final : public Mutator {
         kinds_(chosen_edit_kinds(context.tunables)),
         synonyms_(context.options.has(option::synonyms) ? read_synonyms(context.options[option::synonyms])
                                                         : common_synonyms()),
-        record_(kinds_.size()) {}
+        outcomes_(kinds_.size()) {}
 
   std::vector<std::optional<Mutant>> children(std::span<const Mutant> parents, std::uint64_t seed) override {
     if (seen_.size() > most_remembered) seen_.clear();
@@ -78,12 +78,12 @@ class TextMutator final : public Mutator {
 
   void learn(const Mutant& child, bool broke) override {
     auto& [tries, faults] =
-        record_[std::ranges::find(kinds_, child.edits.back().kind, &EditKind::name) - kinds_.begin()];
+        outcomes_[std::ranges::find(kinds_, child.edits.back().kind, &EditKind::name) - kinds_.begin()];
     ++tries;
     faults += broke ? 1 : 0;
   }
 
-  Record& record() override { return record_; }
+  Outcomes& outcomes() override { return outcomes_; }
   /// Edits add up, and a mutant whose budget is spent trades one for another.
   double from_seed_chance() const override { return 0.1; }
   /// A seed's gradient costs several queries, so it should serve more than one.
@@ -122,7 +122,7 @@ class TextMutator final : public Mutator {
     for (int draw = 0; draw < most_edit_draws && !weights.empty(); ++draw) {
       const Site site{sentence, random.weighted(weights), synonyms_, models_.front()->tokenizer->words(),
                       random};
-      const std::optional<Edit> edit = draw_edit(kinds_[draw_by(record_, random)], site);
+      const std::optional<Edit> edit = draw_edit(kinds_[draw_by(outcomes_, random)], site);
       if (!edit || sentence.cost_of({&*edit, 1}) > sentence.budget() || contains(mutant.edits, *edit))
         continue;
       const auto overlaps = [&](const Edit& other) { return edit->overlaps(other); };
@@ -177,7 +177,7 @@ class TextMutator final : public Mutator {
   bool aims_;
   std::vector<EditKind> kinds_;
   Substitutes synonyms_;
-  Record record_;
+  Outcomes outcomes_;
   std::map<std::int64_t, Study> studies_;
   std::unordered_set<std::uint64_t> seen_;
 };

@@ -85,14 +85,11 @@ Substitutes read_synonym_table(const fs::path& path) {
 bool is_negation(std::string_view word) {
   static const std::vector<std::string> negations = split(
       "no not never none nothing nobody noone nowhere nor neither cannot without hardly barely scarcely "
-      "rarely "
-      "seldom non nope nt aint arent cant couldnt didnt doesnt dont hadnt hasnt havent isnt mustnt neednt "
-      "shouldnt wasnt "
-      "werent wont wouldnt "
-      "nicht nichts nie niemals niemand kein keine keinen keinem keiner keines ohne ne pas jamais rien aucun "
-      "aucune sans ni "
-      "nunca nada nadie jamás ningún ninguna ninguno sin tampoco não nem sem mai niente nessuno senza niet "
-      "geen nooit "
+      "rarely seldom non nope nt aint arent cant couldnt didnt doesnt dont hadnt hasnt havent isnt mustnt "
+      "neednt shouldnt wasnt werent wont wouldnt "
+      "nicht nichts nie niemals niemand kein keine keinen keinem keiner keines ohne ne pas jamais rien "
+      "aucun aucune sans ni nunca nada nadie jamás ningún ninguna ninguno sin tampoco não nem sem mai "
+      "niente nessuno senza niet geen nooit "
       "не нет ни никогда без 不 没 沒 无 無 非 未 别 別",
       " ");
   // French has "n'est".
@@ -111,17 +108,12 @@ const Substitutes& contractions() {
 
 const Substitutes& names_and_places() {
   static const Substitutes all = groups_in(
-      "james,john,robert,michael,david,richard,thomas,daniel,paul,george,steven,peter,kevin,brian,eric,adam,"
-      "tom,"
-      "chris,carlos,ahmed,luis,omar,ivan,kenji,rahul,jamal;"
-      "mary,jennifer,linda,elizabeth,susan,jessica,sarah,karen,lisa,nancy,emily,laura,anna,julia,emma,maria,"
-      "kate,"
-      "fatima,aisha,yuki,priya,olga,keisha,sofia;"
-      "london,paris,berlin,madrid,rome,tokyo,chicago,boston,seattle,toronto,sydney,moscow,beijing,mumbai,"
-      "cairo,"
-      "lagos,nairobi,dublin,vienna,lisbon;"
-      "france,germany,spain,italy,japan,india,brazil,canada,mexico,australia,russia,egypt,nigeria,kenya,"
-      "ireland,sweden,poland,argentina");
+      "james,john,robert,michael,david,richard,thomas,daniel,paul,george,steven,peter,kevin,brian,eric,"
+      "adam,tom,chris,carlos,ahmed,luis,omar,ivan,kenji,rahul,jamal;mary,jennifer,linda,elizabeth,susan,"
+      "jessica,sarah,karen,lisa,nancy,emily,laura,anna,julia,emma,maria,kate,fatima,aisha,yuki,priya,olga,"
+      "keisha,sofia;london,paris,berlin,madrid,rome,tokyo,chicago,boston,seattle,toronto,sydney,moscow,"
+      "beijing,mumbai,cairo,lagos,nairobi,dublin,vienna,lisbon;france,germany,spain,italy,japan,india,"
+      "brazil,canada,mexico,australia,russia,egypt,nigeria,kenya,ireland,sweden,poland,argentina");
   return all;
 }
 
@@ -129,14 +121,13 @@ const Substitutes& common_synonyms() {
   static const Substitutes all = groups_in(
       "film,movie;films,movies;story,tale;stories,tales;perhaps,maybe;almost,nearly;often,frequently;"
       "sometimes,occasionally;usually,normally;completely,entirely,totally;really,truly;quickly,rapidly;"
-      "big,large;huge,enormous;begin,start;begins,starts;seems,appears;seem,appear;buy,purchase;bought,"
-      "purchased;"
-      "kids,children;kid,child;everyone,everybody;someone,somebody;anyone,anybody;among,amongst;toward,"
-      "towards;"
-      "especially,particularly;mostly,mainly,largely;awful,terrible,dreadful;wonderful,marvelous,splendid;"
-      "excellent,superb;boring,tedious,dull;amusing,entertaining;smart,clever,intelligent;stupid,dumb;"
-      "silly,foolish;beautiful,lovely,gorgeous;strange,odd,weird;scary,frightening;annoying,irritating;"
-      "amazing,astonishing;difficult,tough;mistake,error;mistakes,errors;cheap,inexpensive;fast,quick");
+      "big,large;huge,enormous;begin,start;begins,starts;seems,appears;seem,appear;buy,purchase;"
+      "bought,purchased;kids,children;kid,child;everyone,everybody;someone,somebody;anyone,anybody;"
+      "among,amongst;toward,towards;especially,particularly;mostly,mainly,largely;awful,terrible,dreadful;"
+      "wonderful,marvelous,splendid;excellent,superb;boring,tedious,dull;amusing,entertaining;"
+      "smart,clever,intelligent;stupid,dumb;silly,foolish;beautiful,lovely,gorgeous;strange,odd,weird;"
+      "scary,frightening;annoying,irritating;amazing,astonishing;difficult,tough;mistake,error;"
+      "mistakes,errors;cheap,inexpensive;fast,quick");
   return all;
 }
 

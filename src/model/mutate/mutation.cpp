@@ -172,10 +172,10 @@ Step step_from_json(const Json& json) {
   return {&mutation_named(json.at("kind")), json.at("amount"), json.at("variant")};
 }
 
-std::size_t draw_by(std::span<const Record::value_type> record, Random& random) {
+std::size_t draw_by(std::span<const Outcomes::value_type> outcomes, Random& random) {
   // Each starts as if it had broken one seed in five, so none is ever ruled out.
   std::vector<double> rates;
-  for (const auto& [tries, faults] : record) rates.push_back((faults + 0.4) / (tries + 2));
+  for (const auto& [tries, faults] : outcomes) rates.push_back((faults + 0.4) / (tries + 2));
   return random.weighted(rates);
 }
 
@@ -208,20 +208,20 @@ Menu::Menu(const Tunables& tunables, const Stylist* stylist) {
       std::ranges::stable_partition(steps_, [](const Step& step) { return !step.kind->is_geometric; })
           .begin() -
       steps_.begin();
-  record.resize(steps_.size());
+  outcomes.resize(steps_.size());
 }
 
 void Menu::learn(const Step& step, bool broke) {
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     if (steps_[i].kind == step.kind && steps_[i].amount == step.amount)
-      record[i] = {record[i][0] + 1, record[i][1] + (broke ? 1 : 0)};
+      outcomes[i] = {outcomes[i][0] + 1, outcomes[i][1] + (broke ? 1 : 0)};
   }
 }
 
 std::optional<Step> Menu::draw(Random& random, bool may_be_geometric) const {
   const std::int64_t choices = may_be_geometric ? std::ssize(steps_) : pixel_steps_;
   if (choices == 0) return std::nullopt;
-  Step step = steps_[draw_by(std::span(record).first(choices), random)];
+  Step step = steps_[draw_by(std::span(outcomes).first(choices), random)];
   if (step.kind->is_random) step.variant = static_cast<std::uint32_t>(random.bits());
   return step;
 }

@@ -43,9 +43,9 @@ struct Mutation {
 };
 
 /// For each of some choices, how often it was tried and how often it broke a seed.
-using Record = std::vector<std::array<double, 2>>;
+using Outcomes = std::vector<std::array<double, 2>>;
 /// One of them, in proportion to that rate.
-std::size_t draw_by(std::span<const Record::value_type> record, Random& random);
+std::size_t draw_by(std::span<const Outcomes::value_type> outcomes, Random& random);
 
 /// The steps to draw from. Each is as likely as the next, until the menu learns.
 class Menu {
@@ -58,7 +58,7 @@ class Menu {
   /// From now on, each step is drawn in proportion to how often it has broken an image.
   void learn(const Step& step, bool broke);
 
-  Record record;
+  Outcomes outcomes;
 
  private:
   /// The geometric ones come last.

@@ -19,19 +19,14 @@ at::Tensor planes_of(const Image& image) {
 
 }  // namespace
 
-Stylist::Network::Network(fs::path file, const Machine& machine) : path(std::move(file)) {
-  TargetOptions options = machine.runtime;
-  options.threads = machine.pool.size();
-  try {
-    session.emplace(machine.installation, options, read_file(path));
-  } catch (const Invalid& error) {
-    throw InputError("{}: ONNX Runtime cannot load it: {}", path.string(), error.what());
-  }
+Stylist::Network::Network(const fs::path& file, const Machine& machine) try
+    : path(file), session(machine.installation, machine.runtime, read_file(file)) {
+} catch (const Invalid& error) {
+  throw InputError("{}: ONNX Runtime cannot load it: {}", file.string(), error.what());
 }
 
 at::Tensor Stylist::Network::run(const at::Tensor& input) try {
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): set by the constructor
-  at::Tensor output = session->run(std::array{std::vector{input.contiguous()}}).front().front();
+  at::Tensor output = session.run(std::array{std::vector{input.contiguous()}}).front().front();
   if (output.dim() != 4) throw InputError("{}: its output is no feature map", path.string());
   return output;
 } catch (const Invalid& error) {

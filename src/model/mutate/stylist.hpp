@@ -21,11 +21,11 @@ class Stylist {
 
  private:
   struct Network {
-    Network(fs::path file, const Machine& machine);
+    Network(const fs::path& file, const Machine& machine);
     at::Tensor run(const at::Tensor& input);
 
     fs::path path;
-    std::optional<Session> session;
+    Session session;
   };
 
   mutable std::mutex mutex_;

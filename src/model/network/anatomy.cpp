@@ -69,11 +69,6 @@ bool is_narrow_float(std::int64_t code) {
   return code == onnx_code(Type::float16) || code == onnx_code(Type::bfloat16);
 }
 
-std::int64_t integer_attribute(const onnx::NodeProto& node, std::string_view name) {
-  const auto found = std::ranges::find(node.attribute(), name, &onnx::AttributeProto::name);
-  return found == node.attribute().end() ? 0 : found->i();
-}
-
 std::optional<Tap> layer_at(const onnx::NodeProto& node, const Wiring& wiring) {
   const bool dense = contains(products, node.op_type());
   // A product of two activations, as in attention, has no weights and no neurons.
@@ -162,6 +157,11 @@ std::vector<Tap> cuts_of(const Wiring& wiring, const Names& inputs) {
 }
 
 }  // namespace
+
+std::int64_t integer_attribute(const onnx::NodeProto& node, std::string_view name) {
+  const auto found = std::ranges::find(node.attribute(), name, &onnx::AttributeProto::name);
+  return found == node.attribute().end() ? 0 : found->i();
+}
 
 bool is_recurrent(const onnx::NodeProto& node) {
   return contains(std::array{"RNN"sv, "GRU"sv, "LSTM"sv}, node.op_type()) && node.output_size() > 0;

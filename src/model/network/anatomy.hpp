@@ -29,6 +29,8 @@ struct Tap {
   std::optional<Recurrence> recurrence;
 };
 
+/// 0 if the node has none of this name.
+std::int64_t integer_attribute(const onnx::NodeProto& node, std::string_view name);
 bool is_recurrent(const onnx::NodeProto& node);
 /// Whether its operator only rearranges, pads or converts.
 bool only_moves(const Tap& tap);

@@ -32,22 +32,16 @@ std::string input_of(const onnx::NodeProto& node, int position) {
   return position >= 0 && position < node.input_size() ? node.input(position) : "";
 }
 
-bool is_set(const onnx::NodeProto& node, std::string_view name) {
-  return std::ranges::any_of(node.attribute(), [&](const onnx::AttributeProto& attribute) {
-    return attribute.name() == name && attribute.i() != 0;
-  });
-}
-
 bool is_quantized(const onnx::NodeProto& node) {
-  return (counterparts.contains(node.op_type()) && !is_set(node, "channels_last")) ||
+  return (counterparts.contains(node.op_type()) && integer_attribute(node, "channels_last") == 0) ||
          node.op_type() == "ConvInteger" || node.op_type() == "MatMulInteger";
 }
 
-class Speller {
+class Dequantizer {
  public:
-  explicit Speller(onnx::GraphProto& graph) : graph_(graph) {}
+  explicit Dequantizer(onnx::GraphProto& graph) : graph_(graph) {}
 
-  void spell(const onnx::NodeProto& node) {
+  void expand(const onnx::NodeProto& node) {
     const auto found = counterparts.find(node.op_type());
     if (found == counterparts.end()) {
       // The graph itself casts and scales the result of these.
@@ -91,7 +85,7 @@ class Speller {
 
   /// Weights may have a scale for each output. This many of their axes follow that one.
   int axes_after_outputs(const onnx::NodeProto& node) const {
-    if (!mentions(node.op_type(), "Conv")) return is_set(node, "transB") ? 1 : 0;
+    if (!mentions(node.op_type(), "Conv")) return integer_attribute(node, "transB") != 0 ? 1 : 0;
     const auto weights =
         std::ranges::find(graph_.initializer(), input_of(node, node.op_type() == "ConvInteger" ? 1 : 3),
                           &onnx::TensorProto::name);
@@ -125,7 +119,7 @@ std::optional<onnx::ModelProto> dequantize(const onnx::ModelProto& model) {
   graph.clear_value_info();
   for (const onnx::NodeProto& node : model.graph().node()) {
     if (is_quantized(node) && node.output_size() == 1) {
-      Speller(graph).spell(node);
+      Dequantizer(graph).expand(node);
     } else {
       *graph.add_node() = node;
     }

@@ -53,7 +53,7 @@ const std::map<std::string, std::pair<Numbers, Numbers>> statistics{
     {"reversed", {{0.406, 0.456, 0.485}, {0.225, 0.224, 0.229}}},
     {"clip", {{0.48145466, 0.4578275, 0.40821073}, {0.26862954, 0.26130258, 0.27577711}}}};
 
-InputError inimitable(std::string_view what) {
+InputError cannot_imitate(std::string_view what) {
   return InputError(
       "Jostle cannot imitate {}; describe the model's input in a preprocessing.json, and name that with "
       "--preprocess",
@@ -83,12 +83,12 @@ const Processor& processor_of(Json& config, const std::string& model_type) {
                               name == fmt::format("{}FeatureExtractor", each.name);
   });
   if (found != processors.end()) return *found;
-  if (!name.empty()) throw inimitable("the image processor " + one_line(name, 100));
+  if (!name.empty()) throw cannot_imitate("the image processor " + one_line(name, 100));
   config.emplace("do_center_crop", config.contains("crop_size"));
   config.emplace("do_normalize", config.contains("image_mean"));
   const bool crops = config.at("do_center_crop");
   if (crops && config.value("size", Json()).is_number())
-    throw inimitable("a processor without an image_processor_type, whose size may be one side or both");
+    throw cannot_imitate("a processor without an image_processor_type, whose size may be one side or both");
   if (!config.contains("size")) config["has_no_size"] = true;
   name = config.contains("crop_pct") ? (crops ? "PoolFormer" : "ConvNext")
                                      : (config.contains("do_flip_channel_order") ? "MobileViT" : "ViT");
@@ -98,7 +98,7 @@ const Processor& processor_of(Json& config, const std::string& model_type) {
 struct ConfiguredSize {
   ConfiguredSize(const Json& given, bool keeps_shape) {
     const auto has = [&](const char* key) { return given.contains(key) && !given.at(key).is_null(); };
-    if (has("longest_edge") || has("max_height")) throw inimitable("the size " + to_text(given));
+    if (has("longest_edge") || has("max_height")) throw cannot_imitate("the size " + to_text(given));
     is_shorter_side = given.is_number() ? keeps_shape : has("shortest_edge");
     if (given.is_number() || is_shorter_side) {
       sides.fill(given.is_number() ? given : given.at("shortest_edge"));
@@ -119,7 +119,7 @@ Json framing_of(const Json& config, const Processor& processor) {
   const ConfiguredSize size(config.at("size"), !config.value("default_to_square", !processor.keeps_shape));
   std::array<double, 2> kept = crops ? ConfiguredSize(config.at("crop_size"), false).sides : size.sides;
   if (!config.at("do_resize").get<bool>()) {
-    if (crops && name == "Perceiver") throw inimitable("Perceiver's crop without do_resize");
+    if (crops && name == "Perceiver") throw cannot_imitate("Perceiver's crop without do_resize");
     return crops ? Json{{"resize", "none"}, {"centre", "down"}, {"size", kept}}
                  : Json{{"resize", "none"}, {"centre", "none"}};
   }
@@ -133,7 +133,7 @@ Json framing_of(const Json& config, const Processor& processor) {
     // Two crops are one unless both round.
     const auto adds_up = [&](double side) { return side <= frame[0] && std::fmod(frame[0] - side, 2) == 0; };
     if (!size.is_shorter_side || (!stretches && !std::ranges::all_of(kept, adds_up)))
-      throw inimitable("ConvNeXt's processor with this size and crop_size");
+      throw cannot_imitate("ConvNeXt's processor with this size and crop_size");
     if (!stretches) frame.fill(std::floor(frame[0] / config.at("crop_pct").get<double>()));
     resize = stretches ? "stretch" : "cover";
     centre = "down";
@@ -143,7 +143,7 @@ Json framing_of(const Json& config, const Processor& processor) {
   } else if (name == "Levit" && size.is_shorter_side) {
     frame.fill(std::floor(256.0 / 224 * frame[0]));
   } else if (name == "PPLCNet" && config.at("resize_short") != false) {
-    if (config.value("size_divisor", 1) != 1) throw inimitable("a size_divisor");
+    if (config.value("size_divisor", 1) != 1) throw cannot_imitate("a size_divisor");
     frame.fill(config.at("resize_short"));
     resize = "cover-rounded";
   } else if (name == "Perceiver" && crops) {
@@ -205,12 +205,12 @@ Json from_image_processor(const Json& given, const std::string& model_type) {
   whole.update(Json::parse(processor.defaults));
   whole.update(config);
   if (whole.value("use_square_size", false) || (whole.value("do_pad", false) && whole.contains("pad_size")))
-    throw inimitable(whole.contains("pad_size") ? "do_pad" : "use_square_size");
+    throw cannot_imitate(whole.contains("pad_size") ? "do_pad" : "use_square_size");
   // By Pillow's numbers.
   constexpr std::array filters{"nearest", "lanczos", "bilinear", "bicubic"};
   const Json& filter = whole.at("resample");
   if (!filter.is_number_unsigned() || filter >= filters.size())
-    throw inimitable("resample " + to_text(filter));
+    throw cannot_imitate("resample " + to_text(filter));
   Json form = scaling_of(whole, processor.name);
   form.update(framing_of(whole, processor));
   form["filter"] = filters.at(filter);

@@ -47,6 +47,7 @@ Machine::Machine(const Options& options)
     Worker(found.worker_command, runtime_limits, {"LLVM_PROFILE_FILE=/dev/null"}).greeting();
     installation = found;
   });
+  runtime.threads = pool.size();
 }
 
 }  // namespace jostle::model

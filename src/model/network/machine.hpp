@@ -15,6 +15,7 @@ struct Machine {
 
   ThreadPool pool;
   at::Device device;
+  /// For a session of ONNX Runtime that has all the threads.
   TargetOptions runtime;
   Installation installation;
 };

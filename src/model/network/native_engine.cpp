@@ -82,12 +82,9 @@ at::Tensor scaled_by_range(const at::Tensor& neurons, const at::Tensor& value) {
 /// Leaves out the taps without weight, which would each cost a pass over their feature map.
 at::Tensor weighted_sum(const Weights& weights, const at::Tensor& logits,
                         const std::vector<at::Tensor>& layers) {
-  at::Tensor sum =
-      (logits * (weights.logits.defined() ? weights.logits.to(logits.device()) : at::zeros_like(logits)))
-          .sum();
+  at::Tensor sum = (logits * weights.logits.to(logits.device())).sum();
   std::int64_t start = 0;
-  for (const at::Tensor& layer :
-       weights.neurons.defined() ? std::span(layers) : std::span<const at::Tensor>()) {
+  for (const at::Tensor& layer : layers) {
     const at::Tensor part =
         weights.neurons.narrow(1, std::exchange(start, start + layer.size(1)), layer.size(1));
     if (part.any().item<bool>()) sum = sum + (layer * part.to(layer.device())).sum();
@@ -187,7 +184,7 @@ Pass NativeEngine::run_chunk(const at::Tensor& rows, const Feed& feed, const Que
 
   if (!logits.requires_grad()) throw Unsupported("no gradient passes from its scores to its input");
   const Weights weights = query.objective(pass, first);
-  if (weights.logits.defined() || weights.neurons.defined()) weighted_sum(weights, logits, layers).backward();
+  if (weights.logits.defined()) weighted_sum(weights, logits, layers).backward();
   pass.gradient = source.grad().defined() ? source.grad().nan_to_num(0, 0, 0).cpu() : at::zeros(rows.sizes());
   return pass;
 }

@@ -26,7 +26,7 @@ struct Pass {
   Pass select(const std::vector<std::int64_t>& rows) const;
 };
 
-/// An objective is a weighted sum of logits and neurons. Either may be undefined.
+/// An objective is a weighted sum of logits and neurons. With both undefined, the gradient is 0.
 struct Weights {
   at::Tensor logits;
   at::Tensor neurons;

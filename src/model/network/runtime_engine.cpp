@@ -27,7 +27,7 @@ RuntimeEngine::RuntimeEngine(fs::path path, const onnx::ModelProto& model, const
 std::deque<Session> RuntimeEngine::open(const onnx::ModelProto& model) const try {
   const bool is_small = model.ByteSizeLong() <= small_model_bytes;
   TargetOptions options = machine_.runtime;
-  options.threads = is_small ? 1 : machine_.pool.size();
+  if (is_small) options.threads = 1;
   std::deque<Session> sessions;
   for (int i = 0; i < (is_small ? std::min(machine_.pool.size(), max_sessions) : 1); ++i)
     sessions.emplace_back(machine_.installation, options, model.SerializeAsString());
@@ -39,9 +39,8 @@ std::deque<Session> RuntimeEngine::open(const onnx::ModelProto& model) const try
 void RuntimeEngine::find_output(const onnx::ModelProto& model, const Anatomy& anatomy,
                                 const std::vector<at::Tensor>& outputs) {
   const auto merit = [&](const at::Tensor& scores, const std::string& name) {
-    const bool is_list = scores.numel() > 0 && std::ranges::count_if(scores.sizes(), [](std::int64_t size) {
-                                                 return size > 1;
-                                               }) <= 1;
+    const auto is_long = [](std::int64_t size) { return size > 1; };
+    const bool is_list = scores.numel() > 0 && std::ranges::count_if(scores.sizes(), is_long) <= 1;
     const bool is_numeric = scores.is_floating_point() || (scores.element_size() == 1 && scores.numel() > 1);
     if (!is_list || !is_numeric || anatomy.logits.at(name).empty() ||
         (outputs.size() > 1 && scores.numel() == 1))

@@ -80,27 +80,13 @@ Fed Tokenizer::feed(const at::Tensor& ids) const {
   for (std::int64_t row = 0; pads_left_ && row < rows.size(0); ++row)
     rows[row] = rows[row].roll(width - lengths[row].item<std::int64_t>());
   const at::Tensor mask = (rows >= 0).to(at::kLong);
-  Fed fed{.mask = mask.to(at::kFloat)};
-  for (const Port& port : ports_) {
-    switch (port.role) {
-      case Role::values:
-        fed.inputs.push_back(rows.masked_fill(rows < 0, pad_));
-        break;
-      case Role::mask:
-        fed.inputs.push_back(mask);
-        break;
-      case Role::segments:
-        fed.inputs.push_back(at::zeros_like(mask));
-        break;
-      case Role::positions:
-        fed.inputs.push_back((mask.cumsum(1) - 1).clamp_min(0));
-        break;
-      case Role::length:
-        fed.inputs.push_back(lengths);
-        break;
-    }
-  }
-  return fed;
+  const auto input_for = [&](const Port& port) -> at::Tensor {
+    if (port.role == Role::values) return rows.masked_fill(rows < 0, pad_);
+    if (port.role == Role::segments) return at::zeros_like(mask);
+    if (port.role == Role::positions) return (mask.cumsum(1) - 1).clamp_min(0);
+    return port.role == Role::length ? lengths : mask;
+  };
+  return {map_to_vector(ports_, input_for), mask.to(at::kFloat)};
 }
 
 Json Tokenizer::to_json() const {

@@ -106,13 +106,14 @@ class GuidedMutation final : public Method {
 
   Json memory() const override {
     if (language_) return coverage();
-    return search_.criterion == "adaptive" ? Json(mutator_->record()) : Json();
+    return search_.criterion == "adaptive" ? Json(mutator_->outcomes()) : Json();
   }
 
   void restore(const Json& memory, const Json& journal) override {
     accepted_ = std::ssize(journal);
     if (language_) cosines_ = memory.get<double>() * static_cast<double>(accepted_);
-    if (memory.is_array() && memory.size() == mutator_->record().size()) memory.get_to(mutator_->record());
+    if (memory.is_array() && memory.size() == mutator_->outcomes().size())
+      memory.get_to(mutator_->outcomes());
     remake_all(search_, *mutator_, journal, [&](std::vector<Mutant> mutants) {
       std::vector<Attempt> attempts = run(std::move(mutants));
       for (Attempt& attempt : attempts) attempt.accepted = true;

@@ -188,11 +188,10 @@ void Subject::load_others(const Json& settled) {
       // A copy of the first model, such as a quantised one, must get the same inputs, whichever fit it a
       // little better.
       const Piece piece = calibration_piece(context_, *inputs.data, model());
-      const at::Tensor first = run_cached(model(), piece.batch, Detail::logits).logits.argmax(1);
+      const at::Tensor first = top_classes(model(), piece.batch);
       if (classifier.preprocessing.channels == model().preprocessing.channels)
         classifier.preprocessing.scaling = model().preprocessing.scaling;
-      const at::Tensor agreement =
-          run_cached(classifier, piece.batch, Detail::logits).logits.argmax(1) == first;
+      const at::Tensor agreement = top_classes(classifier, piece.batch) == first;
       if (agreement.to(at::kFloat).mean().item<double>() >= 0.85) other.origin = "as for " + model().name();
       calibrate(other, piece, truth_of(inputs));
     }

@@ -13,8 +13,8 @@ std::string warning_for(Context& context, Inputs& inputs, double accuracy) {
   Classifier& classifier = *inputs.model.classifier;
   if (accuracy >= doubtful_accuracy) return "";
   const bool reads_images = classifier.noun() == "image";
-  if (const Piece piece = reads_images ? calibration_piece(context, *inputs.data, classifier) : Piece();
-      reads_images && piece.batch.scalar_type() == at::kByte) {
+  const Piece piece = reads_images ? calibration_piece(context, *inputs.data, classifier) : Piece();
+  if (reads_images && piece.batch.scalar_type() == at::kByte) {
     const Calibration best = best_preset(classifier, piece, truth_of(inputs));
     const bool is_own = best.scaling.name == classifier.preprocessing.scaling.name;
     const LabelReader::Reading own =
@@ -77,10 +77,9 @@ void announce_accuracy(Context& context, Inputs& inputs, const LabelReader::Read
                     "label of each of {}{}.",
                     counted(images, noun), drawn));
   } else {
-    const double accuracy = reading.accuracy();
-    context.say(fmt::format("Clean accuracy: {:.1f}% ({} of {}{}).", 100 * accuracy, reading.correct,
-                            counted(reading.labelled, noun), drawn));
-    if (const std::string warning = warning_for(context, inputs, accuracy); !warning.empty())
+    context.say(fmt::format("Clean accuracy: {:.1f}% ({} of {}{}).", 100 * reading.accuracy(),
+                            reading.correct, counted(reading.labelled, noun), drawn));
+    if (const std::string warning = warning_for(context, inputs, reading.accuracy()); !warning.empty())
       context.say(warning);
     if (reading.labelled < images)
       context.say(fmt::format("Without a label: {}, for which the model's own prediction stands.",

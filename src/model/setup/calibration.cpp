@@ -18,7 +18,6 @@ struct Candidate {
 };
 
 void grade(Candidate& candidate, std::span<const std::int64_t> indices, const Truth& truth) {
-  const std::vector<std::int64_t> predictions = predictions_of(candidate.logits);
   const LabelReader::Reading reading = truth(indices, answers_of(candidate.logits));
   const at::Tensor surprise = -candidate.logits.log_softmax(1);
   // Inputs that are too large make a model surer and hardly less accurate. Smoothing the labels tells against
@@ -34,7 +33,7 @@ void grade(Candidate& candidate, std::span<const std::int64_t> indices, const Tr
   } else {
     // A model that is fed wrongly gives most images the same few classes.
     const at::Tensor shares =
-        integer_list(predictions).bincount().to(at::kDouble) / static_cast<double>(predictions.size());
+        candidate.logits.argmax(1).bincount().to(at::kDouble) / static_cast<double>(candidate.logits.size(0));
     candidate.losses += shares.xlogy(shares).sum().item<double>();
   }
   candidate.loss = candidate.losses.mean().item<double>();
@@ -54,7 +53,7 @@ void require_no_choice(Classifier& classifier, const Piece& piece) {
   at::Tensor first;
   for (const Scaling& preset : presets) {
     classifier.preprocessing.scaling = preset;
-    const at::Tensor classes = run_cached(classifier, piece.batch, Detail::logits).logits.argmax(1);
+    const at::Tensor classes = top_classes(classifier, piece.batch);
     if (!first.defined()) first = classes;
     if (const auto changed = (classes != first).sum().item<std::int64_t>(); changed > 0) {
       throw InputError(
@@ -71,17 +70,14 @@ void require_no_choice_of_crop(Context& context, Dataset& data, Classifier& clas
   Framing& framing = classifier.preprocessing.framing;
   const Framing usual = framing;
   const Piece piece = calibration_piece(context, data, classifier);
-  const auto classes_of = [&](const at::Tensor& batch) {
-    return run_cached(classifier, batch, Detail::logits).logits.argmax(1);
-  };
   for (const double crop : {0.0, 1.0}) {
     if (crop == usual.crop[0]) continue;
     framing.crop.fill(crop);
     const at::Tensor batch = calibration_piece(context, data, classifier).batch;
     framing = usual;
     if (batch.equal(piece.batch)) continue;
-    if (const auto changed = (classes_of(batch) != classes_of(piece.batch)).sum().item<std::int64_t>();
-        changed > 0) {
+    const at::Tensor differs = top_classes(classifier, batch) != top_classes(classifier, piece.batch);
+    if (const auto changed = differs.sum().item<std::int64_t>(); changed > 0) {
       throw InputError(
           "{}: nothing says how its images are cropped, and without labels a wrong guess would not show: "
           "--crop {:g} and --crop {:g} differ on {} of {}; name one, or give a crop in a preprocessing.json",

@@ -31,9 +31,9 @@ class Batcher {
     waiting_ = rows.select(all_axes(rows.size(), whole));
   }
 
-  message::NeuronCoverage finish() {
+  message::NeuronCoverage finish(const Shape& sizes) {
     if (waiting_.neurons.defined() && waiting_.size() > 0) commit(waiting_);
-    return {name_, criterion_->value(), counts_, inputs_, non_finite_, criterion_->is_full()};
+    return {name_, criterion_->value(), counts_, inputs_, non_finite_, criterion_->is_full(), sizes};
   }
 
  private:
@@ -121,9 +121,7 @@ message::NeuronCoverage measure_file(Context& context, const std::string& name, 
   std::ranges::for_each(notes, context.say);
   for (std::int64_t first = 0; first < file.size(); first += piece_size)
     batcher.add(file.read(first, std::min(piece_size, file.size() - first)));
-  message::NeuronCoverage result = batcher.finish();
-  result.layers = file.sizes;
-  return result;
+  return batcher.finish(file.sizes);
 }
 
 message::NeuronCoverage measure_model(Context& context, const std::string& name, std::int64_t batch) {
@@ -146,8 +144,7 @@ message::NeuronCoverage measure_model(Context& context, const std::string& name,
   });
   const LabelReader::Reading reading = settled_reading(inputs, indices, answers, needs_labels);
   announce_accuracy(context, inputs, reading, std::ssize(indices));
-  message::NeuronCoverage result = batcher.finish();
-  result.layers = classifier.sizes();
+  message::NeuronCoverage result = batcher.finish(classifier.sizes());
   if (reading.labelled > 0) result.accuracy = reading.accuracy();
   return result;
 }

@@ -31,5 +31,8 @@ Pass run_in_batches(Classifier& classifier, const at::Tensor& batch, Detail deta
 
 /// The same through the cache. `was_cached` is cleared if the model had to run.
 Pass run_cached(Classifier& classifier, const at::Tensor& batch, Detail detail, bool* was_cached = nullptr);
+inline at::Tensor top_classes(Classifier& classifier, const at::Tensor& batch) {
+  return run_cached(classifier, batch, Detail::logits).logits.argmax(1);
+}
 
 }  // namespace jostle::model
