@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "model/findings/low_accuracy.hpp"
 #include "model/findings/write_up.hpp"
 #include "model/front/options.hpp"
 #include "model/setup/unused_options.hpp"

@@ -1,7 +1,5 @@
 #include "model/criteria/centres.hpp"
 
-#include <ranges>
-
 #include "model/network/pass.hpp"
 
 namespace jostle::model {

@@ -1,7 +1,7 @@
-#include "model/findings/low_accuracy.hpp"
-
+// Whether a clean accuracy is low enough to be a finding.
 #include "base/layout.hpp"
 #include "base/markdown.hpp"
+#include "model/findings/write_up.hpp"
 
 namespace jostle::model {
 namespace {

@@ -11,4 +11,8 @@ Finding write_up(const Subject& subject, const Confirmed& confirmed, const Json&
 /// Such as "cat → dog", or "cat → cat against dog" for two models.
 std::string describe_outcome(const std::string& label, const std::vector<std::string>& classes, Fault fault);
 
+/// A finding for each model whose clean accuracy is one. The job's `options` have the accepted accuracies.
+/// `origin` goes into finding.json.
+std::vector<Finding> low_accuracy_of(const Subject& subject, const Options& options, const Json& origin);
+
 }  // namespace jostle::model

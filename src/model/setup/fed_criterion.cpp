@@ -1,4 +1,3 @@
-
 #include "model/criteria/causal.hpp"
 #include "model/setup/services.hpp"
 

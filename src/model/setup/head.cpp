@@ -1,4 +1,3 @@
-
 #include "base/random.hpp"
 #include "model/setup/loading.hpp"
 

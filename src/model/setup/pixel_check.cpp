@@ -1,4 +1,3 @@
-
 #include "graph/array_file.hpp"
 #include "model/setup/services.hpp"
 #include "model/setup/side_files.hpp"
