@@ -2,8 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <cstring>
-
 #include "base/errors.hpp"
 #include "base/text.hpp"
 

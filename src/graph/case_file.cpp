@@ -1,10 +1,8 @@
 #include "graph/case_file.hpp"
 
-#include <fmt/ranges.h>
 #include <onnx/inliner/inliner.h>
 
 #include <onnx/onnx-data.pb.h>
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "graph/errors.hpp"
 #include "graph/model_file.hpp"
@@ -90,13 +88,6 @@ Values read_inputs(const StoredCase& stored, const fs::path& folder) {
   return inputs;
 }
 
-void make_up_inputs(StoredCase& stored) {
-  InputMaker maker;
-  for (const std::string& name : stored.graph.inputs)
-    stored.graph.leaves[name] = maker.make(declared_type(stored.inferred, name));
-  stored.made_up_inputs = !stored.graph.inputs.empty();
-}
-
 /// An input may have an initializer as its default. Removes the defaults that the case's files override,
 /// which they do by naming the input, or by there being a file for every input.
 void drop_overridden_defaults(onnx::GraphProto& graph, const fs::path& folder) {
@@ -146,7 +137,10 @@ std::pair<StoredCase, onnx::ModelProto> open_case(const fs::path& path, onnx::Mo
 void bind_inputs(StoredCase& stored) {
   std::error_code error;
   if (!fs::exists(stored.data_folder, error)) {
-    make_up_inputs(stored);
+    InputMaker maker;
+    for (const std::string& name : stored.graph.inputs)
+      stored.graph.leaves[name] = maker.make(declared_type(stored.inferred, name));
+    stored.made_up_inputs = !stored.graph.inputs.empty();
     return;
   }
   stored.graph.leaves.merge(read_inputs(stored, stored.data_folder));
@@ -166,17 +160,17 @@ Tensor InputMaker::make(const onnx::TypeProto& declared) {
   Shape shape;
   for (const auto& dimension : declared.tensor_type().shape().dim()) {
     std::int64_t size = shape.empty() ? 1 : 32;
-    if (dimension.has_dim_value() && dimension.dim_value() >= 0) size = dimension.dim_value();
+    if (!is_open(dimension)) size = dimension.dim_value();
     if (!dimension.dim_param().empty())
       size = symbol_sizes_.emplace(dimension.dim_param(), size).first->second;
     shape.push_back(size);
   }
   checked_size(shape);
-  const auto draw = [&](double) {
+  const auto draw = [&] {
     if (is_float(type)) return random_.normal();
     return static_cast<double>(type == Type::boolean ? random_.between(0, 1) : random_.between(1, 2));
   };
-  return make_tensor(type, map_elements<double>(at::empty(shape, at::kDouble), draw));
+  return make_tensor(type, generate_elements<double>(shape, draw));
 }
 
 fs::path model_file_of(const fs::path& path) {

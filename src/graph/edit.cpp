@@ -27,14 +27,11 @@ bool must_be_integer(const Graph& graph, const std::string& name) {
 }
 
 Tensor converted(const Tensor& value, Type to) {
-  if (!value.is_sequence())
-    return make_tensor(
-        to, is_float(to)
-                ? value.as_real()
-                : (is_float(value.type) ? value.data.nan_to_num().clamp(-0x1p62, 0x1p62) : value.data));
-  std::vector<Tensor> items;
-  for (const Tensor& item : *value.items) items.push_back(converted(item, to));
-  return make_sequence(to, std::move(items));
+  if (value.is_sequence())
+    return make_sequence(to,
+                         c10::fmap(*value.items, [&](const Tensor& item) { return converted(item, to); }));
+  if (is_float(to)) return make_tensor(to, value.as_real());
+  return make_tensor(to, is_float(value.type) ? value.data.nan_to_num().clamp(-0x1p62, 0x1p62) : value.data);
 }
 
 }  // namespace
@@ -144,10 +141,7 @@ NameSource::NameSource(const Graph& graph) {
   for (const auto& [name, value] : graph.leaves) note(name);
   for_each_node(graph.nodes, [&](const Node& node) {
     std::ranges::for_each(node.outputs, note);
-    for (const auto& [name, attribute] : node.attributes) {
-      if (const Body* body = std::get_if<Body>(&attribute))
-        std::ranges::for_each((*body)->inputs, note, &Port::name);
-    }
+    for (const auto& [name, body] : node.bodies()) std::ranges::for_each(body->inputs, note, &Port::name);
   });
 }
 

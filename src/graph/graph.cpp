@@ -4,30 +4,34 @@
 
 namespace jostle {
 
-bool Node::has_body() const {
-  return std::ranges::any_of(attributes,
-                             [](const auto& entry) { return std::holds_alternative<Body>(entry.second); });
+std::vector<std::pair<std::string, Body>> Node::bodies() const {
+  std::vector<std::pair<std::string, Body>> all;
+  for (const auto& [name, attribute] : attributes) {
+    if (const Body* body = std::get_if<Body>(&attribute)) all.emplace_back(name, *body);
+  }
+  return all;
 }
 
 Names Node::uses() const {
   Names used = inputs;
   std::erase(used, "");
-  for (const auto& [name, attribute] : attributes) {
-    const Body* body = std::get_if<Body>(&attribute);
-    if (body == nullptr) continue;
-    const Names local = (*body)->local_names();
+  for (const auto& [name, body] : bodies()) {
+    const Names local = body->local_names();
     const auto note = [&](const std::string& value) {
       if (!contains(local, value) && !contains(used, value)) used.push_back(value);
     };
-    for (const Node& inner : (*body)->nodes) std::ranges::for_each(inner.uses(), note);
-    std::ranges::for_each((*body)->outputs, note, &Port::name);
+    for (const Node& inner : body->nodes) std::ranges::for_each(inner.uses(), note);
+    std::ranges::for_each(body->outputs, note, &Port::name);
   }
   return used;
 }
 
+Names names_of(const std::vector<Port>& ports) {
+  return c10::fmap(ports, [](const Port& port) { return port.name; });
+}
+
 Names Subgraph::local_names() const {
-  Names names;
-  std::ranges::transform(inputs, std::back_inserter(names), &Port::name);
+  Names names = names_of(inputs);
   for (const Node& node : nodes) names.insert(names.end(), node.outputs.begin(), node.outputs.end());
   return names;
 }
@@ -64,9 +68,15 @@ Graph Graph::second_run() const {
 void for_each_node(const std::vector<Node>& nodes, const std::function<void(const Node&)>& visit) {
   for (const Node& node : nodes) {
     visit(node);
-    for (const auto& [name, attribute] : node.attributes) {
-      if (const Body* body = std::get_if<Body>(&attribute)) for_each_node((*body)->nodes, visit);
-    }
+    for (const auto& [name, body] : node.bodies()) for_each_node(body->nodes, visit);
+  }
+}
+
+void edit_bodies(Node& node, const std::function<void(Subgraph&)>& change) {
+  for (const auto& [name, body] : node.bodies()) {
+    Subgraph copy = *body;
+    change(copy);
+    node.attributes[name] = std::make_shared<const Subgraph>(std::move(copy));
   }
 }
 
@@ -76,15 +86,11 @@ void rename_values(Node& node, const std::function<void(std::string&)>& rename) 
   };
   std::ranges::for_each(node.inputs, unless_empty);
   std::ranges::for_each(node.outputs, unless_empty);
-  for (auto& [name, attribute] : node.attributes) {
-    Body* body = std::get_if<Body>(&attribute);
-    if (body == nullptr) continue;
-    const auto copy = std::make_shared<Subgraph>(**body);
-    std::ranges::for_each(copy->inputs, rename, &Port::name);
-    for (Node& inner : copy->nodes) rename_values(inner, rename);
-    std::ranges::for_each(copy->outputs, rename, &Port::name);
-    *body = copy;
-  }
+  edit_bodies(node, [&](Subgraph& body) {
+    std::ranges::for_each(body.inputs, rename, &Port::name);
+    for (Node& inner : body.nodes) rename_values(inner, rename);
+    std::ranges::for_each(body.outputs, rename, &Port::name);
+  });
 }
 
 }  // namespace jostle

@@ -30,7 +30,9 @@ struct Node {
   /// Each run of neighbouring nodes that have this set is written to a model as one local function.
   bool outlined = false;
 
-  bool has_body() const;
+  bool has_body() const { return !bodies().empty(); }
+  /// Each with the name of its attribute.
+  std::vector<std::pair<std::string, Body>> bodies() const;
   /// The inputs that are given, and the outer values that its bodies capture.
   Names uses() const;
 };
@@ -42,6 +44,7 @@ struct Port {
   /// Negative sizes are unknown.
   std::optional<Shape> shape;
 };
+Names names_of(const std::vector<Port>& ports);
 
 /// Its nodes may also use any value of the graphs around it.
 struct Subgraph {
@@ -78,6 +81,9 @@ struct Graph {
 
 /// Calls `visit` for each of the nodes, and for those in their bodies at any depth.
 void for_each_node(const std::vector<Node>& nodes, const std::function<void(const Node&)>& visit);
+
+/// Replaces each of the node's bodies by a copy that `change` has edited.
+void edit_bodies(Node& node, const std::function<void(Subgraph&)>& change);
 
 /// Calls `rename` on each name in the node and its bodies, apart from the empty ones.
 void rename_values(Node& node, const std::function<void(std::string&)>& rename);

@@ -1,13 +1,13 @@
 #include "graph/proto.hpp"
 
+#include <onnx/defs/attr_proto_util.h>
+
 #include <onnx/onnx-data.pb.h>
 #include "graph/errors.hpp"
 #include "graph/functions.hpp"
 
 namespace jostle {
 namespace {
-
-bool is_default_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
 /// The typed fields hold narrow elements, and the bits of 16-bit floats, in wider slots.
 template <class Field>
@@ -39,29 +39,19 @@ void store(const Port& port, onnx::ValueInfoProto& info) {
   }
 }
 
-void store(const Subgraph& body, onnx::GraphProto& proto) {
-  proto.set_name("body");
-  for (const Port& port : body.inputs) store(port, *proto.add_input());
-  for (const Node& node : body.nodes) *proto.add_node() = to_proto(node);
-  for (const Port& port : body.outputs) store(port, *proto.add_output());
-}
-
 Port port_of(const onnx::ValueInfoProto& info) {
   const onnx::TypeProto::Tensor& type = info.type().tensor_type();
   if (type.elem_type() == 0) return {info.name()};
   Port port{info.name(), type_from_onnx(type.elem_type())};
-  if (!type.has_shape()) return port;
-  Shape& shape = port.shape.emplace();
-  for (const auto& dimension : type.shape().dim())
-    shape.push_back(dimension.has_dim_value() ? dimension.dim_value() : -1);
+  const auto size_of = [](const auto& axis) { return axis.has_dim_value() ? axis.dim_value() : -1; };
+  if (type.has_shape()) port.shape = c10::fmap(type.shape().dim(), size_of);
   return port;
 }
 
 Body body_of(const onnx::GraphProto& proto) {
   if (proto.sparse_initializer_size() > 0) throw Unsupported("the reference lacks sparse initializers");
-  const auto body = std::make_shared<Subgraph>();
-  std::ranges::transform(proto.input(), std::back_inserter(body->inputs), port_of);
-  std::ranges::transform(proto.output(), std::back_inserter(body->outputs), port_of);
+  const auto body =
+      std::make_shared<Subgraph>(c10::fmap(proto.input(), port_of), c10::fmap(proto.output(), port_of));
   for (const onnx::TensorProto& constant : proto.initializer()) {
     std::erase_if(body->inputs, [&](const Port& port) { return port.name == constant.name(); });
     body->nodes.push_back({"Constant", {}, {constant.name()}, {{"value", from_proto(constant)}}});
@@ -70,32 +60,19 @@ Body body_of(const onnx::GraphProto& proto) {
   return body;
 }
 
-void store(const Attribute& value, onnx::AttributeProto& proto) {
-  if (const auto* integer = std::get_if<std::int64_t>(&value)) {
-    proto.set_type(onnx::AttributeProto::INT);
-    proto.set_i(*integer);
-  } else if (const auto* real = std::get_if<double>(&value)) {
-    proto.set_type(onnx::AttributeProto::FLOAT);
-    proto.set_f(static_cast<float>(*real));
-  } else if (const auto* text = std::get_if<std::string>(&value)) {
-    proto.set_type(onnx::AttributeProto::STRING);
-    proto.set_s(*text);
-  } else if (const auto* integers = std::get_if<Shape>(&value)) {
-    proto.set_type(onnx::AttributeProto::INTS);
-    proto.mutable_ints()->Add(integers->begin(), integers->end());
-  } else if (const auto* reals = std::get_if<std::vector<double>>(&value)) {
-    proto.set_type(onnx::AttributeProto::FLOATS);
-    for (const double element : *reals) proto.add_floats(static_cast<float>(element));
-  } else if (const auto* texts = std::get_if<Names>(&value)) {
-    proto.set_type(onnx::AttributeProto::STRINGS);
-    for (const std::string& element : *texts) proto.add_strings(element);
-  } else if (const auto* body = std::get_if<Body>(&value)) {
-    proto.set_type(onnx::AttributeProto::GRAPH);
-    store(**body, *proto.mutable_g());
-  } else {
-    proto.set_type(onnx::AttributeProto::TENSOR);
-    *proto.mutable_t() = to_proto(std::get<Tensor>(value), "");
-  }
+// What an attribute holds, as ONNX takes it.
+const auto& as_onnx(const auto& value) { return value; }
+float as_onnx(double value) { return static_cast<float>(value); }
+std::vector<float> as_onnx(const std::vector<double>& values) { return {values.begin(), values.end()}; }
+onnx::TensorProto as_onnx(const Tensor& value) { return to_proto(value, ""); }
+
+onnx::GraphProto as_onnx(const Body& body) {
+  onnx::GraphProto proto;
+  proto.set_name("body");
+  for (const Port& port : body->inputs) store(port, *proto.add_input());
+  for (const Node& node : body->nodes) *proto.add_node() = to_proto(node);
+  for (const Port& port : body->outputs) store(port, *proto.add_output());
+  return proto;
 }
 
 void require_known_type(const onnx::ValueInfoProto& info) {
@@ -176,10 +153,8 @@ Graph from_proto(const onnx::ModelProto& model) {
     require_known_type(input);
     graph.inputs.push_back(input.name());
     std::vector<std::optional<std::string>> symbols;
-    for (const auto& dimension : input.type().tensor_type().shape().dim()) {
-      const bool fixed = dimension.has_dim_value() && dimension.dim_value() >= 0;
-      symbols.push_back(fixed ? std::nullopt : std::optional(dimension.dim_param()));
-    }
+    for (const auto& dimension : input.type().tensor_type().shape().dim())
+      symbols.push_back(is_open(dimension) ? std::optional(dimension.dim_param()) : std::nullopt);
     if (std::ranges::any_of(symbols, [](const auto& symbol) { return symbol.has_value(); })) {
       graph.symbols[input.name()] = symbols;
     }
@@ -205,10 +180,9 @@ onnx::NodeProto to_proto(const Node& node) {
   proto.set_op_type(node.op);
   for (const std::string& name : node.inputs) proto.add_input(name);
   for (const std::string& name : node.outputs) proto.add_output(name);
-  for (const auto& [name, value] : node.attributes) {
-    onnx::AttributeProto& attribute = *proto.add_attribute();
-    attribute.set_name(name);
-    store(value, attribute);
+  for (const auto& [name, attribute] : node.attributes) {
+    const auto make = [&](const auto& value) { return onnx::MakeAttribute(name, as_onnx(value)); };
+    *proto.add_attribute() = std::visit(make, attribute);
   }
   return proto;
 }

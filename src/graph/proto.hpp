@@ -34,6 +34,13 @@ int ir_version_for(int opset);
 /// The model's version of the default domain, or 0 if it imports none.
 std::int64_t opset_of(const onnx::ModelProto& model);
 
+inline bool is_default_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+/// Whether the size is symbolic or unknown.
+inline bool is_open(const onnx::TensorShapeProto::Dimension& dimension) {
+  return !dimension.has_dim_value() || dimension.dim_value() < 0;
+}
+
 /// The type of a tensor, or of the items of a sequence.
 const onnx::TypeProto::Tensor& tensor_type_of(const onnx::TypeProto& type);
 

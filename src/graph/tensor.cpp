@@ -128,6 +128,10 @@ Tensor make_tensor(Type type, const at::Tensor& data) {
   return {type, map_elements<std::int64_t>(stored, [type](std::int64_t x) { return wrap(x, type); })};
 }
 
+Tensor make_scalar(Type type, const at::Scalar& number) {
+  return make_tensor(type, at::scalar_tensor(number, number.isFloatingPoint() ? at::kDouble : at::kLong));
+}
+
 Tensor make_sequence(Type type, std::vector<Tensor> items) {
   for (const Tensor& item : items)
     require(item.type == type && !item.is_sequence(), "a sequence holds tensors of one type");
@@ -138,9 +142,7 @@ Tensor make_sequence(Type type, std::vector<Tensor> items) {
 
 Tensor as_leaf(const Tensor& value) {
   if (!value.is_sequence()) return {value.type, value.data};
-  std::vector<Tensor> items;
-  std::ranges::transform(*value.items, std::back_inserter(items), as_leaf);
-  return make_sequence(value.type, std::move(items));
+  return make_sequence(value.type, c10::fmap(*value.items, as_leaf));
 }
 
 at::Tensor real_list(std::span<const double> values) { return list_of(values); }
@@ -167,13 +169,9 @@ Tensor from_bytes(Type type, const Shape& shape, std::string_view bytes) {
 }
 
 std::string describe_type(const Tensor& tensor) {
-  if (tensor.is_sequence()) {
-    std::vector<std::string> items;
-    std::ranges::transform(*tensor.items, std::back_inserter(items), describe_type);
-    return items.empty() ? fmt::format("empty sequence of {}", tensor.type)
-                         : fmt::format("sequence({})", fmt::join(items, ", "));
-  }
-  return fmt::format("{}[{}]", tensor.type, fmt::join(tensor.data.sizes(), ", "));
+  if (!tensor.is_sequence()) return fmt::format("{}[{}]", tensor.type, fmt::join(tensor.data.sizes(), ", "));
+  if (tensor.items->empty()) return fmt::format("empty sequence of {}", tensor.type);
+  return fmt::format("sequence({})", fmt::join(c10::fmap(*tensor.items, describe_type), ", "));
 }
 
 }  // namespace jostle

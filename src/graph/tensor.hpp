@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ATen/ATen.h>
+#include <ATen/core/functional.h>
 
 #include <map>
 #include <memory>
@@ -67,6 +68,7 @@ using Values = std::map<std::string, Tensor, std::less<>>;
 /// `data` in the storage of `type`, rounded or wrapped to it. A gradient passes through the rounding.
 Tensor make_tensor(Type type, const at::Tensor& data);
 
+Tensor make_scalar(Type type, const at::Scalar& number);
 Tensor make_sequence(Type type, std::vector<Tensor> items);
 
 /// The same numbers as if they were given rather than computed.
@@ -81,6 +83,14 @@ at::Tensor map_elements(const at::Tensor& x, Change change) {
   TORCH_CHECK(x.is_cpu(), "plain loops run on the CPU");
   at::Tensor result = x.clone(at::MemoryFormat::Contiguous);
   for (Element& element : std::span(result.data_ptr<Element>(), result.numel())) element = change(element);
+  return result;
+}
+
+/// A tensor whose elements, in order, are what `next` returns.
+template <class Element, class Next>
+at::Tensor generate_elements(at::IntArrayRef shape, Next next) {
+  at::Tensor result = at::empty(shape, c10::CppTypeToScalarType<Element>::value);
+  std::generate_n(result.data_ptr<Element>(), result.numel(), next);
   return result;
 }
 

@@ -91,18 +91,11 @@ const FloatFormat& format_of(Type float_type) {
   static constexpr FloatFormat bfloat16{7, -126, 0x1.fep127, 0x1p-8, FLT_MIN};
   static constexpr FloatFormat float32{23, -126, FLT_MAX, 0x1p-20, FLT_MIN};
   static constexpr FloatFormat float64{52, -1022, DBL_MAX, 0x1p-44, DBL_MIN};
-  switch (float_type) {
-    case Type::float16:
-      return float16;
-    case Type::bfloat16:
-      return bfloat16;
-    case Type::float32:
-      return float32;
-    case Type::float64:
-      return float64;
-    default:
-      throw SystemError("{} is not a float type", float_type);
-  }
+  if (float_type == Type::float32) return float32;
+  if (float_type == Type::float64) return float64;
+  if (float_type == Type::float16) return float16;
+  if (float_type == Type::bfloat16) return bfloat16;
+  throw SystemError("{} is not a float type", float_type);
 }
 
 }  // namespace jostle

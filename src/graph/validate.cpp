@@ -75,10 +75,10 @@ bool conforms(const Tensor& value, const onnx::TypeProto& declared) {
     });
   }
   if (!tensor.has_shape()) return true;
-  return std::ranges::equal(
-      tensor.shape().dim(), value.data.sizes(), [](const auto& dimension, std::int64_t size) {
-        return !dimension.has_dim_value() || dimension.dim_value() < 0 || dimension.dim_value() == size;
-      });
+  return std::ranges::equal(tensor.shape().dim(), value.data.sizes(),
+                            [](const auto& dimension, std::int64_t size) {
+                              return is_open(dimension) || dimension.dim_value() == size;
+                            });
 }
 
 void require_conforming_inputs(const onnx::ModelProto& model, const Values& values) {

@@ -221,11 +221,9 @@ std::vector<Tensor> Interpreter::rerun(const std::vector<std::string>& outputs, 
       throw Unspecified("the path through {} depends on rounding", step.node.op);
     }
   }
-  std::vector<Tensor> results;
-  results.reserve(outputs.size());
-  for (const std::string& name : outputs)
-    results.push_back(computed.contains(name) ? computed[name] : rounded_.at(name));
-  return results;
+  return c10::fmap(outputs, [&](const std::string& name) {
+    return computed.contains(name) ? computed[name] : rounded_.at(name);
+  });
 }
 
 }  // namespace jostle

@@ -32,9 +32,8 @@ class Recording {
   }
 
   Recorder::Function finish(const Names& outputs) {
-    std::vector<at::Tensor> results;
-    for (const std::string& name : outputs) results.push_back(values_.at(name).data);
-    return recorder_.finish(results);
+    return recorder_.finish(
+        c10::fmap(outputs, [&](const std::string& name) { return values_.at(name).data; }));
   }
 
  private:

@@ -110,13 +110,11 @@ void Draft::parameter(const at::Tensor& values) {
 void Draft::indices(const Shape& shape, std::int64_t size) {
   if (size == 0 && checked_size(shape) > 0) throw Misfit("nothing to index");
   const std::int64_t lowest = opset >= first_opset_with_negative_axes && random.chance(0.5) ? -size : 0;
-  parameter(map_elements<std::int64_t>(at::empty(shape, at::kLong),
-                                       [&](std::int64_t) { return random.between(lowest, size - 1); }));
+  parameter(generate_elements<std::int64_t>(shape, [&] { return random.between(lowest, size - 1); }));
 }
 
 void Draft::positions(const Shape& shape, std::int64_t size) {
-  parameter(map_elements<std::int64_t>(at::empty(shape, at::kLong),
-                                       [&](std::int64_t) { return random.between(0, size - 1); }));
+  parameter(generate_elements<std::int64_t>(shape, [&] { return random.between(0, size - 1); }));
 }
 
 void Draft::list(const std::string& name, const Shape& values) {

@@ -28,8 +28,8 @@ at::Tensor Noise::replace(const at::Tensor& y, const at::Tensor& mask, Draw draw
   ++open_results_;
   if (!active()) return y;
   const std::int64_t shared = draw();
-  const at::Tensor guesses = map_elements<std::int64_t>(
-      at::empty(y.sizes(), at::kLong), [&](std::int64_t) { return draws_per_element() ? draw() : shared; });
+  const at::Tensor guesses =
+      generate_elements<std::int64_t>(y.sizes(), [&] { return draws_per_element() ? draw() : shared; });
   return at::where(mask, guesses.to(y.scalar_type()), y);
 }
 

@@ -72,7 +72,7 @@ at::Tensor truncate_to(const at::Tensor& real, Type type, Noise& noise) {
   const auto past_highest = static_cast<double>(max_integer(type) + 1);
   const double* next = source.const_data_ptr<double>();
   bool* next_open = open.data_ptr<bool>();
-  const at::Tensor y = map_elements<std::int64_t>(at::empty(real.sizes(), at::kLong), [&](std::int64_t) {
+  const at::Tensor y = generate_elements<std::int64_t>(real.sizes(), [&] {
     const double value = *next++;
     const bool in_range = value >= lowest && value < past_highest;
     *next_open++ = !in_range;

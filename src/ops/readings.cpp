@@ -13,12 +13,7 @@ constexpr const char* mark = "jostle/other_reading";
 void mark_nodes(std::vector<Node>& nodes, const std::string& op) {
   for (Node& node : nodes) {
     if (node.op == op) node.attributes[mark] = std::int64_t{1};
-    for (auto& [name, attribute] : node.attributes) {
-      if (!std::holds_alternative<Body>(attribute)) continue;
-      Subgraph body = *std::get<Body>(attribute);
-      mark_nodes(body.nodes, op);
-      attribute = std::make_shared<const Subgraph>(std::move(body));
-    }
+    edit_bodies(node, [&](Subgraph& body) { mark_nodes(body.nodes, op); });
   }
 }
 

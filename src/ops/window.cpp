@@ -68,9 +68,7 @@ Window sliding_window(const Call& call, const Shape& kernel) {
 }
 
 Shape column(const Window& window, std::int64_t WindowAxis::* member) {
-  Shape values;
-  for (const WindowAxis& axis : window) values.push_back(axis.*member);
-  return values;
+  return c10::fmap(window, [&](const WindowAxis& axis) { return axis.*member; });
 }
 
 at::Tensor pad_last_axes(const at::Tensor& x, const Shape& begin, const Shape& end, const at::Scalar& fill) {

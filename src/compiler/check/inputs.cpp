@@ -39,14 +39,6 @@ bool is_token_type(const std::string& name) {
 
 bool is_position(const std::string& name) { return has_word(name, {"position", "positions"}); }
 
-bool is_open(const onnx::TensorShapeProto::Dimension& dimension) {
-  return !dimension.has_dim_value() || dimension.dim_value() < 0;
-}
-
-at::Tensor draw(const Shape& shape, const std::function<double()>& next) {
-  return map_elements<double>(at::empty(shape, at::kDouble), [&](double) { return next(); });
-}
-
 /// How many of the last axis's places come before the padding. Each row of the batch has its own number.
 at::Tensor unpadded_lengths(const Shape& shape) {
   const std::int64_t rows = shape.size() > 1 ? shape.front() : 1;
@@ -134,8 +126,7 @@ void InputSearch::take_input(const std::string& option) try {
   const onnx::TypeProto::Tensor& type = declared(*named).tensor_type();
   const Type wanted = type_from_onnx(type.elem_type());
   const std::optional<double> number = parse_number(source);
-  const Tensor read =
-      number ? Tensor{Type::float64, at::scalar_tensor(*number, at::kDouble)} : read_value(source);
+  const Tensor read = number ? make_scalar(Type::float64, *number) : read_value(source);
   // NumPy's defaults are float64 and int64, whatever a model takes.
   Tensor value = make_tensor(wanted, is_float(wanted) ? read.as_real() : read.data);
   if (!is_float(wanted) && !value.as_real().equal(read.as_real()))
@@ -252,8 +243,9 @@ Tensor InputSearch::make(const std::string& input) const {
     return spread(marks_padding ? places >= unpadded_lengths(shape) : places < unpadded_lengths(shape));
   }
   if (is_float(own.type))
-    return make_tensor(own.type,
-                       draw(shape, [&] { return is_plain_ ? random.uniform(0.1, 1) : random.normal(); }));
+    return make_tensor(own.type, generate_elements<double>(shape, [&] {
+                         return is_plain_ ? random.uniform(0.1, 1) : random.normal();
+                       }));
   if (is_plain_) return filled(1);
   if (is_token_type(input)) {
     // The second sentence starts in the middle of what is not padding.
@@ -268,7 +260,7 @@ Tensor InputSearch::make(const std::string& input) const {
   const bool is_byte = byte_width(own.type) == 1;
   const auto highest = static_cast<std::int64_t>(
       std::min<Integer>(rows > 0 ? rows - 1 : (is_byte ? UINT8_MAX : 2), max_integer(own.type)));
-  return make_tensor(own.type, draw(shape, [&] {
+  return make_tensor(own.type, generate_elements<double>(shape, [&] {
                        return static_cast<double>(random.between(rows > 0 || is_byte ? 0 : 1, highest));
                      }));
 }

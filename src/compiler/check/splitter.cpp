@@ -138,7 +138,7 @@ std::optional<FailingPiece> Splitter::failure_of(int begin, int end) {
 
 int Splitter::end_of_piece(int begin, int most_nodes) const {
   const auto is_foreign = [&](const onnx::NodeProto& node) {
-    return !node.domain().empty() && node.domain() != "ai.onnx" &&
+    return !is_default_domain(node.domain()) &&
            std::ranges::count(outline_.functions(), node.domain(), &onnx::FunctionProto::domain) == 0;
   };
   if (is_foreign(whole_.node(begin))) return begin + 1;

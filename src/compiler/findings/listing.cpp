@@ -10,16 +10,9 @@ namespace {
 std::string list_node(const Node& node, const Values* values);
 
 std::string list_body(const Subgraph& body) {
-  const auto names = [](const std::vector<Port>& ports) {
-    Names each;
-    std::ranges::transform(ports, std::back_inserter(each), &Port::name);
-    return fmt::format("{}", fmt::join(each, ", "));
-  };
-  std::vector<std::string> steps;
-  steps.reserve(body.nodes.size());
-  for (const Node& node : body.nodes) steps.push_back(list_node(node, nullptr));
-  return fmt::format("({}) {{ {}; output {} }}", names(body.inputs), fmt::join(steps, "; "),
-                     names(body.outputs));
+  const Names steps = c10::fmap(body.nodes, [](const Node& node) { return list_node(node, nullptr); });
+  return fmt::format("({}) {{ {}; output {} }}", fmt::join(names_of(body.inputs), ", "),
+                     fmt::join(steps, "; "), fmt::join(names_of(body.outputs), ", "));
 }
 
 std::string list_attribute(const Attribute& attribute) {
@@ -93,29 +86,22 @@ std::vector<std::string> list_operators(const Graph& graph) {
 
 Json describe_graph(const Graph& graph, const Values& values) {
   Json nodes = Json::array();
-  for (const auto& [name, value] : graph.leaves) {
-    nodes.push_back({{"kind", graph.is_input(name) ? "input" : "initializer"},
-                     {"label", name},
-                     {"notes", Names{describe_type(value), list_elements(value, 4)}},
-                     {"inputs", Names()},
-                     {"outputs", Names{name}}});
-  }
+  const auto add = [&](const char* kind, const std::string& label, const Names& notes, const Names& inputs,
+                       const Names& outputs) {
+    nodes.push_back(
+        {{"kind", kind}, {"label", label}, {"notes", notes}, {"inputs", inputs}, {"outputs", outputs}});
+  };
+  for (const auto& [name, value] : graph.leaves)
+    add(graph.is_input(name) ? "input" : "initializer", name, {describe_type(value), list_elements(value, 4)},
+        {}, {name});
   for (const Node& node : graph.nodes) {
     Names notes;
     for (const auto& [name, value] : node.attributes)
       notes.push_back(one_line(name + "=" + list_attribute(value), 200));
-    nodes.push_back({{"kind", "node"},
-                     {"label", node.op},
-                     {"notes", notes},
-                     {"inputs", node.uses()},
-                     {"outputs", node.outputs}});
+    add("node", node.op, notes, node.uses(), node.outputs);
   }
   for (const std::string& name : graph.outputs)
-    nodes.push_back({{"kind", "output"},
-                     {"label", name},
-                     {"notes", Names{describe_type(values.at(name))}},
-                     {"inputs", Names{name}},
-                     {"outputs", Names()}});
+    add("output", name, {describe_type(values.at(name))}, {name}, {});
   return nodes;
 }
 

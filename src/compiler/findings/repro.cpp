@@ -9,11 +9,13 @@ namespace {
 
 std::string quote(const std::string& text) { return python_literal(text); }
 
-std::string quote_all(const std::vector<std::string>& names) {
-  std::vector<std::string> literals;
-  std::ranges::transform(names, std::back_inserter(literals), quote);
-  return fmt::format("[{}]", fmt::join(literals, ", "));
+/// A list on one line.
+template <class Range, class Literal>
+std::string list_on_line(const Range& range, const Literal& literal) {
+  return fmt::format("[{}]", fmt::join(c10::fmap(range, literal), ", "));
 }
+
+std::string quote_all(const auto& names) { return list_on_line(names, quote); }
 
 /// NumPy would read the shortest text of a bfloat16 as a different float32.
 Tensor for_numpy(const Tensor& tensor) {
@@ -33,11 +35,7 @@ std::string list_literal(const Tensor& tensor) {
 }
 
 std::string array_literal(const Tensor& tensor) {
-  if (tensor.is_sequence()) {
-    Names items;
-    std::ranges::transform(*tensor.items, std::back_inserter(items), array_literal);
-    return fmt::format("[{}]", fmt::join(items, ", "));
-  }
+  if (tensor.is_sequence()) return list_on_line(*tensor.items, array_literal);
   const std::string reshape = tensor.rank() == 1 ? "" : fmt::format(".reshape({})", tensor.shape());
   return fmt::format("np.array({}, \"{}\"){}", list_literal(tensor), for_numpy(tensor).type, reshape);
 }
@@ -72,15 +70,14 @@ std::string list_of_lines(const Range& range, const std::string& outer, Literal 
 std::string declaration_literal(const onnx::ValueInfoProto& info) {
   if (!info.has_type()) return fmt::format("helper.make_empty_tensor_value_info({})", quote(info.name()));
   const onnx::TypeProto::Tensor& type = tensor_type_of(info.type());
-  std::vector<std::string> sizes;
-  for (const auto& dimension : type.shape().dim()) {
-    const std::string symbol = dimension.has_dim_param() ? quote(dimension.dim_param()) : "None";
-    sizes.push_back(dimension.has_dim_value() ? std::to_string(dimension.dim_value()) : symbol);
-  }
+  const auto size_literal = [](const onnx::TensorShapeProto::Dimension& dimension) {
+    if (dimension.has_dim_value()) return std::to_string(dimension.dim_value());
+    return dimension.has_dim_param() ? quote(dimension.dim_param()) : "None";
+  };
   return fmt::format("helper.make_tensor_{}value_info({}, {}, {})",
                      info.type().has_sequence_type() ? "sequence_" : "", quote(info.name()),
                      type_literal(type_from_onnx(type.elem_type())),
-                     type.has_shape() ? fmt::format("[{}]", fmt::join(sizes, ", ")) : "None");
+                     type.has_shape() ? list_on_line(type.shape().dim(), size_literal) : "None");
 }
 
 std::string node_literal(const onnx::NodeProto& node, const std::string& indent);
@@ -106,16 +103,13 @@ std::string attribute_literal(const onnx::AttributeProto& proto, const std::stri
   if (const auto* real = std::get_if<double>(&attribute)) return float_literal(*real);
   if (const auto* integers = std::get_if<Shape>(&attribute)) return fmt::format("{}", *integers);
   if (const auto* integer = std::get_if<std::int64_t>(&attribute)) return std::to_string(*integer);
-  std::vector<std::string> reals;
-  std::ranges::transform(std::get<std::vector<double>>(attribute), std::back_inserter(reals), float_literal);
-  return fmt::format("[{}]", fmt::join(reals, ", "));
+  return list_on_line(std::get<std::vector<double>>(attribute), float_literal);
 }
 
 // Attribute names come from the schema, which the checker has enforced.
 std::string node_literal(const onnx::NodeProto& node, const std::string& indent) {
   std::string text = fmt::format("helper.make_node({}, {}, {}", quote(node.op_type()),
-                                 quote_all({node.input().begin(), node.input().end()}),
-                                 quote_all({node.output().begin(), node.output().end()}));
+                                 quote_all(node.input()), quote_all(node.output()));
   if (!node.domain().empty()) text += ", domain=" + quote(node.domain());
   for (const onnx::AttributeProto& attribute : node.attribute()) {
     const std::string value = attribute.has_ref_attr_name() ? "[]" : attribute_literal(attribute, indent);
@@ -125,10 +119,9 @@ std::string node_literal(const onnx::NodeProto& node, const std::string& indent)
 }
 
 std::string function_literal(const onnx::FunctionProto& function) {
-  const auto quoted = [](const auto& names) { return quote_all({names.begin(), names.end()}); };
   return fmt::format("helper.make_function({}, {}, {}, {}, {}, opsets[:1], {})", quote(function.domain()),
-                     quote(function.name()), quoted(function.input()), quoted(function.output()),
-                     nodes_literal(function.node(), "    "), quoted(function.attribute()));
+                     quote(function.name()), quote_all(function.input()), quote_all(function.output()),
+                     nodes_literal(function.node(), "    "), quote_all(function.attribute()));
 }
 
 /// One tolerance for the whole output where that still shows the fault, and else the oracle's for each
@@ -169,10 +162,9 @@ void add_section(Script& script, std::string_view section, const Script::Holes& 
 
 void add_model(Script& script, const Graph& graph, const Values& values) {
   const onnx::ModelProto model = to_proto(graph, values);
-  Names opsets;
-  for (const auto& imported : model.opset_import())
-    opsets.push_back(
-        fmt::format("helper.make_opsetid({}, {})", quote(imported.domain()), imported.version()));
+  const auto opset_literal = [](const onnx::OperatorSetIdProto& imported) {
+    return fmt::format("helper.make_opsetid({}, {})", quote(imported.domain()), imported.version());
+  };
   const auto constant_literal = [&](const onnx::TensorProto& constant) {
     return tensor_literal(constant.name(), values.at(constant.name()));
   };
@@ -182,7 +174,7 @@ void add_model(Script& script, const Graph& graph, const Values& values) {
                {"INPUTS", list_of_lines(model.graph().input(), indent, declaration_literal)},
                {"OUTPUTS", list_of_lines(model.graph().output(), indent, declaration_literal)},
                {"INITIALIZERS", list_of_lines(model.graph().initializer(), indent, constant_literal)},
-               {"OPSETS", fmt::format("[{}]", fmt::join(opsets, ", "))},
+               {"OPSETS", list_on_line(model.opset_import(), opset_literal)},
                {"IR_VERSION", python_literal(model.ir_version())}});
   if (!model.functions().empty())
     add_section(script, "functions", {{"FUNCTIONS", list_of_lines(model.functions(), "", function_literal)}});

@@ -51,9 +51,8 @@ bool is_plain_mask(const Tensor& real) {
 
 Tensor disguised(const Tensor& value, Random& random) {
   if (value.is_sequence()) {
-    std::vector<Tensor> items;
-    for (const Tensor& item : value.parts()) items.push_back(disguised(item, random));
-    return make_sequence(value.type, std::move(items));
+    const auto disguise = [&](const Tensor& item) { return disguised(item, random); };
+    return make_sequence(value.type, c10::fmap(*value.items, disguise));
   }
   if (value.size() <= 1) return value;
   const Tensor real{Type::float64, value.as_real().contiguous()};

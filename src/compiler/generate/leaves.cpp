@@ -73,10 +73,7 @@ double LeafSource::edge_real(Type type) {
 }
 
 at::Tensor LeafSource::reals(Type type, const Shape& shape, Domain domain) {
-  const at::Tensor blank = at::empty(shape, at::kDouble);
-  const auto fill = [&](auto draw) {
-    return map_elements<double>(blank, [&](double) -> double { return draw(); });
-  };
+  const auto fill = [&](auto draw) { return generate_elements<double>(shape, draw); };
   if (domain == Domain::positive) return fill([&] { return random_.uniform(0.1, 4); });
   if (domain == Domain::unit) return fill([&] { return random_.uniform(-1.15, 1.15); });
   if (domain == Domain::small_natural)
@@ -85,7 +82,8 @@ at::Tensor LeafSource::reals(Type type, const Shape& shape, Domain domain) {
     return fill([&] { return random_.one_of({0.02, 0.1, 0.125, 0.25, 0.3, 0.5, 1.0, 2.0}); });
 
   auto style = static_cast<RealStyle>(random_.weighted(real_style_weights));
-  if (blank.numel() == 1 && random_.chance(identity_element_chance)) style = RealStyle::uniform;
+  if (c10::multiply_integers(shape) == 1 && random_.chance(identity_element_chance))
+    style = RealStyle::uniform;
   const double scale = random_.one_of({1.0, 1.0, 1.0, 1.0, 2.0, 0.1, 10.0, 50.0});
   const double same = random_.one_of({0.0, 0.0, 1.0, 1.0, 1.0, -1.0, 0.5, 2.0});
   // Large enough to cancel, and small enough that the spread survives rounding.
@@ -121,9 +119,8 @@ at::Tensor LeafSource::reals(Type type, const Shape& shape, Domain domain) {
 }
 
 at::Tensor LeafSource::integers(Type type, const Shape& shape, Domain domain) {
-  const at::Tensor blank = at::empty(shape, at::kLong);
   const auto fill = [&](auto draw) {
-    return map_elements<std::int64_t>(blank, [&](std::int64_t) {
+    return generate_elements<std::int64_t>(shape, [&] {
       const std::int64_t value = wrap(draw(), type);
       return value == 0 && domain != Domain::any && domain != Domain::small_natural ? 1 : value;
     });
@@ -131,7 +128,7 @@ at::Tensor LeafSource::integers(Type type, const Shape& shape, Domain domain) {
   if (type == Type::boolean)
     return fill([&, share = random_.one_of({0.2, 0.5, 0.5, 0.8})] { return random_.chance(share); });
   if (domain != Domain::any && domain != Domain::nonzero) return fill([&] { return random_.between(0, 4); });
-  if (blank.numel() == 1 && random_.chance(identity_element_chance))
+  if (c10::multiply_integers(shape) == 1 && random_.chance(identity_element_chance))
     return fill([&] { return random_.one_of({0, 1, 1, -1, 2}); });
 
   const std::int64_t reach = random_.one_of({2, 4, 9, 9, 100});
@@ -176,7 +173,7 @@ bool lies_in(const Tensor& value, Domain domain) {
 
 Tensor uniform_values(Random& random, Type type, const Shape& shape, double low, double high) {
   checked_size(shape);
-  return make_tensor(type, map_elements<double>(at::empty(shape, at::kDouble), [&](double) {
+  return make_tensor(type, generate_elements<double>(shape, [&] {
                        return type == Type::boolean ? static_cast<double>(random.between(0, 1))
                                                     : random.uniform(low, high);
                      }));

@@ -153,10 +153,9 @@ std::string GrowingGraph::NodeDraft::use_parameter(Tensor value) {
 }
 
 void GrowingGraph::NodeDraft::start_sequence(const std::vector<Shape>& shapes) {
-  std::vector<Tensor> items;
-  items.reserve(shapes.size());
-  for (const Shape& shape : shapes)
-    items.push_back(owner_.recipe_.leaves.values(subject_.value.type, shape, Domain::any));
+  std::vector<Tensor> items = c10::fmap(shapes, [&](const Shape& shape) {
+    return owner_.recipe_.leaves.values(subject_.value.type, shape, Domain::any);
+  });
   subject_ = {"", make_sequence(subject_.value.type, std::move(items)), /*from_input=*/true};
 }
 

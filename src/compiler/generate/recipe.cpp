@@ -64,13 +64,11 @@ Recipe::Recipe(const Repertoire& run_repertoire, Random& source, int case_opset,
 const Operator* Recipe::draw_operator(const Tensor& subject, bool unbiased) {
   const Repertoire::Menu& menu = repertoire.menu(opset, subject.type, subject.is_sequence());
   if (menu.empty()) return nullptr;
-  std::vector<double> weights;
-  weights.reserve(menu.size());
-  for (const Operator* op : menu) {
+  const std::vector<double> weights = c10::fmap(menu, [&](const Operator* op) {
     const bool favoured =
         !unbiased && Random(swarm_salt_, op - all_operators().data()).chance(favoured_share * op->weight);
-    weights.push_back(favoured ? 200 : op->weight);
-  }
+    return favoured ? 200 : op->weight;
+  });
   return menu[random.weighted(weights)];
 }
 

@@ -56,8 +56,7 @@ void respell(Node& node, const Schema& schema, Type type,
     if (!index || schema.attributes.contains(attribute.first)) return false;
     Tensor value;
     if (const auto* list = std::get_if<Shape>(&attribute.second)) value = {Type::int64, integer_list(*list)};
-    if (const auto* real = std::get_if<double>(&attribute.second))
-      value = make_tensor(type, at::scalar_tensor(*real, at::kDouble));
+    if (const auto* real = std::get_if<double>(&attribute.second)) value = make_scalar(type, *real);
     if (value.type == Type::undefined) return false;
     node.inputs.resize(std::max(node.inputs.size(), *index + 1));
     node.inputs[*index] = add_constant(value);

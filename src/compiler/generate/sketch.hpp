@@ -27,12 +27,8 @@ class Sketch {
   std::string input(const Tensor& value) { return growing_.add_leaf(value, Binding::input); }
   std::string weight(const Shape& shape, Domain domain = Domain::any);
   std::string constant(const Tensor& value) { return growing_.add_leaf(value, Binding::initializer); }
-  std::string scalar(double number) {
-    return constant(make_tensor(type, at::scalar_tensor(number, at::kDouble)));
-  }
-  std::string index(std::int64_t number) {
-    return constant({Type::int64, at::scalar_tensor(number, at::kLong)});
-  }
+  std::string scalar(double number) { return constant(make_scalar(type, number)); }
+  std::string index(std::int64_t number) { return constant(make_scalar(Type::int64, number)); }
   std::string list(const Shape& numbers) { return constant({Type::int64, integer_list(numbers)}); }
 
   /// An attribute that the operator takes as an input in this opset becomes a constant one.

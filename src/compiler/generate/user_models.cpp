@@ -109,7 +109,7 @@ class Shrinker {
     } else if (type.has_tensor_type()) {
       auto& dimensions = *type.mutable_tensor_type()->mutable_shape()->mutable_dim();
       for (int axis = 0; axis < dimensions.size(); ++axis) {
-        const bool known = dimensions[axis].has_dim_value() && dimensions[axis].dim_value() >= 0;
+        const bool known = !is_open(dimensions[axis]);
         dimensions[axis].set_dim_value(known ? shortened(dimensions[axis].dim_value()) : (axis == 0 ? 1 : 8));
       }
     }

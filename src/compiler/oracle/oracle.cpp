@@ -57,10 +57,7 @@ Oracle::Oracle(const Graph& graph, std::int64_t element_limit, std::optional<Int
 }
 
 std::vector<const Values*> Oracle::values_of_runs() const {
-  std::vector<const Values*> all;
-  all.reserve(runs_.size());
-  for (const Interpreter& run : runs_) all.push_back(&run.values());
-  return all;
+  return c10::fmap(runs_, [](const Interpreter& run) { return &run.values(); });
 }
 
 std::vector<Tensor> Oracle::rerun(Noise& noise) const {

@@ -15,7 +15,13 @@ void bypass(Subgraph& body, std::size_t position, const std::string& operand) {
   replace_uses(body.nodes, result, operand);
 }
 
-Body edited(const Subgraph& body, const BodyChange& change);
+Body edited(const Subgraph& body, const BodyChange& change) {
+  const auto copy = std::make_shared<Subgraph>(body);
+  change(*copy);
+  const Names live = names_of(copy->outputs);
+  prune(copy->nodes, {live.begin(), live.end()});
+  return copy;
+}
 
 std::vector<BodyChange> simplifications(const Subgraph& body) {
   std::vector<BodyChange> changes{[](Subgraph& edited) {
@@ -31,32 +37,19 @@ std::vector<BodyChange> simplifications(const Subgraph& body) {
       if (!body.nodes[position].outputs.front().empty())
         changes.emplace_back([=](Subgraph& edited) { bypass(edited, position, operand); });
     }
-    for (const auto& [name, attribute] : body.nodes[position].attributes) {
-      const Body* inner = std::get_if<Body>(&attribute);
-      for (const BodyChange& change : inner != nullptr ? simplifications(**inner) : std::vector<BodyChange>())
-        changes.emplace_back([=, key = name, nested = *inner](Subgraph& outer) {
-          outer.nodes[position].attributes[key] = edited(*nested, change);
-        });
+    for (const auto& [name, inner] : body.nodes[position].bodies()) {
+      for (const BodyChange& change : simplifications(*inner))
+        changes.emplace_back(
+            [=](Subgraph& outer) { outer.nodes[position].attributes[name] = edited(*inner, change); });
     }
   }
   return changes;
 }
 
-Body edited(const Subgraph& body, const BodyChange& change) {
-  const auto copy = std::make_shared<Subgraph>(body);
-  change(*copy);
-  std::set<std::string> live;
-  for (const Port& port : copy->outputs) live.insert(port.name);
-  prune(copy->nodes, live);
-  return copy;
-}
-
 void drop_last_output(Node& node) {
   node.outputs.pop_back();
-  for (auto& [name, attribute] : node.attributes) {
-    if (Body* body = std::get_if<Body>(&attribute))
-      *body = edited(**body, [](Subgraph& each) { each.outputs.pop_back(); });
-  }
+  for (const auto& [name, body] : node.bodies())
+    node.attributes[name] = edited(*body, [](Subgraph& each) { each.outputs.pop_back(); });
 }
 
 bool simplify_once(Reducer& reducer, std::size_t index) {
@@ -64,11 +57,10 @@ bool simplify_once(Reducer& reducer, std::size_t index) {
   if (node.outputs.size() > 1 &&
       reducer.attempt_edit([&](Graph& graph) { drop_last_output(graph.nodes[index]); }))
     return true;
-  for (const auto& [name, attribute] : node.attributes) {
-    const Body* body = std::get_if<Body>(&attribute);
-    for (const BodyChange& change : body != nullptr ? simplifications(**body) : std::vector<BodyChange>()) {
+  for (const auto& [name, body] : node.bodies()) {
+    for (const BodyChange& change : simplifications(*body)) {
       if (reducer.attempt_edit(
-              [&, key = name](Graph& graph) { graph.nodes[index].attributes[key] = edited(**body, change); }))
+              [&](Graph& graph) { graph.nodes[index].attributes[name] = edited(*body, change); }))
         return true;
     }
   }
@@ -87,8 +79,7 @@ std::optional<Graph> hoisted(const Trial& trial, std::size_t index, const Subgra
   }
   graph.nodes.resize(index);
   graph.nodes.insert(graph.nodes.end(), body.nodes.begin(), body.nodes.end());
-  graph.outputs.clear();
-  std::ranges::transform(body.outputs, std::back_inserter(graph.outputs), &Port::name);
+  graph.outputs = names_of(body.outputs);
   prune(graph);
   return graph;
 }
@@ -117,10 +108,8 @@ std::vector<Graph> without_scaffolding(const Trial& trial) {
   }
   // A target also loads the branch that is not taken.
   for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
-    for (const auto& [name, attribute] : graph.nodes[index].attributes) {
-      const Body* body = std::get_if<Body>(&attribute);
-      if (std::optional<Graph> alone = body != nullptr ? hoisted(trial, index, **body) : std::nullopt)
-        plainer.push_back(std::move(*alone));
+    for (const auto& [name, body] : graph.nodes[index].bodies()) {
+      if (std::optional<Graph> alone = hoisted(trial, index, *body)) plainer.push_back(std::move(*alone));
     }
   }
   return plainer;

@@ -8,10 +8,6 @@ namespace {
 
 using BodyDraft = Draft::BodyDraft;
 
-Tensor scalar_of(Type type, std::int64_t value) {
-  return make_tensor(type, at::scalar_tensor(value, at::kLong));
-}
-
 template <class Kind>
 Kind attribute_or(const Trace& trace, const std::string& name, Kind fallback) {
   const auto found = trace.node.attributes.find(name);
@@ -27,7 +23,7 @@ const Subgraph& body_of(const Trace& trace, const std::string& name) {
 }
 
 std::string slice_of(Trace& trace, const std::string& whole, std::int64_t axis, std::int64_t index) {
-  return trace.add("Gather", {whole, trace.constant(scalar_of(Type::int64, index))}, {{"axis", axis}});
+  return trace.add("Gather", {whole, trace.constant(make_scalar(Type::int64, index))}, {{"axis", axis}});
 }
 
 std::string stack(Trace& trace, Names slices, std::int64_t axis) {
@@ -85,11 +81,11 @@ void unroll_loop(Trace& trace) {
   const std::int64_t trips = inputs[0].empty() ? INT64_MAX : trace.decide(inputs[0]);
   // Without a condition among the inputs, the one that the body gives is ignored.
   const bool conditional = !inputs[1].empty();
-  std::string condition = conditional ? inputs[1] : trace.constant(scalar_of(Type::boolean, 1));
+  std::string condition = conditional ? inputs[1] : trace.constant(make_scalar(Type::boolean, 1));
   Names carried(inputs.begin() + 2, inputs.end());
   std::vector<Names> scanned(scan_outputs(trace, carried));
   for (std::int64_t trip = 0;; ++trip) {
-    Names arguments{trace.constant(scalar_of(Type::int64, trip)), condition};
+    Names arguments{trace.constant(make_scalar(Type::int64, trip)), condition};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     if (trip >= trips || (conditional && trace.decide(condition) == 0)) {
       if (trip == 0) trace.rehearse(body_of(trace, "body"), arguments);
@@ -120,16 +116,16 @@ void draw_loop(Draft& draft) {
   draft.subject();
   const bool scans = random.chance(0.5);
   draft.body("body", [&](BodyDraft& body) {
-    const std::string trip = body.input(scalar_of(Type::int64, 0));
-    const std::string condition = body.input(scalar_of(Type::boolean, 1));
+    const std::string trip = body.input(make_scalar(Type::int64, 0));
+    const std::string condition = body.input(make_scalar(Type::boolean, 1));
     std::string carried = body.input(draft.subject_value());
     if (random.chance(0.3))
       carried = body.add(
           "Add", {carried, body.add("Cast", {trip}, {{"to", onnx_code(draft.subject_value().type)}})});
-    Names results{counts
-                      ? body.add("Less", {trip, body.constant(scalar_of(Type::int64, random.between(0, 2)))})
-                      : body.add("Identity", {condition}),
-                  body.grow(carried, /*same_shape=*/true)};
+    Names results{
+        counts ? body.add("Less", {trip, body.constant(make_scalar(Type::int64, random.between(0, 2)))})
+               : body.add("Identity", {condition}),
+        body.grow(carried, /*same_shape=*/true)};
     if (scans) results.push_back(body.grow(results.back(), /*same_shape=*/false));
     return results;
   });

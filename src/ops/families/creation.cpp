@@ -9,8 +9,7 @@ Results constant(const Call& call) {
   require(call.node.attributes.size() == 1, "Constant needs exactly one attribute");
   const Attribute& value = call.node.attributes.begin()->second;
   if (const auto* tensor = std::get_if<Tensor>(&value)) return *tensor;
-  if (const auto* integer = std::get_if<std::int64_t>(&value))
-    return Tensor{Type::int64, at::scalar_tensor(*integer, at::kLong)};
+  if (const auto* integer = std::get_if<std::int64_t>(&value)) return make_scalar(Type::int64, *integer);
   if (const auto* real = std::get_if<double>(&value))
     return Tensor{Type::float32, at::scalar_tensor(*real, at::kDouble)};
   if (const auto* integers = std::get_if<Shape>(&value)) return Tensor{Type::int64, integer_list(*integers)};

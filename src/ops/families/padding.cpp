@@ -15,8 +15,7 @@ std::int64_t source_of(std::int64_t position, std::int64_t length, std::string_v
 
 at::Tensor pad_with_constant(const Call& call, const Shape& shape, const Shape& begin, const Shape& end) {
   at::Tensor fill = at::zeros({}, call[0].options());
-  if (call.find_attribute("value"))
-    fill = make_tensor(call.type(), at::scalar_tensor(call.real("value"), at::kDouble)).data;
+  if (call.find_attribute("value")) fill = make_scalar(call.type(), call.real("value")).data;
   if (call.has(2)) {
     require(call[2].numel() == 1, "constant_value must be a scalar");
     fill = call[2].reshape({});

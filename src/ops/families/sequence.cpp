@@ -77,11 +77,10 @@ Results split_to_sequence(const Call& call) {
             "the parts do not add up to the axis");
     chunks = call[0].split_with_sizes(sizes, axis);
   }
-  std::vector<Tensor> items;
-  items.reserve(chunks.size());
-  for (const at::Tensor& chunk : chunks)
-    items.push_back({call.type(), chunk.contiguous(), call.operand(0).computed});
-  return make_sequence(call.type(), std::move(items));
+  const auto item = [&](const at::Tensor& chunk) {
+    return Tensor{call.type(), chunk.contiguous(), call.operand(0).computed};
+  };
+  return make_sequence(call.type(), c10::fmap(chunks, item));
 }
 
 void draw_split_to_sequence(Draft& draft) {

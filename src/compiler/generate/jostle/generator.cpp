@@ -48,11 +48,9 @@ Type Generator::draw_type(Random& random, int opset) const {
   if (!repertoire_.menu(opset, Type::float32).empty() && random.chance(repertoire_.policy.float32_chance))
     return Type::float32;
   // The more operators a type has, the more there is to test on it.
-  std::vector<double> weights;
-  weights.reserve(all_types.size());
-  for (const Type type : all_types)
-    weights.push_back(std::pow(repertoire_.menu(opset, type).size(), 2) *
-                      (type == Type::float32 ? 0.001 : 1));
+  const std::vector<double> weights = c10::fmap(all_types, [&](Type type) {
+    return std::pow(repertoire_.menu(opset, type).size(), 2) * (type == Type::float32 ? 0.001 : 1);
+  });
   return all_types[random.weighted(weights)];
 }
 

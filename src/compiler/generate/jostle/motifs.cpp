@@ -58,8 +58,7 @@ Evaluated write_motif(const Motif& motif, Recipe& recipe) {
 }
 
 Evaluated draw_motif(Recipe& recipe) {
-  std::vector<double> weights;
-  std::ranges::transform(all_motifs(), std::back_inserter(weights), &Motif::weight);
+  const std::vector<double> weights = c10::fmap(all_motifs(), [](const Motif& each) { return each.weight; });
   return write_motif(all_motifs()[recipe.random.weighted(weights)], recipe);
 }
 

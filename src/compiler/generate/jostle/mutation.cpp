@@ -8,8 +8,7 @@ namespace {
 constexpr int most_attempts = 8;
 
 const Mutator& draw_mutator(Random& random) {
-  std::vector<double> weights;
-  std::ranges::transform(all_mutators(), std::back_inserter(weights), &Mutator::weight);
+  const auto weights = c10::fmap(all_mutators(), [](const Mutator& each) { return each.weight; });
   return all_mutators()[random.weighted(weights)];
 }
 

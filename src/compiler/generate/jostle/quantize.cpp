@@ -81,10 +81,8 @@ class Quantizer {
     }
     const double largest =
         value.size() == 0 ? 1 : std::clamp(value.data.nan_to_num().abs().max().item<double>(), 0.1, 1000.0);
-    grid.scale =
-        make_tensor(real_, map_elements<double>(at::empty(shape, at::kDouble),
-                                                [&](double) { return largest / random_.uniform(20, 140); }))
-            .data;
+    const auto draw_scale = [&] { return largest / random_.uniform(20, 140); };
+    grid.scale = make_tensor(real_, generate_elements<double>(shape, draw_scale)).data;
     grid.operands = {edit_.constant({real_, grid.scale})};
     const bool may_omit = grid.type == Type::uint8 || edit_.graph.opset >= 21 || is_weight;
     if (may_omit && random_.chance(0.15)) return grid;
@@ -111,9 +109,8 @@ class Quantizer {
       return apply("DequantizeLinear", apply("QuantizeLinear", name, grid), grid);
     const std::int64_t middle = is_unsigned(grid.type) ? 128 : 0;
     const std::int64_t reach = random_.one_of({8, 40, 63, 127});
-    const at::Tensor steps =
-        map_elements<std::int64_t>(at::empty(edit_.values.at(name).shape(), at::kLong),
-                                   [&](std::int64_t) { return middle + random_.between(-reach, reach); });
+    const at::Tensor steps = generate_elements<std::int64_t>(
+        edit_.values.at(name).shape(), [&] { return middle + random_.between(-reach, reach); });
     const std::string stored = edit_.constant(make_tensor(grid.type, steps));
     if (edit_.graph.is_input(name)) edit_.graph.inputs.push_back(stored);
     return apply("DequantizeLinear", stored, grid);

@@ -83,9 +83,8 @@ class Lemon final : public Strategy {
   }
 
   Trial attempt(Random& random) override {
-    std::vector<double> weights;
-    weights.reserve(parents_.size());
-    for (const Parent& each : parents_) weights.push_back(1.0 / (1 + each.times_chosen));
+    const auto weights =
+        c10::fmap(parents_, [](const Parent& each) { return 1.0 / (1 + each.times_chosen); });
     Parent& parent = parents_[parent_ = random.weighted(weights)];
     if (parent.values.empty()) parent.values = Interpreter(parent.model).values();
     Graph mutant = parent.model;

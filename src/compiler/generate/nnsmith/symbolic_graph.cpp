@@ -187,8 +187,7 @@ Graph SymbolicGraph::concretize() {
         growing.graph().inputs.empty() || random_.chance(0.5) ? sketch.input(value) : sketch.constant(value);
   }
   for (const auto& [node, operands, result] : nodes_) {
-    Names inputs;
-    for (const std::size_t operand : operands) inputs.push_back(names[operand]);
+    Names inputs = c10::fmap(operands, [&](std::size_t operand) { return names[operand]; });
     for (const auto& [shape, domain] : node.weights) {
       const double low = domain == Domain::positive ? 0.5 : -1;
       inputs.push_back(sketch.constant(

@@ -114,10 +114,7 @@ std::vector<Variable> variables_of(Graph& graph) {
         names.insert(node.inputs[i]);
     }
   }
-  std::vector<Variable> variables;
-  variables.reserve(names.size());
-  for (const std::string& name : names) variables.emplace_back(graph.leaves.at(name));
-  return variables;
+  return c10::fmap(names, [&](const std::string& name) { return Variable(graph.leaves.at(name)); });
 }
 
 }  // namespace

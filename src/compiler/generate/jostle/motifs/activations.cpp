@@ -66,7 +66,7 @@ void requantization(Sketch& s) {
   const auto grid = [&, type = s.random.one_of({Type::uint8, Type::int8})] {
     const std::int64_t zero = s.random.one_of({0, 0, -128, 3, 100});
     return Names{s.scalar(s.random.one_of({0.011, 0.0235, 0.047, 0.13})),
-                 s.constant(make_tensor(type, at::scalar_tensor(zero, at::kLong)))};
+                 s.constant(make_scalar(type, zero))};
   };
   std::string x = s.input(s.any_shape(1, 4));
   Names parameters = grid();

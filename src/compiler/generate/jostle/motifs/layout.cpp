@@ -120,8 +120,7 @@ void gathered_range(Sketch& s) {
   const std::int64_t axis = s.random.between(0, s.value(x).rank() - 1);
   const std::int64_t length = s.shape(x)[axis];
   const std::int64_t start = s.random.between(-length, length - 1);
-  const std::string limit =
-      s.input({Type::int64, at::scalar_tensor(s.random.between(start, length), at::kLong)});
+  const std::string limit = s.input(make_scalar(Type::int64, s.random.between(start, length)));
   s.add("Gather", {x, s.add("Range", {s.index(start), limit, s.index(s.random.between(1, 2))})},
         {{"axis", axis}});
 }

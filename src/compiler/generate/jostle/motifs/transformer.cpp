@@ -53,9 +53,8 @@ void residual_norm(Sketch& s) {
 }
 
 std::string token_ids(Sketch& s, const Shape& shape, std::int64_t count, Type type) {
-  return s.input({type, map_elements<std::int64_t>(at::empty(shape, at::kLong), [&](std::int64_t) {
-                    return s.random.between(0, count - 1);
-                  })});
+  return s.input(
+      {type, generate_elements<std::int64_t>(shape, [&] { return s.random.between(0, count - 1); })});
 }
 
 std::string listed(Sketch& s, const std::string& x) { return s.add("Unsqueeze", {x}, {{"axes", Shape{0}}}); }
