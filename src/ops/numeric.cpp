@@ -3,6 +3,17 @@
 #include <cmath>
 
 namespace jostle {
+namespace {
+
+at::Tensor shifted(const Call& call, const Summation& sum, const at::Tensor& x, std::int64_t axis) {
+  if (!call.noise.active()) return x;
+  const at::Tensor noisy = sum.result(x);
+  // Subtracting the largest element rounds too, which matters when the elements are far apart. Only that
+  // element can overflow a sum: those that a mask has set to the lowest float just vanish.
+  return sum.result(noisy - sum.unless_huge(noisy.amax(axis, true)));
+}
+
+}  // namespace
 
 Summation::Summation(const Call& call, std::int64_t terms, Type precision)
     : noise_(call.noise), precision_(precision) {
@@ -27,6 +38,19 @@ at::Tensor Summation::factor(const at::Tensor& x) const {
     if (std::abs(value) > huge) return NAN;
     return flush && std::abs(value) < 1 / huge ? 0 : value;
   });
+}
+
+at::Tensor softmax_of(const Call& call, const at::Tensor& x, std::int64_t axis, Type precision) {
+  const Summation sum(call, x.size(axis), precision);
+  // Vector exponentials clamp their argument, so results that should vanish may only be tiny.
+  const double floor = format_of(precision == Type::float64 ? Type::float64 : Type::float32).tiny;
+  return call.noise.absolute(sum.result(shifted(call, sum, x, axis).softmax(axis)), floor).abs();
+}
+
+at::Tensor log_softmax_of(const Call& call, const at::Tensor& x, std::int64_t axis) {
+  const Summation sum(call, x.size(axis));
+  return call.noise.approximated(
+      call.noise.absolute(sum.result(shifted(call, sum, x, axis).log_softmax(axis)), sum.relative_error()));
 }
 
 at::Tensor unless_overflow(const Call& call, const at::Tensor& y, const at::Tensor& bound) {
@@ -63,6 +87,10 @@ at::Tensor sortable(const Tensor& x) {
 at::Tensor from_sortable(const at::Tensor& keys, Type type) {
   // Flipping the top bit turns unsigned order into signed order, and is its own inverse.
   return type == Type::uint64 ? keys.bitwise_xor(std::numeric_limits<std::int64_t>::min()) : keys;
+}
+
+at::Tensor saturated(const at::Tensor& real, Type type) {
+  return real.clamp(static_cast<double>(min_integer(type)), static_cast<double>(max_integer(type)));
 }
 
 at::Tensor truncate_to(const at::Tensor& real, Type type, Noise& noise) {

@@ -29,6 +29,10 @@ class Summation {
   double r_ = 0;
 };
 
+/// With the noise of a kernel that computes in `precision`.
+at::Tensor softmax_of(const Call& call, const at::Tensor& x, std::int64_t axis, Type precision);
+at::Tensor log_softmax_of(const Call& call, const at::Tensor& x, std::int64_t axis);
+
 /// Integer `y` of the first operand's type, left open wherever `bound`, the largest magnitude that a partial
 /// result can have, does not fit. Implementations wrap, saturate or widen there.
 at::Tensor unless_overflow(const Call& call, const at::Tensor& y, const at::Tensor& bound);
@@ -45,6 +49,8 @@ at::Tensor combine_integers(const Call& call,
 at::Tensor sortable(const Tensor& x);
 at::Tensor from_sortable(const at::Tensor& keys, Type type);
 
+/// Numbers clamped to the range of the integer `type`.
+at::Tensor saturated(const at::Tensor& real, Type type);
 /// Numbers truncated to the integer `type`. Those that do not fit are left open.
 at::Tensor truncate_to(const at::Tensor& real, Type type, Noise& noise);
 

@@ -35,6 +35,12 @@ std::string kin_of(const std::string& op) {
   return known != nullptr && !known->kin.empty() ? known->kin : op;
 }
 
+Operator with_check(std::string name, void (*check)(const Call&), void (*draw)(Draft&), std::string kin,
+                    double weight, std::size_t subject_input) {
+  return {std::move(name), Rounding::own, nullptr, draw, std::move(kin),
+          weight,          subject_input, nullptr, check};
+}
+
 void draw_unary(Draft& draft) { draft.subject(); }
 void draw_binary(Draft& draft) { draft.two_operands(); }
 

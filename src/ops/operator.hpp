@@ -67,6 +67,10 @@ const Operator* find_operator(std::string_view name);
 /// The operator's `kin`, or its name if it has none.
 std::string kin_of(const std::string& op);
 
+/// An operator that ONNX's function body defines, and that has a `check`.
+Operator with_check(std::string name, void (*check)(const Call&), void (*draw)(Draft&), std::string kin,
+                    double weight, std::size_t subject_input = 0);
+
 /// The `draw` of an operator with one input of any shape and no attributes.
 void draw_unary(Draft& draft);
 /// The `draw` of an operator with two inputs that broadcast and no attributes.

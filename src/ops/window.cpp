@@ -79,6 +79,12 @@ at::Tensor pad_last_axes(const at::Tensor& x, const Shape& begin, const Shape& e
   return at::constant_pad_nd(x, last_axis_first, fill);
 }
 
+at::Tensor unfolded(at::Tensor x, const Window& window) {
+  for (const WindowAxis& axis : window)
+    x = x.unfold(-std::ssize(window), axis.extent(), axis.stride).slice(-1, 0, std::nullopt, axis.dilation);
+  return x;
+}
+
 bool is_symmetric(const Window& window) {
   return column(window, &WindowAxis::pad_begin) == column(window, &WindowAxis::pad_end);
 }

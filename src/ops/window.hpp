@@ -29,6 +29,10 @@ Shape column(const Window& window, std::int64_t WindowAxis::* member);
 /// `x` with `begin` and `end` elements of `fill` around its last axes. A negative count removes elements.
 at::Tensor pad_last_axes(const at::Tensor& x, const Shape& begin, const Shape& end, const at::Scalar& fill);
 
+/// `x` with its last axes replaced by the window's positions, and then one more axis for each of the
+/// kernel's.
+at::Tensor unfolded(at::Tensor x, const Window& window);
+
 /// Whether each axis has the same padding at both ends, which is all that ATen's kernels take.
 bool is_symmetric(const Window& window);
 

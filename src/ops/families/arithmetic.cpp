@@ -7,8 +7,7 @@
 namespace jostle {
 namespace {
 
-Operator ring_operation(std::string name, at::Tensor (*combine)(const at::Tensor&, const at::Tensor&),
-                        double weight) {
+Operator ring_operation(std::string name, auto combine, double weight) {
   const auto evaluate = [combine](const Call& call) {
     const bool keeps_shape = call[0].sizes() == call.broadcast_shape();
     if (call.may_overwrite && keeps_shape && call.node.op == "Add") return call[0].add_(call[1]);
@@ -140,12 +139,9 @@ void draw_pow(Draft& draft) {
 Operators arithmetic_operators() {
   using enum Rounding;
   return {
-      ring_operation(
-          "Add", [](const at::Tensor& a, const at::Tensor& b) { return a + b; }, 5),
-      ring_operation(
-          "Sub", [](const at::Tensor& a, const at::Tensor& b) { return a - b; }, 2.5),
-      ring_operation(
-          "Mul", [](const at::Tensor& a, const at::Tensor& b) { return a * b; }, 5),
+      ring_operation("Add", std::plus<at::Tensor>(), 5),
+      ring_operation("Sub", std::minus<at::Tensor>(), 2.5),
+      ring_operation("Mul", std::multiplies<at::Tensor>(), 5),
       {"Div", function, div, [](Draft& draft) { draft.two_operands(Domain::nonzero); }, "arithmetic", 3},
       {"Mod", own, mod, draw_mod},
       {"Pow", function, pow, draw_pow, "", 1.5},

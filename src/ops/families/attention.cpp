@@ -3,7 +3,6 @@
 #include "ops/families/families.hpp"
 #include "ops/numeric.hpp"
 #include "ops/readings.hpp"
-#include "ops/softmax.hpp"
 
 namespace jostle {
 namespace {
@@ -257,11 +256,7 @@ Operators attention_operators() {
   using enum Rounding;
   return {
       {"Attention", own, attention, draw_attention, "", 0.6},
-      {.name = "RotaryEmbedding",
-       .rounding = own,
-       .draw = draw_rotary_embedding,
-       .weight = 0.5,
-       .check = check_rotary_embedding},
+      with_check("RotaryEmbedding", check_rotary_embedding, draw_rotary_embedding, "", 0.5),
       {"TensorScatter", moved, tensor_scatter, draw_tensor_scatter, "", 0.5},
   };
 }

@@ -236,27 +236,9 @@ void draw_scan(Draft& draft) {
 Operators control_operators() {
   using enum Rounding;
   return {
-      {.name = "If",
-       .rounding = moved,
-       .draw = draw_if,
-       .kin = "Subgraph",
-       .weight = 0.5,
-       .subject_input = Operator::result_type,
-       .unroll = unroll_if},
-      {.name = "Loop",
-       .rounding = moved,
-       .draw = draw_loop,
-       .kin = "Subgraph",
-       .weight = 0.4,
-       .subject_input = 2,
-       .unroll = unroll_loop},
-      {.name = "Scan",
-       .rounding = moved,
-       .draw = draw_scan,
-       .kin = "Subgraph",
-       .weight = 0.4,
-       .subject_input = 1,
-       .unroll = unroll_scan},
+      {"If", moved, nullptr, draw_if, "Subgraph", 0.5, Operator::result_type, unroll_if},
+      {"Loop", moved, nullptr, draw_loop, "Subgraph", 0.4, 2, unroll_loop},
+      {"Scan", moved, nullptr, draw_scan, "Subgraph", 0.4, 1, unroll_scan},
   };
 }
 

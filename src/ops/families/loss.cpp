@@ -29,15 +29,10 @@ void draw_loss(Draft& draft) {
 }  // namespace
 
 Operators loss_operators() {
-  Operators operators;
-  for (const char* name : {"NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"})
-    operators.push_back({.name = name,
-                         .rounding = Rounding::own,
-                         .draw = draw_loss,
-                         .kin = "Loss",
-                         .weight = 0.15,
-                         .check = check_loss});
-  return operators;
+  return {
+      with_check("NegativeLogLikelihoodLoss", check_loss, draw_loss, "Loss", 0.15),
+      with_check("SoftmaxCrossEntropyLoss", check_loss, draw_loss, "Loss", 0.15),
+  };
 }
 
 }  // namespace jostle

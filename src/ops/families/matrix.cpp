@@ -1,5 +1,4 @@
 // Matrix products and determinants.
-
 #include "ops/families/families.hpp"
 #include "ops/numeric.hpp"
 #include "ops/products.hpp"

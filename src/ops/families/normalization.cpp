@@ -1,7 +1,6 @@
 // Operators that scale elements by statistics of their neighbours.
 #include "ops/families/families.hpp"
 #include "ops/numeric.hpp"
-#include "ops/softmax.hpp"
 #include "ops/window.hpp"
 
 namespace jostle {
@@ -238,11 +237,7 @@ Operators normalization_operators() {
       {"InstanceNormalization", own, group_normalization, draw_channel_normalization},
       {"GroupNormalization", own, group_normalization, draw_channel_normalization, "", 0.3},
       {"LayerNormalization", own, layer_normalization, draw_layer_normalization, "", 1.5},
-      {.name = "RMSNormalization",
-       .rounding = own,
-       .draw = draw_layer_normalization,
-       .weight = 0.7,
-       .check = check_rms_normalization},
+      with_check("RMSNormalization", check_rms_normalization, draw_layer_normalization, "", 0.7),
       {"MeanVarianceNormalization", own, nullptr, draw_mean_variance_normalization, "", 0.4},
       {"LpNormalization", own, lp_normalization, draw_lp_normalization},
       {"LRN", own, lrn, draw_lrn},

@@ -10,19 +10,14 @@ namespace {
 /// Padding holds `fill`, and what ceil_mode adds beyond the padding holds `overhang`.
 at::Tensor windows_of(const at::Tensor& x, const Window& window, const at::Scalar& fill,
                       const at::Scalar& overhang) {
-  at::Tensor y =
+  const at::Tensor y =
       pad_last_axes(x, column(window, &WindowAxis::pad_begin), column(window, &WindowAxis::pad_end), fill);
   const std::int64_t first = x.dim() - std::ssize(window);
   Shape beyond;
   for (const WindowAxis& axis : window) {
     beyond.push_back((axis.output - 1) * axis.stride + axis.extent() - y.size(first + std::ssize(beyond)));
   }
-  y = pad_last_axes(y, Shape(window.size(), 0), beyond, overhang);
-  for (std::int64_t i = 0; i < std::ssize(window); ++i) {
-    y = y.unfold(first + i, window[i].extent(), window[i].stride)
-            .slice(-1, 0, std::nullopt, window[i].dilation);
-  }
-  return y.flatten(x.dim());
+  return unfolded(pad_last_axes(y, Shape(window.size(), 0), beyond, overhang), window).flatten(x.dim());
 }
 
 /// How many elements of each window are inside the input, counting padding as `padding`.
@@ -33,9 +28,9 @@ at::Tensor window_sizes(const Window& window, double padding) {
 Window pooling_window(const Call& call) {
   const Window window = sliding_window(call, call.required_list("kernel_shape"));
   if (call[0].size(1) == 0) throw Unspecified("there are no channels");
-  Shape unfolded{call[0].size(0), call[0].size(1)};
-  for (const WindowAxis& axis : window) unfolded.push_back(axis.output * axis.kernel);
-  checked_size(unfolded, 16 * call.element_limit);
+  Shape all_windows{call[0].size(0), call[0].size(1)};
+  for (const WindowAxis& axis : window) all_windows.push_back(axis.output * axis.kernel);
+  checked_size(all_windows, 16 * call.element_limit);
   if (!call.native && any_set(window_sizes(window, 0) == 0)) throw Unspecified("a window holds only padding");
   return window;
 }

@@ -34,7 +34,7 @@ at::Tensor quantize_in_floats(const Call& call, Type type) {
   at::Tensor steps = call[0] / spread(call, 1);
   steps.detach().round_();
   if (call.has(2)) steps = steps + spread(call, 2).to(steps.options());
-  return steps.clamp(static_cast<double>(min_integer(type)), static_cast<double>(max_integer(type)));
+  return saturated(steps, type);
 }
 
 Results quantize(const Call& call) {
@@ -49,9 +49,7 @@ Results quantize(const Call& call) {
       call.noise.relative(call.operand(0).as_real() / scale, format_of(precision).relative_error);
   if (call.rounds) steps = make_tensor(precision, steps).data;
   steps = nan_where(scale == 0, steps.round() + (call.has(2) ? spread(call, 2) : at::zeros({}, at::kLong)));
-  const at::Tensor saturated =
-      steps.clamp(static_cast<double>(min_integer(type)), static_cast<double>(max_integer(type)));
-  return Tensor{type, truncate_to(saturated, type, call.noise)};
+  return Tensor{type, truncate_to(saturated(steps, type), type, call.noise)};
 }
 
 Results dequantize(const Call& call) {
@@ -100,11 +98,7 @@ Operators quantization_operators() {
   return {
       {"QuantizeLinear", Rounding::own, quantize, draw_quantization, "", 1.5},
       {"DequantizeLinear", Rounding::function, dequantize, draw_quantization, "", 6},
-      {.name = "DynamicQuantizeLinear",
-       .rounding = Rounding::own,
-       .draw = draw_dynamic_quantization,
-       .weight = 0.4,
-       .check = check_dynamic_quantization},
+      with_check("DynamicQuantizeLinear", check_dynamic_quantization, draw_dynamic_quantization, "", 0.4),
   };
 }
 

@@ -42,9 +42,7 @@ Tensor requantized(const Call& call, const at::Tensor& real) {
   const at::Tensor scale = spread(call, 6, real, Per::tensor);
   const at::Tensor steps = call.noise.relative(real / scale, 2 * format_of(call.type(6)).relative_error);
   const at::Tensor shifted = nan_where(~steps.isfinite(), steps.round() + spread(call, 7, real, Per::tensor));
-  return {type, truncate_to(shifted.clamp(static_cast<double>(min_integer(type)),
-                                          static_cast<double>(max_integer(type))),
-                            type, call.noise)};
+  return {type, truncate_to(saturated(shifted, type), type, call.noise)};
 }
 
 Results mat_mul_integer(const Call& call) {

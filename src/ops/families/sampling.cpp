@@ -89,11 +89,7 @@ void draw_affine_grid(Draft& draft) {
 Operators sampling_operators() {
   return {
       {"GridSample", Rounding::own, grid_sample, draw_grid_sample, "", 2},
-      {.name = "AffineGrid",
-       .rounding = Rounding::own,
-       .draw = draw_affine_grid,
-       .weight = 0.05,
-       .check = check_affine_grid},
+      with_check("AffineGrid", check_affine_grid, draw_affine_grid, "", 0.05),
   };
 }
 

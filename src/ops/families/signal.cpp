@@ -93,18 +93,17 @@ void draw_window_function(Draft& draft) {
 }  // namespace
 
 Operators signal_operators() {
-  using enum Rounding;
-  Operators operators{{"DFT", own, dft, draw_dft, "Fourier", 1},
-                      {"STFT", own, stft, draw_stft, "Fourier", 1}};
-  for (const char* name : {"BlackmanWindow", "HammingWindow", "HannWindow"})
-    operators.push_back({.name = name,
-                         .rounding = own,
-                         .draw = draw_window_function,
-                         .kin = "Window",
-                         .weight = 0.05,
-                         .subject_input = Operator::result_type,
-                         .check = check_window_function});
-  return operators;
+  const auto window = [](const char* name) {
+    return with_check(name, check_window_function, draw_window_function, "Window", 0.05,
+                      Operator::result_type);
+  };
+  return {
+      {"DFT", Rounding::own, dft, draw_dft, "Fourier"},
+      {"STFT", Rounding::own, stft, draw_stft, "Fourier"},
+      window("BlackmanWindow"),
+      window("HammingWindow"),
+      window("HannWindow"),
+  };
 }
 
 }  // namespace jostle

@@ -18,11 +18,7 @@ Results col2im(const Call& call) {
   }
   const std::int64_t pixels = checked_size(padded, call.element_limit);
   // Where each element of each block lies in the padded image.
-  const std::int64_t rank = std::ssize(window);
-  at::Tensor places = at::arange(pixels).reshape(padded);
-  for (std::int64_t i = 0; i < rank; ++i)
-    places =
-        places.unfold(i, window[i].extent(), window[i].stride).slice(-1, 0, std::nullopt, window[i].dilation);
+  const at::Tensor places = unfolded(at::arange(pixels).reshape(padded), window);
   const std::int64_t block = checked_size(column(window, &WindowAxis::kernel));
   const std::int64_t blocks = places.numel() / block;
   require(call[0].dim() == 3 && call[0].size(1) % block == 0 && call[0].size(2) == blocks,
@@ -37,9 +33,7 @@ Results col2im(const Call& call) {
                            .index_add(1, places.reshape({blocks, block}).t().flatten(),
                                       sum.term(call[0]).reshape({-1, block * blocks}));
   const auto cropped = [&](std::int64_t WindowAxis::* pad) {
-    Shape counts = column(window, pad);
-    std::ranges::transform(counts, counts.begin(), std::negate());
-    return counts;
+    return c10::fmap(column(window, pad), std::negate());
   };
   return sum.result(
       pad_last_axes(y.reshape(padded), cropped(&WindowAxis::pad_begin), cropped(&WindowAxis::pad_end), 0));
