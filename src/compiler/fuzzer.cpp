@@ -47,7 +47,7 @@ CompilerFuzzer::CompilerFuzzer(const Settings& settings, const Support& support,
     : settings_(settings),
       repertoire_(settings.policy, support),
       strategy_(strategy_named(settings.strategy)(repertoire_, models)),
-      novelty_(blocks, settings.code_feedback),
+      blocks_(blocks),
       targets_(targets),
       origin_(std::move(origin)),
       keeps_order_(!strategy_->uses_feedback(blocks != nullptr && settings.code_feedback)) {
@@ -121,17 +121,23 @@ Trial CompilerFuzzer::generate(std::int64_t index) {
     place_beside(all, other);
     ++joined;
   }
-  try {
-    return Trial(std::move(all));
-  } catch (const NoAnswer&) {
-    return trial;
-  }
+  return try_trial(std::move(all)).value_or(std::move(trial));
 }
 
 double CompilerFuzzer::seconds_in_targets() const {
   double seconds = 0;
   for (const auto& target : targets_) seconds += target->seconds_at_work().value_or(NAN);
   return seconds;
+}
+
+void CompilerFuzzer::note_coverage(const Trial& trial, const Outcome& outcome, CaseReport& report) const {
+  for (const std::uint32_t block : outcome.blocks)
+    report.coverage[part_names[static_cast<std::size_t>(blocks_->part_of(block))]].push_back(block);
+  // Writing files is most of what a saved case costs.
+  report.corpus_case = trial.input_files();
+  // Variants of a case that fails would mostly fail in the same way.
+  if (settings_.code_feedback && report.skipped.empty() && report.matched.empty() && !report.deferred)
+    report.corpus_note = {{"in_optimizer", report.coverage.contains("optimizer")}};
 }
 
 CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, Supervisor& supervisor) {
@@ -144,7 +150,8 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, S
   CaseReport report;
   Outcome outcome;
   for (const auto& target : targets_) {
-    outcome = target->run(trial.model, trial.graph, novelty_.mode(*target));
+    outcome = target->run(trial.model, trial.graph,
+                          {.fresh_byte = target->quick_byte(), .traces_blocks = blocks_ != nullptr});
     const Judgement judgement = trial.screen(*target, outcome, both_modes);
     if (judgement.failed()) supervisor.deposit(trial.files());
     CaseReport own = judgement.failed() ? investigate(*target, {trial, judgement}, index, supervisor)
@@ -154,7 +161,7 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, S
   }
   if (index >= std::ssize(kept_))
     strategy_->observe(trial, outcome, /*wasted=*/!report.matched.empty() || report.skipped == "unsupported");
-  novelty_.note(trial, outcome, report);
+  if (!outcome.blocks.empty()) note_coverage(trial, outcome, report);
   if (!std::isnan(seconds_before))
     report.counters = {{"seconds", clock.seconds()},
                        {"seconds in target", seconds_in_targets() - seconds_before}};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "compiler/feedback/novelty.hpp"
 #include "compiler/findings/agreement.hpp"
 #include "compiler/findings/known.hpp"
 #include "compiler/generate/strategy.hpp"
@@ -53,12 +52,16 @@ class CompilerFuzzer final : public Fuzzer {
   /// The same, unless it is accepted and one of its controls shows a fault that the run does not have yet.
   Diagnosis widest(Diagnosis diagnosis, Target& target, Supervisor& supervisor,
                    std::set<std::string> narrower = {});
+  /// Fills in the report's coverage and corpus entry, for a case that reached new blocks. New pairs of
+  /// rewrites and new features of operators are no signals: beside code coverage, neither reaches more or
+  /// finds more.
+  void note_coverage(const Trial& trial, const Outcome& outcome, CaseReport& report) const;
   double seconds_in_targets() const;
 
   Settings settings_;
   Repertoire repertoire_;
   std::unique_ptr<Strategy> strategy_;
-  Novelty novelty_;
+  const BlockMap* blocks_;
   Targets targets_;
   Json origin_;
   bool keeps_order_;

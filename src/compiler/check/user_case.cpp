@@ -278,8 +278,7 @@ std::vector<Judgement> UserCase::judge(bool locates) {
         judgement.detail = joined(judgement.detail, search.describe());
         Mode mode = whole_.mode;
         mode.optimize = judgement.needs_optimizer;
-        const std::string& model = whole_.trial ? whole_.trial->model : whole_.model;
-        judgement.detail = joined(judgement.detail, target.placement(model, whole_.graph, mode));
+        judgement.detail = joined(judgement.detail, target.placement(whole_.bytes(), whole_.graph, mode));
         // What a failure left behind in the worker must not be held against the next case.
         target.restart();
         ++failures;

@@ -33,11 +33,8 @@ Candidates sibling_cases(const Trial& trial) {
   const auto add = [&](const auto& change) {
     Graph graph = trial.graph;
     change(graph);
-    try {
-      if (Trial sibling(std::move(graph)); sibling.model != trial.model) cases.push_back(std::move(sibling));
-    } catch (const NoAnswer&) {
-      // It does not fit here.
-    }
+    std::optional<Trial> sibling = try_trial(std::move(graph));
+    if (sibling && sibling->model != trial.model) cases.push_back(std::move(*sibling));
   };
   for (std::size_t i = 0; i < trial.graph.nodes.size(); ++i) {
     for (const Operator& op : all_operators()) {
@@ -56,9 +53,7 @@ Candidates sibling_cases(const Trial& trial) {
 
 Json stored(const Trial& trial) {
   Json control;
-  for (const auto& [name, contents] : trial.files()) {
-    if (!mentions(name, "/output_")) control[name] = absl::Base64Escape(contents);
-  }
+  for (const auto& [name, contents] : trial.input_files()) control[name] = absl::Base64Escape(contents);
   return control;
 }
 

@@ -13,10 +13,13 @@ namespace {
 constexpr double hang_patience = 0.05;
 constexpr std::size_t longest_key = 120;
 
-std::set<std::size_t> all_nodes(const Graph& graph) {
-  std::set<std::size_t> indices;
-  while (indices.size() < graph.nodes.size()) indices.insert(indices.size());
-  return indices;
+/// The nodes from `begin` to before `end` as a case of their own, if they can be one.
+std::optional<Trial> part_of(const Trial& whole, std::size_t begin, std::size_t end) {
+  std::set<std::size_t> others;
+  for (std::size_t i = 0; i < whole.graph.nodes.size(); ++i) {
+    if (i < begin || i >= end) others.insert(i);
+  }
+  return try_trial(cut_nodes(whole.graph, others, whole.oracle.values(), Binding::input));
 }
 
 bool reads_fresh_memory(const Failure& failure, Target& target) {
@@ -40,11 +43,9 @@ std::optional<Failure> try_reduction(const Failure& failure, Target& target, int
   const int budget = wanted.verdict == Verdict::timeout && !quick ? 12 : max_attempts;
   const Trial reduced = reduce(failure.trial, still_fails, budget);
   std::vector<Trial> forms{reduced};
-  try {
-    forms.insert(forms.begin(), Trial(with_plain_names(reduced.graph)));
-  } catch (const NoAnswer&) {
-    // A user's model may be valid only as it was written.
-  }
+  // A user's model may be valid only as it was written.
+  if (std::optional<Trial> plain = try_trial(with_plain_names(reduced.graph)))
+    forms.insert(forms.begin(), std::move(*plain));
   for (Trial& form : forms) {
     target.restart();
     Judgement judgement = form.examine(target);
@@ -94,8 +95,7 @@ Failure plainest_failure(Failure failure, Target& target) {
   for (Graph& plainer : without_scaffolding(failure.trial)) {
     try {
       Trial trial(std::move(plainer));
-      Judgement judgement = trial.screen(target, target.run(trial.model, trial.graph, quick_mode(target)),
-                                         !failure.judgement.needs_optimizer);
+      Judgement judgement = trial.screen(target, /*both_modes=*/!failure.judgement.needs_optimizer);
       if (judgement.failed()) return plainest_failure({std::move(trial), std::move(judgement)}, target);
     } catch (const NoAnswer&) {
       // This opset cannot spell it out.
@@ -109,18 +109,13 @@ Failure first_failure(Failure failure, Target& target) {
   if (failure.judgement.verdict == Verdict::timeout) return failure;
   const bool crashed = failure.judgement.verdict == Verdict::crash;
   const auto failure_of_start = [&](std::size_t length) -> std::optional<Failure> {
-    std::set<std::size_t> rest = all_nodes(graph);
-    rest.erase(rest.begin(), rest.lower_bound(length));
-    try {
-      Trial start(cut_nodes(graph, rest, failure.trial.oracle.values(), Binding::input));
-      Judgement judgement = start.examine(target, few_members);
-      // Of the lesser faults only a wrong shape explains a crash, which must not hide behind the others.
-      const bool explains =
-          !crashed || judgement.verdict == Verdict::crash || judgement.verdict == Verdict::wrong_shape;
-      if (judgement.failed() && explains) return Failure{std::move(start), std::move(judgement)};
-    } catch (const NoAnswer&) {
-      // Such a start is no evidence either way.
-    }
+    std::optional<Trial> start = part_of(failure.trial, 0, length);
+    if (!start) return std::nullopt;
+    Judgement judgement = start->examine(target, few_members);
+    // Of the lesser faults only a wrong shape explains a crash, which must not hide behind the others.
+    const bool explains =
+        !crashed || judgement.verdict == Verdict::crash || judgement.verdict == Verdict::wrong_shape;
+    if (judgement.failed() && explains) return Failure{std::move(*start), std::move(judgement)};
     return std::nullopt;
   };
   std::vector<std::size_t> lengths;
@@ -164,19 +159,13 @@ Failure reduce_and_blame(Failure failure, Target& target, int max_attempts) {
 
 bool is_own_limitation(const Failure& failure, Target& target) {
   if (!failure.judgement.needs_optimizer || failure.judgement.verdict != Verdict::error) return false;
-  const Graph& graph = failure.trial.graph;
-  for (std::size_t kept = 0; kept < graph.nodes.size(); ++kept) {
-    std::set<std::size_t> others = all_nodes(graph);
-    others.erase(kept);
-    try {
-      Trial alone(cut_nodes(graph, others, failure.trial.oracle.values(), Binding::input));
-      const Judgement seen = alone.run(target, {.optimize = false}, few_members);
-      if (seen.verdict == Verdict::unsupported &&
-          message_key(seen.detail) == message_key(failure.judgement.detail))
-        return true;
-    } catch (const NoAnswer&) {
-      // This node cannot stand alone.
-    }
+  for (std::size_t kept = 0; kept < failure.trial.graph.nodes.size(); ++kept) {
+    std::optional<Trial> alone = part_of(failure.trial, kept, kept + 1);
+    if (!alone) continue;
+    const Judgement seen = alone->run(target, {.optimize = false}, few_members);
+    if (seen.verdict == Verdict::unsupported &&
+        message_key(seen.detail) == message_key(failure.judgement.detail))
+      return true;
   }
   return false;
 }

@@ -139,25 +139,19 @@ std::variant<std::string, Failure> KnownFindings::explain(Failure failure, std::
     if (!pattern.pass.empty()) {
       const bool nominated =
           (!nodes.empty() || same_error) && !wants_second_look(i, nodes, failure.trial, index);
-      if (nominated &&
-          failure.trial
-              .run(target, {.without_pass = pattern.pass, .fresh_byte = target.quick_byte()}, few_members)
-              .accepted())
-        return id;
+      const Mode without{.without_pass = pattern.pass, .fresh_byte = target.quick_byte()};
+      if (nominated && failure.trial.run(target, without, few_members).accepted()) return id;
     } else if (!nodes.empty()) {
       Graph rest = cut_nodes(failure.trial.graph, nodes, failure.trial.oracle.values(), Binding::input);
       if (rest.outputs.empty()) return id;
-      try {
-        Trial trial(std::move(rest));
-        Judgement judgement = trial.screen(target, target.run(trial.model, trial.graph, quick_mode(target)));
-        if (!judgement.failed()) return id;
-        // The case has another fault. Any of the findings may explain that one.
-        failure = {std::move(trial), std::move(judgement)};
-        symptom = symptom_of(failure.judgement);
-        i = -1;
-      } catch (const NoAnswer&) {
-        // No evidence either way.
-      }
+      std::optional<Trial> trial = try_trial(std::move(rest));
+      if (!trial) continue;
+      Judgement judgement = trial->screen(target, /*both_modes=*/false);
+      if (!judgement.failed()) return id;
+      // The case has another fault. Any of the findings may explain that one.
+      failure = {std::move(*trial), std::move(judgement)};
+      symptom = symptom_of(failure.judgement);
+      i = -1;
     }
   }
   return failure;

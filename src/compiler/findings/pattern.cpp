@@ -119,13 +119,9 @@ bool is_replaceable(const Failure& failure, std::size_t index, Target& target) {
       Graph changed = graph;
       changed.nodes[index] = {stand_in, {operand}, {node.outputs.front()}};
       prune(changed);
-      try {
-        Trial trial(std::move(changed));
-        if (!fails_alike(trial, failure.judgement, target, few_members)) continue;
-        if (failure.pass.empty() || trial.run(target, {.without_pass = failure.pass}).accepted()) return true;
-      } catch (const NoAnswer&) {
-        // This stand-in does not fit here.
-      }
+      std::optional<Trial> trial = try_trial(std::move(changed));
+      if (!trial || !fails_alike(*trial, failure.judgement, target, few_members)) continue;
+      if (failure.pass.empty() || trial->run(target, {.without_pass = failure.pass}).accepted()) return true;
     }
   }
   return false;

@@ -60,6 +60,14 @@ Trial::Trial(Graph source, std::int64_t element_limit, std::optional<Interpreter
 Trial::Trial(Graph source, std::string source_model)
     : graph(std::move(source)), oracle(graph), model(std::move(source_model)) {}
 
+std::optional<Trial> try_trial(Graph graph) {
+  try {
+    return Trial(std::move(graph));
+  } catch (const NoAnswer&) {
+    return std::nullopt;
+  }
+}
+
 Judgement Trial::judge(const Target& target, const Outcome& outcome, bool optimized, int members) {
   const Traits& traits = target.traits();
   std::string excess;
@@ -84,6 +92,16 @@ Judgement Trial::run(Target& target, const Mode& mode, int members) {
 }
 
 Files Trial::files() const { return case_files(model, graph, oracle.values_of_runs()); }
+
+Files Trial::input_files() const {
+  Files all = files();
+  std::erase_if(all, [](const auto& file) { return mentions(file.first, "/output_"); });
+  return all;
+}
+
+Judgement Trial::screen(Target& target, bool both_modes) {
+  return screen(target, target.run(model, graph, {.fresh_byte = target.quick_byte()}), both_modes);
+}
 
 Judgement Trial::screen(Target& target, const Outcome& optimized, bool both_modes) {
   Judgement first = judge(target, optimized, /*optimized=*/true, few_members);

@@ -20,11 +20,15 @@ struct Trial {
   Judgement run(Target& target, const Mode& mode, int members = all_members);
   /// Runs it with optimisation off and on, and gives the verdict on both.
   Judgement examine(Target& target, int members = all_members);
-  /// A cheap first look, whose failures are only suspicions. `optimized` is the outcome of `quick_mode`. If
-  /// that passes, the case is run with optimisation off only if `both_modes` is set.
-  Judgement screen(Target& target, const Outcome& optimized, bool both_modes = false);
+  /// A cheap first look, whose failures are only suspicions. If the `optimized` run passes, the case is
+  /// run with optimisation off only if `both_modes` is set.
+  Judgement screen(Target& target, const Outcome& optimized, bool both_modes);
+  /// The same, with that run still to make.
+  Judgement screen(Target& target, bool both_modes);
   /// The case as a folder.
   Files files() const;
+  /// The same without the outputs, which the reference can give again.
+  Files input_files() const;
 
  private:
   /// The oracle's verdict, unless the target does not claim to get this case right.
@@ -32,6 +36,7 @@ struct Trial {
   Judgement combine(Target& target, Judgement plain, Judgement optimized, int members);
 };
 
-inline Mode quick_mode(const Target& target) { return {.fresh_byte = target.quick_byte()}; }
+/// Nothing if the graph has no answer, as an edited one often does not.
+std::optional<Trial> try_trial(Graph graph);
 
 }  // namespace jostle

@@ -1,6 +1,5 @@
 #include "compiler/reduce/reducer.hpp"
 
-#include "compiler/reduce/complexity.hpp"
 #include "graph/edit.hpp"
 #include "graph/proto.hpp"
 
@@ -48,7 +47,6 @@ bool Reducer::attempt_edit(const std::function<void(Graph&)>& change) {
 
 std::vector<std::string> Reducer::leaf_names() const {
   std::vector<std::string> names;
-  names.reserve(graph().leaves.size());
   for (const auto& [name, value] : graph().leaves) {
     if (!value.parts().empty()) names.push_back(name);
   }

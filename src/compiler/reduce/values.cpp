@@ -1,5 +1,4 @@
 // Plainer numbers, so that an odd one which remains is part of the fault.
-#include "compiler/reduce/complexity.hpp"
 #include "compiler/reduce/reducer.hpp"
 
 namespace jostle {
