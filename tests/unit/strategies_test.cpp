@@ -2,8 +2,7 @@
 #include "compiler/findings/listing.hpp"
 #include "compiler/generate/jostle/motifs.hpp"
 #include "compiler/generate/jostle/mutation.hpp"
-#include "compiler/generate/lemon/mutators.hpp"
-#include "compiler/generate/lemon/networks.hpp"
+#include "compiler/generate/lemon/lemon.hpp"
 #include "graph/proto.hpp"
 #include "helpers.hpp"
 

@@ -1,6 +1,5 @@
-#include "compiler/check/modes.hpp"
-
 #include "base/random.hpp"
+#include "compiler/check/piece.hpp"
 #include "compiler/oracle/signal.hpp"
 
 namespace jostle {

@@ -1,6 +1,5 @@
 #include "compiler/check/piece.hpp"
 
-#include "compiler/check/modes.hpp"
 #include "graph/case_file.hpp"
 #include "graph/proto.hpp"
 

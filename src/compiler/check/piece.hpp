@@ -28,6 +28,11 @@ struct Piece {
   Files files(Target& target) const;
 };
 
+/// A target's optimised run, held against its unoptimised one. That can show a fault where the reference
+/// cannot judge. A match proves nothing, since both runs may use one kernel. So it gives a failure,
+/// `unsupported` if the target does not run it, or else `inconclusive` with what was seen.
+Judgement compare_modes(const Piece& piece, Target& target);
+
 /// Whether it is empty, or all NaN and infinity.
 bool has_no_number(const Tensor& value);
 /// Said of a model whose every output is so.

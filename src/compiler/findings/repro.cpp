@@ -1,6 +1,5 @@
-#include "compiler/findings/repro.hpp"
-
 #include "compiler/findings/listing.hpp"
+#include "compiler/findings/write_up.hpp"
 #include "graph/proto.hpp"
 #include "interp/torch_program.hpp"
 

@@ -5,7 +5,6 @@
 #include "base/home.hpp"
 #include "base/layout.hpp"
 #include "compiler/findings/listing.hpp"
-#include "compiler/findings/repro.hpp"
 
 #include <ranges>
 #include "base/markdown.hpp"

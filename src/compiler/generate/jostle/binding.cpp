@@ -1,5 +1,3 @@
-#include "compiler/generate/jostle/binding.hpp"
-
 #include "compiler/generate/jostle/mutation.hpp"
 
 namespace jostle {

@@ -19,10 +19,10 @@ struct Motif {
   bool traced = false;
 };
 
-std::span<const Motif> activation_motifs();
-std::span<const Motif> layer_motifs();
-std::span<const Motif> layout_motifs();
-std::span<const Motif> transformer_motifs();
+std::vector<Motif> activation_motifs();
+std::vector<Motif> layer_motifs();
+std::vector<Motif> layout_motifs();
+std::vector<Motif> transformer_motifs();
 const std::vector<Motif>& all_motifs();
 
 /// These throw a NoAnswer if the draw does not fit the recipe.

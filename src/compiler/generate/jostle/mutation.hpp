@@ -15,6 +15,10 @@ Evaluated evaluate(Graph graph, Recipe& recipe);
 /// `start` after a few mutations, each of which left it valid.
 Evaluated mutate(Evaluated start, Recipe& recipe, int at_least);
 
+/// Hides some sizes of the inputs behind symbolic or unknown dimensions. Now and then it adds a second run,
+/// at another size if the graph allows one.
+void make_symbolic(Graph& graph, Recipe& recipe);
+
 /// One mutation in the making. A mutator throws a NoAnswer where it finds nothing to work on.
 struct Edit {
   Graph graph;

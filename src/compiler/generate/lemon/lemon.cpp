@@ -1,7 +1,7 @@
 // LEMON (Wang et al., ESEC/FSE 2020): mutates whole models, and steers towards mutants on which two backends
 // differ more. Here the backends are the target and the reference.
-#include "compiler/generate/lemon/mutators.hpp"
-#include "compiler/generate/lemon/networks.hpp"
+#include "compiler/generate/lemon/lemon.hpp"
+
 #include "compiler/generate/strategy.hpp"
 #include "graph/edit.hpp"
 

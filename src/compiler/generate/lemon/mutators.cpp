@@ -1,7 +1,4 @@
-#include "compiler/generate/lemon/mutators.hpp"
-
-#include "base/text.hpp"
-#include "compiler/generate/leaves.hpp"
+#include "compiler/generate/lemon/lemon.hpp"
 #include "graph/edit.hpp"
 
 namespace jostle {

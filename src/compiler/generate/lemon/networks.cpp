@@ -1,5 +1,4 @@
-#include "compiler/generate/lemon/networks.hpp"
-
+#include "compiler/generate/lemon/lemon.hpp"
 #include "compiler/generate/sketch.hpp"
 
 namespace jostle {

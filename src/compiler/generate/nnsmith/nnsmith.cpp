@@ -1,6 +1,5 @@
 // NNSmith (Liu et al., ASPLOS 2023): symbolic growth, attribute binning, and gradient search for values.
 #include "compiler/generate/nnsmith/symbolic_graph.hpp"
-#include "compiler/generate/nnsmith/value_search.hpp"
 #include "compiler/generate/strategy.hpp"
 
 namespace jostle {

@@ -280,9 +280,9 @@ z3::expr Specifier::unknown(Unknown::Range range) {
   return node.unknowns.emplace_back(symbol, range).symbol;
 }
 
-Sizes Specifier::unknowns(std::int64_t count, Unknown::Range range) {
+Sizes Specifier::unknowns(std::int64_t count) {
   Sizes sizes;
-  while (std::ssize(sizes) < count) sizes.push_back(unknown(range));
+  while (std::ssize(sizes) < count) sizes.push_back(unknown());
   return sizes;
 }
 

@@ -53,7 +53,7 @@ struct Specifier {
 
   z3::expr number(std::int64_t value) const { return context.int_val(value); }
   z3::expr unknown(Unknown::Range range = Unknown::Range::positive);
-  Sizes unknowns(std::int64_t count, Unknown::Range range = Unknown::Range::positive);
+  Sizes unknowns(std::int64_t count);
   void require(const z3::expr& condition) { node.constraints.push_back(condition); }
   z3::expr product(std::span<const z3::expr> sizes) const;
 };

@@ -48,13 +48,9 @@ SymbolicGraph::SymbolicGraph(z3::context& context, Recipe& recipe)
       model_(context) {
   solver_.set("rlimit", resource_limit);
   Specifier specifier{context_, random_, symbols_made_};
-  const SymbolicType first = placeholder(specifier, Type::float32, random_.between(1, max_symbolic_rank));
+  const SymbolicType first{Type::float32, specifier.unknowns(random_.between(1, max_symbolic_rank))};
   if (!try_node(specifier.node, {first.shape})) throw Misfit("the solver gave up");
   values_.push_back({first});
-}
-
-SymbolicType SymbolicGraph::placeholder(Specifier& specifier, Type type, std::int64_t rank) {
-  return {type, specifier.unknowns(rank)};
 }
 
 bool SymbolicGraph::is_lacking(const Rule& rule, Type type) const {
@@ -143,11 +139,8 @@ bool SymbolicGraph::insert_backward(const Rule& rule) {
     for (const auto [lowest, highest] : rule.ranks) {
       const std::int64_t rank = random_.chance(0.6) ? std::clamp<std::int64_t>(wanted.rank(), lowest, highest)
                                                     : random_.between(lowest, highest);
-      shapes.push_back(
-          operands
-              .emplace_back(
-                  placeholder(specifier, rule.op == "Where" && operands.empty() ? Type::boolean : data, rank))
-              .shape);
+      const Type type = rule.op == "Where" && operands.empty() ? Type::boolean : data;
+      operands.push_back({type, shapes.emplace_back(specifier.unknowns(rank))});
     }
     const SymbolicType result = rule.specify(specifier, operands);
     if (result.type != wanted.type || result.rank() != wanted.rank()) continue;

@@ -31,7 +31,6 @@ class SymbolicGraph {
 
   bool insert_forward(const Rule& rule);
   bool insert_backward(const Rule& rule);
-  SymbolicType placeholder(Specifier& specifier, Type type, std::int64_t rank);
   /// Adds the constraints if the system stays satisfiable, and every tensor within the cap.
   bool try_constraints(const std::vector<z3::expr>& constraints, const std::vector<Sizes>& new_shapes = {});
   /// Keeps the node if its constraints can be met.
@@ -51,5 +50,9 @@ class SymbolicGraph {
   /// Of every value and weight.
   std::vector<Sizes> shapes_;
 };
+
+/// Looks, by gradient descent, for float leaves with which no node yields NaN or infinity. The graph is valid
+/// whether it finds any or not. Throws a NoAnswer.
+void search_values(Graph& graph, Random& random);
 
 }  // namespace jostle

@@ -1,8 +1,4 @@
-#include "compiler/generate/nnsmith/value_search.hpp"
-
-#include "base/text.hpp"
-#include "compiler/generate/leaves.hpp"
-#include "interp/interpreter.hpp"
+#include "compiler/generate/nnsmith/symbolic_graph.hpp"
 
 namespace jostle {
 namespace {
@@ -119,7 +115,7 @@ std::vector<Variable> variables_of(Graph& graph) {
 
 }  // namespace
 
-bool search_values(Graph& graph, Random& random) {
+void search_values(Graph& graph, Random& random) {
   const c10::impl::ForceDispatchKeyGuard with_autograd(c10::default_included_set, c10::default_excluded_set);
   std::vector<Variable> variables = variables_of(graph);
   const Node* culprit = nullptr;
@@ -142,7 +138,6 @@ bool search_values(Graph& graph, Random& random) {
     stalled = 0;
   }
   std::ranges::for_each(variables, &Variable::release);
-  return !violation;
 }
 
 }  // namespace jostle

@@ -100,8 +100,8 @@ std::string write_gelu(Sketch& sketch, const std::string& x) {
                     sketch.add("Erf", {sketch.add("Div", {x, sketch.scalar(std::numbers::sqrt2)})}));
 }
 
-std::span<const Motif> activation_motifs() {
-  static constexpr std::array<Motif, 7> motifs{{
+std::vector<Motif> activation_motifs() {
+  return {
       {"GELU", gelu, 2},
       {"gated unit", gated_unit, 0.5},
       {"product with a reciprocal", reciprocal_product, 0.5, true},
@@ -109,8 +109,7 @@ std::span<const Motif> activation_motifs() {
       {"clamps", clamps, 0.5, true, 0.2},
       {"requantisation", requantization, 1.5},
       {"quantised node", lone_node, 5, false, 1},
-  }};
-  return motifs;
+  };
 }
 
 }  // namespace jostle

@@ -186,8 +186,8 @@ void lone_product(Sketch& s) {
 
 }  // namespace
 
-std::span<const Motif> layer_motifs() {
-  static constexpr std::array<Motif, 7> motifs{{
+std::vector<Motif> layer_motifs() {
+  return {
       {"convolution block", convolution_block, 4, false, 0.1},
       {"upsampled convolution", upsampled_convolution, 0.3},
       {"pad before a window", padded_window, 1},
@@ -195,8 +195,7 @@ std::span<const Motif> layer_motifs() {
       {"compressed weights", compressed_weights, 0.7},
       {"dynamically quantised layer", dynamically_quantized_layer, 0.7},
       {"quantised product", lone_product, 2, false, 1},
-  }};
-  return motifs;
+  };
 }
 
 }  // namespace jostle

@@ -127,8 +127,8 @@ void gathered_range(Sketch& s) {
 
 }  // namespace
 
-std::span<const Motif> layout_motifs() {
-  static constexpr std::array<Motif, 7> motifs{{
+std::vector<Motif> layout_motifs() {
+  return {
       {"transposed region", transposed_region, 4, true, 0.15},
       {"reshapes", reshapes, 1, true},
       {"casts", casts, 1, true},
@@ -136,8 +136,7 @@ std::span<const Motif> layout_motifs() {
       {"focus", focus, 0.3, true},
       {"unpacking", unpacking, 0.7, true},
       {"gathered range", gathered_range, 0.3, true},
-  }};
-  return motifs;
+  };
 }
 
 }  // namespace jostle

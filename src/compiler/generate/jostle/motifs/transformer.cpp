@@ -244,8 +244,8 @@ std::string write_layer_norm(Sketch& sketch, const std::string& x) {
   return sketch.commute("Add", y, sketch.weight(Shape(shape.end() - std::ssize(axes), shape.end())));
 }
 
-std::span<const Motif> transformer_motifs() {
-  static constexpr std::array<Motif, 7> motifs{{
+std::vector<Motif> transformer_motifs() {
+  return {
       {"layer normalisation", layer_norm, 2},
       {"RMS normalisation", rms_norm, 1.5},
       {"residual normalisation", residual_norm, 1},
@@ -253,8 +253,7 @@ std::span<const Motif> transformer_motifs() {
       {.name = "decoder attention", .write = decoder_attention, .weight = 0.15, .traced = true},
       {"scaled dot product", scaled_dot_product, 0.4},
       {"feed-forward", feed_forward, 0.3},
-  }};
-  return motifs;
+  };
 }
 
 }  // namespace jostle

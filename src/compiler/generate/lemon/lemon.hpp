@@ -1,9 +1,12 @@
 #pragma once
 
-#include "base/random.hpp"
-#include "graph/graph.hpp"
+#include "compiler/generate/recipe.hpp"
 
 namespace jostle {
+
+/// Small convolutional classifiers with fixed random weights: a LeNet, a VGG, a ResNet and a MobileNet. Those
+/// that the repertoire does not allow are left out.
+std::vector<Graph> default_networks(const Repertoire& repertoire, int opset);
 
 struct ModelMutator {
   std::string_view name;
