@@ -24,7 +24,9 @@ Outcome Piece::run_plainly(Target& target) const {
 }
 
 Judgement Piece::examine(Target& target, int members) {
-  return trial ? trial->examine(target, members) : compare_modes(*this, target);
+  if (!trial) return compare_modes(*this, target);
+  trial->oracle.tell_looseness();
+  return trial->examine(target, members);
 }
 
 std::optional<Values> Piece::outputs(Target& target) const {

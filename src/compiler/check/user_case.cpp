@@ -304,6 +304,7 @@ std::vector<Judgement> UserCase::judge(bool locates) {
 
 Judgement UserCase::judge_recorded() {
   if (settled_ || !whole_.trial) return settled_.value_or(Judgement());
+  whole_.trial->oracle.tell_looseness();
   const Judgement judgement = whole_.trial->oracle.judge({.outputs = read_recorded_outputs(stored_)});
   // It has no pieces to judge. A single node's allowance is the specification's own.
   return judgement.is_loose && whole_.graph.size() > 1 ? Judgement{Verdict::inconclusive, too_loose}

@@ -116,6 +116,7 @@ Judgement Oracle::judge(const Outcome& outcome, int members) {
   if (first.verdict == Verdict::pass || first.verdict == Verdict::unsupported) return first;
   take_other_readings();
   for (Oracle& other : other_readings_) {
+    other.tells_looseness_ = tells_looseness_;
     Judgement own = other.judge_as_read(outcome, members);
     if (own.verdict == Verdict::pass || (first.failed() && !own.failed())) first = std::move(own);
   }
@@ -190,7 +191,7 @@ Judgement Oracle::judge_parts(const std::vector<Tensor>& parts, int members) {
     judged_any |= parts[i].size() == 0;
     for (std::int64_t element = 0; element < parts[i].size() && !judged_any; ++element)
       judged_any = !envelope.is_open(element);
-    is_loose |= next_member_ >= 0 && is_loosely_accepted(envelope, parts[i]);
+    is_loose |= tells_looseness_ && next_member_ >= 0 && is_loosely_accepted(envelope, parts[i]);
   }
   if (judged_any) return {.is_loose = is_loose};
   return {

@@ -29,6 +29,8 @@ class Oracle {
   /// Runs only as many noisy members as it needs, and keeps them for the next call. Where the specification
   /// has several readings, an outcome fails only if it fails under each. All else here is of the first.
   Judgement judge(const Outcome& outcome, int members = all_members);
+  /// From now on, judgements say whether they are `is_loose`. That costs time, and fuzzing does not ask.
+  void tell_looseness() { tells_looseness_ = true; }
   /// For an outcome that was accepted loosely: a failure if it is erased where no run of the reference is.
   Judgement find_erasure(const Outcome& outcome) const;
   /// The oracle judges *parts*: each tensor that an output of a run is or holds, in order.
@@ -59,6 +61,7 @@ class Oracle {
   /// The wide run is number -1.
   int next_member_ = -1;
   bool may_refuse_ = false;
+  bool tells_looseness_ = false;
   /// Why some run of the reference had no answer, if one had none.
   std::string doubt_;
   std::int64_t element_limit_;
