@@ -1,5 +1,6 @@
 #include "graph/tensor.hpp"
 
+#include <ATen/Dispatch_v2.h>
 #include <fmt/ranges.h>
 
 #include <cstring>
@@ -12,33 +13,13 @@ namespace {
 /// Calls `visit` with a zero of the C++ type that is laid out like `type`, and one of its storage.
 template <class Visit>
 void with_layout(Type type, Visit visit) {
-  const std::int64_t integer = 0;
-  switch (type) {
-    case Type::float16:
-      return visit(at::Half(), 0.0);
-    case Type::bfloat16:
-      return visit(at::BFloat16(), 0.0);
-    case Type::float32:
-      return visit(0.0F, 0.0);
-    case Type::float64:
-      return visit(0.0, 0.0);
-    case Type::boolean:
-      return visit(std::uint8_t{}, false);
-    case Type::int8:
-      return visit(std::int8_t{}, integer);
-    case Type::uint8:
-      return visit(std::uint8_t{}, integer);
-    case Type::int16:
-      return visit(std::int16_t{}, integer);
-    case Type::uint16:
-      return visit(std::uint16_t{}, integer);
-    case Type::int32:
-      return visit(std::int32_t{}, integer);
-    case Type::uint32:
-      return visit(std::uint32_t{}, integer);
-    default:
-      return visit(integer, integer);
-  }
+  // Any byte may come in as a bool.
+  if (type == Type::boolean) return visit(std::uint8_t{}, false);
+  const auto visit_layout = [&]<class Layout>(Layout zero) {
+    visit(zero, std::conditional_t<std::is_integral_v<Layout>, std::int64_t, double>());
+  };
+  AT_DISPATCH_V2(layout_of(type), "with_layout", AT_WRAP([&] { visit_layout(scalar_t()); }),
+                 AT_EXPAND(AT_ALL_TYPES), AT_EXPAND(AT_BAREBONES_UNSIGNED_TYPES), at::kHalf, at::kBFloat16);
 }
 
 template <class To, class From>
