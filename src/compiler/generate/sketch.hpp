@@ -39,6 +39,16 @@ class Sketch {
   /// With the operands in either order.
   std::string commute(const std::string& op, const std::string& a, const std::string& b);
   std::string cast(const std::string& x, Type to) { return add("Cast", {x}, {{"to", onnx_code(to)}}); }
+  std::string transpose(const std::string& x, const Shape& order) {
+    return add("Transpose", {x}, {{"perm", order}});
+  }
+  std::string squeeze(const std::string& x, std::int64_t axis) {
+    return add("Squeeze", {x}, {{"axes", Shape{axis}}});
+  }
+  std::string unsqueeze(const std::string& x, std::int64_t axis) {
+    return add("Unsqueeze", {x}, {{"axes", Shape{axis}}});
+  }
+  std::string concat(const Names& parts, std::int64_t axis) { return add("Concat", parts, {{"axis", axis}}); }
   /// Draws a node of one of `operators` on `subject`, or of any if there are none. Returns its first result.
   std::string draw(const std::string& subject, const Names& operators = {});
 

@@ -54,7 +54,7 @@ std::string follow_convolution(Sketch& s, const std::string& x, const std::strin
       return s.commute(s.random.one_of({"Add", "Add", "Sum", "Mul"}), x,
                        s.random.chance(0.4) ? s.input(s.shape(x)) : convolution(s, source, s.shape(x)[1]));
     case 5:
-      return s.add("Concat", {x, convolution(s, source, channels(s))}, {{"axis", 1}});
+      return s.concat({x, convolution(s, source, channels(s))}, 1);
     case 6:
       return s.draw(x, {"MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool", "Resize", "Resize",
                         "Transpose"});
@@ -104,7 +104,7 @@ std::string dressed(Sketch& s, const std::string& x) {
   // The batch moved behind the rows, as attention has it.
   if (rank > 2 && s.random.chance(0.4)) std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
   if (s.random.chance(0.8)) std::swap(order[rank - 1], order[rank - 2]);
-  const std::string transposed = s.add("Transpose", {x}, {{"perm", order}});
+  const std::string transposed = s.transpose(x, order);
   return s.random.chance(0.1) ? s.cast(transposed, s.value(x).type) : transposed;
 }
 

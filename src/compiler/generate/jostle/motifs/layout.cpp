@@ -17,7 +17,7 @@ void transposed_region(Sketch& s) {
     order = all_axes(rank);
     std::rotate(order.begin() + 1, order.end() - 1, order.end());
   }
-  x = s.add("Transpose", {x}, {{"perm", order}});
+  x = s.transpose(x, order);
   for (int inside = s.random.one_of({1, 1, 2, 3}); inside > 0; --inside)
     x = s.draw(x, s.random.chance(0.7) ? layout_sensitive : Names());
   if (s.value(x).rank() != rank || s.random.chance(0.2)) {
@@ -26,7 +26,7 @@ void transposed_region(Sketch& s) {
   }
   Shape inverse(rank);
   for (std::int64_t axis = 0; axis < rank; ++axis) inverse[order[axis]] = axis;
-  s.add("Transpose", {x}, {{"perm", inverse}});
+  s.transpose(x, inverse);
 }
 
 void reshapes(Sketch& s) {
@@ -60,23 +60,22 @@ void computed_reshape(Sketch& s) {
     const bool sliced = s.random.chance(0.15);
     entries.push_back(sliced ? s.add("Slice", {s.add("Shape", {source})},
                                      {{"starts", Shape{axis}}, {"ends", Shape{axis + 1}}})
-                             : s.add("Unsqueeze", {size_of(axis)}, {{"axes", Shape{0}}}));
+                             : s.unsqueeze(size_of(axis), 0));
   }
   if (kept + 2 == std::ssize(shape) && s.random.chance(0.4)) {
-    entries.push_back(
-        s.add("Unsqueeze", {s.add("Mul", {size_of(kept), size_of(kept + 1)})}, {{"axes", Shape{0}}}));
+    entries.push_back(s.unsqueeze(s.add("Mul", {size_of(kept), size_of(kept + 1)}), 0));
   } else if (kept + 1 == std::ssize(shape) && s.random.chance(0.6)) {
     // The last size, shared out among some heads.
     const std::int64_t heads = shape.back() % 2 == 0 ? 2 : 1;
     const std::string last =
         s.add("Slice", {s.add("Shape", {source})}, {{"starts", Shape{-1}}, {"ends", Shape{INT64_MAX}}});
-    const std::string each = s.add("Div", {s.add("Squeeze", {last}, {{"axes", Shape{0}}}), s.index(heads)});
-    entries.insert(entries.end(), {s.list({heads}), s.add("Unsqueeze", {each}, {{"axes", Shape{0}}})});
+    const std::string each = s.add("Div", {s.squeeze(last, 0), s.index(heads)});
+    entries.insert(entries.end(), {s.list({heads}), s.unsqueeze(each, 0)});
   } else {
     entries.push_back(
         s.list({s.random.chance(0.5) ? -1 : checked_size(Shape(shape.begin() + kept, shape.end()))}));
   }
-  const std::string sizes = s.add("Concat", entries, {{"axis", 0}});
+  const std::string sizes = s.concat(entries, 0);
   s.random.chance(0.85) ? s.add("Reshape", {x, sizes}) : s.add("ConstantOfShape", {sizes});
 }
 
@@ -112,7 +111,7 @@ void focus(Sketch& s) {
   for (const std::int64_t phase : s.random.chance(0.5) ? all_axes(4) : s.random.permutation(4))
     phases.push_back(by_steps ? every_other(every_other(x, {phase / 2}, {2}), {phase % 2}, {3})
                               : every_other(x, {phase / 2, phase % 2}, {2, 3}));
-  s.add("Concat", phases, {{"axis", 1}});
+  s.concat(phases, 1);
 }
 
 void gathered_range(Sketch& s) {

@@ -57,7 +57,7 @@ std::string token_ids(Sketch& s, const Shape& shape, std::int64_t count, Type ty
       {type, generate_elements<std::int64_t>(shape, [&] { return s.random.between(0, count - 1); })});
 }
 
-std::string listed(Sketch& s, const std::string& x) { return s.add("Unsqueeze", {x}, {{"axes", Shape{0}}}); }
+std::string listed(Sketch& s, const std::string& x) { return s.unsqueeze(x, 0); }
 
 /// Read at run time. An axis from the back is sliced out of the shape, as `x.size(-1)` was exported.
 std::string size_of(Sketch& s, const std::string& x, std::int64_t axis) {
@@ -65,7 +65,7 @@ std::string size_of(Sketch& s, const std::string& x, std::int64_t axis) {
   if (axis >= 0) return s.add("Gather", {shape, s.index(axis)}, {{"axis", 0}});
   const Attributes one{
       {"starts", Shape{axis}}, {"ends", Shape{axis == -1 ? INT64_MAX : axis + 1}}, {"axes", Shape{0}}};
-  return s.add("Squeeze", {s.add("Slice", {shape}, one)}, {{"axes", Shape{0}}});
+  return s.squeeze(s.add("Slice", {shape}, one), 0);
 }
 
 /// The sum of word, position and maybe segment embeddings.
@@ -82,15 +82,11 @@ std::string embedding(Sketch& s, const Shape& shape, Type id_type) {
       // Before ONNX had Range, exporters counted the ones in a list of ones.
       const std::string ones = s.add("ConstantOfShape", {listed(s, length)},
                                      {{"value", Tensor{Type::int64, at::ones({1}, at::kLong)}}});
-      steps =
-          s.cast(s.add("Squeeze", {s.add("Transpose", {s.add("NonZero", {ones})}, {{"perm", Shape{1, 0}}})},
-                       {{"axes", Shape{1}}}),
-                 Type::int64);
+      steps = s.cast(s.squeeze(s.transpose(s.add("NonZero", {ones}), {1, 0}), 1), Type::int64);
     }
-    const std::string sizes =
-        s.random.chance(0.6)
-            ? s.add("Shape", {ids})
-            : s.add("Concat", {listed(s, size_of(s, ids, 0)), listed(s, length)}, {{"axis", 0}});
+    const std::string sizes = s.random.chance(0.6)
+                                  ? s.add("Shape", {ids})
+                                  : s.concat({listed(s, size_of(s, ids, 0)), listed(s, length)}, 0);
     positions = s.add("Expand", {listed(s, steps), sizes});
   }
   positions = s.random.chance(0.15)
@@ -106,7 +102,7 @@ std::string embedding(Sketch& s, const Shape& shape, Type id_type) {
 /// A mask of ones and zeros, as a term to add to the scores.
 std::string additive_mask(Sketch& s, const Shape& tokens, Type type) {
   std::string mask = token_ids(s, tokens, 2, type);
-  for (const std::int64_t axis : {1, 2}) mask = s.add("Unsqueeze", {mask}, {{"axes", Shape{axis}}});
+  for (const std::int64_t axis : {1, 2}) mask = s.unsqueeze(mask, axis);
   return s.add("Mul", {s.add("Sub", {s.scalar(1), s.cast(mask, s.type)}), s.scalar(-10000)});
 }
 
@@ -127,16 +123,14 @@ const Shape by_heads{0, 2, 1, 3};
 const Shape keys_by_heads{0, 2, 3, 1};
 
 std::string split_heads(Sketch& s, const std::string& x, const AttentionSizes& sizes, const Shape& order) {
-  return s.add("Transpose", {s.add("Reshape", {x, s.list({0, 0, sizes.heads, sizes.width})})},
-               {{"perm", order}});
+  return s.transpose(s.add("Reshape", {x, s.list({0, 0, sizes.heads, sizes.width})}), order);
 }
 
 /// The values mixed by the softmax of the scores, with the heads side by side again.
 std::string attend(Sketch& s, const std::string& scores, const std::string& values,
                    const AttentionSizes& sizes) {
   const std::string mixed = s.add("MatMul", {s.add("Softmax", {scores}, {{"axis", 3}}), values});
-  return s.add("Reshape",
-               {s.add("Transpose", {mixed}, {{"perm", by_heads}}), s.list({0, 0, sizes.hidden[2]})});
+  return s.add("Reshape", {s.transpose(mixed, by_heads), s.list({0, 0, sizes.hidden[2]})});
 }
 
 /// BERT adds its mask to the scores. DistilBERT scales the queries, and fills in the masked scores.
@@ -161,8 +155,7 @@ void encoder_attention(Sketch& s) {
     const std::string product = s.add("MatMul", {s.add("Div", {queries, scale}), keys});
     const std::string padding = s.add("Equal", {token_ids(s, sizes.tokens(), 4, Type::int64), s.index(0)});
     const std::string spread =
-        s.add("Concat", {listed(s, size_of(s, x, 0)), s.list({1}), s.list({1}), listed(s, size_of(s, x, 1))},
-              {{"axis", 0}});
+        s.concat({listed(s, size_of(s, x, 0)), s.list({1}), s.list({1}), listed(s, size_of(s, x, 1))}, 0);
     scores =
         s.add("Where", {s.add("Expand", {s.add("Reshape", {padding, spread}), s.add("Shape", {product})}),
                         s.scalar(-HUGE_VAL), product});
@@ -174,14 +167,11 @@ void encoder_attention(Sketch& s) {
 
 /// GPT-2's linear layer, which flattens the batch and the length around a Gemm.
 std::string flat_linear(Sketch& s, const std::string& x, std::int64_t width) {
-  const std::string rows =
-      s.add("Reshape", {x, s.add("Concat", {s.list({-1}), listed(s, size_of(s, x, -1))}, {{"axis", 0}})});
+  const std::string rows = s.add("Reshape", {x, s.concat({s.list({-1}), listed(s, size_of(s, x, -1))}, 0)});
   const std::string y = s.add(
       "Gemm", {rows, s.weight({s.shape(x).back(), width}, Domain::unit), s.weight({width}, Domain::unit)});
-  return s.add(
-      "Reshape",
-      {y, s.add("Concat", {listed(s, size_of(s, x, 0)), listed(s, size_of(s, x, 1)), s.list({width})},
-                {{"axis", 0}})});
+  return s.add("Reshape",
+               {y, s.concat({listed(s, size_of(s, x, 0)), listed(s, size_of(s, x, 1)), s.list({width})}, 0)});
 }
 
 /// The scores, with those of later tokens replaced, by the corner of a stored triangle.
@@ -212,7 +202,7 @@ void decoder_attention(Sketch& s) {
 
 void scaled_dot_product(Sketch& s) {
   const Shape shape = s.any_shape(4, 4);
-  const std::string keys = s.add("Transpose", {s.input(shape, Domain::unit)}, {{"perm", Shape{0, 1, 3, 2}}});
+  const std::string keys = s.transpose(s.input(shape, Domain::unit), {0, 1, 3, 2});
   std::string scores =
       s.add(s.random.one_of({"Div", "Mul"}),
             {s.add("MatMul", {s.input(shape, Domain::unit), keys}), s.scalar(std::sqrt(shape[3]))});
