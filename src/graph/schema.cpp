@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
-#include "graph/errors.hpp"
 #include "graph/proto.hpp"
 
 namespace jostle {

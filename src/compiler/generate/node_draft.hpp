@@ -9,8 +9,6 @@ namespace jostle {
 class GrowingGraph::NodeDraft final : public Draft {
  public:
   NodeDraft(GrowingGraph& owner, const Schema& node_schema, Entry start);
-  NodeDraft(const NodeDraft&) = delete;
-  NodeDraft& operator=(const NodeDraft&) = delete;
   ~NodeDraft() override;
 
   std::int64_t size() override { return owner_.recipe_.leaves.size(); }

@@ -3,7 +3,6 @@
 #include <onnx/inliner/inliner.h>
 #include <onnx/shape_inference/implementation.h>
 
-#include "base/text.hpp"
 #include "compiler/generate/disguise.hpp"
 #include "graph/case_file.hpp"
 #include "graph/edit.hpp"

@@ -1,5 +1,4 @@
 // Reading and writing elements by index.
-
 #include "ops/families/families.hpp"
 #include "ops/numeric.hpp"
 

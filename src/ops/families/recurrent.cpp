@@ -1,5 +1,4 @@
 // RNN, GRU and LSTM.
-#include "base/text.hpp"
 #include "ops/families/families.hpp"
 #include "ops/numeric.hpp"
 

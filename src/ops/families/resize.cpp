@@ -1,5 +1,4 @@
 // Resize and Upsample, one axis at a time.
-#include "base/text.hpp"
 #include "ops/families/families.hpp"
 #include "ops/numeric.hpp"
 
