@@ -28,8 +28,8 @@ bool must_be_integer(const Graph& graph, const std::string& name) {
 
 Tensor converted(const Tensor& value, Type to) {
   if (value.is_sequence())
-    return make_sequence(to,
-                         c10::fmap(*value.items, [&](const Tensor& item) { return converted(item, to); }));
+    return make_sequence(
+        to, map_to_vector(*value.items, [&](const Tensor& item) { return converted(item, to); }));
   if (is_float(to)) return make_tensor(to, value.as_real());
   return make_tensor(to, is_float(value.type) ? value.data.nan_to_num().clamp(-0x1p62, 0x1p62) : value.data);
 }

@@ -26,9 +26,7 @@ Names Node::uses() const {
   return used;
 }
 
-Names names_of(const std::vector<Port>& ports) {
-  return c10::fmap(ports, [](const Port& port) { return port.name; });
-}
+Names names_of(const std::vector<Port>& ports) { return map_to_vector(ports, &Port::name); }
 
 Names Subgraph::local_names() const {
   Names names = names_of(inputs);

@@ -44,14 +44,14 @@ Port port_of(const onnx::ValueInfoProto& info) {
   if (type.elem_type() == 0) return {info.name()};
   Port port{info.name(), type_from_onnx(type.elem_type())};
   const auto size_of = [](const auto& axis) { return axis.has_dim_value() ? axis.dim_value() : -1; };
-  if (type.has_shape()) port.shape = c10::fmap(type.shape().dim(), size_of);
+  if (type.has_shape()) port.shape = map_to_vector(type.shape().dim(), size_of);
   return port;
 }
 
 Body body_of(const onnx::GraphProto& proto) {
   if (proto.sparse_initializer_size() > 0) throw Unsupported("the reference lacks sparse initializers");
-  const auto body =
-      std::make_shared<Subgraph>(c10::fmap(proto.input(), port_of), c10::fmap(proto.output(), port_of));
+  const auto body = std::make_shared<Subgraph>(map_to_vector(proto.input(), port_of),
+                                               map_to_vector(proto.output(), port_of));
   for (const onnx::TensorProto& constant : proto.initializer()) {
     std::erase_if(body->inputs, [&](const Port& port) { return port.name == constant.name(); });
     body->nodes.push_back({"Constant", {}, {constant.name()}, {{"value", from_proto(constant)}}});

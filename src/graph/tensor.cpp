@@ -123,7 +123,7 @@ Tensor make_sequence(Type type, std::vector<Tensor> items) {
 
 Tensor as_leaf(const Tensor& value) {
   if (!value.is_sequence()) return {value.type, value.data};
-  return make_sequence(value.type, c10::fmap(*value.items, as_leaf));
+  return make_sequence(value.type, map_to_vector(*value.items, as_leaf));
 }
 
 at::Tensor real_list(std::span<const double> values) { return list_of(values); }
@@ -152,7 +152,7 @@ Tensor from_bytes(Type type, const Shape& shape, std::string_view bytes) {
 std::string describe_type(const Tensor& tensor) {
   if (!tensor.is_sequence()) return fmt::format("{}[{}]", tensor.type, fmt::join(tensor.data.sizes(), ", "));
   if (tensor.items->empty()) return fmt::format("empty sequence of {}", tensor.type);
-  return fmt::format("sequence({})", fmt::join(c10::fmap(*tensor.items, describe_type), ", "));
+  return fmt::format("sequence({})", fmt::join(map_to_vector(*tensor.items, describe_type), ", "));
 }
 
 }  // namespace jostle

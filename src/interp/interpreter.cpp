@@ -221,7 +221,7 @@ std::vector<Tensor> Interpreter::rerun(const std::vector<std::string>& outputs, 
       throw Unspecified("the path through {} depends on rounding", step.node.op);
     }
   }
-  return c10::fmap(outputs, [&](const std::string& name) {
+  return map_to_vector(outputs, [&](const std::string& name) {
     return computed.contains(name) ? computed[name] : rounded_.at(name);
   });
 }

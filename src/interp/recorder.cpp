@@ -88,7 +88,7 @@ class Recorder::Writer {
 
   Function finish(const std::vector<at::Tensor>& outputs) {
     const Names results =
-        c10::fmap(outputs, [&](const at::Tensor& output) { return tensor_literal(output); });
+        map_to_vector(outputs, [&](const at::Tensor& output) { return tensor_literal(output); });
     return {fmt::format("def program({}):\n{}    return ({},)\n", fmt::join(parameters_, ", "), lines_,
                         fmt::join(results, ", ")),
             std::move(constants_)};
@@ -110,8 +110,8 @@ class Recorder::Writer {
       return names_[tensor.unsafeGetTensorImpl()] =
                  parameters_.emplace_back(fmt::format("c{}", constants_.size() - 1));
     }
-    const Names elements = c10::fmap(tensor.flatten().unbind(),
-                                     [](const at::Tensor& each) { return number_literal(each.item()); });
+    const Names elements = map_to_vector(tensor.flatten().unbind(),
+                                         [](const at::Tensor& each) { return number_literal(each.item()); });
     const std::string values =
         fmt::format(fmt::runtime(tensor.dim() == 0 ? "{}" : "[{}]"), fmt::join(elements, ", "));
     return fmt::format("torch.tensor({}, dtype={}, device={}){}", values, type_literal(tensor.scalar_type()),
@@ -132,7 +132,7 @@ class Recorder::Writer {
     if (value.isScalar()) return number_literal(value.toScalar());
     if (!value.isList()) throw Unsupported("Python cannot write the argument {}", name);
     const Names items =
-        c10::fmap(value.toListRef(), [&](const c10::IValue& item) { return literal(item, ""); });
+        map_to_vector(value.toListRef(), [&](const c10::IValue& item) { return literal(item, ""); });
     return fmt::format("[{}]", fmt::join(items, ", "));
   }
 

@@ -33,7 +33,7 @@ class Recording {
 
   Recorder::Function finish(const Names& outputs) {
     return recorder_.finish(
-        c10::fmap(outputs, [&](const std::string& name) { return values_.at(name).data; }));
+        map_to_vector(outputs, [&](const std::string& name) { return values_.at(name).data; }));
   }
 
  private:

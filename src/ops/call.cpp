@@ -68,7 +68,8 @@ Shape Call::broadcast_shape() const {
 
 at::Tensor Call::may_reach_zero(const std::function<at::Tensor(const std::vector<Tensor>&)>& measure) const {
   const at::Tensor now = measure(operands);
-  const at::Tensor rounded = measure(c10::fmap(rounded_operands, [](const Tensor* each) { return *each; }));
+  const at::Tensor rounded =
+      measure(map_to_vector(rounded_operands, [](const Tensor* each) { return *each; }));
   return (now == 0) | (rounded == 0) | (2 * (now - rounded).abs() > rounded.abs());
 }
 

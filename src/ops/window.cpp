@@ -68,7 +68,7 @@ Window sliding_window(const Call& call, const Shape& kernel) {
 }
 
 Shape column(const Window& window, std::int64_t WindowAxis::* member) {
-  return c10::fmap(window, [&](const WindowAxis& axis) { return axis.*member; });
+  return map_to_vector(window, [&](const WindowAxis& axis) { return axis.*member; });
 }
 
 at::Tensor pad_last_axes(const at::Tensor& x, const Shape& begin, const Shape& end, const at::Scalar& fill) {

@@ -10,7 +10,7 @@ namespace {
 std::string list_node(const Node& node, const Values* values);
 
 std::string list_body(const Subgraph& body) {
-  const Names steps = c10::fmap(body.nodes, [](const Node& node) { return list_node(node, nullptr); });
+  const Names steps = map_to_vector(body.nodes, [](const Node& node) { return list_node(node, nullptr); });
   return fmt::format("({}) {{ {}; output {} }}", fmt::join(names_of(body.inputs), ", "),
                      fmt::join(steps, "; "), fmt::join(names_of(body.outputs), ", "));
 }

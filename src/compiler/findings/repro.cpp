@@ -11,7 +11,7 @@ std::string quote(const std::string& text) { return python_literal(text); }
 /// A list on one line.
 template <class Range, class Literal>
 std::string list_on_line(const Range& range, const Literal& literal) {
-  return fmt::format("[{}]", fmt::join(c10::fmap(range, literal), ", "));
+  return fmt::format("[{}]", fmt::join(map_to_vector(range, literal), ", "));
 }
 
 std::string quote_all(const auto& names) { return list_on_line(names, quote); }

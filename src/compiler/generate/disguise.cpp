@@ -52,7 +52,7 @@ bool is_plain_mask(const Tensor& real) {
 Tensor disguised(const Tensor& value, Random& random) {
   if (value.is_sequence()) {
     const auto disguise = [&](const Tensor& item) { return disguised(item, random); };
-    return make_sequence(value.type, c10::fmap(*value.items, disguise));
+    return make_sequence(value.type, map_to_vector(*value.items, disguise));
   }
   if (value.size() <= 1) return value;
   const Tensor real{Type::float64, value.as_real().contiguous()};

@@ -153,7 +153,7 @@ std::string GrowingGraph::NodeDraft::use_parameter(Tensor value) {
 }
 
 void GrowingGraph::NodeDraft::start_sequence(const std::vector<Shape>& shapes) {
-  std::vector<Tensor> items = c10::fmap(shapes, [&](const Shape& shape) {
+  std::vector<Tensor> items = map_to_vector(shapes, [&](const Shape& shape) {
     return owner_.recipe_.leaves.values(subject_.value.type, shape, Domain::any);
   });
   subject_ = {"", make_sequence(subject_.value.type, std::move(items)), /*from_input=*/true};

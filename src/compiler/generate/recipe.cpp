@@ -64,7 +64,7 @@ Recipe::Recipe(const Repertoire& run_repertoire, Random& source, int case_opset,
 const Operator* Recipe::draw_operator(const Tensor& subject, bool unbiased) {
   const Repertoire::Menu& menu = repertoire.menu(opset, subject.type, subject.is_sequence());
   if (menu.empty()) return nullptr;
-  const std::vector<double> weights = c10::fmap(menu, [&](const Operator* op) {
+  const std::vector<double> weights = map_to_vector(menu, [&](const Operator* op) {
     const bool favoured =
         !unbiased && Random(swarm_salt_, op - all_operators().data()).chance(favoured_share * op->weight);
     return favoured ? 200 : op->weight;

@@ -57,7 +57,7 @@ Oracle::Oracle(const Graph& graph, std::int64_t element_limit, std::optional<Int
 }
 
 std::vector<const Values*> Oracle::values_of_runs() const {
-  return c10::fmap(runs_, [](const Interpreter& run) { return &run.values(); });
+  return map_to_vector(runs_, [](const Interpreter& run) { return &run.values(); });
 }
 
 std::vector<Tensor> Oracle::rerun(Noise& noise) const {

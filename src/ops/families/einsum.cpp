@@ -48,7 +48,7 @@ Results einsum(const Call& call) {
   for (const auto& [letter, size] : axis_sizes(call, equation)) all.push_back(size);
   const std::int64_t products = checked_size(all, 16 * call.element_limit);
   const auto contract = [&](auto prepare) {
-    const std::vector<at::Tensor> operands = c10::fmap(call.operands, prepare);
+    const std::vector<at::Tensor> operands = map_to_vector(call.operands, prepare);
     try {
       return at::einsum(equation, operands);
     } catch (const c10::Error&) {

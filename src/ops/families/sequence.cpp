@@ -80,7 +80,7 @@ Results split_to_sequence(const Call& call) {
   const auto item = [&](const at::Tensor& chunk) {
     return Tensor{call.type(), chunk.contiguous(), call.operand(0).computed};
   };
-  return make_sequence(call.type(), c10::fmap(chunks, item));
+  return make_sequence(call.type(), map_to_vector(chunks, item));
 }
 
 void draw_split_to_sequence(Draft& draft) {

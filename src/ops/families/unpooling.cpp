@@ -33,7 +33,7 @@ Results col2im(const Call& call) {
                            .index_add(1, places.reshape({blocks, block}).t().flatten(),
                                       sum.term(call[0]).reshape({-1, block * blocks}));
   const auto cropped = [&](std::int64_t WindowAxis::* pad) {
-    return c10::fmap(column(window, pad), std::negate());
+    return map_to_vector(column(window, pad), std::negate());
   };
   return sum.result(
       pad_last_axes(y.reshape(padded), cropped(&WindowAxis::pad_begin), cropped(&WindowAxis::pad_end), 0));

@@ -54,7 +54,7 @@ class Generator final : public Strategy {
     if (!repertoire_.menu(opset, Type::float32).empty() && random.chance(repertoire_.policy.float32_chance))
       return Type::float32;
     // The more operators a type has, the more there is to test on it.
-    const std::vector<double> weights = c10::fmap(all_types, [&](Type type) {
+    const std::vector<double> weights = map_to_vector(all_types, [&](Type type) {
       return std::pow(repertoire_.menu(opset, type).size(), 2) * (type == Type::float32 ? 0.001 : 1);
     });
     return all_types[random.weighted(weights)];

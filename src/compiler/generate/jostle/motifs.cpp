@@ -58,7 +58,7 @@ Evaluated write_motif(const Motif& motif, Recipe& recipe) {
 }
 
 Evaluated draw_motif(Recipe& recipe) {
-  const std::vector<double> weights = c10::fmap(all_motifs(), [](const Motif& each) { return each.weight; });
+  const std::vector<double> weights = map_to_vector(all_motifs(), &Motif::weight);
   return write_motif(all_motifs()[recipe.random.weighted(weights)], recipe);
 }
 

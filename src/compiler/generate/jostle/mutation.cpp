@@ -8,7 +8,7 @@ namespace {
 constexpr int most_attempts = 8;
 
 const Mutator& draw_mutator(Random& random) {
-  const auto weights = c10::fmap(all_mutators(), [](const Mutator& each) { return each.weight; });
+  const std::vector<double> weights = map_to_vector(all_mutators(), &Mutator::weight);
   return all_mutators()[random.weighted(weights)];
 }
 

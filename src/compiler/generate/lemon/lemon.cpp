@@ -84,7 +84,7 @@ class Lemon final : public Strategy {
 
   Trial attempt(Random& random) override {
     const auto weights =
-        c10::fmap(parents_, [](const Parent& each) { return 1.0 / (1 + each.times_chosen); });
+        map_to_vector(parents_, [](const Parent& each) { return 1.0 / (1 + each.times_chosen); });
     Parent& parent = parents_[parent_ = random.weighted(weights)];
     if (parent.values.empty()) parent.values = Interpreter(parent.model).values();
     Graph mutant = parent.model;

@@ -180,7 +180,7 @@ Graph SymbolicGraph::concretize() {
         growing.graph().inputs.empty() || random_.chance(0.5) ? sketch.input(value) : sketch.constant(value);
   }
   for (const auto& [node, operands, result] : nodes_) {
-    Names inputs = c10::fmap(operands, [&](std::size_t operand) { return names[operand]; });
+    Names inputs = map_to_vector(operands, [&](std::size_t operand) { return names[operand]; });
     for (const auto& [shape, domain] : node.weights) {
       const double low = domain == Domain::positive ? 0.5 : -1;
       inputs.push_back(sketch.constant(

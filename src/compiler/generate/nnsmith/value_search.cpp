@@ -110,7 +110,7 @@ std::vector<Variable> variables_of(Graph& graph) {
         names.insert(node.inputs[i]);
     }
   }
-  return c10::fmap(names, [&](const std::string& name) { return Variable(graph.leaves.at(name)); });
+  return map_to_vector(names, [&](const std::string& name) { return Variable(graph.leaves.at(name)); });
 }
 
 }  // namespace
