@@ -26,8 +26,10 @@ endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
+# Ninja cannot follow the path that a precompiled header records for a file outside the build folder.
+configure_file(cmake/regex_instances.hpp generated/regex_instances.hpp COPYONLY)
 set(standard_headers <algorithm> <chrono> <filesystem> <functional> <map> <optional> <ranges> <set> <span>
-  <variant> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> [["base/regex_instances.hpp"]])
+  <variant> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> <regex_instances.hpp>)
 jostle_precompiled_header(light_pch HEADERS ${standard_headers} LINKS jostle_common)
 jostle_precompiled_header(tensor_pch HEADERS ${standard_headers} <ATen/ATen.h> <onnx/onnx_pb.h>
   LINKS jostle_tensors)
@@ -70,7 +72,6 @@ foreach(name page table card exhibit)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/report/${name}.html)
 endforeach()
 configure_file(cmake/page_template.hpp.in generated/report/page_template.hpp @ONLY)
-target_include_directories(jostle_base PUBLIC ${CMAKE_BINARY_DIR}/generated)
 
 jostle_program(jostle PCH light_pch SOURCES src/programs/main.cpp src/programs/doctor.cpp src/programs/setup.cpp
   LINKS ${fronts})

@@ -23,7 +23,7 @@ find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
 find_library(C10_LIBRARY c10 REQUIRED)
 
 add_library(jostle_common INTERFACE)
-target_include_directories(jostle_common INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(jostle_common INTERFACE ${PROJECT_SOURCE_DIR}/src ${CMAKE_BINARY_DIR}/generated)
 target_link_libraries(jostle_common INTERFACE fmt::fmt nlohmann_json::nlohmann_json)
 
 add_library(jostle_tensors INTERFACE)
