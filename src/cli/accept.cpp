@@ -20,19 +20,12 @@ OptionList accept_group;
 
 const Option<Names> accepted_paths =
     paths_option("PATH", "A finding's folder, or a run's for all of its findings");
-const Option<std::string> reason_option{&accept_group,
-                                        "--reason",
-                                        "TEXT",
-                                        "Why they are accepted (required)",
-                                        {.trust = harmless, .scope = Scope::command}};
-const Option<std::string> link_option{
-    &accept_group, "--link", "URL", "Where they are tracked", {.trust = harmless, .scope = Scope::command}};
-const Option<std::string> list_option{
-    &accept_group,
-    "--known",
-    "FILE",
-    "The list",
-    {.fallback = usual_known_file, .read = as_text, .trust = power_of_known, .scope = Scope::command}};
+const Option<std::string> reason_option(&accept_group, "--reason TEXT", "Why they are accepted (required)",
+                                        plain_own_rules);
+const Option<std::string> link_option(&accept_group, "--link URL", "Where they are tracked", plain_own_rules);
+const Option<std::string> list_option(
+    &accept_group, "--known FILE", "The list",
+    {.fallback = usual_known_file, .read = as_text, .trust = power_of_known, .scope = Scope::command});
 
 ExitStatus accept(const Options& given) {
   stop_at_once();

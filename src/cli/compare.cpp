@@ -16,11 +16,9 @@
 namespace jostle {
 namespace {
 
-const Option<int> repeats_option{
-    "--repeats",
-    "N",
-    "Runs of each, with consecutive seeds (default: 1, or 3 of 5s for a classifier)",
-    {.read = as_count(1, 100), .trust = harmless, .scope = Scope::remembered}};
+const Option<int> repeats_option(
+    "--repeats N", "Runs of each, with consecutive seeds (default: 1, or 3 of 5s for a classifier)",
+    {.read = as_count(1, 100), .trust = harmless, .scope = Scope::remembered});
 
 constexpr const char* plan_name = "comparison.json";
 

@@ -31,13 +31,11 @@ end
 complete -c jostle -f -a '(__jostle_complete)'
 )sh";
 
-const Option<std::string> shell_option{"SHELL",
-                                       "NAME",
-                                       "{}",
+const Option<std::string> shell_option("SHELL NAME", "{}",
                                        {.choices = among({"bash", "zsh", "fish"}),
                                         .read = as_name,
                                         .scope = Scope::command,
-                                        .is_required = true}};
+                                        .is_required = true});
 
 Names candidates(const std::vector<Command>& commands, const Names& before, const std::string& partial) {
   const Command* command = &commands.front();

@@ -12,14 +12,12 @@ namespace option {
 
 inline OptionList config_group;
 
-inline const Option<std::string> config{
-    &config_group,
-    "--config",
-    "FILE",
+inline const Option<std::string> config(
+    &config_group, "--config FILE",
     "Read options from this TOML file, and trust it (default: the harmless ones of jostle.toml)",
-    {.scope = Scope::command}};
-inline const Option<bool> no_config{
-    &config_group, "--no-config", "", "Do not read jostle.toml", {.scope = Scope::command}};
+    {.scope = Scope::command});
+inline const Option<bool> no_config(&config_group, "--no-config", "Do not read jostle.toml",
+                                    {.scope = Scope::command});
 
 }  // namespace option
 

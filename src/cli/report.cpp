@@ -28,12 +28,9 @@ OptionList report_group;
 
 const Option<Names> reported_runs =
     paths_option("RUN", "A run, or a folder of runs (default: the latest)", /*is_required=*/false);
-const Option<std::string> format_option{
-    &report_group,
-    "--format",
-    "NAME",
-    "{} (default: by --out, else html)",
-    {.choices = among(format_names), .read = as_name, .trust = harmless, .scope = Scope::command}};
+const Option<std::string> format_option(
+    &report_group, "--format NAME", "{} (default: by --out, else html)",
+    {.choices = among(format_names), .read = as_name, .trust = harmless, .scope = Scope::command});
 
 std::string power_of_report(const std::string& out, const Circumstances& circumstances) {
   if (format_of(circumstances.last(format_option), out) == Format::pytest) {
@@ -52,12 +49,10 @@ std::string power_of_report(const std::string& out, const Circumstances& circums
   return has_other_plots ? fmt::format("would write among the files in {}", page.plots.string()) : "";
 }
 
-const Option<std::string> report_path{
-    &report_group,
-    "--out",
-    "PATH",
+const Option<std::string> report_path(
+    &report_group, "--out PATH",
     "A file, or for html and pytest a folder (default: the first RUN for html, else standard output)",
-    {.read = as_text, .trust = power_of_report, .scope = Scope::command}};
+    {.read = as_text, .trust = power_of_report, .scope = Scope::command});
 
 /// Has the run count these as known, in place of those that it was given. What it learnt of an entry stays.
 void replace_known(History& run, const std::vector<KnownEntry>& entries) {

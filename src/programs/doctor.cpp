@@ -12,12 +12,9 @@
 namespace jostle {
 namespace {
 
-const Option<bool> lists_settings{"--settings",
-                                  "",
-                                  "List the keys of --set, with their defaults",
-                                  {.trust = harmless, .scope = Scope::command}};
-const Option<bool> lists_operators{
-    "--operators", "", "List the operators that --ops takes", {.trust = harmless, .scope = Scope::command}};
+const Option<bool> lists_settings("--settings", "List the keys of --set, with their defaults",
+                                  plain_own_rules);
+const Option<bool> lists_operators("--operators", "List the operators that --ops takes", plain_own_rules);
 
 /// The keys of the compilers include those of the target that the `job` has.
 void print_settings(Job& job) {

@@ -16,14 +16,10 @@ Names installables() {
   return names;
 }
 
-const Option<std::string> installed{"NAME",
-                                    "TEXT",
-                                    "{}, or ADAPTER.py; a package also as NAME==VERSION",
-                                    {.choices = installables, .scope = Scope::command, .is_required = true}};
-const Option<std::string> code_model{"MODEL",
-                                     "TEXT",
-                                     "For llm: {} (default: the first)",
-                                     {.choices = code_model_names, .scope = Scope::command}};
+const Option<std::string> installed("NAME TEXT", "{}, or ADAPTER.py; a package also as NAME==VERSION",
+                                    {.choices = installables, .scope = Scope::command, .is_required = true});
+const Option<std::string> code_model("MODEL TEXT", "For llm: {} (default: the first)",
+                                     {.choices = code_model_names, .scope = Scope::command});
 
 ExitStatus set_up(const Options& given) {
   const std::string name = lower_case(given[installed]);

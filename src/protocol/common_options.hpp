@@ -29,57 +29,43 @@ namespace option {
 /// They choose a build, and how it is run.
 inline OptionList build_group;
 
-inline const Option<std::string> python{&build_group,
-                                        "--python",
-                                        "PATH",
+inline const Option<std::string> python(&build_group, "--python PATH",
                                         "Test the build that this Python has installed",
-                                        {.read = as_program, .trust = names_program, .excludes = "--binary"}};
-inline const Option<std::string> binary{
-    &build_group,
-    "--binary",
-    "PATH",
-    "Test this libonnxruntime.so",
+                                        {.read = as_program, .trust = names_program, .excludes = "--binary"});
+inline const Option<std::string> binary(
+    &build_group, "--binary PATH", "Test this libonnxruntime.so",
     {.read = [](const Given& given) { return fs::absolute(as_text(given).get<std::string>()); },
      .trust = names_program,
      .files = FileUse::code,
-     .excludes = "--python"}};
-inline const Option<std::string> device{
-    &build_group,
-    "--device",
-    "NAME",
-    "{} or cuda:N",
-    {.fallback = "cpu", .choices = among({"cpu", "cuda"}), .read = as_device, .trust = harmless}};
-inline const Option<SettingValues> set{&build_group,
-                                       "--set",
-                                       "KEY=VALUE",
+     .excludes = "--python"});
+inline const Option<std::string> device(
+    &build_group, "--device NAME", "{} or cuda:N",
+    {.fallback = "cpu", .choices = among({"cpu", "cuda"}), .read = as_device, .trust = harmless});
+inline const Option<SettingValues> set(&build_group, "--set KEY=VALUE",
                                        "Change a tunable; `jostle doctor --settings` lists them",
-                                       {.repeats = true, .read = as_settings, .trust = power_of_setting}};
+                                       {.repeats = true, .read = as_settings, .trust = power_of_setting});
 
-inline const Option<Names> target{
-    "--target",
-    "NAME",
+inline const Option<Names> target(
+    "--target NAME",
     "What to test: {}, NAME==VERSION, ADAPTER.py, cmd:PROGRAM, or recorded for a case's stored outputs",
     {.fallback = "onnxruntime",
      .choices = built_in_targets,
      .repeats = true,
      .read = as_targets,
      .trust = power_of_target,
-     .files = FileUse::code}};
-inline const Option<std::uint64_t> seed{"--seed",
-                                        "N",
-                                        "The same seed gives the same cases (default: random)",
-                                        {.read = as_count(0, UINT64_MAX), .trust = harmless}};
-inline const Option<bool> no_sandbox{"--no-sandbox",
-                                     "",
+     .files = FileUse::code});
+inline const Option<std::uint64_t> seed("--seed N", "The same seed gives the same cases (default: random)",
+                                        {.read = as_count(0, UINT64_MAX), .trust = harmless});
+inline const Option<bool> no_sandbox("--no-sandbox",
                                      "Run a library's programs with all your rights, where no sandbox works",
-                                     {.trust = lifts_protection, .scope = Scope::job}};
+                                     {.trust = lifts_protection, .scope = Scope::job});
 
 // Runs store these beside the user's.
 
 /// The first fuzzer's runs and findings were stored without its name.
 inline const Option<std::string> fuzzer{"fuzzer", {.fallback = "compiler", .trust = harmless}};
 /// What a comparison of methods calls the run.
-inline const Option<std::string> entrant{"name", {.trust = harmless}};
+inline const Option<std::string> entrant{"name", plain_rules};
 /// Where a `target` that is a command runs.
 inline const Option<std::string> command_folder{"command-folder", {.fallback = ".", .trust = harmless}};
 

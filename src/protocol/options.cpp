@@ -64,7 +64,10 @@ const OptionEntry* OptionList::find(const std::string& key) const {
   return found != end() ? &*found : nullptr;
 }
 
-void declare_option(OptionEntry& entry, OptionList* group) {
+void declare_option(OptionEntry& entry, const std::string& usage, OptionList* group) {
+  const Names words = split(usage, " ");
+  entry.name = words.front();
+  entry.value_name = words.size() > 1 ? words.back() : "";
   if (entry.key.empty()) entry.key = lower_case(entry.name.substr(entry.is_positional() ? 0 : 2));
   if (entry.scope >= Scope::job) stored_options().emplace(entry.key, entry);
   if (group == nullptr) return;

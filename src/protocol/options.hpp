@@ -125,24 +125,25 @@ struct OptionList : std::vector<OptionEntry> {
   std::string heading;
 };
 
-/// Adds the entry to the `group`, unless that is null, and to those that `stored_option` knows.
-void declare_option(OptionEntry& entry, OptionList* group);
+/// Names the entry. Adds it to the `group`, unless that is null, and to those that `stored_option` knows.
+void declare_option(OptionEntry& entry, const std::string& usage, OptionList* group);
 /// The entry of a value that a job or a run has under this key. Null if there is none.
 const OptionEntry* stored_option(const std::string& key);
 
 /// An entry whose value is a `Value`. A command takes it by listing it, or its group.
 template <class Value>
 struct Option : OptionEntry {
-  Option(OptionList* group, std::string own_name, std::string value, std::string text, OptionRules rules)
-      : OptionEntry{std::move(rules), std::move(own_name), std::move(value), std::move(text)} {
+  /// The `usage` is its name and what the help calls its value, as in "--seed N".
+  Option(OptionList* group, const std::string& usage, std::string text, OptionRules rules)
+      : OptionEntry{std::move(rules), "", "", std::move(text)} {
     takes_list = std::is_same_v<Value, Names>;
-    declare_option(*this, group);
+    declare_option(*this, usage, group);
   }
-  Option(std::string own_name, std::string value, std::string text, OptionRules rules)
-      : Option(nullptr, std::move(own_name), std::move(value), std::move(text), std::move(rules)) {}
+  Option(const std::string& usage, std::string text, OptionRules rules)
+      : Option(nullptr, usage, std::move(text), std::move(rules)) {}
   /// One that no command takes, since Jostle itself gives it to jobs.
   explicit Option(const std::string& own_key, OptionRules rules = {.scope = Scope::job})
-      : Option("--" + own_key, "", "", std::move(rules)) {}
+      : Option("--" + own_key, "", std::move(rules)) {}
 };
 
 /// The values that were given. As JSON it has only those that jobs get, by their keys.

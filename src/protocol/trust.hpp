@@ -19,6 +19,12 @@ inline std::string lifts_protection(const std::string& /*value*/, const Circumst
   return "lifts a protection";
 }
 
+/// The rules of an option that anyone may give: one that a run stores, a list of such, and one that only its
+/// command reads.
+inline const OptionRules plain_rules{.trust = harmless};
+inline const OptionRules plain_list_rules{.repeats = true, .trust = harmless};
+inline const OptionRules plain_own_rules{.trust = harmless, .scope = Scope::command};
+
 /// For files that may hold programs for the sandbox.
 std::string may_bring_programs(const std::string& value, const Circumstances& circumstances);
 /// For a folder that must be unused.

@@ -9,12 +9,12 @@ namespace {
 
 OptionList tested_group;
 
-const Option<int> depth_option{
-    &tested_group, "--depth", "N", "How deep", {.fallback = 3, .read = as_count(1, 9)}};
-const Option<bool> quiet_option{
-    &tested_group, "--quiet", "", "Say less", {.trust = harmless, .scope = Scope::command}};
-const Option<bool> hurry_option{
-    &tested_group, "--hurry", "", "Run less", {.scope = Scope::job, .excludes = "--depth"}};
+const Option<int> depth_option(&tested_group, "--depth N", "How deep",
+                               {.fallback = 3, .read = as_count(1, 9)});
+const Option<bool> quiet_option(&tested_group, "--quiet", "Say less",
+                                {.trust = harmless, .scope = Scope::command});
+const Option<bool> hurry_option(&tested_group, "--hurry", "Run less",
+                                {.scope = Scope::job, .excludes = "--depth"});
 
 TEST(Options, AnEntryAloneTakesAValueToJobsAndRuns) {
   const Options given = read_options(tested_group, {{"depth", {"5"}}, {"quiet", {"true"}}});

@@ -6,15 +6,13 @@
 namespace jostle {
 namespace {
 
-const Option<Names> strategies{"--strategy",
-                               "NAME",
-                               "Strategies to compare on a compiler: {} (default: all)",
+const Option<Names> strategies("--strategy NAME", "Strategies to compare on a compiler: {} (default: all)",
                                {.choices = option::strategy.choices,
                                 .repeats = true,
                                 .read = as_names,
                                 .trust = harmless,
                                 .scope = Scope::remembered,
-                                .key = "strategies"}};
+                                .key = "strategies"});
 
 class StrategyComparison final : public Comparison {
  public:

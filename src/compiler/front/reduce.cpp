@@ -6,10 +6,8 @@
 namespace jostle {
 namespace {
 
-const Option<std::string> reduced_case{"CASE",
-                                       "PATH",
-                                       "A case folder or an .onnx file that `check` fails",
-                                       {.scope = Scope::command, .is_required = true}};
+const Option<std::string> reduced_case("CASE PATH", "A case folder or an .onnx file that `check` fails",
+                                       {.scope = Scope::command, .is_required = true});
 
 ExitStatus reduce(const Options& given) {
   const fs::path out = given[option::out];

@@ -19,34 +19,26 @@ namespace option {
 
 inline OptionList library_group;
 
-inline const Option<std::string> library{&library_group,
-                                         "NAME",
-                                         "TEXT",
+inline const Option<std::string> library(&library_group, "NAME TEXT",
                                          "{}, or any module that works on NumPy arrays",
                                          {.choices = among({"torch", "tensorflow", "jax"}),
                                           .read = as_library,
                                           .trust = power_of_library,
-                                          .key = "library"}};
-inline const Option<Names> api{&library_group,
-                               "--api",
-                               "GLOB",
+                                          .key = "library"});
+inline const Option<Names> api(&library_group, "--api GLOB",
                                "Target only these APIs, such as 'torch.linalg.*'",
-                               {.repeats = true, .read = as_api_patterns, .trust = harmless}};
-inline const Option<std::string> llm{&library_group,
-                                     "--llm",
-                                     "WHAT",
+                               {.repeats = true, .read = as_api_patterns, .trust = harmless});
+inline const Option<std::string> llm(&library_group, "--llm WHAT",
                                      "The code model: a server's URL, a name, a GGUF file, an earlier run, "
                                      "or none (default: the one that `jostle setup llm` fetched)",
-                                     {.read = as_code_model, .trust = power_of_code_model}};
-inline const Option<Names> programs{&library_group,
-                                    "--corpus",
-                                    "PATH",
+                                     {.read = as_code_model, .trust = power_of_code_model});
+inline const Option<Names> programs(&library_group, "--corpus PATH",
                                     "Your own programs as seeds: a .py file, a folder or a run",
                                     {.repeats = true,
                                      .read = as_paths,
                                      .trust = may_bring_programs,
                                      .files = FileUse::data,
-                                     .key = "programs"}};
+                                     .key = "programs"});
 
 /// What `llm` comes to: a server, a folder of stored replies to answer from alone, and one to keep replies
 /// in.

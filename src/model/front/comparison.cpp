@@ -6,25 +6,21 @@
 namespace jostle {
 namespace {
 
-const Option<Names> methods{"--method",
-                            "NAME",
-                            "Methods to compare on a MODEL; the controls always take part",
+const Option<Names> methods("--method NAME", "Methods to compare on a MODEL; the controls always take part",
                             {.choices = option::method.choices,
                              .repeats = true,
                              .read = as_names,
                              .trust = harmless,
                              .scope = Scope::remembered,
-                             .key = "methods"}};
-const Option<Names> criteria{
-    "--criterion",
-    "NAME",
-    "Criteria to compare (default, if no method is named either: all but cac and lg)",
+                             .key = "methods"});
+const Option<Names> criteria(
+    "--criterion NAME", "Criteria to compare (default, if no method is named either: all but cac and lg)",
     {.choices = guides,
      .repeats = true,
      .read = as_names,
      .trust = power_of_criterion,
      .scope = Scope::remembered,
-     .key = "criteria"}};
+     .key = "criteria"});
 
 void set_unless_given(Options& options, const std::string& key, const std::string& value) {
   SettingValues values = options[option::set];

@@ -9,22 +9,14 @@ namespace {
 
 OptionList export_group;
 
-const Option<std::string> stated_preprocessing{
-    &export_group,
-    "--preprocess",
-    "FILE",
-    "A preprocessing.json for that copy, in place of the model's own processor",
-    {.trust = harmless, .scope = Scope::command}};
-const Option<bool> wants_embedding{&export_group,
-                                   "--embedding",
-                                   "",
+const Option<std::string> stated_preprocessing(
+    &export_group, "--preprocess FILE",
+    "A preprocessing.json for that copy, in place of the model's own processor", plain_own_rules);
+const Option<bool> wants_embedding(&export_group, "--embedding",
                                    "Export a text model's sentence embedding in place of its scores",
-                                   {.trust = harmless, .scope = Scope::command}};
-const Option<bool> converts_again{&export_group,
-                                  "--force",
-                                  "",
-                                  "Convert it again, as after a change on the hub",
-                                  {.trust = harmless, .scope = Scope::command}};
+                                   plain_own_rules);
+const Option<bool> converts_again(&export_group, "--force", "Convert it again, as after a change on the hub",
+                                  plain_own_rules);
 
 ExitStatus run_export(const Options& given) {
   Export request = export_request(given);
