@@ -77,7 +77,8 @@ void apply_settings(const Options& options, Settings& settings) {
   tune(settings.graphs, "graphs", "independent graphs in one case", 1, 64);
   tune(settings.unoptimized_chance, "unoptimized_chance",
        "a case that passes is also run with optimisation off; 0.1 for most targets");
-  tune(policy.large_leaf_elements, "large_leaf_elements", "most elements of a new input in a large case", 8, 1 << 20);
+  tune(policy.large_leaf_elements, "large_leaf_elements", "most elements of a new input in a large case", 8,
+       1 << 20);
   tune(policy.large_chance, "large_chance", "a case is large enough for blocked and threaded kernels");
   tune(policy.edge_value_chance, "edge_value_chance", "a float leaf is sprinkled with 0, -0, 1 and halves");
   tune(policy.large_integer_chance, "large_integer_chance",

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "campaign/front.hpp"
+#include "protocol/write_up.hpp"
 
 namespace jostle {
 namespace {
@@ -16,9 +17,7 @@ Card card_of(const Finding& finding, const History& run) {
             .code_name = "repro.py"};
   try {
     const Record record = read_unlinked_record(folder);
-    card.message = record.detail;
-    for (const std::string& frame : record.fields.value("frames", std::vector<std::string>()))
-      card.message += "\n  in " + frame;
+    card.message = symptom_of(record.detail, record.fields.value("frames", Names()));
     if (record.fields.contains("program")) card.message += "\n\n" + record.fields.value("program", "");
     for (const Json& row : record.fields.value("elements", Json::array()))
       card.table.rows.push_back({row.at("element"), row.at("expected"), row.at("actual")});

@@ -1,13 +1,11 @@
 #include "compiler/findings/write_up.hpp"
 
-#include <sys/utsname.h>
-
 #include "base/home.hpp"
-#include "base/layout.hpp"
 #include "compiler/findings/listing.hpp"
 
 #include <ranges>
 #include "base/markdown.hpp"
+#include "protocol/write_up.hpp"
 
 namespace jostle {
 namespace {
@@ -89,7 +87,7 @@ Json list_agreement(Targets all, const Agreement& agreement) {
 
 std::string describe_agreement(const Json& record) {
   if (record.at("agreement").empty()) return {};
-  std::string text = "\n## Who agrees with the reference\n\n| Target | Verdict | Detail |\n|---|---|---|\n";
+  std::string text = "| Target | Verdict | Detail |\n|---|---|---|\n";
   for (const Json& row : record.at("agreement")) {
     const auto cell = [&](const char* key) {
       return escape_markdown(one_line(row.at(key).get<std::string>(), 160));
@@ -103,34 +101,29 @@ std::string describe_agreement(const Json& record) {
          "file this.\n";
 }
 
-std::string markdown_report(const Finding& finding, const Failure& failure, const Json& record,
-                            const Target& target) {
+std::vector<ReportSection> sections_of(const Finding& finding, const Failure& failure, const Json& record,
+                                       const Target& target) {
   const Build& build = target.build();
   const Graph& graph = failure.trial.graph;
-  std::string symptom = failure.judgement.detail;
-  for (const std::string& frame : failure.judgement.frames) symptom += "\n  in " + frame;
   std::vector<std::string> links;
   for (const std::string& op : list_operators(graph)) {
     links.push_back(fmt::format("[{0}-{1}](https://onnx.ai/onnx/operators/onnx__{0}.html)", op,
                                 find_schema(op, graph.opset)->version));
   }
-  utsname system{};
-  uname(&system);
-  return fmt::format(
-      "# {}\n\n## What happens\n\n{}{}\n{}\n{}\n"
-      "## Model\n\nOpset {}. It passes the ONNX checker with strict shape inference. Specification: "
-      "{}.\n\n{}\n"
-      "## To reproduce\n\n{}\n"
-      "## Build tested\n\n- {} {}\n- {} (fingerprint {})\n- {} {}\n\n"
-      "Found and reduced by Jostle {}.\n",
-      escape_markdown(finding.title), fenced(symptom),
-      describe_wrong_elements(failure, record.at("elements")),
-      describe_stage(failure, record.at("stage"), target.traits()), describe_agreement(record), graph.opset,
-      fmt::join(links, ", "), fenced(list_graph(graph, failure.trial.oracle.values())),
-      fenced(finding.files.at("repro.py"), "python"), escape_markdown(target.traits().title),
-      escape_markdown(one_line(build.version)),
-      escape_markdown(one_line(fs::path(build.path).filename().string())), build.fingerprint, system.sysname,
-      system.machine, jostle_version);
+  return {
+      {"What happens",
+       fmt::format("{}{}\n{}\n", fenced(symptom_of(failure.judgement.detail, failure.judgement.frames)),
+                   describe_wrong_elements(failure, record.at("elements")),
+                   describe_stage(failure, record.at("stage"), target.traits()))},
+      {"Who agrees with the reference", describe_agreement(record)},
+      {"Model",
+       fmt::format(
+           "Opset {}. It passes the ONNX checker with strict shape inference. Specification: {}.\n\n{}",
+           graph.opset, fmt::join(links, ", "), fenced(list_graph(graph, failure.trial.oracle.values())))},
+      {"To reproduce", fenced(finding.files.at("repro.py"), "python")},
+      build_tested(
+          {target.traits().title + " " + build.version,
+           fmt::format("{} (fingerprint {})", fs::path(build.path).filename().string(), build.fingerprint)})};
 }
 
 }  // namespace
@@ -163,12 +156,7 @@ Finding write_up(Failure& failure, const Pattern& pattern, Target& target, Targe
   for (auto& [name, contents] : trial.files()) {
     finding.files["case/" + name] = std::move(contents);
   }
-  Json record{{"format", finding_format},
-              {"fuzzer", "compiler"},
-              {"id", finding.id},
-              {"kind", finding.kind},
-              {"title", finding.title},
-              {"signature", signature_of(pattern, culprit)},
+  Json record{{"signature", signature_of(pattern, culprit)},
               {"detail", judgement.detail},
               {"frames", judgement.frames},
               {"needs_optimizer", judgement.needs_optimizer},
@@ -182,12 +170,9 @@ Finding write_up(Failure& failure, const Pattern& pattern, Target& target, Targe
               {"opset", trial.graph.opset},
               {"graph", describe_graph(trial.graph, trial.oracle.values())},
               {"elements", elements},
-              {"target", target.build()},
-              {"jostle", jostle_version}};
+              {"target", target.build()}};
   record.update(origin);
-  finding.files["report.md"] = without_home(markdown_report(finding, failure, record, target));
-  finding.files["finding.json"] = to_text(record, 2) + "\n";
-  return finding;
+  return written_up(finding, "compiler", record, sections_of(finding, failure, record, target));
 }
 
 }  // namespace jostle

@@ -1,12 +1,11 @@
 #include "library/findings/write_up.hpp"
 
 #include <fmt/ranges.h>
-#include <sys/utsname.h>
 
 #include "base/home.hpp"
-#include "base/layout.hpp"
 #include "base/markdown.hpp"
 #include "library/findings/signature.hpp"
+#include "protocol/write_up.hpp"
 
 namespace jostle::library {
 namespace {
@@ -42,31 +41,21 @@ Finding write_up(const Program& program, const Fault& fault, const std::string& 
 
   const std::string source = fmt::format("{}\n\n{}\n", fmt::join(catalogue.imports, "\n"), program.text);
   const std::string place = place_of(program, fault);
-  std::string symptom = fault.detail;
-  for (const std::string& frame : fault.frames) symptom += "\n  in " + frame;
-  utsname system{};
-  uname(&system);
-  finding.files["program.py"] = source;
-  finding.files["repro.py"] = script;
-  finding.files["report.md"] = without_home(fmt::format(
-      "# {}\n\n## What happens\n\n{}\n## Program\n\n{}{}\n## To reproduce\n\n{}\n"
-      "## Build tested\n\n- {} {}\n- Fingerprint {}\n- {} {}\n\nFound and reduced by Jostle {}.\n",
-      escape_markdown(finding.title), fenced(symptom), fenced(source, "python"),
-      place.empty() || program.statements.size() == 1
-          ? ""
-          : "\nIt first goes wrong in:\n\n" + fenced(place, "python"),
-      fenced(script, "python"), escape_markdown(catalogue.title), escape_markdown(fact("revision")),
-      fact("fingerprint"), system.sysname, system.machine, jostle_version));
-  Json record{{"format", finding_format}, {"fuzzer", "library"},
-              {"library", fact("name")},  {"kind", finding.kind},
-              {"title", finding.title},   {"signature", signature},
-              {"api", fault.api},         {"oracle", fault.oracle.empty() ? "crash" : fault.oracle},
-              {"detail", fault.detail},   {"frames", fault.frames},
-              {"program", program.text},  {"statement", place},
-              {"target", build},          {"jostle", jostle_version}};
+  finding.files = {{"program.py", source}, {"repro.py", script}};
+  Json record{{"library", fact("name")}, {"signature", signature},
+              {"api", fault.api},        {"oracle", fault.oracle.empty() ? "crash" : fault.oracle},
+              {"detail", fault.detail},  {"frames", fault.frames},
+              {"program", program.text}, {"statement", place},
+              {"target", build}};
   record.update(origin);
-  finding.files["finding.json"] = to_text(record, 2) + "\n";
-  return finding;
+  const bool shows_place = !place.empty() && program.statements.size() > 1;
+  return written_up(
+      finding, "library", record,
+      {{"What happens", fenced(symptom_of(fault.detail, fault.frames))},
+       {"Program", fenced(source, "python") +
+                       (shows_place ? "\nIt first goes wrong in:\n\n" + fenced(place, "python") : "")},
+       {"To reproduce", fenced(script, "python")},
+       build_tested({catalogue.title + " " + fact("revision"), "Fingerprint " + fact("fingerprint")})});
 }
 
 }  // namespace jostle::library

@@ -1,7 +1,6 @@
 // Whether a clean accuracy is low enough to be a finding.
-#include "base/layout.hpp"
-#include "base/markdown.hpp"
 #include "model/findings/write_up.hpp"
+#include "protocol/write_up.hpp"
 
 namespace jostle::model {
 namespace {
@@ -94,19 +93,13 @@ Finding finding_of(const Classifier& model, const Accuracy& now, const std::stri
     finding.id += fmt::format("-against-{}", now.against);
     finding.title = fmt::format("--against {}: {}", one_line(model.name(), 100), objection);
   }
-  Json record{{"format", finding_format}, {"fuzzer", "model"},      {"id", finding.id},
-              {"kind", finding.kind},     {"title", finding.title}, {"accuracy", now},
-              {"jostle", jostle_version}};
-  record.update(origin);
-  finding.files["finding.json"] = to_text(record, 2) + "\n";
-  finding.files["report.md"] = fmt::format(
-      "# {}\n\nThat is on unchanged {}s, so few broken seeds say nothing of this model. If it should do "
-      "better, "
-      "check the preprocessing and the labels too.\n\n## Tested\n\n- {} (fingerprint {}), on {}\n\n"
-      "Found by Jostle {}.\n",
-      escape_markdown(finding.title), now.input, escape_markdown(one_line(model.name())), model.fingerprint(),
-      escape_markdown(model.describe_inputs()), jostle_version);
-  return finding;
+  Json record = origin;
+  record["accuracy"] = now;
+  const std::string advice = fmt::format(
+      "That is on unchanged {}s, so few broken seeds say nothing of this model. If it should do better, "
+      "check the preprocessing and the labels too.\n",
+      now.input);
+  return written_up(finding, "model", record, {{"", advice}, build_tested({describe_model(model)})});
 }
 
 }  // namespace

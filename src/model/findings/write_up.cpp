@@ -3,10 +3,10 @@
 #include <fmt/ranges.h>
 
 #include "base/home.hpp"
-#include "base/layout.hpp"
 #include "base/markdown.hpp"
 #include "base/script.hpp"
 #include "graph/array_file.hpp"
+#include "protocol/write_up.hpp"
 
 namespace jostle::model {
 namespace {
@@ -55,33 +55,38 @@ std::string markdown_of(const Json& explanation) {
     table += "\n";
   }
   return fmt::format(
-      "## What the model responds to\n\nIn each layer, the channel that conducts the most toward the label. "
+      "In each layer, the channel that conducts the most toward the label. "
       "The phrases are from {}.\n\n{}\n"
-      "As sentences embedded by {}, the two have a cosine of {:.3f}.\n\n",
+      "As sentences embedded by {}, the two have a cosine of {:.3f}.\n",
       text(explanation.at("describer")), table, text(explanation.at("embedder")),
       explanation.at("cosine").get<double>());
 }
 
-std::string markdown_report(const Subject& subject, const Json& record, const Depiction& depiction) {
-  std::string models;
-  for (std::size_t index = 0; index < subject.models(); ++index) {
-    const Classifier& model = subject.model(index);
-    models += fmt::format("- {} (fingerprint {}), on {}\n", text(model.name()), model.fingerprint(),
-                          escape_markdown(model.describe_inputs()));
-  }
-  return fmt::format(
-      "# {}\n\n{}\n\n## What happens\n\nThe {} {} is classified as {}. After this change, it is not: "
-      "{}.\n\n{}\n\n{}"
-      "## To reproduce\n\n`python repro.py` feeds `seed.npy` and `mutant.npy` to ONNX Runtime. Name another "
-      "model after it to test that one.\n\n"
-      "## Tested\n\n{}- ONNX Runtime {}, CPU execution provider\n\nFound and shrunk by Jostle {}.\n",
-      text(record.at("title")), depiction.exhibit, subject.medium->noun(), text(record.at("source")),
-      text(record.at("label_name")), text(record.at("change")), depiction.remark,
-      markdown_of(record.value("explanation", Json())), models, text(record.at("onnxruntime")),
-      jostle_version);
+std::vector<ReportSection> sections_of(const Subject& subject, const Json& record,
+                                       const Depiction& depiction) {
+  Names tested;
+  for (std::size_t index = 0; index < subject.models(); ++index)
+    tested.push_back(describe_model(subject.model(index)));
+  tested.push_back(
+      fmt::format("ONNX Runtime {}, CPU execution provider", subject.model().runtime().version()));
+  return {{"", depiction.exhibit + "\n"},
+          {"What happens",
+           fmt::format("The {} {} is classified as {}. After this change, it is not: {}.\n\n{}\n",
+                       subject.medium->noun(), text(record.at("source")), text(record.at("label_name")),
+                       text(record.at("change")), depiction.remark)},
+          {"What the model responds to", markdown_of(record.value("explanation", Json()))},
+          {"To reproduce",
+           "`python repro.py` feeds `seed.npy` and `mutant.npy` to ONNX Runtime. Name another model after it "
+           "to test that one.\n"},
+          build_tested(tested)};
 }
 
 }  // namespace
+
+std::string describe_model(const Classifier& model) {
+  return fmt::format("{} (fingerprint {}), on {}", without_home(model.name()), model.fingerprint(),
+                     model.describe_inputs());
+}
 
 std::string describe_outcome(const std::string& label, const std::vector<std::string>& classes, Fault fault) {
   return one_line(fmt::format(
@@ -104,12 +109,7 @@ Finding write_up(const Subject& subject, const Confirmed& confirmed, const Json&
   finding.files["repro.py"] = read_file(template_file("model_repro"));
   if (subject.medium->noun() == "image")
     finding.files["features.npy"] = encode_npy(at::cat({confirmed.logits, confirmed.features}, 1));
-  Json record{{"format", finding_format},
-              {"fuzzer", "model"},
-              {"id", finding.id},
-              {"kind", finding.kind},
-              {"title", finding.title},
-              {"source", seed.source},
+  Json record{{"source", seed.source},
               {"label", seed.label},
               {"label_name", subject.class_names[seed.label]},
               {"predictions", confirmed.answer.classes},
@@ -118,15 +118,12 @@ Finding write_up(const Subject& subject, const Confirmed& confirmed, const Json&
               {"input", subject.medium->noun()},
               {"change", depiction.change},
               {"models", add_inputs(subject, mutant, finding.files)},
-              {"onnxruntime", subject.model().runtime().version()},
-              {"jostle", jostle_version}};
+              {"onnxruntime", subject.model().runtime().version()}};
   if (!confirmed.hidden_value.empty()) record["hidden_value"] = confirmed.hidden_value;
   if (!confirmed.explanation.is_null()) record["explanation"] = confirmed.explanation;
   record.update(depiction.fields);
   record.update(origin);
-  finding.files["report.md"] = markdown_report(subject, record, depiction);
-  finding.files["finding.json"] = to_text(record, 2) + "\n";
-  return finding;
+  return written_up(std::move(finding), "model", record, sections_of(subject, record, depiction));
 }
 
 }  // namespace jostle::model

@@ -8,6 +8,9 @@ namespace jostle::model {
 /// The folder of a broken seed. `origin` goes into finding.json. Several threads may call this at once.
 Finding write_up(const Subject& subject, const Confirmed& confirmed, const Json& origin);
 
+/// For a report's list of what was tested.
+std::string describe_model(const Classifier& model);
+
 /// Such as "cat → dog", or "cat → cat against dog" for two models.
 std::string describe_outcome(const std::string& label, const std::vector<std::string>& classes, Fault fault);
 
