@@ -33,4 +33,7 @@ std::vector<Series> series_of(const Experiments& experiments, bool over_time,
 
 Section skipped_section(const Experiments& experiments);
 
+/// A card for each finding. `contents` says in words what a card shows.
+Section findings_section(const Experiments& experiments, std::string_view contents);
+
 }  // namespace jostle

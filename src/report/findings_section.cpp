@@ -1,4 +1,4 @@
-#include "report/findings_section.hpp"
+#include "report/experiments.hpp"
 
 #include <fmt/ranges.h>
 

@@ -1,5 +1,4 @@
 #include "cli/comparison.hpp"
-#include "compiler/front/blocks.hpp"
 #include "compiler/front/front.hpp"
 #include "compiler/front/options.hpp"
 

@@ -3,10 +3,8 @@
 #include <fmt/ranges.h>
 
 #include "cli/options.hpp"
-#include "compiler/front/blocks.hpp"
 #include "compiler/front/graph_drawing.hpp"
 #include "compiler/front/options.hpp"
-#include "compiler/front/page.hpp"
 #include "compiler/front/requests.hpp"
 #include "report/shortfall.hpp"
 #include "setup/target_names.hpp"

@@ -1,6 +1,9 @@
 #pragma once
 
 #include "campaign/front.hpp"
+#include "campaign/history.hpp"
+#include "campaign/store.hpp"
+#include "report/page.hpp"
 
 namespace jostle {
 
@@ -22,5 +25,17 @@ Replayer make_compiler_replayer(const Options& given, const Record& first);
 const Comparison& comparison_of_strategies();
 /// The option of `compare` that names them.
 const OptionEntry& strategies_option();
+
+/// The page on one run of `fuzz compiler`, or several.
+Page compiler_page(const std::vector<History>& runs);
+
+/// The signals whose keys are basic blocks of the target.
+inline constexpr std::array<std::string_view, 3> block_signals{"optimizer", "kernels", "other"};
+
+inline std::int64_t blocks_reached(const Totals& totals) {
+  std::int64_t all = 0;
+  for (const auto& [signal, count] : totals.coverage) all += contains(block_signals, signal) ? count : 0;
+  return all;
+}
 
 }  // namespace jostle

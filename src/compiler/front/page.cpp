@@ -1,9 +1,7 @@
-#include "compiler/front/page.hpp"
-
 #include "base/errors.hpp"
-#include "compiler/front/blocks.hpp"
+#include "compiler/front/front.hpp"
 #include "compiler/front/venn.hpp"
-#include "report/findings_section.hpp"
+#include "report/experiments.hpp"
 
 namespace jostle {
 namespace {

@@ -1,9 +1,8 @@
-#include "library/front/page.hpp"
+#include "library/front/front.hpp"
 
 #include <fmt/ranges.h>
 
-#include "library/front/figures.hpp"
-#include "report/findings_section.hpp"
+#include "report/experiments.hpp"
 
 namespace jostle {
 namespace {
