@@ -131,7 +131,6 @@ Manifest manifest_in(ManifestTable table, const fs::path& adapter, bool on_gpu) 
   table.take("title", manifest.title);
   table.take("unoptimized", manifest.unoptimized);
   table.take("optimized", manifest.optimized);
-  table.take("default", manifest.is_default);
 
   table.take("bundled", manifest.bundled);
   if (table.has("install")) {

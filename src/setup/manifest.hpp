@@ -34,8 +34,6 @@ struct Manifest {
   /// These end the sentence "It happens…".
   std::string unoptimized = "with optimisation off";
   std::string optimized = "with optimisation on";
-  /// The key `default`: whether it is tested when no target is named.
-  bool is_default = false;
 
   /// Its package in the bundled Python, which then serves unless a version is named.
   std::string bundled;

@@ -20,8 +20,6 @@ const std::vector<std::string>& built_in_targets() {
       if (file.extension() == ".toml") names.push_back(file.stem());
     }
     std::ranges::sort(names);
-    std::ranges::stable_partition(
-        names, [](const std::string& name) { return read_manifest(built_in_adapter(name)).is_default; });
     return names;
   }();
   return targets;

@@ -7,9 +7,8 @@
 
 namespace jostle {
 
-/// The default is first, and the others are in alphabetical order.
+/// In alphabetical order.
 const std::vector<std::string>& built_in_targets();
-inline const std::string& default_target() { return built_in_targets().front(); }
 /// What answers with a case's stored outputs, in place of a target.
 inline constexpr std::string_view recorded_target = "recorded";
 
