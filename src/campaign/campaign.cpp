@@ -1,6 +1,7 @@
 #include "campaign/campaign.hpp"
 
 #include "base/errors.hpp"
+#include "base/layout.hpp"
 #include "process/child.hpp"
 #include "process/interrupt.hpp"
 
@@ -128,9 +129,12 @@ class Campaign final : public PoolListener {
   bool has_changed(const Build& build) const {
     const Build earlier = store_[fact::build];
     if (!store_.has(fact::build) || earlier.fingerprint == build.fingerprint) return false;
-    // The release that stored no `is_complete` made an adapter's fingerprint from the paths of its files.
-    const auto is_users = [](const Build& each) { return !each.contents.empty(); };
-    return store_.has(fact::is_complete) || std::ranges::none_of(build.each(), is_users) ||
+    // The release that stored no `is_complete` made an adapter's fingerprint from the paths of its files, and
+    // of the bundled Python.
+    const auto had_paths = [](const Build& each) {
+      return !each.contents.empty() || each.path == bundled_python();
+    };
+    return store_.has(fact::is_complete) || std::ranges::none_of(build.each(), had_paths) ||
            earlier.identity() != build.identity();
   }
 

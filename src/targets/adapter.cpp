@@ -213,8 +213,10 @@ class AdaptedTarget final : public ControlledTarget {
     std::string contents;
     for (const fs::path& file : sources) contents += fingerprint_of(file);
     if (!library.empty()) library_fingerprint_ = fingerprint_of(library);
+    // The bundled Python lies elsewhere in each release of Jostle.
+    const bool names_python = library.empty() && python != bundled_python();
     const std::string identity = to_text({build_.name, greeting_.version, keywords}) +
-                                 (library.empty() ? python : "") + contents +
+                                 (names_python ? python : "") + contents +
                                  (is_users_adapter ? greeting_.loaded_files : "") + library_fingerprint_;
     build_.version = greeting_.version;
     build_.path = !library.empty() ? library : (is_users_adapter ? name_.spec : python);

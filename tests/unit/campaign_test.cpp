@@ -1,6 +1,7 @@
 // Scheduling, resuming and merging, with jobs that are only functions of a case's index.
 #include "campaign/campaign.hpp"
 
+#include "base/layout.hpp"
 #include "base/random.hpp"
 #include "campaign/front.hpp"
 #include "campaign/merge.hpp"
@@ -47,6 +48,8 @@ struct Weather {
   /// The run is interrupted, or with `kills` cut off, after this many reports.
   std::int64_t most_reports = INT64_MAX;
   bool kills = false;
+  std::string version = "1";
+  std::string path;
   std::string fingerprint = "same";
   /// Of the ids that its jobs give.
   std::string prefix = "case";
@@ -62,7 +65,10 @@ class PlayedPool final : public JobPool, public Observer {
       : weather_(std::move(weather)), random_(weather_.seed), jobs_(weather_.jobs) {}
 
   Build build() override {
-    return {.name = "target", .version = weather_.fingerprint, .fingerprint = weather_.fingerprint};
+    return {.name = "target",
+            .version = weather_.version,
+            .path = weather_.path,
+            .fingerprint = weather_.fingerprint};
   }
   message::Readiness prepare(const Json& /*support*/) override {
     return {{{"learnt", true}}, /*keeps_order=*/true, 8};
@@ -242,6 +248,19 @@ TEST_F(Campaigns, AnotherBuildCannotResume) {
   EXPECT_EQ(gist_of(folder), before);
 }
 
+TEST_F(Campaigns, ARunOfTheFirstFormatResumesInANewBundledPython) {
+  const fs::path folder = played(40, {.path = "/old/python"});
+  {
+    Store store(folder, /*resume=*/true);
+    store.clear(fact::is_complete);
+    store.commit();
+  }
+  EXPECT_THROW(play(folder, 50, {.path = "/users/python", .fingerprint = "other"}), InputError);
+  EXPECT_THROW(play(folder, 50, {.version = "2", .path = bundled_python(), .fingerprint = "other"}),
+               InputError);
+  EXPECT_EQ(play(folder, 50, {.path = bundled_python(), .fingerprint = "other"}).judged.size(), 10);
+}
+
 TEST_F(Campaigns, AMergeAddsUpAndHasEachFaultOnce) {
   const Json expected = R"({"cases": 108, "skipped": {"unsupported": 12}, "counters": {"sum": 5140.0},
     "findings": [["case-3", 4], ["case-10", 4], ["case-17", 4], ["other-24", 2], ["other-31", 2]]})"_json;
@@ -257,7 +276,7 @@ TEST_F(Campaigns, AMergeCountsNoRunTwice) {
 }
 
 TEST_F(Campaigns, RunsOfDifferentBuildsAreNotMerged) {
-  EXPECT_THROW(merged({played(20), played(20, {.fingerprint = "other"})}), InputError);
+  EXPECT_THROW(merged({played(20), played(20, {.version = "2"})}), InputError);
 }
 
 }  // namespace
