@@ -51,7 +51,7 @@ inline OptionList data_group{"Data"};
 inline const Option<std::string> data(
     &data_group, "--data PATH",
     "Images: a folder, with a folder for each class or a table of labels; IDX, CIFAR, .npy or .npz. Texts: "
-    "CSV, TSV, JSON Lines, a text on each line, or a folder for each class",
+    "CSV, TSV, JSON Lines, Parquet, a text on each line, or a folder for each class",
     {.read = as_path, .trust = harmless, .files = FileUse::main_data});
 inline const Option<std::string> labels(&data_group, "--labels FILE",
                                         "The labels, if they are not found beside the images", data_file);
