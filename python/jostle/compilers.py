@@ -69,11 +69,17 @@ class Target(JobOwner):
         *,
         python: StrPath | None = None,
         binary: StrPath | None = None,
-        device: str = "cpu",
+        device: str | None = None,
         settings: Mapping[str, object] | None = None,
     ) -> None:
         self._settings = dict(settings or {})
-        self._options = {"target": name, "python": python or None, "binary": binary or None, "device": device}
+        # Later jobs must find the same files, wherever the current folder is by then.
+        self._options = {
+            "target": name,
+            "python": os.path.abspath(python) if python and "/" in os.fspath(python) else python or None,
+            "binary": os.path.abspath(binary) if binary else None,
+            "device": device,
+        }
         self._job = start_job("compiler", self._settings, self._options)
 
     def generate(

@@ -10,6 +10,7 @@
 namespace jostle {
 
 using Json = nlohmann::json;
+using Names = std::vector<std::string>;
 
 /// JSON text. Bytes that are not UTF-8, as in some targets' messages, become U+FFFD.
 std::string to_text(const Json& json, int indent = -1);
@@ -42,6 +43,7 @@ std::optional<double> parse_number(std::string_view text);
 
 /// true, yes, on or 1, or their opposites, in any letter case.
 std::optional<bool> parse_flag(std::string_view text);
+inline bool is_number_or_flag(const std::string& text) { return parse_number(text) || parse_flag(text); }
 
 /// Seconds in "90", "90s", "10m", "1h30m" or "2d". Throws InputError.
 double parse_duration(std::string_view text);

@@ -46,7 +46,7 @@ ExitStatus accept(const Options& given) {
   for (const std::string& id : added) fmt::print("{}\n", id);
   const std::size_t listed = folders.size() - added.size();
   print_note(fmt::format("Added {} to {}{}", counted(std::ssize(added), "finding"), file,
-                         listed > 0 ? fmt::format(", which had {} already", listed) : ""));
+                         listed > 0 ? fmt::format("; {} had been listed before", listed) : ""));
   return ExitStatus::done;
 }
 

@@ -69,13 +69,12 @@ const Front& front_meant_by(const Options& given) {
   return meant != fronts().end() ? **meant : *fronts().front();
 }
 
-/// Throws InputError for another fuzzer's entrants or data.
+/// Throws InputError for an option that only another fuzzer has.
 void refuse_others_options(const Front& front, const Options& given) {
   const OptionList own = plan_options(front);
   for (const Front* other : fronts()) {
     for (const OptionEntry& entry : other->part_of("compare").options) {
-      const bool chooses = entry.scope == Scope::remembered || entry.files == FileUse::main_data;
-      if (!chooses || !given.has(entry) || own.find(entry.key) != nullptr) continue;
+      if (!given.has(entry) || own.find(entry.key) != nullptr) continue;
       const OptionEntry* subject = other->traits.subject;
       if (subject != nullptr) throw InputError("{} needs a {}", entry.name, subject->name);
       throw InputError("{} is for `fuzz {}`, and not for `fuzz {}`", entry.name, other->traits.name,
@@ -161,7 +160,7 @@ Command compare_command() {
        "Run strategies on a target, or methods and criteria on a classifier, with equal budgets",
        {option::budget_group, repeats_option,
         option::out.as("The folder for the runs and the page (default: jostle-runs/<time>-compare)"),
-        option::resume.as("Continue the comparison in --out, or the latest"),
+        option::resume.as("Continue the comparison in --out, or the latest in jostle-runs"),
         option::json.as("Print the page's path and each run's summary as one JSON object"), option::no_open},
        "Examples:",
        compare});

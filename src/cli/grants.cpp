@@ -49,7 +49,7 @@ void require_trusted(const Json& id, const Json& stored, const Options& given, c
                               .is_stored = true};
   for (const auto& [key, value] : stored.items()) {
     if (const OptionEntry* entry = listed.find(key); entry != nullptr && !entry->is_flag())
-      circumstances.words[key] = words_of(value);
+      circumstances.words[key] = words_of(given.has(*entry) ? given.json(*entry) : value);
   }
   if (given[option::no_sandbox]) circumstances.words[option::no_sandbox.key] = {"true"};
 

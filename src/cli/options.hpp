@@ -34,7 +34,8 @@ inline const Option<std::string> out(
     {.trust = names_output, .files = FileUse::output, .scope = Scope::command});
 inline const Option<bool> resume(
     &run_group, "--resume",
-    "Continue the run in --out, or the latest; --time and --cases count from its start", plain_own_rules);
+    "Continue the run in --out, or the latest in jostle-runs; --time and --cases include what it has spent",
+    plain_own_rules);
 inline const Option<std::string> known(&run_group, "--known FILE",
                                        "The findings that do not count as new, as `jostle accept` lists them",
                                        {.trust = may_bring_programs, .scope = Scope::command});

@@ -26,8 +26,8 @@ Format format_of(const std::string& named, const fs::path& out) {
 
 OptionList report_group;
 
-const Option<Names> reported_runs =
-    paths_option("RUN", "A run, or a folder of runs (default: the latest)", /*is_required=*/false);
+const Option<Names> reported_runs = paths_option(
+    "RUN", "A run, or a folder of runs (default: the latest in jostle-runs)", /*is_required=*/false);
 const Option<std::string> format_option(
     &report_group, "--format NAME", "{} (default: by --out, else html)",
     {.choices = among(format_names), .read = as_name, .trust = harmless, .scope = Scope::command});

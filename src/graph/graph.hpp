@@ -4,13 +4,12 @@
 #include <optional>
 #include <variant>
 
+#include "base/text.hpp"
 #include "graph/tensor.hpp"
 
 namespace jostle {
 
 inline constexpr int min_opset = 7;
-
-using Names = std::vector<std::string>;
 
 struct Subgraph;
 /// A branch or a loop body. It is never changed in place, so copies of a node may share it.

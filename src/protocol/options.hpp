@@ -11,8 +11,6 @@
 
 namespace jostle {
 
-using Names = std::vector<std::string>;
-
 /// How far an option's value goes.
 enum class Scope : std::uint8_t {
   /// The command alone reads it.
@@ -58,6 +56,8 @@ struct Circumstances {
   bool uses_sandbox = false;
   /// Whether the value is one that a run has stored, and not one of jostle.toml.
   bool is_stored = false;
+  /// Whether it is a finding's. The job then refuses a number or a flag where an adapter takes a text.
+  bool is_replayed = false;
 
   /// In lower case. Empty if the option is not given.
   std::string last(const OptionEntry& entry) const;

@@ -4,6 +4,7 @@
 
 #include "base/paths.hpp"
 #include "protocol/common_options.hpp"
+#include "protocol/job.hpp"
 #include "setup/target_names.hpp"
 
 namespace jostle {
@@ -16,6 +17,11 @@ struct Cap {
   double elsewhere;
 };
 constexpr std::array caps{Cap{"timeout_seconds", 10, 300}, Cap{"memory_mb", 1024, 12288}};
+
+bool is_own_setting(const std::string& key) {
+  static const std::vector<Tunable> own = Job({}).ask(message::ListSettings()).settings;
+  return std::ranges::find(own, lower_case(key), &Tunable::key) != own.end();
+}
 
 }  // namespace
 
@@ -35,10 +41,14 @@ std::string power_of_setting(const std::string& pair, const Circumstances& circu
     const double most = circumstances.uses_sandbox ? cap->in_sandbox : cap->elsewhere;
     return parse_number(value) > most ? fmt::format("lifts {} above {}", key, most) : "";
   }
-  // Jostle's own tunables have no dot, and none of them names a file. But where a target is named, any key
-  // may be its adapter's.
-  const bool is_jostles = !mentions(key, ".") && circumstances.last(option::target).empty();
-  if (is_jostles || is_harmless_setting(key, value)) return "";
+  const auto named = circumstances.words.find(option::target.key);
+  const Names targets = named != circumstances.words.end() ? named->second : Names();
+  // Jostle's own tunables have no dot, and none of them names a file. But where a target is named, any other
+  // key may be a text for its adapter, and even "1" is the name of a file.
+  const bool names_no_file =
+      !mentions(key, ".") &&
+      (targets.empty() || (circumstances.is_replayed && is_number_or_flag(value)) || is_own_setting(key));
+  if (names_no_file || is_harmless_setting(key, targets)) return "";
   return fmt::format("has {}, which may write or load files", key);
 }
 

@@ -194,7 +194,7 @@ fs::path export_model(const Export& request, const Say& say, const PixelCheck& c
     outcome["pixels_checked"] = checks_pixels;
     write_file(draft / "export.json", to_text(outcome, 1));
     fs::remove(draft / probes_name);
-    say(fmt::format("The export's scores are within {:.1g} of PyTorch's, as a part of the largest{}.",
+    say(fmt::format("The export's scores are within {:.1g} of PyTorch's, relative to the largest score{}.",
                     outcome.at("difference").get<double>(),
                     checks_pixels ? ", and Jostle's pixels are those of its own processor" : ""));
   } catch (...) {

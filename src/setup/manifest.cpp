@@ -28,7 +28,7 @@ class ManifestTable {
 
   /// Each must match the `form`.
   void take(const char* key, std::vector<std::string>& texts, const char* form = ".+",
-            std::string_view expected = "a list of texts") {
+            std::string_view expected = "a list of strings") {
     const Json list = take(key, texts, &Json::is_array, expected);
     for (const Json& each : list)
       require(each.is_string() && std::regex_match(each.get<std::string>(), std::regex(form)), key, expected);

@@ -132,10 +132,8 @@ std::vector<TargetSetting> target_settings(const std::vector<std::string>& specs
   return settings;
 }
 
-bool is_harmless_setting(const std::string& key, const std::string& value) {
-  // A key with a dot goes on to the compiler, where even a flag may have a file written.
-  if (!mentions(key, ".") && (parse_number(value) || parse_flag(value))) return true;
-  for (const TargetSetting& setting : target_settings()) {
+bool is_harmless_setting(const std::string& key, const std::vector<std::string>& specs) {
+  for (const TargetSetting& setting : target_settings(specs)) {
     for (const std::string& start : setting.harmless) {
       if (std::regex_search(key, std::regex(start), std::regex_constants::match_continuous)) return true;
     }

@@ -57,9 +57,9 @@ std::vector<std::string> names_to_set_up();
 std::string environment_to_set_up(const std::string& given);
 
 /// The keys of `--set` that the manifests describe: those of the built-in targets, and of the `specs`.
-std::vector<TargetSetting> target_settings(const std::vector<std::string>& specs = {});
+std::vector<TargetSetting> target_settings(const std::vector<std::string>& specs);
 
-/// Whether a `--set` pair that is none of Jostle's own tunables needs no trust, since it can name no file.
-bool is_harmless_setting(const std::string& key, const std::string& value);
+/// Whether one of those manifests says that the key needs no trust, since it can name no file.
+bool is_harmless_setting(const std::string& key, const std::vector<std::string>& specs);
 
 }  // namespace jostle

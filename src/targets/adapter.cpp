@@ -44,12 +44,16 @@ std::vector<fs::path> sources_of(const TargetName& name, const fs::path& folder)
 }
 
 /// The value of `--set key=text`, for a parameter whose default has the Python `type`.
-Json typed_setting(const std::string& key, const std::string& text, const std::string& type) {
+Json typed_setting(const std::string& key, const std::string& text, const std::string& type, bool is_users) {
   if (type == "bool") {
     if (const std::optional<bool> flag = parse_flag(text)) return *flag;
     throw InputError("--set {}={}: expected true or false", key, text);
   }
-  if (type != "int" && type != "float") return text;
+  if (type != "int" && type != "float") {
+    if (is_users || !is_number_or_flag(text)) return text;
+    throw InputError("the finding's setting {0} may name a file; if you trust it, add --set {0}={1}", key,
+                     text);
+  }
   const double number = parse_number(text).value_or(NAN);
   if (type == "float" && std::isfinite(number)) return number;
   if (number == std::trunc(number) && std::abs(number) < 0x1p53) return static_cast<std::int64_t>(number);
@@ -133,7 +137,8 @@ class AdaptedTarget final : public ControlledTarget {
     for (const Json keywords = keywords_for(graph, {.optimize = optimize});
          const auto& [key, value] : keywords.items()) {
       holes[absl::AsciiStrToUpper(key)] = python_literal(value);
-      if (key != "without") arguments += fmt::format(", {}={}", key, python_literal(value));
+      if (key != "without" || name_.is_users())
+        arguments += fmt::format(", {}={}", key, python_literal(value));
     }
     if (!traits_.reproducer.empty()) return script.add(traits_.reproducer, "run", holes);
 
@@ -198,7 +203,7 @@ class AdaptedTarget final : public ControlledTarget {
       traits_.takes.insert(parameter == "session" ? std::string(session_prefix) : lower_case(parameter));
       for (const auto& [key, text] : options.settings) {
         if (parameter != "session" && lower_case(key) == lower_case(parameter))
-          keywords_[parameter] = typed_setting(key, text, type);
+          keywords_[parameter] = typed_setting(key, text, type, options.demanded.contains(key));
       }
     }
   }

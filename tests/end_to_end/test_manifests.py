@@ -153,11 +153,26 @@ def test_only_the_user_may_give_an_adapter_a_text(tmp_path, sine):
         json.dumps({"format": 1, "set": {"dump": str(dump), "level": "1"}})
     )
     assert f"add --set dump={dump}\n" in run("replay", tmp_path, "--target", adapter).stdout
-    (tmp_path / "jostle.toml").write_text(f"set.dump = '{dump}'")
-    assert_refused(run("check", sine, "--target", adapter, cwd=tmp_path), "may write or load files")
-    (tmp_path / "jostle.toml").write_text("set.level = 1")
+    (tmp_path / "finding.json").write_text(json.dumps({"format": 1, "set": {"dump": "1"}}))
+    assert "add --set dump=1" in run("replay", tmp_path, "--target", adapter, cwd=tmp_path).stderr
+    for pair in [f"dump = '{dump}'", "dump = 1", "dump = 'yes'", "level = 1"]:
+        (tmp_path / "jostle.toml").write_text(f"set.{pair}")
+        assert_refused(run("check", sine, "--target", adapter, cwd=tmp_path), "may write or load files")
+    assert not any((tmp_path / name).exists() for name in ["dump", "1", "yes"])
+
+    adapter.with_suffix(".toml").write_text("[[setting]]\nkey = 'level'\nhelp = ''\nharmless = ['level']")
+    (tmp_path / "jostle.toml").write_text("set.level = 1\nset.graphs = 2")
     assert run("check", sine, "--target", adapter, cwd=tmp_path).returncode == 0
-    assert not dump.exists()
+
+
+def test_a_reproducer_passes_what_the_worker_does(tmp_path):
+    adapter = adapter_with(tmp_path, "needs = ['numpy', 'mine']", SIN_IS_COS)
+    adapter.write_text(adapter.read_text().replace("optimize=True", "optimize, without, **extra"))
+    summary = run_json("fuzz", "compiler", "--target", adapter, *FEW, "--out", tmp_path / "run")
+    script = Path(summary["findings"][0]["path"], "repro.py")
+    assert "is wrong" in run_script(script).stdout
+    assert "Needs numpy, onnx and mine." in script.read_text()
+    assert_refused(run("check", script.parent, "--target", adapter, "--set", "extra=1"), "no such key")
 
 
 @pytest.fixture

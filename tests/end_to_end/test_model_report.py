@@ -97,3 +97,11 @@ def test_runs_of_different_fuzzers_do_not_share_a_page(marked_up, tmp_path):
     run_json("fuzz", "compiler", "--cases", 1, "--jobs", 1, "--out", tmp_path / "run")
     assert_refused(run("report", tmp_path / "run", marked_up[1].parent), "one kind")
     assert_refused(run("fuzz", "model", "--resume", "--out", tmp_path / "run"), "fuzz compiler")
+
+
+def test_another_fuzzers_option_is_refused(tmp_path):
+    assert_refused(run("compare", MODEL, "--data", IMAGES, "--ops", "Add", cwd=tmp_path), "--ops is for")
+    assert_refused(run("compare", "--strategy", "jostle", "--crop", 1, cwd=tmp_path), "--crop needs a MODEL")
+    run_json("fuzz", "model", MODEL, "--data", IMAGES, "--cases", 100, "--seed", 1, "--out", tmp_path / "run")
+    result = run("replay", tmp_path / "run", "--target", "tvm")
+    assert (result.returncode, "--target is for" in result.stderr) == (2, True)

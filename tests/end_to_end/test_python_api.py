@@ -3,6 +3,7 @@
 import copy
 import os
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -191,6 +192,22 @@ def test_a_target_that_cannot_open_says_so_each_time():
     for _ in range(2):
         with pytest.raises(jostle.InputError, match="colour"):
             target.check(CHAIN)
+
+
+def test_a_target_keeps_its_python_when_the_folder_changes(tmp_path, monkeypatch):
+    (tmp_path / "python").symlink_to(sys.executable)
+    monkeypatch.chdir(tmp_path)
+    with jostle.Target(python="./python") as target:
+        monkeypatch.chdir("/")
+        assert len(target.generate(1)) == 1
+
+
+def test_a_target_that_needs_a_gpu_is_not_given_the_cpu(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    adapter = write_adapter(tmp_path / "mine.py", "pass")
+    adapter.with_suffix(".toml").write_text("devices = ['cuda']")
+    with pytest.raises(jostle.InputError, match="needs an NVIDIA GPU"):
+        jostle.Target(str(adapter)).check(CHAIN)
 
 
 def test_closing_ends_a_call_on_another_thread(tmp_path):

@@ -40,8 +40,24 @@ def test_an_image_that_cannot_be_read_is_no_stray_file(name, kind, tmp_path):
     assert_refused(refusal(tmp_path / "run", MODEL, data), f"star/{name}", "JPEG or PNG")
 
 
-def test_a_misnamed_image_of_another_format_is_named(tmp_path):
-    assert "corrupt image star/a.jpg" in measure(MODEL, with_one_more(tmp_path, "a.jpg", "ICO"), *UNIT)[1]
+@pytest.mark.parametrize("kind", ["ICO", "TGA", "HEIC"])
+def test_a_misnamed_image_of_another_format_is_not_taken_for_corrupt(kind, tmp_path):
+    data = with_one_more(tmp_path, "a.jpg", "JPEG" if kind == "HEIC" else kind)
+    if kind == "HEIC":
+        (data / "star/a.jpg").write_bytes(b"\0\0\0\x18ftypheic" + bytes(100))
+    assert_refused(refusal(tmp_path / "run", MODEL, data), "star/a.jpg", "JPEG or PNG")
+
+
+def test_sixteen_bits_are_read_from_netpbm_too(tmp_path):
+    data = shutil.copytree(IMAGES, tmp_path / "data")
+    for suffix in ("png", "pgm"):
+        for file in IMAGES.glob("*/*.png"):
+            deep = Image.open(file).convert("L").convert("I").point(lambda value: value * 257).convert("I;16")
+            (data / file.relative_to(IMAGES)).unlink(missing_ok=True)
+            deep.save((data / file.relative_to(IMAGES)).with_suffix(f".{suffix}"))
+        if suffix == "png":
+            expected = measure(MODEL, data, *UNIT)[0]
+    assert measure(MODEL, data, *UNIT)[0] == expected
 
 
 def test_values_without_a_range_are_refused(tmp_path):

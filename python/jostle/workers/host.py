@@ -91,7 +91,8 @@ class Host:
 
     def greeting(self) -> Header:
         stated = vars(self.adapter)
-        parameters = list(inspect.signature(self.adapter.compile).parameters.values())[1:]
+        declared = list(inspect.signature(self.adapter.compile).parameters.values())[1:]
+        parameters = [each for each in declared if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
         return {
             "version": str(stated.get("VERSION", "")),
             "library": str(stated.get("LIBRARY", "")),

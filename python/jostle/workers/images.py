@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import re
 
 from PIL import Image, ImageChops, ImageMath, ImageOps, PngImagePlugin, UnidentifiedImageError
 
 from .protocol import Header, Message, serve
 
 FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM"]
+# How HEIC, JPEG XL and SVG files start.
+UNKNOWN_TO_PILLOW = re.compile(rb"....(ftyp|JXL )|\xff\x0a|<svg", re.DOTALL)
 MOST_PIXELS = 1 << 26
 # Pillow keeps only the high byte of a PNG file's 16-bit colours. These layouts give the low one.
 LOW_BYTES = {"RGB;16B": "RGB;16L", "RGBA;16B": "RGBA;16L", "LA;16B": "ARGB"}
@@ -38,10 +41,10 @@ def pixels_of(image: Image.Image, path: str) -> Image.Image:
         raise RefusedError(
             f"an image of {image.width} by {image.height} pixels is past the limit of {MOST_PIXELS} pixels"
         )
+    if image.mode.startswith("I;16") or (image.format, image.mode) == ("PPM", "I"):
+        return nearest_bytes(image)
     if image.mode in ("I", "F"):
         raise RefusedError("its values have no fixed range; convert it to 8 bits")
-    if image.mode.startswith("I;16"):
-        return nearest_bytes(image)
     if isinstance(image, PngImagePlugin.PngImageFile) and image.tile[0].args in LOW_BYTES:
         return deep_colours(image, path)
     # Pillow takes every CMYK JPEG file for one of Adobe's, which hold how much light each ink lets through.
@@ -60,6 +63,12 @@ def decode(image: Image.Image, path: str) -> Message:
     return {"shape": shape, "is_fitted": image.info.get("Software") == "Jostle"}, [pixels.tobytes()]
 
 
+def is_other_format(path: str) -> bool:
+    with open(path, "rb") as file, contextlib.suppress(Exception):
+        return bool(UNKNOWN_TO_PILLOW.match(file.read(8)) or Image.open(file))
+    return False
+
+
 def answer(header: Header, blobs: list[bytes]) -> Message:
     path = os.fsdecode(blobs[0])
     try:
@@ -68,6 +77,8 @@ def answer(header: Header, blobs: list[bytes]) -> Message:
     except RefusedError as error:
         return {"refused": str(error)}, []
     except UnidentifiedImageError:
+        if header["decode"] and is_other_format(path):
+            return {"refused": "it is an image of another format than its name says; make it JPEG or PNG"}, []
         return {"corrupt": f"its start is damaged, or it is none of {', '.join(FORMATS)}"}, []
     except Exception as error:  # Pillow raises many kinds for a damaged file.
         return {"corrupt": str(error)}, []

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import sys
 
 import duckdb
@@ -43,7 +44,7 @@ def answer(_: Header, blobs: list[bytes]) -> Message:
         names, table = open_table(blobs[0])
         return {"names": names, "rows": table.fetchmany(ROWS_AT_ONCE)}, []
     except duckdb.Error as error:
-        sys.exit(str(error).splitlines()[0])
+        sys.exit(re.sub(r" ?['\"]?/dev/fd/\d+['\"]?", "", str(error).splitlines()[0]))
 
 
 if __name__ == "__main__":

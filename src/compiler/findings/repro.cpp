@@ -243,7 +243,9 @@ std::string repro_script(Failure& failure, const Outcome& outcome, Target& targe
   if (std::ranges::any_of(graph.outputs, is_sequence)) add_section(script, "sequences");
   add_section(script, "verdict", {{"TITLE", quote(traits.title)}});
 
-  needs.insert(needs.end(), traits.needs.begin(), traits.needs.end());
+  for (const std::string& package : traits.needs) {
+    if (!contains(needs, package)) needs.push_back(package);
+  }
   const std::string summary =
       fmt::format("Exits with status 0 only if {} runs this model correctly. Needs {}.", traits.title,
                   join_with_and(needs));

@@ -24,7 +24,9 @@ class CompilerReplayer {
     std::string doubt;
     for (const auto& [key, value] : record.settings) {
       const std::string pair = fmt::format("{}={}", key, value);
-      if (power_of_setting(pair, {.words = {{option::target.key, given_[option::target]}}}).empty()) {
+      if (power_of_setting(pair,
+                           {.words = {{option::target.key, given_[option::target]}}, .is_replayed = true})
+              .empty()) {
         stored[key] = value;
       } else if (!given_[option::set].contains(key)) {
         doubt += " --set " + pair;

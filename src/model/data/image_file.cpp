@@ -2,6 +2,7 @@
 
 #include <png.h>
 
+#include <csignal>
 #include <list>
 #include <mutex>
 
@@ -18,7 +19,8 @@ using namespace std::string_view_literals;
 constexpr std::string_view own_mark = "\0\0\0\x0ftEXtSoftware\0Jostle\xba\x5f\xe8\x8f"sv;
 constexpr std::size_t png_header_bytes = 33;
 
-/// Each thread that asks at the same time gets a worker of its own. Throws CorruptImage if that dies.
+/// Each thread that asks at the same time gets a worker of its own. Throws CorruptImage if the file ends
+/// that.
 Message ask_pillow(const fs::path& path, bool decodes) {
   static std::mutex mutex;
   static std::list<Worker> idle;
@@ -32,7 +34,10 @@ Message ask_pillow(const fs::path& path, bool decodes) {
   Reply reply = own.front().ask({{{"decode", decodes}}, {fs::absolute(path)}});
   lock.lock();
   idle.splice(idle.begin(), own);
-  if (const auto* death = std::get_if<Death>(&reply)) throw CorruptImage("its decoder {}", death->summary);
+  if (const auto* death = std::get_if<Death>(&reply)) {
+    if (death->is_by(SIGKILL)) throw SystemError("{}: its decoder was {}", path.string(), death->summary);
+    throw CorruptImage("its decoder {}", death->summary);
+  }
   return std::get<Message>(std::move(reply));
 }
 

@@ -201,7 +201,9 @@ class ImageFolder final : public Dataset {
   void take_table(const fs::path& table, const DataOptions& options) {
     LabelledFiles found = read_file_labels(table, folder_, files, options.label_column);
     if (found.files.empty())
-      throw InputError("{}: no row names an image in {}", table.string(), folder_.string());
+      throw InputError(
+          "{}: no row names an image in {}; Jostle reads image files, and none that a table holds",
+          table.string(), folder_.string());
     if (found.missing > 0)
       notes.push_back(fmt::format("Skipped {} of {} whose image is missing, such as {}.",
                                   counted(found.missing, "row"), table.filename().string(),

@@ -129,6 +129,8 @@ class ModelFront final : public Front {
   }
 
   Replayer make_replayer(const Options& given, const Record& /*first*/) const override {
+    if (given[option::target] != Options()[option::target])
+      throw InputError("--target is for the findings of `fuzz compiler`");
     const auto job = std::make_shared<Job>(complete(given));
     job->ask(message::ReadModels());
     return [job, announced = std::set<std::string>()](const fs::path& folder, const Record& record,
