@@ -5,6 +5,7 @@ file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 jostle_program(jostle-tests PCH tensor_pch SOURCES ${unit_tests}
   LINKS jostle_compiler jostle_library jostle_model jostle_report GTest::gtest_main rapidcheck)
 jostle_compile_in_units(jostle-tests 6)
+add_dependencies(jostle-tests programs)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/vectors ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/vectors SYMBOLIC)
 
 function(faulty_library name)

@@ -14,8 +14,7 @@ std::int64_t oddness_of(double number) {
 
 /// Axes, pads, strides and the like are simpler the closer they are to zero.
 std::int64_t oddness_of_setting(std::int64_t setting) {
-  return std::min<std::int64_t>(std::abs(setting / 2) * 2 + std::abs(setting % 2), 64) +
-         (setting < 0 ? 8 : 0);
+  return std::abs(std::clamp<std::int64_t>(setting, -64, 64)) + (setting < 0 ? 8 : 0);
 }
 
 std::size_t unusualness(Type type) { return type == Type::float32 ? 0 : (type == Type::int32 ? 1 : 2); }
