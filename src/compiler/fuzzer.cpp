@@ -239,9 +239,8 @@ CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int
   report.pattern["target"] = is_earlier && id != finding_id(pattern, culprit) ? target.build().name : culprit;
   if (!is_earlier) {
     Json origin = origin_;
-    origin.update({{"case_index", index}, {"id", id}});
-    report.finding = write_up(reduced, pattern, target, targets_, agreement, origin);
-    report.finding->id = id;
+    origin["case_index"] = index;
+    report.finding = write_up(id, reduced, pattern, target, targets_, agreement, origin);
     const int attempts =
         std::min(most_controls, settings_.reduce_attempts_for(target) / attempts_per_control);
     report.pattern["controls"] = find_controls(

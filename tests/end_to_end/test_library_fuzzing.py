@@ -263,7 +263,7 @@ def test_a_failed_installation_leaves_nothing(tmp_path):
     )
     assert result.returncode == 3
     assert "jax==" in result.stderr.splitlines()[-1]
-    assert [path.suffix for path in (tmp_path / "python").iterdir()] == [".lock"]
+    assert not any((tmp_path / "python").iterdir())
     assert_refused(run("setup", "caffe"), "jax", "tensorflow", "tvm", "llm")
 
 

@@ -134,7 +134,7 @@ std::string finding_id(const Pattern& pattern, const std::string& culprit) {
   return fmt::format("{}-{:08x}", lower_case(subject), stable_hash(signature_of(pattern, culprit)) >> 32);
 }
 
-Finding write_up(Failure& failure, const Pattern& pattern, Target& target, Targets all,
+Finding write_up(const std::string& id, Failure& failure, const Pattern& pattern, Target& target, Targets all,
                  const Agreement& agreement, const Json& origin) {
   const Trial& trial = failure.trial;
   const Judgement& judgement = failure.judgement;
@@ -143,7 +143,7 @@ Finding write_up(Failure& failure, const Pattern& pattern, Target& target, Targe
       answers ? target.run(trial.model, trial.graph, {.optimize = judgement.needs_optimizer}) : Outcome();
 
   const std::string culprit = agreement.culprit(target);
-  Finding finding{finding_id(pattern, culprit), pattern.verdict, title_of(failure, pattern, target)};
+  Finding finding{id, pattern.verdict, title_of(failure, pattern, target)};
   if (all.size() > 1)
     finding.title = fmt::format(
         "{}: {}", agreement.is_unanimous ? "Suspect the reference, since on every target" : culprit,

@@ -15,7 +15,7 @@ std::string repro_script(Failure& failure, const Outcome& outcome, Target& targe
 
 /// The finding for a reduced failure of `target`, with all its files. The `agreement` is that of `all`, or
 /// empty if there is only one. `origin` is merged into finding.json.
-Finding write_up(Failure& failure, const Pattern& pattern, Target& target, Targets all,
+Finding write_up(const std::string& id, Failure& failure, const Pattern& pattern, Target& target, Targets all,
                  const Agreement& agreement, const Json& origin);
 
 }  // namespace jostle
