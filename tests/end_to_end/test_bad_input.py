@@ -72,6 +72,7 @@ BAD_MODELS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BAD_MODELS)
 def test_a_bad_model_is_named_and_the_next_case_is_still_judged(tmp_path, name):
     contents, cause = BAD_MODELS[name]

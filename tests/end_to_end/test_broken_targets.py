@@ -31,6 +31,7 @@ def planted(folder, code):
     return os.environ | {"PYTHONPATH": str(folder)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "words"),
     [
@@ -48,6 +49,7 @@ def test_an_environment_that_breaks_in_a_run(tmp_path, change, words):
     assert not list(tmp_path.glob("run/findings/*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "verdict"),
     [

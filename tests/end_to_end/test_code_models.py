@@ -57,6 +57,7 @@ def replies_in(folder):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_infill", [True, False])
 def test_llama_server_is_started_asked_and_stopped_and_its_replies_replay(tmp_path, with_infill):
     model = write_tiny_model(tmp_path / "tiny.gguf", with_infill)
@@ -86,6 +87,7 @@ def test_llama_server_is_started_asked_and_stopped_and_its_replies_replay(tmp_pa
     assert (again["origins"], again["model_failures"]) == (summary["origins"], 0)
 
 
+@pytest.mark.slow
 def test_a_prompt_past_the_real_servers_context_is_named(tmp_path):
     model = write_tiny_model(tmp_path / "tiny.gguf", True)
     (tmp_path / "wide.py").write_text(

@@ -60,6 +60,7 @@ def test_one_job_replays_with_feedback_on(tmp_path):
     assert digest(tmp_path / "first" / "corpus") == digest(tmp_path / "again" / "corpus")
 
 
+@pytest.mark.slow
 def test_with_feedback_off_a_run_tries_the_cases_that_generate_writes(tmp_path):
     options = ["--cases", 120, "--seed", 5, "--set", "saved_chance=0", "--set", "avoid_known=false"]
     run_json("fuzz", "compiler", *options, "--jobs", 1, "--out", tmp_path / "run")

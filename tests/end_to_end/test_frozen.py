@@ -52,6 +52,7 @@ def missing(frozen, present):
     return sorted(set(frozen.split()) - set(present))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FROZEN["ids"])
 def test_findings_keep_their_ids(runs, name):
     assert not missing(FROZEN["ids"][name], (finding["id"] for finding in runs[name]["findings"]))

@@ -4,6 +4,7 @@ import json
 from xml.etree import ElementTree
 
 import library_support
+import pytest
 from faulty_support import save, write_faulty
 from support import run, run_json
 
@@ -27,6 +28,7 @@ def reports_fail(folder):
     }
 
 
+@pytest.mark.slow
 def test_a_run_on_a_target_that_refuses_most_cases_fails(tmp_path):
     digit = "__import__('zlib').crc32(repr(inputs).encode()) % 10"
     refusal = f"if mode and {digit} < int(mode): raise NotImplementedError"
@@ -48,6 +50,7 @@ def test_a_library_whose_every_call_raises_fails(tmp_path):
     assert reports_fail(tmp_path / "run") == {True}
 
 
+@pytest.mark.slow
 def test_check_and_replay_need_a_conclusive_verdict_on_each_target(tmp_path):
     refusal = "if mode == 'refuse' and 'Abs' in operators: raise NotImplementedError"
     fault = "y = -y if not mode and 'Abs' in operators and y.dtype.kind == 'f' else y"
@@ -71,6 +74,7 @@ def test_check_and_replay_need_a_conclusive_verdict_on_each_target(tmp_path):
     assert run("check", refused, *target, "--target", "onnxruntime").returncode == 4
 
 
+@pytest.mark.slow
 def test_a_crash_is_not_fixed_by_a_build_whose_every_call_raises(tmp_path):
     def build(name, on_infinity, otherwise):
         (tmp_path / name).mkdir()
@@ -98,6 +102,7 @@ def test_a_crash_is_not_fixed_by_a_build_whose_every_call_raises(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_damage_to_the_heap_is_not_fixed_by_a_lucky_pass(tmp_path):
     source = """import os
 def same(x):

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import library_support
 import onnx
+import pytest
 import shapes_example
 from support import command, model_of, write_adapter
 
@@ -60,6 +61,7 @@ def assert_inert(folder, variables=None):
     assert not list(folder.rglob("owned"))
 
 
+@pytest.mark.slow
 def test_in_a_compilers_name_version_and_errors(tmp_path):
     top = f"VERSION = {HOSTILE!r}"
     adapter = write_adapter(

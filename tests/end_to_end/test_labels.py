@@ -30,6 +30,7 @@ from shapes_example import (
 from support import assert_refused, command, record_of, run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("head", "column"),
     [
@@ -52,6 +53,7 @@ def test_a_row_of_units_moves_no_column(head, column, tmp_path):
     assert f"the images are in 'file', and the labels in '{column}'" in said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("head", "row", "cause"),
     [
@@ -109,6 +111,7 @@ def test_a_column_for_each_class(cold, hot, more, tmp_path):
     assert measure(MODEL, tmp_path, *UNIT)[0] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["labels.txt", "annotations.txt", "val.txt", "metadata.csv"])
 def test_a_faulty_table_is_no_stray_file(name, tmp_path):
     data = tmp_path / "data"
@@ -195,6 +198,7 @@ def test_a_row_of_units_above_texts(head, reader, tmp_path):
     assert f"the texts are in 'text', and the labels in '{head[0].split(',')[1]}'" in said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("head", "row", "cause"),
     [

@@ -37,6 +37,7 @@ def at_home(tmp_path_factory):
     return home
 
 
+@pytest.mark.slow
 def test_the_home_folder_is_in_nothing_that_is_shared(at_home, tmp_path):
     def jostle(*words):
         result = run(*words, cwd=tmp_path, env=os.environ | {"HOME": str(at_home)})

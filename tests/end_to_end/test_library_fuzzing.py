@@ -26,6 +26,7 @@ def fixed_library(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_each_planted_fault_is_found_reduced_and_reported_once(planted_run):
     summary = planted_run[1]
     records = [record_of(finding) for finding in summary["findings"]]
@@ -102,6 +103,7 @@ def test_the_page_shows_coverage_operators_and_findings(planted_run):
     assert (folder / "plots" / "lines-over-time.csv").read_text().split()[-1].endswith(f",{summary['lines']}")
 
 
+@pytest.mark.slow
 def test_one_job_repeats_itself_and_another_seed_does_not(tmp_path):
     def origins(name, *more):
         given = [
@@ -122,6 +124,7 @@ def test_one_job_repeats_itself_and_another_seed_does_not(tmp_path):
     assert origins("a", "--seed", 1) == origins("b", "--seed", 1) != origins("c", "--seed", 2)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_with_its_findings(tmp_path):
     out = tmp_path / "run"
     given = ["fuzz", "library", "planted", "--api", "scale,running_sum", "--llm", "none", "--out", out]
@@ -150,6 +153,7 @@ def test_a_resumed_run_breeds_from_its_pool_and_does_not_seed_again(tmp_path):
     assert sum(each["drafts"] for each in origins.values()) == 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("given", "origins"),
     [
@@ -168,6 +172,7 @@ def test_ablations_leave_out_what_they_name(tmp_path, given, origins):
     )
 
 
+@pytest.mark.slow
 def test_odd_programs_are_judged_for_what_the_library_does(tmp_path):
     corpus = write_programs(
         tmp_path / "programs",

@@ -79,6 +79,7 @@ def test_a_finding_has_the_manifests_title_and_variables(tmp_path):
     assert script.stdout.endswith('My TITLE "compiler"  is wrong\n'), script.stderr
 
 
+@pytest.mark.slow
 def test_a_manifest_is_part_of_the_build(tmp_path):
     def contents(manifest):
         adapter, out = adapter_with(tmp_path, manifest, SIN_IS_COS), tmp_path / f"run {manifest}"
@@ -121,6 +122,7 @@ def test_the_configuration_is_no_manifest(tmp_path, sine):
     assert verdict_of(sine, adapter) == "pass"
 
 
+@pytest.mark.slow
 def test_an_adapter_gets_the_settings_that_it_declares(tmp_path, sine):
     change = SIN_IS_COS.replace("if", 'if (level, rate, fast, mode) == (3, 0.5, True, "7") and')
     adapter = adapter_with(tmp_path, "[[setting]]\nkey = 'level'\nhelp = 'how hard it tries'", change)
@@ -144,6 +146,7 @@ def test_an_adapter_gets_the_settings_that_it_declares(tmp_path, sine):
         assert_refused(run("check", sine, "--target", target, "--set", pair), words)
 
 
+@pytest.mark.slow
 def test_only_the_user_may_give_an_adapter_a_text(tmp_path, sine):
     """It could name a file."""
     adapter = adapter_with(tmp_path, None, "dump and open(dump, 'w')")
@@ -192,6 +195,7 @@ def offline(tmp_path):
 INSTALL = "[install]\npackages = ['mine==1.0']\nover_bundled = true"
 
 
+@pytest.mark.slow
 def test_setup_installs_what_a_users_adapter_needs(tmp_path, sine, offline):
     adapter = adapter_with(tmp_path, INSTALL, top="import mine_compiler")
     assert_refused(run("check", sine, "--target", adapter, env=offline), f"jostle setup {adapter}")
@@ -199,6 +203,7 @@ def test_setup_installs_what_a_users_adapter_needs(tmp_path, sine, offline):
     assert run("check", sine, "--target", adapter, env=offline).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_built_in_target_is_two_files(tmp_path, sine, offline):
     package = shutil.copytree(ROOT / "python/jostle", tmp_path / "python/jostle")
     shutil.copytree(PROGRAMS, package / "bin", ignore=shutil.ignore_patterns("jostle-test*", "*bench*"))

@@ -182,6 +182,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_of_the_same_data_gives_the_same_run(form, clean, tmp_path):
     (tmp_path / "data").mkdir()
@@ -194,6 +195,7 @@ def test_without_a_list_of_classes_folders_are_taken_in_order(clean, tmp_path):
     assert "alphabetical" in summary["said"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -357,6 +359,7 @@ BAD_DATA = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", BAD_DATA)
 def test_bad_data_is_refused_by_its_cause(case, tmp_path):
     write, cause = BAD_DATA[case]
@@ -381,6 +384,7 @@ def test_a_model_that_is_no_classifier_is_refused(graph, cause, tmp_path):
     assert_refused(refusal(tmp_path / "run", tmp_path / "model.onnx", IMAGES), "classifier", cause)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

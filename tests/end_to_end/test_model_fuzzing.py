@@ -136,6 +136,7 @@ def test_deepxplore_keeps_to_its_constraint(constraint, coarse, tmp_path):
     assert run_script(Path(summary["findings"][0]["path"]) / "repro.py").returncode == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["mutate", "tensorfuzz"])
 def test_a_quantised_copy_disagrees_in_onnx_runtime(method, tmp_path):
     rounding = (
@@ -202,6 +203,7 @@ MODELS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MODELS)
 def test_each_kind_of_model_runs_with_gradients(kind, tmp_path):
     model = MODELS[kind](tmp_path / "model.onnx")
@@ -291,6 +293,7 @@ def test_saved_mutants_are_a_data_set_that_the_model_gets_wrong(usual, tmp_path)
     assert (measured["inputs"], measured["accuracy"]) == (usual[1]["seeds_broken"], 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [["--criterion", "kmnc"], ["--method", "dlfuzz", "--set", "step_size=3"], ["--method", "tensorfuzz"]],

@@ -31,6 +31,7 @@ def files(tmp_path_factory):
     return ["--activations", folder / "test.npz", "--profile", folder / "profile.npz"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("entry", VECTORS["expected"], ids=lambda entry: entry["criterion"])
 def test_each_vector(entry, files):
     options = ["--criterion", entry["criterion"], "--batch", 10, *settings(entry["hyperparameters"])]

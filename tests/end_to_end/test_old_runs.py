@@ -63,6 +63,7 @@ def test_it_is_reported_and_merged_as_it_was(old, tmp_path):
     assert "cannot be read" not in page
 
 
+@pytest.mark.slow
 def test_its_findings_replay_and_it_resumes(old):
     folder, summary, variables = old
     replayed = run("replay", folder, "--json", env=variables)

@@ -76,6 +76,7 @@ def test_what_an_adapter_lacks_is_not_drawn(tmp_path):
     assert (summary["findings"], summary["skipped"].get("unsupported", 0) < 3) == ([], True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "top", "words"),
     [
@@ -116,6 +117,7 @@ def test_a_compiler_that_has_changed_is_asked_again(tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_targets_that_cannot_run(tmp_path, sine):
     (tmp_path / "empty.py").touch()
     for target, words in {
@@ -131,6 +133,7 @@ def test_targets_that_cannot_run(tmp_path, sine):
         assert_refused(run("check", sine, "--target", target), words)
 
 
+@pytest.mark.slow
 def test_a_finding_shows_who_agrees_with_the_reference(tmp_path):
     adapter = write_adapter(tmp_path / "faulty.py", SIN_IS_COS)
     targets = ["--target", "onnxruntime", "--target", adapter]
@@ -151,6 +154,7 @@ def test_a_finding_shows_who_agrees_with_the_reference(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stand_in", "blames"), [("Cos", ["reference"]), ("Exp", ["target", "target"])])
 def test_targets_that_fail_in_one_way_point_at_the_reference(tmp_path, stand_in, blames):
     first = write_adapter(tmp_path / "first.py", SIN_IS_COS)

@@ -41,6 +41,7 @@ def fuzz(folder, environment, operators, cases):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("operator", "kind", "detail", "cases"),
     [

@@ -109,6 +109,7 @@ def test_a_long_call_lets_threads_run_and_ends_on_ctrl_c(tmp_path):
     assert target.check(quick).verdict == "pass"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_activations_give_the_values_of_the_command(tmp_path, name):
     random = np.random.default_rng(0)

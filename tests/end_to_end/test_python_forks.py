@@ -26,6 +26,7 @@ def succeeds(process):
     return process.exitcode == 0
 
 
+@pytest.mark.slow
 def test_each_process_gets_its_own_verdicts(tmp_path):
     target = jostle.Target(str(write_adapter(tmp_path / "mine.py", SWAP)))
 

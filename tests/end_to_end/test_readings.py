@@ -102,6 +102,7 @@ def test_an_odd_padding_has_either_end_only_before_opset_11(tmp_path, padding, o
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("types", "shapes", "output", "node"),
     [

@@ -89,6 +89,7 @@ def test_kill_reaches_a_worker_that_hangs(tmp_path, real_library):
     wait_until(lambda: not any(map(is_running, family)), 10)
 
 
+@pytest.mark.slow
 def test_without_feedback_an_interrupted_run_resumes_to_the_same_result(tmp_path):
     options = [*QUICK, "--cases", 600, "--jobs", 1, "--set", "saved_chance=0", "--set", "avoid_known=false"]
     with start(*options, "--json", "--out", tmp_path / "parts") as process:
@@ -162,6 +163,7 @@ def test_a_run_in_use_or_damaged_is_refused(tmp_path):
     os.close(lock)
 
 
+@pytest.mark.slow
 def test_only_new_findings_fail_a_run(tmp_path):
     options = [*QUICK, "--cases", 100, "--jobs", 1, "--fail-on-findings", "--json"]
     first = run(*options, "--out", tmp_path / "first")
@@ -178,6 +180,7 @@ def test_only_new_findings_fail_a_run(tmp_path):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")]
 )

@@ -44,6 +44,7 @@ def two_gpus(tmp_path):
     return os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "PYTHONPATH": str(tmp_path)}
 
 
+@pytest.mark.slow
 def test_an_option_that_would_be_ignored_is_refused(sine, real_library):
     for target, option in [
         (ADAPTER, ENTRY),
@@ -81,6 +82,7 @@ def test_an_adapter_gets_the_options_that_it_takes(tmp_path, sine):
     assert run("check", sine, "--target", adapter, *ENTRY, "--set", "threads=2").returncode == 0
 
 
+@pytest.mark.slow
 def test_cuda_gets_its_options_and_a_finding_says_where_it_ran(tmp_path, sine, two_gpus):
     (tmp_path / "sitecustomize.py").write_text(FALLS_BACK)
     options = ["--python", sys.executable, *ENTRY, "--set", "threads=2", "--device"]

@@ -44,6 +44,7 @@ def table(rows, **dialect):
     return text.getvalue()
 
 
+@pytest.mark.slow
 def test_findings_are_real_and_within_the_budget(clean, model):
     assert clean["seeds"] == len(ROWS)
     assert clean["seeds_broken"] > 10
@@ -92,6 +93,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMS)
 def test_a_table_as_people_save_it(name, clean, model, tmp_path):
     (tmp_path / name).write_bytes(FORMS[name])
@@ -122,6 +124,7 @@ def test_a_folder_for_each_class_and_a_text_on_each_line(model, tmp_path):
     assert (summary["seeds"], summary["accuracy"]) == (len(ROWS), None)
 
 
+@pytest.mark.slow
 def test_what_is_ambiguous_or_wrong_is_named(model, tmp_path):
     out, pairs = tmp_path / "run", tmp_path / "pairs.csv"
     pairs.write_text(
@@ -140,6 +143,7 @@ def test_what_is_ambiguous_or_wrong_is_named(model, tmp_path):
     assert fuzz(out, lone, REVIEWS, "--tokenizer", model.parent)["accuracy"] == 1
 
 
+@pytest.mark.slow
 def test_edits_stay_in_the_part_that_is_read(model, tmp_path):
     unread = " Nothing here is read: wonderful, terrible, dreadful, splendid." * 30
     (tmp_path / "long.txt").write_text("\n".join((text + " ") * 12 + unread for text, _ in ROWS))

@@ -26,6 +26,7 @@ def with_one_more(folder, name, kind):
     return data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "kind"),
     [("a", "BMP"), ("a.dat", "WEBP"), ("a.jpg", "GIF"), ("a.heic", "JPEG"), ("00.webp", "WEBP")],
