@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import secrets
 import shlex
 import shutil
 import sqlite3
@@ -176,7 +177,8 @@ def test_a_copy_of_ones_own_run_resumes_with_its_jobs(copy):
 
 
 def test_someone_elses_run_resumes_once_the_user_repeats_what_the_error_says(own_run, copy):
-    plant(copy, id="0123456789abcdef")
+    # The cache remembers what was trusted, so the id must be one that no earlier test has had.
+    plant(copy, id=secrets.token_hex(8))
     added = []
     for key in ("'target' names a program", "'keep-corpus' writes outside"):
         refusal = resume(copy, *added, cwd=copy.parent)
