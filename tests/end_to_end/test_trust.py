@@ -244,7 +244,7 @@ def test_a_librarys_run_names_no_server_and_runs_nothing_outside_the_sandbox(tmp
     assert not (tmp_path / "mine.py.ran").exists()
     plant(folder, options=options, known_to_check=[{"id": "a", "folder": str(tmp_path)}])
     assert_refused(resume(folder, "--no-sandbox", fuzzer="library", env=variables), "--known")
-    plant(folder, id="0123456789abcdef", known_to_check=None)
+    plant(folder, id=secrets.token_hex(8), known_to_check=None)
     assert_refused(resume(folder, "--no-sandbox", fuzzer="library", env=variables), "its 'library'")
 
 
