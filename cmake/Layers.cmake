@@ -50,6 +50,8 @@ function(jostle_program name)
   target_link_libraries(${name} PRIVATE ${ARG_LINKS})
   target_precompile_headers(${name} REUSE_FROM ${ARG_PCH})
   jostle_inline_little(${name})
+  # The loader searches the libraries in turn for each symbol, and protobuf alone names some eighty.
+  target_link_options(${name} PRIVATE LINKER:--as-needed)
 endfunction()
 
 function(jostle_use_job_allocator program)

@@ -16,6 +16,8 @@ run_tests() {
   cores=$(nproc)
   export JOSTLE_BUILD=$root/build/$preset
   export LSAN_OPTIONS=suppressions=$root/tests/parsers/leaks.txt:print_suppressions=0
+  # An idle thread of PyTorch would spin, on a core that another test needs.
+  export OMP_WAIT_POLICY=passive
   # One worker more than there are cores, since many tests wait for a time limit.
   local parallel=(pytest -q -n "$((cores < 8 ? cores + 1 : 8))" --dist loadfile)
 

@@ -137,8 +137,7 @@ class AdaptedTarget final : public ControlledTarget {
     for (const Json keywords = keywords_for(graph, {.optimize = optimize});
          const auto& [key, value] : keywords.items()) {
       holes[absl::AsciiStrToUpper(key)] = python_literal(value);
-      if (key != "without" || name_.is_users())
-        arguments += fmt::format(", {}={}", key, python_literal(value));
+      arguments += fmt::format(", {}={}", key, python_literal(value));
     }
     if (!traits_.reproducer.empty()) return script.add(traits_.reproducer, "run", holes);
 

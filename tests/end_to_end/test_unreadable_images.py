@@ -49,18 +49,6 @@ def test_a_misnamed_image_of_another_format_is_not_taken_for_corrupt(kind, tmp_p
     assert_refused(refusal(tmp_path / "run", MODEL, data), "star/a.jpg", "JPEG or PNG")
 
 
-def test_sixteen_bits_are_read_from_netpbm_too(tmp_path):
-    data = shutil.copytree(IMAGES, tmp_path / "data")
-    for suffix in ("png", "pgm"):
-        for file in IMAGES.glob("*/*.png"):
-            deep = Image.open(file).convert("L").convert("I").point(lambda value: value * 257).convert("I;16")
-            (data / file.relative_to(IMAGES)).unlink(missing_ok=True)
-            deep.save((data / file.relative_to(IMAGES)).with_suffix(f".{suffix}"))
-        if suffix == "png":
-            expected = measure(MODEL, data, *UNIT)[0]
-    assert measure(MODEL, data, *UNIT)[0] == expected
-
-
 def test_values_without_a_range_are_refused(tmp_path):
     Image.new("F", (32, 32), 0.5).save(tmp_path / "a.tif")
     assert_refused(refusal(tmp_path / "run", MODEL, tmp_path / "a.tif", *UNIT), "a.tif", "no fixed range")

@@ -30,6 +30,13 @@ def test_sixteen_bits_are_rounded_to_the_nearest_byte(colour_type, channels, kep
     assert np.array_equal(decoded(file), np.rint(values[..., :kept] / 257))
 
 
+@pytest.mark.parametrize("suffix", ["pgm", "tif"])
+def test_sixteen_bits_are_rounded_in_other_formats_too(suffix, tmp_path):
+    values = np.arange(65536, dtype="u2").reshape(256, 256)
+    Image.fromarray(values).save(file := tmp_path / f"deep.{suffix}")
+    assert np.array_equal(decoded(file)[..., 0], np.rint(values / 257))
+
+
 def test_only_exif_data_turns_an_image(tmp_path):
     Image.new("RGB", (5, 2)).save(tmp_path / "a.jpg", xmp=b'<a tiff:Orientation="6"/>')
     assert decoded(tmp_path / "a.jpg").shape == (2, 5, 3)

@@ -9,7 +9,6 @@ src/library/run/wire.hpp has its requests.
 
 import contextlib
 import ctypes
-import gc
 import os
 import signal
 import sys
@@ -17,7 +16,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from ..workers.protocol import Message, serve
+from ..workers.protocol import Message, loading, serve
 from .cleaning import clean, parses
 from .differential import judge_call, judge_calls, judge_recorded, judge_whole
 from .discovery import describe, public_callables
@@ -157,9 +156,8 @@ def main(tracer: str, module: str, scratch: str, oracle: str, *visible: str) -> 
     os.chdir(scratch)
     ctypes.CDLL(tracer).jostle_trace_crashes()
     warnings.simplefilter("ignore")
-    runner = Runner(module, Path(scratch), oracle, list(visible))
-    # The collector would touch, and so copy, every page of the parent.
-    gc.freeze()
+    with loading():
+        runner = Runner(module, Path(scratch), oracle, list(visible))
     serve(runner.greeting(), runner.answer, signal.SIGTERM)
 
 

@@ -17,8 +17,9 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import TYPE_CODES, decode_inputs, encode_outputs
 from .breakpoints import Breakpoints
-from .protocol import TYPE_CODES, Header, Message, decode_inputs, die_with_parent, encode_outputs, serve
+from .protocol import Header, Message, die_with_parent, loading, serve
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -84,7 +85,8 @@ def as_output(value: Any) -> Any:
 class Host:
     def __init__(self, path: Path, native: Any, scratch: Path) -> None:
         self.path = path
-        self.adapter = import_adapter(path)
+        with loading():
+            self.adapter = import_adapter(path)
         self.breakpoints = Breakpoints(native)
         self.model_file = scratch / "model.onnx"
         self.stage = ""
@@ -152,7 +154,8 @@ class Host:
 
     def answer(self, header: Header, blobs: list[bytes]) -> Message:
         if header["action"] == "warm_up":
-            self.adapter.warm_up()
+            with loading():
+                self.adapter.warm_up()
             return {}, []
         if header["action"] == "plant":
             self.breakpoints.plant(self.adapter.LIBRARY, blobs[0])

@@ -6,7 +6,8 @@ import re
 
 import onnxruntime
 
-from .protocol import Header, Message, decode_inputs, encode_outputs, serve
+from .arrays import decode_inputs, encode_outputs
+from .protocol import Header, Message, serve
 
 INFO, FATAL = 1, 4
 DISABLED_PASSES = "optimization.disable_specified_optimizers"

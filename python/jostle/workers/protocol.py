@@ -1,20 +1,20 @@
 """A worker's end of Jostle's framed protocol, whose headers src/targets/wire.hpp defines.
 
-It needs only NumPy, since it runs in the user's Python.
+It needs only the standard library, since it runs in the user's Python.
 """
 
 from __future__ import annotations
 
 import ctypes
+import gc
 import json
 import os
 import signal
 import socket
 import struct
 import time
-from typing import Any, Callable, Dict, List, Tuple
-
-import numpy as np
+from contextlib import contextmanager
+from typing import Any, Callable, Dict, Iterator, List, Tuple
 
 Header = Dict[str, Any]
 Message = Tuple[Header, List[bytes]]
@@ -23,46 +23,19 @@ CHANNEL_DESCRIPTOR = 3
 PR_SET_PDEATHSIG = 1
 M_PERTURB = -6
 
-# By ONNX's type code. NumPy has no bfloat16.
-DTYPES = {
-    1: "float32",
-    2: "uint8",
-    3: "int8",
-    4: "uint16",
-    5: "int16",
-    6: "int32",
-    7: "int64",
-    9: "bool",
-    10: "float16",
-    11: "float64",
-    12: "uint32",
-    13: "uint64",
-}
-TYPE_CODES = {name: code for code, name in DTYPES.items()}
 
+@contextmanager
+def loading() -> Iterator[None]:
+    """For importing a library, of which the garbage collector would take up to a fifth.
 
-def decode_inputs(header: Header, blobs: list[bytes]) -> list[Any]:
-    """Arrays, and lists of them for sequences."""
-    data = iter(blobs[1:])
-
-    def decode(entry: Header) -> Any:
-        if entry["is_sequence"]:
-            return [decode(item) for item in entry["items"]]
-        return np.frombuffer(next(data), DTYPES[entry["type"]]).reshape(entry["shape"]).copy()
-
-    return [decode(entry) for entry in header["inputs"]]
-
-
-def encode_outputs(values: list[Any]) -> Message:
-    blobs: list[bytes] = []
-
-    def encode(value: Any) -> Header:
-        if isinstance(value, list):
-            return {"is_sequence": True, "items": [encode(item) for item in value]}
-        blobs.append(value.tobytes())
-        return {"type": TYPE_CODES[value.dtype.name], "shape": list(value.shape)}
-
-    return {"outputs": [encode(value) for value in values]}, blobs
+    The collector also leaves the library alone afterwards, so that a fork need not copy its pages.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def die_with_parent(orphan_signal: int = signal.SIGKILL) -> None:

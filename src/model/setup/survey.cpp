@@ -63,8 +63,8 @@ void for_each_piece(Context& context, Dataset& data, std::span<const std::int64_
   Stopwatch silence;
   for (std::int64_t first = 0; first < std::ssize(indices); first += size) {
     if (silence.seconds() > seconds_between_signs) {
-      context.say(fmt::format("Measuring accuracy: {} of {}", first,
-                              counted(std::ssize(indices), classifier.noun())));
+      context.say(
+          fmt::format("Running the model: {} of {}", first, counted(std::ssize(indices), classifier.noun())));
       silence = {};
     }
     const Piece piece = read_piece(

@@ -1,0 +1,50 @@
+"""A target's inputs and outputs, as the protocol carries them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .protocol import Header, Message
+
+# By ONNX's type code. NumPy has no bfloat16.
+DTYPES = {
+    1: "float32",
+    2: "uint8",
+    3: "int8",
+    4: "uint16",
+    5: "int16",
+    6: "int32",
+    7: "int64",
+    9: "bool",
+    10: "float16",
+    11: "float64",
+    12: "uint32",
+    13: "uint64",
+}
+TYPE_CODES = {name: code for code, name in DTYPES.items()}
+
+
+def decode_inputs(header: Header, blobs: list[bytes]) -> list[Any]:
+    """Arrays, and lists of them for sequences."""
+    data = iter(blobs[1:])
+
+    def decode(entry: Header) -> Any:
+        if entry["is_sequence"]:
+            return [decode(item) for item in entry["items"]]
+        return np.frombuffer(next(data), DTYPES[entry["type"]]).reshape(entry["shape"]).copy()
+
+    return [decode(entry) for entry in header["inputs"]]
+
+
+def encode_outputs(values: list[Any]) -> Message:
+    blobs: list[bytes] = []
+
+    def encode(value: Any) -> Header:
+        if isinstance(value, list):
+            return {"is_sequence": True, "items": [encode(item) for item in value]}
+        blobs.append(value.tobytes())
+        return {"type": TYPE_CODES[value.dtype.name], "shape": list(value.shape)}
+
+    return {"outputs": [encode(value) for value in values]}, blobs
