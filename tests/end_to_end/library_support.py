@@ -32,3 +32,15 @@ def write_programs(folder, *programs):
 
 def settings(**values):
     return [word for key, value in values.items() for word in ("--set", f"{key}={value}")]
+
+
+def fuzz_planted_faults(folder):
+    """The summary of `folder`/run, which is handed a program for each fault."""
+    programs = write_programs(
+        folder / "programs",
+        "planted.last(np.zeros(0))",
+        "planted.countdown(np.ones(2), step=0)",
+        "planted.running_sum(np.arange(6.0).reshape(2, 3))",
+    )
+    own = settings(evolve=False, oracles="strided", timeout_seconds=0.6)
+    return summary_of(fuzz(folder / "run", "--corpus", programs, "--cases", 40, *own))

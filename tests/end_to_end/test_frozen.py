@@ -26,13 +26,6 @@ def runs(tmp_path_factory, reader):
     # A run's first cases are those that were kept.
     kept = shutil.copytree(CASES / "bugs", folder / "kept" / "onnxruntime")
     bugs = ["--keep-corpus", kept.parent, "--cases", len(list(kept.iterdir()))]
-    programs = library_support.write_programs(
-        folder / "programs",
-        "planted.last(np.zeros(0))",
-        "planted.countdown(np.ones(2), step=0)",
-        "planted.running_sum(np.arange(6.0).reshape(2, 3))",
-    )
-    own = library_support.settings(evolve=False, oracles="strided", timeout_seconds=0.6)
 
     def fuzz(name, *arguments):
         return run_json("fuzz", *arguments, *ALONE, "--out", folder / name)
@@ -40,9 +33,7 @@ def runs(tmp_path_factory, reader):
     return {
         "bugs": fuzz("bugs", "compiler", *bugs, *NO_FEEDBACK),
         "compiler": fuzz("compiler", "compiler", "--cases", 600, *NO_FEEDBACK),
-        "library": library_support.summary_of(
-            library_support.fuzz(folder / "library", "--corpus", programs, "--cases", 40, *own)
-        ),
+        "library": library_support.fuzz_planted_faults(folder / "library"),
         "images": fuzz("images", "model", MODEL, "--data", IMAGES, "--cases", 300),
         "texts": fuzz("texts", "model", reader, "--data", REVIEWS, "--cases", 300),
     }

@@ -8,7 +8,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from library_support import LIBRARIES, environment, fuzz, settings, summary_of, write_programs
+from library_support import (
+    LIBRARIES,
+    environment,
+    fuzz,
+    fuzz_planted_faults,
+    settings,
+    summary_of,
+    write_programs,
+)
 from support import assert_refused, command, lines_of, record_of, run, run_script
 
 
@@ -16,6 +24,15 @@ from support import assert_refused, command, lines_of, record_of, run, run_scrip
 def planted_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("planted") / "run"
     return folder, summary_of(fuzz(folder, "--cases", 2500, *settings(timeout_seconds=0.6)))
+
+
+@pytest.fixture(scope="module")
+def planted_findings(tmp_path_factory):
+    """The same faults without the search."""
+    folder = tmp_path_factory.mktemp("handed")
+    summary = fuzz_planted_faults(folder)
+    assert len(summary["findings"]) == 3
+    return folder / "run", summary
 
 
 @pytest.fixture(scope="module")
@@ -45,8 +62,8 @@ def test_each_planted_fault_is_found_reduced_and_reported_once(planted_run):
     assert all(summary["origins"][name]["valid"] for name in ("docs", "argument", "prefix", "suffix"))
 
 
-def test_a_reproducer_fails_until_the_fault_is_fixed(planted_run, fixed_library):
-    for finding in planted_run[1]["findings"]:
+def test_a_reproducer_fails_until_the_fault_is_fixed(planted_findings, fixed_library):
+    for finding in planted_findings[1]["findings"]:
         script = Path(finding["path"]) / "repro.py"
         assert script.read_text() in (script.parent / "report.md").read_text()
         statuses = [
@@ -59,8 +76,8 @@ def test_a_reproducer_fails_until_the_fault_is_fixed(planted_run, fixed_library)
         assert statuses[1] == 0
 
 
-def test_replay_tells_which_findings_a_build_still_has(planted_run, fixed_library, tmp_path):
-    folder = planted_run[0]
+def test_replay_tells_which_findings_a_build_still_has(planted_findings, fixed_library, tmp_path):
+    folder = planted_findings[0]
     faulty = run("replay", folder, "--json", env=environment())
     assert faulty.returncode == 1
     assert [line["verdict"] for line in lines_of(faulty)] == ["timeout", "crash", "wrong-result"]
@@ -75,24 +92,25 @@ def test_replay_tells_which_findings_a_build_still_has(planted_run, fixed_librar
     assert "no module planted" in missing.stderr
 
 
-def test_a_difference_is_not_fixed_by_a_library_that_only_raises(planted_run, tmp_path):
+def test_a_difference_is_not_fixed_by_a_library_that_only_raises(planted_findings, tmp_path):
     (tmp_path / "planted.py").write_text(
         "def __getattr__(name):\n"
         "    if name.startswith('_'):\n        raise AttributeError(name)\n"
         "    return lambda *args, **kwargs: 1 / 0"
     )
-    (wrong,) = (each for each in planted_run[1]["findings"] if each["kind"] == "wrong-result")
+    (wrong,) = (each for each in planted_findings[1]["findings"] if each["kind"] == "wrong-result")
     (line,) = lines_of(run("replay", wrong["path"], "--json", env=environment(tmp_path)))
     assert line["verdict"] == "inconclusive"
     run("accept", wrong["path"], "--reason", "filed", cwd=tmp_path)
     known = ["--known", "jostle-known.toml"]
-    run("report", planted_run[0], *known, "--format", "pytest", "--out", "tests", cwd=tmp_path)
+    run("report", planted_findings[0], *known, "--format", "pytest", "--out", "tests", cwd=tmp_path)
     tests = [sys.executable, "-m", "pytest", "-q", "-k", wrong["id"], "tests"]
     result = subprocess.run(tests, cwd=tmp_path, env=environment(tmp_path), capture_output=True, text=True)
     assert "1 failed" in result.stdout
     assert "judged nothing" in result.stdout
 
 
+@pytest.mark.slow
 def test_the_page_shows_coverage_operators_and_findings(planted_run):
     folder, summary = planted_run
     page = Path(run("report", folder).stdout.strip()).read_text()
