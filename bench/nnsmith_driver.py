@@ -13,10 +13,12 @@ import statistics
 import sys
 import time
 from typing import Any
+from unittest import mock
 
 import hydra
 import onnx
 import torch
+from nnsmith.abstract.op import Reshape
 from nnsmith.cli.fuzz import FuzzingLoop
 
 # NNSmith was written for a private function that ONNX has dropped, and for the TorchScript exporter.
@@ -28,7 +30,16 @@ torch.set_num_threads(1)
 def main(seconds: str, nodes: str, folder: str) -> None:
     overrides = ["model.type=onnx", "backend.type=onnxruntime", "fuzz.seed=1"]
     overrides += [f"fuzz.time={seconds}s", f"mgen.max_nodes={nodes}", f"fuzz.root={folder}"]
-    with hydra.initialize_config_module("nnsmith.config", version_base=None):
+    requires = Reshape.requires
+
+    def requires_positive(op: Any, inputs: Any) -> Any:
+        return requires(op, inputs) + [size > 0 for size in op.target_shape]
+
+    # NNSmith's test of what the target supports dies if the solver happens to give a Reshape two sizes of -1.
+    with (
+        hydra.initialize_config_module("nnsmith.config", version_base=None),
+        mock.patch.object(Reshape, "requires", requires_positive),
+    ):
         loop = FuzzingLoop(hydra.compose("main", overrides))
 
     # Its solver can run away with both time and memory.
