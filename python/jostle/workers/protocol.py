@@ -30,12 +30,13 @@ def loading() -> Iterator[None]:
 
     The collector also leaves the library alone afterwards, so that a fork need not copy its pages.
     """
-    gc.disable()
+    thresholds = gc.get_threshold()
+    gc.set_threshold(0)
     try:
         yield
     finally:
         gc.freeze()
-        gc.enable()
+        gc.set_threshold(*thresholds)
 
 
 def die_with_parent(orphan_signal: int = signal.SIGKILL) -> None:
