@@ -62,8 +62,9 @@ def test_each_planted_fault_is_found_reduced_and_reported_once(planted_run):
     assert all(summary["origins"][name]["valid"] for name in ("docs", "argument", "prefix", "suffix"))
 
 
-def test_a_reproducer_fails_until_the_fault_is_fixed(planted_findings, fixed_library):
-    for finding in planted_findings[1]["findings"]:
+@pytest.mark.parametrize("source", ["planted_findings", pytest.param("planted_run", marks=pytest.mark.slow)])
+def test_a_reproducer_fails_until_the_fault_is_fixed(source, request, fixed_library):
+    for finding in request.getfixturevalue(source)[1]["findings"]:
         script = Path(finding["path"]) / "repro.py"
         assert script.read_text() in (script.parent / "report.md").read_text()
         statuses = [

@@ -80,10 +80,10 @@ def parquet(folder):
 
 
 def other_formats(folder):
-    kinds = [".webp", ".TIF", ".bmp", ".ppm"]
+    kinds = [".webp", ".TIF", ".bmp", ".ppm", ".pgm"]
     for number, file in enumerate(sorted(IMAGES.glob("*/*.png"))):
         (folder / file.parent.name).mkdir(exist_ok=True)
-        Image.open(file).save(folder / file.relative_to(IMAGES).with_suffix(kinds[number % 4]), lossless=True)
+        Image.open(file).save(folder / file.relative_to(IMAGES).with_suffix(kinds[number % 5]), lossless=True)
     return folder
 
 
