@@ -23,34 +23,27 @@ namespace {
 constexpr std::string_view allowed_calls =
     // Files. Landlock or the mounts decide which.
     "access chdir close close_range copy_file_range creat dup dup2 dup3 faccessat faccessat2 fadvise64 "
-    "fchdir "
-    "fcntl fdatasync flock fstat fstatfs fsync ftruncate getcwd getdents getdents64 ioctl link linkat lseek "
-    "lstat "
-    "memfd_create mkdir mkdirat newfstatat open openat pread64 preadv pwrite64 pwritev read readlink "
-    "readlinkat "
-    "readv rename renameat renameat2 rmdir sendfile stat statfs statx symlink symlinkat umask unlink "
-    "unlinkat "
-    "write writev "
+    "fchdir fcntl fdatasync flock fstat fstatfs fsync ftruncate getcwd getdents getdents64 ioctl link linkat "
+    "lseek lstat memfd_create mkdir mkdirat newfstatat open openat pread64 preadv pwrite64 pwritev read "
+    "readlink readlinkat readv rename renameat renameat2 rmdir sendfile stat statfs statx symlink symlinkat "
+    "umask unlink unlinkat write writev "
     // Memory.
     "brk get_mempolicy madvise mbind membarrier mincore mmap mprotect mremap msync munmap set_mempolicy "
     // Processes and signals, which `fork_filter` narrows.
     "arch_prctl clone execve exit exit_group fork futex get_robust_list kill prctl rseq rt_sigaction "
-    "rt_sigpending "
-    "rt_sigprocmask rt_sigreturn rt_sigsuspend rt_sigtimedwait set_robust_list set_tid_address setpgid "
-    "sigaltstack "
-    "tgkill vfork wait4 waitid "
+    "rt_sigpending rt_sigprocmask rt_sigreturn rt_sigsuspend rt_sigtimedwait set_robust_list set_tid_address "
+    "setpgid sigaltstack tgkill vfork wait4 waitid "
     // Waiting, and descriptors that lead nowhere else.
     "alarm clock_nanosleep epoll_create1 epoll_ctl epoll_pwait epoll_wait eventfd2 getpeername getsockname "
-    "getsockopt "
-    "nanosleep pause pipe pipe2 poll ppoll pselect6 recvfrom restart_syscall sched_yield select sendto "
-    "setitimer "
+    "getsockopt nanosleep pause pipe pipe2 poll ppoll pselect6 recvfrom restart_syscall sched_yield select "
+    "sendto setitimer "
     // Giving up more.
     "landlock_add_rule landlock_create_ruleset landlock_restrict_self "
     // Questions.
     "clock_getres clock_gettime getcpu getegid geteuid getgid getgroups getpgid getpgrp getpid getppid "
-    "getpriority "
-    "getrandom getresgid getresuid getrlimit getrusage gettid gettimeofday getuid sched_get_priority_max "
-    "sched_get_priority_min sched_getaffinity sched_getparam sched_getscheduler sysinfo time times uname";
+    "getpriority getrandom getresgid getresuid getrlimit getrusage gettid gettimeofday getuid "
+    "sched_get_priority_max sched_get_priority_min sched_getaffinity sched_getparam sched_getscheduler "
+    "sysinfo time times uname";
 
 /// Landlock does not cover these. They do nothing and succeed, since linkers and `shutil` expect that.
 constexpr std::string_view ignored_calls = "chmod fchmod fchmodat utime utimensat utimes";

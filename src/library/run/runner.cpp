@@ -86,8 +86,7 @@ Installation::Installation(const Settings& settings) : module(settings.module) {
   if (confinement.sandbox == Sandbox::none && !settings.without_sandbox) {
     throw SystemError(
         "generated programs are untrusted, and neither Landlock nor bubblewrap works on this machine; inside "
-        "a "
-        "container or machine that you can throw away, pass --no-sandbox");
+        "a container or machine that you can throw away, pass --no-sandbox");
   }
   confinement.readable.insert(confinement.readable.end(),
                               {package_folder(), program_folder() / "libjostle-crash-trace.so"});

@@ -325,8 +325,7 @@ LabelReader::Reading LabelReader::read(std::span<const std::int64_t> indices,
     if (Reading other = apply(as_columns_, 0, indices, predictions); other.correct > best.correct) {
       other.doubt = fmt::format(
           "{}: the labels are names of the model's classes, but fit it better as the numbers of its columns; "
-          "if they "
-          "are those, add --set label_offset=0, and otherwise name the list of classes with --classes",
+          "if they are those, add --set label_offset=0, and otherwise list the classes with --classes",
           labels_.source);
       return other;
     }
