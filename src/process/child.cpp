@@ -55,9 +55,10 @@ std::vector<std::string> environment_with(const std::vector<std::string>& variab
 }
 
 std::string signal_name(int signal) {
-  static const std::map<int, const char*> names{
-      {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGILL, "SIGILL"},
-      {SIGKILL, "SIGKILL"}, {SIGSEGV, "SIGSEGV"}, {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}};
+  // Not static, since a static child may be stopped after later statics are gone.
+  const std::map<int, const char*> names{{SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
+                                         {SIGILL, "SIGILL"},   {SIGKILL, "SIGKILL"}, {SIGSEGV, "SIGSEGV"},
+                                         {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}};
   return names.contains(signal) ? names.at(signal) : fmt::format("signal {}", signal);
 }
 

@@ -81,6 +81,17 @@ TEST(Child, SaysHowItEnded) {
   EXPECT_THROW(Child({"/no/such/program"}), SystemError);
 }
 
+/// A job's idle workers are such statics. The sanitizers see it if ending one uses a later static.
+TEST(Child, MayLastUntilTheProcessExits) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto exit_with_child = [] {
+    static const auto lasting = std::make_unique<Child>(std::vector<std::string>{"sleep", "60"});
+    death_of("kill -TERM $$", {60, 1000});
+    std::exit(0);
+  };
+  EXPECT_EXIT(exit_with_child(), testing::ExitedWithCode(0), "");
+}
+
 TEST(ThreadPool, MayHaveMoreThreadsThanCores) {
   const int threads = available_cores() + 3;
   std::latch all_running(threads);
