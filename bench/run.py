@@ -25,6 +25,7 @@ import texts
 import validity
 
 import library
+import programs
 import targets
 
 BENCHMARKS = {
@@ -35,6 +36,8 @@ BENCHMARKS = {
     "reach": reach.run,
     "ablation": ablation.run,
     "targets": targets.run_findings,
+    "programs": programs.run_findings,
+    "programs-speed": programs.run_speed,
     "real-models": targets.run_real_models,
     "loop": loop.run,
     "criteria": criteria.run,

@@ -32,7 +32,7 @@ def fuzz(scratch: Path, target: str, *options: object) -> Any:
 
 def run_findings(scratch: Path) -> None:
     table_row("Target", "Cases", "Unsupported, %", "Outside the target, %", "Findings")
-    for target in ("tvm", "openvino", "torch-compile", "torch-export", NEWEST):
+    for target in ("tvm", "openvino", NEWEST):
         jostle("setup", target)
         summary = fuzz(scratch, target, "--time", 60 * CPU_MINUTES // CORES, "--seed", 2)
         attempts = summary["cases"] + sum(summary["skipped"].values())

@@ -23,6 +23,8 @@ const Front& front_named(const std::string& name) {
   throw InputError("this release of Jostle has no fuzzer '{}'", one_line(name, 100));
 }
 
-const Front& front_of(const Options& options) { return front_named(options[option::fuzzer]); }
+const Front& front_of(const Options& options) {
+  return front_named(options[option::fuzzer]).variant_for(options);
+}
 
 }  // namespace jostle

@@ -52,6 +52,9 @@ class Front {
 
   const Traits traits;
 
+  /// The front of a run with these options, or of a finding with these fields, if it has several kinds.
+  virtual const Front& variant_for(const Json& /*fields*/) const { return *this; }
+
   // The command line.
 
   /// Its part of `fuzz NAME`, and of `replay`, `compare` and `report`: options, and a footer of examples.

@@ -1,6 +1,6 @@
 #include "campaign/known_check.hpp"
 
-#include "protocol/job.hpp"
+#include "campaign/front.hpp"
 
 namespace jostle {
 namespace {
@@ -14,11 +14,14 @@ bool is_about(const KnownEntry& entry, const std::string& fuzzer, const Build& b
          (entry.target.empty() || std::ranges::any_of(build.each(), is_named));
 }
 
-KnownState state_of(const KnownEntry& entry, Job& job, const std::string& fuzzer, const OnNote& on_note) {
+KnownState state_of(const KnownEntry& entry, Job& job, const Front& front, const OnNote& on_note) {
   if (entry.folder.empty()) return KnownState::unchecked;
   std::string trouble;
   try {
-    if (read_record(entry.folder).fuzzer != fuzzer) return KnownState::other;
+    const Record record = read_record(entry.folder);
+    if (record.fuzzer != front.traits.name ||
+        &front_named(record.fuzzer).variant_for(record.fields) != &front)
+      return KnownState::other;
     for (int passes = 0; passes < passes_to_be_fixed && trouble.empty(); ++passes) {
       for (const CaseVerdict& each : job.ask(message::Replay{entry.folder}).verdicts) {
         if (is_failure(each.verdict)) return KnownState::fails;
@@ -52,7 +55,7 @@ void check_known(Store& store, const Options& options, const std::vector<KnownEn
       continue;
     }
     const KnownState state =
-        is_about(entry, fuzzer, build) ? state_of(entry, job, fuzzer, on_note) : KnownState::other;
+        is_about(entry, fuzzer, build) ? state_of(entry, job, front_of(options), on_note) : KnownState::other;
     ids.insert(entry.id);
     accepted.push_back(entry.as_acceptance(state));
     if (state == KnownState::fixed) {

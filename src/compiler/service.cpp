@@ -4,9 +4,11 @@
 #include "compiler/feedback/meter.hpp"
 #include "compiler/front/case_paths.hpp"
 #include "compiler/front/options.hpp"
+#include "compiler/front/programs.hpp"
 #include "compiler/front/requests.hpp"
 #include "compiler/fuzzer.hpp"
 #include "compiler/generate/probe.hpp"
+#include "compiler/programs.hpp"
 #include "setup/target_names.hpp"
 
 namespace jostle {
@@ -96,7 +98,12 @@ class CompilerBackend final : public Backend {
   std::vector<CaseVerdict> replay(const message::Replay& request) override {
     return check(request.path / "case", /*locates=*/false);
   }
-  std::vector<Tunable> settings() const override { return settings_.keys; }
+  std::vector<Tunable> settings() const override {
+    std::vector<Tunable> keys = settings_.keys;
+    std::ranges::copy_if(program_tunables, std::back_inserter(keys),
+                         [](const Tunable& each) { return !each.help.empty(); });
+    return keys;
+  }
 
  private:
   /// `usual`, unless two adapters or commands share it.
@@ -215,6 +222,7 @@ class CompilerBackend final : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> open_compiler(Service& service, const Options& options) {
+  if (options[option::strategy] == program_strategy) return open_programs(service, options);
   return std::make_unique<CompilerBackend>(service, options);
 }
 

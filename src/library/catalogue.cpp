@@ -6,7 +6,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Parameter, name, kind, optional,
                                                 length, choices, dtypes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Dialect, dtype_prefix, dtypes, literal, normal, uniform,
                                                 integers, cast, views, values)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Oracle, name, when, chance, environment, compiles)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Oracle, name, when, chance, environment, compiles,
+                                                takes_files)
 
 std::string Dialect::kind_of(const std::string& dtype) const {
   for (const auto& [kind, names] : dtypes) {
@@ -21,6 +22,10 @@ Catalogue::Catalogue(const Json& description)
       imports(description.at("imports").get<Words>()),
       dialect(description.at("dialect")),
       oracles(description.at("oracles").get<std::vector<Oracle>>()) {
+  // A run of format 1 stored PyTorch's as one that compiles.
+  for (Oracle& each : oracles) {
+    if (root == "torch" && each.compiles) std::swap(each.compiles, each.takes_files);
+  }
   for (const Json& each : description.at("apis")) {
     Api api{each.at("name"), each.at("is_method"), each.at("signature"), each.at("overloads"),
             each.at("examples")};

@@ -61,6 +61,8 @@ struct Oracle {
   double chance = 1;
   Words environment;
   bool compiles = false;
+  /// Whether it is the oracle of program files, which the executor leaves to a `FileFuzzer`.
+  bool takes_files = false;
 };
 
 class Catalogue {

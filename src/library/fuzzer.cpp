@@ -10,6 +10,8 @@ namespace {
 
 constexpr int most_failures_in_a_row = 20;
 constexpr int most_nonsense_in_a_row = 50;
+/// About what the compiler takes to start.
+constexpr double start_of_files_seconds = 15;
 
 void check_oracles(const Catalogue& catalogue, const Settings& settings) {
   Words names{"crash"};
@@ -32,9 +34,11 @@ LibraryFuzzer::LibraryFuzzer(Executor& executor, const Catalogue& catalogue, con
       targets_(choose_targets(catalogue, settings)),
       code_model_(settings.code_model.is_used() ? std::make_unique<CodeModel>(settings.code_model) : nullptr),
       evolution_(executor, catalogue, settings, code_model_.get(), targets_,
-                 read_programs(settings, catalogue, executor, say), say),
+                 read_programs(settings, catalogue, executor, say, program_files_), say),
       triage_(executor, catalogue, settings),
-      random_(~settings.seed, settings.job_index) {
+      random_(~settings.seed, settings.job_index),
+      has_files_(std::ranges::any_of(catalogue.oracles, &Oracle::takes_files) &&
+                 (settings.oracles.empty() || contains(settings.oracles, "compile"))) {
   check_oracles(catalogue, settings);
   for (const Api* api : targets_) unreached_.emplace(api->name, unreached_.size());
 }
@@ -52,6 +56,40 @@ Json LibraryFuzzer::facts() const {
   return {{"targets", names}, {"filler", filler}};
 }
 
+void LibraryFuzzer::learn(const std::string& id, const Json& pattern) {
+  triage_.learn(id, pattern);
+  patterns_.push_back({id, pattern});
+  if (files_) files_->learn(id, pattern);
+}
+
+FileFuzzer* LibraryFuzzer::files() try {
+  if (!has_files_ || files_) return files_ ? &*files_ : nullptr;
+  RunnerSettings runner = settings_;
+  runner.caps = {settings_.caps.seconds + 50, settings_.caps.memory_mb + 512};
+  judge_.emplace(runner, "cpu");
+  const Json origin{{"fuzzer", "library"}, {"seed", settings_.seed}, {"set", settings_.given}};
+  files_.emplace(*judge_, judge_->describe(),
+                 FileSettings{{origin, settings_.accepted, settings_.reduce_attempts / 2},
+                              settings_.seed,
+                              12,
+                              {},
+                              {},
+                              program_files_});
+  for (const auto& [id, pattern] : patterns_) files_->learn(id, pattern);
+  return &*files_;
+} catch (const std::runtime_error& error) {
+  has_files_ = false;
+  say_(fmt::format("The oracle compile is off: {}", error.what()));
+  return nullptr;
+}
+
+bool LibraryFuzzer::is_turn_of_files(std::int64_t index) {
+  const bool grows = settings_.api_patterns.empty() && settings_.api_sample == 0 && settings_.oracles.empty();
+  const bool is_due = grows && settings_.grown_share * age_.seconds() >
+                                   seconds_on_files_ + (files_ ? 0 : start_of_files_seconds);
+  return (is_due || index < std::ssize(program_files_)) && files() != nullptr;
+}
+
 Program LibraryFuzzer::program_of(const Draft& draft) {
   Program program = executor_.clean(draft.text);
   const Call* target = program.call_of(*evolution_.subject().api);
@@ -64,7 +102,7 @@ std::vector<const Oracle*> LibraryFuzzer::draw_oracles() {
   std::vector<const Oracle*> oracles;
   for (const Oracle& oracle : catalogue_.oracles) {
     // A compiler takes long to start, which the first turn of each API should not wait for.
-    const bool waits = oracle.compiles && evolution_.subject().turns < 2;
+    const bool waits = (oracle.compiles || oracle.takes_files) && evolution_.subject().turns < 2;
     if (settings_.oracles.empty() ? random_.chance(oracle.chance) && !waits
                                   : contains(settings_.oracles, oracle.name))
       oracles.push_back(&oracle);
@@ -123,14 +161,34 @@ void LibraryFuzzer::run_draft(const Draft& draft, std::int64_t index, Supervisor
     report.skipped = outcome.reason_to_skip();
     report.saved_case["program.py"] = program.text + "\n";
   }
+  const bool is_compiled = draft.origin == "corpus" || std::ranges::any_of(oracles, &Oracle::takes_files);
+  if (is_compiled && outcome.has_returned() && outcome.faults.empty() && !outcome.is_large &&
+      files() != nullptr) {
+    CaseReport compiled;
+    files_->judge_given(executor_.as_program_file(program), index, supervisor, compiled);
+    report.matched = compiled.matched;
+    report.pattern = compiled.pattern;
+    report.finding = compiled.finding;
+    // A difference that is no finding is kept, with the reason.
+    if (compiled.skipped == "flaky" || compiled.skipped == "tier-only")
+      std::tie(report.skipped, report.saved_case) = std::tie(compiled.skipped, compiled.saved_case);
+  }
   if (outcome.faults.empty()) return;
   const Stopwatch examining;
   triage_.examine(program, outcome.faults, index, supervisor, report);
   counters["seconds reducing"] = examining.seconds();
 }
 
-CaseReport LibraryFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, Supervisor& supervisor) {
+CaseReport LibraryFuzzer::run_cases(std::int64_t index, std::int64_t end, Supervisor& supervisor) {
   CaseReport report;
+  if (const Stopwatch turn; is_turn_of_files(index)) {
+    report = files_->run_cases(index, end, supervisor);
+    report.coverage.clear();
+    report.counters = {
+        {"drafts grown", 1}, {"unique grown", 1}, {"valid grown", report.skipped.empty() ? 1 : 0}};
+    seconds_on_files_ += turn.seconds();
+    return report;
+  }
   const Stopwatch drafting;
   const std::optional<Draft> draft = evolution_.next_draft(report.counters);
   report.counters["seconds drafting"] = drafting.seconds();

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "library/compiled/file_fuzzer.hpp"
 #include "library/evolution.hpp"
 #include "library/findings/triage.hpp"
 
@@ -17,7 +18,7 @@ class LibraryFuzzer final : public Fuzzer {
   /// {"targets", "filler"}: the APIs that the run is about, and what fills the holes, in words.
   Json facts() const;
 
-  void learn(const std::string& id, const Json& pattern) override { triage_.learn(id, pattern); }
+  void learn(const std::string& id, const Json& pattern) override;
   void restore(const Json& /*measures*/, const Json& journal) override { evolution_.restore(journal); }
   CaseReport run_cases(std::int64_t index, std::int64_t end, Supervisor& supervisor) override;
 
@@ -27,18 +28,30 @@ class LibraryFuzzer final : public Fuzzer {
   void note_coverage(const Program& program, const Outcome& outcome, CaseReport& report);
   void run_draft(const Draft& draft, std::int64_t index, Supervisor& supervisor, CaseReport& report);
 
+  /// Null if the library has no oracle for program files, or that does not start.
+  FileFuzzer* files();
+  bool is_turn_of_files(std::int64_t index);
+
   Executor& executor_;
   const Catalogue& catalogue_;
   const Settings& settings_;
   std::function<void(const std::string&)> say_;
   std::vector<const Api*> targets_;
   std::unique_ptr<CodeModel> code_model_;
+  Words program_files_;
   Evolution evolution_;
   Triage triage_;
   Random random_;
   /// The targets that no valid program of this job has called, with their places in `targets_`.
   std::map<std::string, std::int64_t> unreached_;
   std::unordered_set<std::int64_t> lines_;
+  bool has_files_;
+  std::optional<Judge> judge_;
+  std::optional<FileFuzzer> files_;
+  /// All that it has learnt, since `files_` starts late.
+  FindingPatterns patterns_;
+  Stopwatch age_;
+  double seconds_on_files_ = 0;
   int nonsense_in_a_row_ = 0;
   int failures_in_a_row_ = 0;
 };

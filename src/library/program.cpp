@@ -8,10 +8,12 @@ namespace jostle::library {
 
 void from_json(const Json& pair, Span& span) { span = {pair.at(0), pair.at(1)}; }
 void to_json(Json& pair, const Span& span) { pair = {span.begin, span.end}; }
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Statement, whole, assigns, value, reads, writes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Statement, whole, body, assigns, value, reads, writes, role,
+                                                features)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Argument, keyword, whole, value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Call, statement, whole, name, callee, receiver, inside, arguments, reads)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Program, text, statements, calls, lists, numbers, uses, defines_functions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Program, text, statements, calls, lists, numbers, uses,
+                                                defines_functions, traits)
 
 Program to_program(const Json& outline) { return outline; }
 

@@ -16,14 +16,21 @@ struct Span {
   bool holds(const Span& other) const { return begin <= other.begin && other.end <= end; }
 };
 
-/// One at the top level, with all that is nested in it.
+/// One at the top level, with all that is nested in it. A program file lists those of every depth.
 struct Statement {
   Span whole;
+  /// The first block in it, if any.
+  Span body;
   /// Both are empty unless it has the form `name = value`.
   std::string assigns;
   Span value;
   /// Variables. A change in place is both.
   Words reads, writes;
+  /// In a program file: a `step` of `program` or its `result`, an `input` or a `call` in `inputs`, or
+  /// `other`.
+  std::string role;
+  /// The words for what it calls, and for its syntax.
+  Words features;
 };
 
 struct Argument {
@@ -79,6 +86,8 @@ struct Program {
   std::vector<std::vector<Span>> lists;
   std::vector<Span> numbers, uses;
   bool defines_functions = false;
+  /// In a program file, the words for the kinds of value that it has, such as "half precision".
+  Words traits;
 
   std::string operator[](const Span& span) const { return text.substr(span.begin, span.end - span.begin); }
   /// The whole lines of the statements from `first` up to `last`, as if the text ended in a line break.

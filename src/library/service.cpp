@@ -35,27 +35,17 @@ class LibraryBackend final : public Backend {
   }
 
   std::vector<CaseVerdict> replay(const message::Replay& request) override {
-    const Record record = read_record(request.path);
-    const Verdict kind = verdict_named(record.kind);
-    const std::string script = decode_text(read_file(request.path / "repro.py", 1 << 20));
-    const Fault found{.verdict = kind, .detail = record.detail};
-    Fault fault = executor_->run_script(script);
-    for (int tries = 1; found.is_heap_damage() && fault.verdict == Verdict::pass && tries < tries_for_damage;
-         ++tries)
-      fault = executor_->run_script(script);
-    if (fault.verdict == Verdict::wrong_result &&
-        (kind == Verdict::wrong_shape || kind == Verdict::wrong_type))
-      fault.verdict = kind;
+    const CaseVerdict line =
+        replay_script(request.path, [&](const std::string& script) { return executor_->run_script(script); });
     // An exception cures a crash, unless the build raises one for the valid calls too.
-    const Json controls = record.fields.value("controls", Json());
+    const Json controls = read_record(request.path).fields.value("controls", Json());
     const auto returns = [&](const Json& text) {
       return text.is_string() && executor_->run(executor_->clean(text), {}).has_returned();
     };
-    if (fault.verdict == Verdict::pass && !controls.empty() &&
+    if (line.verdict == Verdict::pass && !controls.empty() &&
         std::none_of(controls.begin(), controls.end(), returns))
-      fault = {.verdict = Verdict::inconclusive,
-               .detail = "this build refuses the programs beside it that used to run"};
-    return {{fault.verdict, fault.detail}};
+      return {{Verdict::inconclusive, "this build refuses the programs beside it that used to run"}};
+    return {line};
   }
 
  private:
@@ -67,6 +57,20 @@ class LibraryBackend final : public Backend {
 };
 
 }  // namespace
+
+CaseVerdict replay_script(const fs::path& folder, const std::function<Fault(const std::string&)>& run) {
+  const Record record = read_record(folder);
+  const Verdict kind = verdict_named(record.kind);
+  const std::string script = decode_text(read_file(folder / "repro.py", 1 << 20));
+  const Fault found{.verdict = kind, .detail = record.detail};
+  Fault fault = run(script);
+  for (int tries = 1; found.is_heap_damage() && fault.verdict == Verdict::pass && tries < tries_for_damage;
+       ++tries)
+    fault = run(script);
+  if (fault.verdict == Verdict::wrong_result && (kind == Verdict::wrong_shape || kind == Verdict::wrong_type))
+    fault.verdict = kind;
+  return {fault.verdict, fault.detail};
+}
 
 std::unique_ptr<Backend> open_library(Service& service, const Options& options) {
   return std::make_unique<LibraryBackend>(service, options);

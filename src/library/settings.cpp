@@ -62,9 +62,7 @@ CodeModelSettings code_model_settings(const Options& options, const Tunables& tu
 }  // namespace
 
 Settings::Settings(const Options& options)
-    : module(options[option::library]),
-      python(options[option::python]),
-      without_sandbox(options[option::no_sandbox]),
+    : RunnerSettings{options[option::library], options[option::python], options[option::no_sandbox]},
       seed(options[option::seed]),
       job_index(options.find(option::rank).value_or(options[option::job_index])),
       job_count(options.has(option::rank) ? 0 : options[option::job_count]),
@@ -82,6 +80,9 @@ Settings::Settings(const Options& options)
       {"oracles", "", "only these, on every program; crash names none beside the crash oracle"});
   line_chance = tunables.number(
       {"line_chance", "0.05", "a program's Python lines are measured; always in an API's first turn", 0, 1});
+  grown_share =
+      tunables.number({"grown_share", "0.2",
+                       "of PyTorch's time goes to programs grown for torch.compile; none with --api", 0, 1});
   reduce_attempts =
       count({"reduce_attempts", "150",
              "candidates that one reduction may try; a fifth as many if each is slow", 0, 1 << 20});

@@ -34,15 +34,22 @@ struct Caps {
   double memory_mb;
 };
 
-/// The options of `fuzz library`, and the values of --set.
-struct Settings {
-  /// Throws InputError.
-  explicit Settings(const Options& options);
-
+/// What runs programs, and with which rights.
+struct RunnerSettings {
   std::string module;
   /// Empty for the bundled one, or a private environment.
   std::string python;
-  bool without_sandbox;
+  bool without_sandbox = false;
+  /// For the user's own files, which also keep the user's folder and environment.
+  bool is_trusted = false;
+  Caps caps;
+};
+
+/// The options of `fuzz library`, and the values of --set.
+struct Settings : RunnerSettings {
+  /// Throws InputError.
+  explicit Settings(const Options& options);
+
   std::uint64_t seed;
   /// The count is 0 in a cluster, whose jobs come and go.
   int job_index, job_count;
@@ -55,10 +62,9 @@ struct Settings {
   /// Those that --set takes.
   std::vector<Tunable> keys;
 
-  Caps caps;
   /// Empty for each oracle at its own rate.
   Words oracles;
-  double line_chance;
+  double line_chance, grown_share;
   int reduce_attempts;
   int api_sample;
 

@@ -67,11 +67,12 @@ std::vector<const Api*> choose_targets(const Catalogue& catalogue, const Setting
 }
 
 std::vector<Program> read_programs(const Settings& settings, const Catalogue& catalogue, Executor& executor,
-                                   const std::function<void(const std::string&)>& say) {
+                                   const std::function<void(const std::string&)>& say, Words& program_files) {
   std::vector<Program> programs;
   for (const std::string& path : settings.program_paths) {
     const std::vector<fs::path> files = python_files(path);
-    const std::size_t before = programs.size();
+    const auto count = [&] { return programs.size() + program_files.size(); };
+    const std::size_t before = count();
     std::string problem = "there is no .py file";
     for (const fs::path& file : files) {
       try {
@@ -79,6 +80,10 @@ std::vector<Program> read_programs(const Settings& settings, const Catalogue& ca
         const std::string text = decode_text(read_file(file, 2 * most_program_bytes));
         if (text.size() > most_program_bytes)
           throw InputError("{}: it is longer than {} bytes", file.string(), most_program_bytes);
+        if (settings.module == "torch" && mentions(text, "def inputs(")) {
+          program_files.push_back(text);
+          continue;
+        }
         Program program = executor.clean(text, &is_whole);
         if (program.text.empty())
           throw InputError("{}: {}", file.string(),
@@ -90,9 +95,9 @@ std::vector<Program> read_programs(const Settings& settings, const Catalogue& ca
         if (files.size() > 1) say(problem);
       }
     }
-    if (programs.size() == before) throw InputError("--corpus {}: no program to use: {}", path, problem);
-    say(fmt::format("Drawing on {} of {} in {}", programs.size() - before,
-                    counted(std::ssize(files), "program"), path));
+    if (count() == before) throw InputError("--corpus {}: no program to use: {}", path, problem);
+    say(fmt::format("Drawing on {} of {} in {}", count() - before, counted(std::ssize(files), "program"),
+                    path));
   }
   const std::vector<const Api*> targets = choose_targets(catalogue, settings);
   const auto is_of_target = [&](const Call& call) { return contains(targets, catalogue.find(call.name)); };

@@ -32,9 +32,10 @@ Json list_targets() {
   Json targets = Json::array();
   for (const std::string& name : built_in_targets()) {
     const std::string environment = TargetName(name).environment();
+    const std::optional<Requirement> install = TargetName(name).manifest().install;
     std::vector<std::string> versions;
     for (const std::string& installed : installed_environments()) {
-      if (const auto [package, version] = split_requirement(installed); package == name)
+      if (const auto [package, version] = split_requirement(installed); install && package == install->name)
         versions.push_back(version);
     }
     targets.push_back({{"name", name},

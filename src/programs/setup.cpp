@@ -16,7 +16,8 @@ Names installables() {
   return names;
 }
 
-const Option<std::string> installed("NAME TEXT", "{}, or ADAPTER.py; a package also as NAME==VERSION",
+const Option<std::string> installed("NAME TEXT",
+                                    "{}, or ADAPTER.py; a package also as NAME==VERSION or NAME==latest",
                                     {.choices = installables, .scope = Scope::command, .is_required = true});
 const Option<std::string> code_model("MODEL TEXT", "For llm: {} (default: the first)",
                                      {.choices = code_model_names, .scope = Scope::command});
@@ -36,8 +37,11 @@ ExitStatus set_up(const Options& given) {
   const std::string wanted = environment_to_set_up(given[installed]);
   if (wanted.empty()) print_note(fmt::format("{} is bundled, so there is nothing to install.", name));
   fmt::print("{}\n", wanted.empty() ? bundled_python() : install_environment(wanted, print_note).string());
-  if (contains(bundled_packages(), wanted.substr(0, wanted.find('='))))
-    print_note(fmt::format("Test it with --target {}", pinned(wanted)));
+  for (const std::string& target : wanted.empty() || wanted.starts_with('/') ? Names() : built_in_targets()) {
+    const auto [package, version] = split_requirement(pinned(wanted));
+    if (TargetName(target).manifest().bundled == package)
+      print_note(fmt::format("Test it with --target {}=={}", target, version));
+  }
   return ExitStatus::done;
 }
 

@@ -11,6 +11,8 @@
 namespace jostle {
 namespace {
 
+constexpr std::string_view latest = "latest";
+
 /// Those of the built-in targets, and of the libraries and the exporter, whose manifests lie beside their
 /// code.
 const std::map<std::string, Requirement>& known_requirements() {
@@ -59,13 +61,32 @@ bool is_version(const std::string& text) {
   return std::regex_match(text, version);
 }
 
+std::string newest_version(const std::string& package) {
+  const std::string listing = run_program({bundled_python(), "-I", "-m", "pip", "index", "versions", "--json",
+                                           package.substr(0, package.find('['))});
+  for (const std::string& line : split(listing, "\n")) {
+    if (line.starts_with('{')) return Json::parse(line).at("latest");
+  }
+  throw SystemError("pip names no release of {}", package);
+}
+
+/// `latest` is a link to the release that was the newest when it was last set up.
+fs::path install_latest(const Requirement& wanted, const Say& say) {
+  const std::string requirement = fmt::format("{}=={}", wanted.name, newest_version(wanted.package));
+  fs::path python = install_environment(requirement, say);
+  const fs::path link = folder_of(wanted);
+  fs::remove(link);
+  fs::create_directory_symlink(folder_of(requirement_of(requirement)).filename(), link);
+  return python;
+}
+
 }  // namespace
 
 std::pair<std::string, std::string> split_requirement(const std::string& requirement) {
   const std::size_t equals = requirement.find("==");
   if (equals == std::string::npos) return {requirement, ""};
   const std::string version = requirement.substr(equals + 2);
-  if (!is_version(version))
+  if (!is_version(version) && version != latest)
     throw InputError("{}: '{}' is no version", one_line(requirement), one_line(version));
   return {requirement.substr(0, equals), version};
 }
@@ -102,17 +123,19 @@ std::optional<fs::path> environment_python(const std::string& requirement) {
   // Its Python is a link to the bundled one, which an update of Jostle may have removed.
   if (!fs::exists(folder / ".complete", error) || !fs::exists(folder / "bin" / "python", error))
     return std::nullopt;
-  return folder / "bin" / "python";
+  return fs::canonical(folder) / "bin" / "python";
 }
 
 std::vector<std::string> compiler_variables(const fs::path& python) {
-  const fs::path compiler = python.parent_path() / "x86_64-conda-linux-gnu-g++";
+  // That of a virtual environment is a link.
+  const fs::path compiler = fs::weakly_canonical(python).parent_path() / "x86_64-conda-linux-gnu-g++";
   if (!fs::exists(compiler)) return {};
   return {"CXX=" + compiler.string()};
 }
 
 fs::path install_environment(const std::string& requirement, const Say& say) {
   const Requirement wanted = requirement_of(requirement);
+  if (wanted.version == latest) return install_latest(wanted, say);
   const std::string package = fmt::format("{}=={}", wanted.package, wanted.version);
   const fs::path folder = folder_of(wanted);
   const fs::path python = folder / "bin" / "python";

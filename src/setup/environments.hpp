@@ -1,6 +1,6 @@
 // Private Python environments, for the libraries that conflict with the bundled ones. A manifest's
 // `[install]` describes each. It is asked for as NAME, for the version that Jostle is tested with, as
-// NAME==VERSION, or by the absolute path of a user's adapter.
+// NAME==VERSION, as NAME==latest, or by the absolute path of a user's adapter.
 #pragma once
 
 #include <functional>

@@ -115,9 +115,9 @@ std::string environment_to_set_up(const std::string& given) {
     return environment.empty() ? adapter.spec : environment;
   }
   const std::string name = split_requirement(small).first;
+  if (contains(bundled_packages(), small) && !contains(built_in_targets(), small)) return {};
   if (contains(environment_names(), name)) return small;
   if (contains(built_in_targets(), name)) return TargetName(small).environment();
-  if (contains(bundled_packages(), small)) return {};
   throw InputError("nothing to set up by the name '{}'; there are {} and llm, or give ADAPTER.py", small,
                    fmt::join(names_to_set_up(), ", "));
 }

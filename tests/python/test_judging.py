@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 import torch
@@ -110,12 +109,12 @@ def test_a_whole_program_is_located_to_its_first_wrong_variable():
         return {name: value + (name >= "c") for name, value in call(*args).items()}
 
     library = Library(TORCH, public_callables(TORCH))
-    (found,) = judge_whole(library, Progress(), PROGRAM, replace(ORACLES["compile"], variant=miscompiled))
+    (found,) = judge_whole(library, Progress(), PROGRAM, Oracle("compile", "", miscompiled, compiler=print))
     assert (found["api"], found["label"]) == ("torch.add", "c")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("oracle", ["compile", "scalar", "gradient"])
+@pytest.mark.parametrize("oracle", ["scalar", "gradient"])
 def test_a_reproducer_exits_0_on_a_sound_build_and_compares(oracle, tmp_path):
     fault = {
         "oracle": oracle,

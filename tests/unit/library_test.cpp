@@ -135,9 +135,9 @@ TEST(ProgramReducer, LeavesOnlyWhatTheFailureNeeds) {
     return trace.reached("np.sum") && mentions(each.text, "axis=1") && trace.tensors.contains("a");
   };
   const auto no_literals = [](const Program&) { return std::map<std::size_t, std::string>(); };
-  EXPECT_EQ(reduce(program, {parsed, still_fails, no_literals, 200}).text,
+  EXPECT_EQ(reduce(program, {parsed, still_fails, moves_for_script(no_literals), 200}).text,
             "a = np.ones((1, 1))\nc = np.sum(a, axis=1)");
-  EXPECT_EQ(reduce(program, {parsed, still_fails, no_literals, 0}).text, program.text);
+  EXPECT_EQ(reduce(program, {parsed, still_fails, moves_for_script(no_literals), 0}).text, program.text);
 }
 
 TEST(Signature, JoinsSpellingsAndOraclesAndPartsOtherFaults) {

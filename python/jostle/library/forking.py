@@ -9,10 +9,13 @@ import ctypes
 import json
 import mmap
 import os
+import pickle
 import re
 import resource
+import select
 import shutil
 import signal
+import socket
 import struct
 import tempfile
 import time
@@ -89,8 +92,9 @@ class Progress:
         return self.state
 
 
-# Work gets the progress, and a function that adds to its report and may attach bytes.
-Work = Callable[[Progress, Callable[..., None]], None]
+# Work gets a request, the progress, and a function that adds to its report and may attach bytes.
+Tell = Callable[..., None]
+Work = Callable[[Json, Progress, Tell], None]
 
 
 def written_mb(folder: Path) -> float:
@@ -151,14 +155,42 @@ def tail_of(descriptor: int, most_bytes: int) -> bytes:
     return os.pread(descriptor, most_bytes, max(os.fstat(descriptor).st_size - most_bytes, 0))
 
 
-class Forker:
-    """Make it before any thread starts, since it blocks a signal."""
+class Fork:
+    """What a fork shares with its parent. A socket brings later requests, and says when each is done."""
 
-    def __init__(self, scratch: Path) -> None:
-        self.scratch = scratch
+    def __init__(self, kept_mb: float) -> None:
+        self.kept_mb = kept_mb
+        self.pid = 0
+        self.progress = Progress()
+        self.output, self.report, self.attached = (libc.syscall(SYS_MEMFD_CREATE, b"", 0) for _ in range(3))
+        self.own_end, self.forks_end = socket.socketpair()
+
+    def collect(self) -> tuple[Json, bytes]:
+        result: Json = {}
+        for line in tail_of(self.report, MOST_REPORT_BYTES).splitlines():
+            with contextlib.suppress(ValueError, TypeError, RecursionError):
+                result |= json.loads(line)
+        text = tail_of(self.output, MOST_OUTPUT_BYTES).decode(errors="replace")
+        attached = tail_of(self.attached, MOST_REPORT_BYTES)
+        for descriptor in (self.output, self.report, self.attached):
+            os.ftruncate(descriptor, 0)
+            os.lseek(descriptor, 0, os.SEEK_SET)
+        return result | {"output": text, "place": self.progress.read()}, attached
+
+    def close(self) -> None:
+        self.own_end.close()
+        for descriptor in (self.output, self.report, self.attached):
+            os.close(descriptor)
+
+
+class Forker:
+    """Make it before any thread starts, since it blocks a signal. `moves` puts each fork in its own home."""
+
+    def __init__(self, scratch: Path, work: Work, moves: bool = True) -> None:
+        self.scratch, self.work, self.moves = scratch, work, moves
         # What is left in the scratch folder from one fork to the next.
         self.kept: set[str] = set()
-        self.group = 0
+        self.fork: Fork | None = None
         self.forks = 0
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         signal.signal(signal.SIGTERM, self.end)
@@ -172,43 +204,54 @@ class Forker:
 
     def kill_group(self) -> None:
         with contextlib.suppress(OSError):
-            if self.group:
-                os.killpg(self.group, signal.SIGKILL)
+            if self.fork and self.fork.pid:
+                os.killpg(self.fork.pid, signal.SIGKILL)
 
-    def run(self, work: Work, caps: Caps) -> tuple[Json, bytes]:
-        """The `ForkReport` of src/library/run/wire.hpp, and the bytes that were attached."""
+    def run(self, request: Json, caps: Caps, stays: bool = False) -> tuple[Json, bytes]:
+        """The `ForkReport` of src/library/run/wire.hpp, and the bytes that were attached.
+
+        A fork that `stays` also does the next request that does, and so keeps its caches warm.
+        """
+        if not stays:
+            self.retire()
+        try:
+            if fork := self.fork:
+                with contextlib.suppress(OSError):  # It has died since.
+                    fork.own_end.sendall(pickle.dumps(request))
+            else:
+                fork = self.start(request, caps, stays)
+            ending = self.watch(fork, caps, stays)
+            result, attached = fork.collect()
+            stays &= fork.pid != 0
+            return result | ending, attached
+        finally:
+            if not stays:
+                self.retire()
+
+    def start(self, request: Json, caps: Caps, stays: bool) -> Fork:
         if self.forks % FORKS_BETWEEN_COLLAPSES == 0:
             use_huge_pages()
         self.forks += 1
-        progress = Progress()
-        kept_mb = written_mb(self.scratch)
-        output, report, attached = (libc.syscall(SYS_MEMFD_CREATE, b"", 0) for _ in range(3))
-        try:
-            self.group = os.fork()
-            if self.group == 0:
-                self.be_fork(work, caps, progress, (output, report, attached))
-            with contextlib.suppress(OSError):
-                os.setpgid(self.group, self.group)
-            ending = self.watch(caps, progress, kept_mb, output)
-            result: Json = {}
-            for line in tail_of(report, MOST_REPORT_BYTES).splitlines():
-                with contextlib.suppress(ValueError, TypeError, RecursionError):
-                    result |= json.loads(line)
-            text = tail_of(output, MOST_OUTPUT_BYTES).decode(errors="replace")
-            return result | ending | {"output": text, "place": progress.read()}, tail_of(
-                attached, MOST_REPORT_BYTES
-            )
-        finally:
-            for descriptor in (output, report, attached):
-                os.close(descriptor)
+        fork = self.fork = Fork(written_mb(self.scratch))
+        fork.pid = os.fork()
+        if fork.pid == 0:
+            self.be_fork(fork, request, caps, stays)
+        fork.forks_end.close()
+        with contextlib.suppress(OSError):
+            os.setpgid(fork.pid, fork.pid)
+        return fork
+
+    def retire(self) -> None:
+        if self.fork:
+            self.reap(self.fork)
+            self.fork.close()
+            self.fork = None
             self.clear_scratch()
 
-    def be_fork(self, work: Work, caps: Caps, progress: Progress, descriptors: tuple[int, int, int]) -> None:
-        output, report, attached = descriptors
-
+    def be_fork(self, fork: Fork, request: Json, caps: Caps, stays: bool) -> None:
         def tell(facts: Json, blob: bytes = b"") -> None:
-            os.write(report, json.dumps(facts).encode() + b"\n")
-            os.write(attached, blob)
+            os.write(fork.report, json.dumps(facts).encode() + b"\n")
+            os.write(fork.attached, blob)
 
         status = 1
         try:
@@ -216,11 +259,14 @@ class Forker:
             libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+            fork.own_end.close()
             for descriptor in (1, 2, CHANNEL_DESCRIPTOR):
-                os.dup2(output, descriptor)
-            os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = f"{self.scratch}/fork-{self.forks}"
+                os.dup2(fork.output, descriptor)
+            os.environ["TMPDIR"] = tempfile.tempdir = f"{self.scratch}/fork-{self.forks}"
             os.mkdir(tempfile.tempdir)
-            os.chdir(tempfile.tempdir)
+            if self.moves:
+                os.environ["HOME"] = tempfile.tempdir
+                os.chdir(tempfile.tempdir)
             limits = {
                 resource.RLIMIT_FSIZE: caps.file_mb * 2**20,
                 resource.RLIMIT_CORE: 0,
@@ -233,38 +279,54 @@ class Forker:
                     resource.setrlimit(kind, (int(limit), int(limit)))
             if caps.filter:
                 install_filter(caps.filter)
-            work(progress, tell)
+            self.work(request, fork.progress, tell)
+            while stays:
+                fork.forks_end.sendall(b".")
+                self.work(pickle.load(fork.forks_end.makefile("rb")), fork.progress, tell)
             status = 0
         except BaseException as error:
-            os.write(output, f"{type(error).__name__}: {error}\n".encode(errors="replace"))
+            os.write(fork.output, f"{type(error).__name__}: {error}\n".encode(errors="replace"))
         finally:
             os._exit(status)
 
-    def watch(self, caps: Caps, progress: Progress, kept_mb: float, output: int) -> Json:
-        """Waits for the fork, and says how it ended."""
+    def watch(self, fork: Fork, caps: Caps, stays: bool) -> Json:
+        """Waits until the fork has done its request, and says how that ended."""
         deadline = Deadline(caps)
         due, passed = time.monotonic() + WATCH_SECONDS, ""
-        while not passed and not os.waitid(os.P_PID, self.group, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-            signal.sigtimedwait([signal.SIGCHLD], WATCH_SECONDS)
+        while not passed and not os.waitid(os.P_PID, fork.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            if not stays:
+                signal.sigtimedwait([signal.SIGCHLD], WATCH_SECONDS)
+            elif select.select([fork.own_end], [], [], WATCH_SECONDS)[0]:
+                with contextlib.suppress(ConnectionResetError):
+                    if fork.own_end.recv(1):
+                        return {"ending": "exit", "code": 0, "summary": "0"}
+                stays = False
             if (now := time.monotonic()) >= due:
-                usage = group_usage(self.group)
-                passed = self.passed_cap(caps, usage, kept_mb) or deadline.passed(
-                    usage, progress.read(), os.pread(output, 2**16, 0)
+                usage = group_usage(fork.pid)
+                passed = self.passed_cap(caps, usage, fork.kept_mb) or deadline.passed(
+                    usage, fork.progress.read(), os.pread(fork.output, 2**16, 0)
                 )
                 # Measuring a compiler's cache is slow.
-                due = now + max(WATCH_SECONDS, 5 * (time.monotonic() - now))
-        self.kill_group()
-        status = os.waitstatus_to_exitcode(os.waitpid(self.group, 0)[1])
-        with contextlib.suppress(ChildProcessError):
-            while os.waitpid(-self.group, 0):
-                pass
-        self.group = 0
+                due = now + max(WATCH_SECONDS, 20 * (time.monotonic() - now))
+        status = self.reap(fork)
         ending = passed or ("signal" if status < 0 else "exit")
         return {
             "ending": ending,
             "code": abs(status),
             "summary": passed or SIGNAL_NAMES.get(status, str(status)),
         }
+
+    def reap(self, fork: Fork) -> int:
+        """Kills all that is left of it, and gives its status."""
+        if not fork.pid:
+            return 0
+        self.kill_group()
+        status = os.waitstatus_to_exitcode(os.waitpid(fork.pid, 0)[1])
+        with contextlib.suppress(ChildProcessError):
+            while os.waitpid(-fork.pid, 0):
+                pass
+        fork.pid = 0
+        return status
 
     def passed_cap(self, caps: Caps, usage: Usage, kept_mb: float) -> str:
         reasons = {

@@ -1,6 +1,7 @@
 """Rewrites a program as its inputs and one function of them, for an oracle that compiles."""
 
 import ast
+import re
 from typing import Any
 
 from .outline import bound_by, names_in
@@ -47,3 +48,22 @@ def fuse(text: str, is_tensor: Any) -> tuple[str, dict[str, int]]:
     listed = ", ".join(parameters)
     body = [f"    {line}" for line in [*inside, f"return {{{returned}}}"]]
     return "\n".join([*outside, f"def {FUNCTION}({listed}):", *body, f"{FUNCTION}({listed})"]), results
+
+
+def as_program_file(imports: list[str], text: str, is_tensor: Any) -> str:
+    """The program as `program` and `inputs`. Only what is drawn at random or by NumPy becomes an input."""
+    tree = ast.parse(text)
+    variables = bound_by(tree)
+    before: list[ast.stmt] = []
+    body: list[ast.stmt] = []
+    seen: set[str] = set()
+    for statement in tree.body:
+        is_drawn = re.search(r"rand|\bnp\.|\.nn\.[A-Z]|requires_grad", ast.unparse(statement))
+        is_first = not names_in(statement, ast.Load) & variables and not bound_by(statement) & seen
+        (before if is_first and is_drawn else body).append(statement)
+        seen |= bound_by(statement)
+    given = "".join(f"{name}, " for name in sorted(bound_by(ast.Module(before, []))))
+    results = "".join(f"{name}, " for name in sorted(filter(is_tensor, bound_by(ast.Module(body, [])))))
+    functions: Any = ast.parse(f"def program({given}): return ({results})\ndef inputs(): yield ({given})")
+    functions.body[0].body[:0], functions.body[1].body[:0] = body, before
+    return "\n".join(["import numpy as np", *imports, ast.unparse(functions)]) if body else ""

@@ -74,7 +74,7 @@ def magnitude(array: Any) -> Any:
 
 def are_identical(left: list[Value], right: list[Value]) -> bool:
     return len(left) == len(right) and all(
-        a.array.shape == b.array.shape and not distance(a.array, b.array).any()
+        (a.dtype, a.array.shape) == (b.dtype, b.array.shape) and not distance(a.array, b.array).any()
         for a, b in zip(left, right, strict=True)
     )
 

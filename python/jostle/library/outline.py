@@ -1,7 +1,7 @@
 """The structure of a cleaned program, as spans of bytes. `src/library/program.hpp` describes the fields."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any
 
@@ -64,11 +64,23 @@ def updated_by(statement: ast.AST) -> set[str]:
     return {name for node in changed for name in names_in(node)}
 
 
-def outline(text: str) -> Json:
+def own_calls(statement: ast.stmt) -> list[ast.Call]:
+    """Without those of the statements in it."""
+    parts = [each for each in ast.iter_child_nodes(statement) if isinstance(each, ast.expr | ast.withitem)]
+    return [call for part in parts for call in calls_in(part)]
+
+
+def outline(text: str, place_of: Callable[[ast.Module], dict[ast.stmt, Json]] | None = None) -> Json:
+    """`place_of` gives the statements, of any depth, with more fields. Otherwise they are the top ones."""
     source = text.encode()
     line_starts = [0, *accumulate(len(line) + 1 for line in source.split(b"\n"))]
     tree = ast.parse(text)
     variables = bound_by(tree)
+    statements = place_of(tree) if place_of else {statement: {} for statement in tree.body}
+    if place_of:
+        variables = names_in(tree, ast.Store) | {
+            each.arg for each in ast.walk(tree) if isinstance(each, ast.arg)
+        }
 
     def span(node: Any) -> list[int]:
         decorated = getattr(node, "decorator_list", None)
@@ -108,6 +120,9 @@ def outline(text: str) -> Json:
         return {
             "whole": span(statement),
             "value": span(statement.value) if simple else [0, 0],  # type: ignore[attr-defined]
+            "body": [span(body[0])[0], span(body[-1])[1]]
+            if (body := getattr(statement, "body", None))
+            else [0, 0],
             "assigns": min(names_in(statement.targets[0])) if simple else "",  # type: ignore[attr-defined]
             "reads": sorted((names_in(statement, ast.Load) & variables) | updated),
             "writes": sorted(bound_by(statement) | updated),
@@ -116,9 +131,11 @@ def outline(text: str) -> Json:
     nodes = list(nodes_in(tree))
     return {
         "text": text,
-        "statements": [describe_statement(statement) for statement in tree.body],
+        "statements": [describe_statement(statement) | more for statement, more in statements.items()],
         "calls": [
-            describe_call(call, index) for index, each in enumerate(tree.body) for call in calls_in(each)
+            describe_call(call, index)
+            for index, each in enumerate(statements)
+            for call in (own_calls if place_of else calls_in)(each)
         ],
         "lists": [
             [span(item) for item in node.elts] for node in nodes if isinstance(node, (ast.List, ast.Tuple))

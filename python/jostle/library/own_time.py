@@ -51,7 +51,9 @@ class OwnTime:
     """Computing and sleeping count. Being held up does not, unless there is no progress for a long time."""
 
     def __init__(self) -> None:
-        self.seconds = self.cpu_seconds = self.stalled_seconds = 0.0
+        self.seconds = self.stalled_seconds = 0.0
+        # Not known before the first sample, since a fork may have done earlier work.
+        self.cpu_seconds = float("inf")
         self.sampled_at = time.monotonic()
 
     def advance(self, usage: Usage) -> None:

@@ -62,7 +62,7 @@ def sources_of(functions: list[Any]) -> list[str]:
             used = function.__globals__.get(node.id) if isinstance(node, ast.Name) else None
             if inspect.isfunction(used) and used.__module__.startswith("jostle.") and used not in functions:
                 functions.append(used)
-        sources.append(ast.unparse(tree))
+        sources.append(re.sub(r"(?m)^(\s+\w+): [\w\[\], ]+ = ", r"\1 = ", ast.unparse(tree)))
     return sources[::-1]
 
 

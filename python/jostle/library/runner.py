@@ -1,7 +1,8 @@
 """The warm parent. It imports the library once, and runs each program in a fork.
 
 Usage: runner.py CRASH_TRACER MODULE SCRATCH ORACLE [VISIBLE]...
-ORACLE is empty unless the runner serves only that one. Under Landlock, a fork reads only the VISIBLE paths.
+ORACLE is empty unless the runner serves only that one. For program files it is "files", or "exports" for
+the exporter, with "-trusted" if they are the user's own. Under Landlock, a fork reads only the VISIBLE paths.
 
 It never runs an untrusted program itself, and what a fork pickles is loaded only by another fork.
 src/library/run/wire.hpp has its requests.
@@ -13,30 +14,27 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 
-from ..workers.protocol import Message, loading, serve
+from ..workers.protocol import loading, serve
 from .cleaning import clean, parses
 from .differential import judge_call, judge_calls, judge_recorded, judge_whole
 from .discovery import describe, public_callables
-from .execution import Library, literals_of, run_program
-from .forking import Caps, Forker, Progress
-from .hiding import Blind
+from .execution import Execution, Library, literals_of, run_program
+from .forking import Progress, Tell
+from .fusing import as_program_file
 from .judging import Trial
-from .line_coverage import LineMeter, location_of
+from .line_coverage import LineMeter
 from .outline import outline
 from .profiles import load_profile
 from .profiles.profile import Json
-from .reproducer import outcome_in, reproducer, without_timer
+from .reproducer import reproducer
+from .serving import Server, greeting_of
 
-Tell = Callable[..., None]
 
-
-class Runner:
+class LibraryServer(Server):
     def __init__(self, module: str, scratch: Path, oracle: str, visible: list[str]) -> None:
-        self.forker = Forker(scratch)
-        self.blind = Blind(visible) if visible else None
+        super().__init__(scratch, visible)
         self.profile = load_profile(module)
         self.library = Library(self.profile, public_callables(self.profile))
         self.oracles = {each.name: each for each in self.profile.oracles}
@@ -56,40 +54,18 @@ class Runner:
             self.fork_run(request, Progress(), lambda *_: None)
 
     def greeting(self) -> Json:
-        module = self.profile.module
-        return {
-            "title": self.profile.title,
-            "version": str(getattr(module, "__version__", "")),
-            "revision": str(getattr(getattr(module, "version", None), "git_version", "")).removeprefix(
-                "Unknown"
-            ),
-            "path": location_of(module),
-            "measures_lines": self.meter is not None,
+        return greeting_of(self.profile.title, self.profile.module) | {
+            "measures_lines": self.meter is not None
         }
 
-    def answer(self, request: Json, blobs: list[bytes]) -> Message:
-        action = request["action"]
-        if action == "outline":
-            checked = {"whole": parses(request["text"])} if request["check"] else {}
-            return outline(clean(self.profile, request["text"])) | checked, []
-        if action == "describe":
-            return self.describe(), []
-        if action == "reproducer":
-            return {
-                "script": reproducer(self.profile, request["text"], request["fault"], request["seconds"])
-            }, []
+    def outline(self, request: Json) -> Json:
+        checked = {"whole": parses(request["text"])} if request["check"] else {}
+        return outline(clean(self.profile, request["text"])) | checked
 
-        def work(progress: Progress, tell: Tell) -> None:
-            if self.blind:
-                self.blind.draw()
-            getattr(self, f"fork_{action}")(request | {"blobs": blobs[1:]}, progress, tell)
+    def reproducer(self, request: Json) -> Json:
+        return {"script": reproducer(self.profile, request["text"], request["fault"], request["seconds"])}
 
-        report, attached = self.forker.run(work, Caps(**request["caps"], filter=blobs[0]))
-        if action == "script":
-            report["outcome"] = outcome_in(report["output"])
-        return report, [attached]
-
-    def describe(self) -> Json:
+    def describe(self, request: Json) -> Json:
         profile = self.profile
         return {
             "title": f"{profile.title} {self.greeting()['version']}".strip(),
@@ -106,6 +82,7 @@ class Runner:
                     "chance": each.chance,
                     "environment": [f"{key}={value}" for key, value in each.environment.items()],
                     "compiles": each.compiler is not None,
+                    "takes_files": each.takes_files,
                 }
                 for each in profile.oracles
             ],
@@ -146,19 +123,33 @@ class Runner:
             self.library, progress, request["text"], lambda found: tell({"literals": list(found.items())})
         )
 
-    def fork_script(self, request: Json, progress: Progress, tell: Tell) -> None:
-        """A fresh interpreter, as a user would run it."""
-        Path("repro.py").write_text(without_timer(request["text"]), encoding="utf-8")
-        os.execv(sys.executable, [sys.executable, "-B", "repro.py"])
+    def fork_fuse(self, request: Json, progress: Progress, tell: Tell) -> None:
+        execution = Execution(self.library, progress)
+        if not execution.run(request["text"]):
+            tell(
+                {
+                    "detail": as_program_file(
+                        self.profile.imports, request["text"], execution.tensors().__contains__
+                    )
+                }
+            )
 
 
 def main(tracer: str, module: str, scratch: str, oracle: str, *visible: str) -> None:
-    os.chdir(scratch)
     ctypes.CDLL(tracer).jostle_trace_crashes()
     warnings.simplefilter("ignore")
+    is_trusted = oracle.endswith("-trusted")
+    if not is_trusted:
+        os.chdir(scratch)
     with loading():
-        runner = Runner(module, Path(scratch), oracle, list(visible))
-    serve(runner.greeting(), runner.answer, signal.SIGTERM)
+        if oracle.startswith(("files", "exports")):
+            from .compiled.serving import ExportServer, FileServer
+
+            kind = FileServer if oracle.startswith("files") else ExportServer
+            server: Server = kind(Path(scratch), list(visible), is_trusted)
+        else:
+            server = LibraryServer(module, Path(scratch), oracle, list(visible))
+    serve(server.greeting(), server.answer, signal.SIGTERM)
 
 
 if __name__ == "__main__":

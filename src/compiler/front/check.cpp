@@ -2,19 +2,28 @@
 #include "cli/verdicts.hpp"
 #include "compiler/front/front.hpp"
 #include "compiler/front/options.hpp"
+#include "compiler/front/programs.hpp"
 #include "compiler/front/requests.hpp"
 
 namespace jostle {
 namespace {
 
-const Option<Names> checked_cases = paths_option(
-    "CASE",
-    "A folder with model.onnx and test_data_set_0/, or a bare .onnx file, for which inputs are generated");
+const Option<Names> checked_cases =
+    paths_option("CASE",
+                 "A folder with model.onnx and test_data_set_0/; a bare .onnx file, for which inputs are "
+                 "generated; or for torch-compile a program file, hf:NAME, timm:NAME or torchvision:NAME");
 
 ExitStatus check(const Options& given) {
-  Job job(for_compiler_job(given));
+  Names programs;
+  std::ranges::copy_if(given[checked_cases], std::back_inserter(programs), names_program_file);
+  std::optional<Job> for_graphs;
+  std::optional<Job> for_programs;
+  if (programs.size() < given[checked_cases].size()) for_graphs.emplace(for_compiler_job(given));
+  if (!programs.empty()) for_programs.emplace(for_program_job(given, programs));
   VerdictPrinter printer(given[option::json]);
-  for (const fs::path path : given[checked_cases]) printer.check(job, message::Check{path});
+  for (const std::string& path : given[checked_cases])
+    printer.check((contains(programs, path) ? for_programs : for_graphs).value(),
+                  message::Check{fs::path(path)});
   return printer.finish();
 }
 
@@ -30,7 +39,8 @@ Command check_command() {
       "Status 0: pass, or partial if the reference judged only some nodes. An unusable file gives status 2.\n"
       "Not judged: unsupported, invalid, inconclusive. A target that has only those gives status 4.\n\n"
       "Examples:\n  jostle check model.onnx --python venv/bin/python\n"
-      "  jostle check model.onnx --target tvm --target openvino --shape batch=2",
+      "  jostle check model.onnx --target tvm --target openvino --shape batch=2\n"
+      "  jostle check my_model.py --target torch-compile",
       check};
 }
 

@@ -6,7 +6,7 @@ namespace jostle {
 namespace {
 
 const Option<Names> strategies("--strategy NAME", "Strategies to compare on a compiler: {} (default: all)",
-                               {.choices = option::strategy.choices,
+                               {.choices = among({"jostle", "nnsmith", "graphfuzzer", "lemon"}),
                                 .repeats = true,
                                 .read = as_names,
                                 .trust = harmless,

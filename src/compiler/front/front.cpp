@@ -5,6 +5,7 @@
 #include "cli/options.hpp"
 #include "compiler/front/graph_drawing.hpp"
 #include "compiler/front/options.hpp"
+#include "compiler/front/programs.hpp"
 #include "compiler/front/requests.hpp"
 #include "report/shortfall.hpp"
 #include "setup/target_names.hpp"
@@ -24,20 +25,41 @@ std::string lacking_operators(const History& run) {
                      counted(chosen, "operator"), one_line(fmt::to_string(fmt::join(names, ", ")), 200));
 }
 
+/// Most targets run outside the sandbox, so its lower caps on what a file may set do not hold.
+OptionEntry set_outside_sandbox() {
+  OptionEntry entry = option::set;
+  entry.trust = [](const std::string& pair, const Circumstances& given) {
+    Circumstances outside = given;
+    outside.uses_sandbox = false;
+    return power_of_setting(pair, outside);
+  };
+  return entry;
+}
+
 class CompilerFront final : public Front {
  public:
   CompilerFront()
       : Front({.name = "compiler", .settings_heading = "For compilers", .runs_kept_cases = true}) {}
 
+  const Front& variant_for(const Json& fields) const override {
+    return fields.value(option::strategy.key, Json()) == program_strategy ? program_front() : *this;
+  }
+
   Command part_of(std::string_view command) const override {
     const OptionList own{option::generator_group, option::seed, target_options()};
     if (command == "fuzz") {
-      return {.help = "Run generated ONNX graphs on a compiler, and reduce each distinct failure",
-              .options = {option::keep_corpus, own},
-              .footer =
-                  "Examples:\n  jostle fuzz compiler --time 10m\n"
-                  "  jostle fuzz compiler --binary build/libonnxruntime.so --ops Resize,Pad\n"
-                  "  jostle setup tvm && jostle fuzz compiler --target tvm"};
+      return {
+          .help =
+              "Run generated ONNX graphs or PyTorch programs on a compiler, and reduce each distinct failure",
+          .options = {option::keep_corpus, own,
+                      option::no_sandbox.as(
+                          "Run PyTorch programs with all your rights, where no sandbox works"),
+                      set_outside_sandbox()},
+          .footer =
+              "Examples:\n  jostle fuzz compiler --time 10m\n"
+              "  jostle fuzz compiler --binary build/libonnxruntime.so --ops Resize,Pad\n"
+              "  jostle fuzz compiler --target torch-compile\n"
+              "  jostle setup tvm && jostle fuzz compiler --target tvm"};
     }
     if (command == "compare")
       return {.options = {own, strategies_option()},
@@ -53,6 +75,9 @@ class CompilerFront final : public Front {
   }
 
   Options complete(Options given) const override { return for_compiler_job(std::move(given)); }
+  Options complete_for_run(const Options& given, bool resumes) const override {
+    return complete(resumes ? given : with_default_strategy(given));
+  }
   Replayer make_replayer(const Options& given, const Record& first) const override {
     return make_compiler_replayer(given, first);
   }

@@ -2,6 +2,7 @@
 #include "cli/output.hpp"
 #include "compiler/front/front.hpp"
 #include "compiler/front/options.hpp"
+#include "compiler/front/programs.hpp"
 
 namespace jostle {
 namespace {
@@ -10,7 +11,7 @@ ExitStatus generate(const Options& given) {
   const std::int64_t cases = given[option::cases];
   const fs::path out = given[option::out];
   require_unused_folder(out);
-  Job job(for_compiler_job(given), print_note);
+  Job job(for_compiler_job(with_default_strategy(given)), print_note);
   job.prepare();
   const std::size_t digits = std::max<std::size_t>(std::to_string(cases - 1).size(), 6);
   for (std::int64_t index = 0, written = 0; written < cases; ++index) {

@@ -6,15 +6,18 @@ namespace jostle::option {
 
 inline OptionList generator_group;
 
-inline const Option<std::string> strategy(&generator_group, "--strategy NAME", "How graphs are made: {}",
-                                          {.fallback = "jostle",
-                                           .choices = among({"jostle", "nnsmith", "graphfuzzer", "lemon"}),
-                                           .repeats = true,
-                                           .read = as_one_name,
-                                           .trust = harmless});
+inline const Option<std::string> strategy(
+    &generator_group, "--strategy NAME",
+    "How cases are made: {}; programs is the default for torch-compile and torch-export",
+    {.fallback = "jostle",
+     .choices = among({"jostle", "nnsmith", "graphfuzzer", "lemon", "programs"}),
+     .repeats = true,
+     .read = as_one_name,
+     .trust = harmless});
 inline const Option<Names> corpus(
-    &generator_group, "--corpus PATH", "Your models, as a file or a folder, so that fuzzing stays near them",
-    {.repeats = true, .read = as_paths, .trust = harmless, .files = FileUse::data});
+    &generator_group, "--corpus PATH",
+    "Your models, as a file or a folder, so that fuzzing stays near them; or your program files",
+    {.repeats = true, .read = as_paths, .trust = may_bring_programs, .files = FileUse::data});
 inline const Option<int> nodes(
     &generator_group, "--nodes N",
     "Nodes in each graph, not counting Constant (default: 10, or a larger motif whole)",
@@ -39,6 +42,9 @@ inline const Option<Names> input(&input_group, "--input NAME=VALUE",
 inline const Option<bool> is_compared{"is-compared", plain_rules};
 /// Those that a finding was found with. Unlike the user's, they may have no effect.
 inline const Option<SettingValues> stored_settings{"stored-set"};
+/// Whether the job runs program files that the user has named, and whether one is of timm or transformers.
+inline const Option<bool> judges_users_files{"judges-users-files"};
+inline const Option<bool> needs_zoos{"needs-zoos"};
 /// Where a build with source coverage writes its profiles.
 inline const Option<std::string> profile_folder{"profile-folder"};
 

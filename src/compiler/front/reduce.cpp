@@ -1,19 +1,23 @@
 #include "cli/options.hpp"
 #include "compiler/front/front.hpp"
 #include "compiler/front/options.hpp"
+#include "compiler/front/programs.hpp"
 #include "compiler/front/requests.hpp"
 
 namespace jostle {
 namespace {
 
-const Option<std::string> reduced_case("CASE PATH", "A case folder or an .onnx file that `check` fails",
+const Option<std::string> reduced_case("CASE PATH",
+                                       "A case folder, an .onnx file or a program that `check` fails",
                                        {.scope = Scope::command, .is_required = true});
 
 ExitStatus reduce(const Options& given) {
   const fs::path out = given[option::out];
   require_unused_folder(out);
-  const message::Reduced result =
-      Job(for_compiler_job(given)).ask_about_file(message::Reduce{fs::path(given[reduced_case])});
+  const fs::path path = given[reduced_case];
+  const bool is_program = names_program_file(path);
+  const message::Reduced result = Job(is_program ? for_program_job(given, {path}) : for_compiler_job(given))
+                                      .ask_about_file(message::Reduce{path});
   for (const auto& [name, contents] : result.files) {
     create_output_folder((out / name).parent_path());
     write_file(out / name, contents);
@@ -21,8 +25,8 @@ ExitStatus reduce(const Options& given) {
   fmt::print("{}\n\n{}: {}\n", printable(result.listing), result.verdict.verdict,
              printable(result.verdict.detail));
   if (!result.pass.empty()) fmt::print("Disabling {} cures it.\n", printable(result.pass));
-  fmt::print("Reduced {} to {}, in {}\n", counted(result.nodes_before, "node"), result.nodes,
-             printable(out.string()));
+  fmt::print("Reduced {} to {}, in {}\n", counted(result.nodes_before, is_program ? "statement" : "node"),
+             result.nodes, printable(out.string()));
   return ExitStatus::done;
 }
 

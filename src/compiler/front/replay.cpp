@@ -1,6 +1,7 @@
 #include "cli/verdicts.hpp"
 #include "compiler/front/front.hpp"
 #include "compiler/front/options.hpp"
+#include "compiler/front/programs.hpp"
 #include "setup/target_names.hpp"
 
 namespace jostle {
@@ -36,6 +37,10 @@ class CompilerReplayer {
     options.set(option::stored_settings, stored);
     if (!options.has(option::target) && !options.has(option::binary))
       name_own_target(options, folder, record);
+    if (&compiler_front().variant_for(record.fields) == &program_front()) {
+      if (options[option::target].size() > 1) return replay_on_each(options, folder, printer);
+      options = for_programs(options, folder);
+    }
     printer.check(job_for(options), message::Replay{folder},
                   doubt.empty()
                       ? ""
@@ -43,6 +48,19 @@ class CompilerReplayer {
   }
 
  private:
+  static Options for_programs(Options options, const fs::path& folder) try {
+    return with_default_strategy(options.set(option::strategy, std::string(program_strategy)));
+  } catch (const InputError& error) {
+    throw InputError("{}: it is a PyTorch program; {}", folder.string(), error.what());
+  }
+
+  /// A job has only one PyTorch.
+  void replay_on_each(const Options& options, const fs::path& folder, VerdictPrinter& printer) {
+    for (const std::string& target : options[option::target])
+      printer.check(job_for(for_programs(Options(options).set(option::target, {target}), folder)),
+                    message::Replay{folder});
+  }
+
   /// A path in a stored file is never run unasked.
   static void name_own_target(Options& options, const fs::path& folder, const Record& record) {
     const auto built_in = built_in_behind(target_of(record));
@@ -72,11 +90,12 @@ class CompilerReplayer {
 }  // namespace
 
 Replayer make_compiler_replayer(const Options& given, const Record& first) {
-  const Options options = for_compiler_job(given.only(target_options()));
+  const Options options = for_compiler_job(given.only({target_options(), option::no_sandbox}));
   // A --python is that of the findings' own target.
   const bool names_build = options.has(option::target) || !options.has(option::python) ||
                            target_of(first) == options[option::target].front();
-  if (options != Options() && names_build) Job(options).build();
+  if (options != Options() && names_build && &compiler_front().variant_for(first.fields) != &program_front())
+    Job(options).build();
   return std::bind_front(&CompilerReplayer::replay, std::make_shared<CompilerReplayer>(options));
 }
 

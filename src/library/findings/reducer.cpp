@@ -29,6 +29,60 @@ Edit without_item(const std::vector<Span>& items, std::size_t index) {
   return {{index > 0 ? items[index - 1].end : items[index].begin, items[index].end}, ""};
 }
 
+class Reducer {
+ public:
+  Reducer(Program program, const Reduction& reduction)
+      : best_(std::move(program)), reduction_(reduction), attempts_(reduction.attempts) {}
+
+  Program run() {
+    for (std::string before; before != best_.text;) {
+      before = best_.text;
+      for (const Move& move : reduction_.moves) apply(move);
+    }
+    return best_;
+  }
+
+ private:
+  auto size_of(const Program& program) const {
+    return std::tuple(reduction_.weight(program), program.calls.size(), program.statements.size(),
+                      program.uses.size(), program.text.size(), std::string_view(program.text));
+  }
+
+  bool accept(const std::vector<Edit>& edits) {
+    const std::string text = best_.edited(edits);
+    if (attempts_ <= 0 || !tried_.insert(text).second) return false;
+    Program candidate = reduction_.clean(text);
+    if (candidate.text.empty() || size_of(candidate) >= size_of(best_) ||
+        !judged_.insert(candidate.text).second)
+      return false;
+    --attempts_;
+    if (!reduction_.still_fails(candidate)) return false;
+    best_ = std::move(candidate);
+    return true;
+  }
+
+  void apply(const Move& move) {
+    if (attempts_ <= 0) return;
+    // After a success the candidates before it are likely to fail again, so they wait for the next round.
+    Candidates candidates = move(best_);
+    for (std::size_t index = 0; index < candidates.size();) {
+      if (accept(candidates[index])) {
+        candidates = move(best_);
+      } else {
+        ++index;
+      }
+    }
+  }
+
+  Program best_;
+  const Reduction& reduction_;
+  int attempts_;
+  /// Before and after cleaning.
+  std::set<std::string> tried_, judged_;
+};
+
+}  // namespace
+
 Candidates drop_items(const Program& program) {
   Candidates candidates;
   for (const std::vector<Span>& items : program.lists) {
@@ -60,69 +114,6 @@ Candidates shrink_numbers(const Program& program) {
   return together;
 }
 
-class Reducer {
- public:
-  Reducer(Program program, const Reduction& reduction)
-      : best_(std::move(program)), reduction_(reduction), attempts_(reduction.attempts) {}
-
-  Program run() {
-    for (std::string before; before != best_.text;) {
-      before = best_.text;
-      apply(drop_statements);
-      apply(bypass_calls);
-      write_out_values();
-      for (const auto move : {drop_statements, drop_arguments, shrink_numbers, drop_items}) apply(move);
-    }
-    return best_;
-  }
-
- private:
-  static auto size_of(const Program& program) {
-    return std::tuple(program.calls.size(), program.statements.size(), program.uses.size(),
-                      program.text.size(), std::string_view(program.text));
-  }
-
-  bool accept(const std::vector<Edit>& edits) {
-    const std::string text = best_.edited(edits);
-    if (attempts_ <= 0 || !tried_.insert(text).second) return false;
-    Program candidate = reduction_.clean(text);
-    if (candidate.text.empty() || size_of(candidate) >= size_of(best_)) return false;
-    --attempts_;
-    if (!reduction_.still_fails(candidate)) return false;
-    best_ = std::move(candidate);
-    return true;
-  }
-
-  void apply(Candidates (*move)(const Program&)) {
-    // After a success the candidates before it are likely to fail again, so they wait for the next round.
-    Candidates candidates = move(best_);
-    for (std::size_t index = 0; index < candidates.size();) {
-      if (accept(candidates[index])) {
-        candidates = move(best_);
-      } else {
-        ++index;
-      }
-    }
-  }
-
-  /// Cuts the chain that computes the latest value that it can.
-  void write_out_values() {
-    if (attempts_ <= 0) return;
-    for (const auto literals = reduction_.literals(best_);
-         const auto& [index, literal] : std::views::reverse(literals)) {
-      if (index >= best_.statements.size() || best_.statements[index].assigns.empty()) continue;
-      if (accept({{best_.statements[index].value, literal}})) return;
-    }
-  }
-
-  Program best_;
-  const Reduction& reduction_;
-  int attempts_;
-  std::set<std::string> tried_;
-};
-
-}  // namespace
-
 Candidates bypass_calls(const Program& program) {
   Candidates candidates;
   for (const Call& call : std::views::reverse(program.calls)) {
@@ -146,6 +137,21 @@ Candidates drop_arguments(const Program& program) {
     }
   }
   return candidates;
+}
+
+std::vector<Move> moves_for_script(
+    std::function<std::map<std::size_t, std::string>(const Program&)> literals) {
+  // It cuts the chain that computes the latest value that it can.
+  const Move write_out_values = [literals = std::move(literals)](const Program& program) {
+    Candidates candidates;
+    for (const auto found = literals(program); const auto& [index, literal] : std::views::reverse(found)) {
+      if (index < program.statements.size() && !program.statements[index].assigns.empty())
+        candidates.push_back({{program.statements[index].value, literal}});
+    }
+    return candidates;
+  };
+  return {drop_statements, bypass_calls,   write_out_values, drop_statements,
+          drop_arguments,  shrink_numbers, drop_items};
 }
 
 Program reduce(Program program, const Reduction& reduction) {

@@ -9,16 +9,6 @@
 namespace jostle::library {
 namespace {
 
-/// Without folders, numbers, quoted names, and the details after its first words.
-std::string gist_of(const std::string& message) {
-  static const std::regex noise(R"([\w.$/-]*/|please report a bug to \w+\.|\{\{.*?\}\}|\[.*?\]|'.*?'|\d+)");
-  Words words = split(std::regex_replace(one_line(message, 600), noise, ""), " ");
-  const auto place = std::ranges::find_if(
-      words, [](const std::string& word) { return mentions(word, "\":") || mentions(word, ".cc:"); });
-  words.resize(std::min<std::size_t>(words.size(), place == words.end() ? 10 : place - words.begin() + 4));
-  return fmt::format("{}", fmt::join(words, " "));
-}
-
 /// The innermost function that is about one operation, and not plumbing that they all share.
 std::string culprit_in(const Words& frames) {
   static const std::regex plumbing(
@@ -36,6 +26,15 @@ bool compiles(const Fault& fault, const Catalogue& catalogue) {
 }
 
 }  // namespace
+
+std::string gist_of(const std::string& message) {
+  static const std::regex noise(R"([\w.$/-]*/|please report a bug to \w+\.|\{\{.*?\}\}|\[.*?\]|'.*?'|\d+)");
+  Words words = split(std::regex_replace(one_line(message, 600), noise, ""), " ");
+  const auto place = std::ranges::find_if(
+      words, [](const std::string& word) { return mentions(word, "\":") || mentions(word, ".cc:"); });
+  words.resize(std::min<std::size_t>(words.size(), place == words.end() ? 10 : place - words.begin() + 4));
+  return fmt::format("{}", fmt::join(words, " "));
+}
 
 std::string signature_of(const Fault& fault, const Catalogue& catalogue) {
   const std::string family = fault.api.empty() ? "program" : family_of(fault.api);

@@ -4,6 +4,9 @@
 
 namespace jostle::library {
 
+/// Without folders, numbers, quoted names, and the details after its first words.
+std::string gist_of(const std::string& message);
+
 /// Names the fault, so that the spellings of one operation, and the oracles that see one bad kernel, share a
 /// finding.
 std::string signature_of(const Fault& fault, const Catalogue& catalogue);

@@ -48,10 +48,11 @@ Triage::Evidence Triage::reduced(const Program& program, const Fault& fault) {
     if (now) latest = *now;
     return now.has_value();
   };
-  Program small = reduce(program, {.clean = [&](const std::string& text) { return executor_.clean(text); },
-                                   .still_fails = still_fails,
-                                   .literals = [&](const Program& each) { return executor_.literals(each); },
-                                   .attempts = settings_.reduce_attempts / (is_slow(fault) ? 5 : 1)});
+  Program small = reduce(
+      program, {.clean = [&](const std::string& text) { return executor_.clean(text); },
+                .still_fails = still_fails,
+                .moves = moves_for_script([&](const Program& each) { return executor_.literals(each); }),
+                .attempts = settings_.reduce_attempts / (is_slow(fault) ? 5 : 1)});
   return {std::move(small), latest};
 }
 
@@ -143,8 +144,10 @@ void Triage::examine(const Program& program, const std::vector<Fault>& faults, s
     std::optional<Evidence> evidence = investigate(program, fault);
     if (!evidence) {
       ++failed_confirmations_[signature];
-      report.saved_case = {{"program.py", program.text + "\n"},
-                           {"failure.txt", fmt::format("{}: {}\n", signature, fault.detail)}};
+      report.saved_case = {
+          {"program.py", program.text + "\n"},
+          {"failure.txt", fmt::format("{}: {}\nIt did not fail again, or not in a fresh interpreter.\n",
+                                      signature, fault.detail)}};
       continue;
     }
     // Reduction may have moved the fault, and then it goes by both signatures.

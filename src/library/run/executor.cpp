@@ -36,16 +36,6 @@ bool ran_out_of_memory(const ForkReport& report) {
              [&](const char* words) { return mentions(output, words); });
 }
 
-std::optional<Fault> crash_in(const ForkReport& report) {
-  if (report.ending != Ending::signal || !contains(crash_signals, report.code) || ran_out_of_memory(report))
-    return std::nullopt;
-  const std::string words = report.code == SIGABRT ? last_words(report.output) : "";
-  if (blames_machine(words)) return std::nullopt;
-  return Fault{.verdict = Verdict::crash,
-               .detail = report.summary + (words.empty() ? "" : ": " + words),
-               .frames = crash_frames(report.output, 12)};
-}
-
 Outcome::Kind kind_of(const ForkReport& report, bool has_faults) {
   using enum Outcome::Kind;
   if (report.outcome == Result::returned) return returned;
@@ -71,6 +61,16 @@ std::string fingerprint_of(const Json& greeting) {
 }
 
 }  // namespace
+
+std::optional<Fault> crash_in(const ForkReport& report) {
+  if (report.ending != Ending::signal || !contains(crash_signals, report.code) || ran_out_of_memory(report))
+    return std::nullopt;
+  const std::string words = report.code == SIGABRT ? last_words(report.output) : "";
+  if (blames_machine(words)) return std::nullopt;
+  return Fault{.verdict = Verdict::crash,
+               .detail = report.summary + (words.empty() ? "" : ": " + words),
+               .frames = crash_frames(report.output, 12)};
+}
 
 bool Fault::is_heap_damage() const {
   static const std::regex words(R"(malloc|free|munmap|corrupt|realloc)");
@@ -155,7 +155,7 @@ Outcome Executor::run(const Program& program, const std::vector<const Oracle*>& 
                       double patience) {
   Words names;
   for (const Oracle* oracle : oracles) {
-    if (!oracle->compiles) names.push_back(oracle->name);
+    if (!oracle->compiles && !oracle->takes_files) names.push_back(oracle->name);
   }
   // A GPU's driver reserves far more memory than it uses.
   const Allowance allowance{{caps_.seconds * patience, caps_.memory_mb}, false, !contains(names, "gpu")};
@@ -184,6 +184,10 @@ Outcome Executor::run(const Program& program, const std::vector<const Oracle*>& 
 std::map<std::size_t, std::string> Executor::literals(const Program& program) {
   return main_.fork({Action::literals, program.text}, {{std::min(caps_.seconds, 1.0), caps_.memory_mb}})
       .literals;
+}
+
+std::string Executor::as_program_file(const Program& program) {
+  return main_.fork({Action::fuse, program.text}, {caps_}).detail;
 }
 
 std::string Executor::reproducer(const Program& program, const Fault& fault) {

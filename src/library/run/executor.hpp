@@ -47,11 +47,18 @@ struct Outcome {
   std::string reason_to_skip() const;
 };
 
+/// If that is how the fork ended, and the machine is not to blame.
+std::optional<Fault> crash_in(const ForkReport& report);
+
 /// Runs programs on the library, and brings them before oracles.
 class Executor {
  public:
-  explicit Executor(const Settings& settings)
-      : installation_(settings), main_(installation_), caps_(settings.caps) {}
+  /// With an `oracle`, the main runner is that one's.
+  explicit Executor(const RunnerSettings& settings, Oracle oracle = {})
+      : installation_(settings), main_(installation_, std::move(oracle)), caps_(settings.caps) {}
+
+  Runner& runner() { return main_; }
+  const Caps& caps() const { return caps_; }
 
   /// {"name", "version", "path", "fingerprint", "title", "revision", "python", "sandbox", "measures_lines"}.
   Json build();
@@ -65,6 +72,9 @@ class Executor {
               double patience = 1);
   /// By statement, the values of the small tensors that it assigns.
   std::map<std::size_t, std::string> literals(const Program& program);
+
+  /// The program as a program file, for an oracle that takes those. Empty if it has nothing to compile.
+  std::string as_program_file(const Program& program);
 
   std::string reproducer(const Program& program, const Fault& fault);
   /// Runs a reproducer in a fresh interpreter. Its verdict is `pass`, `crash`, `timeout`, `error`,

@@ -4,7 +4,7 @@
 
 #include "base/layout.hpp"
 #include "process/system_calls.hpp"
-#include "setup/environments.hpp"
+#include "setup/target_names.hpp"
 
 namespace jostle::library {
 namespace {
@@ -28,10 +28,13 @@ constexpr std::array fixed_variables{"GLIBC_TUNABLES=glibc.malloc.tcache_count=0
                                      "OPENBLAS_NUM_THREADS=1",
                                      "PYTHONHASHSEED=0",
                                      "PYTHONNOUSERSITE=1",
+                                     "SYMPY_CACHE_SIZE=20000",
                                      "TF_CPP_MIN_LOG_LEVEL=2",
                                      "TF_NUM_INTEROP_THREADS=1",
                                      "TF_NUM_INTRAOP_THREADS=1",
                                      "TORCHINDUCTOR_COMPILE_THREADS=1",
+                                     "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS=0",
+                                     "TORCHINDUCTOR_VEC_ISA_OK=1",
                                      "USER=jostle",
                                      "XLA_PYTHON_CLIENT_PREALLOCATE=false"};
 
@@ -44,8 +47,9 @@ Json locate(const std::string& python, const std::string& module) try {
   return {{"problem", error.what()}};
 }
 
-Json locate_library(const Settings& settings) {
-  const bool is_private = contains(environment_names(), settings.module);
+Json locate_library(const RunnerSettings& settings) {
+  const bool is_private =
+      contains(environment_names(), settings.module) && !contains(bundled_packages(), settings.module);
   std::string python = settings.python;
   if (python.empty())
     python = is_private ? environment_python(settings.module).value_or(bundled_python()).string()
@@ -75,9 +79,22 @@ Words gpu_devices() {
 
 }  // namespace
 
-Installation::Installation(const Settings& settings) : module(settings.module) {
+Installation::Installation(const RunnerSettings& settings)
+    : module(settings.module), is_trusted(settings.is_trusted) {
   const Json found = locate_library(settings);
   python = found.at("python");
+  // The bundled clang builds Inductor's kernels fast, whichever Python is tested.
+  const fs::path tools = fs::path(bundled_python()).parent_path();
+  if (is_trusted) {
+    std::map<std::string, std::string> variables{
+        {"PYTHONHASHSEED", "0"}, {"TORCHINDUCTOR_COMPILE_THREADS", "1"}, {"JOSTLE_CLANG", tools / "clang++"}};
+    Words pairs = compiler_variables(python);
+    for (char** pair = environ; *pair != nullptr; ++pair) pairs.emplace_back(*pair);
+    for (const std::string& pair : pairs)
+      variables[pair.substr(0, pair.find('='))] = pair.substr(pair.find('=') + 1);
+    for (const auto& [name, value] : variables) confinement.variables.push_back(name + "=" + value);
+    return;
+  }
   confinement = {.sandbox = settings.without_sandbox ? Sandbox::none : available_sandbox(),
                  .readable = found.at("readable"),
                  .listed = found.at("listed"),
@@ -97,7 +114,12 @@ Installation::Installation(const Settings& settings) : module(settings.module) {
   const fs::path programs = fs::path(python).parent_path();
   variables.push_back(fmt::format("PATH={}:/usr/bin:/bin", programs.string()));
   variables.push_back(fmt::format("PYTHONPATH={}", fmt::join(found.at("path").get<Words>(), ":")));
-  std::ranges::move(compiler_variables(python), std::back_inserter(variables));
+  const char* compiler = std::getenv("CXX");
+  std::ranges::move(compiler != nullptr ? Words{fmt::format("CXX={}", compiler)} : compiler_variables(python),
+                    std::back_inserter(variables));
+  variables.push_back("JOSTLE_CLANG=" + (tools / "clang++").string());
+  for (const char* part : {"bin", "include", "lib", "libexec", "x86_64-conda-linux-gnu"})
+    confinement.readable.push_back(tools.parent_path() / part);
 }
 
 Runner::Runner(const Installation& installation, Oracle oracle)
@@ -112,7 +134,8 @@ const Json& Runner::greeting() {
   const std::string scratch = scratch_->path();
   Confinement confinement = installation_.confinement;
   confinement.writable.push_back(scratch);
-  confinement.variables.insert(confinement.variables.end(), {"HOME=" + scratch, "TMPDIR=" + scratch});
+  if (!installation_.is_trusted)
+    confinement.variables.insert(confinement.variables.end(), {"HOME=" + scratch, "TMPDIR=" + scratch});
   confinement.variables.insert(confinement.variables.end(), oracle_.environment.begin(),
                                oracle_.environment.end());
   Words command = python_command(installation_.python, "library.runner");
@@ -149,13 +172,14 @@ ForkReport Runner::fork(const Request& request, const Allowance& allowance, cons
   if (oracle_.compiles && ++forks_ > most_compilations) child_.reset();
   const auto [seconds, memory_mb] = allowance.caps;
   Json header = request;
+  header["stays"] = allowance.stays;
   header["caps"] = {
       {"seconds", seconds},
       {"oversized_seconds", allowance.may_spawn ? seconds : std::min(seconds, std::max(seconds / 20, 0.5))},
       {"memory_mb", memory_mb},
       {"refuses_memory", allowance.refuses_memory},
       {"tasks", most_tasks + 4 * available_cores()},
-      {"file_mb", most_file_mb}};
+      {"file_mb", installation_.is_trusted ? 1 << 20 : most_file_mb}};
   Message reply =
       exchange({std::move(header), {filters_.at(allowance.may_spawn ? 1 : 0), recorded}}, seconds + 60);
   auto report = reply.header.get<ForkReport>();

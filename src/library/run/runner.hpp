@@ -14,10 +14,11 @@ using RunnerDied = Error<struct RunnerDiedTag>;
 /// Where the library is, and what its runners may touch.
 struct Installation {
   /// Throws InputError if the Python lacks the library, or SystemError if there is no sandbox.
-  explicit Installation(const Settings& settings);
+  explicit Installation(const RunnerSettings& settings);
 
   std::string module;
   std::string python;
+  bool is_trusted;
   Confinement confinement;
 };
 
@@ -27,6 +28,8 @@ struct Allowance {
   bool may_spawn = false;
   /// False lets it allocate until it is killed, so that a failed allocation cannot pass for a crash.
   bool refuses_memory = true;
+  /// Whether the fork may be that of the last request, and serve the next.
+  bool stays = false;
 };
 
 /// A warm Python process in the sandbox, with the library imported. It starts on first use, and again after

@@ -2,11 +2,25 @@
 #pragma once
 
 #include "library/program.hpp"
+#include "protocol/message.hpp"
 
 namespace jostle::library {
 
-/// The runner does the first three itself, and a fork does each of the others.
-enum class Action : std::uint8_t { describe, outline, reproducer, available, run, judge, literals, script };
+/// The last three are only for a runner of program files, which has no `run` and no `fuse`.
+enum class Action : std::uint8_t {
+  describe,
+  outline,
+  reproducer,
+  available,
+  run,
+  judge,
+  literals,
+  script,
+  fuse,
+  grow,
+  parts,
+  graphs
+};
 NLOHMANN_JSON_SERIALIZE_ENUM(Action, {{Action::describe, "describe"},
                                       {Action::outline, "outline"},
                                       {Action::reproducer, "reproducer"},
@@ -14,7 +28,23 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Action, {{Action::describe, "describe"},
                                       {Action::run, "run"},
                                       {Action::judge, "judge"},
                                       {Action::literals, "literals"},
-                                      {Action::script, "script"}})
+                                      {Action::script, "script"},
+                                      {Action::fuse, "fuse"},
+                                      {Action::grow, "grow"},
+                                      {Action::parts, "parts"},
+                                      {Action::graphs, "graphs"}})
+
+/// How a program file is compiled.
+struct Way {
+  /// One of `Judge::tiers`.
+  std::string tier = "stock";
+  /// As `torch.compile` takes it.
+  std::optional<bool> dynamic;
+  std::string device = "cpu";
+  /// The parts of the compiler that are switched off.
+  Words without;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Way, tier, dynamic, device, without)
 
 struct Request {
   Action action;
@@ -27,8 +57,13 @@ struct Request {
   /// For a reproducer: the fault's evidence, and its time limit.
   Json fault;
   double seconds = 0;
+  /// For a program file: where the user has it, if anywhere, and what else the action needs.
+  Way way;
+  std::string file;
+  Json question;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, action, text, oracles, lines, check, fault, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, action, text, oracles, lines, check, fault, seconds, way, file,
+                                   question)
 
 /// How a fork ended. It is a `hang` if one call took most of the time, and `contained` at any other cap.
 enum class Ending : std::uint8_t { contained, exit, signal, time, hang, memory };
@@ -75,6 +110,8 @@ struct ForkReport : Trace {
   std::vector<std::int64_t> lines;
   Words oracles;
   std::map<std::size_t, std::string> literals;
+  /// What a runner of program files has to say.
+  Json answer;
   /// The calls that it recorded for another runner to judge.
   std::string recorded;
 
@@ -82,6 +119,6 @@ struct ForkReport : Trace {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ForkReport, returned, tensors, ending, code, summary, output,
                                                 place, differences, outcome, detail, is_large, lines, oracles,
-                                                literals)
+                                                literals, answer)
 
 }  // namespace jostle::library

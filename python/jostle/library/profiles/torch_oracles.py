@@ -66,11 +66,6 @@ def on_gpu(call: Any, /, *args: Any, **kwargs: Any) -> Any:
     return call(*args, **kwargs)
 
 
-def compiled(call: Any, /, *args: Any, **kwargs: Any) -> Any:
-    # Otherwise Inductor is allowed to keep float16 intermediates in float32.
-    return torch.compile(call, options={"emulate_precision_casts": True})(*args, **kwargs)
-
-
 def as_loss(call: Any, args: Any, kwargs: Any) -> tuple[Callable[[list[Any]], Any], list[Any]]:
     """The call as a function from its float tensors to one number, and the point to look at."""
     call = call.double() if isinstance(call, torch.nn.Module) else call

@@ -42,13 +42,13 @@ cuda|cudnn|miopen|[._](xpu|ipu|mtia)|pin_memory|record_stream|DataParallel  # ot
 |^torch\.(?!(Size|Generator|\w*Tensor)$)(?-i:[A-Z])\w*$"""
 
 UNJUDGED = r"""(?x)
-rand|dropout|rrelu|gumbel|fractional|\.init\.|Lazy|distributions|lowrank|lobpcg  # random
-|empty|Tensor$|\.new$|resize|\.set_$  # uninitialised
+(?<![a-z])rand|dropout|rrelu|gumbel|fractional|\.init\.|Lazy|distributions|lowrank|lobpcg  # random
+|empty|(?-i:Tensor)$|\.new$|resize|\.set_$  # uninitialised
 |\.optim\.|\.utils\.|backward$|retain_grad  # they work by side effects
 |stride|storage|_ptr$|contiguous|dim_order|is_set_to|is_conj|is_neg|\.view$|slice_inverse  # they show layout
 |sparse|coalesce|indices$|values$|nested|quantize|\.q_|fbgemm_(pack|linear)  # the same, in other formats
 |svd|(?<!w)eig|\.qr$|geqrf|ldl_|\.lu$|lu_factor|lstsq|pinv|matrix_rank  # several right answers
-|_shift|unpool|\.put_?$|index_put|index_copy|scatter_?$  # undefined for some operands"""
+|_shift|unpool|\.put_?$|index_put|index_copy|\.scatter_?$  # undefined for some operands"""
 
 NOT_NUMERIC = r"""(?x)
 detach|embedding|copy_?$|requires_grad|\.(as_|new_)?tensor$|asarray|Parameter  # gradients of their own
@@ -156,10 +156,6 @@ def schemas(name: str, function: Any) -> list[list[Json]] | None:
     return overloads or None
 
 
-def warm_up_inductor() -> None:
-    sides.compiled(lambda x: x.sin().sum(), torch.rand(20))
-
-
 def make_profile(_: str) -> Profile:
     return Profile(
         title="PyTorch",
@@ -203,7 +199,7 @@ def make_profile(_: str) -> Profile:
             Oracle(
                 "scalar", "with scalar kernels", environment={"ATEN_CPU_CAPABILITY": "default"}, chance=0.25
             ),
-            Oracle("compile", "under torch.compile", sides.compiled, compiler=warm_up_inductor, chance=0.004),
+            Oracle("compile", "under torch.compile", takes_files=True, chance=0.004),
             Oracle(
                 "gpu",
                 "on the GPU",

@@ -1,0 +1,1 @@
+"""Program files under PyTorch's compilers. A program file defines `program` and `inputs`."""

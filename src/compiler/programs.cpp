@@ -1,0 +1,164 @@
+#include "compiler/programs.hpp"
+
+#include "base/script.hpp"
+#include "compiler/front/options.hpp"
+#include "compiler/front/programs.hpp"
+#include "compiler/front/requests.hpp"
+#include "library/compiled/file_fuzzer.hpp"
+#include "library/compiled/file_write_up.hpp"
+#include "library/compiled/users_files.hpp"
+#include "library/service.hpp"
+#include "setup/exports.hpp"
+#include "targets/gpu.hpp"
+
+namespace jostle {
+namespace {
+
+constexpr std::uintmax_t most_program_file_bytes = 1 << 20;
+
+std::string python_for(const TargetName& target, const Options& options) {
+  if (options.has(option::binary))
+    throw InputError("--binary does not apply to {}; name a build with --python", target.name);
+  if (options.has(option::python) && !target.version.empty())
+    throw InputError("--python does not apply to --target {}, which names its own build", target.spec);
+  if (options.has(option::python)) return options[option::python];
+  const std::string environment =
+      target.environment().empty() && options[option::needs_zoos] ? "export" : target.environment();
+  if (environment.empty()) return "";
+  if (const std::optional<fs::path> python = environment_python(environment)) return *python;
+  throw InputError("{} is not installed; run `jostle setup {}`, or name a Python with --python", target.spec,
+                   target.manifest().install ? environment : target.spec);
+}
+
+std::string text_of_file(const fs::path& file) {
+  return replaced(decode_text(read_file(file, most_program_file_bytes)), "\r\n", "\n");
+}
+
+class ProgramBackend final : public Backend {
+ public:
+  ProgramBackend(Service& service, const Options& options)
+      : service_(service),
+        options_(options),
+        target_(options[option::target].front()),
+        tunables_(options[option::set]) {
+    const bool is_trusted = options[option::judges_users_files];
+    const std::string device = options[option::device];
+    tunables_.require_known(program_tunables);
+    if (device != "cpu" && !contains(target_.manifest().devices, "cuda"))
+      throw InputError("--device {} does not serve {}", device, target_.name);
+    if (device != "cpu") require_gpu(device, "--device " + device);
+    const library::Caps caps{
+        tunables_.number(tunable::program_seconds, is_trusted ? 3600 : 60),
+        tunables_.number(tunable::program_memory, is_trusted || device != "cpu" ? 12288 : 1536)};
+    judge_.emplace(library::RunnerSettings{"torch", python_for(target_, options), options[option::no_sandbox],
+                                           is_trusted, caps},
+                   device, target_.manifest().exports);
+    service.on<message::Check>([this](const message::Check& request) {
+      return message::Verdicts{{on_file(
+          request.path, [&](const std::string& text) { return library::check_file(*judge_, text); })}};
+    });
+    service.on<message::Reduce>([this](const message::Reduce& request) {
+      return on_file(request.path, [&](const std::string& text) { return reduce(text); });
+    });
+  }
+
+  Build build() override { return described_build(); }
+  std::vector<Tunable> settings() const override {
+    return {program_tunables.begin(), program_tunables.end()};
+  }
+
+  message::Readiness prepare(const Json& stored) override {
+    const Json support = stored.is_null() ? judge_->describe() : stored;
+    library::FileSettings settings{{origin(), options_[option::accepted], attempts()},
+                                   options_[option::seed],
+                                   static_cast<int>(tunables_.count(tunable::program_steps)),
+                                   tunables_.words(tunable::program_tiers),
+                                   tunables_.words(tunable::program_dimensions)};
+    settings.tries_dynamic = tunables_.flag(tunable::program_dynamic);
+    std::vector<fs::path> files = program_files(options_[option::corpus]);
+    for (const fs::path& folder : options_[option::kept].paths()) files.push_back(folder / "program.py");
+    std::ranges::transform(files, std::back_inserter(settings.given), text_of_file);
+    fuzzer_.emplace(*judge_, support, settings);
+    if (support.at("groups").empty())
+      service_.say("This PyTorch has no OpInfo database that loads, so programs call fewer operators.");
+    if (!contains(judge_->tiers(), "inductor") && !target_.manifest().exports && judge_->device() == "cpu")
+      service_.say("Kernels are built the stock way, since the fast one does not work here: " +
+                   one_line(judge_->build().value("obstacle", ""), 300));
+    if (options_[option::no_sandbox]) service_.say("Programs run without a sandbox.");
+    serve_fuzzer(service_, *fuzzer_);
+    return {.support = support, .shard_size = 8};
+  }
+
+  std::vector<CaseVerdict> replay(const message::Replay& request) override {
+    return {library::replay_script(request.path,
+                                   [&](const std::string& script) { return judge_->run_script(script); })};
+  }
+
+ private:
+  int attempts() const { return static_cast<int>(tunables_.count(tunable::program_attempts, 80)); }
+
+  Json described_build() {
+    Json build = judge_->build();
+    build["name"] = target_.build_name(judge_->device() != "cpu");
+    return build;
+  }
+
+  Json origin() {
+    return {{"fuzzer", "compiler"},
+            {"strategy", program_strategy},
+            {"seed", options_[option::seed]},
+            {"set", options_[option::set]},
+            {"target", described_build()}};
+  }
+
+  /// Errors name the file.
+  template <class Work>
+  std::invoke_result_t<Work, std::string> on_file(const fs::path& path, const Work& work) {
+    const std::string name = path.string();
+    std::string text;
+    if (names_hub_model(name)) {
+      Script script;
+      script.add(template_file("hub_programs"), lower_case(name.substr(0, name.find(':'))),
+                 {{"NAME", python_literal(name.substr(name.find(':') + 1))}});
+      text = script.text();
+      judge_->file.clear();
+    } else {
+      judge_->file = fs::absolute(fs::is_directory(path) ? path / "program.py" : path);
+      text = text_of_file(judge_->file);
+    }
+    try {
+      return work(text);
+    } catch (const InputError& error) {
+      throw InputError("{}: {}", name, error.what());
+    }
+  }
+
+  message::Reduced reduce(const std::string& text) {
+    const auto [diagnosis, place, statements_before] = library::reduce_file(*judge_, text, attempts());
+    Json fields = origin();
+    fields.update({{"id", "reduced"}, {"place", place}});
+    return {
+        .verdict = {diagnosis.fault.verdict,
+                    fmt::format("{}; the fault is {}{}", diagnosis.fault.detail, where_in_compiler(diagnosis),
+                                place.empty() ? "" : ", and first shows in " + place)},
+        .nodes_before = static_cast<int>(statements_before),
+        .nodes = static_cast<int>(diagnosis.program.statements.size()),
+        .listing = diagnosis.program.text,
+        .files = write_up(diagnosis, judge_->build(), fields).files};
+  }
+
+  Service& service_;
+  Options options_;
+  TargetName target_;
+  Tunables tunables_;
+  std::optional<library::Judge> judge_;
+  std::optional<library::FileFuzzer> fuzzer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> open_programs(Service& service, const Options& options) {
+  return std::make_unique<ProgramBackend>(service, options);
+}
+
+}  // namespace jostle

@@ -1,0 +1,124 @@
+#include "library/compiled/diagnosis.hpp"
+
+#include <fmt/ranges.h>
+
+#include <regex>
+
+#include "library/findings/signature.hpp"
+
+namespace jostle::library {
+namespace {
+
+constexpr std::size_t most_lowerings_tried = 8;
+
+bool is_about_alias(const Fault& fault) { return fault.evidence.value("aspect", "") == "alias"; }
+
+}  // namespace
+
+std::string error_signature(const Fault& fault) {
+  if (fault.verdict != Verdict::error) return "";
+  // The two C++ compilers word their complaints differently, so only the program can tell those apart.
+  if (mentions(fault.detail, ": error: ")) return "a kernel does not build";
+  if (!fault.frames.empty() &&
+      (fault.frames.front().starts_with("onnx/") || fault.frames.front().starts_with("onnxruntime/")))
+    return "the model is invalid";
+  const std::string type = fault.detail.substr(0, fault.detail.find(':'));
+  if (type == "RecursionError") return type + " in the compiler";
+  // Checks pass on what others have found wrong.
+  static const std::regex check(R"(^torch/(__init__|_prims_common/wrappers)\.py)");
+  const auto frame = std::ranges::find_if(
+      fault.frames, [](const std::string& each) { return !std::regex_search(each, check); });
+  const std::string place = frame != fault.frames.end() ? *frame : "the program";
+  // These run other code, so there only the message tells faults apart.
+  static const std::regex caller(
+      R"(__call__|__init__|dispatch|run_node|run_backward|wrapper|call_function|: (run|inner|call)$|program)");
+  if (!std::regex_search(place, caller)) return fmt::format("{} in {}", type, place);
+  static const std::regex particular(
+      R"(torch\.\w+|\b(b?float|u?int|complex)\d+|Float|Double|Half|Long|Bool|\(.*\))");
+  Words words = split(gist_of(std::regex_replace(one_line(fault.detail), particular, "")), " ");
+  words.resize(std::min<std::size_t>(words.size(), 6));
+  return fmt::format("{} in {}", fmt::join(words, " "), place);
+}
+
+bool is_same_failure(const Fault& before, const Fault& now) {
+  return before.verdict == now.verdict && is_about_alias(before) == is_about_alias(now) &&
+         error_signature(before) == error_signature(now);
+}
+
+bool Diagnosis::shows(const std::string& text, const Way& how, bool fresh) {
+  const Judgement judgement = judge_.judge(text, how, fresh);
+  if (!judgement.fault || !is_same_failure(fault, *judgement.fault)) return false;
+  fault = *judgement.fault;
+  parts_ = judgement.parts;
+  return true;
+}
+
+void Diagnosis::find_stage() {
+  for (const std::string& tier : judge_.tiers()) {
+    if (tier == way.tier) break;
+    if (!shows(program.text, {tier, way.dynamic})) continue;
+    way.tier = tier;
+    break;
+  }
+  if (way.dynamic && shows(program.text, {way.tier})) way.dynamic.reset();
+}
+
+void Diagnosis::reduce_by(std::vector<Move> (*moves)(const StandIns&), int attempts) {
+  program =
+      reduce(program, {.clean = [&](const std::string& text) { return judge_.clean(text); },
+                       .still_fails = [&](const Program& candidate) { return shows(candidate.text, way); },
+                       .moves = moves([&](const Program& each) { return judge_.stand_ins(each); }),
+                       .attempts = attempts,
+                       .weight = weight_of});
+}
+
+void Diagnosis::reduce_coarsely(int attempts) { reduce_by(coarse_moves, attempts); }
+void Diagnosis::reduce_finely(int attempts) { reduce_by(fine_moves, attempts); }
+
+void Diagnosis::find_part() {
+  const auto cures = [&](std::span<const std::string> parts) {
+    return !parts.empty() &&
+           judge_.judge(program.text, {way.tier, way.dynamic, {}, {parts.begin(), parts.end()}}).passes();
+  };
+  const auto of_kind = [&](std::string_view kind) {
+    Words parts;
+    std::ranges::copy_if(parts_, std::back_inserter(parts), [&](const std::string& each) {
+      return mentions(each.substr(0, each.find(':')), kind);
+    });
+    return parts;
+  };
+  if (stage() != "decomposition" && stage() != "inductor") return;
+  const Words suspects = of_kind(stage() == "inductor" ? "passes" : "decomposition");
+  if (std::span rest(suspects); cures(rest)) {
+    // As in PyTorch's own bisector, the culprit is the first whose presence brings the fault back.
+    const std::span all = rest;
+    while (rest.size() > 1) {
+      const std::size_t half = rest.size() / 2;
+      rest = cures(all.subspan(rest.data() - all.data() + half)) ? rest.subspan(half) : rest.first(half);
+    }
+    part = rest.front();
+    return;
+  }
+  if (stage() != "inductor") return;
+  for (const Words lowerings = of_kind("lowerings");
+       const std::string& each : lowerings | std::views::reverse | std::views::take(most_lowerings_tried)) {
+    if (!cures({&each, 1})) continue;
+    part = each;
+    return;
+  }
+}
+
+bool Diagnosis::confirm() {
+  script = judge_.reproducer(program, fault, way);
+  const Verdict seen = judge_.run_script(script).verdict;
+  // Stray accesses give wrong values in one process and end another.
+  return seen == Verdict::crash || seen == (is_stop(fault.verdict) ? fault.verdict : Verdict::wrong_result);
+}
+
+std::set<std::string> Diagnosis::features() const {
+  std::set<std::string> features = features_of(program);
+  if (way.dynamic == true) features.insert("dynamic sizes");
+  return features;
+}
+
+}  // namespace jostle::library

@@ -1,0 +1,48 @@
+// From a program file that fails to what a maintainer needs: its stage, a small form, and a script.
+#pragma once
+
+#include "library/compiled/judge.hpp"
+#include "library/compiled/moves.hpp"
+
+namespace jostle::library {
+
+/// Whether a smaller program that shows `now` still shows `before`.
+bool is_same_failure(const Fault& before, const Fault& now);
+
+/// For an exception, its type, its first words and where it was raised. Otherwise empty.
+std::string error_signature(const Fault& fault);
+
+class Diagnosis {
+ public:
+  Diagnosis(Judge& judge, Program failing, Way how, Fault seen)
+      : program(std::move(failing)), way(std::move(how)), fault(std::move(seen)), judge_(judge) {}
+
+  /// Whether the text fails in the same way. It is then that fault that is kept.
+  bool shows(const std::string& text, const Way& how, bool fresh = false);
+  /// Moves to the first tier that fails, and to default sizes if they do too.
+  void find_stage();
+  void reduce_coarsely(int attempts);
+  void reduce_finely(int attempts);
+  /// Sets the `part` whose absence cures it, if there is one.
+  void find_part();
+  /// Writes the `script`. False unless that fails in a fresh interpreter.
+  bool confirm();
+
+  std::string stage() const { return stage_of(way.tier); }
+  std::set<std::string> features() const;
+
+  Program program;
+  Way way;
+  Fault fault;
+  /// As "SUBSYSTEM: NAME".
+  std::string part;
+  std::string script;
+
+ private:
+  void reduce_by(std::vector<Move> (*moves)(const StandIns&), int attempts);
+
+  Judge& judge_;
+  Words parts_;
+};
+
+}  // namespace jostle::library

@@ -1,0 +1,65 @@
+// Brings program files before PyTorch's compilers. python/jostle/library/compiled is the other end.
+#pragma once
+
+#include "library/grow/sketch.hpp"
+#include "library/run/executor.hpp"
+
+namespace jostle::library {
+
+/// The stage of the compiler that is at fault if this is the first tier that fails.
+std::string stage_of(const std::string& tier);
+
+struct Judgement {
+  std::optional<Fault> fault;
+  /// How many calls were compared, and why any later ones were not.
+  int calls = 0;
+  std::string problem;
+  /// By signal, such as `lowerings`.
+  std::map<std::string, Words> reached;
+  /// Those of the compiler that could be switched off.
+  Words parts;
+
+  bool passes() const { return !fault && calls > 0; }
+};
+
+class Judge {
+ public:
+  /// Throws InputError or SystemError, also if nothing can be compiled on this machine.
+  /// If it `exports`, the ONNX exporter takes the place of `torch.compile`.
+  Judge(const RunnerSettings& settings, std::string device, bool exports = false);
+
+  Json build() { return executor_.build(); }
+  /// Those that work in the build at hand, from the cheapest. Each does all that the one before it does.
+  Words tiers();
+  const std::string& device() const { return device_; }
+  /// {"totals", "groups"}: what there is to reach, by signal, and the harvested rules.
+  Json describe();
+
+  /// Unless it `prunes`, nothing is removed. Empty if it is not Python.
+  Program clean(const std::string& text, bool prunes = true);
+  /// A `fresh` fork has judged nothing before.
+  Judgement judge(const std::string& text, Way way, bool fresh = false);
+  TrialResult try_out(const Trial& trial);
+  /// By statement, expressions that can stand for its value.
+  std::map<std::size_t, Words> stand_ins(const Program& program);
+  /// As `parts_of` in parts.py. Null if the file does not run.
+  Json parts(const std::string& text, const std::string& owner);
+  /// As `graphs_of` there.
+  Words graphs(const std::string& text);
+
+  std::string reproducer(const Program& program, const Fault& fault, Way way);
+  Fault run_script(const std::string& script) { return executor_.run_script(script); }
+
+  /// Where the user's file lies that texts come from, if they do.
+  std::string file;
+
+ private:
+  ForkReport fork(Request request, bool stays);
+
+  Executor executor_;
+  std::string device_;
+  bool is_trusted_;
+  int judged_in_fork_ = 0;
+};
+
+}  // namespace jostle::library

@@ -1,0 +1,85 @@
+#include "library/compiled/known_faults.hpp"
+
+#include <fmt/ranges.h>
+
+namespace jostle::library {
+namespace {
+
+/// From this share of the programs with its features, a fault is nearly always avoided.
+constexpr double common_rate = 0.2;
+
+std::string symptom_word(const Fault& fault) {
+  return fault.evidence.value("aspect", "") == "alias" ? "alias" : fmt::to_string(fault.verdict);
+}
+
+bool is_about_kernel(const std::string& error) { return !mentions(error, " in "); }
+
+}  // namespace
+
+FaultPattern FaultPattern::of(const Diagnosis& diagnosis) {
+  FaultPattern pattern{diagnosis.stage(), symptom_word(diagnosis.fault), error_signature(diagnosis.fault),
+                       diagnosis.part, diagnosis.features()};
+  // Which error it is hardly matters if the program would have caught it.
+  if (!pattern.error.empty() && pattern.features.contains("try"))
+    pattern.error = "an exception that the program catches escapes in dynamo";
+  pattern.signatures = {
+      is_about_kernel(pattern.error)
+          ? fmt::format("{} in {} of {}", pattern.symptom, pattern.stage, fmt::join(pattern.features, ", "))
+          : pattern.error};
+  return pattern;
+}
+
+bool FaultPattern::covers(const FaultPattern& other) const {
+  if (error != other.error) return false;
+  if (!is_about_kernel(error)) return true;
+  if (stage != other.stage) return false;
+  if (part.starts_with("decomposition") && part == other.part && symptom == other.symptom) return true;
+  return (symptom == other.symptom || (symptom != "alias" && other.symptom == "crash")) &&
+         std::ranges::includes(other.features, features);
+}
+
+void KnownFaults::add(const std::string& id, const FaultPattern& pattern) {
+  if (std::ranges::none_of(entries_, [&](const Entry& each) {
+        return each.pattern.features == pattern.features && each.pattern.signatures == pattern.signatures;
+      }))
+    entries_.push_back({id, pattern});
+}
+
+const KnownFaults::Entry* KnownFaults::match(const FaultPattern& reduced) {
+  const auto found =
+      std::ranges::find_if(entries_, [&](const Entry& each) { return each.pattern.covers(reduced); });
+  if (found == entries_.end()) return nullptr;
+  ++found->repeats;
+  return &*found;
+}
+
+const KnownFaults::Entry* KnownFaults::match_error(const Fault& fault) {
+  const std::string error = error_signature(fault);
+  return is_about_kernel(error) ? nullptr : match({.error = error});
+}
+
+KnownFaults::Entry* KnownFaults::suspect(const std::set<std::string>& features, const Fault& fault) {
+  Entry* likeliest = nullptr;
+  double best = common_rate;
+  for (Entry& each : entries_) {
+    const double rate = each.repeats / each.programs;
+    if (rate < best || !each.is_in(features) || each.pattern.error != error_signature(fault)) continue;
+    likeliest = &each;
+    best = rate;
+  }
+  return likeliest;
+}
+
+void KnownFaults::count_program(const std::set<std::string>& features) {
+  for (Entry& each : entries_) each.programs += each.is_in(features) ? 1 : 0;
+}
+
+bool KnownFaults::avoids(const std::set<std::string>& before, const std::set<std::string>& after,
+                         Random& random) const {
+  return std::ranges::any_of(entries_, [&](const Entry& each) {
+    return each.is_in(after) && !each.is_in(before) &&
+           random.chance(0.97 * std::min(each.repeats / each.programs / common_rate, 1.0));
+  });
+}
+
+}  // namespace jostle::library

@@ -1,0 +1,164 @@
+"""The oracle of program files, with faults planted in a stand-in for the compiler."""
+
+import textwrap
+
+import pytest
+import torch
+from harness import ROOT
+from jostle.library.compiled.observing import Source, UnusableError
+from jostle.library.compiled.oracle import judge
+from jostle.library.compiled.tidying import outline_file, tidy
+
+
+def file_of(body, given="torch.arange(8.0), torch.ones(8)", top=""):
+    body = textwrap.indent(body, "    ")
+    return f"import torch\n{top}\ndef program(a, b):\n{body}\ndef inputs():\n    yield {given}\n"
+
+
+def difference(right, wrong, **parts):
+    """As if a compiler had turned the `right` body into the `wrong` one."""
+
+    def miscompile(program):
+        exec(f"def wrong(a, b):\n{textwrap.indent(wrong, '    ')}", program.__globals__, made := {})
+        return made["wrong"]
+
+    return judge(Source(file_of(right, **parts)), miscompile, lambda _: None)["difference"]
+
+
+GRADIENTS = {"given": "torch.linspace(-2, 2, 8).requires_grad_(), torch.ones(8)"}
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "parts", "verdict", "aspect"),
+    [
+        ("return a + b", "return a + b * 1.01", {}, "wrong-result", "result"),
+        ("return a + b", "return (a + b).double()", {}, "wrong-type", "result"),
+        ("return a + b", "return (a + b)[None]", {}, "wrong-shape", "result"),
+        ("return a, {'k': [1, 2]}", "return a, {'k': [1, 2.0]}", {}, "wrong-result", "result"),
+        ("return a, {'k': 1, 'l': 2}", "return a, {'l': 2, 'k': 1}", {}, "wrong-result", "result"),
+        ("b.add_(a)", "b.add(a)", {}, "wrong-result", "input"),
+        ("return a.clone()", "return a[:]", {}, "wrong-result", "alias"),
+        ("return a[1:]", "return a[1:].clone()", {}, "wrong-result", "alias"),
+        ("log.append(1)", "pass", {"top": "log = []"}, "wrong-result", "state"),
+        ("n(a.view(4, 2))", "pass", {"top": "n = torch.nn.BatchNorm1d(2)"}, "wrong-result", "state"),
+        ("return a * a", "return a * a.detach()", GRADIENTS, "wrong-result", "gradient"),
+        ("return a * 2", "return a.detach() * 2", GRADIENTS, "wrong-result", "gradient"),
+        # Dead units are no kinks.
+        (
+            "return a.relu()",
+            "return a.relu() + (a - a.detach()) * (a < 0)",
+            GRADIENTS,
+            "wrong-result",
+            "gradient",
+        ),
+        ("return a", "raise AssertionError('oops')", {}, "error", "result"),
+        # What is open excuses only itself.
+        ("return torch.rand(8)", "return torch.rand(8).half()", {}, "wrong-type", "result"),
+        ("return torch.rand(8), a", "return torch.rand(8) + 1, a + 1", {}, "wrong-result", "result"),
+        (
+            "return torch.cat([torch.rand(2), a])",
+            "return torch.cat([b[:2], a + 1])",
+            {},
+            "wrong-result",
+            "result",
+        ),
+        ("return (a * 40).to(torch.int8)", "return (a * 41).to(torch.int8)", {}, "wrong-result", "result"),
+        ("return a.topk(2)", "return a.topk(2, largest=False)", {}, "wrong-result", "result"),
+        ("return b.argmax()", "return b.argmax() + 1", {}, "wrong-result", "result"),
+        ("return (a / 4 * 4).floor().half()", "return (a + 2).half()", {}, "wrong-result", "result"),
+    ],
+)
+def test_a_planted_fault_is_seen(right, wrong, parts, verdict, aspect):
+    found = difference(right, wrong, **parts)
+    assert (found["verdict"], found["aspect"]) == (verdict, aspect)
+
+
+@pytest.mark.parametrize(
+    ("right", "other", "parts"),
+    [
+        ("return torch.cat([torch.rand(2), a])", "return torch.cat([b[:2], a])", {}),
+        ("return torch.nn.functional.dropout(a, 0.01).sum()", "return a[1:-1].sum()", {}),
+        ("return torch.rand(8) < 0.99", "return a < 0", {}),
+        ("return a * 2 if torch.rand(()) < 0.99 else 1", "return 1", {}),
+        ("c = torch.empty(8)\nc[:4] = 1\nreturn c", "return torch.cat([b[:4], a[4:]])", {}),
+        ("return (a * 40).to(torch.int8)", "return (a * 40).clamp(max=127).to(torch.int8)", {}),
+        ("return b.topk(2).indices", "return torch.tensor([7, 3])", {}),
+        ("b[torch.tensor([0, 0])] = a[2:4]", "b[0] = 2", {}),
+        ("a.as_strided((2, 2), (1, 1)).add_(1)", "a[:3].add_(1)", {}),
+        ("return (a / 49 * 49).floor()", "return (a * (1 / 49) * 49 - 1e-6 * a).floor()", {}),
+        ("return ((a + 0.1).half() * 9).float()", "return (a + 0.1) * 9", {}),
+        ("return (a + 1e8 + 0.3) - 1e8", "return a + 0.3", {}),
+        ("return (a - a[3].detach()).abs()", "c = a - a[3].detach()\nreturn c.where(c >= 0, -c)", GRADIENTS),
+        ("return a", "raise RuntimeError('aot_autograd() does not yet handle this')", {}),
+    ],
+)
+def test_what_pytorch_leaves_open_is_no_fault(right, other, parts):
+    assert difference(right, other, **parts) is None
+
+
+def test_a_draw_in_one_call_does_not_change_the_inputs_of_the_next():
+    text = "import torch\nprogram = torch.neg\ndef inputs():\n    for _ in 'ab': yield (torch.randn(3),)"
+    report = judge(Source(text), lambda program: lambda a: (torch.rand(9), program(a))[1], lambda _: None)
+    assert (report["difference"], report["calls"], report["excused"]) == (None, 2, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("import no_such_module", "does not import: ModuleNotFoundError"),
+        ("import sys\nsys.exit(0)", "does not import: SystemExit"),
+        ("def inputs(): yield ()", "no function `program`"),
+        ("def program(): pass", "no function `inputs`"),
+        ("def program(): pass\ndef inputs(): yield from ()", "yields nothing"),
+        ("import torch\ndef program(a): pass\ndef inputs(): return (torch.ones(2),)", "must yield"),
+        (file_of("return a.view(3)"), "call 1 raises in eager mode"),
+        (file_of("return a", "torch.tensor(time.time_ns()), 1", "import time"), "differ each time"),
+    ],
+)
+def test_a_file_that_cannot_be_judged_says_why(text, cause):
+    with pytest.raises(UnusableError, match=cause):
+        judge(Source(text), lambda program: program, lambda _: None)
+
+
+@pytest.mark.parametrize(
+    "case", sorted((ROOT / "tests/cases/pytorch/innocent").iterdir()), ids=lambda each: each.name
+)
+def test_running_in_float64_is_no_fault(case):
+    def widened(program):
+        def call(*args):
+            exact = program(*(x.double() for x in args))
+            return torch.utils._pytree.tree_map(lambda y, like: y.to(like.dtype), exact, program(*args))
+
+        return program if isinstance(program, torch.nn.Module) else call
+
+    assert judge(Source((case / "program.py").read_text()), widened, lambda _: None)["difference"] is None
+
+
+def test_tidying_makes_an_input_of_what_is_moved_and_drops_what_is_unused():
+    text = """import math
+import torch
+def helper(): pass
+def program(a, b):
+    d = c
+    e = b.cos()
+    return d.exp()
+def inputs():
+    for n, k in [(3, 4)]:
+        a = torch.ones(n)
+        b = torch.ones(k)
+        c = a.sin()
+        yield a, b"""
+    assert tidy(text, prunes=True).split("\n") == [
+        *("import torch", "", "", "def program(c):", "    return c.exp()", "", "", "def inputs():"),
+        *("    a = torch.ones(3)", "    c = a.sin()", "    yield (c,)"),
+    ]
+
+
+def test_the_spellings_of_an_operation_are_one_feature():
+    def features(body):
+        return {
+            word for each in outline_file(file_of(body), False)["statements"] for word in each["features"]
+        }
+
+    assert features("return a.T * b.half()") == features("return torch.mul(a.permute(0), b.to(a))")
+    assert features("a += b") == {"add_"}
