@@ -112,7 +112,11 @@ void FileTriage::examine(Diagnosis diagnosis, std::int64_t index, Supervisor& su
   if (mentions(diagnosis.part, "passes") && !contains(dimensions, "patterns"))
     dimensions.emplace_back("patterns");
   Json origin = settings_.origin;
-  report.matched = identify(pattern);
+  // A finding gives way to a simpler form of itself. One that is accepted does not cover a wider fault.
+  report.matched = known.narrower_than(pattern);
+  if (report.matched.empty() ||
+      std::ranges::count(settings_.accepted, report.matched, &FindingPattern::id) > 0)
+    report.matched = identify(pattern);
   origin.update({{"id", report.matched},
                  {"case_index", index},
                  {"signature", pattern.signatures.front()},
@@ -120,7 +124,8 @@ void FileTriage::examine(Diagnosis diagnosis, std::int64_t index, Supervisor& su
                  {"dimensions", dimensions}});
   report.finding = write_up(diagnosis, judge_.build(), origin);
   report.pattern = pattern;
-  report.pattern.update({{"tier", tier}, {"dimensions", dimensions}});
+  report.pattern.update(
+      {{"merit", {-std::ssize(pattern.features)}}, {"tier", tier}, {"dimensions", dimensions}});
   known.add(report.matched, pattern);
 }
 

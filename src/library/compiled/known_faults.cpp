@@ -20,7 +20,7 @@ FaultPattern FaultPattern::of(const Diagnosis& diagnosis) {
   FaultPattern pattern{diagnosis.stage(), symptom_word(diagnosis.fault), error_signature(diagnosis.fault),
                        diagnosis.part, diagnosis.features()};
   // Which error it is hardly matters if the program would have caught it.
-  if (!pattern.error.empty() && pattern.features.contains("try"))
+  if (!pattern.error.empty() && (pattern.features.contains("try") || pattern.features.contains("with")))
     pattern.error = "an exception that the program catches escapes in dynamo";
   pattern.signatures = {
       is_about_kernel(pattern.error)
@@ -33,7 +33,9 @@ bool FaultPattern::covers(const FaultPattern& other) const {
   if (error != other.error) return false;
   if (!is_about_kernel(error)) return true;
   if (stage != other.stage) return false;
-  if (part.starts_with("decomposition") && part == other.part && symptom == other.symptom) return true;
+  // A lowering may only end a fusion, and many patterns are one pass.
+  const bool names_cause = !part.empty() && !part.starts_with("lowerings") && !mentions(part, "pattern");
+  if (names_cause && part == other.part && symptom == other.symptom) return true;
   return (symptom == other.symptom || (symptom != "alias" && other.symptom == "crash")) &&
          std::ranges::includes(other.features, features);
 }
@@ -51,6 +53,12 @@ const KnownFaults::Entry* KnownFaults::match(const FaultPattern& reduced) {
   if (found == entries_.end()) return nullptr;
   ++found->repeats;
   return &*found;
+}
+
+std::string KnownFaults::narrower_than(const FaultPattern& reduced) const {
+  const auto found = std::ranges::find_if(
+      entries_, [&](const Entry& each) { return !each.id.empty() && reduced.covers(each.pattern); });
+  return found != entries_.end() ? found->id : "";
 }
 
 const KnownFaults::Entry* KnownFaults::match_error(const Fault& fault) {

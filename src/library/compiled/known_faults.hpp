@@ -45,6 +45,8 @@ class KnownFaults {
   /// Null if there is none. Otherwise it counts as a repeat.
   const Entry* match(const FaultPattern& reduced);
   const Entry* match_error(const Fault& fault);
+  /// The id of a finding that is this fault with needless operations, or empty.
+  std::string narrower_than(const FaultPattern& reduced) const;
   /// The fault that the program most likely has, if any is likely enough to be worth a test.
   Entry* suspect(const std::set<std::string>& features, const Fault& fault);
 

@@ -11,7 +11,7 @@ namespace {
 /// If a fault is still there with one of these in a step's place, it is not about that step's operation.
 constexpr std::array plain_values{"{0}.clone()", "{0} + 1", "{0} + {1}", "{0}.sum(-1)"};
 constexpr std::array plain_writes{"{0}.add_(1)", "{0}.copy_({1})"};
-constexpr std::array plain_features{"add", "add_", "clone", "copy_", "sum"};
+constexpr std::array plain_features{"add", "add_", "clone", "copy_", "sub_", "sum"};
 constexpr std::array<std::pair<const char*, const char*>, 5> plain_types{
     {{R"(, (dtype=)?torch\.(b?float|u?int|complex)\d+)", ""},
      {R"(torch\.(u?int8|int16|int32))", "torch.int64"},
@@ -184,6 +184,25 @@ Candidates make_steps_plain(const Program& program) {
   return candidates;
 }
 
+/// The same for a write through a view, which stays.
+Candidates make_writes_plain(const Program& program) {
+  Candidates candidates;
+  for (const Call& call : program.calls) {
+    if (call.name.ends_with('_') && !call.receiver.empty())
+      candidates.push_back({{call.whole, fmt::format(plain_writes.front(), program[call.receiver])}});
+  }
+  static const std::regex update(R"( ([-*/%&|^]|//|\*\*)= )");
+  for (const Statement& step : program.statements) {
+    const std::string text =
+        step.role == "step" && step.body.empty() ? one_line(program[step.whole], 2000) : "";
+    for (const char* plain : {" += ", " -= "}) {
+      if (std::regex_search(text, update))
+        candidates.push_back({{step.whole, std::regex_replace(text, update, plain)}});
+    }
+  }
+  return candidates;
+}
+
 Candidates make_values_plain(const Program& program) {
   Candidates candidates;
   for (const auto& [odd, plain] : plain_types) {
@@ -236,7 +255,8 @@ std::vector<Move> coarse_moves(const StandIns& stand_ins) {
           bypass_steps,
           within_steps(bypass_calls),
           make_values_plain,
-          make_steps_plain};
+          make_steps_plain,
+          within_steps(make_writes_plain)};
 }
 
 std::vector<Move> fine_moves(const StandIns& stand_ins) {

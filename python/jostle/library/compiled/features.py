@@ -98,6 +98,8 @@ def words_in(node: ast.AST, own_names: set[str]) -> set[str]:
             words.add("index" if isinstance(each.ctx, ast.Load) else "index=")
         elif isinstance(each, ast.FunctionDef) and each.name.startswith("__"):
             words.add(each.name)
+        elif isinstance(each, ast.withitem) and not ast.unparse(each).startswith("torch."):
+            words.add("with")
         elif type(each) in SYNTAX:
             words.add(SYNTAX[type(each)])
     return {
