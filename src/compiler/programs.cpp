@@ -50,9 +50,10 @@ class ProgramBackend final : public Backend {
     const library::Caps caps{
         tunables_.number(tunable::program_seconds, is_trusted ? 3600 : 60),
         tunables_.number(tunable::program_memory, is_trusted || device != "cpu" ? 12288 : 1536)};
-    judge_.emplace(library::RunnerSettings{"torch", python_for(target_, options), options[option::no_sandbox],
-                                           is_trusted, caps},
-                   device, target_.manifest().exports);
+    judge_ = std::make_unique<library::Judge>(
+        library::RunnerSettings{"torch", python_for(target_, options), options[option::no_sandbox],
+                                is_trusted, caps},
+        device, target_.manifest().exports);
     service.on<message::Check>([this](const message::Check& request) {
       return message::Verdicts{{on_file(
           request.path, [&](const std::string& text) { return library::check_file(*judge_, text); })}};
@@ -78,7 +79,7 @@ class ProgramBackend final : public Backend {
     std::vector<fs::path> files = program_files(options_[option::corpus]);
     for (const fs::path& folder : options_[option::kept].paths()) files.push_back(folder / "program.py");
     std::ranges::transform(files, std::back_inserter(settings.given), text_of_file);
-    fuzzer_.emplace(*judge_, support, settings);
+    fuzzer_ = std::make_unique<library::FileFuzzer>(*judge_, support, settings);
     if (support.at("groups").empty())
       service_.say("This PyTorch has no OpInfo database that loads, so programs call fewer operators.");
     if (!contains(judge_->tiers(), "inductor") && !target_.manifest().exports && judge_->device() == "cpu")
@@ -151,8 +152,8 @@ class ProgramBackend final : public Backend {
   Options options_;
   TargetName target_;
   Tunables tunables_;
-  std::optional<library::Judge> judge_;
-  std::optional<library::FileFuzzer> fuzzer_;
+  std::unique_ptr<library::Judge> judge_;
+  std::unique_ptr<library::FileFuzzer> fuzzer_;
 };
 
 }  // namespace

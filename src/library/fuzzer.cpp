@@ -63,20 +63,21 @@ void LibraryFuzzer::learn(const std::string& id, const Json& pattern) {
 }
 
 FileFuzzer* LibraryFuzzer::files() try {
-  if (!has_files_ || files_) return files_ ? &*files_ : nullptr;
+  if (!has_files_ || files_) return files_.get();
   RunnerSettings runner = settings_;
   runner.caps = {settings_.caps.seconds + 50, settings_.caps.memory_mb + 512};
-  judge_.emplace(runner, "cpu");
+  judge_ = std::make_unique<Judge>(runner, "cpu");
   const Json origin{{"fuzzer", "library"}, {"seed", settings_.seed}, {"set", settings_.given}};
-  files_.emplace(*judge_, judge_->describe(),
-                 FileSettings{{origin, settings_.accepted, settings_.reduce_attempts / 2},
-                              settings_.seed,
-                              12,
-                              {},
-                              {},
-                              program_files_});
+  files_ =
+      std::make_unique<FileFuzzer>(*judge_, judge_->describe(),
+                                   FileSettings{{origin, settings_.accepted, settings_.reduce_attempts / 2},
+                                                settings_.seed,
+                                                12,
+                                                {},
+                                                {},
+                                                program_files_});
   for (const auto& [id, pattern] : patterns_) files_->learn(id, pattern);
-  return &*files_;
+  return files_.get();
 } catch (const std::runtime_error& error) {
   has_files_ = false;
   say_(fmt::format("The oracle compile is off: {}", error.what()));

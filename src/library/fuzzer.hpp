@@ -46,8 +46,8 @@ class LibraryFuzzer final : public Fuzzer {
   std::map<std::string, std::int64_t> unreached_;
   std::unordered_set<std::int64_t> lines_;
   bool has_files_;
-  std::optional<Judge> judge_;
-  std::optional<FileFuzzer> files_;
+  std::unique_ptr<Judge> judge_;
+  std::unique_ptr<FileFuzzer> files_;
   /// All that it has learnt, since `files_` starts late.
   FindingPatterns patterns_;
   Stopwatch age_;

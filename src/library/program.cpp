@@ -13,7 +13,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Statement, whole, body, assigns,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Argument, keyword, whole, value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Call, statement, whole, name, callee, receiver, inside, arguments, reads)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Program, text, statements, calls, lists, numbers, uses,
-                                                defines_functions, traits)
+                                                operations, defines_functions, traits)
 
 Program to_program(const Json& outline) { return outline; }
 

@@ -85,6 +85,8 @@ struct Program {
   /// The items of each list and tuple, the numbers, and the places that read a variable.
   std::vector<std::vector<Span>> lists;
   std::vector<Span> numbers, uses;
+  /// The operands of each operator or subscript, after its whole.
+  std::vector<std::vector<Span>> operations;
   bool defines_functions = false;
   /// In a program file, the words for the kinds of value that it has, such as "half precision".
   Words traits;

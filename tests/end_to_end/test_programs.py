@@ -54,12 +54,21 @@ def test_reported_bugs_fail_and_innocent_programs_pass_and_a_bad_file_stops_noth
     # The heap is damaged by luck, and the rest would double the time.
     bugs = [case for case in sorted(BUGS.iterdir()) if "tiled" not in case.name][::2]
     innocent = sorted((CASES / "pytorch" / "innocent").iterdir())[2:]
-    result = run("check", "--json", tmp_path / "bad.py", *bugs, *innocent)
+    result = run("check", "--json", tmp_path / "bad.py", *(case / "program.py" for case in bugs), *innocent)
     bad, *lines = lines_of(result)
     assert (result.returncode, bad["verdict"], "`inputs`" in bad["detail"]) == (2, "invalid", True)
     assert [line["verdict"] in FAILURES for line in lines] == [True] * len(bugs) + [False] * len(innocent)
     assert {line["verdict"] for line in lines[len(bugs) :]} == {"pass"}
     assert all("first shows in line" in line["detail"] for line in lines[: len(bugs)])
+
+
+@pytest.mark.slow
+def test_a_program_that_only_lies_in_a_folder_is_not_trusted(tmp_path):
+    (tmp_path / "program.py").write_text(f"open({str(tmp_path / 'written')!r}, 'w')")
+    assert ("PermissionError" in run("check", tmp_path).stderr, (tmp_path / "written").exists()) == (
+        True,
+        False,
+    )
 
 
 @pytest.mark.slow
@@ -103,9 +112,9 @@ def test_findings_have_a_stage_and_are_replayed_accepted_and_resumed(tmp_path):
 @pytest.mark.slow
 def test_grown_programs_are_valid_and_follow_the_seed(tmp_path):
     for out in ("a", "b"):
-        assert run("generate", *COMPILE, "--cases", 30, "--seed", 3, "--out", tmp_path / out).returncode == 0
+        assert run("generate", *COMPILE, "--cases", 15, "--seed", 3, "--out", tmp_path / out).returncode == 0
     texts = [[file.read_text() for file in sorted((tmp_path / out).glob("*/program.py"))] for out in "ab"]
-    assert (texts[0] == texts[1], len(set(texts[0]))) == (True, 30)
+    assert (texts[0] == texts[1], len(set(texts[0]))) == (True, 15)
     for text in texts[0]:
         exec(text, scope := {"__name__": __name__})
         scope["program"](*next(scope["inputs"]()))

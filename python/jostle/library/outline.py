@@ -150,5 +150,10 @@ def outline(text: str, place_of: Callable[[ast.Module], dict[ast.stmt, Json]] | 
             for node in nodes
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and node.id in variables
         ],
+        "operations": [
+            [span(node), *(span(each) for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))]
+            for node in nodes
+            if isinstance(node, ast.BinOp | ast.BoolOp | ast.Compare | ast.IfExp | ast.Subscript)
+        ],
         "defines_functions": any(isinstance(node, (ast.FunctionDef, ast.ClassDef)) for node in nodes),
     }

@@ -14,16 +14,18 @@ const Option<Names> checked_cases =
                  "generated; or for torch-compile a program file, hf:NAME, timm:NAME or torchvision:NAME");
 
 ExitStatus check(const Options& given) {
-  Names programs;
-  std::ranges::copy_if(given[checked_cases], std::back_inserter(programs), names_program_file);
-  std::optional<Job> for_graphs;
-  std::optional<Job> for_programs;
-  if (programs.size() < given[checked_cases].size()) for_graphs.emplace(for_compiler_job(given));
-  if (!programs.empty()) for_programs.emplace(for_program_job(given, programs));
+  // Graphs, programs that the user names, and programs that only lie in a folder each have a job.
+  const auto kind_of = [](const std::string& path) {
+    return std::pair(names_program_file(path), names_program_file(path) && fs::is_directory(path));
+  };
+  std::map<std::pair<bool, bool>, Names> paths;
+  for (const std::string& path : given[checked_cases]) paths[kind_of(path)].push_back(path);
+  std::map<std::pair<bool, bool>, Job> jobs;
+  for (const auto& [kind, own] : paths)
+    jobs.emplace(kind, Job(kind.first ? for_program_job(given, own) : for_compiler_job(given)));
   VerdictPrinter printer(given[option::json]);
   for (const std::string& path : given[checked_cases])
-    printer.check((contains(programs, path) ? for_programs : for_graphs).value(),
-                  message::Check{fs::path(path)});
+    printer.check(jobs.at(kind_of(path)), message::Check{fs::path(path)});
   return printer.finish();
 }
 

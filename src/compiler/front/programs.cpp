@@ -145,7 +145,7 @@ Options for_program_job(Options given, const Names& paths) {
   if (needs_zoos && !given.has(option::python) && TargetName(given[option::target].front()).version.empty())
     install_environment("export", print_note);
   return given.set(option::strategy, std::string(program_strategy))
-      .set(option::judges_users_files, true)
+      .set(option::judges_users_files, !fs::is_directory(paths.front()))
       .set(option::needs_zoos, needs_zoos);
 }
 

@@ -36,7 +36,8 @@ std::vector<fs::path> program_files(const Names& paths);
 /// Gives a new run the strategy, if it has one such target and nothing that speaks of graphs. Throws
 /// InputError if it names the strategy and cannot have it.
 Options with_default_strategy(Options given);
-/// For a job that judges the user's program files. Throws InputError.
+/// For a job that judges program files, which are trusted, or folders with a program.py, which are not.
+/// Throws InputError.
 Options for_program_job(Options given, const Names& paths);
 
 const Front& program_front();

@@ -36,7 +36,10 @@ bool FaultPattern::covers(const FaultPattern& other) const {
   // A lowering may only end a fusion, and many patterns are one pass.
   const bool names_cause = !part.empty() && !part.starts_with("lowerings") && !mentions(part, "pattern");
   if (names_cause && part == other.part && symptom == other.symptom) return true;
-  return (symptom == other.symptom || (symptom != "alias" && other.symptom == "crash")) &&
+  // Python's numbers show a wrong type as a wrong value, and tensors as a wrong type.
+  const bool is_alike =
+      stage == "dynamo" && symptom.starts_with("wrong") && other.symptom.starts_with("wrong");
+  return (symptom == other.symptom || is_alike || (symptom != "alias" && other.symptom == "crash")) &&
          std::ranges::includes(other.features, features);
 }
 

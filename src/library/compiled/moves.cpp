@@ -166,6 +166,18 @@ Candidates bypass_steps(const Program& program) {
   return candidates;
 }
 
+/// Puts an operand that is more than a number in its operation's place.
+Candidates bypass_operations(const Program& program) {
+  Candidates candidates;
+  for (const std::vector<Span>& spans : std::views::reverse(program.operations)) {
+    for (const Span& operand : std::span(spans).subspan(1)) {
+      if (!parse_number(program[operand]))
+        candidates.push_back({{spans.front(), "(" + program[operand] + ")"}});
+    }
+  }
+  return candidates;
+}
+
 Candidates make_steps_plain(const Program& program) {
   Candidates candidates;
   for (const Statement& step : std::views::reverse(program.statements)) {
@@ -254,6 +266,7 @@ std::vector<Move> coarse_moves(const StandIns& stand_ins) {
           drop_effects,
           bypass_steps,
           within_steps(bypass_calls),
+          within_steps(bypass_operations),
           make_values_plain,
           make_steps_plain,
           within_steps(make_writes_plain)};

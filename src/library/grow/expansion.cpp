@@ -179,6 +179,7 @@ std::string Expansion::fill(const std::string& hole, const std::string& argument
 const Variable* Expansion::pick(const std::function<bool(const Variable&)>& fits) {
   // What is late and unread is likelier, so that values form chains that can be fused.
   std::vector<double> weights;
+  weights.reserve(sketch_.variables.size());
   for (const Variable& each : sketch_.variables)
     weights.push_back(!fits(each) ? 0
                                   : static_cast<double>(weights.size() + 2) *

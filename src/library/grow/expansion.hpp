@@ -25,7 +25,8 @@ class Expansion {
   const Words& made() const { return made_; }
 
  private:
-  std::string fill(const std::string& hole);
+  /// A number after a name only tells holes apart.
+  std::string fill(const std::string& numbered);
   std::string fill(const std::string& hole, const std::string& argument);
   std::string fresh(char kind);
 
@@ -44,7 +45,7 @@ class Expansion {
   std::string tensor_like(std::vector<Size> sizes, const std::string& dtype, bool may_broadcast);
   std::string operand(const std::string& argument);
   std::string like(const std::string& expression);
-  std::string variable_of_type(const std::string& type);
+  std::string variable_of_type(const std::string& numbered);
   std::string new_shape();
   std::string subscript();
 

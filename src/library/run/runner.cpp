@@ -92,7 +92,8 @@ Installation::Installation(const RunnerSettings& settings)
     for (char** pair = environ; *pair != nullptr; ++pair) pairs.emplace_back(*pair);
     for (const std::string& pair : pairs)
       variables[pair.substr(0, pair.find('='))] = pair.substr(pair.find('=') + 1);
-    for (const auto& [name, value] : variables) confinement.variables.push_back(name + "=" + value);
+    for (const auto& [name, value] : variables)
+      confinement.variables.push_back(fmt::format("{}={}", name, value));
     return;
   }
   confinement = {.sandbox = settings.without_sandbox ? Sandbox::none : available_sandbox(),

@@ -34,6 +34,7 @@ SAME = {
         ("ones", "zeros", "ones_like", "zeros_like", "full_like", "new_ones", "new_zeros"), "full"
     ),
     **dict.fromkeys(("appendleft", "extend", "extendleft", "insert"), "append"),
+    "min": "max",
     "suppress": "try",
     **{"true_divide": "div", "divide": "div", "new_full": "full", "clip": "clamp", "multiply": "mul"},
 }
