@@ -28,6 +28,7 @@ struct Statement {
   Words reads, writes;
   /// In a program file: a `step` of `program` or its `result`, an `input` or a `call` in `inputs`, or
   /// `other`.
+  /// An `anchor` is a step that is there only because Dynamo skips a frame without a tensor operation.
   std::string role;
   /// The words for what it calls, and for its syntax.
   Words features;

@@ -1,6 +1,5 @@
 """PyTorch programs on the real torch.compile and the real exporter."""
 
-import json
 import os
 import shutil
 from pathlib import Path
@@ -22,6 +21,11 @@ def inputs():
 
 if __name__ == "__main__":
     raise SystemExit("training")
+"""
+HALF_SUM = """import torch
+program = lambda a: a.sum(-1)
+def inputs():
+    yield (torch.ones(2, 2).half(),)
 """
 LAYERS = """import torch
 
@@ -142,6 +146,7 @@ def test_the_library_fuzzer_compiles_the_programs_of_its_corpus(tmp_path):
 @pytest.mark.slow
 def test_the_exporter_takes_the_same_files(tmp_path):
     downloads.set_up("torch-export")
-    right, wrong = CASES / "pytorch" / "innocent" / "conv-net-eval", BUGS / "unfold-gaps-zeroed"
-    result = run("check", "--json", "--target", "torch-export", right, wrong)
-    assert [json.loads(line)["verdict"] for line in result.stdout.splitlines()] == ["pass", "wrong-result"]
+    (tmp_path / "sum.py").write_text(HALF_SUM)
+    right = CASES / "pytorch" / "innocent" / "conv-net-eval"
+    result = run("check", "--json", "--target", "torch-export", right, tmp_path / "sum.py")
+    assert [line["verdict"] for line in lines_of(result)] == ["pass", "wrong-type"]

@@ -100,7 +100,7 @@ Candidates drop_effects(const Program& program) {
   Candidates candidates;
   for (const Statement& statement : std::views::reverse(program.statements)) {
     const std::string text = program[statement.whole];
-    if (statement.role == "call" || statement.role == "result" ||
+    if (statement.role == "call" || statement.role == "result" || statement.role == "anchor" ||
         (statement.role == "input" && !statement.body.empty()))
       continue;
     if (statement.assigns.empty() || contains(statement.reads, statement.assigns) ||
@@ -109,6 +109,15 @@ Candidates drop_effects(const Program& program) {
     if (!statement.body.empty() && !text.starts_with("def ") && !text.starts_with("class ") &&
         !text.starts_with('@'))
       candidates.push_back({{statement.whole, moved(program, statement.body, statement.whole)}});
+  }
+  return candidates;
+}
+
+/// Only at the end, since any other tensor operation would then have to stay.
+Candidates drop_anchors(const Program& program) {
+  Candidates candidates;
+  for (const Statement& statement : program.statements) {
+    if (statement.role == "anchor") candidates.push_back({dropped(statement)});
   }
   return candidates;
 }
@@ -147,7 +156,7 @@ Candidates write_out(const Program& program, const StandIns& stand_ins, std::str
         candidates.push_back(
             {dropped(statement), before_call(program, *call, statement.assigns + " = " + expression)});
       } else if (const std::string value = program[statement.value];
-                 !value.starts_with("torch.arange") &&
+                 !value.starts_with("torch.arange") && !value.starts_with("torch.zeros") &&
                  (!value.starts_with("sample(") || expression.starts_with("torch"))) {
         candidates.push_back({{statement.value, expression}});
       }
@@ -274,7 +283,8 @@ std::vector<Move> coarse_moves(const StandIns& stand_ins) {
 
 std::vector<Move> fine_moves(const StandIns& stand_ins) {
   const Move plain_inputs = [=](const Program& program) { return write_out(program, stand_ins, "input"); };
-  return {within_steps(drop_arguments), shrink_sizes, plain_inputs, within_steps(drop_items), drop_effects};
+  return {drop_anchors, within_steps(drop_arguments), shrink_sizes,
+          plain_inputs, within_steps(drop_items),     drop_effects};
 }
 
 std::set<std::string> features_of(const Program& program) {

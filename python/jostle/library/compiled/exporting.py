@@ -20,7 +20,7 @@ TIERS = ["export", "onnx", "optimized"]
 # Errors by which a step says that it lacks something, or that ONNX has no operator for these types.
 LACKS = re.compile(
     r"(?i)No ONNX function|Not_?Implemented|not (yet |currently )?(supported|implemented)|is invalid\b"
-    r"|unsupported|only support|does not support|are supported"
+    r"|unsupported|only support|does not support|are supported|be converted to MLDataType"
     r"|DataDependent|DynamicOutputShape|ConstraintViolation|Guard failed"
 )
 

@@ -33,8 +33,11 @@ SAME = {
     **dict.fromkeys(
         ("ones", "zeros", "ones_like", "zeros_like", "full_like", "new_ones", "new_zeros"), "full"
     ),
-    **dict.fromkeys(("appendleft", "extend", "extendleft", "insert"), "append"),
-    "min": "max",
+    **dict.fromkeys(
+        ("append", "appendleft", "extend", "extendleft", "insert", "pop", "remove", "clear"),
+        "a container's update",
+    ),
+    **dict.fromkeys(("min", "max"), "min or max"),
     "suppress": "try",
     **{"true_divide": "div", "divide": "div", "new_full": "full", "clip": "clamp", "multiply": "mul"},
 }
@@ -113,11 +116,14 @@ def traits_of(text: str) -> set[str]:
 
 
 def names_made_in(tree: ast.Module) -> set[str]:
-    """Those of its functions, classes and attributes, which say nothing about a fault."""
+    """Those of its variables, functions, classes and attributes, which say nothing about a fault."""
     defined = {each.name for each in ast.walk(tree) if isinstance(each, ast.FunctionDef | ast.ClassDef)}
     stored = {
         each.attr
         for each in ast.walk(tree)
         if isinstance(each, ast.Attribute) and ast.unparse(each.value) == "self"
     }
-    return {name for name in defined | stored if not name.startswith("__")}
+    variables = {
+        each.id for each in ast.walk(tree) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
+    }
+    return {name for name in defined | stored | variables if not name.startswith("__")}

@@ -17,8 +17,10 @@ from ..profiles.profile import Json, dtype_name
 
 MOST_SAMPLES, MOST_RULES = 120, 14
 MOST_LITERAL_ELEMENTS = 30
-# They need another device or format, give memory addresses, or are no operation of their own.
-LEFT_OUT = re.compile(r"jiterator|sparse|^__|resize|empty_strided|chalf|lowrank|^(T|H|mT|mH|item)$|scaled_mm")
+# They need another device or format, show fresh memory, check no argument, or are only attributes.
+LEFT_OUT = re.compile(
+    r"jiterator|sparse|^__|resize|empty_strided|chalf|lowrank|^(T|H|mT|mH|item)$|scaled_mm|unsafe_masked|grid_sampler"
+)
 
 
 def literal_of(x: Any) -> str:

@@ -262,6 +262,8 @@ def places_in(tree: ast.Module) -> dict[ast.stmt, Json]:
     program, inputs = function_named(tree, "program"), function_named(tree, "inputs")
     own_names = names_made_in(tree)
     places: dict[ast.stmt, Json] = {}
+    # As the word `anchor` of rules/python.toml makes them.
+    anchors = {f"{name}.add_(1)" for name in re.findall(r"(\w+) = torch\.zeros\(1\)", ast.unparse(tree))}
 
     def visit(statement: Any, role: str) -> None:
         inner = [
@@ -277,6 +279,7 @@ def places_in(tree: ast.Module) -> dict[ast.stmt, Json]:
                 if role == "input" and is_yield(statement)
                 else role
             )
+            own = "anchor" if own == "step" and ast.unparse(statement) in anchors else own
             is_change = role == "input" and any(each["role"] == "call" for each in places.values())
             is_told = role != "input" or (is_change and own != "call" and not inner)
             words = words_in(statement, own_names)
@@ -310,4 +313,6 @@ def outline_file(text: str, prunes: bool) -> Json:
     end = text.encode().find(b"\n\n", begin) if begin >= 0 else -1
     for key in ("numbers", "uses"):
         found[key] = [span for span in found[key] if not begin <= span[0] < end]
+    for key in ("lists", "operations"):
+        found[key] = [spans for spans in found[key] if spans and not begin <= spans[0][0] < end]
     return found | {"traits": sorted(traits_of(text))}

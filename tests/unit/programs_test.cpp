@@ -1,0 +1,82 @@
+#include <gtest/gtest.h>
+
+#include "library/compiled/known_faults.hpp"
+#include "library/grow/expansion.hpp"
+
+namespace jostle::library {
+namespace {
+
+Sketch sketch_of_matrix() {
+  return {.lengths = {3, 5},
+          .dtype = "float32",
+          .variables = {{"x0", "Tensor", "float32", {{3, 5}, {4, 4}}}},
+          .names = 1};
+}
+
+TEST(Rules, EveryHoleOfEveryRuleIsFilled) {
+  const Rules rules({});
+  const TryOut try_out = [](const Trial& /*trial*/) { return TrialResult{sketch_of_matrix().variables}; };
+  Random random(1);
+  for (const RuleGroup& group : rules.groups) {
+    int fits = 0;
+    for (int attempt = 0; attempt < 60; ++attempt) {
+      Sketch sketch = sketch_of_matrix();
+      sketch.dimensions = {"types", "layouts", "backward", "sizes"};
+      try {
+        const Step step = Expansion(rules, sketch, try_out, random).step_of(group.rules.front());
+        EXPECT_FALSE(mentions(to_text(step), "$")) << to_text(step);
+        ++fits;
+      } catch (const Expansion::Unfit&) {
+        continue;
+      }
+    }
+    EXPECT_GT(fits, 0) << group.rules.front();
+  }
+}
+
+TEST(Rules, ANewInputHasTheSizesOfEveryCall) {
+  const Rules rules({});
+  const TryOut try_out = [](const Trial& /*trial*/) {
+    return TrialResult{{{"probe", "Tensor", "int8", {{5, 9}, {2, 2}}}}};
+  };
+  Random random(1);
+  Sketch sketch = sketch_of_matrix();
+  const Step step = Expansion(rules, sketch, try_out, random).step_of("$out = $like(x0)");
+  EXPECT_EQ(step.code, "t1 = x2");
+  EXPECT_TRUE(step.inputs.ends_with("(2 * n -1, 2, ), torch.int8)\n")) << step.inputs;
+}
+
+TEST(FaultPattern, CoversWhatHasAllThatItNeeds) {
+  const FaultPattern unfold{"aot", "wrong-result", "", "", {"unfold"}};
+  EXPECT_TRUE(unfold.covers({"aot", "wrong-result", "", "", {"integers", "unfold"}}));
+  EXPECT_FALSE(unfold.covers({"inductor", "wrong-result", "", "", {"unfold"}}));
+  EXPECT_FALSE(unfold.covers({"aot", "alias", "", "", {"unfold"}}));
+  EXPECT_FALSE((FaultPattern{"aot", "wrong-result", "", "", {"integers", "unfold"}}.covers(unfold)));
+}
+
+TEST(FaultPattern, APassNamesACauseAndALoweringDoesNot) {
+  const auto cured_by = [](const char* part, const char* feature) {
+    return FaultPattern{"inductor", "alias", "", part, {feature}};
+  };
+  EXPECT_TRUE(
+      cured_by("joint_graph_passes: fold", "mul").covers(cured_by("joint_graph_passes: fold", "div")));
+  EXPECT_FALSE(cured_by("lowerings: sum", "mul").covers(cured_by("lowerings: sum", "div")));
+}
+
+TEST(KnownFaults, AvoidsAFaultOnlyWhileItKeepsShowing) {
+  KnownFaults known;
+  known.add("id", {"aot", "wrong-result", "", "", {"index", "mul"}});
+  Random random(1);
+  const auto refusals = [&](const std::set<std::string>& after) {
+    int count = 0;
+    for (int draw = 0; draw < 100; ++draw) count += known.avoids({"index"}, after, random) ? 1 : 0;
+    return count;
+  };
+  EXPECT_GT(refusals({"index", "mul"}), 85);
+  EXPECT_EQ(refusals({"index", "div"}), 0);
+  for (int program = 0; program < 200; ++program) known.count_program({"index", "mul"});
+  EXPECT_LT(refusals({"index", "mul"}), 10);
+}
+
+}  // namespace
+}  // namespace jostle::library
