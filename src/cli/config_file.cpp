@@ -49,7 +49,8 @@ struct ConfigReader {
       } else if (std::ranges::none_of(all, has_key)) {
         throw InputError("{}: '{}' is not an option{}", path, spelt,
                          owner.name.empty() ? "" : " of " + owner.word());
-      } else if (const OptionEntry* entry = entry_for(command, key)) {
+      } else if (const OptionEntry* entry = entry_for(command, key);
+                 entry != nullptr && entry->is_in_config) {
         // One file may serve several commands, so another command's option is no error.
         own[entry->key] = words_of(value);
       }

@@ -124,8 +124,10 @@ class ProgramBackend final : public Backend {
       text = script.text();
       judge_->file.clear();
     } else {
-      judge_->file = fs::absolute(fs::is_directory(path) ? path / "program.py" : path);
-      text = text_of_file(judge_->file);
+      // The sandbox cannot read a folder's file, so there it has no place.
+      const bool is_folder = fs::is_directory(path);
+      judge_->file = is_folder ? fs::path() : fs::absolute(path);
+      text = text_of_file(is_folder ? path / "program.py" : path);
     }
     try {
       return work(text);

@@ -94,6 +94,8 @@ struct OptionEntry : OptionRules {
   /// Under which the help lists it, if not with the rest.
   std::string heading;
   bool takes_list = false;
+  /// False if this command leaves its key in jostle.toml to the others.
+  bool is_in_config = true;
 
   bool is_flag() const { return value_name.empty(); }
   bool is_positional() const { return !name.starts_with('-'); }

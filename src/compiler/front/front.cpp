@@ -25,6 +25,14 @@ std::string lacking_operators(const History& run) {
                      counted(chosen, "operator"), one_line(fmt::to_string(fmt::join(names, ", ")), 200));
 }
 
+/// A jostle.toml that lifts the sandbox for a library does not lift it here, nor stop a run that has none.
+OptionEntry no_sandbox_flag() {
+  OptionEntry entry = option::no_sandbox.as(
+      "Run PyTorch programs with all your rights, where no sandbox works; never read from jostle.toml");
+  entry.is_in_config = false;
+  return entry;
+}
+
 /// Most targets run outside the sandbox, so its lower caps on what a file may set do not hold.
 OptionEntry set_outside_sandbox() {
   OptionEntry entry = option::set;
@@ -51,10 +59,7 @@ class CompilerFront final : public Front {
       return {
           .help =
               "Run generated ONNX graphs or PyTorch programs on a compiler, and reduce each distinct failure",
-          .options = {option::keep_corpus, own,
-                      option::no_sandbox.as(
-                          "Run PyTorch programs with all your rights, where no sandbox works"),
-                      set_outside_sandbox()},
+          .options = {option::keep_corpus, own, no_sandbox_flag(), set_outside_sandbox()},
           .footer =
               "Examples:\n  jostle fuzz compiler --time 10m\n"
               "  jostle fuzz compiler --binary build/libonnxruntime.so --ops Resize,Pad\n"

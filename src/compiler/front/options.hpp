@@ -8,7 +8,7 @@ inline OptionList generator_group;
 
 inline const Option<std::string> strategy(
     &generator_group, "--strategy NAME",
-    "How cases are made: {}; programs is the default for torch-compile and torch-export",
+    "How cases are made; the last is the default for the PyTorch targets: {}",
     {.fallback = "jostle",
      .choices = among({"jostle", "nnsmith", "graphfuzzer", "lemon", "programs"}),
      .repeats = true,
