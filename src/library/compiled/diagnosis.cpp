@@ -45,8 +45,8 @@ bool is_same_failure(const Fault& before, const Fault& now) {
          error_signature(before) == error_signature(now);
 }
 
-bool Diagnosis::shows(const std::string& text, const Way& how, bool fresh) {
-  const Judgement judgement = judge_.judge(text, how, fresh);
+bool Diagnosis::shows(const std::string& text, const Way& how) {
+  const Judgement judgement = judge_.judge(text, how);
   if (!judgement.fault || !is_same_failure(fault, *judgement.fault)) return false;
   fault = *judgement.fault;
   parts_ = judgement.parts;
@@ -115,7 +115,7 @@ bool Diagnosis::confirm() {
   return seen == Verdict::crash || seen == (is_stop(fault.verdict) ? fault.verdict : Verdict::wrong_result);
 }
 
-std::set<std::string> Diagnosis::features() const {
+std::set<std::string> features_of(const Program& program, const Way& way) {
   std::set<std::string> features = features_of(program);
   if (way.dynamic == true) features.insert("dynamic sizes");
   return features;

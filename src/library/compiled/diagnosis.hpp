@@ -12,13 +12,16 @@ bool is_same_failure(const Fault& before, const Fault& now);
 /// For an exception, its type, its first words and where it was raised. Otherwise empty.
 std::string error_signature(const Fault& fault);
 
+/// Those of the program, and of how it is compiled.
+std::set<std::string> features_of(const Program& program, const Way& way);
+
 class Diagnosis {
  public:
   Diagnosis(Judge& judge, Program failing, Way how, Fault seen)
       : program(std::move(failing)), way(std::move(how)), fault(std::move(seen)), judge_(judge) {}
 
   /// Whether the text fails in the same way. It is then that fault that is kept.
-  bool shows(const std::string& text, const Way& how, bool fresh = false);
+  bool shows(const std::string& text, const Way& how);
   /// Moves to the first tier that fails, and to default sizes if they do too.
   void find_stage();
   void reduce_coarsely(int attempts);
@@ -29,7 +32,7 @@ class Diagnosis {
   bool confirm();
 
   std::string stage() const { return stage_of(way.tier); }
-  std::set<std::string> features() const;
+  std::set<std::string> features() const { return features_of(program, way); }
 
   Program program;
   Way way;

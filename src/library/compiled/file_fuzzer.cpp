@@ -102,9 +102,7 @@ bool FileFuzzer::judge(const Program& program, const Way& way, std::int64_t inde
     report.skipped = judgement.problem.starts_with("it is not supported") ? "unsupported" : "inconclusive";
     report.saved_case = {{"program.py", program.text + "\n"}, {"failure.txt", judgement.problem + "\n"}};
   }
-  std::set<std::string> features = features_of(program);
-  if (way.dynamic == true) features.insert("dynamic sizes");
-  triage_.known.count_program(features);
+  triage_.known.count_program(features_of(program, way));
   if (!judgement.fault) return judgement.passes();
   const Stopwatch examining;
   triage_.examine({judge_, program, way, *judgement.fault}, index, supervisor, report);

@@ -10,7 +10,7 @@ const KnownFaults::Entry* FileTriage::explain(const Diagnosis& diagnosis) {
   if (const KnownFaults::Entry* entry = known.match_error(diagnosis.fault)) return entry;
   KnownFaults::Entry* entry = known.suspect(diagnosis.features(), diagnosis.fault);
   if (entry == nullptr) return nullptr;
-  // The steps up to the one that completes its features must fail, and without that one they must not.
+  // Without the step that completes its features, and what depends on that, the program must pass.
   const Program& program = diagnosis.program;
   std::set<std::string> missing = entry->pattern.features;
   for (const std::string& trait : program.traits) missing.erase(trait);

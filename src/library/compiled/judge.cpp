@@ -51,8 +51,8 @@ Program Judge::clean(const std::string& text, bool prunes) {
   return to_program(executor_.runner().ask({.action = Action::outline, .text = text, .check = !prunes}));
 }
 
-Judgement Judge::judge(const std::string& text, Way way, bool fresh) {
-  const bool stays = !fresh && !is_trusted_ && ++judged_in_fork_ < most_judged_in_fork;
+Judgement Judge::judge(const std::string& text, Way way) {
+  const bool stays = !is_trusted_ && ++judged_in_fork_ < most_judged_in_fork;
   const ForkReport report = fork({.action = Action::judge, .text = text, .way = std::move(way)}, stays);
   const Json answer = report.answer.is_null() ? Json::object() : report.answer;
   Judgement judgement{.calls = answer.value("calls", 0),

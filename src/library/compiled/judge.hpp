@@ -37,8 +37,7 @@ class Judge {
 
   /// Unless it `prunes`, nothing is removed. Empty if it is not Python.
   Program clean(const std::string& text, bool prunes = true);
-  /// A `fresh` fork has judged nothing before.
-  Judgement judge(const std::string& text, Way way, bool fresh = false);
+  Judgement judge(const std::string& text, Way way);
   TrialResult try_out(const Trial& trial);
   /// By statement, expressions that can stand for its value.
   std::map<std::size_t, Words> stand_ins(const Program& program);

@@ -39,7 +39,7 @@ Edit before_call(const Program& program, const Statement& call, const std::strin
   return {{call.whole.begin, call.whole.begin}, code + "\n" + margin_of(program, call.whole)};
 }
 
-/// The items of the outermost list or tuple in the statement's own line, and then what `wanted` says.
+/// The items of the outermost list or tuple in the statement's own line.
 const std::vector<Span>* items_in(const Program& program, const Statement& statement, bool is_loop) {
   const Span own{statement.whole.begin, is_loop ? statement.body.begin : statement.whole.end};
   const auto lists = std::views::reverse(program.lists);

@@ -18,7 +18,6 @@ struct Variable {
   std::string dtype;
   std::vector<Size> sizes;
   std::uint64_t storage = 0;
-  bool needs_gradient = false;
   /// For a tuple or a list of tensors, how many it has.
   int parts = 0;
 
@@ -27,8 +26,7 @@ struct Variable {
   bool is_input() const { return name.starts_with('x'); }
   bool is_local() const { return name.starts_with('t'); }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Variable, name, type, dtype, sizes, storage, needs_gradient,
-                                                parts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Variable, name, type, dtype, sizes, storage, parts)
 
 /// Code for four places: the top of the file, `inputs` before its yield, `program`, and after the yield.
 struct Step {

@@ -90,7 +90,7 @@ class Builder:
         )
 
     def finish(self) -> None:
-        """Raises OSError or CalledProcessError if this way does not work here."""
+        """Raises OSError if this way does not work here."""
         if self.header.wait():
             raise OSError("clang does not compile Inductor's header")
         command = [

@@ -3,6 +3,8 @@
 import ast
 import re
 
+from ..outline import names_in
+
 OPERATORS = {
     **{"Mult": "mul", "Div": "div", "FloorDiv": "floor_divide", "Mod": "remainder", "MatMult": "matmul"},
     **{"BitAnd": "bitwise_and", "BitOr": "bitwise_or", "BitXor": "bitwise_xor", "Invert": "bitwise_not"},
@@ -123,7 +125,5 @@ def names_made_in(tree: ast.Module) -> set[str]:
         for each in ast.walk(tree)
         if isinstance(each, ast.Attribute) and ast.unparse(each.value) == "self"
     }
-    variables = {
-        each.id for each in ast.walk(tree) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
-    }
+    variables = names_in(tree, ast.Store)
     return {name for name in defined | stored | variables if not name.startswith("__")}

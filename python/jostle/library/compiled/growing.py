@@ -33,7 +33,6 @@ def describe(values: list[Any]) -> Json:
         "dtype": dtype_name(first),
         "sizes": list(zip(*(x.shape for x in values), strict=True)),
         "storage": first.untyped_storage().data_ptr(),
-        "needs_gradient": first.requires_grad,
     }
 
 

@@ -79,7 +79,6 @@ class Suspect:
     wrong: Any = None
     truth: Any = None
     error: Any = None
-    is_partly_open: bool = False
 
     def differs(self) -> bool:
         want, got = self.want, self.got
@@ -223,7 +222,7 @@ def root_of(error: BaseException) -> BaseException:
     return error
 
 
-def report_error(index: int, call: Call, file: str) -> Json:
+def report_error(index: int, call: Call) -> Json:
     assert call.error
     root = root_of(call.error)
     message = re.split(r"\n\s*(?:from user code|Set TORCHDYNAMO|While executing)", describe_error(root))[0]
@@ -234,7 +233,6 @@ def report_error(index: int, call: Call, file: str) -> Json:
         for each in traceback.extract_tb(root.__traceback__)
         if "/site-packages/" in each.filename or "/torch/" in each.filename
     ]
-    lines = re.findall(rf'{re.escape(file)}", line (\d+)', "".join(traceback.format_exception(call.error)))
     return {
         "call": index,
         "aspect": "gradient" if call.in_backward else "result",
@@ -243,7 +241,6 @@ def report_error(index: int, call: Call, file: str) -> Json:
         "frames": [
             f"{each.filename.rpartition('/site-packages/')[2]}: {each.name}" for each in stack[:-13:-1]
         ],
-        "line": int(lines[-1]) if lines else 0,
     }
 
 
@@ -292,7 +289,7 @@ def judge(
     if remaining := unexplained(source, suspects):
         difference = remaining[0].report()
     elif (error := compiled[last].error) and not eager[last].error:
-        found = report_error(last, compiled[last], source.file)
+        found = report_error(last, compiled[last])
         if isinstance(root_of(error), NeedsLoweringError):
             problem = "it needs Inductor's lowerings"
         elif STATED_LIMITS.search(found["detail"]) or not is_defined(source, last + 1):

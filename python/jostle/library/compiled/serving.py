@@ -115,8 +115,10 @@ class FileServer(Server):
     def fork_describe(self, request: Json, progress: Progress, tell: Tell) -> None:
         from .harvest import harvest
 
-        tell({"answer": {"totals": self.reach.totals(), "groups": []}})
-        tell({"answer": {"totals": self.reach.totals(), "groups": harvest()}})
+        # The first answer stands if the harvest fails.
+        totals = self.reach.totals()
+        tell({"answer": {"totals": totals, "groups": []}})
+        tell({"answer": {"totals": totals, "groups": harvest()}})
 
     def fork_grow(self, request: Json, progress: Progress, tell: Tell) -> None:
         progress.update(oracle="")
