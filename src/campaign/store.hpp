@@ -43,6 +43,11 @@ struct Totals {
   std::int64_t losing_streak = 0;
 
   std::int64_t attempts() const;
+  /// Each is 0 for a name that no case has reported.
+  double counter(const std::string& name) const { return counters.contains(name) ? counters.at(name) : 0; }
+  std::int64_t reached(const std::string& signal) const {
+    return coverage.contains(signal) ? coverage.at(signal) : 0;
+  }
 };
 
 /// A case of the corpus that jobs are to hear of.

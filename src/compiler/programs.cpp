@@ -10,6 +10,7 @@
 #include "library/service.hpp"
 #include "setup/exports.hpp"
 #include "targets/gpu.hpp"
+#include "targets/targets.hpp"
 
 namespace jostle {
 namespace {
@@ -22,12 +23,10 @@ std::string python_for(const TargetName& target, const Options& options) {
   if (options.has(option::python) && !target.version.empty())
     throw InputError("--python does not apply to --target {}, which names its own build", target.spec);
   if (options.has(option::python)) return options[option::python];
-  const std::string environment =
-      target.environment().empty() && options[option::needs_zoos] ? "export" : target.environment();
-  if (environment.empty()) return "";
-  if (const std::optional<fs::path> python = environment_python(environment)) return *python;
-  throw InputError("{} is not installed; run `jostle setup {}`, or name a Python with --python", target.spec,
-                   target.manifest().install ? environment : target.spec);
+  // The exporter's environment has the bundled release of PyTorch, and the model zoos.
+  if (options[option::needs_zoos] && target.environment().empty())
+    return environment_python("export").value();
+  return own_python(target, /*on_gpu=*/false);
 }
 
 std::string text_of_file(const fs::path& file) {

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/random.hpp"
+#include "library/front/corpus.hpp"
 
 namespace jostle::library {
 namespace {
@@ -20,26 +21,8 @@ bool matches(const std::string& pattern, const Api& api, const Catalogue& catalo
 
 std::vector<fs::path> python_files(const fs::path& path) {
   std::error_code error;
-  if (!fs::is_directory(path, error)) {
-    if (!fs::exists(path, error)) throw InputError("--corpus {}: no such file or folder", path.string());
-    return {path};
-  }
-  std::vector<fs::path> files;
-  for (fs::recursive_directory_iterator entry(path, fs::directory_options::skip_permission_denied, error),
-       end;
-       entry != end; entry.increment(error)) {
-    const bool is_hidden = entry->path().filename().string().starts_with('.');
-    // A run's reproducers and saved failures are no seeds, but its corpus is.
-    const bool is_beside_corpus =
-        entry->path().filename() != "corpus" && fs::exists(entry->path().parent_path() / "run.db", error);
-    if (is_hidden || is_beside_corpus) {
-      entry.disable_recursion_pending();
-    } else if (lower_case(entry->path().extension().string()) == ".py") {
-      files.push_back(entry->path());
-    }
-  }
-  std::ranges::sort(files);
-  return files;
+  if (!fs::exists(path, error)) throw InputError("--corpus {}: no such file or folder", path.string());
+  return fs::is_directory(path, error) ? corpus_files(path, ".py") : std::vector{path};
 }
 
 }  // namespace

@@ -100,6 +100,29 @@ std::vector<Series> series_of(const Experiments& experiments, bool over_time,
   return series;
 }
 
+std::vector<Series> coverage_over_time(const Experiments& experiments, const std::string& signal) {
+  return series_of(experiments, true, [&](const History& run) {
+    std::vector<Moment> all;
+    if (run.coverage.contains(signal))
+      std::ranges::transform(run.coverage.at(signal), std::back_inserter(all), &History::Reach::first);
+    return all;
+  });
+}
+
+Measure counter_named(std::string name) {
+  return [name = std::move(name)](const History& run) { return run.totals.counter(name); };
+}
+
+Table side_by_side(const Experiments& experiments, const Measures& measures) {
+  Table table{{""}};
+  std::ranges::transform(experiments, std::back_inserter(table.header), &Experiment::name);
+  for (const auto& [name, measure] : measures) {
+    std::vector<std::string>& row = table.rows.emplace_back(1, name);
+    for (const Experiment& each : experiments) row.push_back(spread_of(each, measure));
+  }
+  return table;
+}
+
 Section skipped_section(const Experiments& experiments) {
   static const std::map<std::string, std::string> meanings{
       {"unsupported", "the target lacks an operator, type or form"},

@@ -27,9 +27,15 @@ std::string spread_of(const Experiment& experiment, const Measure& measure, int 
 /// Explains that, or is empty if nothing was repeated.
 std::string note_on_repeats(const Experiments& experiments);
 
+Measure counter_named(std::string name);
+using Measures = std::vector<std::pair<std::string, Measure>>;
+/// A row for each measure, and a column for each experiment.
+Table side_by_side(const Experiments& experiments, const Measures& measures);
+
 /// How many of the `moments` of each run have passed, over time or over cases.
 std::vector<Series> series_of(const Experiments& experiments, bool over_time,
                               const std::function<std::vector<Moment>(const History&)>& moments);
+std::vector<Series> coverage_over_time(const Experiments& experiments, const std::string& signal);
 
 Section skipped_section(const Experiments& experiments);
 

@@ -17,16 +17,6 @@ bool is_native(const TargetName& target, const TargetOptions& options) {
   return target.name == onnxruntime_name && options.device == "cpu";
 }
 
-/// That of the environment that the target needs, or "" for the bundled one.
-std::string own_python(const TargetName& target, bool on_gpu) {
-  const std::string environment = target.environment(on_gpu);
-  if (environment.empty()) return {};
-  if (const std::optional<fs::path> python = environment_python(environment)) return *python;
-  const bool is_borrowed = !target.manifest(on_gpu).install;
-  throw InputError("{} is not installed; run `jostle setup {}`, or name a Python with --python", target.spec,
-                   is_borrowed ? target.spec : environment);
-}
-
 void require_device(const TargetName& target, const Manifest& manifest, const std::string& device) {
   const bool on_gpu = device != "cpu";
   if (manifest.devices.empty() || (!on_gpu && !manifest.needs_gpu())) return;
@@ -96,6 +86,15 @@ void refuse_ignored_setting(const std::string& key, const std::vector<TargetName
 }
 
 }  // namespace
+
+std::string own_python(const TargetName& target, bool on_gpu) {
+  const std::string environment = target.environment(on_gpu);
+  if (environment.empty()) return {};
+  if (const std::optional<fs::path> python = environment_python(environment)) return *python;
+  const bool is_borrowed = !target.manifest(on_gpu).install;
+  throw InputError("{} is not installed; run `jostle setup {}`, or name a Python with --python", target.spec,
+                   is_borrowed ? target.spec : environment);
+}
 
 std::vector<std::unique_ptr<Target>> open_targets(const Names& specs, const TargetOptions& options) {
   if (contains(specs, recorded_target)) {

@@ -3,6 +3,7 @@
 #include "cli/output.hpp"
 #include "compiler/front/front.hpp"
 #include "compiler/front/options.hpp"
+#include "library/front/corpus.hpp"
 #include "library/front/front.hpp"
 #include "report/shortfall.hpp"
 #include "setup/exports.hpp"
@@ -19,17 +20,8 @@ std::vector<fs::path> files_under(const Names& paths, std::string_view extension
   for (const fs::path path : paths) {
     std::error_code error;
     if (has_extension(path, extension) && !fs::is_directory(path, error)) files.push_back(path);
-    for (fs::recursive_directory_iterator entry(path, fs::directory_options::skip_permission_denied, error),
-         end;
-         entry != end; entry.increment(error)) {
-      if (entry->path().filename().string().starts_with('.')) {
-        entry.disable_recursion_pending();
-      } else if (has_extension(entry->path(), extension)) {
-        files.push_back(entry->path());
-      }
-    }
+    std::ranges::move(corpus_files(path, extension), std::back_inserter(files));
   }
-  std::ranges::sort(files);
   return files;
 }
 
@@ -52,10 +44,6 @@ std::string need_of_graphs(const Options& given) {
   return "";
 }
 
-std::int64_t reached(const Totals& totals, const char* signal) {
-  return totals.coverage.contains(signal) ? totals.coverage.at(signal) : 0;
-}
-
 class ProgramFront final : public Front {
  public:
   ProgramFront() : Front({.name = "compiler", .runs_kept_cases = true}) {}
@@ -71,14 +59,14 @@ class ProgramFront final : public Front {
   FaultMatcher make_matcher() const override { return library_front().make_matcher(); }
 
   std::string reach_of(const Totals& totals) const override {
-    return counted(reached(totals, "operators"), "operator");
+    return counted(totals.reached("operators"), "operator");
   }
 
   Json figures_of(const History& run) const override {
     Json figures{{"blocks", 0}};
     for (const char* signal : {"operators", "lowerings", "decompositions", "patterns"})
       figures["reach"][signal] = {
-          {"reached", reached(run.totals, signal)},
+          {"reached", run.totals.reached(signal)},
           {"total", run.support.is_null() ? 0 : run.support.at("totals").at(signal).size()}};
     for (const auto& [name, amount] : run.totals.counters) {
       const Names words = split(name, " ");
@@ -94,7 +82,7 @@ class ProgramFront final : public Front {
                          to_text(reach.at(signal).at("total")), signal);
     };
     return fmt::format("\nCompiled {}, and reached {}, {} and {}.",
-                       counted(reached(run.totals, "operators"), "ATen operator"), share("lowerings"),
+                       counted(run.totals.reached("operators"), "ATen operator"), share("lowerings"),
                        share("decompositions"), share("patterns"));
   }
 

@@ -14,38 +14,24 @@ constexpr std::array shown_signals{"operators", "lowerings", "decompositions", "
 
 double sum_of(const std::vector<History>& runs, const std::string& counter) {
   double sum = 0;
-  for (const History& run : runs)
-    sum += run.totals.counters.contains(counter) ? run.totals.counters.at(counter) : 0;
+  for (const History& run : runs) sum += run.totals.counter(counter);
   return sum;
 }
 
 Section programs_overview(const Experiments& experiments) {
-  Section section{"Summary", note_on_repeats(experiments), {{""}}};
-  const auto counter = [](const std::string& name) -> Measure {
-    return [name](const History& run) {
-      return run.totals.counters.contains(name) ? run.totals.counters.at(name) : 0;
-    };
-  };
-  const std::vector<std::pair<std::string, Measure>> rows{
-      {"Findings", [](const History& run) { return run.totals.findings.size(); }},
-      {"Programs judged", [](const History& run) { return run.totals.cases; }},
-      {"CPU-seconds", [](const History& run) { return run.totals.cpu_seconds; }},
-      {"Seconds growing programs", counter("seconds growing")},
-      {"Seconds reducing and confirming findings", counter("seconds on findings")},
-      {"Seconds on repeats", counter("seconds on repeats")}};
-  std::ranges::transform(experiments, std::back_inserter(section.table.header), &Experiment::name);
-  for (const auto& [name, measure] : rows) {
-    Names& row = section.table.rows.emplace_back(1, name);
-    for (const Experiment& each : experiments) row.push_back(spread_of(each, measure));
-  }
-  return section;
+  const Measures rows{{"Findings", [](const History& run) { return run.totals.findings.size(); }},
+                      {"Programs judged", [](const History& run) { return run.totals.cases; }},
+                      {"CPU-seconds", [](const History& run) { return run.totals.cpu_seconds; }},
+                      {"Seconds growing programs", counter_named("seconds growing")},
+                      {"Seconds reducing and confirming findings", counter_named("seconds on findings")},
+                      {"Seconds on repeats", counter_named("seconds on repeats")}};
+  return {"Summary", note_on_repeats(experiments), side_by_side(experiments, rows)};
 }
 
 Section dimensions_by_tier(const std::vector<History>& runs) {
   Section section{"Dimensions and tiers",
                   "Findings, and in brackets programs. A program counts under each dimension that it has, "
-                  "and a finding under "
-                  "each that its reduced program still has, in the tier that met it.",
+                  "and a finding under each that its reduced program still has, in the tier that met it.",
                   {{"Dimension"}}};
   std::map<std::string, Json> patterns;
   for (const History& run : runs) {
@@ -100,14 +86,9 @@ Section reach_of_compiler(const std::vector<History>& runs, const Experiments& e
                              .title = fmt::format("The {} never reached", signal),
                              .message = fmt::to_string(fmt::join(missed, ", "))});
   }
-  const auto moments = [](const History& run) {
-    std::vector<Moment> all;
-    if (run.coverage.contains("operators"))
-      std::ranges::transform(run.coverage.at("operators"), std::back_inserter(all), &History::Reach::first);
-    return all;
-  };
   section.figures.push_back(plot_growth("operators-over-time", "ATen operators compiled, over time",
-                                        "seconds", "operators", series_of(experiments, true, moments)));
+                                        "seconds", "operators",
+                                        coverage_over_time(experiments, "operators")));
   return section;
 }
 

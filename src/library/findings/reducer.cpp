@@ -141,7 +141,7 @@ Candidates drop_arguments(const Program& program) {
 
 std::vector<Move> moves_for_script(
     std::function<std::map<std::size_t, std::string>(const Program&)> literals) {
-  // It cuts the chain that computes the latest value that it can.
+  // It cuts the chains that compute values, the latest first.
   const Move write_out_values = [literals = std::move(literals)](const Program& program) {
     Candidates candidates;
     for (const auto found = literals(program); const auto& [index, literal] : std::views::reverse(found)) {

@@ -112,7 +112,7 @@ class LibraryFront final : public Front {
   }
 
   std::string reach_of(const Totals& totals) const override {
-    return totals.coverage.contains("apis") ? counted(totals.coverage.at("apis"), "API") : "";
+    return totals.coverage.contains("apis") ? counted(totals.reached("apis"), "API") : "";
   }
 
   Json figures_of(const History& run) const override {
@@ -121,16 +121,16 @@ class LibraryFront final : public Front {
     Json origins = Json::object();
     for (const auto& [origin, drafts] : figures.all("drafts")) {
       for (const std::string what : {"drafts", "unique", "valid"})
-        origins[origin][what] = std::llround(figures.counter(fmt::format("{} {}", what, origin)));
+        origins[origin][what] = std::llround(run.totals.counter(fmt::format("{} {}", what, origin)));
     }
     return {{"apis_total", support.is_null() ? 0 : support.at("targets").size()},
-            {"apis_covered", figures.reached("apis")},
-            {"lines", figures.reached("lines")},
+            {"apis_covered", run.totals.reached("apis")},
+            {"lines", run.totals.reached("lines")},
             {"unique_programs", figures.sum("unique")},
             {"valid_programs", figures.sum("valid")},
             {"filler", support.is_null() ? Json() : support.at("filler")},
-            {"model_turns", std::llround(figures.counter("model turns"))},
-            {"model_failures", std::llround(figures.counter("model failures"))},
+            {"model_turns", std::llround(run.totals.counter("model turns"))},
+            {"model_failures", std::llround(run.totals.counter("model failures"))},
             {"origins", origins}};
   }
 

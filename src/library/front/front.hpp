@@ -16,9 +16,6 @@ Page library_page(const std::vector<History>& runs);
 struct LibraryFigures {
   const Totals& totals;
 
-  double counter(const std::string& name) const {
-    return totals.counters.contains(name) ? totals.counters.at(name) : 0;
-  }
   /// The counters of one WHAT, by WHICH.
   Counters all(const std::string& what) const {
     Counters found;
@@ -31,10 +28,6 @@ struct LibraryFigures {
     double total = 0;
     for (const auto& [name, amount] : all(what)) total += amount;
     return static_cast<std::int64_t>(total);
-  }
-  /// `signal` is apis or lines.
-  std::int64_t reached(const std::string& signal) const {
-    return totals.coverage.contains(signal) ? totals.coverage.at(signal) : 0;
   }
 };
 

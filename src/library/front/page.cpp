@@ -22,35 +22,24 @@ std::string share(double part, double whole) {
 }
 
 Section library_overview(const Experiments& experiments) {
-  Section section{"Summary",
-                  "A valid program ends without an exception and calls the API that it was written for. " +
-                      note_on_repeats(experiments),
-                  {{""}}};
   using Figures = LibraryFigures;
-  const std::vector<std::pair<std::string, Measure>> rows{
+  const Measures rows{
       {"Findings", [](const History& run) { return run.totals.findings.size(); }},
       {"APIs targeted", [](const History& run) { return targets_of(run).size(); }},
-      {"APIs with a valid program", [](const History& run) { return Figures{run.totals}.reached("apis"); }},
-      {"Python lines", [](const History& run) { return Figures{run.totals}.reached("lines"); }},
+      {"APIs with a valid program", [](const History& run) { return run.totals.reached("apis"); }},
+      {"Python lines", [](const History& run) { return run.totals.reached("lines"); }},
       {"Unique programs", [](const History& run) { return Figures{run.totals}.sum("unique"); }},
       {"Valid unique programs", [](const History& run) { return Figures{run.totals}.sum("valid"); }},
       {"CPU-seconds", [](const History& run) { return run.totals.cpu_seconds; }},
-      {"Seconds writing programs, or waiting for the model",
-       [](const History& run) { return Figures{run.totals}.counter("seconds drafting"); }},
-      {"Seconds running them",
-       [](const History& run) { return Figures{run.totals}.counter("seconds running"); }},
-      {"Seconds reducing and confirming",
-       [](const History& run) { return Figures{run.totals}.counter("seconds reducing"); }},
-      {"Turns that asked the model",
-       [](const History& run) { return Figures{run.totals}.counter("model turns"); }},
-      {"Turns in which it failed",
-       [](const History& run) { return Figures{run.totals}.counter("model failures"); }}};
-  std::ranges::transform(experiments, std::back_inserter(section.table.header), &Experiment::name);
-  for (const auto& [name, measure] : rows) {
-    Words& row = section.table.rows.emplace_back(1, name);
-    for (const Experiment& each : experiments) row.push_back(spread_of(each, measure));
-  }
-  return section;
+      {"Seconds writing programs, or waiting for the model", counter_named("seconds drafting")},
+      {"Seconds running them", counter_named("seconds running")},
+      {"Seconds reducing and confirming", counter_named("seconds reducing")},
+      {"Turns that asked the model", counter_named("model turns")},
+      {"Turns in which it failed", counter_named("model failures")}};
+  return {"Summary",
+          "A valid program ends without an exception and calls the API that it was written for. " +
+              note_on_repeats(experiments),
+          side_by_side(experiments, rows)};
 }
 
 Section growth(const Experiments& experiments) {
@@ -60,13 +49,8 @@ Section growth(const Experiments& experiments) {
       "it runs. They are measured in each API's first turn and in a sample of later programs."};
   for (const auto& [signal, title] : {std::pair("apis", "APIs with a valid program, over time"),
                                       std::pair("lines", "Python lines, over time")}) {
-    const auto moments = [&](const History& run) {
-      std::vector<Moment> all;
-      std::ranges::transform(reaches_of(run, signal), std::back_inserter(all), &History::Reach::first);
-      return all;
-    };
     section.figures.push_back(plot_growth(fmt::format("{}-over-time", signal), title, "seconds", signal,
-                                          series_of(experiments, true, moments)));
+                                          coverage_over_time(experiments, signal)));
   }
   return section;
 }
@@ -116,12 +100,12 @@ Section origins(const Experiments& experiments) {
     for (const auto& [origin, drafts] : figures.all("drafts")) {
       const bool is_seed =
           contains(std::array{"corpus", "docs", "grown", "model", "siblings", "signatures"}, origin);
-      const double valid = figures.counter("valid " + origin);
+      const double valid = totals.counter("valid " + origin);
       section.table.rows.push_back(
           {fmt::format("{}{} {}", experiments.size() > 1 ? experiment.name + ": " : "",
                        is_seed ? "seeds from" : "mask", origin),
            with_separators(std::llround(drafts)),
-           with_separators(std::llround(figures.counter("unique " + origin))),
+           with_separators(std::llround(totals.counter("unique " + origin))),
            with_separators(std::llround(valid)), share(valid, drafts)});
     }
   }
