@@ -46,6 +46,14 @@ def resident_mb(pid: int) -> float:
     return sum(map(int, status_of(pid)[21:22])) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
+def proportional_mb(pid: int) -> float:
+    """Counts each page once among the forks that share it. Only root may see that of a sandbox's runner."""
+    try:
+        return int(Path(f"/proc/{pid}/smaps_rollup").read_text().partition("Pss:")[2].split()[0]) / 1024
+    except (OSError, IndexError):
+        return resident_mb(pid)
+
+
 def survivors(pids: Sequence[int], seconds: float = 15) -> list[str]:
     deadline = time.monotonic() + seconds
     while any(map(is_running, pids)) and time.monotonic() < deadline:

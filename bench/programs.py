@@ -2,15 +2,20 @@
 
 import json
 import os
+import shutil
+import statistics
 import subprocess
 import sys
+import tempfile
+import time
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
-from classifiers import table_row
-from harness import generate, jostle, jostle_json, row
+from harness import FAILURES, PROGRAMS, generate, jostle, jostle_json, row
+from processes import descendants, proportional_mb
 
-PROGRAMS = 100
+CASES = 100
 SILENT = {"wrong-result", "wrong-shape", "wrong-type"}
 # As a user would write it. The first program only warms the compiler and its caches.
 PLAIN_LOOP = """import contextlib, runpy, sys, time, torch
@@ -30,22 +35,48 @@ print(time.perf_counter() - start)
 """
 
 
-def run_findings(scratch: Path) -> None:
-    table_row("Target", "CPU-minutes", "Programs", "Findings", "Silent", "Dynamo", "Backward", "Operators")
-    for target, minutes in (("torch-compile", 60), ("torch-compile==latest", 60), ("torch-export", 30)):
-        jostle("setup", target)
-        options = ["--time", 60 * minutes, "--jobs", 1, "--seed", 1, "--out", scratch / target]
-        summary = jostle_json("fuzz", "compiler", "--target", target, *options)
-        records = [json.loads(Path(each["path"], "finding.json").read_text()) for each in summary["findings"]]
-        counts = Counter(word for each in records for word in (each["stage"], *each["dimensions"]))
-        silent = sum(each["kind"] in SILENT for each in records)
-        figures = [summary["cases"], len(records), silent, counts["dynamo"], counts["backward"]]
-        table_row(target, minutes, *figures, summary["reach"]["operators"]["reached"])
+def watched(*arguments: object) -> tuple[Any, list[float]]:
+    """The summary of a run, and the memory of all its processes in each second."""
+    samples = []
+    with tempfile.TemporaryFile() as output:
+        command = [PROGRAMS / "jostle", *map(str, arguments), "--json"]
+        with subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL) as main:
+            while main.poll() is None:
+                samples.append(sum(map(proportional_mb, [main.pid, *descendants(main.pid)])))
+                time.sleep(1)
+        output.seek(0)
+        return json.load(output), samples
+
+
+def run_findings(target: str, minutes: int, _: Path) -> None:
+    """The run is kept, since its findings must be read."""
+    jostle("setup", target)
+    folder = PROGRAMS.parent / "runs" / target
+    shutil.rmtree(folder, ignore_errors=True)
+    options = ["--time", 60 * minutes, "--jobs", 1, "--seed", 1, "--out", folder]
+    summary, memory = watched("fuzz", "compiler", "--target", target, *options)
+    records = [json.loads(Path(each["path"], "finding.json").read_text()) for each in summary["findings"]]
+    row("the run", folder)
+    row("CPU-seconds, and programs", f"{summary['cpu_seconds']:.0f}, {summary['cases']}")
+    row("findings, and silent ones", f"{len(records)}, {sum(each['kind'] in SILENT for each in records)}")
+    row("by stage", dict(Counter(each["stage"] for each in records)))
+    row("by dimension", dict(Counter(name for each in records for name in each["dimensions"])))
+    for signal, counts in summary["reach"].items():
+        row(signal, f"{counts['reached']} of {counts['total']}")
+    sixth = len(memory) // 6
+    parts = [memory[index * sixth : (index + 1) * sixth] for index in range(6)]
+    for name, figure in (("median", statistics.median), ("peak", max)):
+        row(f"{name} MB in each sixth of the time", [round(figure(part)) for part in parts])
+    lines = jostle("replay", "--json", "--target", target, folder).splitlines()
+    row(
+        "scripts that fail in a fresh interpreter",
+        sum(json.loads(each)["verdict"] in FAILURES for each in lines),
+    )
 
 
 def run_speed(scratch: Path) -> None:
     given = ["--target", "torch-compile", "--set", "tiers=inductor"]
-    first, *cases = generate(scratch / "cases", PROGRAMS + 1, 1, *given)
+    first, *cases = generate(scratch / "cases", CASES + 1, 1, *given)
     variables = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS"), "1")
     plain = subprocess.run(
         [sys.executable, "-c", PLAIN_LOOP, *(case / "program.py" for case in (first, *cases))],
@@ -56,8 +87,8 @@ def run_speed(scratch: Path) -> None:
     )
     corpus = [word for case in cases for word in ("--corpus", case)]
     options = ["--set", "dynamic_programs=false", "--set", "reduce_attempts=0", "--out", scratch / "run"]
-    summary = jostle_json("fuzz", "compiler", *given, *corpus, *options, "--cases", PROGRAMS, "--jobs", 1)
+    summary = jostle_json("fuzz", "compiler", *given, *corpus, *options, "--cases", CASES, "--jobs", 1)
     theirs, ours = float(plain.stdout.split()[-1]), summary["tiers"]["inductor"]["seconds"]
-    row("seconds for each program in a plain loop", f"{theirs / PROGRAMS:.2f}")
-    row("seconds for each in Jostle, with its oracle", f"{ours / PROGRAMS:.2f}")
+    row("seconds for each program in a plain loop", f"{theirs / CASES:.2f}")
+    row("seconds for each in Jostle, with its oracle", f"{ours / CASES:.2f}")
     row("ratio", f"{theirs / ours:.1f}")

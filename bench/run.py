@@ -1,5 +1,6 @@
 """Runs the benchmarks that are named, or all of them. Their figures are in docs/figures.md."""
 
+import functools
 import sys
 import tempfile
 from pathlib import Path
@@ -36,7 +37,9 @@ BENCHMARKS = {
     "reach": reach.run,
     "ablation": ablation.run,
     "targets": targets.run_findings,
-    "programs": programs.run_findings,
+    "programs": functools.partial(programs.run_findings, "torch-compile", 60),
+    "programs-latest": functools.partial(programs.run_findings, "torch-compile==latest", 60),
+    "programs-export": functools.partial(programs.run_findings, "torch-export", 30),
     "programs-speed": programs.run_speed,
     "real-models": targets.run_real_models,
     "loop": loop.run,
