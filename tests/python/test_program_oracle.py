@@ -32,6 +32,7 @@ GRADIENTS = {"given": "torch.linspace(-2, 2, 8).requires_grad_(), torch.ones(8)"
     ("right", "wrong", "parts", "verdict", "aspect"),
     [
         ("return a + b", "return a + b * 1.01", {}, "wrong-result", "result"),
+        ("return 1e4 / (a + 0.1)", "return 1e4 / a.floor() / (a > 0)", {}, "wrong-result", "result"),
         ("return a + b", "return (a + b).double()", {}, "wrong-type", "result"),
         ("return a + b", "return (a + b)[None]", {}, "wrong-shape", "result"),
         ("return a, {'k': [1, 2]}", "return a, {'k': [1, 2.0]}", {}, "wrong-result", "result"),
@@ -63,6 +64,8 @@ GRADIENTS = {"given": "torch.linspace(-2, 2, 8).requires_grad_(), torch.ones(8)"
             "result",
         ),
         ("return (a * 40).to(torch.int8)", "return (a * 41).to(torch.int8)", {}, "wrong-result", "result"),
+        ("return a.clone().resize_(64)", "return torch.zeros(64)", {}, "wrong-result", "result"),
+        ("return a[:0].softmax(0)", "raise RuntimeError('overflow')", {}, "error", "result"),
         ("return a.topk(2)", "return a.topk(2, largest=False)", {}, "wrong-result", "result"),
         ("return b.argmax()", "return b.argmax() + 1", {}, "wrong-result", "result"),
         ("return (a / 4 * 4).floor().half()", "return (a + 2).half()", {}, "wrong-result", "result"),
@@ -82,11 +85,14 @@ def test_a_planted_fault_is_seen(right, wrong, parts, verdict, aspect):
         ("return a * 2 if torch.rand(()) < 0.99 else 1", "return 1", {}),
         ("c = torch.empty(8)\nc[:4] = 1\nreturn c", "return torch.cat([b[:4], a[4:]])", {}),
         ("return (a * 40).to(torch.int8)", "return (a * 40).clamp(max=127).to(torch.int8)", {}),
+        ("return a.clone().resize_(64)", "return torch.cat([a, torch.full((56,), 7.0)])", {}),
+        ("return a[:0].long().softmax(0)", "raise RuntimeError('overflow')", {}),
         ("return b.topk(2).indices", "return torch.tensor([7, 3])", {}),
         ("b[torch.tensor([0, 0])] = a[2:4]", "b[0] = 2", {}),
         ("a.as_strided((2, 2), (1, 1)).add_(1)", "a[:3].add_(1)", {}),
         ("return (a / 49 * 49).floor()", "return (a * (1 / 49) * 49 - 1e-6 * a).floor()", {}),
         ("return ((a + 0.1).half() * 9).float()", "return (a + 0.1) * 9", {}),
+        ("return 1 / ((a + 0.1) * 3 - a * 3 - 0.3 + 1e-9)", "return 1 / (a - a)", {}),
         ("return (a + 1e8 + 0.3) - 1e8", "return a + 0.3", {}),
         ("return (a - a[3].detach()).abs()", "c = a - a[3].detach()\nreturn c.where(c >= 0, -c)", GRADIENTS),
         ("return a", "raise RuntimeError('aot_autograd() does not yet handle this')", {}),
@@ -154,6 +160,12 @@ def inputs():
     ]
 
 
+@pytest.mark.parametrize("call", ["a.pop()", "a.append(1)", "next(b)", "a.difference_update(b)"])
+def test_tidying_keeps_an_unread_call_that_changes_something(call):
+    tidied = tidy(file_of(f"c = {call}\nd = len(a)\nreturn a, b"), prunes=True)
+    assert (call in tidied, "len(a)" in tidied) == (True, False)
+
+
 def test_the_spellings_of_an_operation_are_one_feature():
     def features(body):
         return {
@@ -161,4 +173,6 @@ def test_the_spellings_of_an_operation_are_one_feature():
         }
 
     assert features("return a.T * b.half()") == features("return torch.mul(a.permute(0), b.to(a))")
+    assert features("count = 1\nreturn a.count(count)") == {"count"}
+    assert features("torch._foreach_add_([a], 2)") == features("torch._foreach_mul_([a], 2)")
     assert features("a += b") == {"add_"}

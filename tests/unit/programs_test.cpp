@@ -46,12 +46,22 @@ TEST(Rules, ANewInputHasTheSizesOfEveryCall) {
   EXPECT_TRUE(step.inputs.ends_with("(2 * n -1, 2, ), torch.int8)\n")) << step.inputs;
 }
 
+TEST(Rules, NeitherAnAnchorNorAnInputGivesAProgramADimension) {
+  const auto dimensions = [](const char* step) {
+    return Rules({}).dimensions_of(
+        fmt::format("def program(x0):\n    {}\ndef inputs():\n    x0 = torch.zeros(1)\n", step));
+  };
+  EXPECT_EQ(dimensions("x0.add_(1)"), Words());
+  EXPECT_EQ(dimensions("x0.mul_(torch.ones(1))"), (Words{"patterns", "views"}));
+}
+
 TEST(FaultPattern, CoversWhatHasAllThatItNeeds) {
   const FaultPattern unfold{"aot", "wrong-result", "", "", {"unfold"}};
   EXPECT_TRUE(unfold.covers({"aot", "wrong-result", "", "", {"integers", "unfold"}}));
   EXPECT_FALSE(unfold.covers({"inductor", "wrong-result", "", "", {"unfold"}}));
   EXPECT_FALSE(unfold.covers({"aot", "alias", "", "", {"unfold"}}));
   EXPECT_FALSE((FaultPattern{"aot", "wrong-result", "", "", {"integers", "unfold"}}.covers(unfold)));
+  EXPECT_FALSE((FaultPattern{"aot", "wrong-result"}.covers(unfold)));
 }
 
 TEST(FaultPattern, APassNamesACauseAndALoweringDoesNot) {
@@ -61,6 +71,11 @@ TEST(FaultPattern, APassNamesACauseAndALoweringDoesNot) {
   EXPECT_TRUE(
       cured_by("joint_graph_passes: fold", "mul").covers(cured_by("joint_graph_passes: fold", "div")));
   EXPECT_FALSE(cured_by("lowerings: sum", "mul").covers(cured_by("lowerings: sum", "div")));
+}
+
+TEST(FaultPattern, ALoweringNamesTheCauseOfAWrongType) {
+  const FaultPattern product{"inductor", "wrong-type", "", "lowerings: bmm", {"matmul", "transpose"}};
+  EXPECT_TRUE(product.covers({"inductor", "wrong-type", "", "lowerings: bmm", {"bmm"}}));
 }
 
 TEST(KnownFaults, AvoidsAFaultOnlyWhileItKeepsShowing) {

@@ -306,8 +306,8 @@ class Forker:
                 passed = self.passed_cap(caps, usage, fork.kept_mb) or deadline.passed(
                     usage, fork.progress.read(), os.pread(fork.output, 2**16, 0)
                 )
-                # Measuring a compiler's cache is slow.
-                due = now + max(WATCH_SECONDS, 20 * (time.monotonic() - now))
+                # A fork that stays fills a compiler's cache, which is slow to measure.
+                due = now + max(WATCH_SECONDS, (20 if stays else 5) * (time.monotonic() - now))
         status = self.reap(fork)
         ending = passed or ("signal" if status < 0 else "exit")
         return {

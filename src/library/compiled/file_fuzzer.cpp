@@ -7,8 +7,9 @@
 namespace jostle::library {
 namespace {
 
-const Mixture for_dynamo{{"python", 0.8}, {"state", 0.3},      {"sizes", 0.25}, {"backward", 0.08},
+const Mixture for_dynamo{{"python", 0.8}, {"state", 0.1},      {"sizes", 0.25}, {"backward", 0.08},
                          {"views", 0.08}, {"operators", 0.08}, {"types", 0.08}};
+const Mixture for_guards{{"state", 1}};
 const Mixture for_graphs{{"operators", 0.55}, {"writes", 0.2}, {"views", 0.35},   {"types", 0.4},
                          {"backward", 0.35},  {"sizes", 0.12}, {"layouts", 0.25}, {"patterns", 0.15},
                          {"python", 0.02},    {"state", 0.02}};
@@ -32,11 +33,16 @@ FileFuzzer::FileFuzzer(Judge& judge, const Json& support, const FileSettings& se
       grower_(rules_, [&judge](const Trial& trial) { return judge.try_out(trial); }),
       triage_(judge, rules_, settings) {
   const Words working = judge.tiers();
-  tiers_ = {
-      {"dynamo", 0.16, for_dynamo},       {"aot", 0.05, for_graphs},
-      {"decomposition", 0.2, for_graphs}, {"passes", 0.12, for_passes},
-      {"inductor", 0.44, for_kernels},    {"stock", contains(working, "inductor") ? 0.03 : 0.47, for_kernels},
-      {"optimized", 1, for_exporter}};
+  tiers_ = {// Any other reason to compile again would hide a guard that is missing.
+            {"dynamo", 0.03, for_guards, 6},
+            {"dynamo", 0.14, for_dynamo},
+            {"aot", 0.05, for_graphs},
+            {"decomposition", 0.2, for_graphs},
+            {"passes", 0.12, for_passes},
+            {"inductor", 0.44, for_kernels},
+            {"stock", contains(working, "inductor") ? 0.03 : 0.47, for_kernels},
+            // One operator that the exporter lacks costs the whole program.
+            {"optimized", 1, for_exporter, 3}};
   std::erase_if(tiers_, [&](const Tier& tier) {
     return !contains(working, tier.name) || (!settings.tiers.empty() && !contains(settings.tiers, tier.name));
   });
@@ -73,8 +79,7 @@ Grown FileFuzzer::grow(const Tier& tier, Random& random) {
   const auto avoids = [&](const auto& before, const auto& after) {
     return triage_.known.avoids(before, after, random);
   };
-  // One operator that the exporter lacks costs the whole program.
-  const int most = tier.name == "optimized" ? (settings_.steps + 2) / 3 : settings_.steps;
+  const int most = (settings_.steps + tier.brevity - 1) / tier.brevity;
   return grower_.grow(tier.mixture, static_cast<int>(random.between((most + 2) / 3, most)), avoids, random);
 }
 
@@ -137,8 +142,8 @@ CaseReport FileFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, Super
   if (program.text.empty()) return {.skipped = "no-program", .saved_case = {{"program.py", grown.text}}};
   const bool has_sizes = mentions(program.text, " for n") || mentions(program.text, ".shape");
   judge(program,
-        {tier.name, settings_.tries_dynamic && random.chance(has_sizes ? 0.3 : 0.1) ? std::optional(true)
-                                                                                    : std::nullopt},
+        {tier.name, settings_.tries_dynamic && random.chance(has_sizes ? 0.3 : 0.15) ? std::optional(true)
+                                                                                     : std::nullopt},
         index, supervisor, report);
   if (report.skipped == "unsupported") {
     grower_.discourage(grown);

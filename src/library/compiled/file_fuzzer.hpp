@@ -34,6 +34,8 @@ class FileFuzzer final : public Fuzzer {
     /// Of the time, before anything has been found.
     double share;
     Mixture mixture;
+    /// How many times shorter than the usual its programs are.
+    int brevity = 1;
     double seconds = 0;
     double programs = 0;
     double findings = 0;

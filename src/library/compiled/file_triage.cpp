@@ -46,12 +46,15 @@ std::string FileTriage::identify(const FaultPattern& pattern) const {
     return !contains(std::array{"booleans", "float64", "gradients", "integers"}, each) &&
            !mentions(each, " ");
   };
-  const auto operation = std::ranges::find_if(pattern.features, is_operation);
+  // The longest name tends to be that of the least common operation.
+  const auto operation = std::ranges::max_element(
+      pattern.features, {}, [&](const std::string& each) { return is_operation(each) ? each.size() : 0; });
   // The id of an error must be the same whichever program showed it.
   const std::string& signature = pattern.signatures.front();
   const std::string subject = signature == pattern.error ? signature.substr(signature.rfind(' ') + 1)
-                              : operation != pattern.features.end() ? *operation
-                                                                    : pattern.stage;
+                              : operation != pattern.features.end() && is_operation(*operation)
+                                  ? *operation
+                                  : pattern.stage;
   for (std::size_t serial = 0;; ++serial) {
     std::string id = fmt::format("{}-{:08x}", family_of(subject).substr(0, 32),
                                  stable_hash(signature + std::string(serial, '+')) >> 32);

@@ -33,9 +33,13 @@ bool FaultPattern::covers(const FaultPattern& other) const {
   if (error != other.error) return false;
   if (!is_about_kernel(error)) return true;
   if (stage != other.stage) return false;
-  // A lowering may only end a fusion, and many patterns are one pass.
-  const bool names_cause = !part.empty() && !part.starts_with("lowerings") && !mentions(part, "pattern");
+  // A lowering may only end a fusion, which changes no type or shape. Many patterns are one pass.
+  const bool is_about_form = symptom == "wrong-type" || symptom == "wrong-shape";
+  const bool names_cause =
+      !part.empty() && (is_about_form || !part.starts_with("lowerings")) && !mentions(part, "pattern");
   if (names_cause && part == other.part && symptom == other.symptom) return true;
+  // What has no feature would cover everything.
+  if (features.empty() != other.features.empty()) return false;
   // Python's numbers show a wrong type as a wrong value, and tensors as a wrong type.
   const bool is_alike =
       stage == "dynamo" && symptom.starts_with("wrong") && other.symptom.starts_with("wrong");

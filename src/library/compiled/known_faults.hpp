@@ -37,7 +37,7 @@ class KnownFaults {
     double repeats = 1;
 
     bool is_in(const std::set<std::string>& features) const {
-      return std::ranges::includes(features, pattern.features);
+      return !pattern.features.empty() && std::ranges::includes(features, pattern.features);
     }
   };
 

@@ -72,7 +72,11 @@ bool Grower::take_step(Sketch& sketch, const std::string& rule, const std::strin
   Expansion expansion(rules_, sketch, try_out_, random);
   expansion.bind("whole", subject);
   Trial trial = sketch.trial;
-  const Step step = trial.steps.emplace_back(expansion.step_of(rule));
+  // A program has one change between its calls, since noticing one is enough to compile it again.
+  const bool has_change =
+      std::ranges::any_of(trial.steps, [](const Step& each) { return !each.change.empty(); });
+  const Step step =
+      trial.steps.emplace_back(expansion.step_of(has_change ? rule.substr(0, rule.find("# later")) : rule));
   trial.names.insert(trial.names.end(), expansion.made().begin(), expansion.made().end());
   TrialResult result = try_out_(trial);
   std::set<std::string> features = features_;

@@ -24,12 +24,19 @@ Rules::Rules(std::vector<RuleGroup> harvested) : groups(std::move(harvested)) {
 Words Rules::dimensions_of(const std::string& text) const {
   static std::map<std::string, std::regex> patterns;
   Words found;
-  // The function that draws inputs is in every program.
   Words lines = split(text, "\n");
-  std::erase_if(lines, [](const std::string& line) {
+  // The function that draws inputs is in every program, and an anchor only gets a frame compiled.
+  static const std::regex anchor(R"(\s+(\w+)\.add_\(1\))");
+  std::erase_if(lines, [&](const std::string& line) {
+    std::smatch match;
     return line.size() > 2000 || mentions(line, "import ") || mentions(line, "values") ||
-           mentions(line, "seed");
+           mentions(line, "seed") ||
+           (std::regex_match(line, match, anchor) && mentions(text, match.str(1) + " = torch.zeros(1)"));
   });
+  // An input is no constant, however it is made.
+  static const std::regex constant(R"(torch\.(ones|zeros|full|arange))");
+  for (auto line = std::ranges::find(lines, "def inputs():"); line != lines.end(); ++line)
+    *line = std::regex_replace(*line, constant, "");
   for (const auto& [dimension, sign] : signs) {
     const std::regex& pattern = patterns.try_emplace(sign, sign).first->second;
     if (std::ranges::any_of(lines, [&](const std::string& line) { return std::regex_search(line, pattern); }))

@@ -2,6 +2,8 @@
 
 import ast
 import re
+from collections.abc import Set
+from typing import NamedTuple
 
 from ..outline import names_in
 
@@ -76,20 +78,30 @@ UNTOLD = {
 }
 
 
+class Names(NamedTuple):
+    """Those that a file makes up, which say nothing about a fault."""
+
+    # Of its functions, classes and attributes.
+    members: Set[str] = frozenset()
+    # One of these may also be the name of a method, such as `count`.
+    variables: Set[str] = frozenset()
+
+
 def operator_of(node: ast.AST) -> str:
     name = type(node).__name__
     return OPERATORS.get(name, name.lower())
 
 
-def words_in(node: ast.AST, own_names: set[str]) -> set[str]:
+def words_in(node: ast.AST, own_names: Names) -> set[str]:
     words = set()
+    members, variables = own_names
     for each in ast.walk(node):
         if isinstance(each, ast.Attribute) and not (
             isinstance(each.value, ast.Name) and each.value.id == "torch" and each.attr in MODULES
         ):
-            words.add(each.attr)
+            words.add(re.sub(r"^_foreach_\w+_$", "_foreach_", each.attr))
         elif isinstance(each, ast.Call) and isinstance(each.func, ast.Name):
-            words.add(each.func.id)
+            words.update({each.func.id} - variables)
         elif isinstance(each, ast.keyword) and each.arg == "out":
             words.add("out=")
         elif isinstance(each, ast.BinOp) or (
@@ -108,22 +120,18 @@ def words_in(node: ast.AST, own_names: set[str]) -> set[str]:
             words.add("with")
         elif type(each) in SYNTAX:
             words.add(SYNTAX[type(each)])
-    return {
-        SAME.get(word, word) for word in words - UNTOLD - own_names if not NOT_AN_OPERATION.fullmatch(word)
-    }
+    return {SAME.get(word, word) for word in words - UNTOLD - members if not NOT_AN_OPERATION.fullmatch(word)}
 
 
 def traits_of(text: str) -> set[str]:
     return {name for name, pattern in TRAITS.items() if re.search(pattern, text, re.MULTILINE)}
 
 
-def names_made_in(tree: ast.Module) -> set[str]:
-    """Those of its variables, functions, classes and attributes, which say nothing about a fault."""
+def names_made_in(tree: ast.Module) -> Names:
     defined = {each.name for each in ast.walk(tree) if isinstance(each, ast.FunctionDef | ast.ClassDef)}
     stored = {
         each.attr
         for each in ast.walk(tree)
         if isinstance(each, ast.Attribute) and ast.unparse(each.value) == "self"
     }
-    variables = names_in(tree, ast.Store)
-    return {name for name in defined | stored | variables if not name.startswith("__")}
+    return Names({name for name in defined | stored if not name.startswith("__")}, names_in(tree, ast.Store))

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from ..profiles.profile import Json, dtype_name
-from .features import traits_of, words_in
+from .features import Names, traits_of, words_in
 from .observing import MODULE, is_dense
 
 MOST_ELEMENTS = 60_000
@@ -84,7 +84,7 @@ class Growth:
                 self.steps.pop()
         text = "\n".join(last.values())
         words = words_in(
-            ast.parse("\n".join(last[part] for part in ("definitions", "code", "change"))), set()
+            ast.parse("\n".join(last[part] for part in ("definitions", "code", "change"))), Names()
         )
         return {"variables": variables, "features": sorted(words | traits_of(text))}
 

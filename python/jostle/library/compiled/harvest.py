@@ -19,7 +19,8 @@ MOST_SAMPLES, MOST_RULES = 120, 14
 MOST_LITERAL_ELEMENTS = 30
 # They need another device or format, show fresh memory, check no argument, or are only attributes.
 LEFT_OUT = re.compile(
-    r"jiterator|sparse|^__|resize|empty_strided|chalf|lowrank|^(T|H|mT|mH|item)$|scaled_mm|unsafe_masked|grid_sampler"
+    r"jiterator|sparse|^__|resize|empty_strided|chalf|lowrank|^(T|H|mT|mH|item)$|scaled_mm"
+    r"|unsafe_masked|grid_sampler|_batch_norm"
 )
 
 

@@ -82,6 +82,18 @@ def overlaps(written: Any, operands: list[Any], is_pointwise: bool) -> bool:
     return False
 
 
+def works_only_empty(op: Any, args: Any, kwargs: Any) -> bool:
+    """Whether the operator has no kernel for these types, and returns only because it has nothing to do."""
+    if all(x.numel() for x in leaves((args, kwargs), torch.Tensor)) or op.is_view:
+        return False
+    try:
+        args, kwargs = each(lambda x: x.new_zeros([max(n, 1) for n in x.shape]), (args, kwargs), torch.Tensor)
+        op(*args, **kwargs)
+    except Exception as error:
+        return "not implemented for" in str(error)
+    return False
+
+
 def is_repeated(name: str, given: Named) -> Any:
     """The elements that an indexed write sets more than once."""
     counts = torch.zeros(given["self"].shape, device=given["self"].device)

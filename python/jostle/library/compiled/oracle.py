@@ -22,6 +22,7 @@ MOST_CALLS = 64
 MEMBERS, SHAKING_MEMBERS = 8, 6
 FACTOR = 4
 RELATIVE, ABSOLUTE = 1e-4, 1e-5
+POLE = 1000
 # In a program of more operators, some rounding always falls on a kink, and no member hits the same one. Each
 # element is then allowed the largest error of its tensor.
 MOST_OPERATORS_BY_ELEMENT = 200
@@ -108,6 +109,9 @@ class Suspect:
         if self.truth is None:
             self.truth, self.error = wide, distance(want, wide)
         self.error = torch.maximum(self.error, distance(wide, self.truth))
+        # Near a pole no digit is known, and another rounding may hit it.
+        if is_inexact(wide.dtype):
+            self.error = self.error.masked_fill(self.error > POLE + self.truth.abs() / 2, torch.inf)
         if member.is_open is not None:
             self.error = self.error.masked_fill(member.is_open, torch.inf)
         if is_pooled:

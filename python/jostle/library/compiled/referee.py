@@ -16,7 +16,16 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from ..nested import each, leaves
 from .observing import Observer, copy_of, is_dense
-from .openness import MOVES, OVERWRITES, inherited_mask, name_of, overlaps, own_masks
+from .openness import (
+    MOVES,
+    OVERWRITES,
+    inherited_mask,
+    name_of,
+    overlaps,
+    own_masks,
+    places_of,
+    works_only_empty,
+)
 
 # They add no rounding, apart from that of their result's type.
 EXACT = MOVES | OVERWRITES | {
@@ -253,6 +262,9 @@ class Referee(Observer, TorchDispatchMode):  # type: ignore[misc]
             return result
         if op is torch.ops.aten.view.dtype:
             self.shadows.reinterpret(args[0])
+        if name_of(op) in ("resize", "resize_as"):
+            return self.resize(op, args, kwargs)
+        self.is_undefined |= self.is_in_call and works_only_empty(op, args, kwargs)
         is_followed = self.is_in_call or any(map(self.shadows.tracks, operands))
         if (
             not is_followed
@@ -269,6 +281,14 @@ class Referee(Observer, TorchDispatchMode):  # type: ignore[misc]
             dict(zip((each.name for each in op._schema.arguments), args, strict=False)) | kwargs,
             len(args),
         )
+
+    def resize(self, op: Any, args: Any, kwargs: Any) -> Any:
+        """The memory that it adds is fresh."""
+        size = args[0].untyped_storage().nbytes() if is_dense(args[0]) else 0
+        result = op(*args, **kwargs)
+        if is_dense(result) and result.untyped_storage().nbytes() > size:
+            self.shadows.mark(result, places_of(result).to(result.device) >= size)
+        return result
 
     def follow(self, op: Any, given: dict[str, Any], positional: int) -> Any:
         def run(values: dict[str, Any]) -> tuple[Any, list[Any]]:

@@ -11,21 +11,15 @@ import sys
 from collections import Counter, defaultdict
 from typing import Any
 
-from ..outline import bound_by, names_in, outline, updated_by
+from ..outline import bound_by, calls_in, names_in, outline, updated_by
 from ..profiles.profile import Json
 from .features import CONTAINERS, names_made_in, traits_of, words_in
 
-# Statements that are more than the value that they assign.
-EFFECTS = {
-    "pop",
-    "popitem",
-    "popleft",
-    "setdefault",
-    "send",
-    "next",
-    "register_hook",
-    "register_forward_hook",
-}
+# A statement that calls one of these is more than the value that it assigns.
+EFFECTS = re.compile(
+    r"\b(pop\w*|setdefault|send|next|throw|close|register_\w+|(append|extend)(left)?|insert|remove|clear"
+    r"|discard|\w*update|rotate|reverse)$"
+)
 
 
 def function_named(tree: ast.Module, name: str) -> Any:
@@ -89,12 +83,16 @@ def propagate_copies(function: Any) -> None:
                 replace_names(function, {name: statement.value})
 
 
+def has_effect(call: ast.Call) -> bool:
+    return bool(EFFECTS.search(ast.unparse(call.func)))
+
+
 def remove_dead_values(function: Any) -> None:
     for statement in reversed(list(function.body)):
         is_pure = isinstance(statement, ast.FunctionDef | ast.ClassDef) or (
             isinstance(statement, ast.Assign)
             and not updated_by(statement)
-            and not words_in(statement, set()) & EFFECTS
+            and not any(map(has_effect, calls_in(statement)))
         )
         names = {statement.name} if hasattr(statement, "name") else names_in(statement, ast.Store)
         if is_pure and not names & set(reads_of(function) - reads_of(statement)):
