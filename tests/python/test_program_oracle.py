@@ -92,7 +92,11 @@ def test_a_planted_fault_is_seen(right, wrong, parts, verdict, aspect):
         ("a.as_strided((2, 2), (1, 1)).add_(1)", "a[:3].add_(1)", {}),
         ("return (a / 49 * 49).floor()", "return (a * (1 / 49) * 49 - 1e-6 * a).floor()", {}),
         ("return ((a + 0.1).half() * 9).float()", "return (a + 0.1) * 9", {}),
-        ("return 1 / ((a + 0.1) * 3 - a * 3 - 0.3 + 1e-9)", "return 1 / (a - a)", {}),
+        (
+            "return 2 / torch.group_norm(torch.full((2, 2), 1.2), 1, b[:2], a[:2] * 0)",
+            "return torch.full((2, 2), torch.inf)",
+            {},
+        ),
         ("return (a + 1e8 + 0.3) - 1e8", "return a + 0.3", {}),
         ("return (a - a[3].detach()).abs()", "c = a - a[3].detach()\nreturn c.where(c >= 0, -c)", GRADIENTS),
         ("return a", "raise RuntimeError('aot_autograd() does not yet handle this')", {}),
