@@ -143,6 +143,8 @@ def own_masks(name: str, given: Named) -> list[Any]:
         return [(count < 0) | (count >= 8 * torch.as_tensor(x).element_size())]
     if name in ("signbit", "copysign"):
         return [torch.as_tensor(given.get("other", x)).isnan()]
+    if "upsample_bi" in name:  # Bytes are interpolated in fixed point, with a rounding that is not promised.
+        return [torch.is_tensor(x) and not x.is_floating_point()]  # type: ignore[union-attr]
     if name.startswith("max_unpool"):
         return [has_ties(given["indices"])]
     if name in ("searchsorted", "bucketize") and given.get("sorter") is None:
