@@ -78,6 +78,9 @@ class ProgramBackend final : public Backend {
     std::vector<fs::path> files = program_files(options_[option::corpus]);
     for (const fs::path& folder : options_[option::kept].paths()) files.push_back(folder / "program.py");
     std::ranges::transform(files, std::back_inserter(settings.given), text_of_file);
+    settings.on_unjudged = [this, files](std::size_t index, const std::string& cause) {
+      service_.say(fmt::format("Skipped {}: {}", files[index].string(), one_line(cause, 300)));
+    };
     fuzzer_ = std::make_unique<library::FileFuzzer>(*judge_, support, settings);
     if (support.at("groups").empty())
       service_.say("This PyTorch has no OpInfo database that loads, so programs call fewer operators.");

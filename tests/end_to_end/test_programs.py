@@ -67,6 +67,22 @@ def test_reported_bugs_fail_and_innocent_programs_pass_and_a_bad_file_stops_noth
 
 
 @pytest.mark.slow
+def test_a_program_passes_only_if_it_was_compiled_and_judged(tmp_path):
+    bodies = {
+        "drawn": "return a[torch.rand(40) < 0.5] * 2",
+        "lost": "return a if torch.rand(()) < 0 else torch.nn.functional.interpolate(a.view(1, 1, 10, 4), scale_factor=1.05)",
+        "disabled": "return torch.compiler.disable(torch.sin)(a)",
+    }
+    for name, body in bodies.items():
+        (tmp_path / f"{name}.py").write_text(
+            f"import torch\ndef program(a): {body}\ndef inputs(): yield (torch.arange(40.0),)"
+        )
+    drawn, lost, disabled = lines_of(run("check", "--json", *(tmp_path / f"{name}.py" for name in bodies)))
+    assert [line["verdict"] for line in (drawn, lost, disabled)] == ["pass", "invalid", "invalid"]
+    assert ("cannot be judged" in lost["detail"], "eager mode" in disabled["detail"]) == (True, True)
+
+
+@pytest.mark.slow
 def test_a_program_that_only_lies_in_a_folder_is_not_trusted(tmp_path):
     (tmp_path / "program.py").write_text(f"open({str(tmp_path / 'written')!r}, 'w')")
     assert ("PermissionError" in run("check", tmp_path).stderr, (tmp_path / "written").exists()) == (
@@ -111,6 +127,16 @@ def test_findings_have_a_stage_and_are_replayed_accepted_and_resumed(tmp_path):
     assert run("accept", unfold["path"], "--known", known, "--reason", "filed").returncode == 0
     again = run_json(*options, "--cases", 3, "--known", known, "--out", tmp_path / "again")
     assert (len(again["findings"]), again["new_findings"]) == (2, 1)
+
+
+@pytest.mark.slow
+def test_a_pattern_at_fault_is_named_and_so_is_a_file_that_is_skipped(tmp_path):
+    (tmp_path / "bad.py").write_text("def program(): pass")
+    corpus = ["--corpus", tmp_path / "bad.py", "--corpus", BUGS / "cumsum-of-ones-dtype"]
+    result = run("fuzz", "compiler", *COMPILE, *corpus, "--cases", 2, "--jobs", 1, "--out", tmp_path / "run")
+    assert "bad.py: it defines no function `inputs`" in result.stderr
+    (report,) = tmp_path.glob("run/findings/*/finding.json")
+    assert "pattern: pointless_cumsum_replacement" in report.read_text()
 
 
 @pytest.mark.slow

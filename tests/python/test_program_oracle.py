@@ -5,8 +5,8 @@ import textwrap
 import pytest
 import torch
 from harness import ROOT
-from jostle.library.compiled.observing import Source, UnusableError
 from jostle.library.compiled.oracle import judge
+from jostle.library.compiled.source import Source, UnusableError
 from jostle.library.compiled.tidying import outline_file, tidy
 
 
@@ -66,6 +66,28 @@ GRADIENTS = {"given": "torch.linspace(-2, 2, 8).requires_grad_(), torch.ones(8)"
         ("return (a * 40).to(torch.int8)", "return (a * 41).to(torch.int8)", {}, "wrong-result", "result"),
         ("return a.clone().resize_(64)", "return torch.zeros(64)", {}, "wrong-result", "result"),
         ("return a[:0].softmax(0)", "raise RuntimeError('overflow')", {}, "error", "result"),
+        (
+            "return torch.stack([torch.rand(8), a]).sum(1)",
+            "return torch.stack([b, a + 1]).sum(1)",
+            {},
+            "wrong-result",
+            "result",
+        ),
+        (
+            "return a.clamp(min=5).topk(3).indices",
+            "return torch.tensor([6, 7, 4])",
+            {},
+            "wrong-result",
+            "result",
+        ),
+        (
+            "return F.max_pool1d(a.clamp(min=3)[None], 2, return_indices=True)[1]",
+            "return torch.tensor([[1, 3, 4, 7]])",
+            {"top": "F = torch.nn.functional"},
+            "wrong-result",
+            "result",
+        ),
+        ("return a.numpy() * 2", "return a.numpy() * 2.01", {}, "wrong-result", "result"),
         ("return a.topk(2)", "return a.topk(2, largest=False)", {}, "wrong-result", "result"),
         ("return b.argmax()", "return b.argmax() + 1", {}, "wrong-result", "result"),
         ("return (a / 4 * 4).floor().half()", "return (a + 2).half()", {}, "wrong-result", "result"),
@@ -82,7 +104,24 @@ def test_a_planted_fault_is_seen(right, wrong, parts, verdict, aspect):
         ("return torch.cat([torch.rand(2), a])", "return torch.cat([b[:2], a])", {}),
         ("return torch.nn.functional.dropout(a, 0.01).sum()", "return a[1:-1].sum()", {}),
         ("return torch.rand(8) < 0.99", "return a < 0", {}),
-        ("return a * 2 if torch.rand(()) < 0.99 else 1", "return 1", {}),
+        ("return torch.stack([torch.rand(8), a]).sum(1)", "return torch.stack([b * 3, a]).sum(1)", {}),
+        ("return a.clamp(min=5).topk(3).indices", "return torch.tensor([7, 6, 4])", {}),
+        (
+            "return F.max_pool1d(a.clamp(min=3)[None], 2, return_indices=True)[1]",
+            "return torch.tensor([[1, 3, 5, 7]])",
+            {"top": "F = torch.nn.functional"},
+        ),
+        ("return a + 1, time.perf_counter()", "return a + 1, 1e9", {"top": "import time"}),
+        (
+            "c = (a * 1000.1).half().numpy()\nreturn c * 3.3 - c * 3",
+            "c = (a * 1000.1).half()\nreturn (c * 0.3).numpy()",
+            {},
+        ),
+        (
+            "return torch.cond(b.sum() > 0, lambda c: (c * 3.3).sin(), lambda c: -c, [(a * 7.1).bfloat16()])",
+            "return ((a * 7.1).bfloat16().float() * 3.3).sin().bfloat16()",
+            {},
+        ),
         ("c = torch.empty(8)\nc[:4] = 1\nreturn c", "return torch.cat([b[:4], a[4:]])", {}),
         ("return (a * 40).to(torch.int8)", "return (a * 40).clamp(max=127).to(torch.int8)", {}),
         ("return a.clone().resize_(64)", "return torch.cat([a, torch.full((56,), 7.0)])", {}),
@@ -111,6 +150,33 @@ def test_what_pytorch_leaves_open_is_no_fault(right, other, parts):
     assert difference(right, other, **parts) is None
 
 
+def test_a_program_whose_path_is_drawn_neither_fails_nor_passes():
+    source = Source(file_of("return a * 2 if torch.rand(()) < 0.99 else 1"))
+    report = judge(source, lambda _: lambda a, b: a, lambda _: None)
+    assert (report["difference"], report["calls"], "cannot be judged" in report["problem"]) == (None, 0, True)
+
+
+def test_a_file_that_compiles_its_own_program_is_compared_with_eager_mode():
+    top = "wrong = lambda graph, _: lambda *args: [y + 1 for y in graph(*args)]"
+    text = file_of("return a * b", top=top) + "program = torch.compile(program, backend=wrong)"
+    assert (
+        judge(Source(text), lambda program: program, lambda _: None)["difference"]["verdict"]
+        == "wrong-result"
+    )
+
+
+def test_the_modules_beside_a_file_and_its_operators_are_made_afresh(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "beside.py").write_text(
+        "import argparse, torch\nargparse.ArgumentParser().parse_args()\nnorm = torch.nn.BatchNorm1d(2)\n"
+        "torch.library.define('beside::same', '(Tensor x) -> Tensor')\n"
+        "torch.library.impl('beside::same', 'cpu')(torch.clone)"
+    )
+    text = file_of("return norm(torch.ops.beside.same(a).view(4, 2))", top="from beside import norm")
+    report = judge(Source(text, str(tmp_path / "model.py")), lambda program: program, lambda _: None)
+    assert (report["difference"], report["calls"], report["excused"]) == (None, 1, 0)
+
+
 def test_a_draw_in_one_call_does_not_change_the_inputs_of_the_next():
     text = "import torch\nprogram = torch.neg\ndef inputs():\n    for _ in 'ab': yield (torch.randn(3),)"
     report = judge(Source(text), lambda program: lambda a: (torch.rand(9), program(a))[1], lambda _: None)
@@ -128,6 +194,10 @@ def test_a_draw_in_one_call_does_not_change_the_inputs_of_the_next():
         ("import torch\ndef program(a): pass\ndef inputs(): return (torch.ones(2),)", "must yield"),
         (file_of("return a.view(3)"), "call 1 raises in eager mode"),
         (file_of("return a", "torch.tensor(time.time_ns()), 1", "import time"), "differ each time"),
+        (
+            file_of("return a", "1, 1\n    yield torch.tensor(time.time_ns()), 1", "import time"),
+            "differ each time",
+        ),
     ],
 )
 def test_a_file_that_cannot_be_judged_says_why(text, cause):

@@ -71,6 +71,9 @@ TEST(FaultPattern, APassNamesACauseAndALoweringDoesNot) {
   EXPECT_TRUE(
       cured_by("joint_graph_passes: fold", "mul").covers(cured_by("joint_graph_passes: fold", "div")));
   EXPECT_FALSE(cured_by("lowerings: sum", "mul").covers(cured_by("lowerings: sum", "div")));
+  EXPECT_FALSE(cured_by("passes: pass_pattern", "mul").covers(cured_by("passes: pass_pattern", "div")));
+  EXPECT_TRUE(
+      cured_by("pattern: cat", "mul").covers({"inductor", "error", "IndexError in repl", "pattern: cat"}));
 }
 
 TEST(FaultPattern, ALoweringNamesTheCauseOfAWrongType) {

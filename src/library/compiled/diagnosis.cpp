@@ -9,7 +9,7 @@
 namespace jostle::library {
 namespace {
 
-constexpr std::size_t most_lowerings_tried = 8;
+constexpr std::size_t most_parts_tried = 8;
 
 bool is_about_alias(const Fault& fault) { return fault.evidence.value("aspect", "") == "alias"; }
 
@@ -88,6 +88,13 @@ void Diagnosis::find_part() {
     return parts;
   };
   if (stage() != "decomposition" && stage() != "inductor") return;
+  const auto blames_one_of = [&](const Words& parts) {
+    for (const std::string& each : parts | std::views::reverse | std::views::take(most_parts_tried)) {
+      if (!cures({&each, 1})) continue;
+      part = each;
+      return;
+    }
+  };
   const Words suspects = of_kind(stage() == "inductor" ? "passes" : "decomposition");
   if (std::span rest(suspects); cures(rest)) {
     // As in PyTorch's own bisector, the culprit is the first whose presence brings the fault back.
@@ -97,14 +104,9 @@ void Diagnosis::find_part() {
       rest = cures(all.subspan(rest.data() - all.data() + half)) ? rest.subspan(half) : rest.first(half);
     }
     part = rest.front();
-    return;
-  }
-  if (stage() != "inductor") return;
-  for (const Words lowerings = of_kind("lowerings");
-       const std::string& each : lowerings | std::views::reverse | std::views::take(most_lowerings_tried)) {
-    if (!cures({&each, 1})) continue;
-    part = each;
-    return;
+    if (mentions(part, "pattern")) blames_one_of(of_kind("pattern"));
+  } else if (stage() == "inductor") {
+    blames_one_of(of_kind("lowerings"));
   }
 }
 

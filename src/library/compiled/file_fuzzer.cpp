@@ -131,6 +131,9 @@ CaseReport FileFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, Super
   CaseReport report;
   if (index < std::ssize(settings_.given)) {
     judge_given(settings_.given[index], index, supervisor, report);
+    if (settings_.on_unjudged && (report.skipped == "no-program" || report.skipped == "inconclusive"))
+      settings_.on_unjudged(
+          index, report.skipped == "no-program" ? "it is not Python" : report.saved_case.at("failure.txt"));
     return report;
   }
   Random random(settings_.seed, index);

@@ -14,6 +14,8 @@ struct FileSettings : TriageSettings {
   /// Program files, which are the first cases.
   Words given;
   bool tries_dynamic = true;
+  /// Hears why one of those could not be judged.
+  std::function<void(std::size_t index, const std::string& cause)> on_unjudged;
 };
 
 /// A case is one grown program file, in one tier.

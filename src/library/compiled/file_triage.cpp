@@ -112,7 +112,8 @@ void FileTriage::examine(Diagnosis diagnosis, std::int64_t index, Supervisor& su
     diagnosis.shows(diagnosis.program.text, {"stock", diagnosis.way.dynamic});
   Words dimensions = rules_.dimensions_of(diagnosis.program.text);
   if (diagnosis.way.dynamic == true && !contains(dimensions, "sizes")) dimensions.emplace_back("sizes");
-  if (mentions(diagnosis.part, "passes") && !contains(dimensions, "patterns"))
+  if ((mentions(diagnosis.part, "passes") || mentions(diagnosis.part, "pattern")) &&
+      !contains(dimensions, "patterns"))
     dimensions.emplace_back("patterns");
   Json origin = settings_.origin;
   // A finding gives way to a simpler form of itself. One that is accepted does not cover a wider fault.

@@ -79,8 +79,7 @@ Finding write_up(const Diagnosis& diagnosis, const Json& build, const Json& orig
   if (diagnosis.way.dynamic)
     where += fmt::format(" It needs `dynamic={}`.", *diagnosis.way.dynamic ? "True" : "False");
   if (!diagnosis.part.empty())
-    where +=
-        fmt::format(" It goes away if `CompilerBisector` switches off {}.", escape_markdown(diagnosis.part));
+    where += fmt::format(" It goes away if this is switched off: {}.", escape_markdown(diagnosis.part));
   return written_up(finding, origin.at("fuzzer").get<std::string>(), record,
                     {{"What happens", fenced(symptom_of(fault.detail, fault.frames))},
                      {"Where", where + "\n"},

@@ -72,8 +72,10 @@ Judgement Judge::judge(const std::string& text, Way way) {
       judgement.fault->evidence = {{"verdict", Verdict::crash},
                                    {"outputs", answer.value("outputs", Words())}};
     } else if (report.ending == Ending::time || report.ending == Ending::memory) {
-      judgement.problem = fmt::format("it needs more {0} than --set {1} allows", report.summary,
-                                      report.ending == Ending::time ? "timeout_seconds" : "memory_mb");
+      judgement.problem =
+          fmt::format("{} needs more {} than --set {} allows",
+                      is_compiled_side ? "eager mode ends, but the compiled program" : "it", report.summary,
+                      report.ending == Ending::time ? "timeout_seconds" : "memory_mb");
     } else {
       judgement.problem =
           fmt::format("it ends with {} {}: {}", report.summary,

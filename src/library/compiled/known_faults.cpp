@@ -30,6 +30,7 @@ FaultPattern FaultPattern::of(const Diagnosis& diagnosis) {
 }
 
 bool FaultPattern::covers(const FaultPattern& other) const {
+  if (part.starts_with("pattern: ") && part == other.part) return true;
   if (error != other.error) return false;
   if (!is_about_kernel(error)) return true;
   if (stage != other.stage) return false;

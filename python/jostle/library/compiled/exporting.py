@@ -14,14 +14,14 @@ import onnxruntime
 import torch
 import torch.utils._pytree as pytree
 
-from .observing import UnusableError
+from .source import UnusableError
 
 TIERS = ["export", "onnx", "optimized"]
 # Errors by which a step says that it lacks something, or that ONNX has no operator for these types.
 LACKS = re.compile(
     r"(?i)No ONNX function|Not_?Implemented|not (yet |currently )?(supported|implemented)|is invalid\b"
     r"|unsupported|only support|does not support|are supported|be converted to MLDataType"
-    r"|DataDependent|DynamicOutputShape|ConstraintViolation|Guard failed"
+    r"|DataDependent|DynamicOutputShape|ConstraintViolation|Guard failed|register a pytree"
 )
 
 

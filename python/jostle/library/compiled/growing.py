@@ -13,7 +13,8 @@ import torch
 
 from ..profiles.profile import Json, dtype_name
 from .features import Names, traits_of, words_in
-from .observing import MODULE, is_dense
+from .observing import is_dense
+from .source import MODULE
 
 MOST_ELEMENTS = 60_000
 

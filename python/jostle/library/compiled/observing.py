@@ -8,9 +8,7 @@ import collections
 import contextlib
 import enum
 import itertools
-import linecache
 import random
-import sys
 import types
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -19,16 +17,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..judging import describe_error
+from ..profiles.profile import unchanged
+from .source import MODULE, Source, UnusableError, arguments_of, seed
 
-MODULE = "program_file"
 MOST_DEPTH = 40
 MODULE_PLUMBING = set(vars(torch.nn.Module())) - {"training"}
 PLAIN = (type(None), bool, int, float, complex, str, bytes, range, torch.dtype, torch.device, torch.Size)
-
-
-class UnusableError(Exception):
-    """No oracle can judge the file."""
 
 
 def drain(iterator: Any) -> tuple[list[Any], Any]:
@@ -47,12 +41,6 @@ def backward(*outputs: Any) -> None:
     torch.autograd.backward(ys, [(torch.arange(y.numel()) % 5 + 1).view(y.shape).to(y) for y in ys])
 
 
-def seed(number: int) -> None:
-    random.seed(number)
-    np.random.seed(number)
-    (torch if torch.cuda.is_initialized() else torch.default_generator).manual_seed(number)
-
-
 @contextlib.contextmanager
 def own_randomness(number: int) -> Iterator[None]:
     """What a call draws must not change the inputs of the next, since a compiler draws in its own way."""
@@ -64,38 +52,6 @@ def own_randomness(number: int) -> Iterator[None]:
         finally:
             random.setstate(states[0])
             np.random.set_state(states[1])
-
-
-@dataclass(frozen=True)
-class Source:
-    text: str
-    file: str = "program.py"
-
-    def load(self) -> types.ModuleType:
-        module = sys.modules[MODULE] = types.ModuleType(MODULE)
-        module.__file__ = self.file
-        # Dynamo reads the source of some functions, and tracebacks show it.
-        linecache.cache[self.file] = (len(self.text), None, self.text.splitlines(keepends=True), self.file)
-        seed(0)
-        try:
-            exec(compile(self.text, self.file, "exec", dont_inherit=True), vars(module))
-        except (Exception, SystemExit) as error:
-            raise UnusableError(f"it does not import: {describe_error(error)}") from error
-        for name in ("program", "inputs"):
-            if not callable(getattr(module, name, None)):
-                raise UnusableError(f"it defines no function `{name}`")
-        return module
-
-
-def arguments_of(module: types.ModuleType) -> Iterator[tuple[Any, ...]]:
-    try:
-        yields = module.inputs()
-        if not isinstance(yields, Iterator | list):
-            raise TypeError("it must yield the arguments of each call")
-        for args in yields:
-            yield args if type(args) is tuple else (args,)
-    except (Exception, SystemExit) as error:
-        raise UnusableError(f"`inputs` fails: {describe_error(error)}") from error
 
 
 def is_plain(value: Any) -> bool:
@@ -243,11 +199,13 @@ class Observer:
         module = source.load()
         function = wrap(module.program)
         calls: list[Call] = []
-        for args in itertools.islice(arguments_of(module), most_calls):
-            with own_randomness(self.seed + len(calls)):
-                calls.append(self.make_call(module, function, args))
-            if calls[-1].error:
-                break
+        # The file may use `torch.compile` itself.
+        with torch.compiler.set_stance("force_eager" if wrap is unchanged else "default"):
+            for args in itertools.islice(arguments_of(module), most_calls):
+                with own_randomness(self.seed + len(calls)):
+                    calls.append(self.make_call(module, function, args))
+                if calls[-1].error:
+                    break
         return calls
 
     def make_call(self, module: types.ModuleType, function: Any, args: tuple[Any, ...]) -> Call:
@@ -257,7 +215,7 @@ class Observer:
             for path, x in before.items()
             if is_dense(x) and (path.startswith("args[") or isinstance(x, torch.nn.Parameter))
         ]
-        call = Call(start=str([x.detach().flatten()[:8].tolist() for x in given]))
+        call = Call(start=str([x.detach().flatten()[:: x.numel() // 16 + 1].tolist() for x in given]))
 
         def note(aspect: str, path: str, value: Any) -> None:
             call.seen[aspect, path] = self.keep((aspect, path), value)

@@ -48,6 +48,23 @@ CHOOSES = {
     *("max_pool3d_with_indices", "median", "mode", "nanmedian", "sort", "topk"),
 }
 
+# Their one result is NaN wherever it depends on a NaN.
+SPREADS = {
+    *(
+        "_log_softmax",
+        "_softmax",
+        "addmm",
+        "amax",
+        "amin",
+        "avg_pool2d",
+        "baddbmm",
+        "bmm",
+        "convolution",
+        "cumsum",
+    ),
+    *("index_add", "linalg_vector_norm", "mean", "mm", "mv", "prod", "scatter_add", "std", "sum", "var"),
+}
+
 Named = dict[str, Any]
 
 
@@ -124,14 +141,33 @@ def has_ties(x: Any) -> bool:
     return bool(x.unique().numel() < x.numel() or x.isnan().any())
 
 
-def own_masks(name: str, given: Named) -> list[Any]:
+def tied_choices(op: Any, given: Named) -> Any:
+    """Of the indices that one of CHOOSES gives, those that could have been those of an equal element."""
+    x = given["self"]
+    if not has_ties(x):
+        return False
+    if x.isnan().any() or x.dim() == 0 or "indices" in given or len(op._schema.returns) != 2:
+        return True
+    if "pool" in name_of(op):
+        ranks = x.unique(return_inverse=True)[1].double()
+        tilt = torch.arange(x.numel(), dtype=torch.float64, device=x.device).view(x.shape) / x.numel()
+        return op(**given | {"self": ranks + tilt})[1] != op(**given | {"self": ranks - tilt})[1]
+    dim, indices = given.get("dim", -1), op(**given)[1]
+    rows = x.movedim(dim, -1).double().contiguous()
+    ordered = rows.sort().values
+    equals = torch.searchsorted(ordered, rows, right=True) - torch.searchsorted(ordered, rows)
+    places = indices if indices.dim() == x.dim() else indices.unsqueeze(dim)
+    return (equals.movedim(-1, dim).gather(dim, places) > 1).view(indices.shape)
+
+
+def own_masks(op: Any, given: Named) -> list[Any]:
     """For each result, what the operator itself leaves open. The last mask stands for the rest."""
-    x = given.get("self")
+    name, x = name_of(op), given.get("self")
     if name in FRESH:
         return [True]
     if name in CHOOSES and not given.get("stable"):
         is_unsorted = given.get("sorted") is False
-        return [is_unsorted, is_unsorted or has_ties(x)]
+        return [is_unsorted, is_unsorted or tied_choices(op, given)]
     if name == "_to_copy":
         return [is_out_of_range(x, given.get("dtype") or x.dtype)]  # type: ignore[union-attr]
     if name == "copy":
@@ -184,4 +220,12 @@ def inherited_mask(op: Any, given: Named, mask_of: Callable[[Any], Any]) -> Any:
             return op(**moved) != 0
     if torch.Tag.pointwise in op.tags or name in ("_to_copy", "copy"):
         return torch.stack(torch.broadcast_tensors(*masks)).any(0)
+    masked = [x for x in leaves(read, torch.Tensor) if mask_of(x) is not None]
+    if name in SPREADS and "out" not in given and all(x.is_floating_point() for x in masked):
+
+        def poisoned(x: Any) -> Any:
+            return x.clone() if (mask := mask_of(x)) is None else x.masked_fill(mask, torch.nan)
+
+        if (probe := op(**each(poisoned, given, torch.Tensor))).is_floating_point():
+            return probe.isnan()
     return True

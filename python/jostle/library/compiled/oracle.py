@@ -14,8 +14,9 @@ import torch
 
 from ..judging import describe_error
 from ..profiles.profile import Json, unchanged
-from .observing import Call, Observer, Source, UnusableError
+from .observing import Call, Observer
 from .referee import Referee, Refereed, is_inexact, widened
+from .source import Source, UnusableError
 from .tiers import NeedsLoweringError
 
 MOST_CALLS = 64
@@ -32,6 +33,8 @@ STATED_LIMITS = re.compile(
     r"(?i)does not (yet|currently) (handle|support)|not (yet|currently) supported|not supported today"
     r"|is (currently )?banned|Encountered aliased inputs that are mutated|donated buffers"
 )
+
+UNSTEADY = "its inputs or parameters differ each time it is run; seed what makes them, and fill empty tensors"
 
 Key = tuple[str, str]
 ABSENT = object()
@@ -80,6 +83,8 @@ class Suspect:
     wrong: Any = None
     truth: Any = None
     error: Any = None
+    # Whether the referee could not follow the program as far as this.
+    is_lost: bool = False
 
     def differs(self) -> bool:
         want, got = self.want, self.got
@@ -99,8 +104,11 @@ class Suspect:
 
     def survives(self, member: Refereed | None, is_pooled: bool) -> bool:
         """The first member is the exact one."""
-        if member is None or member.is_open is True:
-            return member is None and (self.key[0] == "alias" or self.want is ABSENT)
+        if member is None:
+            return self.key[0] == "alias" or self.want is ABSENT
+        if member.is_open is True:
+            self.is_lost = True
+            return False
         want, wide = as_wide(self.want), as_wide(member.wide)
         if torch.is_tensor(want) and not (torch.is_tensor(wide) and wide.shape == want.shape):
             return False
@@ -125,6 +133,7 @@ class Suspect:
     def report(self) -> Json:
         (aspect, path), want, got = self.key, self.want, self.got
         found = {"call": self.call, "aspect": aspect, "path": path, "verdict": "wrong-result"}
+        path = re.sub(r"torch\.tensor\((.*)\.copy\(\)\)", r"\1", path)
         if aspect == "alias":
             result, owner = path.replace(".untyped_storage().data_ptr()", "").split(" == ")
             ways = ("shares", "does not") if got is True else ("does not share", "does")
@@ -136,9 +145,10 @@ class Suspect:
                 part, verdict = (
                     ("shape", "wrong-shape") if want.shape != got.shape else ("dtype", "wrong-type")
                 )
-                found |= {"verdict": verdict, "path": f"{path}.{part}"}
+                found |= {"verdict": verdict, "path": f"{found['path']}.{part}"}
+                path += f".{part}"
                 want, got = getattr(want, part), getattr(got, part)
-            return found | {"detail": f"{found['path']} is {spelled(got)}, and in eager mode {spelled(want)}"}
+            return found | {"detail": f"{path} is {spelled(got)}, and in eager mode {spelled(want)}"}
         gaps, allowed = distance(as_wide(got), as_wide(want)), self.allowance()
         at = (
             tuple(torch.unravel_index(gaps.masked_fill(~self.wrong, -1).argmax(), gaps.shape))
@@ -186,6 +196,18 @@ def suspects_in(index: int, eager: Call, compiled: Call) -> list[Suspect]:
     return suspects
 
 
+def repeatable(source: Source, eager: list[Call], suspects: list[Suspect]) -> list[Suspect]:
+    """Without the Python values that differ between two runs in eager mode, such as the time."""
+    again = Observer().observe(source, unchanged, len(eager))
+    if [call.start for call in again] != [call.start for call in eager]:
+        raise UnusableError(UNSTEADY)
+    return [
+        each
+        for each in suspects
+        if torch.is_tensor(each.want) or repr(each.want) == repr(again[each.call].seen.get(each.key, ABSENT))
+    ]
+
+
 def unexplained(source: Source, suspects: list[Suspect]) -> list[Suspect]:
     for member in range(1 + MEMBERS + SHAKING_MEMBERS):
         shakes = member > MEMBERS
@@ -208,6 +230,8 @@ def unexplained(source: Source, suspects: list[Suspect]) -> list[Suspect]:
                 and not calls[each.call].error
             ):
                 seen = Refereed(torch.zeros_like(each.want), None)
+            if seen is None and referee.is_lost:
+                seen = Refereed(None, True)
             if not each.survives(seen, is_pooled):
                 suspects = [other for other in suspects if other is not each]
     return suspects
@@ -281,7 +305,7 @@ def judge(
     on_compiling([] if eager[-1].error else eager[-1].outputs)
     compiled = observer.observe(source, compile, len(eager))
     if compiled[0].start != eager[0].start:
-        raise UnusableError("its inputs or parameters differ each time it is run; seed what makes them")
+        raise UnusableError(UNSTEADY)
     last = len(compiled) - 1
     returned = compiled if compiled[last].seen or not compiled[last].error else compiled[:last]
     suspects = [
@@ -290,7 +314,7 @@ def judge(
         for each in suspects_in(index, *pair)
     ]
     difference = None
-    if remaining := unexplained(source, suspects):
+    if remaining := suspects and unexplained(source, repeatable(source, eager, suspects)):
         difference = remaining[0].report()
     elif (error := compiled[last].error) and not eager[last].error:
         found = report_error(last, compiled[last])
@@ -305,9 +329,16 @@ def judge(
             "outputs": eager[difference["call"]].outputs,
             "is_last": not problem and difference["call"] == len(eager) - 1,
         }
+    lost = [each for each in suspects if each.is_lost and not difference]
+    if lost:
+        problem = (
+            f"{lost[0].key[1]} differs in call {lost[0].call + 1}, and cannot be judged: a random or unspecified "
+            "value decides a size or a Python value"
+        )
     return {
         "difference": difference,
-        "calls": len(returned),
+        "calls": lost[0].call if lost else len(returned),
         "problem": problem,
+        "is_lost": bool(lost),
         "excused": len(suspects) - len(remaining),
     }

@@ -11,7 +11,8 @@ import torch
 from ..nested import each
 from ..outline import names_in
 from ..profiles.profile import Json
-from .observing import MODULE, Source, arguments_of, is_dense, is_plain
+from .observing import is_dense, is_plain
+from .source import MODULE, Source, arguments_of
 from .tidying import spelled
 from .values import sampled
 

@@ -45,7 +45,7 @@ class Reach:
 
     def __init__(self) -> None:
         self.reached: dict[str, set[str]] = {signal: set() for signal in SIGNALS}
-        # As "subsystem: name", those that PyTorch's bisector has been asked about, and those that are off.
+        # As "subsystem: name", the patterns and what PyTorch's bisector has been asked about, and those that are off.
         self.parts: dict[str, None] = {}
         self.without: set[str] = set()
         for watch in (self.watch_operators, self.watch_lowerings, self.watch_patterns, self.watch_parts):
@@ -68,8 +68,18 @@ class Reach:
         )
 
     def watch_patterns(self) -> None:
+        def apply(entry: Any, method: Any, *args: Any) -> None:
+            self.reached["patterns"].add(pattern_name(entry))
+            if not self.is_off("pattern", pattern_name(entry)):
+                method(entry, *args)
+
         for kind in pattern_matcher.PatternEntry.__subclasses__():
-            before(kind, "apply", lambda entry, *rest: self.reached["patterns"].add(pattern_name(entry)))
+            kind.apply = functools.partialmethod(apply, kind.apply)
+
+    def is_off(self, subsystem: str, name: str) -> bool:
+        part = f"{subsystem}: {re.sub(r'_[0-9]+$', '', name)}"
+        self.parts[part] = None
+        return part in self.without
 
     def watch_parts(self) -> None:
         from torch._inductor.compiler_bisector import CompilerBisector
@@ -81,9 +91,7 @@ class Reach:
             if subsystem == "decomposition":
                 name = re.sub(r".*op='([\w.]+)'.*", r"\1", name)
                 self.reached["decompositions"].add(name)
-            part = f"{subsystem}: {re.sub(r'_[0-9]+$', '', name)}"
-            self.parts[part] = None
-            return part in self.without
+            return self.is_off(subsystem, name)
 
         CompilerBisector.disable_subsystem = is_off
 

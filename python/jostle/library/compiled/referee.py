@@ -9,13 +9,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
+import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ..nested import each, leaves
-from .observing import Observer, copy_of, is_dense
+from .observing import Call, Observer, copy_of, is_dense
 from .openness import (
     MOVES,
     OVERWRITES,
@@ -153,11 +155,37 @@ class Referee(Observer, TorchDispatchMode):  # type: ignore[misc]
 
     @contextlib.contextmanager
     def calling(self) -> Iterator[None]:
-        self.is_in_call = True
+        def to_numpy(x: Any, **options: Any) -> Any:
+            return self.unsettled(numpy(x, **options))
+
+        numpy, self.is_in_call = torch.Tensor.numpy, True
         try:
-            yield
+            with mock.patch.object(torch.Tensor, "numpy", to_numpy):
+                yield
         finally:
             self.is_in_call = False
+
+    def make_call(self, module: Any, function: Any, args: tuple[Any, ...]) -> Call:
+        for array in leaves(args, np.ndarray):
+            self.unsettled(array)
+        return super().make_call(module, function, args)
+
+    def unsettled_copy(self, x: Any) -> Any:
+        """The body of a higher-order operator has no shadows. With moved operands, it rounds anew."""
+        if not self.member or not is_dense(x) or not is_inexact(x.dtype):
+            return x
+        return self.nudged(x, 2 * torch.finfo(x.dtype).eps).to(x.dtype)
+
+    def unsettled(self, x: Any) -> Any:
+        """The same for NumPy's code, and in place, since the array may share a tensor's memory."""
+        if self.member and x.dtype.kind == "f" and x.flags.writeable:
+            way = (
+                np.random.default_rng(self.member).uniform(-1, 1, x.shape)
+                if self.member > 2
+                else 2 * self.member - 3
+            )
+            x[...] = x * (1 + 2 * np.finfo(x.dtype).eps * way)
+        return x
 
     def keep(self, key: tuple[str, str], value: Any) -> Any:
         if key not in self.wanted:
@@ -256,7 +284,7 @@ class Referee(Observer, TorchDispatchMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         operands = leaves((args, kwargs), torch.Tensor)
         if not isinstance(op, torch._ops.OpOverload):
-            result = op(*args, **kwargs)
+            result = op(*each(self.unsettled_copy, args, torch.Tensor), **kwargs)
             for y in filter(is_dense, leaves(result, torch.Tensor)):
                 self.shadows.mark(y, any(self.shadows.mask_of(x) is not None for x in operands))
             return result
@@ -305,7 +333,7 @@ class Referee(Observer, TorchDispatchMode):  # type: ignore[misc]
         ]
         operands = leaves(given, torch.Tensor)
         inherited = inherited_mask(op, given, self.shadows.mask_of)
-        own = own_masks(name_of(op), given) if self.is_in_call else [False]
+        own = own_masks(op, given) if self.is_in_call else [False]
         others = leaves({key: value for key, value in given.items() if key not in targets}, torch.Tensor)
         if any(
             overlaps(x, others, torch.Tag.pointwise in op.tags or name_of(op) == "copy")

@@ -83,6 +83,8 @@ def script_of(text: str, fault: Json, dynamic: bool | None, device: str, exports
     compile = compile if dynamic is None else f"functools.partial({compile}, dynamic={dynamic})"
     side = "runpy.run_path(__file__)['observe']" if has_state(tree) else "observe"
     sides = {"expected": f"{side}(lambda function: function)", "actual": f"{side}({compile})"}
+    if "torch.compile" in text:
+        sides["expected"] = f"torch.compiler.set_stance('force_eager')({side})(lambda function: function)"
     if is_stop:
         main = (
             ERROR.format(**sides, failed=FAILED) if fault["verdict"] == "error" else "\n".join(sides.values())
@@ -105,7 +107,7 @@ def script_of(text: str, fault: Json, dynamic: bool | None, device: str, exports
     lines = text.splitlines()
     imports = [each.end_lineno or 0 for each in itertools.takewhile(is_import, tree.body)]
     head, body = lines[: max(imports, default=0)], lines[max(imports, default=0) :]
-    if "import torch" not in head:
+    if not any(re.match(r"import torch(,|$)", line) for line in head):
         head.append("import torch")
     future = [line for line in head if "__future__" in line]
     head = [

@@ -15,11 +15,11 @@ from ..judging import describe_error
 from ..profiles.profile import Json
 from ..serving import Server, greeting_of
 from .growing import Growth
-from .observing import Source, UnusableError
 from .oracle import judge
 from .parts import graphs_of, parts_of
 from .reach import Reach
 from .scripts import script_of
+from .source import Source, UnusableError
 from .tidying import outline_file
 from .tiers import BACKENDS, Tiers, take_shortcuts, without_caches
 from .values import stand_ins
@@ -64,7 +64,15 @@ class FileServer(Server):
     def run_oracle(self, source: Source, tier: str, dynamic: bool | None, on_compiling: Any) -> Json:
         with self.tiers.compiler(tier, dynamic) as compile:
             report = judge(source, compile, on_compiling)
-        if not report["difference"] and not torch._dynamo.utils.counters["frames"]["ok"]:
+        if report["is_lost"]:
+            # With eager mode's random numbers the sides may agree. If not, the order of draws may be why.
+            with (
+                self.tiers.compiler(tier, dynamic) as compile,
+                torch._inductor.config.patch(fallback_random=True),
+            ):
+                again = judge(source, compile, on_compiling)
+            report = report if again["difference"] else again
+        if not report["difference"] and not torch._dynamo.utils.counters["stats"]["unique_graphs"]:
             raise UnusableError("torch.compile leaves all of it to eager mode")
         return report
 

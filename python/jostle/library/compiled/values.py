@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from .observing import Source, arguments_of, is_dense
+from .observing import is_dense
+from .source import Source, arguments_of
 from .tidying import places_in
 
 MOST_LITERAL_ELEMENTS = 12
