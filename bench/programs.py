@@ -31,6 +31,7 @@ for index, path in enumerate(sys.argv[1:]):
                 leaves = torch.utils._pytree.tree_leaves(function(*args))
                 ys = [y for y in leaves if getattr(y, "requires_grad", False)]
                 torch.autograd.backward(ys, list(map(torch.ones_like, ys)))
+assert torch._inductor.cpu_vec_isa.pick_vec_isa(), "this compiler gives no vector kernels, and Jostle's does"
 print(time.perf_counter() - start)
 """
 
@@ -78,6 +79,10 @@ def run_speed(scratch: Path) -> None:
     given = ["--target", "torch-compile", "--set", "tiers=inductor"]
     first, *cases = generate(scratch / "cases", CASES + 1, 1, *given)
     variables = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS"), "1")
+    # The compiler that Jostle's own stock tier has.
+    variables["CXX"] = os.environ.get(
+        "CXX", str(Path(sys.executable).with_name("x86_64-conda-linux-gnu-g++"))
+    )
     plain = subprocess.run(
         [sys.executable, "-c", PLAIN_LOOP, *(case / "program.py" for case in (first, *cases))],
         env=os.environ | variables | {"TMPDIR": str(scratch), "TORCHINDUCTOR_CACHE_DIR": str(scratch)},

@@ -3,11 +3,14 @@
 import textwrap
 
 import pytest
+import sympy
 import torch
 from harness import ROOT
 from jostle.library.compiled.oracle import judge
 from jostle.library.compiled.source import Source, UnusableError
 from jostle.library.compiled.tidying import outline_file, tidy
+from jostle.library.compiled.tiers import is_plain_index
+from torch.utils._sympy.functions import FloorDiv, ModularIndexing
 
 
 def file_of(body, given="torch.arange(8.0), torch.ones(8)", top=""):
@@ -243,6 +246,15 @@ def inputs():
 def test_tidying_keeps_an_unread_call_that_changes_something(call):
     tidied = tidy(file_of(f"c = {call}\nd = len(a)\nreturn a, b"), prunes=True)
     assert (call in tidied, "len(a)" in tidied) == (True, False)
+
+
+def test_a_plain_index_is_one_that_simplifying_leaves_alone():
+    x, y = sympy.symbols("x y", integer=True, nonnegative=True)
+    plain = [3 * x - y + 1, 4 * FloorDiv(x + 1, 3) - FloorDiv(x, 3), ModularIndexing(2 * x + y, 3, 5) + 6 * y]
+    assert [(is_plain_index(each), sympy.simplify(each)) for each in plain] == [
+        (True, each) for each in plain
+    ]
+    assert not is_plain_index(x * (y + 1) - x * y)
 
 
 def test_the_spellings_of_an_operation_are_one_feature():

@@ -11,6 +11,7 @@ import sympy
 import torch
 import torch._dynamo
 from torch._inductor import compile_fx, config
+from torch.utils._sympy.functions import FloorDiv, ModularIndexing
 
 from ..judging import describe_error
 from .fast_kernels import Builder
@@ -76,9 +77,23 @@ def without_caches() -> None:
         torch._functorch.config.enable_autograd_cache = False
 
 
+def is_plain_index(e: Any) -> bool:
+    """Whether it is a sum of whole multiples of symbols, and of quotients and remainders of such sums."""
+    if isinstance(e, sympy.Mul):
+        return len(e.args) == 2 and e.args[0].is_Integer and is_plain_index(e.args[1])
+    if isinstance(e, sympy.Add | FloorDiv | ModularIndexing):
+        return all(map(is_plain_index, e.args))
+    return isinstance(e, sympy.Integer | sympy.Symbol)
+
+
 def take_shortcuts() -> None:
     """They change no result. Each saves 3 to 15% of a small program's compilation."""
     torch._dynamo.guards.profile_guard_manager = lambda *_: 0.0
-    sympy.simplify = functools.lru_cache(10_000)(sympy.simplify)
+    simplify = functools.lru_cache(10_000)(sympy.simplify)
+    sympy.simplify = lambda e, **options: e if is_plain_index(e) else simplify(e, **options)
     with contextlib.suppress(AttributeError):
         torch._dynamo.config.run_gc_after_compile = False
+    with contextlib.suppress(AttributeError):
+        # A singleton, which sets itself up again for each operator that it is asked about.
+        handler = torch._inductor.dtype_propagation.DtypePropagationOpsHandler
+        handler.__init__ = functools.cache(handler.__init__)
