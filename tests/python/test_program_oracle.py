@@ -266,4 +266,5 @@ def test_the_spellings_of_an_operation_are_one_feature():
     assert features("return a.T * b.half()") == features("return torch.mul(a.permute(0), b.to(a))")
     assert features("count = 1\nreturn a.count(count)") == {"count"}
     assert features("torch._foreach_add_([a], 2)") == features("torch._foreach_mul_([a], 2)")
+    assert features("a.__len__ = lambda _: 1") == {"__len__", "a replaced special method"}
     assert features("a += b") == {"add_"}

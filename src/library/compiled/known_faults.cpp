@@ -22,6 +22,9 @@ FaultPattern FaultPattern::of(const Diagnosis& diagnosis) {
   // Which error it is hardly matters if the program would have caught it.
   if (!pattern.error.empty() && (pattern.features.contains("try") || pattern.features.contains("with")))
     pattern.error = "an exception that the program catches escapes in dynamo";
+  // Nor does it matter which special method has no guard.
+  if (constexpr const char* unguarded = "a replaced special method"; pattern.features.contains(unguarded))
+    pattern.features = {unguarded};
   pattern.signatures = {
       is_about_kernel(pattern.error)
           ? fmt::format("{} in {} of {}", pattern.symptom, pattern.stage, fmt::join(pattern.features, ", "))

@@ -118,6 +118,9 @@ def words_in(node: ast.AST, own_names: Names) -> set[str]:
             words.add(each.name)
         elif isinstance(each, ast.withitem) and not ast.unparse(each).startswith("torch."):
             words.add("with")
+        elif isinstance(each, ast.Assign) and isinstance(each.value, ast.Lambda):
+            replaced = [target.attr for target in each.targets if isinstance(target, ast.Attribute)]
+            words.update(f"a replaced {'special ' * name.startswith('__')}method" for name in replaced)
         elif type(each) in SYNTAX:
             words.add(SYNTAX[type(each)])
     return {SAME.get(word, word) for word in words - UNTOLD - members if not NOT_AN_OPERATION.fullmatch(word)}
