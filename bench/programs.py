@@ -40,7 +40,7 @@ def watched(*arguments: object) -> tuple[Any, list[float]]:
     """The summary of a run, and the memory of all its processes in each second."""
     samples = []
     with tempfile.TemporaryFile() as output:
-        command = [PROGRAMS / "jostle", *map(str, arguments), "--json"]
+        command = [str(PROGRAMS / "jostle"), *map(str, arguments), "--json"]
         with subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL) as main:
             while main.poll() is None:
                 samples.append(sum(map(proportional_mb, [main.pid, *descendants(main.pid)])))

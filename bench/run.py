@@ -3,6 +3,7 @@
 import functools
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import ablation
@@ -29,7 +30,7 @@ import library
 import programs
 import targets
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[[Path], object]] = {
     "speed": speed.run,
     "sharpness": sharpness.run,
     "validity": validity.run,

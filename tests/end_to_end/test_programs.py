@@ -70,12 +70,13 @@ def test_reported_bugs_fail_and_innocent_programs_pass_and_a_bad_file_stops_noth
 def test_a_program_passes_only_if_it_was_compiled_and_judged(tmp_path):
     bodies = {
         "drawn": "return a[torch.rand(40) < 0.5] * 2",
-        "lost": "return a if torch.rand(()) < 0 else torch.nn.functional.interpolate(a.view(1, 1, 10, 4), scale_factor=1.05)",
+        "lost": "return a if torch.rand(()) < 0 else F.interpolate(a.view(1, 1, 10, 4), scale_factor=1.05)",
         "disabled": "return torch.compiler.disable(torch.sin)(a)",
     }
     for name, body in bodies.items():
         (tmp_path / f"{name}.py").write_text(
-            f"import torch\ndef program(a): {body}\ndef inputs(): yield (torch.arange(40.0),)"
+            f"import torch, torch.nn.functional as F\ndef program(a): {body}\n"
+            "def inputs(): yield (torch.arange(40.0),)"
         )
     drawn, lost, disabled = lines_of(run("check", "--json", *(tmp_path / f"{name}.py" for name in bodies)))
     assert [line["verdict"] for line in (drawn, lost, disabled)] == ["pass", "invalid", "invalid"]

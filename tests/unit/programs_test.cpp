@@ -52,6 +52,7 @@ TEST(Rules, NeitherAnAnchorNorAnInputGivesAProgramADimension) {
         fmt::format("def program(x0):\n    {}\ndef inputs():\n    x0 = torch.zeros(1)\n", step));
   };
   EXPECT_EQ(dimensions("x0.add_(1)"), Words());
+  EXPECT_EQ(dimensions("x0.requires_grad_()"), Words{"backward"});
   EXPECT_EQ(dimensions("x0.mul_(torch.ones(1))"), (Words{"patterns", "views"}));
 }
 

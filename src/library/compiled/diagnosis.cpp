@@ -4,6 +4,7 @@
 
 #include <regex>
 
+#include "base/clock.hpp"
 #include "library/findings/signature.hpp"
 
 namespace jostle::library {
@@ -45,9 +46,11 @@ bool is_same_failure(const Fault& before, const Fault& now) {
          error_signature(before) == error_signature(now);
 }
 
-bool Diagnosis::shows(const std::string& text, const Way& how) {
-  const Judgement judgement = judge_.judge(text, how);
+bool Diagnosis::shows(const std::string& text, const Way& how, double most_seconds) {
+  const Stopwatch judging;
+  const Judgement judgement = judge_.judge(text, how, most_seconds);
   if (!judgement.fault || !is_same_failure(fault, *judgement.fault)) return false;
+  slowest_ = std::max(slowest_.value_or(0), judging.seconds());
   fault = *judgement.fault;
   parts_ = judgement.parts;
   return true;
@@ -64,12 +67,15 @@ void Diagnosis::find_stage() {
 }
 
 void Diagnosis::reduce_by(std::vector<Move> (*moves)(const StandIns&), int attempts) {
-  program =
-      reduce(program, {.clean = [&](const std::string& text) { return judge_.clean(text); },
-                       .still_fails = [&](const Program& candidate) { return shows(candidate.text, way); },
-                       .moves = moves([&](const Program& each) { return judge_.stand_ins(each); }),
-                       .attempts = attempts,
-                       .weight = weight_of});
+  // An edit may leave a loop without an end.
+  const auto still_fails = [&](const Program& candidate) {
+    return shows(candidate.text, way, slowest_ ? (way.tier == "stock" ? 30 : 3) + 4 * *slowest_ : HUGE_VAL);
+  };
+  program = reduce(program, {.clean = [&](const std::string& text) { return judge_.clean(text); },
+                             .still_fails = still_fails,
+                             .moves = moves([&](const Program& each) { return judge_.stand_ins(each); }),
+                             .attempts = attempts,
+                             .weight = weight_of});
 }
 
 void Diagnosis::reduce_coarsely(int attempts) { reduce_by(coarse_moves, attempts); }

@@ -21,7 +21,7 @@ class Diagnosis {
       : program(std::move(failing)), way(std::move(how)), fault(std::move(seen)), judge_(judge) {}
 
   /// Whether the text fails in the same way. It is then that fault that is kept.
-  bool shows(const std::string& text, const Way& how);
+  bool shows(const std::string& text, const Way& how, double most_seconds = HUGE_VAL);
   /// Moves to the first tier that fails, and to default sizes if they do too.
   void find_stage();
   void reduce_coarsely(int attempts);
@@ -46,6 +46,8 @@ class Diagnosis {
 
   Judge& judge_;
   Words parts_;
+  /// The most seconds that a text has taken to show the fault.
+  std::optional<double> slowest_;
 };
 
 }  // namespace jostle::library

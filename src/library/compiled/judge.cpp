@@ -8,6 +8,7 @@ namespace {
 
 /// A fork's memory only grows.
 constexpr int most_judged_in_fork = 150;
+constexpr double most_seconds_for_step = 5;
 
 }  // namespace
 
@@ -30,12 +31,12 @@ Judge::Judge(const RunnerSettings& settings, std::string device, bool exports)
                      report.detail.empty() ? last_line(report.output) : report.detail);
 }
 
-ForkReport Judge::fork(Request request, bool stays) {
+ForkReport Judge::fork(Request request, bool stays, double most_seconds) {
   request.way.device = device_;
   request.file = file;
   if (!stays) judged_in_fork_ = 0;
-  return executor_.runner().fork(request,
-                                 {executor_.caps(), /*may_spawn=*/true, /*refuses_memory=*/false, stays});
+  const Caps caps{std::min(executor_.caps().seconds, most_seconds), executor_.caps().memory_mb};
+  return executor_.runner().fork(request, {caps, /*may_spawn=*/true, /*refuses_memory=*/false, stays});
 }
 
 Words Judge::tiers() { return executor_.runner().greeting().at("tiers"); }
@@ -51,9 +52,10 @@ Program Judge::clean(const std::string& text, bool prunes) {
   return to_program(executor_.runner().ask({.action = Action::outline, .text = text, .check = !prunes}));
 }
 
-Judgement Judge::judge(const std::string& text, Way way) {
+Judgement Judge::judge(const std::string& text, Way way, double most_seconds) {
   const bool stays = !is_trusted_ && ++judged_in_fork_ < most_judged_in_fork;
-  const ForkReport report = fork({.action = Action::judge, .text = text, .way = std::move(way)}, stays);
+  const ForkReport report =
+      fork({.action = Action::judge, .text = text, .way = std::move(way)}, stays, most_seconds);
   const Json answer = report.answer.is_null() ? Json::object() : report.answer;
   Judgement judgement{.calls = answer.value("calls", 0),
                       .problem = answer.value("problem", ""),
@@ -86,7 +88,8 @@ Judgement Judge::judge(const std::string& text, Way way) {
 }
 
 TrialResult Judge::try_out(const Trial& trial) {
-  const Json answer = fork({.action = Action::grow, .question = trial}, /*stays=*/true).answer;
+  const Json answer =
+      fork({.action = Action::grow, .question = trial}, /*stays=*/true, most_seconds_for_step).answer;
   return answer.is_null() ? TrialResult() : answer.get<TrialResult>();
 }
 

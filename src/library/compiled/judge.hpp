@@ -1,6 +1,8 @@
 // Brings program files before PyTorch's compilers. python/jostle/library/compiled is the other end.
 #pragma once
 
+#include <cmath>
+
 #include "library/grow/sketch.hpp"
 #include "library/run/executor.hpp"
 
@@ -37,7 +39,8 @@ class Judge {
 
   /// Unless it `prunes`, nothing is removed. Empty if it is not Python.
   Program clean(const std::string& text, bool prunes = true);
-  Judgement judge(const std::string& text, Way way);
+  /// `most_seconds` may lower the cap on its time.
+  Judgement judge(const std::string& text, Way way, double most_seconds = HUGE_VAL);
   TrialResult try_out(const Trial& trial);
   /// By statement, expressions that can stand for its value.
   std::map<std::size_t, Words> stand_ins(const Program& program);
@@ -53,7 +56,7 @@ class Judge {
   std::string file;
 
  private:
-  ForkReport fork(Request request, bool stays);
+  ForkReport fork(Request request, bool stays, double most_seconds = HUGE_VAL);
 
   Executor executor_;
   std::string device_;

@@ -332,8 +332,8 @@ def judge(
     lost = [each for each in suspects if each.is_lost and not difference]
     if lost:
         problem = (
-            f"{lost[0].key[1]} differs in call {lost[0].call + 1}, and cannot be judged: a random or unspecified "
-            "value decides a size or a Python value"
+            f"{lost[0].key[1]} differs in call {lost[0].call + 1}, and cannot be judged: a random or "
+            "unspecified value decides a size or a Python value"
         )
     return {
         "difference": difference,

@@ -45,7 +45,7 @@ class Reach:
 
     def __init__(self) -> None:
         self.reached: dict[str, set[str]] = {signal: set() for signal in SIGNALS}
-        # As "subsystem: name", the patterns and what PyTorch's bisector has been asked about, and those that are off.
+        # As "subsystem: name", the parts that the program has met, and those that are off.
         self.parts: dict[str, None] = {}
         self.without: set[str] = set()
         for watch in (self.watch_operators, self.watch_lowerings, self.watch_patterns, self.watch_parts):
