@@ -24,9 +24,8 @@ std::string python_for(const TargetName& target, const Options& options) {
     throw InputError("--python does not apply to --target {}, which names its own build", target.spec);
   if (options.has(option::python)) return options[option::python];
   // The exporter's environment has the bundled release of PyTorch, and the model zoos.
-  if (options[option::needs_zoos] && target.environment().empty())
-    return environment_python("export").value();
-  return own_python(target, /*on_gpu=*/false);
+  const bool borrows = options[option::needs_zoos] && target.environment().empty();
+  return own_python(borrows ? TargetName("torch-export") : target, /*on_gpu=*/false);
 }
 
 std::string text_of_file(const fs::path& file) {
