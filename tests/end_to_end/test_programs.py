@@ -174,6 +174,9 @@ def test_the_library_fuzzer_compiles_the_programs_of_its_corpus(tmp_path):
 def test_the_exporter_takes_the_same_files(tmp_path):
     downloads.set_up("torch-export")
     (tmp_path / "sum.py").write_text(HALF_SUM)
+    (tmp_path / "cast.py").write_text(HALF_SUM.replace("sum(-1)", "bfloat16()"))
     right = CASES / "pytorch" / "innocent" / "conv-net-eval"
-    result = run("check", "--json", "--target", "torch-export", right, tmp_path / "sum.py")
-    assert [line["verdict"] for line in lines_of(result)] == ["pass", "wrong-type"]
+    result = run(
+        "check", "--json", "--target", "torch-export", right, tmp_path / "sum.py", tmp_path / "cast.py"
+    )
+    assert [line["verdict"] for line in lines_of(result)] == ["pass", "wrong-type", "invalid"]

@@ -22,6 +22,7 @@ LACKS = re.compile(
     r"(?i)No ONNX function|Not_?Implemented|not (yet |currently )?(supported|implemented)|is invalid\b"
     r"|unsupported|only support|does not support|are supported|be converted to MLDataType"
     r"|DataDependent|DynamicOutputShape|ConstraintViolation|Guard failed|register a pytree"
+    r"|No corresponding Numpy type"
 )
 
 
