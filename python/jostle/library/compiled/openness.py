@@ -50,19 +50,9 @@ CHOOSES = {
 
 # Their one result is NaN wherever it depends on a NaN.
 SPREADS = {
-    *(
-        "_log_softmax",
-        "_softmax",
-        "addmm",
-        "amax",
-        "amin",
-        "avg_pool2d",
-        "baddbmm",
-        "bmm",
-        "convolution",
-        "cumsum",
-    ),
-    *("index_add", "linalg_vector_norm", "mean", "mm", "mv", "prod", "scatter_add", "std", "sum", "var"),
+    *("_log_softmax", "_softmax", "addmm", "amax", "amin", "avg_pool2d", "baddbmm", "bmm", "convolution"),
+    *("cumsum", "index_add", "linalg_vector_norm", "mean", "mm", "mv", "prod", "scatter_add", "std", "sum"),
+    "var",
 }
 
 Named = dict[str, Any]
@@ -197,8 +187,8 @@ def inherited_mask(op: Any, given: Named, mask_of: Callable[[Any], Any]) -> Any:
         for key, value in given.items()
         if key != "out" and (key != "self" or name not in OVERWRITES)
     }
-    masks = [mask for x in leaves(read, torch.Tensor) if (mask := mask_of(x)) is not None]
-    if not masks:
+    masked = [(x, mask) for x in leaves(read, torch.Tensor) if (mask := mask_of(x)) is not None]
+    if not masked:
         return False
     is_chosen_openly = any(
         mask_of(x) is not None for key in SELECTORS for x in leaves(read.get(key), torch.Tensor)
@@ -219,9 +209,8 @@ def inherited_mask(op: Any, given: Named, mask_of: Callable[[Any], Any]) -> Any:
         with contextlib.suppress(RuntimeError):
             return op(**moved) != 0
     if torch.Tag.pointwise in op.tags or name in ("_to_copy", "copy"):
-        return torch.stack(torch.broadcast_tensors(*masks)).any(0)
-    masked = [x for x in leaves(read, torch.Tensor) if mask_of(x) is not None]
-    if name in SPREADS and "out" not in given and all(x.is_floating_point() for x in masked):
+        return torch.stack(torch.broadcast_tensors(*(mask for _, mask in masked))).any(0)
+    if name in SPREADS and "out" not in given and all(x.is_floating_point() for x, _ in masked):
 
         def poisoned(x: Any) -> Any:
             return x.clone() if (mask := mask_of(x)) is None else x.masked_fill(mask, torch.nan)
