@@ -27,6 +27,19 @@ program = lambda a: a.sum(-1)
 def inputs():
     yield (torch.ones(2, 2).half(),)
 """
+# `in` ends only when the index is out of range, so most edits of `__getitem__` make it endless.
+PATCHED_SEQUENCE = """import torch
+class Sequence:
+    def __getitem__(self, key):
+        return [1, 2][key]
+sequence = Sequence()
+def program(x):
+    return x * (7 in sequence)
+def inputs():
+    for _ in range(2):
+        yield (torch.ones(2),)
+        Sequence.__getitem__ = lambda self, key: [7][key]
+"""
 LAYERS = """import torch
 
 class Block(torch.nn.Module):
@@ -41,6 +54,7 @@ class Block(torch.nn.Module):
         (["--strategy", "programs"], "needs one target"),
         (["--strategy", "programs", *COMPILE, "--ops", "Relu"], "--ops is for ONNX graphs"),
         (["--strategy", "programs", *COMPILE, "--set", "graphs=2"], "--set graphs is not for programs"),
+        ([*COMPILE, "--set", "tiers=dynamo,inducter"], "'inducter' is none of"),
         (["--target", "torch-compile==0.1"], "run `jostle setup torch==0.1`"),
     ],
 )
@@ -138,6 +152,14 @@ def test_a_pattern_at_fault_is_named_and_so_is_a_file_that_is_skipped(tmp_path):
     assert "bad.py: it defines no function `inputs`" in result.stderr
     (report,) = tmp_path.glob("run/findings/*/finding.json")
     assert "pattern: pointless_cumsum_replacement" in report.read_text()
+
+
+@pytest.mark.slow
+def test_reduction_does_not_wait_for_an_edit_that_never_ends(tmp_path):
+    (tmp_path / "patched.py").write_text(PATCHED_SEQUENCE)
+    options = ["--corpus", tmp_path / "patched.py", "--set", "timeout_seconds=3600", "--set", "tiers=dynamo"]
+    summary = run_json("fuzz", "compiler", *COMPILE, *options, "--cases", 1, "--out", tmp_path / "run")
+    assert [record_of(each)["stage"] for each in summary["findings"]] == ["dynamo"]
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """The oracle of program files, with faults planted in a stand-in for the compiler."""
 
+import runpy
 import textwrap
 
 import pytest
@@ -7,6 +8,7 @@ import sympy
 import torch
 from harness import ROOT
 from jostle.library.compiled.oracle import judge
+from jostle.library.compiled.scripts import script_of
 from jostle.library.compiled.source import Source, UnusableError
 from jostle.library.compiled.tidying import outline_file, tidy
 from jostle.library.compiled.tiers import is_plain_index
@@ -268,3 +270,41 @@ def test_the_spellings_of_an_operation_are_one_feature():
     assert features("torch._foreach_add_([a], 2)") == features("torch._foreach_mul_([a], 2)")
     assert features("a.__len__ = lambda _: 1") == {"__len__", "a replaced special method"}
     assert features("a += b") == {"add_"}
+
+
+def off_by_one(program):
+    return lambda *args: program(*args) + 1
+
+
+def without_attributes(program):
+    return lambda *args: (result := program(*args), vars(result).clear())[0]
+
+
+def with_stale_defaults(program):
+    stale = dict(program.__kwdefaults__)
+    return lambda *args: program(*args, **stale)
+
+
+@pytest.mark.parametrize(
+    ("text", "miscompile"),
+    [
+        (file_of("return a", "torch.tensor(np.random.randn(2)), 0", "import numpy as np"), off_by_one),
+        (file_of("return a * b", "torch.ones(2), random.random()", "import random"), off_by_one),
+        (file_of("return a * b", "torch.ones(2), uniform(0, 1)", "from random import uniform"), off_by_one),
+        ("import torch\ndef program(a): return a\ndef inputs(): yield torch.ones(3)", off_by_one),
+        (file_of("c = C()\nc.a = 2\nreturn c", top="class C: pass"), without_attributes),
+        (
+            "import torch\ndef program(a, *, c=1): return a * c\ndef inputs():\n    for _ in range(2):\n"
+            "        yield (torch.ones(1),)\n        program.__kwdefaults__['c'] = 4",
+            with_stale_defaults,
+        ),
+    ],
+)
+def test_a_script_fails_with_the_fault_and_passes_without_it(tmp_path, monkeypatch, text, miscompile):
+    fault = judge(Source(text), miscompile, lambda _: None)["difference"]
+    (tmp_path / "repro.py").write_text(script_of(text, fault, None, "cpu", exports=False))
+    monkeypatch.setattr(torch, "compile", lambda program: program)
+    runpy.run_path(str(tmp_path / "repro.py"), run_name="__main__")
+    monkeypatch.setattr(torch, "compile", miscompile)
+    with pytest.raises(SystemExit, match="The results differ"):
+        runpy.run_path(str(tmp_path / "repro.py"), run_name="__main__")

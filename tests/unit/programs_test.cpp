@@ -77,6 +77,40 @@ TEST(FaultPattern, APassNamesACauseAndALoweringDoesNot) {
       cured_by("pattern: cat", "mul").covers({"inductor", "error", "IndexError in repl", "pattern: cat"}));
 }
 
+TEST(FaultPattern, APassJoinsWrongValuesOnlyIfTheyShareAFeature) {
+  const auto spoilt = [](std::set<std::string> features) {
+    return FaultPattern{"inductor", "wrong-result", "", "post_grad_passes: reinplace", std::move(features)};
+  };
+  EXPECT_TRUE(spoilt({"flip", "index="}).covers(spoilt({"index=", "roll"})));
+  EXPECT_FALSE(spoilt({"flip", "index="}).covers(spoilt({"expand", "index_add"})));
+}
+
+TEST(KnownFaults, ACrashJoinsOnlyAKernelsWrongValueAndIsNeverReplacedByOne) {
+  const FaultPattern crash{"inductor", "crash", "", "", {"bmm", "pad"}};
+  const FaultPattern value{"inductor", "wrong-result", "", "", {"bmm"}};
+  EXPECT_TRUE(value.covers(crash));
+  EXPECT_FALSE((FaultPattern{"inductor", "wrong-type", "", "", {"bmm"}}.covers(crash)));
+  KnownFaults known;
+  known.add("id", crash);
+  EXPECT_EQ(known.narrower_than(value), "");
+  EXPECT_EQ(known.narrower_than({"inductor", "crash", "", "", {"bmm"}}), "id");
+}
+
+TEST(KnownFaults, WhatOnlyAFastTierShowsHidesNothingElse) {
+  KnownFaults known;
+  known.add("", {"inductor", "wrong-result", "", "", {"argmax"}});
+  EXPECT_NE(known.match({"inductor", "wrong-result", "", "", {"argmax"}}), nullptr);
+  EXPECT_EQ(known.match({"inductor", "wrong-result", "", "", {"argmax", "transpose"}}), nullptr);
+}
+
+TEST(KnownFaults, SuspectsOnlyAFaultWithSuchASymptom) {
+  KnownFaults known;
+  known.add("id", {"inductor", "wrong-type", "", "", {"mul"}});
+  const auto failing = [](Verdict verdict) { return Fault{.verdict = verdict, .evidence = Json::object()}; };
+  EXPECT_NE(known.suspect({"mul", "sum"}, failing(Verdict::wrong_result)), nullptr);
+  EXPECT_EQ(known.suspect({"mul", "sum"}, failing(Verdict::crash)), nullptr);
+}
+
 TEST(FaultPattern, ALoweringNamesTheCauseOfAWrongType) {
   const FaultPattern product{"inductor", "wrong-type", "", "lowerings: bmm", {"matmul", "transpose"}};
   EXPECT_TRUE(product.covers({"inductor", "wrong-type", "", "lowerings: bmm", {"bmm"}}));

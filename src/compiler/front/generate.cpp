@@ -32,7 +32,7 @@ ExitStatus generate(const Options& given) {
 
 Command generate_command() {
   return {"generate",
-          "Write the cases that `fuzz compiler` would run, each with the reference's outputs",
+          "Write the cases that `fuzz compiler` would run: programs, or graphs with the reference's outputs",
           {required(option::cases.as("How many to write")),
            required(option::out.as("A new or empty folder, which gets one folder for each case")),
            option::generator_group, option::seed.as("The same seed gives the same cases (default: 0)"),

@@ -116,11 +116,21 @@ void Diagnosis::find_part() {
   }
 }
 
-bool Diagnosis::confirm() {
+Confirmation Diagnosis::confirm() {
   script = judge_.reproducer(program, fault, way);
   const Verdict seen = judge_.run_script(script).verdict;
   // Stray accesses give wrong values in one process and end another.
-  return seen == Verdict::crash || seen == (is_stop(fault.verdict) ? fault.verdict : Verdict::wrong_result);
+  if (seen == Verdict::crash || seen == (is_stop(fault.verdict) ? fault.verdict : Verdict::wrong_result))
+    return Confirmation::fails;
+  if (seen != Verdict::pass && way.tier == "inductor") {
+    // The stock kernel fails in another way: it may throw where the fast one aborts.
+    if (const auto stock = judge_.judge(program.text, {"stock", way.dynamic}).fault) {
+      fault = *stock;
+      way.tier = "stock";
+      return confirm();
+    }
+  }
+  return seen == Verdict::pass ? Confirmation::passes : Confirmation::unclear;
 }
 
 std::set<std::string> features_of(const Program& program, const Way& way) {

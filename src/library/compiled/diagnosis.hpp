@@ -15,6 +15,8 @@ std::string error_signature(const Fault& fault);
 /// Those of the program, and of how it is compiled.
 std::set<std::string> features_of(const Program& program, const Way& way);
 
+enum class Confirmation : std::uint8_t { fails, passes, unclear };
+
 class Diagnosis {
  public:
   Diagnosis(Judge& judge, Program failing, Way how, Fault seen)
@@ -28,8 +30,8 @@ class Diagnosis {
   void reduce_finely(int attempts);
   /// Sets the `part` whose absence cures it, if there is one.
   void find_part();
-  /// Writes the `script`. False unless that fails in a fresh interpreter.
-  bool confirm();
+  /// Writes the `script`. Then runs that in a fresh interpreter.
+  Confirmation confirm();
 
   std::string stage() const { return stage_of(way.tier); }
   std::set<std::string> features() const { return features_of(program, way); }

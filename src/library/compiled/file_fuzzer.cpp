@@ -43,10 +43,16 @@ FileFuzzer::FileFuzzer(Judge& judge, const Json& support, const FileSettings& se
             {"stock", contains(working, "inductor") ? 0.03 : 0.47, for_kernels},
             // One operator that the exporter lacks costs the whole program.
             {"optimized", 1, for_exporter, 3}};
-  std::erase_if(tiers_, [&](const Tier& tier) {
-    return !contains(working, tier.name) || (!settings.tiers.empty() && !contains(settings.tiers, tier.name));
-  });
-  if (tiers_.empty()) throw InputError("--set tiers: this build has {}", fmt::join(working, ", "));
+  std::erase_if(tiers_, [&](const Tier& tier) { return !contains(working, tier.name); });
+  std::set<std::string> usable;
+  for (const Tier& tier : tiers_) usable.insert(tier.name);
+  for (const std::string& name : settings.tiers) {
+    if (!usable.contains(name))
+      throw InputError("--set tiers: '{}' is none of those that this build has: {}", name,
+                       fmt::join(usable, ", "));
+  }
+  if (!settings.tiers.empty())
+    std::erase_if(tiers_, [&](const Tier& tier) { return !contains(settings.tiers, tier.name); });
   for (const std::string& dimension : settings.dimensions) {
     if (!for_graphs.contains(dimension) && !for_kernels.contains(dimension))
       throw InputError("--set dimensions: '{}' is none of {}, kernels", dimension,
@@ -85,11 +91,16 @@ Grown FileFuzzer::grow(const Tier& tier, Random& random) {
 
 Files FileFuzzer::case_at(std::int64_t index) {
   Random random(settings_.seed, index);
-  return {{"program.py", judge_.clean(grow(choose_tier(random), random).text).text + "\n"}};
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    const Program program = judge_.clean(grow(choose_tier(random), random).text);
+    if (!program.text.empty()) return {{"program.py", program.text + "\n"}};
+  }
+  throw SystemError("no program grows in this build of PyTorch");
 }
 
 bool FileFuzzer::judge(const Program& program, const Way& way, std::int64_t index, Supervisor& supervisor,
                        CaseReport& report) {
+  supervisor.deposit({{"program.py", program.text + "\n"}});
   const Stopwatch judging;
   const Judgement judgement = judge_.judge(program.text, way);
   report.counters["seconds in " + way.tier] += judging.seconds();

@@ -101,7 +101,9 @@ void FileTriage::examine(Diagnosis diagnosis, std::int64_t index, Supervisor& su
   if (is_known_now()) return;
   diagnosis.reduce_finely(settings_.attempts / 4);
   if (is_known_now()) return;
-  if (!diagnosis.confirm()) {
+  const Confirmation script = diagnosis.confirm();
+  if (script == Confirmation::unclear) return skip("inconclusive", "Its script fails in another way");
+  if (script == Confirmation::passes) {
     known.add("", FaultPattern::of(diagnosis));
     return skip("tier-only", "It does not fail under plain torch.compile in a fresh process");
   }

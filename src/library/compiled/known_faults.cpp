@@ -14,13 +14,21 @@ std::string symptom_word(const Fault& fault) {
 
 bool is_about_kernel(const std::string& error) { return !mentions(error, " in "); }
 
+/// A wrong type or shape may show further on as a wrong value.
+bool are_akin(const std::string& symptom, const std::string& other) {
+  return symptom == other || (symptom.starts_with("wrong") && other.starts_with("wrong"));
+}
+
 }  // namespace
 
 FaultPattern FaultPattern::of(const Diagnosis& diagnosis) {
   FaultPattern pattern{diagnosis.stage(), symptom_word(diagnosis.fault), error_signature(diagnosis.fault),
                        diagnosis.part, diagnosis.features()};
   // Which error it is hardly matters if the program would have caught it.
-  if (!pattern.error.empty() && (pattern.features.contains("try") || pattern.features.contains("with")))
+  const bool is_dynamos_own =
+      pattern.error.starts_with("AssertionError") || pattern.error.starts_with("InternalTorchDynamoError");
+  if (!pattern.error.empty() && pattern.stage == "dynamo" && !is_dynamos_own &&
+      (pattern.features.contains("try") || pattern.features.contains("with")))
     pattern.error = "an exception that the program catches escapes in dynamo";
   // Nor does it matter which special method has no guard.
   if (constexpr const char* unguarded = "a replaced special method"; pattern.features.contains(unguarded))
@@ -41,13 +49,17 @@ bool FaultPattern::covers(const FaultPattern& other) const {
   const bool is_about_form = symptom == "wrong-type" || symptom == "wrong-shape";
   const bool names_cause =
       !part.empty() && (is_about_form || !part.starts_with("lowerings")) && !mentions(part, "pattern");
-  if (names_cause && part == other.part && symptom == other.symptom) return true;
+  // One pass has many ways to spoil a value.
+  const bool is_related = symptom != "wrong-result" || !mentions(part, "passes") ||
+                          std::ranges::find_first_of(features, other.features) != features.end();
+  if (names_cause && is_related && part == other.part && symptom == other.symptom) return true;
   // What has no feature would cover everything.
   if (features.empty() != other.features.empty()) return false;
   // Python's numbers show a wrong type as a wrong value, and tensors as a wrong type.
-  const bool is_alike =
-      stage == "dynamo" && symptom.starts_with("wrong") && other.symptom.starts_with("wrong");
-  return (symptom == other.symptom || is_alike || (symptom != "alias" && other.symptom == "crash")) &&
+  const bool is_alike = stage == "dynamo" && are_akin(symptom, other.symptom);
+  // A kernel's stray access may also end the process.
+  const bool is_stray = stage == "inductor" && symptom == "wrong-result" && other.symptom == "crash";
+  return (symptom == other.symptom || is_alike || is_stray) &&
          std::ranges::includes(other.features, features);
 }
 
@@ -59,16 +71,19 @@ void KnownFaults::add(const std::string& id, const FaultPattern& pattern) {
 }
 
 const KnownFaults::Entry* KnownFaults::match(const FaultPattern& reduced) {
-  const auto found =
-      std::ranges::find_if(entries_, [&](const Entry& each) { return each.pattern.covers(reduced); });
+  const auto found = std::ranges::find_if(entries_, [&](const Entry& each) {
+    return each.pattern.covers(reduced) && (!each.id.empty() || each.pattern.features == reduced.features);
+  });
   if (found == entries_.end()) return nullptr;
   ++found->repeats;
   return &*found;
 }
 
 std::string KnownFaults::narrower_than(const FaultPattern& reduced) const {
-  const auto found = std::ranges::find_if(
-      entries_, [&](const Entry& each) { return !each.id.empty() && reduced.covers(each.pattern); });
+  const auto found = std::ranges::find_if(entries_, [&](const Entry& each) {
+    return !each.id.empty() && reduced.covers(each.pattern) &&
+           (each.pattern.symptom != "crash" || reduced.symptom == "crash");
+  });
   return found != entries_.end() ? found->id : "";
 }
 
@@ -82,7 +97,9 @@ KnownFaults::Entry* KnownFaults::suspect(const std::set<std::string>& features, 
   double best = common_rate;
   for (Entry& each : entries_) {
     const double rate = each.repeats / each.programs;
-    if (rate < best || !each.is_in(features) || each.pattern.error != error_signature(fault)) continue;
+    if (rate < best || !each.is_in(features) || each.pattern.error != error_signature(fault) ||
+        !are_akin(each.pattern.symptom, symptom_word(fault)))
+      continue;
     likeliest = &each;
     best = rate;
   }

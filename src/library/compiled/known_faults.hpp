@@ -29,7 +29,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FaultPattern, stage, symptom, er
 class KnownFaults {
  public:
   struct Entry {
-    /// Empty for what only a fast tier shows.
+    /// Empty for what only a fast tier shows. That matches no failure with more features.
     std::string id;
     FaultPattern pattern;
     /// How many programs have had its features, and how many of those showed it.
@@ -45,7 +45,8 @@ class KnownFaults {
   /// Null if there is none. Otherwise it counts as a repeat.
   const Entry* match(const FaultPattern& reduced);
   const Entry* match_error(const Fault& fault);
-  /// The id of a finding that is this fault with needless operations, or empty.
+  /// The id of a finding that is this fault with needless operations, or empty. A crash gives way only to a
+  /// crash.
   std::string narrower_than(const FaultPattern& reduced) const;
   /// The fault that the program most likely has, if any is likely enough to be worth a test.
   Entry* suspect(const std::set<std::string>& features, const Fault& fault);

@@ -98,11 +98,11 @@ ReducedFile reduce_file(Judge& judge, const std::string& text, int attempts) {
   diagnosis.reduce_finely(attempts / 4);
   diagnosis.find_stage();
   diagnosis.find_part();
-  if (diagnosis.confirm()) return result;
+  if (diagnosis.confirm() == Confirmation::fails) return result;
   // A cheaper tier may have led to a form that the stock compiler gets right.
   found->program = judge.clean(text, /*prunes=*/false);
   found->reduce_coarsely(attempts);
-  if (!found->confirm())
+  if (found->confirm() != Confirmation::fails)
     throw InputError("it fails under Jostle, and not in a script of its own: {}", found->fault.detail);
   return {*found, result.place, result.statements_before};
 }

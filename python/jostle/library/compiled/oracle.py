@@ -148,7 +148,10 @@ class Suspect:
                 found |= {"verdict": verdict, "path": f"{found['path']}.{part}"}
                 path += f".{part}"
                 want, got = getattr(want, part), getattr(got, part)
-            return found | {"detail": f"{path} is {spelled(got)}, and in eager mode {spelled(want)}"}
+            return found | {
+                "detail": f"{path} is {spelled(got)}, and in eager mode {spelled(want)}",
+                "is_absent": got is ABSENT or want is ABSENT,
+            }
         gaps, allowed = distance(as_wide(got), as_wide(want)), self.allowance()
         at = (
             tuple(torch.unravel_index(gaps.masked_fill(~self.wrong, -1).argmax(), gaps.shape))

@@ -70,14 +70,14 @@ class Reach:
     def watch_patterns(self) -> None:
         def apply(entry: Any, method: Any, *args: Any) -> None:
             self.reached["patterns"].add(pattern_name(entry))
-            if not self.is_off("pattern", pattern_name(entry)):
+            if not (pattern_name(entry) and self.is_off("pattern", pattern_name(entry))):
                 method(entry, *args)
 
         for kind in pattern_matcher.PatternEntry.__subclasses__():
             kind.apply = functools.partialmethod(apply, kind.apply)
 
     def is_off(self, subsystem: str, name: str) -> bool:
-        part = f"{subsystem}: {re.sub(r'_[0-9]+$', '', name)}"
+        part = f"{subsystem}: {name}"
         self.parts[part] = None
         return part in self.without
 
@@ -91,7 +91,7 @@ class Reach:
             if subsystem == "decomposition":
                 name = re.sub(r".*op='([\w.]+)'.*", r"\1", name)
                 self.reached["decompositions"].add(name)
-            return self.is_off(subsystem, name)
+            return self.is_off(subsystem, re.sub(r"_[0-9]+$", "", name))
 
         CompilerBisector.disable_subsystem = is_off
 

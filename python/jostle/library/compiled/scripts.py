@@ -13,8 +13,18 @@ from .tidying import function_named
 OBSERVE = """def observe(wrap):
     function = wrap(program)
     for args in {calls}:
-        result = function(*args){backward}
-    return {path}"""
+        result = function(*{args}){backward}
+    {ending}"""
+MAYBE_ABSENT = """try:
+        return {path}
+    except Exception:
+        return 'absent'"""
+# What seeds each source of random numbers, and the words that show its use.
+SEEDS = {
+    "torch.manual_seed(0)": r"rand(?!int\(-8)|nn\.[A-Z]|normal|uniform|models|timm",
+    "numpy.random.seed(0)": r"(numpy|np)\.random|from numpy import",
+    "random.seed(0)": r"(?m)^\s*(import (.*, )?|from )random\b",
+}
 ERROR = """{expected}
 try:
     {actual}
@@ -26,7 +36,9 @@ actual = {actual}
 print('eager:', expected, 'compiled:', actual, sep='\\n'){truth}
 if {differ}:
     sys.exit({differs!r})"""
-MODULES = {name: name for name in ("functools", "itertools", "runpy", "sys", "traceback")} | {
+MODULES = {
+    name: name for name in ("functools", "itertools", "numpy", "random", "runpy", "sys", "traceback")
+} | {
     "onnx.reference": "onnx.reference",
     "pytree": "torch.utils._pytree as pytree",
 }
@@ -35,11 +47,19 @@ MODULES = {name: name for name in ("functools", "itertools", "runpy", "sys", "tr
 def has_state(tree: ast.Module) -> bool:
     """Whether one side could leave something behind for the other."""
     is_plain = all(isinstance(each, ast.Import | ast.ImportFrom | ast.FunctionDef) for each in tree.body)
+    functions = {each.name for each in tree.body if isinstance(each, ast.FunctionDef)}
+    owners = {ast.unparse(each.value) for each in ast.walk(tree) if isinstance(each, ast.Attribute)}
     return (
         not is_plain
-        or bool(re.search(r"\bglobal |\.__\w+__ = |=[\[{]", ast.unparse(tree)))
-        or not function_named(tree, "program")
+        or bool(functions & owners or re.search(r"\bglobal |\.__\w+__ = |=[\[{]", ast.unparse(tree)))
+        or "program" not in functions
     )
+
+
+def yields_tuples(tree: ast.Module) -> bool:
+    inputs = function_named(tree, "inputs")
+    yields = [each for each in ast.walk(inputs or tree) if isinstance(each, ast.Yield | ast.YieldFrom)]
+    return bool(inputs and yields) and all(isinstance(each.value, ast.Tuple) for each in yields)
 
 
 def condition_of(fault: Json) -> str:
@@ -71,7 +91,10 @@ def script_of(text: str, fault: Json, dynamic: bool | None, device: str, exports
         if fault.get("is_last", True)
         else f"itertools.islice(inputs(), {fault['call'] + 1})",
         backward=f"\n        backward({', '.join(outputs)})" if outputs else "",
-        path="result" if is_stop else fault["path"],
+        args="args" if yields_tuples(tree) else "(args if type(args) is tuple else (args,))",
+        ending=(MAYBE_ABSENT if fault.get("is_absent") else "return {path}").format(
+            path="result" if is_stop else fault["path"]
+        ),
     )
     functions = [each for each in (backward, drain) if f"{each.__name__}(" in observe]
     compile = "through_onnx" if exports else "torch.compile"
@@ -93,17 +116,17 @@ def script_of(text: str, fault: Json, dynamic: bool | None, device: str, exports
         truth = f"  # In float64 {fault['truth']}." if fault.get("truth") else ""
         main = DIFFERENCE.format(**sides, truth=truth, differ=condition_of(fault), differs=DIFFERS)
     rest = "\n\n\n".join([*helpers, observe, "if __name__ == '__main__':\n" + textwrap.indent(main, "    ")])
+    settings = [f"torch.set_default_device({device!r})"] if device != "cpu" else []
+    for seeding in (line for line, use in SEEDS.items() if re.search(use, text)):
+        if side == "observe":
+            rest = rest.replace("    function = wrap", f"    {seeding}\n    function = wrap")
+        else:
+            settings.append(seeding)
     start = [
         f"import {line}"
         for name, line in MODULES.items()
-        if f"{name}." in rest and f"import {line}\n" not in text
+        if re.search(rf"(?<![\w.]){name}\.", "\n".join([rest, *settings])) and f"import {line}\n" not in text
     ]
-    settings = [f"torch.set_default_device({device!r})"] if device != "cpu" else []
-    if re.search(r"rand(?!int\(-8)|nn\.[A-Z]|normal|uniform|models|timm", text):
-        if side == "observe":
-            rest = rest.replace("    function = wrap", "    torch.manual_seed(0)\n    function = wrap")
-        else:
-            settings.append("torch.manual_seed(0)")
     lines = text.splitlines()
     imports = [each.end_lineno or 0 for each in itertools.takewhile(is_import, tree.body)]
     head, body = lines[: max(imports, default=0)], lines[max(imports, default=0) :]
