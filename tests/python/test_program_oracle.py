@@ -272,6 +272,16 @@ def test_the_spellings_of_an_operation_are_one_feature():
     assert features("a += b") == {"add_"}
 
 
+def test_only_a_statement_after_a_call_is_a_change():
+    def changes(text):
+        return [
+            "a change between calls" in each["features"] for each in outline_file(text, False)["statements"]
+        ]
+
+    text = file_of("return a * C.b", top="class C: b = 1")
+    assert (any(changes(text)), sum(changes(text + "    C.b = 2\n    yield 1, 2"))) == (False, 1)
+
+
 def off_by_one(program):
     return lambda *args: program(*args) + 1
 

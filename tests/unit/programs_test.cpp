@@ -111,6 +111,12 @@ TEST(KnownFaults, SuspectsOnlyAFaultWithSuchASymptom) {
   EXPECT_EQ(known.suspect({"mul", "sum"}, failing(Verdict::crash)), nullptr);
 }
 
+TEST(FaultPattern, AMissingGuardIsNoFormOfAFaultInTheFirstCall) {
+  const FaultPattern first{"dynamo", "wrong-result", "", "", {"vars"}};
+  EXPECT_TRUE(first.covers({"dynamo", "wrong-result", "", "", {"len", "vars"}}));
+  EXPECT_FALSE(first.covers({"dynamo", "wrong-result", "", "", {"a change between calls", "vars"}}));
+}
+
 TEST(FaultPattern, ALoweringNamesTheCauseOfAWrongType) {
   const FaultPattern product{"inductor", "wrong-type", "", "lowerings: bmm", {"matmul", "transpose"}};
   EXPECT_TRUE(product.covers({"inductor", "wrong-type", "", "lowerings: bmm", {"bmm"}}));

@@ -82,6 +82,7 @@ FileFuzzer::Tier& FileFuzzer::choose_tier(Random& random) {
 }
 
 Grown FileFuzzer::grow(const Tier& tier, Random& random) {
+  judge_.are_grown = true;
   const auto avoids = [&](const auto& before, const auto& after) {
     return triage_.known.avoids(before, after, random);
   };
@@ -128,6 +129,7 @@ bool FileFuzzer::judge(const Program& program, const Way& way, std::int64_t inde
 
 void FileFuzzer::judge_given(const std::string& text, std::int64_t index, Supervisor& supervisor,
                              CaseReport& report) {
+  judge_.are_grown = false;
   const Program program = judge_.clean(text, /*prunes=*/false);
   if (program.text.empty()) {
     report.skipped = "no-program";

@@ -35,7 +35,9 @@ ForkReport Judge::fork(Request request, bool stays, double most_seconds) {
   request.way.device = device_;
   request.file = file;
   if (!stays) judged_in_fork_ = 0;
-  const Caps caps{std::min(executor_.caps().seconds, most_seconds), executor_.caps().memory_mb};
+  const bool is_small = are_grown && device_ == "cpu" && request.way.tier != "stock";
+  const Caps caps{std::min(executor_.caps().seconds, most_seconds),
+                  executor_.caps().memory_mb / (is_small ? 3 : 1)};
   return executor_.runner().fork(request, {caps, /*may_spawn=*/true, /*refuses_memory=*/false, stays});
 }
 

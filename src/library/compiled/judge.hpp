@@ -54,6 +54,9 @@ class Judge {
 
   /// Where the user's file lies that texts come from, if they do.
   std::string file;
+  /// Whether texts are grown, and so small. Unless g++ builds them, they get a third of the memory, which
+  /// ends a runaway sooner.
+  bool are_grown = false;
 
  private:
   ForkReport fork(Request request, bool stays, double most_seconds = HUGE_VAL);

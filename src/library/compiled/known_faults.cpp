@@ -7,6 +7,8 @@ namespace {
 
 /// From this share of the programs with its features, a fault is nearly always avoided.
 constexpr double common_rate = 0.2;
+/// The feature of a program that needs a guard.
+constexpr const char* change = "a change between calls";
 
 std::string symptom_word(const Fault& fault) {
   return fault.evidence.value("aspect", "") == "alias" ? "alias" : fmt::to_string(fault.verdict);
@@ -32,7 +34,7 @@ FaultPattern FaultPattern::of(const Diagnosis& diagnosis) {
     pattern.error = "an exception that the program catches escapes in dynamo";
   // Nor does it matter which special method has no guard.
   if (constexpr const char* unguarded = "a replaced special method"; pattern.features.contains(unguarded))
-    pattern.features = {unguarded};
+    pattern.features = {change, unguarded};
   pattern.signatures = {
       is_about_kernel(pattern.error)
           ? fmt::format("{} in {} of {}", pattern.symptom, pattern.stage, fmt::join(pattern.features, ", "))
@@ -45,6 +47,7 @@ bool FaultPattern::covers(const FaultPattern& other) const {
   if (error != other.error) return false;
   if (!is_about_kernel(error)) return true;
   if (stage != other.stage) return false;
+  if (stage == "dynamo" && features.contains(change) != other.features.contains(change)) return false;
   // A lowering may only end a fusion, which changes no type or shape. Many patterns are one pass.
   const bool is_about_form = symptom == "wrong-type" || symptom == "wrong-shape";
   const bool names_cause =

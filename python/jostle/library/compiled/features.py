@@ -62,6 +62,8 @@ MODULES = {"nn", "linalg", "special", "fft", "func", "ops", "autograd", "masked"
 NOT_AN_OPERATION = re.compile(
     r"(u?int|b?float|complex)\d+|nan|inf|functional|aten|(name|Class|t|x|g)\d+|[a-d]|extra|missing"
 )
+# Only a missing guard needs this.
+CHANGE = "a change between calls"
 # The types of input that Dynamo treats in a way of its own.
 CONTAINERS = {"Counter", "OrderedDict", "defaultdict", "deque", "dict", "range", "set"}
 UNTOLD = {

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from ..profiles.profile import Json, dtype_name
-from .features import Names, traits_of, words_in
+from .features import CHANGE, Names, traits_of, words_in
 from .observing import is_dense
 from .source import MODULE
 
@@ -87,6 +87,7 @@ class Growth:
         words = words_in(
             ast.parse("\n".join(last[part] for part in ("definitions", "code", "change"))), Names()
         )
+        words |= {CHANGE} if last["change"] else set()
         return {"variables": variables, "features": sorted(words | traits_of(text))}
 
     def check(self, values: list[Any], allows_nan: bool) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..outline import bound_by, calls_in, names_in, outline, updated_by
 from ..profiles.profile import Json
-from .features import CONTAINERS, names_made_in, traits_of, words_in
+from .features import CHANGE, CONTAINERS, names_made_in, traits_of, words_in
 
 # A statement that calls one of these is more than the value that it assigns.
 EFFECTS = re.compile(
@@ -280,7 +280,7 @@ def places_in(tree: ast.Module) -> dict[ast.stmt, Json]:
             own = "anchor" if own == "step" and ast.unparse(statement) in anchors else own
             is_change = role == "input" and any(each["role"] == "call" for each in places.values())
             is_told = role != "input" or (is_change and own != "call" and not inner)
-            words = words_in(statement, own_names)
+            words = words_in(statement, own_names) | ({CHANGE} if is_change else set())
             places[statement] = {
                 "role": own,
                 "features": sorted(words if is_told else set() if inner else words & CONTAINERS),
