@@ -35,7 +35,11 @@ Section dimensions_by_tier(const std::vector<History>& runs) {
                   {{"Dimension"}}};
   std::map<std::string, Json> patterns;
   for (const History& run : runs) {
-    for (const auto& [id, pattern] : run.patterns) patterns.try_emplace(id, pattern);
+    // That of most merit is the kept program's.
+    for (const auto& [id, pattern] : run.patterns) {
+      Json& kept = patterns.try_emplace(id, pattern).first->second;
+      if (pattern.value("merit", Json()) > kept.value("merit", Json())) kept = pattern;
+    }
   }
   Names tiers(shown_tiers.begin(), shown_tiers.end());
   std::erase_if(tiers, [&](const std::string& tier) { return sum_of(runs, "programs in " + tier) == 0; });
