@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import FAILURES, PROGRAMS, generate, jostle, jostle_json, row
-from processes import descendants, proportional_mb
+from processes import command_line, descendants, proportional_mb
 
 CASES = 100
 SILENT = {"wrong-result", "wrong-shape", "wrong-type"}
@@ -36,14 +36,15 @@ print(time.perf_counter() - start)
 """
 
 
-def watched(*arguments: object) -> tuple[Any, list[float]]:
-    """The summary of a run, and the memory of all its processes in each second."""
+def watched(*arguments: object) -> tuple[Any, list[list[tuple[float, str]]]]:
+    """The summary of a run, and in each second the memory and command of each of its processes."""
     samples = []
     with tempfile.TemporaryFile() as output:
         command = [str(PROGRAMS / "jostle"), *map(str, arguments), "--json"]
         with subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL) as main:
             while main.poll() is None:
-                samples.append(sum(map(proportional_mb, [main.pid, *descendants(main.pid)])))
+                pids = [main.pid, *descendants(main.pid)]
+                samples.append([(proportional_mb(pid), command_line(pid)[:200]) for pid in pids])
                 time.sleep(1)
         output.seek(0)
         return json.load(output), samples
@@ -55,7 +56,7 @@ def run_findings(target: str, minutes: int, _: Path) -> None:
     folder = PROGRAMS.parent / "runs" / target
     shutil.rmtree(folder, ignore_errors=True)
     options = ["--time", 60 * minutes, "--jobs", 1, "--seed", 1, "--out", folder]
-    summary, memory = watched("fuzz", "compiler", "--target", target, *options)
+    summary, samples = watched("fuzz", "compiler", "--target", target, *options)
     records = [json.loads(Path(each["path"], "finding.json").read_text()) for each in summary["findings"]]
     row("the run", folder)
     row("CPU-seconds, and programs", f"{summary['cpu_seconds']:.0f}, {summary['cases']}")
@@ -64,10 +65,13 @@ def run_findings(target: str, minutes: int, _: Path) -> None:
     row("by dimension", dict(Counter(name for each in records for name in each["dimensions"])))
     for signal, counts in summary["reach"].items():
         row(signal, f"{counts['reached']} of {counts['total']}")
+    memory = [sum(mb for mb, _ in sample) for sample in samples]
     sixth = len(memory) // 6
     parts = [memory[index * sixth : (index + 1) * sixth] for index in range(6)]
     for name, figure in (("median", statistics.median), ("peak", max)):
         row(f"{name} MB in each sixth of the time", [round(figure(part)) for part in parts])
+    for mb, command in samples[memory.index(max(memory))]:
+        row(f"at the peak, {mb:.0f} MB", " ".join(Path(word).name for word in command.split()[:4]))
     lines = jostle("replay", "--json", "--target", target, folder).splitlines()
     row(
         "scripts that fail in a fresh interpreter",

@@ -158,8 +158,9 @@ def tail_of(descriptor: int, most_bytes: int) -> bytes:
 class Fork:
     """What a fork shares with its parent. A socket brings later requests, and says when each is done."""
 
-    def __init__(self, kept_mb: float) -> None:
-        self.kept_mb = kept_mb
+    def __init__(self, kept_mb: float, stays: bool) -> None:
+        self.kept_mb, self.stays = kept_mb, stays
+        self.next_walk = 0.0
         self.pid = 0
         self.progress = Progress()
         self.output, self.report, self.attached = (libc.syscall(SYS_MEMFD_CREATE, b"", 0) for _ in range(3))
@@ -214,6 +215,7 @@ class Forker:
         """
         if not stays:
             self.retire()
+        is_used = self.fork is not None
         try:
             if fork := self.fork:
                 with contextlib.suppress(OSError):  # It has died since.
@@ -222,17 +224,19 @@ class Forker:
                 fork = self.start(request, caps, stays)
             ending = self.watch(fork, caps, stays)
             result, attached = fork.collect()
-            stays &= fork.pid != 0
-            return result | ending, attached
         finally:
-            if not stays:
+            if not (stays and self.fork and self.fork.pid):
                 self.retire()
+        if is_used and ending["ending"] in ("memory", "files"):
+            # What earlier requests left may have filled the cap.
+            return self.run(request, caps, stays)
+        return result | ending, attached
 
     def start(self, request: Json, caps: Caps, stays: bool) -> Fork:
         if self.forks % FORKS_BETWEEN_COLLAPSES == 0:
             use_huge_pages()
         self.forks += 1
-        fork = self.fork = Fork(written_mb(self.scratch))
+        fork = self.fork = Fork(written_mb(self.scratch), stays)
         fork.pid = os.fork()
         if fork.pid == 0:
             self.be_fork(fork, request, caps, stays)
@@ -303,11 +307,11 @@ class Forker:
                 stays = False
             if (now := time.monotonic()) >= due:
                 usage = group_usage(fork.pid)
-                passed = self.passed_cap(caps, usage, fork.kept_mb) or deadline.passed(
+                sampling_seconds = time.monotonic() - now
+                passed = self.passed_cap(caps, usage, fork) or deadline.passed(
                     usage, fork.progress.read(), os.pread(fork.output, 2**16, 0)
                 )
-                # A fork that stays fills a compiler's cache, which is slow to measure.
-                due = now + max(WATCH_SECONDS, (20 if stays else 5) * (time.monotonic() - now))
+                due = now + max(WATCH_SECONDS, 5 * sampling_seconds)
         status = self.reap(fork)
         ending = passed or ("signal" if status < 0 else "exit")
         return {
@@ -328,13 +332,17 @@ class Forker:
         fork.pid = 0
         return status
 
-    def passed_cap(self, caps: Caps, usage: Usage, kept_mb: float) -> str:
-        reasons = {
-            "processes": usage.tasks > caps.tasks,
-            "memory": usage.resident_mb > own_status_mb("VmRSS") + caps.memory_mb,
-            "files": written_mb(self.scratch) > kept_mb + caps.file_mb,
-        }
-        return next((name for name, is_passed in reasons.items() if is_passed), "")
+    def passed_cap(self, caps: Caps, usage: Usage, fork: Fork) -> str:
+        if usage.tasks > caps.tasks:
+            return "processes"
+        if usage.resident_mb > own_status_mb("VmRSS") + caps.memory_mb:
+            return "memory"
+        # A compiler's cache is slow to measure, and memory fills too fast to wait for that.
+        if (began := time.monotonic()) >= fork.next_walk:
+            if written_mb(self.scratch) > fork.kept_mb + caps.file_mb:
+                return "files"
+            fork.next_walk = began + (20 if fork.stays else 5) * (time.monotonic() - began)
+        return ""
 
     def clear_scratch(self) -> None:
         """What cannot be removed now goes with the scratch folder itself."""

@@ -33,12 +33,12 @@ Section dimensions_by_tier(const std::vector<History>& runs) {
                   "Findings, and in brackets programs. A program counts under each dimension that it has, "
                   "and a finding under each that its reduced program still has, in the tier that met it.",
                   {{"Dimension"}}};
-  std::map<std::string, Json> patterns;
+  std::map<std::string, FindingPattern> patterns;
   for (const History& run : runs) {
     // That of most merit is the kept program's.
-    for (const auto& [id, pattern] : run.patterns) {
-      Json& kept = patterns.try_emplace(id, pattern).first->second;
-      if (pattern.value("merit", Json()) > kept.value("merit", Json())) kept = pattern;
+    for (const FindingPattern& each : run.patterns) {
+      FindingPattern& kept = patterns.try_emplace(each.id, each).first->second;
+      if (each.merit() > kept.merit()) kept = each;
     }
   }
   Names tiers(shown_tiers.begin(), shown_tiers.end());
@@ -50,9 +50,9 @@ Section dimensions_by_tier(const std::vector<History>& runs) {
     std::pair<std::int64_t, std::int64_t> all;
     for (const std::string& tier : tiers) {
       const std::int64_t findings =
-          std::ranges::count_if(std::views::values(patterns), [&](const Json& each) {
-            return each.value("tier", "") == tier &&
-                   (dimension == "all" || contains(each.value("dimensions", Names()), dimension));
+          std::ranges::count_if(std::views::values(patterns), [&](const FindingPattern& each) {
+            return each.pattern.value("tier", "") == tier &&
+                   (dimension == "all" || contains(each.pattern.value("dimensions", Names()), dimension));
           });
       const std::int64_t programs = std::llround(sum_of(
           runs, dimension == "all" ? "programs in " + tier : fmt::format("programs {} {}", tier, dimension)));

@@ -69,8 +69,8 @@ class Reach:
 
     def watch_patterns(self) -> None:
         def apply(entry: Any, method: Any, *args: Any) -> None:
-            self.reached["patterns"].add(pattern_name(entry))
-            if not (pattern_name(entry) and self.is_off("pattern", pattern_name(entry))):
+            self.reached["patterns"].add(name := pattern_name(entry))
+            if not (name and self.is_off("pattern", name)):
                 method(entry, *args)
 
         for kind in pattern_matcher.PatternEntry.__subclasses__():
