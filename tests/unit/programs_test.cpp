@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "library/compiled/judge.hpp"
 #include "library/compiled/known_faults.hpp"
 #include "library/grow/expansion.hpp"
 
@@ -120,6 +121,14 @@ TEST(FaultPattern, AMissingGuardIsNoFormOfAFaultInTheFirstCall) {
 TEST(FaultPattern, ALoweringNamesTheCauseOfAWrongType) {
   const FaultPattern product{"inductor", "wrong-type", "", "lowerings: bmm", {"matmul", "transpose"}};
   EXPECT_TRUE(product.covers({"inductor", "wrong-type", "", "lowerings: bmm", {"bmm"}}));
+}
+
+TEST(Judge, GivesGrownProgramsAllTheMemoryOnlyForTheStockCompilerOrAGpu) {
+  for (const Action action : {Action::grow, Action::literals})
+    EXPECT_DOUBLE_EQ(memory_share_when_grown({action}), 1.0 / 3);
+  EXPECT_DOUBLE_EQ(memory_share_when_grown({.action = Action::judge, .way = {"inductor"}}), 1.0 / 3);
+  EXPECT_EQ(memory_share_when_grown({.action = Action::judge, .way = {"stock"}}), 1);
+  EXPECT_EQ(memory_share_when_grown({.action = Action::grow, .way = {.device = "cuda"}}), 1);
 }
 
 TEST(KnownFaults, AvoidsAFaultOnlyWhileItKeepsShowing) {

@@ -17,6 +17,11 @@ std::string stage_of(const std::string& tier) {
   return tier == "passes" || tier == "stock" ? "inductor" : tier;
 }
 
+double memory_share_when_grown(const Request& request) {
+  const bool runs_stock_compiler = request.action == Action::judge && request.way.tier == "stock";
+  return runs_stock_compiler || request.way.device != "cpu" ? 1 : 1.0 / 3;
+}
+
 Judge::Judge(const RunnerSettings& settings, std::string device, bool exports)
     : executor_(settings, {.name = fmt::format("{}{}", exports ? "exports" : "files",
                                                settings.is_trusted ? "-trusted" : "")}),
@@ -35,9 +40,8 @@ ForkReport Judge::fork(Request request, bool stays, double most_seconds) {
   request.way.device = device_;
   request.file = file;
   if (!stays) judged_in_fork_ = 0;
-  const bool is_small = are_grown && device_ == "cpu" && request.way.tier != "stock";
   const Caps caps{std::min(executor_.caps().seconds, most_seconds),
-                  executor_.caps().memory_mb / (is_small ? 3 : 1)};
+                  executor_.caps().memory_mb * (are_grown ? memory_share_when_grown(request) : 1)};
   return executor_.runner().fork(request, {caps, /*may_spawn=*/true, /*refuses_memory=*/false, stays});
 }
 

@@ -11,6 +11,10 @@ namespace jostle::library {
 /// The stage of the compiler that is at fault if this is the first tier that fails.
 std::string stage_of(const std::string& tier);
 
+/// Grown programs are small, so a part of the memory cap serves them, and ends a runaway sooner. Only g++ and
+/// a GPU's driver need all of it.
+double memory_share_when_grown(const Request& request);
+
 struct Judgement {
   std::optional<Fault> fault;
   /// How many calls were compared, and why any later ones were not.
@@ -54,8 +58,7 @@ class Judge {
 
   /// Where the user's file lies that texts come from, if they do.
   std::string file;
-  /// Whether texts are grown, and so small. Unless g++ builds them, they get a third of the memory, which
-  /// ends a runaway sooner.
+  /// Whether texts are grown, and so get less memory.
   bool are_grown = false;
 
  private:
