@@ -1,6 +1,7 @@
 """PyTorch programs on the real torch.compile and the real exporter."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -171,6 +172,16 @@ def test_grown_programs_are_valid_and_follow_the_seed(tmp_path):
     for text in texts[0]:
         exec(text, scope := {"__name__": __name__})
         scope["program"](*next(scope["inputs"]()))
+
+
+@pytest.mark.slow
+def test_the_limits_of_programs_do_not_cost_the_operators(tmp_path):
+    options = ["--set", "timeout_seconds=1", "--set", "dimensions=operators", "--cases", 30, "--seed", 1]
+    assert run("generate", *COMPILE, *options, "--out", tmp_path).returncode == 0
+    # Only harvested rules call these.
+    assert re.search(
+        r"torch\.(special|linalg|fft)\.", "".join(map(Path.read_text, tmp_path.glob("*/program.py")))
+    )
 
 
 @pytest.mark.slow

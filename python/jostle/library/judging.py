@@ -5,8 +5,9 @@ only if it repeats under another seed and other fresh memory, and a float64 run 
 margin that small changes of the inputs do not bridge.
 """
 
+import contextlib
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,16 @@ FLOATS = {
 NUMBERS = (int, float, complex, np.ndarray, np.generic)
 
 libc = ctypes.CDLL(None)
+
+
+@contextlib.contextmanager
+def filled_memory(pattern: int) -> Iterator[None]:
+    """What is allocated meanwhile holds one byte throughout, which is another for each pattern."""
+    libc.mallopt(M_PERTURB, 0x3D * pattern)
+    try:
+        yield
+    finally:
+        libc.mallopt(M_PERTURB, 0)
 
 
 def seed_all(profile: Profile, seed: int = SEED) -> None:
@@ -109,9 +120,8 @@ class Trial:
 
     def repeats(self, side: Side, values: list[Value]) -> bool:
         """False if the result is random, or holds uninitialised memory."""
-        try:
-            for attempt in (1, 2):
-                libc.mallopt(M_PERTURB, 0x3D * attempt)
+        for attempt in (1, 2):
+            with filled_memory(attempt):
                 seed_all(self.profile, SEED + attempt)
                 state = self.profile.random_state()
                 if (
@@ -119,9 +129,7 @@ class Trial:
                     or state != self.profile.random_state()
                 ):
                     return False
-            return True
-        finally:
-            libc.mallopt(M_PERTURB, 0)
+        return True
 
     def judge(self, recorded: list[Value] | None = None) -> Json | None:
         """The difference, if one counts. `recorded` is the plain side's result from another process."""

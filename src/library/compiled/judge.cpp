@@ -9,6 +9,8 @@ namespace {
 /// A fork's memory only grows.
 constexpr int most_judged_in_fork = 150;
 constexpr double most_seconds_for_step = 5;
+/// The user's limits are for programs, and must not decide which rules there are.
+constexpr Caps caps_for_start{600, 12288};
 
 }  // namespace
 
@@ -40,8 +42,11 @@ ForkReport Judge::fork(Request request, bool stays, double most_seconds) {
   request.way.device = device_;
   request.file = file;
   if (!stays) judged_in_fork_ = 0;
-  const Caps caps{std::min(executor_.caps().seconds, most_seconds),
-                  executor_.caps().memory_mb * (are_grown ? memory_share_when_grown(request) : 1)};
+  const bool runs_program = request.action != Action::available && request.action != Action::describe;
+  const Caps caps =
+      runs_program ? Caps{std::min(executor_.caps().seconds, most_seconds),
+                          executor_.caps().memory_mb * (are_grown ? memory_share_when_grown(request) : 1)}
+                   : caps_for_start;
   return executor_.runner().fork(request, {caps, /*may_spawn=*/true, /*refuses_memory=*/false, stays});
 }
 
@@ -50,7 +55,8 @@ Words Judge::tiers() { return executor_.runner().greeting().at("tiers"); }
 Json Judge::describe() {
   const ForkReport report = fork({Action::describe}, /*stays=*/false);
   if (report.answer.is_null())
-    throw SystemError("PyTorch's compiler cannot be read: {}", last_line(report.output));
+    throw SystemError("PyTorch's compiler cannot be read; that ends with {}: {}", report.summary,
+                      last_line(report.output));
   return report.answer;
 }
 

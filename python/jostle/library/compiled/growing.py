@@ -11,10 +11,11 @@ from typing import Any
 
 import torch
 
+from ..judging import filled_memory
 from ..profiles.profile import Json, dtype_name
 from .features import CHANGE, Names, traits_of, words_in
 from .observing import is_dense
-from .source import MODULE
+from .source import MODULE, seed
 
 MOST_ELEMENTS = 60_000
 
@@ -34,6 +35,7 @@ def describe(values: list[Any]) -> Json:
         "dtype": dtype_name(first),
         "sizes": list(zip(*(x.shape for x in values), strict=True)),
         "storage": first.untyped_storage().data_ptr(),
+        "has_gradient": first.requires_grad,
     }
 
 
@@ -52,8 +54,10 @@ class Growth:
     def take(self, step: Json) -> None:
         """A failure leaves the namespaces fit for another step, unless it clears `steps`.
 
-        A change also follows the last call, so it must work twice.
+        A change also follows the last call, so it must work twice. What a step draws must not depend on the
+        steps that failed before it, which a fresh fork has not run.
         """
+        seed(len(self.steps))
         for index, scope in enumerate(self.calls):
             for part in ("definitions", "inputs", "change", "change", "code"):
                 if step[part] and (index or part != "change"):
@@ -72,8 +76,9 @@ class Growth:
             for text, scope in zip(self.header, self.calls, strict=True):
                 self.run(text, scope)
         try:
-            for step in [*earlier[len(self.steps) :], last]:
-                self.take(step)
+            with filled_memory(1):
+                for step in [*earlier[len(self.steps) :], last]:
+                    self.take(step)
             variables = [
                 {"name": name} | describe([scope[name] for scope in self.calls]) for name in request["names"]
             ]

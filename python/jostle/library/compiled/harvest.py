@@ -9,11 +9,13 @@ import types
 import unittest
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import torch
 
 from ..nested import leaves
 from ..profiles.profile import Json, dtype_name
+from .source import seed
 
 MOST_SAMPLES, MOST_RULES = 120, 14
 MOST_LITERAL_ELEMENTS = 30
@@ -164,9 +166,10 @@ def harvest() -> list[Json]:
     from torch.testing._internal.common_methods_invocations import op_db
 
     groups: dict[tuple[str, str], list[str]] = {}
-    torch.manual_seed(0)
+    seed(0)
     for op in op_db:
-        with contextlib.suppress(Exception):
+        # The database searches the stack for the test that asks, which takes longer than all the rest.
+        with contextlib.suppress(Exception), mock.patch("inspect.stack", list):
             for dimension, rule in () if LEFT_OUT.search(op.name) else rules_of(op):
                 groups.setdefault((dimension, op.name), []).append(rule)
     return [
