@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jostle
 
+PACKAGES = Path(jostle.__file__).parent.parent
 SERVER = """import json, sys, time
 from pathlib import Path
 from jostle.library import forking
@@ -30,11 +31,25 @@ for mb, seconds in json.loads(sys.argv[3]):
     report, _ = forker.run({"mb": mb, "seconds": seconds}, caps, stays=True)
     print(json.dumps([report["ending"], report.get("requests")]), flush=True)
 """
+WRITER = """import sys, tempfile, time
+from pathlib import Path
+from jostle.library import forking
+
+def work(request, progress, tell):
+    for _ in range(request["mb"]):
+        Path(tempfile.mkstemp()[1]).write_bytes(b"x" * 2**20)
+    time.sleep(2)
+
+forker = forking.Forker(Path(sys.argv[1]), work)
+caps = forking.Caps(60, 60, memory_mb=100, refuses_memory=False, tasks=8, file_mb=8, filter=b"")
+for mb in (5, 5, 10):
+    print(forker.run({"mb": mb}, caps, stays=True)[0]["ending"], flush=True)
+"""
 
 
 def endings(folder, requests, walk_seconds=0):
     command = [sys.executable, "-c", SERVER, folder, str(walk_seconds), json.dumps(requests)]
-    output = subprocess.check_output(command, cwd=Path(jostle.__file__).parent.parent)
+    output = subprocess.check_output(command, cwd=PACKAGES)
     return [tuple(json.loads(line)) for line in output.splitlines()]
 
 
@@ -47,6 +62,11 @@ def test_a_request_is_not_blamed_for_the_memory_of_earlier_ones(tmp_path):
         ("memory", None),
         ("exit", 1),
     ]
+
+
+def test_a_request_is_not_blamed_for_the_files_of_earlier_ones(tmp_path):
+    output = subprocess.check_output([sys.executable, "-c", WRITER, tmp_path], cwd=PACKAGES, text=True)
+    assert output.split() == ["exit", "exit", "files"]
 
 
 def test_memory_is_watched_however_slow_the_files_are_to_measure(tmp_path):

@@ -158,8 +158,8 @@ def tail_of(descriptor: int, most_bytes: int) -> bytes:
 class Fork:
     """What a fork shares with its parent. A socket brings later requests, and says when each is done."""
 
-    def __init__(self, kept_mb: float, stays: bool) -> None:
-        self.kept_mb, self.stays = kept_mb, stays
+    def __init__(self, kept_mb: float) -> None:
+        self.kept_mb = kept_mb
         self.next_walk = 0.0
         self.pid = 0
         self.progress = Progress()
@@ -236,7 +236,7 @@ class Forker:
         if self.forks % FORKS_BETWEEN_COLLAPSES == 0:
             use_huge_pages()
         self.forks += 1
-        fork = self.fork = Fork(written_mb(self.scratch), stays)
+        fork = self.fork = Fork(written_mb(self.scratch))
         fork.pid = os.fork()
         if fork.pid == 0:
             self.be_fork(fork, request, caps, stays)
@@ -308,7 +308,7 @@ class Forker:
             if (now := time.monotonic()) >= due:
                 usage = group_usage(fork.pid)
                 sampling_seconds = time.monotonic() - now
-                passed = self.passed_cap(caps, usage, fork) or deadline.passed(
+                passed = self.passed_cap(caps, usage, fork, stays) or deadline.passed(
                     usage, fork.progress.read(), os.pread(fork.output, 2**16, 0)
                 )
                 due = now + max(WATCH_SECONDS, 5 * sampling_seconds)
@@ -332,7 +332,7 @@ class Forker:
         fork.pid = 0
         return status
 
-    def passed_cap(self, caps: Caps, usage: Usage, fork: Fork) -> str:
+    def passed_cap(self, caps: Caps, usage: Usage, fork: Fork, stays: bool) -> str:
         if usage.tasks > caps.tasks:
             return "processes"
         if usage.resident_mb > own_status_mb("VmRSS") + caps.memory_mb:
@@ -341,7 +341,7 @@ class Forker:
         if (began := time.monotonic()) >= fork.next_walk:
             if written_mb(self.scratch) > fork.kept_mb + caps.file_mb:
                 return "files"
-            fork.next_walk = began + (20 if fork.stays else 5) * (time.monotonic() - began)
+            fork.next_walk = began + (20 if stays else 5) * (time.monotonic() - began)
         return ""
 
     def clear_scratch(self) -> None:
