@@ -11,9 +11,11 @@ const Mixture for_dynamo{{"python", 0.8}, {"state", 0.1},      {"sizes", 0.25}, 
                          {"views", 0.08}, {"operators", 0.08}, {"types", 0.08}};
 const Mixture for_guards{{"state", 1}};
 const Mixture for_graphs{{"operators", 0.55}, {"writes", 0.2}, {"views", 0.35},   {"types", 0.4},
-                         {"backward", 0.35},  {"sizes", 0.12}, {"layouts", 0.25}, {"patterns", 0.15},
+                         {"backward", 0.1},   {"sizes", 0.12}, {"layouts", 0.25}, {"patterns", 0.15},
                          {"python", 0.02},    {"state", 0.02}};
-const Mixture for_passes{{"patterns", 0.7}, {"views", 0.45},  {"types", 0.4},      {"backward", 0.2},
+const Mixture for_gradients{{"backward", 1}, {"operators", 0.5}, {"types", 0.35}, {"views", 0.3},
+                            {"writes", 0.1}, {"layouts", 0.2},   {"sizes", 0.08}};
+const Mixture for_passes{{"patterns", 0.7}, {"views", 0.45},  {"types", 0.4},      {"backward", 0.15},
                          {"sizes", 0.1},    {"layouts", 0.2}, {"operators", 0.15}, {"writes", 0.1}};
 const Mixture for_kernels{{"operators", 0.45}, {"kernels", 0.45}, {"writes", 0.1},
                           {"views", 0.35},     {"types", 0.45},   {"backward", 0.22},
@@ -37,7 +39,8 @@ FileFuzzer::FileFuzzer(Judge& judge, const Json& support, const FileSettings& se
             {"dynamo", 0.03, for_guards, 6},
             {"dynamo", 0.14, for_dynamo},
             {"aot", 0.05, for_graphs},
-            {"decomposition", 0.2, for_graphs},
+            {"decomposition", 0.15, for_graphs},
+            {"decomposition", 0.15, for_gradients, 2},
             {"passes", 0.12, for_passes},
             {"inductor", 0.44, for_kernels},
             {"stock", contains(working, "inductor") ? 0.03 : 0.47, for_kernels},

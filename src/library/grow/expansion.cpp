@@ -177,13 +177,15 @@ std::string Expansion::fill(const std::string& hole, const std::string& argument
 }
 
 const Variable* Expansion::pick(const std::function<bool(const Variable&)>& fits) {
-  // What is late and unread is likelier, so that values form chains that can be fused.
+  // What is late and unread is likelier, so that values form chains that can be fused. So is
+  // what has a gradient, so that the backward pass is long too.
   std::vector<double> weights;
   weights.reserve(sketch_.variables.size());
   for (const Variable& each : sketch_.variables)
-    weights.push_back(!fits(each) ? 0
-                                  : static_cast<double>(weights.size() + 2) *
-                                        (sketch_.read.contains(each.name) ? 1 : 6));
+    weights.push_back(!fits(each)
+                          ? 0
+                          : static_cast<double>(weights.size() + 2) *
+                                (sketch_.read.contains(each.name) ? 1 : 6) * (each.has_gradient ? 3 : 1));
   return std::reduce(weights.begin(), weights.end()) > 0 ? &sketch_.variables[random_.weighted(weights)]
                                                          : nullptr;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <ranges>
 #include <regex>
 
 namespace jostle::library {
@@ -16,6 +17,13 @@ std::string indented(const std::string& code, int depth) {
   for (const std::string& line : split(code, "\n"))
     text += std::string(4 * static_cast<std::size_t>(depth), ' ') + line + "\n";
   return text;
+}
+
+/// Whether a step with these new variables gives tensors, and the backward pass goes through none of them.
+bool stops_gradient(std::span<const Variable> made) {
+  auto results =
+      made | std::views::filter([](const Variable& each) { return each.is_local() && each.is_tensor(); });
+  return !results.empty() && std::ranges::none_of(results, &Variable::has_gradient);
 }
 
 }  // namespace
@@ -42,8 +50,9 @@ Sketch Grower::begin(const Mixture& mixture, Random& random) const {
     Expansion expansion(rules_, sketch, try_out_, random);
     sketch.lengths.push_back(std::stoll(expansion.expand("$length")));
     sketch.trial.calls.push_back(expansion.expand("$header$call"));
+    const char* type = sketch.has("backward") ? "$differentiable_type" : "$type";
     if (call == 0)
-      sketch.dtype = sketch.has("types") && random.chance(0.8) ? expansion.expand("$type") : "float32";
+      sketch.dtype = sketch.has("types") && random.chance(0.8) ? expansion.expand(type) : "float32";
     // What changes between calls must be the only reason to compile again.
     if (!sketch.has("sizes") && call > 0) {
       sketch.lengths.back() = sketch.lengths.front();
@@ -82,6 +91,8 @@ bool Grower::take_step(Sketch& sketch, const std::string& rule, const std::strin
   std::set<std::string> features = features_;
   features.insert(result.features.begin(), result.features.end());
   if (result.variables.empty() || avoids(features_, features)) return false;
+  const auto made = std::span(result.variables) | std::views::drop(sketch.variables.size());
+  if (sketch.has("backward") && stops_gradient(made) && random.chance(0.7)) return false;
   static const std::regex name(R"(\b[txg]\d+\b)");
   std::map<std::string, int> mentioned;
   for (std::sregex_iterator each(step.code.begin(), step.code.end(), name), end; each != end; ++each) {

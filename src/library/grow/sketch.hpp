@@ -18,6 +18,7 @@ struct Variable {
   std::string dtype;
   std::vector<Size> sizes;
   std::uint64_t storage = 0;
+  bool has_gradient = false;
   /// For a tuple or a list of tensors, how many it has.
   int parts = 0;
 
@@ -26,7 +27,8 @@ struct Variable {
   bool is_input() const { return name.starts_with('x'); }
   bool is_local() const { return name.starts_with('t'); }
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Variable, name, type, dtype, sizes, storage, parts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Variable, name, type, dtype, sizes, storage, has_gradient,
+                                                parts)
 
 /// Code for four places: the top of the file, `inputs` before its yield, `program`, and after the yield.
 struct Step {
