@@ -170,6 +170,35 @@ def test_a_file_that_compiles_its_own_program_is_compared_with_eager_mode():
     )
 
 
+def test_an_operator_that_compiles_for_itself_has_a_gradient_in_eager_mode(tmp_path):
+    body = "return torch.cond(a.sum() < 1, lambda a: a * a, lambda a: a * 2, (a,))"
+    assert difference(body, "return a * a", **GRADIENTS) is None
+    fault = difference(body, "return a * a.detach()", **GRADIENTS)
+    assert fault["aspect"] == "gradient"
+    # A script's eager side is the same, also if the file has a use of its own.
+    text = file_of(body, **GRADIENTS) + "program = torch.compile(program, backend='eager')"
+    script = script_of(text, fault, None, "cpu", exports=False)
+    (tmp_path / "repro.py").write_text(script.replace("(torch.compile)", "(lambda program: program)"))
+    runpy.run_path(str(tmp_path / "repro.py"), run_name="__main__")
+
+
+def test_a_gradient_that_the_referee_cannot_compute_is_not_judged():
+    top = """class Shy(torch.autograd.Function):
+    forward = staticmethod(lambda ctx, a: a * 2)
+    @staticmethod
+    def backward(ctx, grad):
+        assert not torch._C._len_torch_dispatch_stack()
+        return grad * 2"""
+    source = Source(file_of("return Shy.apply(a)", top=top, **GRADIENTS))
+    report = judge(source, lambda _: lambda a, b: a + a.detach(), lambda _: None)
+    assert (report["difference"], report["calls"], "cannot be judged" in report["problem"]) == (None, 0, True)
+
+
+def test_a_backward_node_must_be_there_but_may_be_any():
+    assert difference("return (a * 2).grad_fn", "return (a + a).grad_fn", **GRADIENTS) is None
+    assert difference("return (a * 2).grad_fn", "return None", **GRADIENTS)["verdict"] == "wrong-result"
+
+
 def test_the_modules_beside_a_file_and_its_operators_are_made_afresh(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "beside.py").write_text(

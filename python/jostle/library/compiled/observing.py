@@ -9,10 +9,12 @@ import contextlib
 import enum
 import itertools
 import random
+import sys
 import types
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
@@ -39,6 +41,20 @@ def drain(iterator: Any) -> tuple[list[Any], Any]:
 def backward(*outputs: Any) -> None:
     ys = [y for y in outputs if y.requires_grad]
     torch.autograd.backward(ys, [(torch.arange(y.numel()) % 5 + 1).view(y.shape).to(y) for y in ys])
+
+
+@contextlib.contextmanager
+def eager_mode() -> Iterator[None]:
+    """Switches off torch.compile, except inside operators such as torch.cond, which cannot do without."""
+
+    def compile(*args: Any, stock: Any = torch.compile, **kwargs: Any) -> Any:
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        is_needed = caller.startswith(("torch._higher_order_ops", "torch.nn.attention"))
+        compiled = stock(*args, **kwargs)
+        return torch.compiler.set_stance("default")(compiled) if is_needed else compiled
+
+    with torch.compiler.set_stance("force_eager"), mock.patch("torch.compile", compile):
+        yield
 
 
 @contextlib.contextmanager
@@ -72,6 +88,9 @@ class Walk:
             self.found[f"repr({path})"] = repr(value)
         elif isinstance(value, torch.Tensor) or type(value) in PLAIN:
             self.found[path] = value
+        elif isinstance(value, torch.autograd.graph.Node):
+            # A compiled function is one node of the backward graph, by design.
+            self.found[f"{path} is None"] = False
         elif isinstance(value, np.ndarray | np.generic):
             with contextlib.suppress(TypeError):
                 self.found[f"torch.tensor({path}.copy())"] = torch.tensor(np.array(value))
@@ -199,8 +218,7 @@ class Observer:
         module = source.load()
         function = wrap(module.program)
         calls: list[Call] = []
-        # The file may use `torch.compile` itself.
-        with torch.compiler.set_stance("force_eager" if wrap is unchanged else "default"):
+        with eager_mode() if wrap is unchanged else contextlib.nullcontext():
             for args in itertools.islice(arguments_of(module), most_calls):
                 with own_randomness(self.seed + len(calls)):
                     calls.append(self.make_call(module, function, args))

@@ -233,7 +233,8 @@ def unexplained(source: Source, suspects: list[Suspect]) -> list[Suspect]:
                 and not calls[each.call].error
             ):
                 seen = Refereed(torch.zeros_like(each.want), None)
-            if seen is None and referee.is_lost:
+            is_cut_off = member == 0 and (each.key[0] == "gradient" or each.call >= len(calls))
+            if seen is None and (referee.is_lost or is_cut_off):
                 seen = Refereed(None, True)
             if not each.survives(seen, is_pooled):
                 suspects = [other for other in suspects if other is not each]
@@ -336,7 +337,7 @@ def judge(
     if lost:
         problem = (
             f"{lost[0].key[1]} differs in call {lost[0].call + 1}, and cannot be judged: a random or "
-            "unspecified value decides a size or a Python value"
+            "unspecified value decides a size or a Python value, or the backward pass fails in float64"
         )
     return {
         "difference": difference,

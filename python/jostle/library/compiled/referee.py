@@ -6,7 +6,7 @@ Member 0 is exact. Each other member rounds every inexact operator at random, as
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 from unittest import mock
@@ -28,6 +28,7 @@ from .openness import (
     places_of,
     works_only_empty,
 )
+from .source import Source
 
 # They add no rounding, apart from that of their result's type.
 EXACT = MOVES | OVERWRITES | {
@@ -138,6 +139,11 @@ class Shadows:
             self.mark(x, (view != x) | (view == 0) | (False if mask is None else mask))
 
 
+def plain_cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
+    """The real one hides its branches from a dispatch mode, and has no backward pass under one."""
+    return (true_fn if pred else false_fn)(*operands)
+
+
 class Referee(Observer, TorchDispatchMode):  # type: ignore[misc]
     supports_higher_order_operators = True
 
@@ -164,6 +170,10 @@ class Referee(Observer, TorchDispatchMode):  # type: ignore[misc]
                 yield
         finally:
             self.is_in_call = False
+
+    def observe(self, source: Source, wrap: Callable[[Any], Any], most_calls: int) -> list[Call]:
+        with mock.patch("torch.cond", plain_cond):
+            return super().observe(source, wrap, most_calls)
 
     def make_call(self, module: Any, function: Any, args: tuple[Any, ...]) -> Call:
         for array in leaves(args, np.ndarray):

@@ -7,7 +7,7 @@ import textwrap
 
 from ..profiles.profile import Json
 from ..reproducer import DIFFERS, FAILED, sources_of
-from .observing import backward, drain
+from .observing import backward, drain, eager_mode
 from .tidying import function_named
 
 OBSERVE = """def observe(wrap):
@@ -37,8 +37,10 @@ print('eager:', expected, 'compiled:', actual, sep='\\n'){truth}
 if {differ}:
     sys.exit({differs!r})"""
 MODULES = {
-    name: name for name in ("functools", "itertools", "numpy", "random", "runpy", "sys", "traceback")
+    name: name
+    for name in ("contextlib", "functools", "itertools", "numpy", "random", "runpy", "sys", "traceback")
 } | {
+    "mock": "unittest.mock as mock",
     "onnx.reference": "onnx.reference",
     "pytree": "torch.utils._pytree as pytree",
 }
@@ -102,12 +104,14 @@ def script_of(text: str, fault: Json, dynamic: bool | None, device: str, exports
         from .exporting import through_onnx
 
         functions.append(through_onnx)
+    if "torch.compile" in text:
+        functions.append(eager_mode)
     helpers = sources_of(functions)
     compile = compile if dynamic is None else f"functools.partial({compile}, dynamic={dynamic})"
     side = "runpy.run_path(__file__)['observe']" if has_state(tree) else "observe"
     sides = {"expected": f"{side}(lambda function: function)", "actual": f"{side}({compile})"}
     if "torch.compile" in text:
-        sides["expected"] = f"torch.compiler.set_stance('force_eager')({side})(lambda function: function)"
+        sides["expected"] = f"eager_mode()({side})(lambda function: function)"
     if is_stop:
         main = (
             ERROR.format(**sides, failed=FAILED) if fault["verdict"] == "error" else "\n".join(sides.values())
