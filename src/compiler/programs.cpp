@@ -82,7 +82,7 @@ class ProgramBackend final : public Backend {
     };
     fuzzer_ = std::make_unique<library::FileFuzzer>(*judge_, support, settings);
     if (support.at("groups").empty())
-      service_.say("Programs call fewer operators, since PyTorch's OpInfo database does not load: " +
+      service_.say("Programs call fewer operators, since PyTorch's OpInfo database does not load; " +
                    one_line(support.value("obstacle", ""), 300));
     if (!contains(judge_->tiers(), "inductor") && !target_.manifest().exports && judge_->device() == "cpu")
       service_.say("Kernels are built the stock way, since the fast one does not work here: " +

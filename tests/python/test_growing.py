@@ -23,9 +23,15 @@ def last_value(growth, *codes):
 def test_what_a_step_draws_does_not_depend_on_steps_that_failed():
     used, first, drawn = Growth(), "t = torch.ones(5)", "t = torch.rand_like(t)"
     last_value(used, first)
-    # It fails in `describe`, after it has run.
-    assert last_value(used, first, "t = torch.rand(10**5)") is None
+    assert last_value(used, first, "t = torch.rand(3).view(2)") is None
     assert torch.equal(last_value(used, first, drawn), last_value(Growth(), first, drawn))
+
+
+def test_a_step_that_fails_leaves_no_write_behind():
+    growth, first = Growth(), "t = torch.ones(1)"
+    last_value(growth, first)
+    assert last_value(growth, first, "t.add_(1)\nt.view(2)") is None
+    assert last_value(growth, first, "t = t * 2").item() == 2
 
 
 def test_a_step_does_not_see_what_freed_memory_held():

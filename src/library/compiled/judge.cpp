@@ -53,10 +53,13 @@ ForkReport Judge::fork(Request request, bool stays, double most_seconds) {
 Words Judge::tiers() { return executor_.runner().greeting().at("tiers"); }
 
 Json Judge::describe() {
-  const ForkReport report = fork({Action::describe}, /*stays=*/false);
-  if (report.answer.is_null())
-    throw SystemError("PyTorch's compiler cannot be read; that ends with {}: {}", report.summary,
-                      last_line(report.output));
+  ForkReport report = fork({Action::describe}, /*stays=*/false);
+  const std::string cause = fmt::format("it ends with {}: {}", report.summary, last_line(report.output));
+  if (report.answer.is_null()) throw SystemError("PyTorch's compiler cannot be read; {}", cause);
+  // A limit is no property of the build, so going on would make the programs depend on the machine.
+  if (report.ending != Ending::exit && report.ending != Ending::signal)
+    throw SystemError("PyTorch's OpInfo database cannot be read; {}", cause);
+  if (!report.has_succeeded()) report.answer["obstacle"] = cause;
   return report.answer;
 }
 

@@ -181,8 +181,9 @@ ForkReport Runner::fork(const Request& request, const Allowance& allowance, cons
       {"refuses_memory", allowance.refuses_memory},
       {"tasks", most_tasks + 4 * available_cores()},
       {"file_mb", installation_.is_trusted ? 1 << 20 : most_file_mb}};
-  Message reply =
-      exchange({std::move(header), {filters_.at(allowance.may_spawn ? 1 : 0), recorded}}, seconds + 60);
+  // A request to a fork that stays may run again in a fresh one.
+  Message reply = exchange({std::move(header), {filters_.at(allowance.may_spawn ? 1 : 0), recorded}},
+                           (allowance.stays ? 2 : 1) * seconds + 60);
   auto report = reply.header.get<ForkReport>();
   report.recorded = std::move(reply.blobs.at(0));
   return report;

@@ -58,12 +58,15 @@ class Growth:
         steps that failed before it, which a fresh fork has not run.
         """
         seed(len(self.steps))
+        steps = self.steps
+        # More than one plain call may have written to something before it raises.
+        if "\n" in step["code"].strip() or step["definitions"].strip():
+            self.steps = []
         for index, scope in enumerate(self.calls):
             for part in ("definitions", "inputs", "change", "change", "code"):
                 if step[part] and (index or part != "change"):
                     self.run(step[part], scope)
-            if index == 0:
-                steps, self.steps = self.steps, []
+            self.steps = []
         self.steps = [*steps, step]
 
     def answer(self, request: Json) -> Json:

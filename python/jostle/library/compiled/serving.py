@@ -123,11 +123,10 @@ class FileServer(Server):
     def fork_describe(self, request: Json, progress: Progress, tell: Tell) -> None:
         from .harvest import harvest
 
+        # The first answer stands if the harvest fails.
         totals = self.reach.totals()
-        try:
-            tell({"answer": {"totals": totals, "groups": harvest()}})
-        except Exception as error:
-            tell({"answer": {"totals": totals, "groups": [], "obstacle": describe_error(error)}})
+        tell({"answer": {"totals": totals, "groups": []}})
+        tell({"answer": {"totals": totals, "groups": harvest()}})
 
     def fork_grow(self, request: Json, progress: Progress, tell: Tell) -> None:
         progress.update(oracle="")
