@@ -4,6 +4,7 @@ import ast
 import itertools
 import re
 import textwrap
+from typing import Any
 
 from ..profiles.profile import Json
 from ..reproducer import DIFFERS, FAILED, sources_of
@@ -98,7 +99,7 @@ def script_of(text: str, fault: Json, dynamic: bool | None, device: str, exports
             path="result" if is_stop else fault["path"]
         ),
     )
-    functions = [each for each in (backward, drain) if f"{each.__name__}(" in observe]
+    functions: list[Any] = [each for each in (backward, drain) if f"{each.__name__}(" in observe]
     compile = "through_onnx" if exports else "torch.compile"
     if exports:
         from .exporting import through_onnx
