@@ -43,8 +43,9 @@ def test_a_step_does_not_see_what_freed_memory_held():
 
 
 @pytest.mark.slow
-def test_two_processes_harvest_the_same_rules():
+def test_two_processes_harvest_the_same_rules(monkeypatch):
     """Some samples of the database draw on Python's and NumPy's generators."""
+    monkeypatch.setenv("PYTHONHASHSEED", "0")  # As in every runner.
     folder = Path(jostle.__file__).parent.parent
     first, second = (
         json.loads(subprocess.check_output([sys.executable, "-c", HARVEST], cwd=folder).splitlines()[-1])
