@@ -148,7 +148,10 @@ def test_a_killed_run_resumes_with_its_findings(tmp_path):
     out = tmp_path / "run"
     given = ["fuzz", "library", "planted", "--api", "scale,running_sum", "--llm", "none", "--out", out]
     process = subprocess.Popen(
-        command(*given, "--time", "5m", "--jobs", 2), env=environment(), stderr=subprocess.PIPE, text=True
+        command(*given, "--time", "5m", "--jobs", 2, "--seed", 1),
+        env=environment(),
+        stderr=subprocess.PIPE,
+        text=True,
     )
     next(line for line in process.stderr if " found " in line)
     process.send_signal(signal.SIGKILL)
@@ -156,8 +159,13 @@ def test_a_killed_run_resumes_with_its_findings(tmp_path):
     before = summary_of(
         run("fuzz", "library", "--resume", "--out", out, "--cases", 1, "--json", env=environment())
     )
-    attempts = before["cases"] + sum(before["skipped"].values()) + 300
-    after = summary_of(run(*given, "--resume", "--cases", attempts, "--jobs", 1, "--json", env=environment()))
+    done = before["cases"] + sum(before["skipped"].values())
+    # The run is killed at any point, so chance decides how soon it meets the fault again.
+    for attempts in (done + 300, done + 1000, done + 4000):
+        more = ["--resume", "--cases", attempts, "--jobs", 1, "--json"]
+        after = summary_of(run(*given, *more, env=environment()))
+        if after["findings"][0]["count"] > before["findings"][0]["count"]:
+            break
     assert after["findings"][0]["id"] == before["findings"][0]["id"]
     assert after["findings"][0]["count"] > before["findings"][0]["count"]
     assert after["cases"] + sum(after["skipped"].values()) == attempts
