@@ -17,6 +17,7 @@ import loop
 import lsh
 import memory
 import methods
+import nights
 import reach
 import reports
 import scale
@@ -42,6 +43,11 @@ BENCHMARKS: dict[str, Callable[[Path], object]] = {
     "programs-latest": functools.partial(programs.run_findings, "torch-compile==latest", 60),
     "programs-export": functools.partial(programs.run_findings, "torch-export", 30),
     "programs-speed": programs.run_speed,
+    "quiet-nights": nights.run_quiet,
+    "loud-nights": nights.run_loud,
+    "regressions": nights.run_real,
+    "bisection": nights.run_bisection,
+    "grouping": nights.run_grouping,
     "real-models": targets.run_real_models,
     "loop": loop.run,
     "criteria": criteria.run,

@@ -29,7 +29,9 @@ jobs:
           environment-file: jostle-source/environment.yml
           cache-environment: true
       - name: Install Jostle
-        run: pip install ./jostle-source
+        run: |
+          pip install ./jostle-source
+          jostle setup onnxruntime==latest
 
       - name: Fetch the last night's corpus
         uses: actions/cache/restore@v4
@@ -38,7 +40,7 @@ jobs:
           key: jostle-corpus-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: jostle-corpus-
 
-      # This step fails the job for a finding that jostle-known.toml does not list, or if too little was judged.
+      # This step fails the job for a regression that jostle-known.toml does not list, or if too little was judged.
       - name: Fuzz
         run: jostle fuzz compiler
 

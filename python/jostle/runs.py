@@ -23,6 +23,8 @@ class Finding:
     count: int
     #: Whether the run's --known file lists it.
     known: bool
+    #: "high", "medium" or "low".
+    severity: str = "medium"
 
     @property
     def record(self) -> dict[str, Any]:
@@ -56,7 +58,15 @@ def open_run(folder: StrPath) -> Run:
     """The run as it stands now. It may still be going on."""
     summary = json.loads(_core.read_run(folder))
     findings = [
-        Finding(each["id"], each["kind"], each["title"], Path(each["path"]), each["count"], each["known"])
+        Finding(
+            each["id"],
+            each["kind"],
+            each["title"],
+            Path(each["path"]),
+            each["count"],
+            each["known"],
+            each["severity"],
+        )
         for each in summary["findings"]
     ]
     shared = {

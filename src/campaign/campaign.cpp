@@ -50,6 +50,11 @@ class Campaign final : public PoolListener {
       throw InputError("{}: the target has changed since the run began, so it cannot be resumed",
                        store_.folder().string());
     }
+    if (store_.has(fact::build) && !std::ranges::equal(store_[fact::build].baselines, build.baselines, {},
+                                                       &Build::fingerprint, &Build::fingerprint)) {
+      throw InputError("{}: the baseline has changed since the run began, so it cannot be resumed",
+                       store_.folder().string());
+    }
     const message::Readiness readiness = pool_.prepare(store_[fact::support]);
     shard_size_ = readiness.shard_size;
     keeps_order_ = readiness.keeps_order;

@@ -92,7 +92,14 @@ Totals read_totals(SQLite::Database& database, const Facts& facts) {
                                             {},
                                             row.getColumn(3).getInt64()});
                });
-  for (const Finding& finding : totals.findings) {
+  std::map<std::string, Severity> severities;
+  if (database.tableExists("severities")) {
+    for_each_row(database, "SELECT finding, severity FROM severities", [&](SQLite::Statement& row) {
+      severities[row.getColumn(0).getString()] = severity_named(row.getColumn(1).getString());
+    });
+  }
+  for (Finding& finding : totals.findings) {
+    if (severities.contains(finding.id)) finding.severity = severities.at(finding.id);
     if (!is_plain_name(finding.id)) throw std::runtime_error("a finding's id is no folder's name");
   }
   return totals;

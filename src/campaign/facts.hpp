@@ -56,6 +56,17 @@ struct ClusterFigures {
   JOSTLE_MESSAGE(ClusterFigures, jobs, shards, rounds, seconds_without_workers, coordinator_cpu_seconds)
 };
 
+/// Where one of the user's files has what a finding needs.
+struct Occurrence {
+  std::string path;
+  /// The nodes of each of its first places, and the number of all places.
+  std::vector<Names> nodes;
+  std::int64_t count = 0;
+  JOSTLE_MESSAGE(Occurrence, path, nodes, count)
+};
+/// By id, for each finding that was looked for.
+using Occurrences = std::map<std::string, std::vector<Occurrence>>;
+
 struct RunProgress {
   std::int64_t cases = 0;
   double seconds = 0;
@@ -98,6 +109,8 @@ inline const Fact<std::set<std::string>> known{"known"};
 inline const Fact<std::vector<Acceptance>> accepted{"accepted"};
 inline const Fact<FindingPatterns> accepted_patterns{"accepted_patterns"};
 inline const Fact<std::vector<Accuracy>> accepted_accuracies{"accepted_accuracies"};
+
+inline const Fact<Occurrences> occurrences{"occurrences"};
 
 /// Of a merged run: the ids of its parts, and why any of them judged too little.
 inline const Fact<std::set<std::string>> parts{"parts"};

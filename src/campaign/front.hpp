@@ -27,6 +27,16 @@ struct Helpers {
 /// Runs a finding again, and gives the printer its verdicts. Throws InputError.
 using Replayer = std::function<void(const fs::path& folder, const Record& record, VerdictPrinter& printer)>;
 
+/// How a finding or a case is tried on one release after another.
+struct ReleaseTest {
+  /// The environment that has the releases.
+  std::string environment;
+  /// For a job on the bundled release. Another takes its `python`.
+  Options options;
+  /// Throws as `Job::ask` does.
+  std::function<CaseVerdict(Job&)> run;
+};
+
 class Front {
  public:
   struct Traits {
@@ -38,9 +48,8 @@ class Front {
     const OptionEntry* subject = nullptr;
     /// Whether one job runs all the cases of a machine, on threads.
     bool is_threaded = false;
-    /// How many findings a run announces as it goes, and lists at its end.
+    /// How many findings a run announces as it goes.
     std::int64_t most_announced = INT64_MAX;
-    std::size_t most_listed = SIZE_MAX;
     /// Whether the cases of --keep-corpus are run again, as the first of a run.
     bool runs_kept_cases = false;
     /// Set if an id may be that of findings of several kinds. Accepting another kind does not cover this.
@@ -57,7 +66,7 @@ class Front {
 
   // The command line.
 
-  /// Its part of `fuzz NAME`, and of `replay`, `compare` and `report`: options, and a footer of examples.
+  /// Its part of `fuzz NAME`, and of `replay`, `bisect`, `compare` and `report`: options, and examples.
   virtual Command part_of(std::string_view command) const = 0;
   /// Those that are its alone.
   virtual std::vector<Command> commands() const { return {}; }
@@ -71,6 +80,20 @@ class Front {
   virtual const Comparison* comparison() const { return nullptr; }
   /// Does what its own options of `report` ask for.
   virtual void on_report(const Options& /*given*/, const std::vector<fs::path>& /*runs*/) const {}
+  /// Adds to a run what those options bring to its report.
+  virtual void annotate(History& /*run*/, const Options& /*given*/) const {}
+
+  // Releases.
+
+  /// The environment that has other releases of the build of this name, or "".
+  virtual std::string releases_of(const std::string& /*build_name*/) const { return {}; }
+  /// The cases that `bisect` takes at a path that holds no finding. Throws InputError.
+  virtual std::vector<fs::path> cases_at(const fs::path& /*path*/) const { return {}; }
+  /// For one of those, or with its `record` for a finding. Throws InputError.
+  virtual ReleaseTest release_test(const Options& /*given*/, const fs::path& path,
+                                   const Record* /*record*/) const {
+    throw InputError("{}: a finding of `fuzz {}` belongs to no release", path.string(), traits.name);
+  }
 
   // A run.
 

@@ -62,14 +62,17 @@ void fill(Store& store, const std::vector<History>& runs) {
   store.set(fact::support, runs.front().support);
   std::set<std::string> known;
   std::set<Acceptance> accepted;
+  Occurrences occurrences;
   const FaultMatcher match = runs.front().front().make_matcher();
   for (const History& run : runs) {
     throw_if_interrupted();
     store.append(run, aliases_of(run, store, match));
     known.merge(run.facts[fact::known]);
+    occurrences.merge(run.facts[fact::occurrences]);
     for (const Acceptance& entry : run.facts[fact::accepted]) accepted.insert(entry);
   }
   store.set(fact::known, known);
+  if (!occurrences.empty()) store.set(fact::occurrences, occurrences);
   store.set(fact::accepted, {accepted.begin(), accepted.end()});
   // The only commit, so that a merge that is killed cannot pass for a whole one.
   store.commit();

@@ -19,6 +19,7 @@ constexpr const char* schema = R"(
   CREATE TABLE IF NOT EXISTS skipped (reason TEXT PRIMARY KEY, count INTEGER NOT NULL);
   CREATE TABLE IF NOT EXISTS findings (id TEXT PRIMARY KEY, kind TEXT NOT NULL, title TEXT NOT NULL, count INTEGER NOT NULL,
                          first_case INTEGER NOT NULL, first_seconds REAL NOT NULL);
+  CREATE TABLE IF NOT EXISTS severities (finding TEXT PRIMARY KEY, severity TEXT NOT NULL);
   CREATE TABLE IF NOT EXISTS patterns (finding TEXT NOT NULL, json TEXT NOT NULL, UNIQUE (finding, json));
   CREATE TABLE IF NOT EXISTS coverage (signal TEXT, key INTEGER, attempts INTEGER NOT NULL, seconds REAL NOT NULL,
                          PRIMARY KEY (signal, key)) WITHOUT ROWID;
@@ -279,14 +280,16 @@ void Store::record_finding(const CaseReport& report, double seconds) {
   const Finding& finding = *report.finding;
   if (!is_plain_name(finding.id)) throw SystemError("a job reported a finding called '{}'", finding.id);
   write_folder(folder_of(finding), finding.files);
+  execute(*database_, "INSERT OR REPLACE INTO severities VALUES (?, ?)", finding.id,
+          fmt::to_string(finding.severity));
   if (known != nullptr) {
-    *known = {finding.id, finding.kind, finding.title, {}, known->count};
+    *known = {finding.id, finding.kind, finding.title, {}, known->count, finding.severity};
     return;
   }
   execute(*database_, "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?)", finding.id, finding.kind,
           finding.title, report.cases, report.index, seconds);
   positions_[finding.id] = totals_.findings.size();
-  totals_.findings.push_back({finding.id, finding.kind, finding.title, {}, report.cases});
+  totals_.findings.push_back({finding.id, finding.kind, finding.title, {}, report.cases, finding.severity});
 }
 
 void Store::save_measures() {

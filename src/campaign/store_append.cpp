@@ -39,9 +39,10 @@ void Store::append(History run, const std::map<std::string, std::string>& ids) {
     Finding finding = run.totals.findings[i];
     read_unlinked_record(run.folder_of(finding));
     finding.files = read_folder(run.folder_of(finding));
+    // The files of a finding name its id, so they cannot stand for another.
     record_finding({.matched = id_of(finding.id),
                     .pattern = best_patterns[finding.id].pattern,
-                    .finding = finding,
+                    .finding = ids.contains(finding.id) ? std::nullopt : std::optional(finding),
                     .index = attempts + run.discoveries[i].attempts - 1,
                     .cases = finding.count},
                    seconds + run.discoveries[i].seconds);

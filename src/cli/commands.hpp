@@ -8,6 +8,7 @@ namespace jostle {
 /// `fuzz NAME`.
 Command fuzz_command(const Front& front);
 Command replay_command();
+Command bisect_command();
 Command compare_command();
 Command report_command();
 Command accept_command();

@@ -22,6 +22,7 @@ ExitStatus fuzz(const Front& front, const Options& written) {
 
   const History run = read_history(folder);
   fmt::print("{}", given[option::json] ? to_text(summary_json(run)) + "\n" : summary_text(run));
+  fmt::print(given[option::json] ? stderr : stdout, "{}", advice_on_releases(run));
   if (interrupted()) return stopped_in(folder);
   front.after_summary(store);
   if (resumes && store.totals().attempts() == attempts_before)

@@ -92,7 +92,10 @@ ExitStatus report(const Options& given) {
     std::erase_if(entries, [](const KnownEntry& entry) { return entry.id.empty(); });
     for (History& run : runs) replace_known(run, entries);
   }
-  for (const Front* front : fronts()) front->on_report(given, folders);
+  for (const Front* front : fronts()) {
+    front->on_report(given, folders);
+    for (History& run : runs) front->annotate(run, given);
+  }
 
   if (format == Format::html) {
     const fs::path page = out ? write_report(runs, *out) : write_report_on(runs, first);

@@ -55,6 +55,7 @@ void run_cases(Store& store, Options options, std::optional<int> jobs) {
     store.clear(fact::known_to_check);
   }
   options.set(option::accepted, store[fact::accepted_patterns]);
+  options.put(option::accepted_ids, store[fact::known]);
   options.set(option::accepted_accuracies, store[fact::accepted_accuracies]);
   if (store.has(kept_corpus)) start_with_kept_cases(store, options, on_note);
   if (!cluster) {

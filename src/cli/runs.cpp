@@ -8,7 +8,7 @@
 #include "campaign/front.hpp"
 #include "cli/options.hpp"
 #include "cli/output.hpp"
-#include "report/known_marks.hpp"
+#include "report/ranking.hpp"
 
 namespace jostle {
 namespace {
@@ -91,7 +91,7 @@ fs::path write_report(const std::vector<History>& histories, const fs::path& out
   if (std::error_code error; fs::is_directory(file, error))
     throw InputError("{}: is a folder", file.string());
   Page page = histories.front().front().page_of(histories, fs::absolute(file).parent_path());
-  mark_known(page, Digest(histories));
+  rank_page(page, Digest(histories));
   write_page(page, paths);
   return file;
 }

@@ -2,8 +2,29 @@
 
 #include "cli/output.hpp"
 #include "report/digest.hpp"
+#include "setup/releases.hpp"
 
 namespace jostle {
+namespace {
+
+/// That of the latest older release of the same target that could judge the case.
+Verdict verdict_before(std::size_t column, const Build& build, const std::vector<CaseVerdict>& verdicts) {
+  const Build* latest = nullptr;
+  Verdict verdict = Verdict::inconclusive;
+  for (std::size_t other = 0; other < build.targets.size(); ++other) {
+    const Build& each = build.targets[other];
+    const Verdict seen = verdicts[other].verdict;
+    if (each.name != build.targets[column].name || !is_older(each.version, build.targets[column].version) ||
+        (seen != Verdict::pass && !is_failure(seen)) ||
+        (latest != nullptr && is_older(each.version, latest->version)))
+      continue;
+    latest = &each;
+    verdict = seen;
+  }
+  return verdict;
+}
+
+}  // namespace
 
 void VerdictPrinter::add(const std::string& name, const Build& build, std::vector<CaseVerdict> verdicts,
                          const std::string& doubt) {
@@ -25,11 +46,17 @@ void VerdictPrinter::add_row(const Build& build, const std::string& name,
                              const std::vector<CaseVerdict>& verdicts) {
   table_.header = {"Finding"};
   for (const Build& each : build.targets) table_.header.push_back(each.label);
-  failures_.resize(verdicts.size());
+  columns_.resize(verdicts.size());
   std::vector<std::string>& row = table_.rows.emplace_back(1, one_line(name));
-  for (const CaseVerdict& each : verdicts) {
-    failures_[row.size() - 1] += is_failure(each.verdict) ? 1 : 0;
-    row.emplace_back(format_as(each.verdict));
+  for (std::size_t column = 0; column < verdicts.size(); ++column) {
+    const Verdict now = verdicts[column].verdict;
+    const Verdict before = verdict_before(column, build, verdicts);
+    const bool is_fixed = is_failure(before) && now == Verdict::pass;
+    const bool is_regression = before == Verdict::pass && is_failure(now);
+    columns_[column].failing += is_failure(now) ? 1 : 0;
+    columns_[column].fixed += is_fixed ? 1 : 0;
+    columns_[column].regressions += is_regression ? 1 : 0;
+    row.push_back(fmt::format("{}{}", now, is_fixed ? " (fixed)" : (is_regression ? " (regression)" : "")));
   }
 }
 
@@ -45,9 +72,15 @@ void VerdictPrinter::print_totals() const {
 
 ExitStatus VerdictPrinter::finish() {
   if (!table_.rows.empty()) {
-    std::vector<std::string>& totals =
-        table_.rows.emplace_back(1, fmt::format("Failing, of {}", table_.rows.size()));
-    for (const int count : failures_) totals.push_back(std::to_string(count));
+    const auto add_total = [&](const std::string& name, int Column::* count) {
+      std::vector<std::string>& row = table_.rows.emplace_back(1, name);
+      for (const Column& column : columns_) row.push_back(std::to_string(column.*count));
+    };
+    add_total(fmt::format("Failing, of {}", table_.rows.size()), &Column::failing);
+    if (std::ranges::any_of(columns_, [](const Column& each) { return each.fixed + each.regressions > 0; })) {
+      add_total("Fixed", &Column::fixed);
+      add_total("Regressions", &Column::regressions);
+    }
     print_table(table_);
   }
   if (replays_) print_totals();

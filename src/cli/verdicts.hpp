@@ -40,6 +40,12 @@ class VerdictPrinter {
     int unjudged = 0;
   };
 
+  struct Column {
+    int failing = 0;
+    int fixed = 0;
+    int regressions = 0;
+  };
+
   void add(const std::string& name, const Build& build, std::vector<CaseVerdict> verdicts,
            const std::string& doubt);
   void print(const std::string& name, const CaseVerdict& line, bool names_target = false) const;
@@ -49,7 +55,7 @@ class VerdictPrinter {
   bool json_;
   bool replays_;
   Table table_;
-  std::vector<int> failures_;
+  std::vector<Column> columns_;
   /// By target.
   std::map<std::string, Tally> tallies_;
   int unusable_ = 0;

@@ -1,6 +1,7 @@
 #include "compiler/fuzzer.hpp"
 
 #include "compiler/findings/controls.hpp"
+#include "compiler/findings/regression.hpp"
 #include "compiler/findings/write_up.hpp"
 #include "graph/case_file.hpp"
 #include "graph/edit.hpp"
@@ -14,7 +15,10 @@ constexpr int most_controls = 48;
 constexpr int controls_of_hang = 2;
 constexpr int attempts_per_control = 5;
 
+CaseReport shared_failure() { return {.counters = {{shared_failures, 1}}}; }
+
 CaseReport report_of(const Judgement& judgement) {
+  if (judgement.shared) return shared_failure();
   return {.skipped = judgement.verdict == Verdict::pass ? "" : std::string(format_as(judgement.verdict))};
 }
 
@@ -23,6 +27,13 @@ CaseReport flaky(const Failure& failure) {
   report.saved_case["failure.txt"] =
       fmt::format("{}: {}\n", failure.judgement.verdict, failure.judgement.detail);
   return report;
+}
+
+/// Nothing if there is no baseline, or the failure is a regression.
+std::optional<CaseReport> unless_new(Failure& failure, Target& target, bool quick) {
+  const Novelty novelty = target.baseline ? novelty_of(failure, target, quick) : Novelty::regression;
+  if (novelty == Novelty::regression) return std::nullopt;
+  return novelty == Novelty::shared ? shared_failure() : flaky(failure);
 }
 
 double unoptimized_chance(const Settings& settings, Targets targets) {
@@ -37,7 +48,7 @@ int rank_of(const CaseReport& report) {
   if (report.deferred) return 5;
   if (report.finding) return 4;
   if (!report.matched.empty()) return report.pattern.is_null() ? 2 : 3;
-  return report.skipped.empty() ? 0 : 1;
+  return report.skipped.empty() && report.counters.empty() ? 0 : 1;
 }
 
 }  // namespace
@@ -70,6 +81,10 @@ std::vector<KnownFindings*> CompilerFuzzer::concerned_by(const Json& pattern) {
 
 void CompilerFuzzer::accept(const std::string& id, const Json& pattern) {
   for (KnownFindings* known : concerned_by(pattern)) known->accept(id, pattern);
+}
+
+void CompilerFuzzer::list(const std::string& id) {
+  for (KnownFindings* known : concerned_by(Json::object())) known->list(id);
 }
 
 void CompilerFuzzer::learn(const std::string& id, const Json& pattern) {
@@ -136,7 +151,8 @@ void CompilerFuzzer::note_coverage(const Trial& trial, const Outcome& outcome, C
   // Writing files is most of what a saved case costs.
   report.corpus_case = trial.input_files();
   // Variants of a case that fails would mostly fail in the same way.
-  if (settings_.code_feedback && report.skipped.empty() && report.matched.empty() && !report.deferred)
+  if (settings_.code_feedback && report.skipped.empty() && report.matched.empty() && !report.deferred &&
+      !report.counters.contains(shared_failures))
     report.corpus_note = {{"in_optimizer", report.coverage.contains("optimizer")}};
 }
 
@@ -159,12 +175,13 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, S
     if (rank_of(own) > rank_of(report)) report = std::move(own);
     if (report.finding || report.deferred) break;
   }
-  if (index >= std::ssize(kept_))
-    strategy_->observe(trial, outcome, /*wasted=*/!report.matched.empty() || report.skipped == "unsupported");
+  const bool is_wasted =
+      !report.matched.empty() || report.skipped == "unsupported" || report.counters.contains(shared_failures);
+  if (index >= std::ssize(kept_)) strategy_->observe(trial, outcome, is_wasted);
   if (!outcome.blocks.empty()) note_coverage(trial, outcome, report);
   if (!std::isnan(seconds_before))
-    report.counters = {{"seconds", clock.seconds()},
-                       {"seconds in target", seconds_in_targets() - seconds_before}};
+    report.counters.insert(
+        {{"seconds", clock.seconds()}, {"seconds in target", seconds_in_targets() - seconds_before}});
   return report;
 }
 
@@ -212,6 +229,13 @@ CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int
   if (!is_settled && !supervisor.leads()) return {.deferred = true};
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
   Failure failure = std::get<Failure>(std::move(explained));
+  if (failure.trial.precedent(target) == Precedent::cannot_run) {
+    std::optional<Failure> bare =
+        without_alibi(std::move(failure), target, settings_.reduce_attempts_for(target));
+    if (!bare) return shared_failure();
+    failure = std::move(*bare);
+  }
+  if (std::optional<CaseReport> report = unless_new(failure, target, /*quick=*/true)) return *report;
 
   // Confirm in a worker that has run nothing else. The oracle's full ensemble is asked only once the case is
   // small, since nearly every failure that gets this far survives it.
@@ -229,15 +253,26 @@ CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int
   if (const auto* verdict = std::get_if<Judgement>(&diagnosed)) return report_of(*verdict);
   Diagnosis diagnosis = std::get<Diagnosis>(std::move(diagnosed));
   if (!diagnosis.identity.is_earlier) diagnosis = widest(std::move(diagnosis), target, supervisor);
+  return report_on(std::move(diagnosis), target, index);
+}
+
+CaseReport CompilerFuzzer::report_on(Diagnosis diagnosis, Target& target, std::int64_t index) {
+  KnownFindings& known = known_[target.build().name];
   auto& [reduced, pattern, agreement, identity] = diagnosis;
   const auto& [id, is_earlier] = identity;
+  const bool is_written = !is_earlier || known.is_outranked(id, reduced.grade);
+  if (is_written) {
+    lower_opset(reduced, target);
+    if (std::optional<CaseReport> report = unless_new(reduced, target, /*quick=*/false)) return *report;
+  }
   const std::string culprit = agreement.culprit(target);
   CaseReport report{.matched = id, .pattern = pattern};
+  report.pattern["merit"] = {reduced.grade.merit()};
   if (const std::set<std::string> looks = known.take_looks(); !looks.empty())
     report.pattern["looked"] = looks;
   if (known.is_accepted(id)) report.pattern["accepted"] = true;
   report.pattern["target"] = is_earlier && id != finding_id(pattern, culprit) ? target.build().name : culprit;
-  if (!is_earlier) {
+  if (is_written) {
     Json origin = origin_;
     origin["case_index"] = index;
     report.finding = write_up(id, reduced, pattern, target, targets_, agreement, origin);

@@ -19,6 +19,7 @@ class CompilerFuzzer final : public Fuzzer {
   bool keeps_order() const { return keeps_order_; }
   /// A fault that is found again gets the id under which the user accepted it.
   void accept(const std::string& id, const Json& pattern);
+  void list(const std::string& id);
   /// These are run as the first cases.
   void start_with(std::vector<fs::path> kept) { kept_ = std::move(kept); }
 
@@ -46,6 +47,8 @@ class CompilerFuzzer final : public Fuzzer {
   /// Whether no target is known to refuse it.
   bool suits(Trial& trial);
   CaseReport investigate(Target& target, Failure suspect, std::int64_t index, Supervisor& supervisor);
+  /// The report on a diagnosis, with the finding if the run lacks that, or has it in a less severe form.
+  CaseReport report_on(Diagnosis diagnosis, Target& target, std::int64_t index);
   /// Or else the verdict, if a closer look finds no failure.
   std::variant<Diagnosis, Judgement> diagnose(Failure failure, Target& target, Supervisor& supervisor,
                                               const std::set<std::string>& wider_than = {});

@@ -48,10 +48,15 @@ class ProgramBackend final : public Backend {
     const library::Caps caps{
         tunables_.number(tunable::program_seconds, is_trusted ? 3600 : 60),
         tunables_.number(tunable::program_memory, is_trusted || device != "cpu" ? 12288 : 1536)};
-    judge_ = std::make_unique<library::Judge>(
-        library::RunnerSettings{"torch", python_for(target_, options), options[option::no_sandbox],
-                                is_trusted, caps},
-        device, target_.manifest().exports);
+    const auto judge_for = [&](const Options& build) {
+      return std::make_unique<library::Judge>(
+          library::RunnerSettings{"torch", python_for(TargetName(build[option::target].front()), build),
+                                  options[option::no_sandbox], is_trusted, caps},
+          device, target_.manifest().exports);
+    };
+    judge_ = judge_for(options);
+    if (options.has(option::baseline))
+      open_baseline(options, [&] { judge_->baseline = judge_for(baseline_options(options, target_.spec)); });
     service.on<message::Check>([this](const message::Check& request) {
       return message::Verdicts{{on_file(
           request.path, [&](const std::string& text) { return library::check_file(*judge_, text); })}};
@@ -61,7 +66,11 @@ class ProgramBackend final : public Backend {
     });
   }
 
-  Build build() override { return described_build(); }
+  Build build() override {
+    Build own = described_build();
+    if (judge_->baseline) own.baselines.emplace_back(judge_->baseline->build().get<Build>()).name = own.name;
+    return own;
+  }
   std::vector<Tunable> settings() const override {
     return {program_tunables.begin(), program_tunables.end()};
   }

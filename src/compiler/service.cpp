@@ -1,7 +1,10 @@
 #include "compiler/service.hpp"
 
+#include "compiler/check/piece_write_up.hpp"
 #include "compiler/check/user_case.hpp"
 #include "compiler/feedback/meter.hpp"
+#include "compiler/findings/occurrence.hpp"
+#include "compiler/findings/write_up.hpp"
 #include "compiler/front/case_paths.hpp"
 #include "compiler/front/options.hpp"
 #include "compiler/front/programs.hpp"
@@ -33,6 +36,18 @@ message::Matches match_faults(const message::Match& request) {
   return matches;
 }
 
+message::Places search_model(const message::Search& request) {
+  const Outline model(model_file_of(request.path));
+  message::Places found;
+  for (const auto& [id, folder] : request.findings) {
+    Outline pattern(model_file_of(folder / "case"));
+    pattern.generalize(read_record(folder).fields);
+    if (std::vector<Names> places = model.places_of(pattern); !places.empty())
+      found.places[id] = std::move(places);
+  }
+  return found;
+}
+
 message::Reference describe_reference(message::DescribeReference /*request*/) {
   message::Reference reference{static_cast<int>(all_operators().size()), {}, static_cast<int>(max_opset())};
   for (const Operator& op : all_operators()) {
@@ -49,11 +64,13 @@ class CompilerBackend final : public Backend {
         options_(options),
         settings_(options),
         targets_(open_targets(settings_.targets, settings_.target)) {
+    if (options.has(option::baseline)) open_baseline(options, [this] { start_baseline(); });
     service.on<message::Check>([this](const message::Check& request) {
       return message::Verdicts{check(request.path, /*locates=*/true)};
     });
     service.on<message::Reduce>(std::bind_front(&CompilerBackend::reduce_case, this));
     service.on<message::Match>(match_faults);
+    service.on<message::Search>(search_model);
     service.on<message::StartMeter>([this](message::StartMeter /*request*/) {
       meter();
       return message::Done();
@@ -63,12 +80,17 @@ class CompilerBackend final : public Backend {
       return message::CoverageSummary{meter().summarize(request.blocks)};
     });
     service.on<message::DescribeReference>(describe_reference);
-    service.on<message::SelfTest>([this](message::SelfTest /*request*/) { return told(self_test()); });
+    service.on<message::SelfTest>(
+        [this](message::SelfTest /*request*/) { return told(self_test(target())); });
   }
 
   Build build() override {
     if (targets_.empty()) return {settings_.targets.front()};
-    if (targets_.size() == 1) return targets_.front()->build();
+    if (targets_.size() == 1) {
+      Build own = target().build();
+      if (target().baseline) own.baselines = {target().baseline->build()};
+      return own;
+    }
     Build together;
     for (const auto& each : targets_) {
       Build& own = together.targets.emplace_back(each->build());
@@ -90,13 +112,22 @@ class CompilerBackend final : public Backend {
         {"seed", settings_.seed}, {"strategy", settings_.strategy}, {"set", options_[option::set]}};
     fuzzer_ = std::make_unique<CompilerFuzzer>(settings_, support_, models_, targets_, blocks, origin);
     for (const auto& [id, pattern] : options_[option::accepted]) fuzzer_->accept(id, pattern);
+    for (const std::string& id : options_[option::accepted_ids]) fuzzer_->list(id);
     fuzzer_->start_with(options_[option::kept].paths());
     serve_fuzzer(service_, *fuzzer_);
     return {support, fuzzer_->keeps_order()};
   }
 
   std::vector<CaseVerdict> replay(const message::Replay& request) override {
-    return check(request.path / "case", /*locates=*/false);
+    // The folder that `reduce` writes is the case itself.
+    const bool is_case = fs::exists(request.path / "model.onnx") && !fs::exists(request.path / "case");
+    std::vector<CaseVerdict> verdicts =
+        check(is_case ? fs::path(request.path) : request.path / "case", /*locates=*/false);
+    const bool was_lost = read_record(request.path).fields.contains("lost_support");
+    for (CaseVerdict& each : verdicts) {
+      if (was_lost && each.verdict == Verdict::unsupported) each.verdict = Verdict::error;
+    }
+    return verdicts;
   }
   std::vector<Tunable> settings() const override {
     std::vector<Tunable> keys = settings_.keys;
@@ -106,6 +137,19 @@ class CompilerBackend final : public Backend {
   }
 
  private:
+  void start_baseline() {
+    if (settings_.targets.size() > 1) throw InputError("it serves only one --target");
+    const Settings other(baseline_options(options_, settings_.targets.front()));
+    TargetOptions options = other.target;
+    // An older build need not know every setting.
+    options.demanded.clear();
+    target().baseline = std::move(open_targets(other.targets, options).front());
+    if (target().baseline->traits().is_translated != target().traits().is_translated)
+      throw InputError("it is another kind of target than {}", target().build().name);
+    // Any answer will do, but a build that gives none would share every failure.
+    self_test(*target().baseline);
+  }
+
   /// `usual`, unless two adapters or commands share it.
   std::string label_of(std::size_t index, const std::string& usual) const {
     const TargetName own(settings_.targets[index]);
@@ -134,12 +178,16 @@ class CompilerBackend final : public Backend {
   Support common_support() {
     target();
     Support common{.max_opset = max_opset()};
-    for (const auto& each : targets_) {
-      common.narrow_to(learn_support(*each, settings_.policy.operators, [&] {
-        if (each->traits().probe != Traits::Probe::kernels)
-          service_.say(fmt::format("Asking {} what it supports (once; a minute or two)", each->build().name));
-      }));
-    }
+    const auto support_of = [&](Target& tested) {
+      return learn_support(tested, settings_.policy.operators, [&] {
+        if (tested.traits().probe != Traits::Probe::kernels)
+          service_.say(
+              fmt::format("Asking {} what it supports (once; a minute or two)", tested.build().name));
+      });
+    };
+    for (const auto& each : targets_) common.narrow_to(support_of(*each));
+    // Support that was lost is a regression.
+    if (target().baseline) common.widen_to(support_of(*target().baseline));
     return common;
   }
 
@@ -180,9 +228,9 @@ class CompilerBackend final : public Backend {
     return *meter_;
   }
 
-  Judgement self_test() {
+  static Judgement self_test(Target& tested) {
     const Tensor x = make_tensor(Type::float32, at::arange(6));
-    return Trial({min_opset, {{"Add", {"x", "x"}, {"y"}}}, {"x"}, {"y"}, {{"x", x}}}).examine(target());
+    return Trial({min_opset, {{"Add", {"x", "x"}, {"y"}}}, {"x"}, {"y"}, {{"x", x}}}).examine(tested);
   }
 
   std::vector<CaseVerdict> check(const fs::path& path, bool locates) {
@@ -198,14 +246,29 @@ class CompilerBackend final : public Backend {
   message::Reduced reduce_case(const message::Reduce& request) {
     Target& tested = target();
     if (targets_.size() > 1) throw InputError("reduce takes one --target");
-    const auto result =
-        UserCase(request.path, inputs_, targets_).reduce(settings_.reduce_attempts_for(tested));
+    auto result = UserCase(request.path, inputs_, targets_).reduce(settings_.reduce_attempts_for(tested));
+    const Json origin{{"set", options_[option::set]}};
+    Files files;
+    Files written;
+    if (result.failure) {
+      const Pattern pattern = pattern_of(*result.failure, tested);
+      lower_opset(*result.failure, tested);
+      files = result.failure->trial.files();
+      written = write_up(finding_id(pattern, tested.build().name), *result.failure, pattern, tested, targets_,
+                         {}, origin)
+                    .files;
+    } else {
+      files = result.piece.files(tested);
+      written = write_up_piece(result.piece, result.judgement, result.listing, tested, origin).files;
+    }
+    std::erase_if(written, [](const auto& file) { return file.first.starts_with("case/"); });
+    files.merge(written);
     return {{result.judgement.verdict, one_line(result.judgement.in_words())},
-            static_cast<int>(result.nodes_before),
-            static_cast<int>(result.nodes),
-            result.pass,
+            result.nodes_before,
+            result.nodes,
+            result.failure ? result.failure->pass : "",
             result.listing,
-            result.piece.files(tested)};
+            files};
   }
 
   Service& service_;

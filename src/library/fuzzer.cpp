@@ -67,6 +67,10 @@ FileFuzzer* LibraryFuzzer::files() try {
   RunnerSettings runner = settings_;
   runner.caps = {settings_.caps.seconds + 50, settings_.caps.memory_mb + 512};
   judge_ = std::make_unique<Judge>(runner, "cpu");
+  if (executor_.baseline) {
+    runner.python = executor_.baseline->settings.python;
+    judge_->baseline = std::make_unique<Judge>(runner, "cpu");
+  }
   const Json origin{{"fuzzer", "library"}, {"seed", settings_.seed}, {"set", settings_.given}};
   files_ =
       std::make_unique<FileFuzzer>(*judge_, judge_->describe(),
@@ -170,13 +174,15 @@ void LibraryFuzzer::run_draft(const Draft& draft, std::int64_t index, Supervisor
     report.matched = compiled.matched;
     report.pattern = compiled.pattern;
     report.finding = compiled.finding;
+    if (compiled.counters.contains(shared_failures)) counters[shared_failures] = 1;
     // A difference that is no finding is kept, with the reason.
     if (compiled.skipped == "flaky" || compiled.skipped == "tier-only")
       std::tie(report.skipped, report.saved_case) = std::tie(compiled.skipped, compiled.saved_case);
   }
-  if (outcome.faults.empty()) return;
+  const std::vector<Fault> faults = triage_.suspects_in(program, outcome, report);
+  if (faults.empty()) return;
   const Stopwatch examining;
-  triage_.examine(program, outcome.faults, index, supervisor, report);
+  triage_.examine(program, faults, index, supervisor, report);
   counters["seconds reducing"] = examining.seconds();
 }
 
@@ -185,8 +191,10 @@ CaseReport LibraryFuzzer::run_cases(std::int64_t index, std::int64_t end, Superv
   if (const Stopwatch turn; is_turn_of_files(index)) {
     report = files_->run_cases(index, end, supervisor);
     report.coverage.clear();
+    const auto shared = report.counters.extract(shared_failures);
     report.counters = {
         {"drafts grown", 1}, {"unique grown", 1}, {"valid grown", report.skipped.empty() ? 1 : 0}};
+    if (shared) report.counters[shared_failures] = 1;
     seconds_on_files_ += turn.seconds();
     return report;
   }

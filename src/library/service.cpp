@@ -1,7 +1,7 @@
 #include "library/service.hpp"
 
 #include "library/fuzzer.hpp"
-#include "protocol/finding.hpp"
+#include "protocol/common_options.hpp"
 
 namespace jostle::library {
 namespace {
@@ -15,13 +15,22 @@ class LibraryBackend final : public Backend {
     if (settings_.module.empty()) return;
     executor_ = std::make_unique<Executor>(settings_);
     executor_->on_lost_oracle = service.say;
+    if (!options.has(option::baseline)) return;
+    open_baseline(options, [&] {
+      executor_->baseline = std::make_unique<Executor>(baseline_of(settings_, options[option::baseline]));
+      executor_->baseline->build();
+    });
   }
 
-  Build build() override { return executor_ ? executor_->build().get<Build>() : Build(); }
+  Build build() override {
+    Build own = executor_ ? executor_->build().get<Build>() : Build();
+    if (executor_ && executor_->baseline) own.baselines = {executor_->baseline->build().get<Build>()};
+    return own;
+  }
   std::vector<Tunable> settings() const override { return settings_.keys; }
 
   message::Readiness prepare(const Json& stored) override {
-    Json support = stored.is_null() ? executor_->describe() : stored;
+    Json support = stored.is_null() ? describe() : stored;
     catalogue_ = std::make_unique<Catalogue>(support);
     fuzzer_ = std::make_unique<LibraryFuzzer>(*executor_, *catalogue_, settings_, service_.say);
     support.update(fuzzer_->facts());
@@ -49,6 +58,17 @@ class LibraryBackend final : public Backend {
   }
 
  private:
+  /// With the APIs that only the baseline has, since losing one is a regression.
+  Json describe() {
+    Json description = executor_->describe();
+    if (!executor_->baseline) return description;
+    const Catalogue own(description);
+    for (const Json other = executor_->baseline->describe(); const Json& api : other.at("apis")) {
+      if (own.find(api.at("name")) == nullptr) description["apis"].push_back(api);
+    }
+    return description;
+  }
+
   Service& service_;
   Settings settings_;
   std::unique_ptr<Executor> executor_;

@@ -61,6 +61,15 @@ CodeModelSettings code_model_settings(const Options& options, const Tunables& tu
 
 }  // namespace
 
+RunnerSettings baseline_of(RunnerSettings settings, const std::string& baseline) {
+  settings.python = python_of_baseline(baseline);
+  if (!settings.python.empty()) return settings;
+  if (baseline.substr(0, baseline.find("==")) != settings.module)
+    throw InputError("it is another kind of target than {0}; name a Python that has {0}", settings.module);
+  settings.python = python_of_release(baseline);
+  return settings;
+}
+
 Settings::Settings(const Options& options)
     : RunnerSettings{options[option::library], options[option::python], options[option::no_sandbox]},
       seed(options[option::seed]),

@@ -45,6 +45,9 @@ struct RunnerSettings {
   Caps caps;
 };
 
+/// The same for the --baseline of a library. Throws InputError.
+RunnerSettings baseline_of(RunnerSettings settings, const std::string& baseline);
+
 /// The options of `fuzz library`, and the values of --set.
 struct Settings : RunnerSettings {
   /// Throws InputError.

@@ -25,8 +25,9 @@ std::vector<Command> all_commands() {
     commands.push_back(fuzz_command(*front));
     std::ranges::move(front->commands(), std::back_inserter(commands));
   }
-  commands.insert(commands.end(), {replay_command(), compare_command(), report_command(), accept_command(),
-                                   merge_command(), setup_command(), doctor_command(), completion_command()});
+  commands.insert(commands.end(),
+                  {replay_command(), bisect_command(), compare_command(), report_command(), accept_command(),
+                   merge_command(), setup_command(), doctor_command(), completion_command()});
   return commands;
 }
 

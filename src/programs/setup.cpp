@@ -39,7 +39,7 @@ ExitStatus set_up(const Options& given) {
   fmt::print("{}\n", wanted.empty() ? bundled_python() : install_environment(wanted, print_note).string());
   for (const std::string& target : wanted.empty() || wanted.starts_with('/') ? Names() : built_in_targets()) {
     const auto [package, version] = split_requirement(pinned(wanted));
-    if (TargetName(target).manifest().bundled == package)
+    if (TargetName(target).releases() == package)
       print_note(fmt::format("Test it with --target {}=={}", target, version));
   }
   return ExitStatus::done;

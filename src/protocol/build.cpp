@@ -14,7 +14,8 @@ std::string Build::identity() const {
     if (mark.empty()) mark = is_hashed ? build.fingerprint : build.revision;
     all.push_back(one_line(build.title() + (mark.empty() ? "" : " (" + mark + ")")));
   }
-  return fmt::to_string(fmt::join(all, " and "));
+  return fmt::format("{}{}", fmt::join(all, " and "),
+                     baselines.empty() ? "" : " against " + baselines.front().identity());
 }
 
 void to_json(Json& json, const Build& build) {
@@ -26,6 +27,7 @@ void to_json(Json& json, const Build& build) {
   if (!build.revision.empty()) json["revision"] = build.revision;
   if (!build.targets.empty()) json["targets"] = build.targets;
   if (!build.label.empty()) json["label"] = build.label;
+  if (!build.baselines.empty()) json["baselines"] = build.baselines;
 }
 
 void from_json(const Json& json, Build& build) {
@@ -39,7 +41,8 @@ void from_json(const Json& json, Build& build) {
            text("contents"),
            text("revision"),
            json.value("targets", std::vector<Build>()),
-           text("label")};
+           text("label"),
+           json.value("baselines", std::vector<Build>())};
 }
 
 }  // namespace jostle

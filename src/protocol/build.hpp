@@ -18,12 +18,14 @@ struct Build {
   /// If a job has several targets, these are their builds, each with a `label` that tells it from the others.
   std::vector<Build> targets;
   std::string label;
+  /// That of --baseline, or none.
+  std::vector<Build> baselines;
   JOSTLE_MESSAGE(Build)
 
   /// Such as "onnxruntime 1.30.0".
   std::string title() const { return one_line(name + " " + version); }
   std::span<const Build> each() const { return targets.empty() ? std::span(this, 1) : std::span(targets); }
-  /// Tells builds apart, wherever they are installed.
+  /// Tells builds and their baselines apart, wherever they are installed.
   std::string identity() const;
 };
 

@@ -1,7 +1,7 @@
 // The options that belong to no one fuzzer, and that several commands or the jobs read.
 #pragma once
 
-#include "protocol/finding.hpp"
+#include "protocol/baseline.hpp"
 #include "protocol/readers.hpp"
 #include "protocol/trust.hpp"
 #include "protocol/tunables.hpp"
@@ -54,6 +54,10 @@ inline const Option<Names> target(
      .read = as_targets,
      .trust = power_of_target,
      .files = FileUse::code});
+inline const Option<std::string> baseline(
+    "--baseline BUILD",
+    "Report only what this build gets right: NAME==VERSION, a Python, a libonnxruntime.so or an adapter",
+    {.read = as_baseline, .trust = power_of_baseline, .files = FileUse::code});
 inline const Option<std::uint64_t> seed("--seed N", "The same seed gives the same cases (default: random)",
                                         {.read = as_count(0, UINT64_MAX), .trust = harmless});
 inline const Option<bool> no_sandbox("--no-sandbox",
@@ -82,6 +86,8 @@ inline const Option<int> job_count{"job-count", {.fallback = 1, .scope = Scope::
 inline const Option<int> rank{"rank"};
 /// The findings that the user has accepted. One that is fixed has an empty pattern.
 inline const Option<std::vector<FindingPattern>> accepted{"accepted"};
+/// The ids of all of them, also of those that have no copy.
+inline const Option<Names> accepted_ids{"accepted-ids"};
 inline const Option<KeptCases> kept{"kept", {.files = FileUse::data, .scope = Scope::job}};
 /// Whether the job says which files its set-up has read.
 inline const Option<bool> notes_reads{"notes-reads"};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "protocol/message.hpp"
+#include "protocol/severity.hpp"
 
 namespace jostle {
 
@@ -17,7 +17,8 @@ struct Finding {
   Files files;
   /// How many cases showed it.
   std::int64_t count = 0;
-  JOSTLE_MESSAGE(Finding, id, kind, title)
+  Severity severity = Severity::medium;
+  JOSTLE_MESSAGE(Finding, id, kind, title, severity)
 };
 
 /// A way to recognise a finding. Only its fuzzer can read the pattern.

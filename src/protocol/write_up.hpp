@@ -13,8 +13,9 @@ struct ReportSection {
   std::string text;
 };
 
-/// Adds both files to the finding. Its record has the `fields` beside those that every `Record` has.
-Finding written_up(Finding finding, std::string_view fuzzer, Json fields,
+/// Adds both files to the finding. Its record has the `fields` beside those that every `Record` has. With a
+/// `baseline` among them it is a regression, and the report says so if it is not `reduced`.
+Finding written_up(Finding finding, const Grade& grade, std::string_view fuzzer, Json fields,
                    const std::vector<ReportSection>& sections);
 
 /// The `detail`, with the stack under it.

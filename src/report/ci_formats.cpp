@@ -41,8 +41,8 @@ Json sarif_result(const Digest::Item& item) {
       {"region", {{"startLine", 1}}}};
   return {{"ruleId", finding.id},
           {"level", "error"},
-          {"message", sarif_message(fmt::format("{}: {}\n{}\nSee {}", item.run->target(), finding.title,
-                                                item.detail(), item.folder().string()))},
+          {"message", sarif_message(fmt::format("{}: {}\n{}\n{}\nSee {}", item.run->target(), finding.title,
+                                                item.detail(), item.standing(), item.folder().string()))},
           {"locations", Json::array({{{"physicalLocation", place}}})},
           {"partialFingerprints",
            {{"primaryLocationLineHash", fmt::format("{:016x}:1", stable_hash(finding.id))},
@@ -51,7 +51,10 @@ Json sarif_result(const Digest::Item& item) {
           {"occurrenceCount", finding.count},
           {"suppressions", Json::array()},
           {"properties",
-           {{"id", finding.id}, {"kind", finding.kind}, {"fuzzer", item.run->options[option::fuzzer]}}}};
+           {{"id", finding.id},
+            {"kind", finding.kind},
+            {"severity", finding.severity},
+            {"fuzzer", item.run->options[option::fuzzer]}}}};
 }
 
 std::string cell(const std::string& text) { return escape_markdown(one_line(without_home(text), 300)); }
@@ -174,10 +177,11 @@ std::string to_junit(const Digest& digest) {
   }
   for (const Digest::Item& item : digest.items) {
     add(item.run->options[option::fuzzer], item.finding.id, 0,
-        item.known ? fmt::format(R"(<skipped message="Known: {}"/>)", xml_text(item.known->justification()))
-                   : fmt::format(R"(<failure type="{}" message="{}">{}</failure>)",
-                                 xml_text(item.finding.kind), xml_text(one_line(item.finding.title)),
-                                 xml_text(item.detail() + "\n" + item.folder().string())));
+        item.known
+            ? fmt::format(R"(<skipped message="Known: {}"/>)", xml_text(item.known->justification()))
+            : fmt::format(R"(<failure type="{}" message="{}">{}</failure>)", xml_text(item.finding.kind),
+                          xml_text(one_line(item.finding.title)),
+                          xml_text(item.detail() + "\n" + item.standing() + "\n" + item.folder().string())));
   }
   for (const Acceptance& entry : digest.fixed)
     add("fixed", entry.id, 0, "<system-out>Known, but no longer fails</system-out>");
@@ -204,15 +208,24 @@ std::string to_markdown(const Digest& digest) {
                         counted(run.totals.cases, "case"), run.totals.seconds,
                         to_text(run.options.json(option::seed)));
   }
+  for (const std::string& remark : digest.remarks()) text += fmt::format("- {}\n", cell(remark));
+  const bool has_notes =
+      std::ranges::any_of(digest.items, [](const auto& item) { return item.releases || item.occurs(); });
+  Names header{"Finding", "Cases", "Kind", "Title", "Severity"};
+  if (has_notes) header.insert(header.end(), {"Releases", "Occurs in"});
   std::vector<std::vector<std::string>> fresh;
   std::vector<std::vector<std::string>> known;
-  for (const auto& [finding, run, entry] : digest.items) {
+  for (const Digest::Item& item : digest.items) {
+    const Finding& finding = item.finding;
     const std::string count = std::to_string(finding.count);
-    if (entry) {
-      known.push_back({cell(finding.id), count, cell(entry->reason), link_cell(entry->link)});
-    } else {
-      fresh.push_back({cell(finding.id), count, cell(finding.kind), cell(finding.title)});
+    if (item.known) {
+      known.push_back({cell(finding.id), count, cell(item.known->reason), link_cell(item.known->link)});
+      continue;
     }
+    fresh.push_back({cell(finding.id), count, cell(finding.kind), cell(finding.title),
+                     fmt::to_string(finding.severity), cell(item.releases_in_words()),
+                     cell(fmt::to_string(fmt::join(item.occurrences_in_words(), "; ")))});
+    fresh.back().resize(header.size());
   }
   const auto entries = [](std::string_view heading, const std::vector<Acceptance>& all) {
     std::vector<std::vector<std::string>> rows;
@@ -221,8 +234,7 @@ std::string to_markdown(const Digest& digest) {
       rows.push_back({cell(entry.id), cell(entry.reason), link_cell(entry.link)});
     return markdown_table(heading, {"Finding", "Reason", "Link"}, rows);
   };
-  return text + markdown_table("New", {"Finding", "Cases", "Kind", "Title"}, fresh) +
-         entries("No longer failing", digest.fixed) +
+  return text + markdown_table("New", header, fresh) + entries("No longer failing", digest.fixed) +
          markdown_table("Known", {"Finding", "Cases", "Reason", "Link"}, known) +
          entries("Known, not seen and not replayed", digest.unseen);
 }

@@ -39,6 +39,7 @@ std::vector<Series> coverage_over_time(const Experiments& experiments, const std
 
 Section skipped_section(const Experiments& experiments);
 
+Section discoveries_section(const Experiments& experiments);
 /// A card for each finding. `contents` says in words what a card shows.
 Section findings_section(const Experiments& experiments, std::string_view contents);
 

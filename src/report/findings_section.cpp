@@ -32,28 +32,37 @@ Card card_of(const Finding& finding, const History& run) {
 
 }  // namespace
 
+Section discoveries_section(const Experiments& experiments) {
+  return {.title = "Findings over time",
+          .figures = {
+              plot_growth("findings-over-time", "Distinct findings, over time", "seconds", "findings",
+                          series_of(experiments, true, [](const History& run) { return run.discoveries; }))}};
+}
+
 Section findings_section(const Experiments& experiments, std::string_view contents) {
   Section section{"Findings"};
-  section.figures.push_back(
-      plot_growth("findings-over-time", "Distinct findings, over time", "seconds", "findings",
-                  series_of(experiments, true, [](const History& run) { return run.discoveries; })));
+  // Of each, the first of its most severe forms.
+  std::map<std::string, std::pair<const Finding*, const History*>> forms;
   std::map<std::string, std::map<std::string, std::int64_t>> counts;
   for (const Experiment& experiment : experiments) {
     for (const History* run : experiment.repeats) {
       for (const Finding& finding : run->totals.findings) {
-        if (!counts.contains(finding.id)) section.cards.push_back(card_of(finding, *run));
+        auto& form = forms[finding.id];
+        if (form.first == nullptr || finding.severity < form.first->severity) form = {&finding, run};
         counts[finding.id][experiment.name] += finding.count;
       }
     }
   }
-  for (Card& card : section.cards) {
+  for (const auto& [id, form] : forms) {
+    Card& card = section.cards.emplace_back(card_of(*form.first, *form.second));
     std::vector<std::string> finders;
     for (const auto& [name, count] : counts[card.id])
       finders.push_back(fmt::format("{} in {}", name, counted(count, "case")));
     card.remark = fmt::format("{}. Found by {}.", card.id, fmt::join(finders, ", "));
   }
-  section.introduction = counted(std::ssize(section.cards), "finding") +
-                         (section.cards.empty() ? "." : fmt::format(". Open one for {}.", contents));
+  section.introduction =
+      counted(std::ssize(section.cards), "finding") +
+      (section.cards.empty() ? "." : fmt::format(", the worst first. Open one for {}.", contents));
   return section;
 }
 

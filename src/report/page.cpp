@@ -13,7 +13,10 @@ namespace jostle {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Table, header, rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Figure, title, svg)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Card, id, badge, title, remark, message, drawing, table,
-                                                  code_name, code)
+                                                  code_name, code, severity, note, choices)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Choice, id, label)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Filter, name, choices)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Banner, headline, is_good, lines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Picture, caption, address)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Passage, state, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Exhibit, id, title, remark, pictures, passages, table)
@@ -45,11 +48,13 @@ std::string render(const Page& page) {
     for (const auto& entry : entries) html += environment.render(parsed, escaped(entry));
     return html;
   };
-  nlohmann::json data = escaped({{"title", page.title}, {"subtitle", page.subtitle}});
+  nlohmann::json data =
+      escaped({{"title", page.title}, {"subtitle", page.subtitle}, {"banner", page.banner}});
   for (const Section& section : page.sections) {
     nlohmann::json& own = data["sections"].emplace_back(escaped({{"title", section.title},
                                                                  {"introduction", section.introduction},
                                                                  {"table", section.table},
+                                                                 {"filters", section.filters},
                                                                  {"figures", section.figures}}));
     own["gallery"] = render_each(exhibit_template, section.gallery);
     own["cards"] = render_each(card_template, section.cards);

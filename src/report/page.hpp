@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "report/svg.hpp"
 
 namespace jostle {
@@ -24,6 +25,22 @@ struct Card {
   Table table;
   std::string code_name;
   std::string code;
+  std::string severity;
+  /// Shown under the title while it is closed.
+  std::string note;
+  /// The `Choice::id` of each choice that shows it.
+  Names choices;
+};
+
+/// One entry of a menu that filters cards.
+struct Choice {
+  std::string id;
+  std::string label;
+};
+
+struct Filter {
+  std::string name;
+  std::vector<Choice> choices;
 };
 
 struct Picture {
@@ -56,12 +73,21 @@ struct Section {
   std::vector<Figure> figures;
   std::vector<Card> cards;
   std::vector<Exhibit> gallery;
+  std::vector<Filter> filters;
+};
+
+/// What the page opens with.
+struct Banner {
+  std::string headline;
+  bool is_good = false;
+  Names lines;
 };
 
 struct Page {
   std::string title;
   std::string subtitle;
   std::vector<Section> sections;
+  Banner banner;
 };
 
 struct PagePaths {

@@ -82,6 +82,10 @@ std::string usual_shortfall(const History& run) {
   const std::int64_t cases = run.totals.cases;
   if (const std::int64_t stops = known_stops(run); has_few_answers(run, cases - stops, cases))
     return fmt::format("{} of {} ended in a known crash, error or hang", stops, counted(cases, "case"));
+  // A regression cannot show in a case that the baseline fails.
+  if (const std::int64_t shared = std::llround(run.totals.counter(shared_failures));
+      shared > 0 && has_few_answers(run, cases - shared, cases))
+    return fmt::format("{} of {} failed on the baseline too", shared, counted(cases, "case"));
   return late_silence(run, cases);
 }
 

@@ -4,22 +4,27 @@
 #include <fmt/ranges.h>
 #include "campaign/front.hpp"
 #include "report/digest.hpp"
+#include "setup/releases.hpp"
 
 namespace jostle {
 namespace {
 
+constexpr std::size_t most_listed = 10;
+
 std::string findings_text(const Digest& digest, const History& run) {
-  const std::span listed =
-      std::span(digest.items).first(std::min(digest.items.size(), run.front().traits.most_listed));
+  const std::span listed = std::span(digest.items).first(std::min(digest.items.size(), most_listed));
   std::size_t width = 0;
   for (const Digest::Item& item : listed) width = std::max(width, item.finding.id.size());
-  std::string text = fmt::format("\n\n{:>6}  {}\n", "Cases", "Finding");
+  std::string text = fmt::format("\n{:<8}  {:>6}  {}\n", "Severity", "Cases", "Finding");
   for (const Digest::Item& item : listed) {
-    text += fmt::format("{:>6}  {:<{}}  {}{}\n", item.finding.count, item.finding.id, width,
-                        item.known ? "(known) " : "", one_line(item.finding.title, 90));
+    text +=
+        fmt::format("{:<8}  {:>6}  {:<{}}  {}{}\n", item.finding.severity, item.finding.count,
+                    item.finding.id, width, item.known ? "(known) " : "", one_line(item.finding.title, 100));
+    if (item.occurs())
+      text += fmt::format("{:18}in {}\n", "", one_line(item.occurrences_in_words().front(), 120));
   }
   if (listed.size() < digest.items.size())
-    text += fmt::format("{:>6}  and {} more\n", "", digest.items.size() - listed.size());
+    text += fmt::format("{:18}and {} more\n", "", digest.items.size() - listed.size());
   text += fmt::format("\n{}{} in {}; each has a report.md and a repro.py.\n",
                       counted(std::ssize(digest.items), "finding"),
                       run.facts[fact::known].empty() ? "" : fmt::format(", {} new,", digest.new_count()),
@@ -47,6 +52,7 @@ Json summary_json(const History& run) {
   if (totals.counters.contains("seconds in target"))
     summary["target_share"] = totals.counters.at("seconds in target") / totals.counters.at("seconds");
   if (run.facts.has(fact::cluster)) summary["cluster"] = run.facts[fact::cluster];
+  for (const Build& baseline : run.build.baselines) summary["baseline"] = baseline.title();
   summary.update(Digest({&run, 1}).to_json());
   return summary;
 }
@@ -61,10 +67,23 @@ std::string summary_text(const History& run) {
   if (!reasons.empty()) text += fmt::format(" Skipped: {}.", fmt::join(reasons, ", "));
   text += run.front().summary_of(run);
   const Digest digest({&run, 1});
-  text += !totals.findings.empty()    ? findings_text(digest, run)
-          : digest.shortfalls.empty() ? "\nNo findings.\n"
-                                      : "\nToo little was judged to find anything.\n";
+  const bool is_blind = totals.findings.empty() && !digest.shortfalls.empty();
+  text += fmt::format("\n{}{}{}.\n", totals.findings.empty() ? "" : "\n", digest.headline(),
+                      is_blind ? " to find anything" : "");
+  for (const std::string& remark : digest.remarks()) text += remark + "\n";
+  if (!totals.findings.empty()) text += findings_text(digest, run);
   return printable(text + entries_text(digest));
+}
+
+std::string advice_on_releases(const History& run) {
+  for (const Build& build : run.totals.findings.empty() ? std::span<const Build>() : run.build.each()) {
+    const std::string environment = run.front().releases_of(build.name);
+    if (environment.empty() || !is_older(build.version, newest_known_release(environment))) continue;
+    return printable(
+        fmt::format("{} is not the newest release. `jostle bisect {}` tells which findings that still has.\n",
+                    build.title(), run.folder.string()));
+  }
+  return {};
 }
 
 Json runs_json(std::span<const History> runs) {

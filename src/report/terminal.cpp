@@ -36,7 +36,9 @@ void TerminalProgress::clear_line() const {
 
 void TerminalProgress::on_start(const Store& store, const std::string& pool) {
   const Options options = store[fact::options];
-  show(fmt::format("Fuzzing {} with {}, seed {}, into {}\n", store[fact::build].title(), pool,
+  const Build build = store[fact::build];
+  show(fmt::format("Fuzzing {}{} with {}, seed {}, into {}\n", build.title(),
+                   build.baselines.empty() ? "" : " against " + build.baselines.front().title(), pool,
                    options[option::seed], printable(store.folder().string())));
   for (const Acceptance& entry : store[fact::accepted]) known_.emplace(entry.id, entry.except);
   front_ = &front_of(options);

@@ -6,7 +6,7 @@
 #include "base/layout.hpp"
 #include "base/random.hpp"
 #include "process/folder_lock.hpp"
-#include "setup/manifest.hpp"
+#include "setup/releases.hpp"
 
 namespace jostle {
 namespace {
@@ -32,6 +32,48 @@ const std::map<std::string, Requirement>& known_requirements() {
   return requirements;
 }
 
+fs::path environments_folder() { return fs::absolute(cache_folder()) / "python"; }
+
+/// An environment cannot be moved, so it is made in place and marked when it is whole.
+fs::path folder_of(const Requirement& requirement) {
+  return environments_folder() / fmt::format("{}-{}", requirement.name, requirement.version);
+}
+
+bool is_version(const std::string& text) {
+  static const std::regex version(R"(\d[\da-z.+]{0,40})");
+  return std::regex_match(text, version);
+}
+
+/// What pip is asked for. The file `.complete` lists it.
+Names packages_of(const Requirement& wanted) {
+  Names packages{fmt::format("{}=={}", wanted.package, wanted.version)};
+  std::ranges::copy(wanted.extras, std::back_inserter(packages));
+  for (const auto& [version, more] : wanted.extras_before) {
+    if (is_older(wanted.version, version)) std::ranges::copy(more, std::back_inserter(packages));
+  }
+  return packages;
+}
+
+void install_packages(const Requirement& wanted) {
+  const fs::path folder = folder_of(wanted);
+  Names command{folder / "bin" / "python", "-I", "-m", "pip", "install", "--quiet"};
+  std::ranges::copy(packages_of(wanted), std::back_inserter(command));
+  run_program(command);
+  write_file(folder / ".complete", to_text(packages_of(wanted)));
+}
+
+/// `latest` is a link to the release that was the newest when it was last set up.
+fs::path install_latest(const Requirement& wanted, const Say& say) {
+  const std::string requirement = fmt::format("{}=={}", wanted.name, releases_on_pypi(wanted.package).back());
+  fs::path python = install_environment(requirement, say);
+  const fs::path link = folder_of(wanted);
+  fs::remove(link);
+  fs::create_directory_symlink(folder_of(requirement_of(requirement)).filename(), link);
+  return python;
+}
+
+}  // namespace
+
 Requirement requirement_of(const std::string& environment) {
   if (environment.starts_with('/')) {
     std::optional<Requirement> own = read_manifest(environment).install;
@@ -48,39 +90,6 @@ Requirement requirement_of(const std::string& environment) {
   if (!version.empty()) requirement.version = version;
   return requirement;
 }
-
-fs::path environments_folder() { return fs::absolute(cache_folder()) / "python"; }
-
-/// An environment cannot be moved, so it is made in place and marked when it is whole.
-fs::path folder_of(const Requirement& requirement) {
-  return environments_folder() / fmt::format("{}-{}", requirement.name, requirement.version);
-}
-
-bool is_version(const std::string& text) {
-  static const std::regex version(R"(\d[\da-z.+]{0,40})");
-  return std::regex_match(text, version);
-}
-
-std::string newest_version(const std::string& package) {
-  const std::string listing = run_program({bundled_python(), "-I", "-m", "pip", "index", "versions", "--json",
-                                           package.substr(0, package.find('['))});
-  for (const std::string& line : split(listing, "\n")) {
-    if (line.starts_with('{')) return Json::parse(line).at("latest");
-  }
-  throw SystemError("pip names no release of {}", package);
-}
-
-/// `latest` is a link to the release that was the newest when it was last set up.
-fs::path install_latest(const Requirement& wanted, const Say& say) {
-  const std::string requirement = fmt::format("{}=={}", wanted.name, newest_version(wanted.package));
-  fs::path python = install_environment(requirement, say);
-  const fs::path link = folder_of(wanted);
-  fs::remove(link);
-  fs::create_directory_symlink(folder_of(requirement_of(requirement)).filename(), link);
-  return python;
-}
-
-}  // namespace
 
 std::pair<std::string, std::string> split_requirement(const std::string& requirement) {
   const std::size_t equals = requirement.find("==");
@@ -109,6 +118,21 @@ std::vector<std::string> installed_environments() {
   }
   std::ranges::sort(found);
   return found;
+}
+
+Names installed_releases(const std::string& name) {
+  Names releases;
+  for (const std::string& each : installed_environments()) {
+    if (const auto [own, version] = split_requirement(each); own == name) releases.push_back(version);
+  }
+  std::ranges::sort(releases, is_older);
+  return releases;
+}
+
+std::string newest_known_release(const std::string& name) {
+  Names releases = installed_releases(name);
+  releases.push_back(requirement_of(name).version);
+  return std::ranges::max(releases, is_older);
 }
 
 std::vector<std::string> environment_names() {
@@ -142,17 +166,18 @@ fs::path install_environment(const std::string& requirement, const Say& say) {
   create_output_folder(folder.parent_path());
   LockFile lock;
   lock.take(fs::path(folder).concat(".lock"), /*waits=*/true);
-  if (environment_python(requirement)) return python;
+  if (environment_python(requirement)) {
+    // A manifest may have come to need more since.
+    if (read_file(folder / ".complete") != to_text(packages_of(wanted))) install_packages(wanted);
+    return python;
+  }
   say(fmt::format("Installing {} from PyPI into {}{}", package, folder.string(),
                   wanted.size.empty() ? "" : fmt::format(" (about {})", wanted.size)));
   try {
     std::vector<std::string> create{bundled_python(), "-I", "-m", "venv", "--clear", folder};
     if (wanted.over_bundled) create.emplace_back("--system-site-packages");
     run_program(create);
-    std::vector<std::string> install{python, "-I", "-m", "pip", "install", "--quiet", package};
-    std::ranges::copy(wanted.extras, std::back_inserter(install));
-    run_program(install);
-    write_file(folder / ".complete", "");
+    install_packages(wanted);
   } catch (const std::exception& cause) {
     std::error_code error;
     fs::remove_all(folder, error);

@@ -7,7 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "base/files.hpp"
+#include "base/text.hpp"
+#include "setup/manifest.hpp"
 
 namespace jostle {
 
@@ -18,10 +19,16 @@ std::vector<std::string> environment_names();
 /// The name, and the version or "". Throws InputError if that is no version.
 std::pair<std::string, std::string> split_requirement(const std::string& requirement);
 
+/// Throws InputError if there is no such environment.
+Requirement requirement_of(const std::string& environment);
 /// As NAME==VERSION.
 std::string pinned(const std::string& requirement);
 /// Those that are whole, each as NAME==VERSION.
 std::vector<std::string> installed_environments();
+/// The versions of one of them, the oldest first.
+Names installed_releases(const std::string& name);
+/// Without asking PyPI: the newest that is installed, or that Jostle is tested with.
+std::string newest_known_release(const std::string& name);
 
 /// Its Python, if it is installed.
 std::optional<fs::path> environment_python(const std::string& requirement);

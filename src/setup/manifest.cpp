@@ -18,6 +18,11 @@ class ManifestTable {
   ManifestTable(Json table, std::string place) : table_(std::move(table)), place_(std::move(place)) {}
 
   bool has(const char* key) const { return table_.contains(key); }
+  Names keys() const {
+    Names all;
+    for (const auto& [key, value] : table_.items()) all.push_back(key);
+    return all;
+  }
 
   void require(bool holds, const char* key, std::string_view expected) const {
     if (!holds) throw InputError("{}{}: expected {}", place_, key, expected);
@@ -94,6 +99,10 @@ Requirement requirement_in(ManifestTable table, const std::string& name) {
   std::vector<std::string> packages;
   table.take("name", requirement.name);
   table.take("packages", packages, R"(\w.*)", "a list of requirements for pip");
+  ManifestTable before = table.take_table("before");
+  for (const std::string& version : before.keys())
+    before.take(version.c_str(), requirement.extras_before[version], R"(\w.*)",
+                "a list of requirements for pip");
   table.take("size", requirement.size);
   table.take("over_bundled", requirement.over_bundled);
   table.require_all_taken();
@@ -138,6 +147,7 @@ Manifest manifest_in(ManifestTable table, const fs::path& adapter, bool on_gpu) 
     manifest.needs = {manifest.install->package};
   }
   table.take("environment", manifest.environment);
+  table.take("releases", manifest.releases);
   table.take("devices", manifest.devices, "cpu|cuda", "a list of 'cpu' and 'cuda'");
   table.take("variables", manifest.variables, R"((?!LD_PRELOAD=)\w+=.*)",
              "a list of NAME=VALUE, without LD_PRELOAD");

@@ -15,6 +15,8 @@ struct Requirement {
   std::string package;
   std::string version;
   std::vector<std::string> extras;
+  /// From `[install.before]`: for a version, what the releases before it need too.
+  std::map<std::string, std::vector<std::string>> extras_before;
   std::string size;
   /// Whether it sees the bundled packages too.
   bool over_bundled = false;
@@ -40,6 +42,8 @@ struct Manifest {
   std::optional<Requirement> install;
   /// Without `install`, another's environment that it runs in.
   std::string environment;
+  /// Without `install`, another's environment that has its other releases.
+  std::string releases;
   /// Of "cpu" and "cuda". With neither, it is for the adapter to take or refuse a device.
   std::vector<std::string> devices;
   /// NAME=VALUE, in which {scratch} stands for a folder that goes with the worker.

@@ -51,7 +51,7 @@ TargetName::TargetName(const std::string& given) {
   } else if (!contains(built_in_targets(), name)) {
     throw InputError("--target {}: no such target; there are {} and {}, or give ADAPTER.py or cmd:PROGRAM",
                      given, fmt::join(built_in_targets(), ", "), recorded_target);
-  } else if (!version.empty() && !manifest().install) {
+  } else if (!version.empty() && releases().empty()) {
     throw InputError("--target {}: name the Python of another release with --python", given);
   }
 }
@@ -71,9 +71,15 @@ Manifest TargetName::manifest(bool on_gpu) const {
 
 std::string TargetName::environment(bool on_gpu) const {
   const Manifest own = manifest(on_gpu);
-  if (!own.install) return own.environment;
+  if (!own.install) return version.empty() ? own.environment : own.releases + spec.substr(name.size());
   if (version.empty() && !own.bundled.empty()) return {};
   return kind == Kind::adapter ? spec : own.install->name + spec.substr(name.size());
+}
+
+std::string TargetName::releases(bool on_gpu) const {
+  if (kind != Kind::built_in) return {};
+  const Manifest own = manifest(on_gpu);
+  return own.install ? own.install->name : own.releases;
 }
 
 std::string TargetName::build_name(bool on_gpu) const {

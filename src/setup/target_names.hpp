@@ -29,10 +29,12 @@ struct TargetName {
   std::string label() const { return is_users() ? name : spec; }
   fs::path adapter() const;
 
-  /// These three read the manifest, and throw InputError.
+  /// These four read the manifest, and throw InputError.
   Manifest manifest(bool on_gpu = false) const;
   /// The environment that it runs in, or "" for the bundled one.
   std::string environment(bool on_gpu = false) const;
+  /// The environment that has its releases on PyPI, or "" if it is the user's own.
+  std::string releases(bool on_gpu = false) const;
   /// What its findings call it.
   std::string build_name(bool on_gpu) const;
 

@@ -106,6 +106,9 @@ class Target {
   /// Pays for filling memory in first looks too, so that what ran earlier cannot change a verdict.
   void always_fill_memory() { quick_byte_ = usual_fresh_byte; }
 
+  /// The build of --baseline, or null. What fails there too is no failure here.
+  std::unique_ptr<Target> baseline;
+
  private:
   std::optional<int> quick_byte_;
 };

@@ -237,24 +237,31 @@ def test_jostle_toml_is_read_by_section(night, tmp_path):
     assert_refused(run("report", night[0] / "run", cwd=tmp_path), "'nodes' is not an option of library")
 
 
-def test_the_example_workflow_passes_actionlint_and_its_options_work(tmp_path):
+@pytest.mark.parametrize(
+    ("build", "status", "heading"),
+    [([], 0, "no new findings"), (["--binary", PROGRAMS / "libfaulty-onnxruntime.so"], 1, "1 new finding")],
+)
+def test_the_example_workflow_passes_actionlint_and_its_options_work(
+    tmp_path, real_library, build, status, heading
+):
     example = ROOT / "examples" / "nightly"
     subprocess.run(["actionlint", example / "jostle.yml"], check=True)
     shutil.copy(example / "jostle.toml", tmp_path)
     shutil.copy(example / "jostle-known.toml", tmp_path)
     variables = os.environ | {"PATH": f"{PROGRAMS}:{os.environ['PATH']}", "GITHUB_STEP_SUMMARY": "summary.md"}
     lines = re.findall(r"^ +(?:run: )?(jostle (?:fuzz|report).*)", (example / "jostle.yml").read_text(), re.M)
+    own = " ".join(map(str, ["--target", "onnxruntime", *build]))
     statuses = [
         subprocess.run(
-            line.replace("compiler", "compiler --cases 100 --seed 1 --ops LRN"),
+            line.replace("compiler", f"compiler --cases 100 --seed 1 --ops LRN,Sin,Neg {own}"),
             shell=True,
             cwd=tmp_path,
-            env=variables,
+            env=variables | {"JOSTLE_REAL_ONNXRUNTIME": real_library},
         ).returncode
         for line in lines
     ]
-    assert statuses == [1] + [0] * (len(lines) - 1)
-    assert "new finding" in (tmp_path / "summary.md").read_text()
+    assert statuses == [status] + [0] * (len(lines) - 1)
+    assert heading in (tmp_path / "summary.md").read_text()
 
 
 def test_merging_joins_findings_and_counts_each_run_once(night, tmp_path):

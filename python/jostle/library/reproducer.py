@@ -28,6 +28,11 @@ except Exception as error:
     if re.search({internal_error!r}, f'{{type(error).__name__}}: {{error}}'):
         sys.exit({failed!r} + ' '.join(str(error).split()))
     {refused}"""
+# For a program that an earlier build ran.
+STRICT_ENDING = f"""try:
+    main()
+except Exception as error:
+    sys.exit({FAILED!r} + ' '.join(f'{{type(error).__name__}}: {{error}}'.split()))"""
 # An ordinary exception cures a crash, but leaves no results to compare.
 REFUSED = "print('Refused cleanly:', error)"
 NOT_COMPARED = "print('Nothing was judged, since the library raised:', *str(error).split())\n    sys.exit(2)"
@@ -153,6 +158,8 @@ def reproducer(profile: Profile, text: str, fault: Json, seconds: float) -> str:
         failed=FAILED,
         refused=NOT_COMPARED if "output" in fault else REFUSED,
     )
+    if fault.get("is_refusal"):
+        ending = STRICT_ENDING
     body = "\n\n\n".join([*sources_of(used), *functions, ast.unparse(main), "\n".join([*start, ending])])
     names = {node.id for node in ast.walk(ast.parse(body)) if isinstance(node, ast.Name)}
     imports = sorted(line for name, line in IMPORTS.items() if name in names)

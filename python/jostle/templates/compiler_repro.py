@@ -3,7 +3,7 @@
 from . import HOLE
 
 NODES = INPUTS = OUTPUTS = INITIALIZERS = OPSETS = IR_VERSION = FUNCTIONS = INDEX = NAME = HOLE
-PROGRAM = RUNS = EXPECTED = PERTURB = SECONDS = MEMORY_MB = TITLE = results = version = HOLE
+PROGRAM = RUNS = EXPECTED = PERTURB = SECONDS = MEMORY_MB = TITLE = SHARE = results = version = HOLE
 
 # section: model
 import onnx
@@ -40,6 +40,47 @@ from numpy import inf, nan  # noqa: F401
 runs = RUNS
 # Each output by the operator specification, and how far below and above it rounding may go (inf: unchecked).
 expected = EXPECTED
+
+# section: stored_case
+from pathlib import Path
+from typing import Any
+
+import numpy as np  # noqa: F811
+import onnx
+from onnx import numpy_helper
+
+folder = Path(__file__).parent
+model = onnx.load(folder / "model.onnx")
+graph = model.graph
+
+
+def stored(kind: str, ports: Any) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for index, port in enumerate(ports):
+        if (file := folder / "test_data_set_0" / f"{kind}_{index}.pb").exists():
+            if port.type.HasField("sequence_type"):
+                values[port.name] = numpy_helper.to_list(onnx.SequenceProto.FromString(file.read_bytes()))
+            else:
+                values[port.name] = numpy_helper.to_array(onnx.load_tensor(file))
+    return values
+
+
+def allowance(want: Any) -> float:
+    share = SHARE or (min(512 * np.finfo(want.dtype).eps, 0.05) if want.dtype.kind == "f" else 0)
+    return float(share * np.abs(want[np.isfinite(want)].astype(float)).max(initial=0))
+
+
+weights = {tensor.name for tensor in graph.initializer}
+runs = [stored("input", [port for port in graph.input if port.name not in weights])]
+# Each output with optimisation off, and how far below and above it rounding may go.
+expected = [
+    (name, want, allowance(want), allowance(want))
+    for name, value in stored("output", graph.output).items()
+    for want in (value if isinstance(value, list) else [value])
+]
+
+# section: any_answer
+results = expected = []
 
 # section: fresh_memory
 import ctypes

@@ -70,6 +70,8 @@ def stamp_loaded_files() -> str:
 
 
 def as_output(value: Any) -> Any:
+    if value is None:  # As ONNX Runtime's own package gives for an output that a pass has lost.
+        raise ValueError("an output has no value")
     if isinstance(value, (list, tuple)):
         if any(isinstance(item, (list, tuple, int, float)) for item in value):
             raise AdapterError("run gave a list of numbers where an array should be")
@@ -129,6 +131,8 @@ class Host:
         outputs, values = [], iter(inputs)
         for _ in range(header["runs"]):
             results = self.adapter.run(compiled, dict(zip(header["input_names"], values)))
+            if results is None:
+                raise AdapterError("run gave None where its outputs should be")
             if isinstance(results, dict):
                 if missing := [name for name in header["output_names"] if name not in results]:
                     raise AdapterError(f"run gave no output '{missing[0]}'")

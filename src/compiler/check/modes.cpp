@@ -8,7 +8,6 @@ namespace {
 /// Two runs may differ by this many roundings of an output's largest value.
 constexpr double roundings_allowed = 1024;
 constexpr double most_share_allowed = 0.05;
-constexpr double quantized_share_allowed = 0.25;
 /// And by this multiple of what nudging the inputs does.
 constexpr double nudges_allowed = 8;
 constexpr double nudge = 0x1p-12;

@@ -28,6 +28,9 @@ struct Piece {
   Files files(Target& target) const;
 };
 
+/// By this share of an output's largest value, the two modes of a quantised model may differ.
+inline constexpr double quantized_share_allowed = 0.25;
+
 /// A target's optimised run, held against its unoptimised one. That can show a fault where the reference
 /// cannot judge. A match proves nothing, since both runs may use one kernel. So it gives a failure,
 /// `unsupported` if the target does not run it, or else `inconclusive` with what was seen.

@@ -342,9 +342,8 @@ UserCase::Reduction UserCase::reduce(int max_attempts) {
     if (!reduced.judgement.failed()) throw nothing(reduced.judgement);
     result.nodes = reduced.trial.graph.size();
     result.listing = list_graph(reduced.trial.graph, reduced.trial.oracle.values());
-    result.judgement = std::move(reduced.judgement);
-    result.pass = std::move(reduced.pass);
-    result.piece.trial = std::move(reduced.trial);
+    result.judgement = reduced.judgement;
+    result.failure = std::move(reduced);
     return result;
   }
   for (int index = found.begin; index < found.end; ++index) {

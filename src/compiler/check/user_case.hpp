@@ -3,6 +3,7 @@
 #include "compiler/check/inputs.hpp"
 #include "compiler/check/splitter.hpp"
 #include "compiler/findings/agreement.hpp"
+#include "compiler/findings/failure.hpp"
 
 namespace jostle {
 
@@ -21,7 +22,8 @@ class UserCase {
   struct Reduction {
     Piece piece;
     Judgement judgement;
-    std::string pass;
+    /// Set if the reference can run the piece.
+    std::optional<Failure> failure;
     int nodes_before;
     int nodes;
     /// The model as text.

@@ -3,6 +3,8 @@
 #include <regex>
 
 #include "base/home.hpp"
+#include "compiler/findings/listing.hpp"
+#include "compiler/findings/severity.hpp"
 #include "compiler/reduce/reducer.hpp"
 #include "graph/edit.hpp"
 
@@ -35,10 +37,14 @@ bool reads_fresh_memory(const Failure& failure, Target& target) {
 
 /// `quick` takes short cuts that can let the failure slip into noise or mere slowness, so that its result
 /// must be checked in full.
-std::optional<Failure> try_reduction(const Failure& failure, Target& target, int max_attempts, bool quick) {
+std::optional<Failure> try_reduction(const Failure& failure, Target& target, int max_attempts, bool quick,
+                                     Severity least = Severity::low) {
   const Judgement& wanted = failure.judgement;
+  int attempts = 0;
   const auto still_fails = [&](Trial& trial) {
-    return fails_alike(trial, wanted, target, quick ? few_members : all_members);
+    ++attempts;
+    return fails_alike(trial, wanted, target, quick ? few_members : all_members) &&
+           (least == Severity::low || grade_of(trial, wanted, target).severity <= least);
   };
   const int budget = wanted.verdict == Verdict::timeout && !quick ? 12 : max_attempts;
   const Trial reduced = reduce(failure.trial, still_fails, budget);
@@ -49,9 +55,37 @@ std::optional<Failure> try_reduction(const Failure& failure, Target& target, int
   for (Trial& form : forms) {
     target.restart();
     Judgement judgement = form.examine(target);
-    if (same_failure(judgement, wanted)) return Failure{std::move(form), std::move(judgement)};
+    if (same_failure(judgement, wanted))
+      return Failure{
+          .trial = std::move(form), .judgement = std::move(judgement), .is_reduced = attempts < budget};
   }
   return std::nullopt;
+}
+
+/// Reduction makes a case small, which may make it odd or its error slight. `whole` is what it began with.
+Failure most_severe(Failure reduced, Trial whole, Target& target, int max_attempts) {
+  const Judgement& wanted = reduced.judgement;
+  reduced.grade = grade_of(reduced.trial, wanted, target);
+  const Severity worst = grade_of(wanted.verdict, {}).severity;
+  if (reduced.grade.severity == worst || wanted.verdict == Verdict::timeout) return reduced;
+  std::vector<Trial> forms = ordinary_forms(reduced.trial);
+  if (oddities_of(whole).empty()) forms.push_back(std::move(whole));
+  // Each costs a slow target as much as a step of the reduction.
+  for (Trial& form : std::span(forms).first(std::min<std::size_t>(forms.size(), max_attempts / 8))) {
+    if (!fails_alike(form, wanted, target, all_members)) continue;
+    const Severity severity = grade_of(form, wanted, target).severity;
+    if (severity >= reduced.grade.severity) continue;
+    std::optional<Failure> worse =
+        try_reduction({form, wanted}, target, max_attempts, /*quick=*/true, severity);
+    // With other operators or another pass, it is another fault.
+    if (!worse || list_operators(worse->trial.graph) != list_operators(reduced.trial.graph) ||
+        (wanted.needs_optimizer && blame(worse->trial, target) != reduced.pass))
+      continue;
+    worse->pass = reduced.pass;
+    worse->grade = grade_of(worse->trial, worse->judgement, target);
+    return std::move(*worse);
+  }
+  return reduced;
 }
 
 }  // namespace
@@ -88,7 +122,8 @@ bool fails_alike(Trial& trial, const Judgement& judgement, Target& target, int m
   if (seen.needs_optimizer && seen.verdict == Verdict::unsupported && !target.traits().is_translated)
     seen.verdict = Verdict::error;
   if (!same_failure(seen, judgement)) return false;
-  return !judgement.needs_optimizer || trial.run(target, {.optimize = false}, members).accepted();
+  return trial.precedent(target) != Precedent::fails &&
+         (!judgement.needs_optimizer || trial.run(target, {.optimize = false}, members).accepted());
 }
 
 Failure plainest_failure(Failure failure, Target& target) {
@@ -144,7 +179,7 @@ Failure reduce_and_blame(Failure failure, Target& target, int max_attempts) {
     if (!failure.judgement.failed()) return failure;
     reduced = try_reduction(failure, target, max_attempts, /*quick=*/false);
   }
-  Failure result = reduced ? std::move(*reduced) : std::move(failure);
+  Failure result = reduced ? std::move(*reduced) : failure;
   if (result.judgement.verdict == Verdict::error && !result.judgement.needs_optimizer) {
     // On the way, an earlier node may have come to give the wrong shape that the last one complains of.
     Failure start = first_failure(result, target);
@@ -152,9 +187,25 @@ Failure reduce_and_blame(Failure failure, Target& target, int max_attempts) {
       return reduce_and_blame(std::move(start), target, max_attempts);
   }
   if (result.judgement.needs_optimizer) result.pass = blame(result.trial, target);
+  result = most_severe(std::move(result), std::move(failure.trial), target, max_attempts);
   result.reads_fresh_memory =
       result.judgement.verdict == Verdict::wrong_result && reads_fresh_memory(result, target);
   return result;
+}
+
+void lower_opset(Failure& failure, Target& target) {
+  const Judgement& wanted = failure.judgement;
+  // A translation is the same in every opset, and a hang is too dear.
+  if (!failure.is_reduced || target.traits().is_translated || wanted.verdict == Verdict::timeout) return;
+  for (Trial& older : in_older_opsets(failure.trial)) {
+    Judgement seen = older.examine(target);
+    if (!same_failure(seen, wanted) || (!is_stop(seen.verdict) && seen.detail != wanted.detail) ||
+        (!failure.pass.empty() && !older.run(target, {.without_pass = failure.pass}).accepted()))
+      continue;
+    failure.trial = std::move(older);
+    failure.judgement = std::move(seen);
+    return;
+  }
 }
 
 bool is_own_limitation(const Failure& failure, Target& target) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/oracle/trial.hpp"
+#include "protocol/severity.hpp"
 
 namespace jostle {
 
@@ -12,6 +13,9 @@ struct Failure {
   std::string pass;
   /// Whether the answer depends on what newly allocated memory holds.
   bool reads_fresh_memory = false;
+  /// Whether a reduction has run to its end.
+  bool is_reduced = false;
+  Grade grade;
 };
 
 /// A message without what varies from case to case: names, numbers, types, and operators within a kin.
@@ -32,10 +36,13 @@ Failure plainest_failure(Failure failure, Target& target);
 /// error, and this finds the node that is at fault.
 Failure first_failure(Failure failure, Target& target);
 
-/// Reduces the case while the same failure holds, gives it plain names, and blames a pass. The
-/// judgement of the result is by all of the oracle's members, so a mere suspicion may come back as no
-/// failure.
+/// Reduces the case while the same failure holds, gives it plain names, blames a pass, and grades it. If the
+/// fault also shows in a more severe form, that is the result. The judgement of the result is by all of the
+/// oracle's members, so a mere suspicion may come back as no failure.
 Failure reduce_and_blame(Failure failure, Target& target, int max_attempts);
+
+/// Moves a reduced case to the oldest opset in which it fails in the very same way.
+void lower_opset(Failure& failure, Target& target);
 
 /// Whether an error that needs the optimiser is only the target's word that it lacks one of the case's own
 /// nodes, which the unoptimised graph happened to route around.

@@ -33,6 +33,7 @@ bool is_led_to(const Pattern& known, const Pattern& pattern, const Trial& reduce
 
 /// Whether a reduced failure has every trait that the `form` needed, and needs as many kinds of node.
 bool has_needs_of(const Pattern& form, const Pattern& pattern, const Trial& reduced) {
+  if (!form.cause.empty() && share_cause(form, pattern)) return true;
   std::set<std::string> traits;
   std::set<std::string> kins;
   for (const Node& node : reduced.graph.nodes) {
@@ -52,8 +53,13 @@ bool has_needs_of(const Pattern& form, const Pattern& pattern, const Trial& redu
 }  // namespace
 
 void KnownFindings::add(const std::string& id, const Json& learnt) {
-  const Pattern pattern = learnt;
+  Pattern pattern = learnt;
+  // Accepting one regression must not cover the next in that operator.
+  pattern.is_regression &= !is_accepted(id);
   looked_.merge(learnt.value("looked", std::set<std::string>()));
+  // One that was stored without a severity keeps its files.
+  const int merit = learnt.value("merit", std::vector{Grade{Severity::high}.merit()}).at(0);
+  merits_[id] = std::max(merits_[id], merit);
   const auto is_same = [&](const auto& known) {
     return known.first == id && Json(known.second) == Json(pattern);
   };
@@ -62,7 +68,7 @@ void KnownFindings::add(const std::string& id, const Json& learnt) {
 
 void KnownFindings::accept(const std::string& id, const Json& form) {
   std::vector<Pattern>& forms = accepted_[id];
-  if (!form.empty()) forms.push_back(form);
+  if (!form.empty()) forms.emplace_back(form).is_regression = false;
   std::ranges::copy(form.value("controls", Json::array()), std::back_inserter(controls_[id]));
 }
 
@@ -89,7 +95,11 @@ KnownFindings::Identity KnownFindings::identify(const Pattern& pattern, const st
   const auto is_form_of = [&](const Pattern& known) {
     return same_fault(known, pattern) || is_led_to(known, pattern, reduced);
   };
-  std::string own = finding_id(pattern, culprit);
+  // Users have accepted ids that name the operators around a cause.
+  Pattern by_operators = pattern;
+  by_operators.cause.clear();
+  std::string own = finding_id(by_operators, culprit);
+  if (!listed_.contains(own) || !covers(own)) own = finding_id(pattern, culprit);
   // An error's signature leaves out the traits, so the wider fault needs them in its id.
   for (std::string salt = culprit; !covers(own);) own = finding_id(pattern, salt += to_text(pattern.nodes));
   if (in_run(own).is_earlier) return {own, true};

@@ -20,6 +20,12 @@ class KnownFindings {
   /// some such form needed, since a wider fault is a regression. A fixed finding's form is empty, and covers
   /// nothing.
   void accept(const std::string& id, const Json& form);
+  /// The id of an entry that has no copy, and so covers only what has that id.
+  void list(const std::string& id) { listed_.insert(id); }
+  /// Whether the run has the finding only in a less severe form.
+  bool is_outranked(const std::string& id, const Grade& grade) const {
+    return merits_.at(id) < grade.merit();
+  }
   bool is_accepted(const std::string& id) const { return accepted_.contains(id); }
   /// Those of an accepted finding's forms, as `find_controls` lists them.
   Json controls_of(const std::string& id) const;
@@ -53,6 +59,8 @@ class KnownFindings {
 
   std::vector<std::pair<std::string, Pattern>> patterns_;
   std::map<std::string, std::vector<Pattern>> accepted_;
+  std::set<std::string> listed_;
+  std::map<std::string, int> merits_;
   std::map<std::string, std::vector<Json>> controls_;
   std::map<std::pair<std::size_t, std::string>, Sightings> near_misses_;
   bool counts_sightings_ = true;

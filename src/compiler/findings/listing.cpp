@@ -15,6 +15,32 @@ std::string list_body(const Subgraph& body) {
                      fmt::join(steps, "; "), fmt::join(names_of(body.outputs), ", "));
 }
 
+/// With the types of its results, if there are `values`.
+std::string list_node(const Node& node, const Values* values) {
+  Names arguments = node.inputs;
+  std::ranges::replace(arguments, "", "\"\"");
+  for (const auto& [name, value] : node.attributes) arguments.push_back(name + "=" + list_attribute(value));
+  Names results = node.outputs;
+  for (std::string& name : results)
+    name += name.empty() ? "\"\"" : (values != nullptr ? ": " + describe_type(values->at(name)) : "");
+  return fmt::format("{} = {}({})", fmt::join(results, ", "), node.op, fmt::join(arguments, ", "));
+}
+
+/// Such as ", declared as [n, 3, ?]" if some sizes are symbolic.
+std::string declaration_of(const std::string& name, const Graph& graph) {
+  const auto symbols = graph.symbols.find(name);
+  if (symbols == graph.symbols.end()) return {};
+  const Shape shape = graph.leaves.at(name).shape();
+  Names sizes;
+  for (const std::optional<std::string>& symbol : symbols->second) {
+    const std::string fixed = sizes.size() < shape.size() ? std::to_string(shape[sizes.size()]) : "?";
+    sizes.push_back(symbol ? (symbol->empty() ? "?" : *symbol) : fixed);
+  }
+  return fmt::format(", declared with symbolic sizes as [{}]", fmt::join(sizes, ", "));
+}
+
+}  // namespace
+
 std::string list_attribute(const Attribute& attribute) {
   return std::visit(
       []<class Kind>(const Kind& value) {
@@ -33,19 +59,6 @@ std::string list_attribute(const Attribute& attribute) {
       attribute);
 }
 
-/// With the types of its results, if there are `values`.
-std::string list_node(const Node& node, const Values* values) {
-  Names arguments = node.inputs;
-  std::ranges::replace(arguments, "", "\"\"");
-  for (const auto& [name, value] : node.attributes) arguments.push_back(name + "=" + list_attribute(value));
-  Names results = node.outputs;
-  for (std::string& name : results)
-    name += name.empty() ? "\"\"" : (values != nullptr ? ": " + describe_type(values->at(name)) : "");
-  return fmt::format("{} = {}({})", fmt::join(results, ", "), node.op, fmt::join(arguments, ", "));
-}
-
-}  // namespace
-
 std::string list_elements(const Tensor& tensor, std::int64_t limit) {
   std::vector<std::string> elements;
   if (tensor.is_sequence()) {
@@ -61,9 +74,8 @@ std::string list_graph(const Graph& graph, const Values& values) {
   for (const bool inputs : {true, false}) {
     for (const auto& [name, value] : graph.leaves) {
       if (graph.is_input(name) != inputs) continue;
-      lines.push_back(fmt::format(
-          "{} {}: {}{} = {{{}}}", inputs ? "input" : "initializer", name, describe_type(value),
-          graph.symbols.contains(name) ? ", declared with symbolic sizes" : "", list_elements(value)));
+      lines.push_back(fmt::format("{} {}: {}{} = {{{}}}", inputs ? "input" : "initializer", name,
+                                  describe_type(value), declaration_of(name, graph), list_elements(value)));
     }
   }
   for (const auto& [name, value] : graph.second_inputs)

@@ -6,6 +6,8 @@
 
 namespace jostle {
 
+std::string list_attribute(const Attribute& attribute);
+
 /// The elements in order, separated by commas. At most `limit` are written out.
 std::string list_elements(const Tensor& tensor, std::int64_t limit = 32);
 

@@ -1,5 +1,8 @@
 #include "compiler/findings/pattern.hpp"
 
+#include <regex>
+
+#include "compiler/findings/causes.hpp"
 #include "compiler/reduce/complexity.hpp"
 #include "graph/edit.hpp"
 
@@ -22,39 +25,7 @@ std::string type_trait(Type type) {
   return type == Type::float32 ? "" : std::string(name_of(type));
 }
 
-bool is_default(const Attribute& value, const std::optional<Attribute>& fallback) {
-  if (const auto* list = std::get_if<Shape>(&value)) return list->empty();
-  return fallback && std::visit(
-                         [&]<class Kind>(const Kind& given) {
-                           if constexpr (std::is_same_v<Kind, Tensor> || std::is_same_v<Kind, Body>) {
-                             return false;
-                           } else {
-                             return std::holds_alternative<Kind>(*fallback) &&
-                                    std::get<Kind>(*fallback) == given;
-                           }
-                         },
-                         value);
-}
-
 bool is_axis(std::string_view name) { return name == "axis" || name == "axes"; }
-
-std::string attribute_trait(const std::string& name, const Attribute& value) {
-  if (is_axis(name)) {
-    const Shape axes =
-        std::holds_alternative<Shape>(value) ? std::get<Shape>(value) : Shape{std::get<std::int64_t>(value)};
-    return std::ranges::min(axes) < 0 ? negative_axis : "";
-  }
-  if (name == "mode" || name == "reduction")
-    return fmt::format("{}={}", name, one_line(std::get<std::string>(value), 20));
-  // These place or size the computation. They survive reduction by chance, and would split one fault.
-  constexpr std::array incidental{
-      "keepdims",    "kernel_shape", "pads",        "strides",      "epsilon",
-      "perm",        "size",         "k",           "num_groups",   "num_outputs",
-      "blocksize",   "value",        "starts",      "ends",         "split",
-      "scales",      "body",         "then_branch", "else_branch",  "num_scan_inputs",
-      "hidden_size", "equation",     "q_num_heads", "kv_num_heads", "num_heads"};
-  return contains(incidental, name) ? "" : name;
-}
 
 /// The traits that tell a fault from others, out of all that a node of its reduced case has.
 std::set<std::string> telling_traits(const Node& node, const Failure& failure) {
@@ -77,6 +48,12 @@ bool generalizes(const Pattern& general, const Pattern& specific) {
     return std::ranges::any_of(specific.nodes, [&](const NodePattern& node) {
       return node.kin == wanted.kin && std::ranges::includes(node.traits, wanted.traits);
     });
+  });
+}
+
+bool has_kins_of(const Pattern& pattern, const Pattern& part) {
+  return std::ranges::all_of(part.nodes, [&](const NodePattern& node) {
+    return std::ranges::count(pattern.nodes, node.kin, &NodePattern::kin) > 0;
   });
 }
 
@@ -107,6 +84,12 @@ bool share_unusual_node(const Pattern& a, const Pattern& b) {
   return std::ranges::find_first_of(a.nodes, b.nodes, alike) != a.nodes.end();
 }
 
+/// A kernel's message begins with its operator only if that was running. It may check both operands alike.
+std::string core_of(const std::string& symptom) {
+  static const std::regex variable(R"(^[\w/]+: |\b(left|right)\b)");
+  return std::regex_replace(symptom, variable, "").substr(0, 80);
+}
+
 /// Whether the failure survives some other, plain operator in the place of node `index`.
 bool is_replaceable(const Failure& failure, std::size_t index, Target& target) {
   const Graph& graph = failure.trial.graph;
@@ -128,6 +111,38 @@ bool is_replaceable(const Failure& failure, std::size_t index, Target& target) {
 }
 
 }  // namespace
+
+bool is_default(const Attribute& value, const std::optional<Attribute>& fallback) {
+  if (const auto* list = std::get_if<Shape>(&value)) return list->empty();
+  return fallback && std::visit(
+                         [&]<class Kind>(const Kind& given) {
+                           if constexpr (std::is_same_v<Kind, Tensor> || std::is_same_v<Kind, Body>) {
+                             return false;
+                           } else {
+                             return std::holds_alternative<Kind>(*fallback) &&
+                                    std::get<Kind>(*fallback) == given;
+                           }
+                         },
+                         value);
+}
+
+std::string attribute_trait(const std::string& name, const Attribute& value) {
+  if (is_axis(name)) {
+    const Shape axes =
+        std::holds_alternative<Shape>(value) ? std::get<Shape>(value) : Shape{std::get<std::int64_t>(value)};
+    return std::ranges::min(axes) < 0 ? negative_axis : "";
+  }
+  if (name == "mode" || name == "reduction")
+    return fmt::format("{}={}", name, one_line(std::get<std::string>(value), 20));
+  // These place or size the computation. They survive reduction by chance, and would split one fault.
+  constexpr std::array incidental{
+      "keepdims",    "kernel_shape", "pads",        "strides",      "epsilon",
+      "perm",        "size",         "k",           "num_groups",   "num_outputs",
+      "blocksize",   "value",        "starts",      "ends",         "split",
+      "scales",      "body",         "then_branch", "else_branch",  "num_scan_inputs",
+      "hidden_size", "equation",     "q_num_heads", "kv_num_heads", "num_heads"};
+  return contains(incidental, name) ? "" : name;
+}
 
 std::set<std::string> traits_of(const Node& node, const Graph& graph, const Values& values) {
   std::set<std::string> traits;
@@ -218,11 +233,49 @@ Pattern pattern_of(const Failure& failure, Target& target) {
     (ask && is_replaceable(failure, i, target) ? replaceable : pattern.nodes).insert(element);
   }
   if (pattern.nodes.empty()) pattern.nodes = replaceable;
+  pattern.cause = cause_of(failure, target);
+  pattern.marks = marks_of(failure);
+  pattern.is_regression = target.baseline != nullptr;
   return pattern;
+}
+
+Json stand_ins_of(const Failure& failure, const Pattern& pattern, Target& target) {
+  Json stand_ins = Json::object();
+  const Graph& graph = failure.trial.graph;
+  int attempts = failure.judgement.verdict == Verdict::timeout ? 0 : target.traits().reduce_attempts / 10;
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+    const std::string& own = graph.nodes[i].op;
+    if (own == "Constant" || std::ranges::count(graph.nodes, own, &Node::op) > 1) continue;
+    if (std::ranges::count(pattern.nodes, kin_of(own), &NodePattern::kin) == 0) {
+      stand_ins[own] = "any";
+      continue;
+    }
+    for (const Operator& op : all_operators()) {
+      if (op.kin != kin_of(own) || op.name == own) continue;
+      Graph changed = graph;
+      changed.nodes[i].op = op.name;
+      std::optional<Trial> trial = try_trial(std::move(changed));
+      if (trial && attempts-- > 0 && fails_alike(*trial, failure.judgement, target, all_members))
+        stand_ins[own].push_back(op.name);
+    }
+  }
+  return stand_ins;
+}
+
+bool share_cause(const Pattern& a, const Pattern& b) {
+  if (a.pass != b.pass || a.needs_optimizer != b.needs_optimizer ||
+      is_fatal(a.verdict) != is_fatal(b.verdict))
+    return false;
+  return (!a.cause.empty() && a.cause == b.cause) ||
+         std::ranges::find_first_of(a.marks, b.marks) != a.marks.end();
 }
 
 bool same_fault(const Pattern& a, const Pattern& b) {
   if (a.nodes.empty() || b.nodes.empty()) return false;
+  if (share_cause(a, b)) return true;
+  if (a.is_regression && b.is_regression && a.pass == b.pass && (has_kins_of(a, b) || has_kins_of(b, a)))
+    return true;
+  if (!a.cause.empty() && !b.cause.empty()) return false;
   const bool nested = generalizes(a, b) || generalizes(b, a);
   // Where and how corrupted memory kills the process depends on everything that ran before.
   if (a.verdict == "crash" && b.verdict == "crash") {
@@ -239,12 +292,13 @@ bool same_fault(const Pattern& a, const Pattern& b) {
   if (a.needs_optimizer && a.verdict == "wrong-type" && b.verdict == a.verdict && share_type(a, b))
     return true;
   if (!a.pass.empty() && near_misses_in(a) != near_misses_in(b)) return false;
-  if (a.verdict != b.verdict || a.symptom != b.symptom) {
+  if (a.verdict != b.verdict || core_of(a.symptom) != core_of(b.symptom)) {
     return nested && is_erratic(a) && is_erratic(b) && a.could_cause(b.verdict, b.symptom);
   }
   if (a.verdict == "error") {
-    return std::ranges::find_first_of(a.nodes, b.nodes, {}, &NodePattern::kin, &NodePattern::kin) !=
-           a.nodes.end();
+    return (!a.pass.empty() && a.cause == b.cause) ||
+           std::ranges::find_first_of(a.nodes, b.nodes, {}, &NodePattern::kin, &NodePattern::kin) !=
+               a.nodes.end();
   }
   // With no pass at fault, the other nodes of a larger pattern only make the unusual one's error visible.
   return nested || (a.pass.empty() && a.nodes.size() > 1 && b.nodes.size() > 1 && share_unusual_node(a, b));
@@ -252,6 +306,7 @@ bool same_fault(const Pattern& a, const Pattern& b) {
 
 std::string subject_of(const Pattern& pattern) {
   if (!pattern.pass.empty()) return pattern.pass;
+  if (!pattern.cause.empty()) return "any-" + pattern.verdict;
   const std::string kin = pattern.nodes.empty() ? "graph" : pattern.nodes.begin()->kin;
   return is_erratic(pattern) && !is_fatal(pattern.verdict) ? kin : kin + "-" + pattern.verdict;
 }
@@ -261,6 +316,11 @@ std::string signature_of(const Pattern& pattern, const std::string& target) {
   // kernel's error says more than the traits.
   const bool by_message = pattern.verdict == "error" && !is_erratic(pattern) && !pattern.has_trait("mode=");
   std::vector<std::string> parts{target, pattern.needs_optimizer ? "optimized" : "unoptimized", pattern.pass};
+  if (!pattern.cause.empty()) {
+    parts.insert(parts.end(), {is_fatal(pattern.verdict) ? pattern.verdict : "", pattern.cause});
+    std::erase(parts, "");
+    return fmt::to_string(fmt::join(parts, " | "));
+  }
   if (!is_erratic(pattern) || is_fatal(pattern.verdict)) parts.push_back(pattern.verdict);
   if (by_message || pattern.verdict == "crash") parts.push_back(pattern.symptom);
   for (const NodePattern& node : pattern.nodes) {

@@ -25,13 +25,22 @@ struct Pattern {
   std::string symptom;
   /// Without the nodes that another operator could stand in for.
   std::set<NodePattern> nodes;
+  /// As `cause_of` and `marks_of`.
+  std::string cause;
+  std::set<std::string> marks;
+  /// Two builds seldom differ by two faults of one operator, so those are taken for one.
+  bool is_regression = false;
 
   /// Whether a failure with this verdict and symptom may be this fault in another guise.
   bool could_cause(std::string_view seen_verdict, const std::string& seen_symptom) const;
   bool has_trait(std::string_view prefix) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pattern, verdict, needs_optimizer, pass, symptom, nodes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pattern, verdict, needs_optimizer, pass, symptom, nodes,
+                                                cause, marks, is_regression)
 
+bool is_default(const Attribute& value, const std::optional<Attribute>& fallback);
+/// Empty for one that only places or sizes the computation.
+std::string attribute_trait(const std::string& name, const Attribute& value);
 std::set<std::string> traits_of(const Node& node, const Graph& graph, const Values& values);
 
 /// How the node departs from the patterns that passes are written for. A pass that goes wrong on two such
@@ -43,6 +52,12 @@ std::string symptom_of(const Judgement& judgement);
 /// The pattern of a reduced failure. It runs the target to learn which nodes matter.
 Pattern pattern_of(const Failure& failure, Target& target);
 
+/// By operator of the reduced case, the others of its kin that fail in its place, or "any". It runs the
+/// target.
+Json stand_ins_of(const Failure& failure, const Pattern& pattern, Target& target);
+
+/// Whether they have one `cause`, or one of their `marks`.
+bool share_cause(const Pattern& a, const Pattern& b);
 /// Whether two patterns are one fault, of which one reduction shed more than the other.
 bool same_fault(const Pattern& a, const Pattern& b);
 

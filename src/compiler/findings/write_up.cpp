@@ -1,36 +1,16 @@
 #include "compiler/findings/write_up.hpp"
 
-#include "base/home.hpp"
-#include "compiler/findings/listing.hpp"
-
 #include <ranges>
+
 #include "base/markdown.hpp"
+#include "compiler/findings/listing.hpp"
+#include "compiler/findings/trigger.hpp"
 #include "protocol/write_up.hpp"
 
 namespace jostle {
 namespace {
 
 constexpr std::int64_t wrong_elements_shown = 8;
-
-std::string title_of(const Failure& failure, const Pattern& pattern, const Target& target) {
-  std::vector<std::string> operators = list_operators(failure.trial.graph);
-  if (operators.size() > 8) operators.resize(8);
-  std::string title = operators.empty() ? "An empty graph" : fmt::format("{}", fmt::join(operators, ", "));
-  if (failure.judgement.needs_optimizer) {
-    const std::string whole = target.traits().is_translated ? target.build().name : "Optimisation";
-    title = fmt::format("{} on {}", failure.pass.empty() ? whole : one_line(failure.pass), title);
-  }
-  const Verdict verdict = failure.judgement.verdict;
-  if (verdict == Verdict::error)
-    return title + " fails: " + one_line(without_home(failure.judgement.detail), 110);
-  if (verdict == Verdict::crash) return title + " crashes: " + failure.judgement.detail;
-  std::set<std::string> traits;
-  for (const NodePattern& node : pattern.nodes) traits.insert(node.traits.begin(), node.traits.end());
-  title += verdict == Verdict::timeout
-               ? " hangs"
-               : fmt::format(" gives a {}", fmt::join(split(format_as(verdict), "-"), " "));
-  return traits.empty() ? title : fmt::format("{} ({})", title, fmt::join(traits, ", "));
-}
 
 /// The first few, each as {"element", "expected", "actual"}.
 Json wrong_elements(Failure& failure, const Outcome& outcome) {
@@ -101,29 +81,21 @@ std::string describe_agreement(const Json& record) {
          "file this.\n";
 }
 
-std::vector<ReportSection> sections_of(const Finding& finding, const Failure& failure, const Json& record,
-                                       const Target& target) {
+std::vector<ReportSection> sections_of(const Finding& finding, const Failure& failure, const Pattern& pattern,
+                                       const Json& record, const Target& target) {
   const Build& build = target.build();
   const Graph& graph = failure.trial.graph;
-  std::vector<std::string> links;
-  for (const std::string& op : list_operators(graph)) {
-    links.push_back(fmt::format("[{0}-{1}](https://onnx.ai/onnx/operators/onnx__{0}.html)", op,
-                                find_schema(op, graph.opset)->version));
-  }
-  return {
-      {"What happens",
-       fmt::format("{}{}\n{}\n", fenced(symptom_of(failure.judgement.detail, failure.judgement.frames)),
-                   describe_wrong_elements(failure, record.at("elements")),
-                   describe_stage(failure, record.at("stage"), target.traits()))},
-      {"Who agrees with the reference", describe_agreement(record)},
-      {"Model",
-       fmt::format(
-           "Opset {}. It passes the ONNX checker with strict shape inference. Specification: {}.\n\n{}",
-           graph.opset, fmt::join(links, ", "), fenced(list_graph(graph, failure.trial.oracle.values())))},
-      {"To reproduce", fenced(finding.files.at("repro.py"), "python")},
-      build_tested(
-          {target.traits().title + " " + build.version,
-           fmt::format("{} (fingerprint {})", fs::path(build.path).filename().string(), build.fingerprint)})};
+  return {{"What happens",
+           fmt::format("{}{}\n{}\n", fenced(symptom_of(failure.judgement.detail, failure.judgement.frames)),
+                       describe_wrong_elements(failure, record.at("elements")),
+                       describe_stage(failure, record.at("stage"), target.traits()))},
+          {"Who agrees with the reference", describe_agreement(record)},
+          {"Model", fenced(list_graph(graph, failure.trial.oracle.values()))},
+          {"The rule", rule_of(failure, pattern)},
+          {"To reproduce", fenced(finding.files.at("repro.py"), "python")},
+          build_tested({target.traits().title + " " + build.version,
+                        fmt::format("{} (fingerprint {})", fs::path(build.path).filename().string(),
+                                    build.fingerprint)})};
 }
 
 }  // namespace
@@ -170,9 +142,14 @@ Finding write_up(const std::string& id, Failure& failure, const Pattern& pattern
               {"opset", trial.graph.opset},
               {"graph", describe_graph(trial.graph, trial.oracle.values())},
               {"elements", elements},
+              {"reduced", failure.is_reduced},
+              {"stand_ins", stand_ins_of(failure, pattern, target)},
               {"target", target.build()}};
+  if (target.baseline) record["baseline"] = target.baseline->build();
+  if (judgement.is_lost_support) record["lost_support"] = true;
   record.update(origin);
-  return written_up(finding, "compiler", record, sections_of(finding, failure, record, target));
+  return written_up(finding, failure.grade, "compiler", record,
+                    sections_of(finding, failure, pattern, record, target));
 }
 
 }  // namespace jostle

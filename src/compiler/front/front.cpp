@@ -3,10 +3,12 @@
 #include <fmt/ranges.h>
 
 #include "cli/options.hpp"
+#include "compiler/front/case_paths.hpp"
 #include "compiler/front/graph_drawing.hpp"
 #include "compiler/front/options.hpp"
 #include "compiler/front/programs.hpp"
 #include "compiler/front/requests.hpp"
+#include "process/interrupt.hpp"
 #include "report/shortfall.hpp"
 #include "setup/target_names.hpp"
 
@@ -44,6 +46,14 @@ OptionEntry set_outside_sandbox() {
   return entry;
 }
 
+/// A `corpus` in jostle.toml is for `fuzz`, and may be of programs.
+const OptionEntry users_models = [] {
+  OptionEntry entry =
+      option::corpus.as("Your ONNX models; the findings whose nodes occur in them come first");
+  entry.is_in_config = false;
+  return entry;
+}();
+
 class CompilerFront final : public Front {
  public:
   CompilerFront()
@@ -59,16 +69,22 @@ class CompilerFront final : public Front {
       return {
           .help =
               "Run generated ONNX graphs or PyTorch programs on a compiler, and reduce each distinct failure",
-          .options = {option::keep_corpus, own, no_sandbox_flag(), set_outside_sandbox()},
+          .options = {option::keep_corpus, own, option::baseline, no_sandbox_flag(), set_outside_sandbox()},
           .footer =
               "Examples:\n  jostle fuzz compiler --time 10m\n"
               "  jostle fuzz compiler --binary build/libonnxruntime.so --ops Resize,Pad\n"
+              "  jostle fuzz compiler --binary build/libonnxruntime.so --baseline onnxruntime==1.32.0\n"
               "  jostle fuzz compiler --target torch-compile\n"
               "  jostle setup tvm && jostle fuzz compiler --target tvm"};
     }
     if (command == "compare")
       return {.options = {own, strategies_option()},
               .footer = "\n  jostle compare --strategy jostle --strategy nnsmith --time 10m --repeats 3"};
+    if (command == "report") return {.options = users_models};
+    if (command == "bisect")
+      return {.options = {option::target.as("For a case, the target whose releases are tried: {}"),
+                          option::input_group, option::set},
+              .footer = "\n  jostle bisect model.onnx --target openvino --since 2025.0"};
     if (command != "replay") return {};
     return {.footer =
                 "\n  jostle replay jostle-runs/*-compiler --target onnxruntime --target onnxruntime==1.32.0"
@@ -86,6 +102,29 @@ class CompilerFront final : public Front {
   Replayer make_replayer(const Options& given, const Record& first) const override {
     return make_compiler_replayer(given, first);
   }
+  void annotate(History& run, const Options& given) const override {
+    if (!given.has(option::corpus)) return;
+    if (&run.front() != this)
+      throw InputError("--corpus: the findings of {} are no ONNX graphs", run.folder.string());
+    run.facts.set(fact::occurrences, find_occurrences(run, given[option::corpus]));
+  }
+  void finish(Store& store, const Options& options, int /*jobs*/) const override {
+    if (!options.has(option::corpus) || interrupted()) return;
+    store.commit();
+    store.set(fact::occurrences, find_occurrences(read_history(store.folder()), options[option::corpus]));
+    store.commit();
+  }
+
+  std::string releases_of(const std::string& build_name) const override {
+    return releases_of_target(build_name);
+  }
+  std::vector<fs::path> cases_at(const fs::path& path) const override {
+    return names_program_file(path) ? std::vector{path} : find_cases(path);
+  }
+  ReleaseTest release_test(const Options& given, const fs::path& path, const Record* record) const override {
+    return compiler_release_test(given, path, record);
+  }
+
   const Comparison* comparison() const override { return &comparison_of_strategies(); }
   std::string corpus_name(const Options& options) const override {
     return TargetName(options[option::target].front()).name;
@@ -143,7 +182,13 @@ const Front& compiler_front() {
 
 OptionList target_options() { return {option::target, option::build_group}; }
 
+std::string releases_of_target(const std::string& build_name) {
+  const auto built_in = built_in_behind(build_name);
+  return built_in ? TargetName(built_in->first).releases(built_in->second) : "";
+}
+
 Options for_compiler_job(Options given) {
+  if (given[option::baseline].starts_with("cmd:")) given.set(option::command_folder, fs::current_path());
   for (const std::string& spec : given[option::target]) {
     const TargetName target(spec);
     if (target.kind == TargetName::Kind::command) given.set(option::command_folder, fs::current_path());

@@ -22,6 +22,12 @@ Command reduce_command();
 Command code_coverage_command();
 
 Replayer make_compiler_replayer(const Options& given, const Record& first);
+/// As `Front::release_test`.
+ReleaseTest compiler_release_test(const Options& given, const fs::path& path, const Record* record);
+/// Where the models of a --corpus have what the run's findings need. Throws InputError.
+Occurrences find_occurrences(const History& run, const Names& corpus);
+/// As `Front::releases_of`.
+std::string releases_of_target(const std::string& build_name);
 const Comparison& comparison_of_strategies();
 /// The option of `compare` that names them.
 const OptionEntry& strategies_option();

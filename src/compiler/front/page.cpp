@@ -89,10 +89,9 @@ Page compiler_page(const std::vector<History>& runs) {
       std::ranges::any_of(runs, [](const History& run) { return blocks_reached(run.totals) > 0; });
   return {title_of(runs),
           subtitle_of(runs),
-          {overview(experiments),
+          {findings_section(experiments, "its graph, its wrong values and its script"), overview(experiments),
            has_coverage ? coverage(experiments) : Section{"Coverage", "The target's code was not watched."},
-           skipped_section(experiments),
-           findings_section(experiments, "its graph, its wrong values and its script")}};
+           skipped_section(experiments), discoveries_section(experiments)}};
 }
 
 }  // namespace jostle

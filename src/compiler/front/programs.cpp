@@ -56,6 +56,9 @@ class ProgramFront final : public Front {
   std::string corpus_name(const Options& options) const override {
     return compiler_front().corpus_name(options) + "-programs";
   }
+  std::string releases_of(const std::string& build_name) const override {
+    return releases_of_target(build_name);
+  }
   FaultMatcher make_matcher() const override { return library_front().make_matcher(); }
 
   std::string reach_of(const Totals& totals) const override {

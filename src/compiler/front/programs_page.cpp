@@ -102,8 +102,9 @@ Page program_page(const std::vector<History>& runs) {
   const Experiments experiments = group(runs);
   return {title_of(runs),
           subtitle_of(runs),
-          {programs_overview(experiments), dimensions_by_tier(runs), reach_of_compiler(runs, experiments),
-           skipped_section(experiments), findings_section(experiments, "its program and its script")}};
+          {findings_section(experiments, "its program and its script"), programs_overview(experiments),
+           dimensions_by_tier(runs), reach_of_compiler(runs, experiments), skipped_section(experiments),
+           discoveries_section(experiments)}};
 }
 
 }  // namespace jostle

@@ -35,7 +35,9 @@ ExitStatus reduce(const Options& given) {
 Command reduce_command() {
   return {"reduce",
           "Shrink a failing case while it fails in the same way",
-          {reduced_case, required(option::out.as("A new or empty folder, which becomes the reduced case")),
+          {reduced_case,
+           required(option::out.as(
+               "A new or empty folder, which gets the reduced case, a report.md and a repro.py")),
            option::input_group, target_options()},
           "Example:\n  jostle reduce model.onnx --out small",
           reduce};

@@ -44,6 +44,21 @@ struct Match {
   JOSTLE_MESSAGE(Match, known, others)
 };
 
+struct Places {
+  /// By finding, the nodes of each place.
+  std::map<std::string, std::vector<Names>> places;
+  JOSTLE_MESSAGE(Places, places)
+};
+
+/// Looks in a user's model for the nodes that findings need.
+struct Search {
+  using Reply = Places;
+  RawPath path;
+  /// Their folders, by id.
+  std::map<std::string, RawPath> findings;
+  JOSTLE_MESSAGE(Search, path, findings)
+};
+
 /// Is refused if the target's coverage cannot be measured.
 struct StartMeter {
   using Reply = Done;

@@ -24,6 +24,24 @@ void Support::narrow_to(const Support& other) {
   has_second_runs &= other.has_second_runs;
 }
 
+void Support::widen_to(const Support& other) {
+  // Neither has been asked about an opset that it lacks. A key begins with OPERATOR-OPSET.
+  const auto is_beyond = [](const std::string& key, int opset) {
+    return std::stoi(key.substr(key.find('-') + 1)) > opset;
+  };
+  std::erase_if(lacking, [&](const std::string& key) {
+    return !other.lacking.contains(key) && !is_beyond(key, other.max_opset);
+  });
+  for (const std::string& key : other.lacking) {
+    if (is_beyond(key, max_opset)) lacking.insert(key);
+  }
+  max_opset = std::max(max_opset, other.max_opset);
+  std::erase_if(refused_forms, [&](std::uint64_t form) { return !other.refused_forms.contains(form); });
+  std::erase_if(range.lacks, [&](const std::string& lack) { return !other.range.lacks.contains(lack); });
+  has_local_functions |= other.has_local_functions;
+  has_second_runs |= other.has_second_runs;
+}
+
 std::vector<std::uint64_t> forms_of(const Node& node, const Graph& graph, const Values& values) {
   Features forms;
   add_features(node, graph, values, forms);

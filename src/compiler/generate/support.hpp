@@ -23,6 +23,8 @@ struct Support {
   bool covers(const Graph& graph, const Values& values) const;
   /// Leaves what both support.
   void narrow_to(const Support& other);
+  /// Adds what only the other supports.
+  void widen_to(const Support& other);
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Support, max_opset, lacking, refused_forms, range,
                                                 has_local_functions, has_second_runs)

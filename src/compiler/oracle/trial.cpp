@@ -86,7 +86,33 @@ Judgement Trial::judge(const Target& target, const Outcome& outcome, bool optimi
   return judgement;
 }
 
+Precedent Trial::precedent(const Target& target) {
+  if (!target.baseline) return Precedent::passes;
+  if (precedent_) return *precedent_;
+  const Judgement there = examine(*target.baseline, few_members);
+  return precedent_.emplace(there.failed() ? Precedent::fails
+                                           : (there.accepted() ? Precedent::passes : Precedent::cannot_run));
+}
+
+Judgement Trial::against_baseline(const Target& target, Judgement own, bool optimized) {
+  if (!target.baseline) return own;
+  // A translation that is not exact says nothing of the target.
+  if (own.verdict == Verdict::unsupported && (optimized || !target.traits().is_translated) &&
+      run(*target.baseline, {.optimize = optimized}, few_members).verdict == Verdict::pass &&
+      precedent(target) == Precedent::passes) {
+    own.verdict = Verdict::error;
+    own.is_lost_support = true;
+    own.needs_optimizer = optimized;
+  }
+  if (!own.failed() || precedent(target) != Precedent::fails) return own;
+  return {.verdict = Verdict::inconclusive, .detail = "the baseline fails too", .shared = own.verdict};
+}
+
 Judgement Trial::run(Target& target, const Mode& mode, int members) {
+  return against_baseline(target, run_alone(target, mode, members), mode.optimize);
+}
+
+Judgement Trial::run_alone(Target& target, const Mode& mode, int members) {
   const Judgement judgement = judge(target, target.run(model, graph, mode), mode.optimize, members);
   return only_saturates(judgement, *this, target, mode, members) ? traded_for_speed(judgement) : judgement;
 }
@@ -106,15 +132,19 @@ Judgement Trial::screen(Target& target, bool both_modes) {
 Judgement Trial::screen(Target& target, const Outcome& optimized, bool both_modes) {
   Judgement first = judge(target, optimized, /*optimized=*/true, few_members);
   if (first.accepted() && !both_modes) return first;
-  Judgement plain = run(target, {.optimize = false, .fresh_byte = target.quick_byte()}, few_members);
-  return plain.failed() ? plain : combine(target, std::move(plain), std::move(first), few_members);
+  Judgement own = run_alone(target, {.optimize = false, .fresh_byte = target.quick_byte()}, few_members);
+  if (target.traits().is_translated && !own.accepted()) return own;
+  if (!own.failed()) own = combine(target, std::move(own), std::move(first), few_members);
+  return against_baseline(target, std::move(own), target.traits().is_translated);
 }
 
 Judgement Trial::examine(Target& target, int members) {
-  Judgement plain = run(target, {.optimize = false}, members);
-  if (plain.failed() || (target.traits().is_translated && !plain.accepted())) return plain;
-  Judgement optimized = judge(target, target.run(model, graph, {}), /*optimized=*/true, members);
-  return combine(target, std::move(plain), std::move(optimized), members);
+  Judgement own = run_alone(target, {.optimize = false}, members);
+  if (target.traits().is_translated && !own.accepted()) return own;
+  if (!own.failed())
+    own =
+        combine(target, std::move(own), judge(target, target.run(model, graph, {}), true, members), members);
+  return against_baseline(target, std::move(own), target.traits().is_translated);
 }
 
 Judgement Trial::combine(Target& target, Judgement plain, Judgement optimized, int members) {

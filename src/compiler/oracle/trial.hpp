@@ -1,10 +1,12 @@
 #pragma once
 
 #include "compiler/oracle/oracle.hpp"
+#include "protocol/baseline.hpp"
 
 namespace jostle {
 
-/// A case that is ready to be run on a target and judged.
+/// A case that is ready to be run on a target and judged. If the target has a baseline, a verdict is a
+/// failure only for a regression, so that all which reduces or compares failures keeps that.
 struct Trial {
   /// Runs the reference unless its `first_run` is given, writes the model and validates it. Throws a
   /// NoAnswer.
@@ -25,6 +27,9 @@ struct Trial {
   Judgement screen(Target& target, const Outcome& optimized, bool both_modes);
   /// The same, with that run still to make.
   Judgement screen(Target& target, bool both_modes);
+  /// Without a baseline, it `passes`. The baseline is asked only once.
+  Precedent precedent(const Target& target);
+  bool was_shared() const { return precedent_ == Precedent::fails; }
   /// The case as a folder.
   Files files() const;
   /// The same without the outputs, which the reference can give again.
@@ -34,6 +39,11 @@ struct Trial {
   /// The oracle's verdict, unless the target does not claim to get this case right.
   Judgement judge(const Target& target, const Outcome& outcome, bool optimized, int members);
   Judgement combine(Target& target, Judgement plain, Judgement optimized, int members);
+  Judgement run_alone(Target& target, const Mode& mode, int members);
+  /// `optimized` is the mode in which the target would have called it unsupported.
+  Judgement against_baseline(const Target& target, Judgement own, bool optimized);
+
+  std::optional<Precedent> precedent_;
 };
 
 /// Nothing if the graph has no answer, as an edited one often does not.

@@ -24,6 +24,10 @@ struct Judgement {
   int nodes = 0;
   /// As in an `Outcome`.
   bool exceeds_memory = false;
+  /// The failure, if it is inconclusive because the baseline fails too.
+  std::optional<Verdict> shared;
+  /// For an error, whether the target calls the case unsupported, although its baseline runs it.
+  bool is_lost_support = false;
 
   /// The detail, with the crashing function and the need for the optimiser.
   std::string in_words() const {

@@ -27,7 +27,9 @@ void add_leaf(const Tensor& value, Complexity& sum) {
   sum.elements += extent;
   sum.axes += value.rank();
   const Tensor real{Type::float64, value.as_real()};
-  for (const double number : real.reals()) sum.oddness += oddness_of(number);
+  // A zero that remains among the floats is then part of the fault.
+  for (const double number : real.reals())
+    sum.oddness += oddness_of(number) + (number == 0 && is_float(value.type) ? 1 : 0);
 }
 
 }  // namespace

@@ -44,6 +44,9 @@ class Reducer {
 /// branches and loops.
 std::vector<Graph> without_scaffolding(const Trial& trial);
 
+/// The same nodes in each older opset that gives them other versions and the same results, the oldest first.
+std::vector<Trial> in_older_opsets(const Trial& trial);
+
 /// Calls `change` on each tensor that a leaf is or holds, in either run.
 void edit_leaves(Graph& graph, const std::function<void(const std::string& name, Tensor& value)>& change);
 

@@ -14,6 +14,10 @@ at::Tensor ramp(const Tensor& x) {
 }
 
 at::Tensor ordinary(const Tensor& x) { return at::where(x.as_real().abs() <= large_number, x.data, ramp(x)); }
+/// Small numbers that no narrower float holds, for a fault of precision.
+at::Tensor fractions(const Tensor& x) {
+  return is_float(x.type) ? at::where(x.data.abs() <= large_number, x.data, ramp(x) * 0.7) : x.data;
+}
 at::Tensor finite(const Tensor& x) { return at::where(x.data.isfinite(), x.data, ramp(x)); }
 at::Tensor whole(const Tensor& x) { return is_float(x.type) ? x.data.round() + 0.0 : x.data; }
 
@@ -54,10 +58,11 @@ bool simplify_pieces(Reducer& reducer, const std::string& leaf) {
 }  // namespace
 
 bool reduce_values(Reducer& reducer) {
-  const std::array<ValueChange, 6> changes{ramp,
+  const std::array<ValueChange, 7> changes{ramp,
                                            [](const Tensor& x) { return at::ones_like(x.data); },
                                            [](const Tensor& x) { return at::zeros_like(x.data); },
                                            ordinary,
+                                           fractions,
                                            finite,
                                            whole};
   // All the floats at once first: odd values in two operands may only matter together.

@@ -5,12 +5,18 @@
 #include <regex>
 
 #include "base/clock.hpp"
+#include "library/findings/severity.hpp"
 #include "library/findings/signature.hpp"
 
 namespace jostle::library {
 namespace {
 
 constexpr std::size_t most_parts_tried = 8;
+/// How often a regression must show while the baseline never fails: before it is reduced, after that, and in
+/// fresh interpreters if it may come from stray memory.
+constexpr int early_repeats = 2;
+constexpr int late_repeats = 8;
+constexpr int script_repeats = 3;
 
 bool is_about_alias(const Fault& fault) { return fault.evidence.value("aspect", "") == "alias"; }
 
@@ -47,10 +53,15 @@ bool is_same_failure(const Fault& before, const Fault& now) {
 }
 
 bool Diagnosis::shows(const std::string& text, const Way& how, double most_seconds) {
+  if (precedent == Precedent::fails) return false;
   const Stopwatch judging;
   const Judgement judgement = judge_.judge(text, how, most_seconds);
   if (!judgement.fault || !is_same_failure(fault, *judgement.fault)) return false;
   slowest_ = std::max(slowest_.value_or(0), judging.seconds());
+  const Precedent there = judge_.precedent(text, how, *judgement.fault, most_seconds);
+  if (there != Precedent::passes && precedent == Precedent::passes) return false;
+  precedent = there;
+  if (there == Precedent::fails) return false;
   fault = *judgement.fault;
   parts_ = judgement.parts;
   return true;
@@ -59,16 +70,17 @@ bool Diagnosis::shows(const std::string& text, const Way& how, double most_secon
 void Diagnosis::find_stage() {
   for (const std::string& tier : judge_.tiers()) {
     if (tier == way.tier) break;
-    if (!shows(program.text, {tier, way.dynamic})) continue;
+    if (!shows(program.text, in_tier(tier))) continue;
     way.tier = tier;
     break;
   }
-  if (way.dynamic && shows(program.text, {way.tier})) way.dynamic.reset();
+  if (way.dynamic && shows(program.text, {.tier = way.tier, .is_strict = way.is_strict})) way.dynamic.reset();
 }
 
-void Diagnosis::reduce_by(std::vector<Move> (*moves)(const StandIns&), int attempts) {
+bool Diagnosis::reduce_by(std::vector<Move> (*moves)(const StandIns&), int attempts) {
   // An edit may leave a loop without an end.
   const auto still_fails = [&](const Program& candidate) {
+    --attempts;
     return shows(candidate.text, way, slowest_ ? (way.tier == "stock" ? 30 : 3) + 4 * *slowest_ : HUGE_VAL);
   };
   program = reduce(program, {.clean = [&](const std::string& text) { return judge_.clean(text); },
@@ -76,9 +88,10 @@ void Diagnosis::reduce_by(std::vector<Move> (*moves)(const StandIns&), int attem
                              .moves = moves([&](const Program& each) { return judge_.stand_ins(each); }),
                              .attempts = attempts,
                              .weight = weight_of});
+  return attempts > 0;
 }
 
-void Diagnosis::reduce_coarsely(int attempts) { reduce_by(coarse_moves, attempts); }
+void Diagnosis::reduce_coarsely(int attempts) { is_reduced = reduce_by(coarse_moves, attempts); }
 void Diagnosis::reduce_finely(int attempts) { reduce_by(fine_moves, attempts); }
 
 void Diagnosis::find_part() {
@@ -116,6 +129,38 @@ void Diagnosis::find_part() {
   }
 }
 
+void Diagnosis::make_ordinary() {
+  for (const std::string& text : ordinary_texts(program.text, /*may_be_invalid=*/false)) {
+    const Program ordinary = judge_.clean(text, /*prunes=*/false);
+    if (ordinary.text.empty() || !shows(ordinary.text, way)) continue;
+    program = ordinary;
+    return;
+  }
+}
+
+Grade Diagnosis::grade() const {
+  const Grade grade = grade_of(fault.verdict, oddities_in(program.text, /*may_be_invalid=*/false));
+  if (grade.severity != Severity::high) return grade;
+  if (way.dynamic) return {Severity::medium, "it needs a setting that is not the default"};
+  return fault.verdict == Verdict::wrong_type ? Grade{Severity::medium, "only the type is wrong"} : grade;
+}
+
+Novelty Diagnosis::novelty() {
+  if (!judge_.baseline) return Novelty::regression;
+  if (precedent == Precedent::fails) return Novelty::shared;
+  const Novelty novelty = repeat_on_both(
+      script.empty() || way.tier == "stock" ? early_repeats : late_repeats,
+      [&] { return judge_.judge(program.text, way).fault.has_value(); },
+      [&] { return judge_.precedent(program.text, way, fault) == Precedent::fails; });
+  if (novelty != Novelty::regression || script.empty()) return novelty;
+  // The baseline may fail only at a later stage, or with another heap.
+  const auto fails_on = [&](Judge& side) { return is_failure(side.run_script(script).verdict); };
+  const bool may_be_stray = stage() == "inductor" && fault.verdict != Verdict::error;
+  if (!may_be_stray) return fails_on(*judge_.baseline) ? Novelty::shared : Novelty::regression;
+  return repeat_on_both(
+      script_repeats, [&] { return fails_on(judge_); }, [&] { return fails_on(*judge_.baseline); });
+}
+
 Confirmation Diagnosis::confirm() {
   script = judge_.reproducer(program, fault, way);
   const Verdict seen = judge_.run_script(script).verdict;
@@ -124,7 +169,7 @@ Confirmation Diagnosis::confirm() {
     return Confirmation::fails;
   if (seen != Verdict::pass && way.tier == "inductor") {
     // The stock kernel fails in another way: it may throw where the fast one aborts.
-    if (const auto stock = judge_.judge(program.text, {"stock", way.dynamic}).fault) {
+    if (const auto stock = judge_.judge(program.text, in_tier("stock")).fault) {
       fault = *stock;
       way.tier = "stock";
       return confirm();

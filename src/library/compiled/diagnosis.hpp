@@ -3,6 +3,7 @@
 
 #include "library/compiled/judge.hpp"
 #include "library/compiled/moves.hpp"
+#include "protocol/severity.hpp"
 
 namespace jostle::library {
 
@@ -22,7 +23,7 @@ class Diagnosis {
   Diagnosis(Judge& judge, Program failing, Way how, Fault seen)
       : program(std::move(failing)), way(std::move(how)), fault(std::move(seen)), judge_(judge) {}
 
-  /// Whether the text fails in the same way. It is then that fault that is kept.
+  /// Whether the text fails in the same way, and not on the baseline. It is then that fault that is kept.
   bool shows(const std::string& text, const Way& how, double most_seconds = HUGE_VAL);
   /// Moves to the first tier that fails, and to default sizes if they do too.
   void find_stage();
@@ -30,6 +31,11 @@ class Diagnosis {
   void reduce_finely(int attempts);
   /// Sets the `part` whose absence cures it, if there is one.
   void find_part();
+  /// Takes ordinary values, types and sizes, if the fault shows on those too.
+  void make_ordinary();
+  Grade grade() const;
+  /// By repeating the program on both sides, and then the `script`, if it has one yet.
+  Novelty novelty();
   /// Writes the `script`. Then runs that in a fresh interpreter.
   Confirmation confirm();
 
@@ -42,9 +48,18 @@ class Diagnosis {
   /// As "SUBSYSTEM: NAME".
   std::string part;
   std::string script;
+  /// The baseline's. It `fails` once the fault has shown there, as what that cannot run was taken away.
+  Precedent precedent = Precedent::passes;
+  /// Whether the coarse reduction has run to its end.
+  bool is_reduced = false;
 
  private:
-  void reduce_by(std::vector<Move> (*moves)(const StandIns&), int attempts);
+  /// The same way, in another tier.
+  Way in_tier(const std::string& tier) const {
+    return {.tier = tier, .dynamic = way.dynamic, .is_strict = way.is_strict};
+  }
+  /// False if it ran out of attempts.
+  bool reduce_by(std::vector<Move> (*moves)(const StandIns&), int attempts);
 
   Judge& judge_;
   Words parts_;

@@ -102,11 +102,18 @@ Files FileFuzzer::case_at(std::int64_t index) {
   throw SystemError("no program grows in this build of PyTorch");
 }
 
-bool FileFuzzer::judge(const Program& program, const Way& way, std::int64_t index, Supervisor& supervisor,
+bool FileFuzzer::judge(const Program& program, Way way, std::int64_t index, Supervisor& supervisor,
                        CaseReport& report) {
   supervisor.deposit({{"program.py", program.text + "\n"}});
   const Stopwatch judging;
-  const Judgement judgement = judge_.judge(program.text, way);
+  Judgement judgement = judge_.judge(program.text, way);
+  if (Way strict = way; judgement.is_lack && judge_.baseline) {
+    // Support that was lost is a regression.
+    strict.is_strict = true;
+    const Fault lack{.verdict = Verdict::error, .evidence = {{"call", judgement.calls}}};
+    if (judge_.precedent(program.text, strict, lack) == Precedent::passes)
+      judgement = judge_.judge(program.text, way = strict);
+  }
   report.counters["seconds in " + way.tier] += judging.seconds();
   report.counters["programs in " + way.tier] += 1;
   for (const std::string& dimension : rules_.dimensions_of(program.text))

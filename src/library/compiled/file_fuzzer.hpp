@@ -46,8 +46,7 @@ class FileFuzzer final : public Fuzzer {
   Tier& choose_tier(Random& random);
   Grown grow(const Tier& tier, Random& random);
   /// Whether it passes.
-  bool judge(const Program& program, const Way& way, std::int64_t index, Supervisor& supervisor,
-             CaseReport& report);
+  bool judge(const Program& program, Way way, std::int64_t index, Supervisor& supervisor, CaseReport& report);
 
   Judge& judge_;
   FileSettings settings_;

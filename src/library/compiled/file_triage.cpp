@@ -83,12 +83,20 @@ void FileTriage::examine(Diagnosis diagnosis, std::int64_t index, Supervisor& su
                          {"failure.txt", fmt::format("{}, in the tier {}: {}\n", why, diagnosis.way.tier,
                                                      diagnosis.fault.detail)}};
   };
+  const auto is_old = [&](Novelty novelty) {
+    if (novelty == Novelty::shared) report.counters[shared_failures] = 1;
+    if (novelty == Novelty::flaky) skip("flaky", "It seldom fails again");
+    return novelty != Novelty::regression;
+  };
+  diagnosis.precedent = judge_.precedent(diagnosis.program.text, diagnosis.way, diagnosis.fault);
+  if (diagnosis.precedent == Precedent::fails && is_old(Novelty::shared)) return;
   supervisor.catch_up();
-  if (is_known(explain(diagnosis))) return;
+  if (is_known(explain(diagnosis)) || is_old(diagnosis.novelty())) return;
   const std::string tier = diagnosis.way.tier;
   const std::string whole = diagnosis.program.text;
   diagnosis.find_stage();
-  if (diagnosis.way.tier == tier && !diagnosis.shows(whole, diagnosis.way))
+  if (diagnosis.way.tier == tier && !diagnosis.shows(whole, diagnosis.way) &&
+      diagnosis.precedent != Precedent::fails)
     return skip("flaky", "It failed once, and not when it was run again");
   // Some graphs that the passes leave are fit only to be lowered.
   if (tier == "passes" && diagnosis.way.tier == tier && contains(judge_.tiers(), "inductor") &&
@@ -96,10 +104,12 @@ void FileTriage::examine(Diagnosis diagnosis, std::int64_t index, Supervisor& su
     return skip("tier-only", "It does not fail once it is lowered");
   diagnosis.reduce_coarsely(settings_.attempts);
   diagnosis.find_stage();
+  if (diagnosis.precedent == Precedent::fails && is_old(Novelty::shared)) return;
   if (is_known_now()) return;
   diagnosis.find_part();
   if (is_known_now()) return;
   diagnosis.reduce_finely(settings_.attempts / 4);
+  diagnosis.make_ordinary();
   if (is_known_now()) return;
   const Confirmation script = diagnosis.confirm();
   if (script == Confirmation::unclear) return skip("inconclusive", "Its script fails in another way");
@@ -107,7 +117,7 @@ void FileTriage::examine(Diagnosis diagnosis, std::int64_t index, Supervisor& su
     known.add("", FaultPattern::of(diagnosis));
     return skip("tier-only", "It does not fail under plain torch.compile in a fresh process");
   }
-  if (is_known_now()) return;
+  if (is_known_now() || is_old(diagnosis.novelty())) return;
   const FaultPattern pattern = FaultPattern::of(diagnosis);
   // What clang says of a kernel is not what the user will see.
   if (diagnosis.fault.detail.starts_with("KernelError"))
@@ -128,6 +138,7 @@ void FileTriage::examine(Diagnosis diagnosis, std::int64_t index, Supervisor& su
                  {"signature", pattern.signatures.front()},
                  {"tier", tier},
                  {"dimensions", dimensions}});
+  if (judge_.baseline) origin["baseline"] = judge_.baseline->build();
   report.finding = write_up(diagnosis, judge_.build(), origin);
   report.pattern = pattern;
   report.pattern.update(

@@ -71,6 +71,7 @@ Finding write_up(const Diagnosis& diagnosis, const Json& build, const Json& orig
               {"detail", fault.detail},
               {"frames", fault.frames},
               {"program", diagnosis.program.text},
+              {"reduced", diagnosis.is_reduced},
               {"target", build}};
   record.update(origin);
   const Stage& stage = stages.at(diagnosis.stage());
@@ -80,9 +81,12 @@ Finding write_up(const Diagnosis& diagnosis, const Json& build, const Json& orig
     where += fmt::format(" It needs `dynamic={}`.", *diagnosis.way.dynamic ? "True" : "False");
   if (!diagnosis.part.empty())
     where += fmt::format(" It goes away if this is switched off: {}.", escape_markdown(diagnosis.part));
-  return written_up(finding, origin.at("fuzzer").get<std::string>(), record,
+  return written_up(finding, diagnosis.grade(), origin.at("fuzzer").get<std::string>(), record,
                     {{"What happens", fenced(symptom_of(fault.detail, fault.frames))},
                      {"Where", where + "\n"},
+                     {"The rule", fmt::format("{} must give what eager mode gives, but for rounding: the "
+                                              "same results, and the same effects on arguments and state.\n",
+                                              stage.subject)},
                      {"To reproduce", fenced(diagnosis.script, "python")},
                      build_tested({fmt::format("PyTorch {} {}", fact("version"), fact("revision")),
                                    "Fingerprint " + fact("fingerprint")})});

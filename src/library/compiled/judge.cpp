@@ -75,7 +75,8 @@ Judgement Judge::judge(const std::string& text, Way way, double most_seconds) {
   Judgement judgement{.calls = answer.value("calls", 0),
                       .problem = answer.value("problem", ""),
                       .reached = answer.value("reached", std::map<std::string, Words>()),
-                      .parts = answer.value("parts", Words())};
+                      .parts = answer.value("parts", Words()),
+                      .is_lack = answer.value("is_lack", false)};
   if (const Json found = answer.value("difference", Json()); !found.is_null()) {
     judgement.fault = {
         found.at("verdict"), "compile", "", found.at("detail"), found.value("frames", Words()), found};
@@ -100,6 +101,16 @@ Judgement Judge::judge(const std::string& text, Way way, double most_seconds) {
     }
   }
   return judgement;
+}
+
+Precedent Judge::precedent(const std::string& text, Way way, const Fault& fault, double most_seconds) {
+  if (!baseline) return Precedent::passes;
+  baseline->are_grown = are_grown;
+  if (!contains(baseline->tiers(), way.tier)) way.tier = baseline->tiers().back();
+  const Judgement there = baseline->judge(text, way, most_seconds);
+  if (there.fault) return Precedent::fails;
+  if (there.calls > fault.evidence.value("call", 0)) return Precedent::passes;
+  return way.is_strict ? Precedent::fails : Precedent::cannot_run;
 }
 
 TrialResult Judge::try_out(const Trial& trial) {

@@ -5,6 +5,7 @@
 
 #include "library/grow/sketch.hpp"
 #include "library/run/executor.hpp"
+#include "protocol/baseline.hpp"
 
 namespace jostle::library {
 
@@ -24,6 +25,8 @@ struct Judgement {
   std::map<std::string, Words> reached;
   /// Those of the compiler that could be switched off.
   Words parts;
+  /// Whether the `problem` is the compiler's word that it lacks something.
+  bool is_lack = false;
 
   bool passes() const { return !fault && calls > 0; }
 };
@@ -45,6 +48,8 @@ class Judge {
   Program clean(const std::string& text, bool prunes = true);
   /// `most_seconds` may lower the cap on its time.
   Judgement judge(const std::string& text, Way way, double most_seconds = HUGE_VAL);
+  /// What the baseline makes of a text that has the `fault` here. Without a baseline, it `passes`.
+  Precedent precedent(const std::string& text, Way way, const Fault& fault, double most_seconds = HUGE_VAL);
   TrialResult try_out(const Trial& trial);
   /// By statement, expressions that can stand for its value.
   std::map<std::size_t, Words> stand_ins(const Program& program);
@@ -60,6 +65,8 @@ class Judge {
   std::string file;
   /// Whether texts are grown, and so get less memory.
   bool are_grown = false;
+  /// The build of --baseline, or null.
+  std::unique_ptr<Judge> baseline;
 
  private:
   ForkReport fork(Request request, bool stays, double most_seconds = HUGE_VAL);

@@ -96,6 +96,7 @@ ReducedFile reduce_file(Judge& judge, const std::string& text, int attempts) {
                           : judge.clean(diagnosis.program.text, /*prunes=*/false);
   diagnosis.reduce_coarsely(attempts);
   diagnosis.reduce_finely(attempts / 4);
+  diagnosis.make_ordinary();
   diagnosis.find_stage();
   diagnosis.find_part();
   if (diagnosis.confirm() == Confirmation::fails) return result;

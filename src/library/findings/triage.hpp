@@ -1,6 +1,7 @@
 #pragma once
 
 #include "library/run/executor.hpp"
+#include "protocol/baseline.hpp"
 #include "protocol/fuzzer.hpp"
 
 namespace jostle::library {
@@ -13,6 +14,9 @@ class Triage {
       : executor_(executor), catalogue_(catalogue), settings_(settings) {}
 
   void learn(const std::string& id, const Json& pattern);
+  /// The outcome's faults. With a baseline, those that it does not have at first sight, and an exception that
+  /// it does not raise. The report counts the rest.
+  std::vector<Fault> suspects_in(const Program& program, const Outcome& outcome, CaseReport& report);
   /// Sets the report's finding, or skips it as `flaky`. A new fault goes before a known one.
   void examine(const Program& program, const std::vector<Fault>& faults, std::int64_t index,
                Supervisor& supervisor, CaseReport& report);
@@ -22,14 +26,22 @@ class Triage {
     Program program;
     Fault fault;
     std::string script;
+    bool is_reduced = false;
   };
 
-  Outcome run(const Program& program, const std::string& oracle, bool awaits_hang);
+  Outcome run(Executor& side, const Program& program, const std::string& oracle, bool awaits_hang);
+  Precedent precedent(const Program& program, const Fault& fault);
+  /// By repeating the program on both sides, and then the script, if it has one yet.
+  Novelty novelty_of(const Evidence& evidence);
+  /// Takes ordinary values, types and sizes, if the fault shows on those too.
+  void make_ordinary(Evidence& evidence);
   bool is_slow(const Fault& fault) const;
   std::optional<Fault> recurs(const Program& program, const Fault& fault);
-  Evidence reduced(const Program& program, const Fault& fault);
+  /// Nothing if the baseline has the fault, once what it cannot run is gone.
+  std::optional<Evidence> reduced(const Program& program, const Fault& fault);
   bool confirm(Evidence& evidence);
-  std::optional<Evidence> investigate(const Program& program, const Fault& fault);
+  /// Or else why it is no finding.
+  std::variant<Evidence, Novelty> investigate(const Program& program, const Fault& fault);
   Words controls_of(const Evidence& evidence);
   /// A control of the accepted finding that now has the fault.
   std::optional<Evidence> failed_control(const std::string& id, const Fault& fault);
@@ -43,6 +55,10 @@ class Triage {
   /// Both by signature.
   std::map<std::string, std::string> known_;
   std::map<std::string, int> failed_confirmations_;
+  /// By id, the merit of the form in which the run has the finding.
+  std::map<std::string, int> merits_;
+  /// By signature, how often a failure has looked more severe than that.
+  std::map<std::string, int> second_looks_;
 };
 
 }  // namespace jostle::library

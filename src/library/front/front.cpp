@@ -33,22 +33,30 @@ class LibraryFront final : public Front {
   LibraryFront() : Front({.name = "library", .settings_heading = "For libraries"}) {}
 
   Command part_of(std::string_view command) const override {
-    if (command == "replay") return {.options = option::no_sandbox};
+    if (command == "replay" || command == "bisect") return {.options = option::no_sandbox};
     if (command != "fuzz") return {};
-    return {.help = "Evolve Python programs that call a library's API, and reduce each distinct failure",
-            .options = {option::keep_corpus, option::library_group,
-                        option::python.as("Test the library that this Python has installed"),
-                        option::no_sandbox, option::seed, option::set},
-            .footer =
-                "Examples:\n  jostle fuzz library torch --time 10m\n"
-                "  jostle fuzz library torch --api 'torch.linalg.*' --python venv/bin/python\n"
-                "  jostle fuzz library jax --llm http://localhost:8080"};
+    return {
+        .help = "Evolve Python programs that call a library's API, and reduce each distinct failure",
+        .options = {option::keep_corpus, option::library_group,
+                    option::python.as("Test the library that this Python has installed"),
+                    option::baseline.as("Report only what this build gets right: NAME==VERSION, or a Python"),
+                    option::no_sandbox, option::seed, option::set},
+        .footer =
+            "Examples:\n  jostle fuzz library torch --time 10m\n"
+            "  jostle fuzz library torch --api 'torch.linalg.*' --python venv/bin/python\n"
+            "  jostle fuzz library torch==latest --baseline torch\n"
+            "  jostle fuzz library jax --llm http://localhost:8080"};
   }
 
   Options complete(Options given) const override { return given.set(option::fuzzer, traits.name); }
 
   Options complete_for_run(const Options& given, bool resumes) const override {
     Options options = complete(given);
+    if (const auto [name, version] = split_requirement(given[option::library]); !version.empty()) {
+      if (given.has(option::python))
+        throw InputError("--python does not apply to {}, which names its own build", given[option::library]);
+      options.set(option::library, name).set(option::python, python_of_release(given[option::library]));
+    }
     if (resumes) return options;
     if (!given.has(option::library)) throw InputError("name the library: jostle fuzz library torch");
     if (given.has(option::llm)) return options;
@@ -74,6 +82,22 @@ class LibraryFront final : public Front {
       }
       printer.check(jobs->at(library), message::Replay{folder});
     };
+  }
+
+  std::string releases_of(const std::string& build_name) const override {
+    return contains(option::library.choices(), build_name) ? build_name : "";
+  }
+
+  ReleaseTest release_test(const Options& given, const fs::path& path, const Record* record) const override {
+    const Json named = record->fields.value("library", Json());
+    const std::string library = named.is_string() ? named : "";
+    if (releases_of(library).empty())
+      throw InputError("{}: it is a finding of {}, whose releases Jostle cannot install", path.string(),
+                       one_line(library));
+    if (given.has(option::target))
+      throw InputError("{}: --target is for the findings of `fuzz compiler`", path.string());
+    return {library, complete(given.only(option::no_sandbox)).set(option::library, library),
+            [path](Job& job) { return job.ask_about_file(message::Replay{path}).verdicts.at(0); }};
   }
 
   Helpers start_helpers(const Options& options, const fs::path& run, bool is_remote) const override {

@@ -20,10 +20,21 @@ const std::map<std::string, std::string> usual_libraries{{"torch", "torch"},
 
 Json as_library(const Given& given) {
   const std::string& name = given.words.back();
+  if (const std::size_t equals = name.find("==");
+      equals != std::string::npos && usual_libraries.contains(lower_case(name.substr(0, equals)))) {
+    const auto [usual, version] = split_requirement(lower_case(name));
+    return usual_libraries.at(usual) + "==" + version;
+  }
   if (name.size() > 100 || !std::regex_match(name, std::regex(R"([A-Za-z_]\w*)")))
     throw InputError("'{}' is not a module's name; name torch, tensorflow, jax or another top-level module",
                      name);
   return usual_libraries.contains(lower_case(name)) ? usual_libraries.at(lower_case(name)) : name;
+}
+
+std::string python_of_release(const std::string& requirement) {
+  if (split_requirement(requirement).second.empty()) return {};
+  if (const std::optional<fs::path> python = environment_python(requirement)) return *python;
+  throw InputError("{0} is not installed; run `jostle setup {0}`", requirement);
 }
 
 Json as_api_patterns(const Given& given) {
@@ -58,7 +69,8 @@ Json as_code_model(const Given& given) {
 std::string power_of_library(const std::string& name, const Circumstances& circumstances) {
   // As for a finding that is replayed, a run's library is imported in the sandbox.
   if (circumstances.is_stored && circumstances.last(option::no_sandbox).empty()) return "";
-  return usual_libraries.contains(lower_case(name)) ? "" : "names a module to import";
+  return usual_libraries.contains(lower_case(name.substr(0, name.find("==")))) ? ""
+                                                                               : "names a module to import";
 }
 
 std::string power_of_code_model(const std::string& name, const Circumstances& /*circumstances*/) {

@@ -4,8 +4,11 @@
 
 namespace jostle {
 
-/// A module's name. Throws InputError.
+/// A module's name, perhaps as NAME==VERSION. Throws InputError.
 Json as_library(const Given& given);
+/// That of the environment of NAME==VERSION, or "" without a version. Throws InputError if it is not
+/// installed.
+std::string python_of_release(const std::string& requirement);
 Json as_api_patterns(const Given& given);
 /// "none", a URL without a trailing /v1, a name that `setup llm` knows, or an absolute path.
 Json as_code_model(const Given& given);
@@ -19,12 +22,12 @@ namespace option {
 
 inline OptionList library_group;
 
-inline const Option<std::string> library(&library_group, "NAME TEXT",
-                                         "{}, or any module that works on NumPy arrays",
-                                         {.choices = among({"torch", "tensorflow", "jax"}),
-                                          .read = as_library,
-                                          .trust = power_of_library,
-                                          .key = "library"});
+inline const Option<std::string> library(
+    &library_group, "NAME TEXT", "{}, each also as NAME==VERSION; or any module that works on NumPy arrays",
+    {.choices = among({"torch", "tensorflow", "jax"}),
+     .read = as_library,
+     .trust = power_of_library,
+     .key = "library"});
 inline const Option<Names> api(&library_group, "--api GLOB",
                                "Target only these APIs, such as 'torch.linalg.*'",
                                {.repeats = true, .read = as_api_patterns, .trust = harmless});

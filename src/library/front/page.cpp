@@ -119,8 +119,9 @@ Page library_page(const std::vector<History>& runs) {
   const Experiments experiments = group(runs);
   return {title_of(runs),
           subtitle_of(runs),
-          {library_overview(experiments), growth(experiments), modules(runs), origins(experiments),
-           skipped_section(experiments), findings_section(experiments, "its program and its script")}};
+          {findings_section(experiments, "its program and its script"), library_overview(experiments),
+           growth(experiments), modules(runs), origins(experiments), skipped_section(experiments),
+           discoveries_section(experiments)}};
 }
 
 }  // namespace jostle

@@ -46,6 +46,20 @@ Outcome::Kind kind_of(const ForkReport& report, bool has_faults) {
   return report.ending == Ending::time ? too_slow : contained;
 }
 
+std::optional<Fault> refusal_in(const ForkReport& report, const std::string& module) {
+  const auto place = report.place.get<Position>();
+  if (report.outcome != Result::exception || place.unspecified || ran_out_of_memory(report) ||
+      mentions(lower_case(report.detail), "allocate"))
+    return std::nullopt;
+  Fault refusal{
+      .verdict = Verdict::error, .api = place.api, .detail = report.detail, .evidence = report.place};
+  static const std::regex gone(R"(^AttributeError: .* has no attribute '(\w+)')");
+  if (std::smatch name; refusal.api.empty() && std::regex_search(report.detail, name, gone))
+    refusal.api = module + "." + name.str(1);
+  refusal.evidence.update({{"verdict", Verdict::error}, {"is_refusal", true}, {"oracle", ""}});
+  return refusal;
+}
+
 /// Of the version, and the names and sizes of the files at the top of the package.
 std::string fingerprint_of(const Json& greeting) {
   const fs::path path = greeting.at("path").get<std::string>();
@@ -167,6 +181,7 @@ Outcome Executor::run(const Program& program, const std::vector<const Oracle*>& 
                   .lines = report.lines};
   note_faults(report, outcome.faults);
   outcome.kind = kind_of(report, !outcome.faults.empty());
+  outcome.refusal = refusal_in(report, installation_.module);
   if (!outcome.has_returned() || outcome.is_large) return outcome;
   for (const Oracle* oracle : oracles) {
     const bool has_work = oracle->compiles || (!oracle->environment.empty() && !report.recorded.empty());

@@ -19,6 +19,10 @@ struct Fault {
   Json evidence;
 
   bool is_heap_damage() const;
+  /// Whether nothing has shown the call to be valid, by answering it in another way or in another build.
+  bool may_be_invalid() const { return is_stop(verdict) && oracle.empty() && !is_refusal(); }
+  /// Whether it is an ordinary exception, which is a fault only because the baseline runs the program.
+  bool is_refusal() const { return evidence.is_object() && evidence.contains("is_refusal"); }
 };
 
 struct Outcome {
@@ -41,6 +45,8 @@ struct Outcome {
   bool is_large = false;
   std::vector<std::int64_t> lines;
   std::vector<Fault> faults;
+  /// For an exception, the fault that it would be.
+  std::optional<Fault> refusal;
 
   bool has_returned() const { return kind == Kind::returned; }
   /// As a run's summary has it, or empty.
@@ -54,8 +60,8 @@ std::optional<Fault> crash_in(const ForkReport& report);
 class Executor {
  public:
   /// With an `oracle`, the main runner is that one's.
-  explicit Executor(const RunnerSettings& settings, Oracle oracle = {})
-      : installation_(settings), main_(installation_, std::move(oracle)), caps_(settings.caps) {}
+  explicit Executor(const RunnerSettings& own, Oracle oracle = {})
+      : settings(own), installation_(own), main_(installation_, std::move(oracle)), caps_(own.caps) {}
 
   Runner& runner() { return main_; }
   const Caps& caps() const { return caps_; }
@@ -81,6 +87,9 @@ class Executor {
   /// `wrong-result` for any difference, or `inconclusive`.
   Fault run_script(const std::string& script);
 
+  const RunnerSettings settings;
+  /// The build of --baseline, or null.
+  std::unique_ptr<Executor> baseline;
   /// Hears why an oracle's runner did not start. That oracle is not tried again.
   std::function<void(const std::string&)> on_lost_oracle = [](const std::string&) {};
 

@@ -43,8 +43,10 @@ struct Way {
   std::string device = "cpu";
   /// The parts of the compiler that are switched off.
   Words without;
+  /// Whether it is an error even if the compiler says that it does not support the program.
+  bool is_strict = false;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Way, tier, dynamic, device, without)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Way, tier, dynamic, device, without, is_strict)
 
 struct Request {
   Action action;

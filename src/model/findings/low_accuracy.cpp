@@ -99,7 +99,8 @@ Finding finding_of(const Classifier& model, const Accuracy& now, const std::stri
       "That is on unchanged {}s, so few broken seeds say nothing of this model. If it should do better, "
       "check the preprocessing and the labels too.\n",
       now.input);
-  return written_up(finding, "model", record, {{"", advice}, build_tested({describe_model(model)})});
+  return written_up(finding, {Severity::high, "the model is wrong on unchanged data"}, "model", record,
+                    {{"", advice}, build_tested({describe_model(model)})});
 }
 
 }  // namespace

@@ -94,6 +94,13 @@ std::string describe_outcome(const std::string& label, const std::vector<std::st
       fault == Fault::non_finite ? "NaN or infinity" : fmt::to_string(fmt::join(classes, " against "))));
 }
 
+jostle::Grade severity_of(const Json& record, Fault fault) {
+  if (record.value("valid", Json(true)) != true)
+    return {Severity::low, "the change is past the validity rule"};
+  if (fault == Fault::non_finite) return {Severity::high, "a valid input gives NaN or infinity"};
+  return {Severity::medium, "a valid change gets a wrong answer"};
+}
+
 Finding write_up(const Subject& subject, const Confirmed& confirmed, const Json& origin) {
   const Mutant& mutant = confirmed.mutant;
   const Seed& seed = subject.seeds[mutant.seed];
@@ -123,7 +130,8 @@ Finding write_up(const Subject& subject, const Confirmed& confirmed, const Json&
   if (!confirmed.explanation.is_null()) record["explanation"] = confirmed.explanation;
   record.update(depiction.fields);
   record.update(origin);
-  return written_up(std::move(finding), "model", record, sections_of(subject, record, depiction));
+  return written_up(std::move(finding), severity_of(record, fault), "model", record,
+                    sections_of(subject, record, depiction));
 }
 
 }  // namespace jostle::model

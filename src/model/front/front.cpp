@@ -75,7 +75,6 @@ class ModelFront final : public Front {
                .is_threaded = true,
                // Seeds break by the hundred, which the page shows better.
                .most_announced = 5,
-               .most_listed = 10,
                // An id names only the seed.
                .worst_kind = "non-finite"}) {}
 

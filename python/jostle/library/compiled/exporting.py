@@ -14,7 +14,7 @@ import onnxruntime
 import torch
 import torch.utils._pytree as pytree
 
-from .source import UnusableError
+from .source import LackError, UnusableError
 
 TIERS = ["export", "onnx", "optimized"]
 # Errors by which a step says that it lacks something, or that ONNX has no operator for these types.
@@ -68,8 +68,10 @@ def through_onnx(program: Any, dynamic: Any = None) -> Any:
 
 
 class Exporter:
-    def __init__(self, tier: str, dynamic: bool | None, program: Callable[..., Any]) -> None:
-        self.tier, self.dynamic, self.program = tier, dynamic, program
+    def __init__(
+        self, tier: str, dynamic: bool | None, program: Callable[..., Any], is_strict: bool = False
+    ) -> None:
+        self.tier, self.dynamic, self.program, self.is_strict = tier, dynamic, program, is_strict
         self.graph: Any = None
 
     def export(self, args: Any) -> None:
@@ -102,8 +104,8 @@ class Exporter:
             while causes[-1].__cause__:
                 causes.append(causes[-1].__cause__)  # type: ignore[arg-type]
             cause = f"{type(causes[-1]).__name__}: {causes[-1]}"
-            if LACKS.search(cause):
-                raise UnusableError(f"it is not supported: {cause[:300]}") from error
+            if LACKS.search(cause) and not self.is_strict:
+                raise LackError(f"it is not supported: {cause[:300]}") from error
             raise
         result = self.program(*args)
         is_written = versions != [x._version for x in tensors]

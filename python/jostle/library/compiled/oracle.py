@@ -287,11 +287,13 @@ def judge(
     compile: Callable[[Any], Any],
     on_compiling: Callable[[list[str]], None],
     only_tensors: bool = False,
+    is_strict: bool = False,
 ) -> Json:
     """The first `difference`, if there is one, and how many `calls` were judged.
 
     A `problem` is why later calls were not. Raises UnusableError if none was. `on_compiling` hears when
     the compiled side begins, with the paths of the results that have gradients, in case it crashes.
+    If it `is_strict`, a limit that PyTorch states is a difference too.
     """
     observer = Observer()
     observer.only_tensors = only_tensors
@@ -317,14 +319,16 @@ def judge(
         for index, pair in enumerate(zip(eager, returned, strict=False))
         for each in suspects_in(index, *pair)
     ]
-    difference = None
+    difference, is_lack = None, False
     if remaining := suspects and unexplained(source, repeatable(source, eager, suspects)):
         difference = remaining[0].report()
     elif (error := compiled[last].error) and not eager[last].error:
         found = report_error(last, compiled[last])
         if isinstance(root_of(error), NeedsLoweringError):
             problem = "it needs Inductor's lowerings"
-        elif STATED_LIMITS.search(found["detail"]) or not is_defined(source, last + 1):
+        elif (is_lack := not is_strict and bool(STATED_LIMITS.search(found["detail"]))) or not is_defined(
+            source, last + 1
+        ):
             problem = f"PyTorch does not compile call {last + 1}: {found['detail']}"
         else:
             difference = found
@@ -344,5 +348,6 @@ def judge(
         "calls": lost[0].call if lost else len(returned),
         "problem": problem,
         "is_lost": bool(lost),
+        "is_lack": is_lack,
         "excused": len(suspects) - len(remaining),
     }

@@ -19,7 +19,7 @@ from .oracle import judge
 from .parts import graphs_of, parts_of
 from .reach import Reach
 from .scripts import script_of
-from .source import Source, UnusableError
+from .source import LackError, Source, UnusableError
 from .tidying import outline_file
 from .tiers import BACKENDS, Tiers, take_shortcuts, without_caches
 from .values import stand_ins
@@ -61,18 +61,24 @@ class FileServer(Server):
             self.tiers.builder, self.tiers.obstacle = None, obstacle
         return [*BACKENDS, *["passes"] * has_passes, *["inductor"] * bool(self.tiers.builder), "stock"]
 
-    def run_oracle(self, source: Source, tier: str, dynamic: bool | None, on_compiling: Any) -> Json:
+    def run_oracle(
+        self, source: Source, tier: str, dynamic: bool | None, on_compiling: Any, is_strict: bool = False
+    ) -> Json:
         with self.tiers.compiler(tier, dynamic) as compile:
-            report = judge(source, compile, on_compiling)
+            report = judge(source, compile, on_compiling, is_strict=is_strict)
         if report["is_lost"]:
             # With eager mode's random numbers the sides may agree. If not, the order of draws may be why.
             with (
                 self.tiers.compiler(tier, dynamic) as compile,
                 torch._inductor.config.patch(fallback_random=True),
             ):
-                again = judge(source, compile, on_compiling)
+                again = judge(source, compile, on_compiling, is_strict=is_strict)
             report = report if again["difference"] else again
-        if not report["difference"] and not torch._dynamo.utils.counters["stats"]["unique_graphs"]:
+        if (
+            not report["difference"]
+            and not report["is_lack"]
+            and not torch._dynamo.utils.counters["stats"]["unique_graphs"]
+        ):
             raise UnusableError("torch.compile leaves all of it to eager mode")
         return report
 
@@ -153,9 +159,9 @@ class FileServer(Server):
 
         progress.update(oracle="")
         try:
-            report = self.run_oracle(source, way["tier"], way["dynamic"], on_compiling)
+            report = self.run_oracle(source, way["tier"], way["dynamic"], on_compiling, way["is_strict"])
         except UnusableError as error:
-            report = {"problem": str(error)}
+            report = {"problem": str(error), "is_lack": isinstance(error, LackError)}
         reached = {signal: sorted(names) for signal, names in self.reach.reached.items()}
         tell({"answer": report | {"reached": reached, "parts": list(self.reach.parts)}})
 
@@ -170,10 +176,13 @@ class ExportServer(FileServer):
             self.obstacle_to(TIERS[-1])
         return TIERS
 
-    def run_oracle(self, source: Source, tier: str, dynamic: bool | None, on_compiling: Any) -> Json:
+    def run_oracle(
+        self, source: Source, tier: str, dynamic: bool | None, on_compiling: Any, is_strict: bool = False
+    ) -> Json:
         from .exporting import Exporter
 
-        return judge(source, functools.partial(Exporter, tier, dynamic), on_compiling, only_tensors=True)
+        export = functools.partial(Exporter, tier, dynamic, is_strict=is_strict)
+        return judge(source, export, on_compiling, only_tensors=True, is_strict=is_strict)
 
     def fork_available(self, request: Json, progress: Progress, tell: Tell) -> None:
         import onnxscript  # noqa: F401

@@ -28,6 +28,10 @@ class UnusableError(Exception):
     """No oracle can judge the file."""
 
 
+class LackError(UnusableError):
+    """The compiler says that it does not support the program."""
+
+
 def seed(number: int) -> None:
     random.seed(number)
     np.random.seed(number)

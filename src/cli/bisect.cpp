@@ -1,0 +1,266 @@
+#include <fmt/ranges.h>
+
+#include "campaign/bisection.hpp"
+#include "campaign/finding_folders.hpp"
+#include "cli/commands.hpp"
+#include "cli/options.hpp"
+#include "cli/output.hpp"
+#include "cli/release_jobs.hpp"
+#include "setup/releases.hpp"
+
+namespace jostle {
+namespace {
+
+/// A bad access to memory need not crash each time.
+constexpr int passes_after_crash = 3;
+
+Json as_release(const Given& given) {
+  const std::string version = split_requirement("--since==" + lower_case(given.words.back())).second;
+  if (version == "latest") throw InputError("--since: expected a version, such as 1.20");
+  return version;
+}
+
+const Option<Names> bisected_paths = paths_option("PATH", "A run, a finding, or a case that `check` takes");
+const Option<std::string> since_option(
+    "--since VERSION", "Try no older release (default: as many of the latest as fit in 30 GB)",
+    {.read = as_release, .scope = Scope::command});
+const Option<bool> installed_only("--installed",
+                                  "Download nothing, and try only the releases that are installed",
+                                  plain_own_rules);
+
+/// A finding or a case.
+struct Suspect {
+  std::string id;
+  fs::path path;
+  ReleaseTest test;
+  std::optional<Record> record;
+  ReleaseRange range;
+
+  /// The release that it was found on, and that of the baseline.
+  Names hints() const {
+    Names releases;
+    for (const char* build : {"target", "baseline"}) {
+      if (record && record->fields.value(build, Json()).is_object())
+        releases.push_back(release_of(record->fields.at(build).get<Build>().version));
+    }
+    return releases;
+  }
+
+  std::string text(const char* field) const {
+    return record && record->fields.value(field, Json()).is_string() ? record->fields.at(field) : "";
+  }
+};
+
+bool holds_findings(const fs::path& path) try {
+  finding_folders(path);
+  return true;
+} catch (const InputError&) {
+  return Store::holds_run(path);
+}
+
+class Bisector {
+ public:
+  explicit Bisector(const Options& given) : given_(given) {}
+
+  void add(const fs::path& path) {
+    attempt([&] {
+      if (holds_findings(path)) return add_findings(path);
+      for (const Front* front : fronts()) {
+        for (const fs::path& each : front->cases_at(path)) {
+          attempt([&] { suspects_.push_back({each, each, front->release_test(given_, each, nullptr)}); });
+        }
+      }
+    });
+  }
+
+  ExitStatus run() {
+    std::ranges::stable_sort(suspects_, {},
+                             [](const Suspect& each) { return severity_named(each.text("severity")); });
+    std::map<std::string, std::vector<Suspect*>> by_environment;
+    for (Suspect& each : suspects_) by_environment[each.test.environment].push_back(&each);
+    for (const auto& [environment, suspects] : by_environment) bisect(suspects);
+    print();
+    const auto is_judged = [](const Suspect& each) {
+      return !each.range.fails_on.empty() || !each.range.passes_on.empty();
+    };
+    if (status_ != ExitStatus::done || std::ranges::any_of(suspects_, is_judged)) return status_;
+    print_error("nothing was judged");
+    return ExitStatus::nothing_judged;
+  }
+
+ private:
+  /// One bad path does not stop the others.
+  void attempt(const std::function<void()>& step) try { step(); } catch (const InputError& error) {
+    print_error(error.what());
+    status_ = std::max(status_, ExitStatus::bad_input);
+  }
+
+  void add_findings(const fs::path& path) {
+    const std::vector<fs::path> folders = finding_folders(path);
+    if (folders.empty()) print_error(path.string() + ": the run has no findings");
+    for (const fs::path& folder : folders) {
+      attempt([&] {
+        const Record record = read_unlinked_record(folder);
+        suspects_.push_back(
+            {record.id, folder, front_named(record.fuzzer).release_test(given_, folder, &record), record});
+      });
+    }
+  }
+
+  static CaseVerdict judge(const Suspect& suspect, Job& job) try {
+    CaseVerdict verdict = suspect.test.run(job);
+    const int passes = suspect.text("kind") == format_as(Verdict::crash) ? passes_after_crash : 1;
+    for (int passed = 1; passed < passes && verdict.verdict == Verdict::pass; ++passed)
+      verdict = suspect.test.run(job);
+    return verdict;
+  } catch (const InputError& error) {
+    return {Verdict::inconclusive, error.what()};
+  }
+
+  /// They share an environment. Each step serves the release that most of them ask for, since a job takes far
+  /// longer to start than to judge a case.
+  void bisect(const std::vector<Suspect*>& suspects) {
+    Names wanted;
+    for (const Suspect* each : suspects) std::ranges::copy(each->hints(), std::back_inserter(wanted));
+    ReleaseJobs jobs(suspects.front()->test, given_[since_option], wanted, given_[installed_only]);
+    std::map<Suspect*, Bisection> searches;
+    for (Suspect* each : suspects)
+      searches.emplace(each,
+                       Bisection(jobs.releases(), each->record ? each->hints() : Names{jobs.bundled()}));
+    // By release and options, why no job starts.
+    std::map<std::pair<std::string, Json>, std::string> obstacles;
+    while (true) {
+      std::map<std::string, std::vector<Suspect*>> askers;
+      for (const auto& [suspect, search] : searches) {
+        if (const std::optional<std::string> release = search.next()) askers[*release].push_back(suspect);
+      }
+      if (askers.empty()) break;
+      const auto& [release, some] =
+          *std::ranges::max_element(askers, {}, [](const auto& each) { return each.second.size(); });
+      for (Suspect* suspect : some) {
+        std::string& obstacle = obstacles[{release, suspect->test.options}];
+        try {
+          if (obstacle.empty())
+            searches.at(suspect).record(release,
+                                        judge(*suspect, jobs.job_for(release, suspect->test.options)));
+        } catch (const std::runtime_error& error) {
+          obstacle = one_line(error.what(), 300);
+          print_note(fmt::format("Skipping {} {}: {}", suspect->test.environment, release, obstacle));
+        }
+        if (!obstacle.empty()) searches.at(suspect).skip(release, obstacle);
+      }
+    }
+    for (const auto& [suspect, search] : searches) {
+      suspect->range = search.result(jobs.is_whole());
+      suspect->range.package = requirement_of(suspect->test.environment).package;
+      store(*suspect);
+    }
+  }
+
+  void store(const Suspect& suspect) try {
+    // What was judged nowhere must not replace an earlier answer.
+    if (suspect.record && suspect.range.fails_on.size() + suspect.range.passes_on.size() > 0)
+      record_releases(suspect.path, suspect.range);
+  } catch (const std::runtime_error& error) {
+    print_error(error.what());
+    status_ = ExitStatus::broken;
+  }
+
+  void print() const {
+    for (const Suspect& each : given_[option::json] ? std::span(suspects_) : std::span<const Suspect>()) {
+      const ReleaseRange& range = each.range;
+      const nlohmann::ordered_json line{{"id", one_line(each.id, 4096)},
+                                        {"newest", Json(range.newest)},
+                                        {"fails_on_newest", Json(range.fails_on_newest)},
+                                        {"first_bad", Json(range.first_bad)},
+                                        {"fixed_in", Json(range.fixed_in)}};
+      fmt::print("{}\n", line.dump());
+    }
+    if (suspects_.empty()) return;
+    if (!given_[option::json]) print_table(table());
+    std::fflush(stdout);
+    fmt::print(given_[option::json] ? stderr : stdout, "{}{}{}", printable(skipped()), printable(kin()),
+               totals());
+  }
+
+  Table table() const {
+    Table table{{"Finding", "Severity", "Start", "End"}};
+    for (const Suspect& each : suspects_) {
+      const ReleaseRange& range = each.range;
+      table.rows.push_back({one_line(each.id, 4096), each.text("severity"),
+                            range.first_bad ? "regression in " + *range.first_bad : range.start_in_words(),
+                            range.end_in_words()});
+    }
+    return table;
+  }
+
+  std::string skipped() const {
+    std::map<std::string, std::vector<const Suspect*>, decltype(&is_older)> by_release(is_older);
+    for (const Suspect& each : suspects_) {
+      for (const auto& [release, reason] : each.range.skipped) by_release[release].push_back(&each);
+    }
+    std::string text;
+    for (const auto& [release, some] : by_release) {
+      const auto reason = some.front()->range.skipped.find(release);
+      text += fmt::format("Skipped {} for {}{}: {}\n", release, one_line(some.front()->id),
+                          some.size() > 1 ? fmt::format(" and {} more", some.size() - 1) : "",
+                          reason != some.front()->range.skipped.end() ? one_line(reason->second, 100) : "");
+    }
+    return text.empty() ? text : "\n" + text;
+  }
+
+  /// Findings that blame one pass or one operation, and that came and went together.
+  std::string kin() const {
+    std::map<Names, Names> groups;
+    for (const Suspect& each : suspects_) {
+      if (each.record && (each.range.fixed_in || each.range.first_bad))
+        groups[{each.id.substr(0, each.id.find('-')), each.range.first_bad.value_or(""),
+                each.range.fixed_in.value_or("")}]
+            .push_back(each.id);
+    }
+    std::string text;
+    for (const auto& [key, ids] : groups) {
+      if (ids.size() > 1)
+        text += fmt::format("Perhaps one cause, as they {} in {}: {}\n", key[2].empty() ? "begin" : "end",
+                            key[2].empty() ? key[1] : key[2], fmt::join(ids, ", "));
+    }
+    return text.empty() ? text : "\n" + text;
+  }
+
+  std::string totals() const {
+    const auto count = [&](const auto& holds) {
+      return std::ranges::count_if(suspects_, holds, &Suspect::range);
+    };
+    const auto failing = count([](const ReleaseRange& each) { return each.fails_on_newest == true; });
+    const auto fixed = count(&ReleaseRange::is_fixed);
+    return fmt::format(
+        "\nOf {}: {} still in the newest release, {} fixed, {} unknown or never seen. Regressions: {}.\n",
+        suspects_.size(), failing, fixed, std::ssize(suspects_) - failing - fixed,
+        count([](const ReleaseRange& each) { return each.first_bad.has_value(); }));
+  }
+
+  const Options& given_;
+  std::vector<Suspect> suspects_;
+  ExitStatus status_ = ExitStatus::done;
+};
+
+ExitStatus bisect(const Options& given) {
+  Bisector bisector(given);
+  for (const std::string& path : given[bisected_paths]) bisector.add(path);
+  return bisector.run();
+}
+
+}  // namespace
+
+Command bisect_command() {
+  return with_parts(
+      {"bisect",
+       "Find the first release on PyPI that has each finding, and the one that fixed it",
+       {bisected_paths, since_option, installed_only,
+        option::json.as("Print one JSON object for each finding")},
+       "It installs the releases that it needs, and writes the answer into each finding.\n\nExamples:\n"
+       "  jostle bisect night",
+       bisect});
+}
+
+}  // namespace jostle

@@ -1,0 +1,17 @@
+// What shows that failures of different graphs have one cause.
+#pragma once
+
+#include <set>
+
+#include "compiler/findings/failure.hpp"
+
+namespace jostle {
+
+/// What alone names the fault, whichever operators are around it, such as "a scale for each axis". Mostly
+/// there is no such thing, and it is empty. It runs the target.
+std::string cause_of(const Failure& failure, Target& target);
+
+/// Weaker signs, which join two failures of one pass, or of none. They are in no signature.
+std::set<std::string> marks_of(const Failure& failure);
+
+}  // namespace jostle

@@ -1,0 +1,16 @@
+// Whether a failure that its baseline does not share at first sight is really new.
+#pragma once
+
+#include "compiler/findings/failure.hpp"
+#include "protocol/baseline.hpp"
+
+namespace jostle {
+
+/// For a case that the baseline cannot run, the failure without what it does not need. Nothing if the
+/// baseline has it then, since an old fault stays old beside a new operator or in a new opset.
+std::optional<Failure> without_alibi(Failure failure, Target& target, int max_attempts);
+
+/// Runs the case again and again on fresh workers of both. A `quick` look only saves reducing most races.
+Novelty novelty_of(Failure& failure, Target& target, bool quick);
+
+}  // namespace jostle

@@ -1,0 +1,227 @@
+#include "compiler/findings/trigger.hpp"
+
+#include <onnx/common/version.h>
+#include <onnx/defs/schema.h>
+
+#include "base/markdown.hpp"
+#include "compiler/findings/listing.hpp"
+#include "compiler/findings/severity.hpp"
+#include "graph/edit.hpp"
+
+namespace jostle {
+namespace {
+
+constexpr std::size_t most_triggers = 3;
+constexpr std::size_t most_operators_named = 6;
+constexpr std::size_t longest_value = 24;
+constexpr std::size_t longest_quote = 700;
+
+struct Trigger {
+  std::string words;
+  /// The operator, and what its specification says of this. Both may be empty.
+  std::string op;
+  std::string rule;
+};
+
+/// Those that no other operator could stand in for.
+std::vector<const Node*> needed_nodes(const Graph& graph, const Pattern& pattern) {
+  std::vector<const Node*> nodes;
+  for (const Node& node : graph.nodes) {
+    if (std::ranges::count(pattern.nodes, kin_of(node.op), &NodePattern::kin) > 0) nodes.push_back(&node);
+  }
+  return nodes;
+}
+
+std::string versioned(const Schema& schema) { return fmt::format("{}-{}", schema.op, schema.version); }
+
+/// The keys are traits of patterns.
+const std::map<std::string, std::string> trait_words{
+    {"inner output", "an inner result that is an output too"},
+    {"constant base", "a constant base"},
+    {"broadcasts up", "an operand that broadcasts to a larger shape"},
+    {"large values", "large values"},
+    {"in a local function", "a local function"},
+    {"second run", "a second run"}};
+
+/// Whether the case could have had float32 in its place, which the reducer has then tried.
+bool is_chosen(Type type, const Trial& trial) {
+  Graph graph = trial.graph;
+  retype(graph, type, Type::float32, /*casts_too=*/true);
+  const std::optional<Trial> other = try_trial(std::move(graph));
+  return other && other->model != trial.model;
+}
+
+/// The reducer ends at small counting numbers, so that any other may matter. Those go to `lesser`.
+void add_operand_triggers(const Node& node, const Trial& trial, std::vector<Trigger>& triggers,
+                          std::vector<Trigger>& lesser) {
+  const Schema& schema = *find_schema(node.op, trial.graph.opset);
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i].empty()) continue;
+    const Formal& formal = schema.input(i);
+    const Tensor& operand = trial.oracle.values().at(node.inputs[i]);
+    const std::string& description =
+        schema.source->inputs()[std::min(i, schema.inputs.size() - 1)].GetDescription();
+    const bool is_axes = formal.name == "axes" || formal.name == "axis";
+    if (is_axes && any_set(operand.data < 0))
+      triggers.push_back({fmt::format("negative `{}`", formal.name), versioned(schema), description});
+    if (contains(formal.types, Type::float32) && is_chosen(operand.type, trial))
+      triggers.push_back({std::string(name_of(operand.type)), versioned(schema),
+                          fmt::format("{} may be {}.", formal.name, operand.type)});
+    const at::Tensor numbers = operand.as_real();
+    const std::string text = list_elements(operand, 4);
+    if (!is_axes && trial.graph.leaves.contains(node.inputs[i]) && operand.type != Type::boolean &&
+        text.size() <= longest_value && operand.size() <= 4 &&
+        any_set((numbers < 1) | (numbers != numbers.round())))
+      lesser.push_back({fmt::format("`{}={}`", formal.name, operand.rank() == 0 ? text : "[" + text + "]"),
+                        versioned(schema), description});
+  }
+}
+
+/// Adds those that say how much or where, and so seldom matter, to `lesser`.
+void add_attribute_triggers(const Node& node, const Schema& schema, std::vector<Trigger>& triggers,
+                            std::vector<Trigger>& lesser) {
+  for (const auto& [name, value] : node.attributes) {
+    if (!is_telling(name, value, schema) || std::holds_alternative<Body>(value)) continue;
+    const std::string trait = attribute_trait(name, value);
+    // One that must be given ends at 0 if it does not matter.
+    if (schema.source->attributes().at(name).required && list_attribute(value) == "0") continue;
+    const std::string text = list_attribute(value);
+    const bool shows_value =
+        text.size() <= longest_value && !std::holds_alternative<Tensor>(value) && name != "to";
+    const std::string words = trait == "negative axis" ? fmt::format("negative `{}`", name)
+                              : name == "to"
+                                  ? fmt::format("a cast to {}", type_from_onnx(std::get<std::int64_t>(value)))
+                                  : fmt::format("`{}{}`", name, shows_value ? "=" + text : "");
+    (trait.empty() || name == "to" ? lesser : triggers)
+        .push_back({words, versioned(schema), schema.source->attributes().at(name).description});
+  }
+}
+
+std::string shapes_in_words(const Trial& trial, const std::vector<const Node*>& nodes) {
+  Names shapes;
+  for (const Node* node : nodes) {
+    for (const std::string& name : node->inputs) {
+      const auto leaf = trial.graph.leaves.find(name);
+      if (leaf == trial.graph.leaves.end() || leaf->second.is_sequence() || shapes.size() == most_triggers)
+        continue;
+      const std::string shape = fmt::format("{}", leaf->second.shape());
+      if (leaf->second.rank() > 0 && !contains(shapes, shape)) shapes.push_back(shape);
+    }
+  }
+  return shapes.empty()
+             ? ""
+             : fmt::format("{} {}", shapes.size() == 1 ? "shape" : "shapes", join_with_and(shapes));
+}
+
+/// The most telling first.
+std::vector<Trigger> triggers_of(const Failure& failure, const Pattern& pattern) {
+  const Trial& trial = failure.trial;
+  const std::vector<const Node*> nodes = needed_nodes(trial.graph, pattern);
+  std::vector<Trigger> all;
+  std::vector<Trigger> lesser;
+  if (!failure.pass.empty() && !pattern.cause.empty() && mentions(pattern.cause, " "))
+    all.push_back({pattern.cause});
+  for (const std::string& oddity : oddities_of(trial)) {
+    if (mentions(oddity, " ") && oddity != "training mode") all.push_back({oddity});
+  }
+  for (const std::string& mark : pattern.marks) {
+    if (mark.starts_with("a ")) all.push_back({mark});
+  }
+  for (const auto& [trait, words] : trait_words) {
+    const bool is_said =
+        trait == "large values" && std::ranges::count(all, "extreme values", &Trigger::words) > 0;
+    if (pattern.has_trait(trait) && !is_said) all.push_back({words});
+  }
+  if (!trial.graph.symbols.empty()) all.push_back({"symbolic sizes"});
+  for (const Node* node : nodes) {
+    add_attribute_triggers(*node, *find_schema(node->op, trial.graph.opset), all, lesser);
+    add_operand_triggers(*node, trial, all, lesser);
+  }
+  if (pattern.has_trait("keepdims=0")) all.push_back({"`keepdims=0`"});
+  if (all.empty()) {
+    // Most constants of a long pattern are only what its pass looks for.
+    if (nodes.size() <= 2) all = lesser;
+    if (const std::string shapes = shapes_in_words(trial, nodes); all.size() < 2 && !shapes.empty())
+      all.push_back({shapes});
+  }
+  std::set<std::string> said;
+  std::erase_if(all, [&](const Trigger& each) { return !said.insert(each.words).second; });
+  return all;
+}
+
+std::string block_quote(std::string_view text) {
+  return "> " + escape_markdown(one_line(text, longest_quote)) + "\n";
+}
+
+}  // namespace
+
+bool is_telling(const std::string& name, const Attribute& value, const Schema& schema) {
+  if (!schema.attributes.contains(name) || is_default(value, schema.attributes.at(name))) return false;
+  const auto* list = std::get_if<Shape>(&value);
+  const std::int64_t usual = name == "strides" || name == "dilations" ? 1 : 0;
+  const bool has_usual = usual == 1 || name == "pads" || name == "output_padding";
+  return list == nullptr || !has_usual || std::ranges::count(*list, usual) < std::ssize(*list);
+}
+
+std::string title_of(const Failure& failure, const Pattern& pattern, const Target& target) {
+  const Judgement& judgement = failure.judgement;
+  Names operators = list_operators(failure.trial.graph);
+  std::erase_if(operators, [&](const std::string& op) {
+    return std::ranges::count(pattern.nodes, kin_of(op), &NodePattern::kin) == 0;
+  });
+  operators.resize(std::min(operators.size(), most_operators_named));
+  std::string title = operators.empty() ? "An empty graph" : fmt::to_string(fmt::join(operators, ", "));
+  if (judgement.needs_optimizer) {
+    const std::string whole = target.traits().is_translated ? target.build().name : "Optimisation";
+    // The name of a pass says more than a long list of what it fuses.
+    title = !failure.pass.empty() && operators.size() > 3
+                ? one_line(failure.pass)
+                : fmt::format("{} on {}", failure.pass.empty() ? whole : one_line(failure.pass), title);
+  }
+  if (judgement.is_lost_support) {
+    title += " is no longer supported";
+  } else if (judgement.verdict == Verdict::error) {
+    title += " fails";
+  } else if (is_stop(judgement.verdict)) {
+    title += judgement.verdict == Verdict::timeout
+                 ? " hangs"
+                 : (judgement.exceeds_memory ? " runs out of memory" : " crashes");
+  } else {
+    title += " gives a " + replaced(format_as(judgement.verdict), "-", " ");
+  }
+  Names words = map_to_vector(triggers_of(failure, pattern), [](const Trigger& each) { return each.words; });
+  words.resize(std::min(words.size(), most_triggers));
+  if (words.empty()) return title;
+  return fmt::format("{} {} {}", title, judgement.needs_optimizer ? "with" : "on", join_with_and(words));
+}
+
+std::string rule_of(const Failure& failure, const Pattern& pattern) {
+  const Graph& graph = failure.trial.graph;
+  const Verdict verdict = failure.judgement.verdict;
+  Names links;
+  for (const std::string& op : list_operators(graph)) {
+    links.push_back(fmt::format("[{}](https://onnx.ai/onnx/operators/onnx__{}.html)",
+                                versioned(*find_schema(op, graph.opset)), op));
+  }
+  const char* duty = failure.judgement.needs_optimizer
+                         ? "an optimisation must leave it running, with the same results"
+                     : is_stop(verdict) ? "it must run, or be refused as unsupported"
+                                        : "its results must be those that its operators define";
+  std::string text = fmt::format(
+      "The model is valid in opset {} of onnx {}, whose checker passes it with strict shape inference. So "
+      "{}.{}\n",
+      graph.opset, onnx::LAST_RELEASE_VERSION, duty,
+      links.empty() ? "" : fmt::format(" Specification: {}.", fmt::join(links, ", ")));
+  if (const auto nodes = needed_nodes(graph, pattern); nodes.size() == 1 && !is_stop(verdict)) {
+    const Schema& schema = *find_schema(nodes.front()->op, graph.opset);
+    if (const char* doc = schema.source->doc())
+      text += fmt::format("\n{} says:\n\n{}", versioned(schema), block_quote(doc));
+  }
+  for (const Trigger& each : triggers_of(failure, pattern)) {
+    if (!each.rule.empty())
+      text += fmt::format("\n{} on {}:\n\n{}", each.op, each.words, block_quote(each.rule));
+  }
+  return text;
+}
+
+}  // namespace jostle
