@@ -47,7 +47,8 @@ std::string ReleaseRange::end_in_words() const {
   if (fixed_in) return "fixed in " + *fixed_in;
   if (fails_on_newest == true) return fmt::format("still in {}", newest.value_or(""));
   const auto fix = std::ranges::find_if(passes_on, std::bind_front(is_older, fails_on.back()));
-  return fix != passes_on.end() ? "fixed by " + *fix : "not judged after " + fails_on.back();
+  return fix != passes_on.end() ? "fixed by " + *fix
+                                : fmt::format("still in {}, the latest that was judged", fails_on.back());
 }
 
 std::string ReleaseRange::in_words() const {
@@ -98,9 +99,11 @@ Bisection::State Bisection::state_of(Index index) const {
   const Verdict verdict = verdicts_.at(index).verdict;
   if (!is_failure(verdict)) return verdict == Verdict::pass ? State::good : State::foreign;
   // An older release that refuses the case does not show whether it would get it wrong.
-  const bool refuses =
-      index < anchor_ && verdict == Verdict::error && verdicts_.at(anchor_).verdict != Verdict::error;
-  return refuses ? State::foreign : State::bad;
+  if (index >= anchor_ || verdict != Verdict::error) return State::bad;
+  const CaseVerdict& own = verdicts_.at(anchor_);
+  const bool is_alike =
+      own.verdict == verdict && (!own.needs_optimizer || verdicts_.at(index).needs_optimizer);
+  return is_alike ? State::bad : State::foreign;
 }
 
 Bisection::Index Bisection::last(State state, Index end) const {

@@ -124,9 +124,14 @@ class Bisector {
     for (const Suspect* each : suspects) std::ranges::copy(each->hints(), std::back_inserter(wanted));
     ReleaseJobs jobs(suspects.front()->test, given_[since_option], wanted, given_[installed_only]);
     std::map<Suspect*, Bisection> searches;
-    for (Suspect* each : suspects)
-      searches.emplace(each,
-                       Bisection(jobs.releases(), each->record ? each->hints() : Names{jobs.bundled()}));
+    for (Suspect* each : suspects) {
+      const Names hints = each->record ? each->hints() : Names{jobs.bundled()};
+      Names releases = jobs.releases();
+      // A regression came after its baseline.
+      if (hints.size() > 1 && contains(releases, hints[1]) && !is_older(hints[0], hints[1]))
+        std::erase_if(releases, [&](const std::string& release) { return is_older(release, hints[1]); });
+      searches.emplace(each, Bisection(releases, hints));
+    }
     // By release and options, why no job starts.
     std::map<std::pair<std::string, Json>, std::string> obstacles;
     while (true) {
@@ -231,12 +236,12 @@ class Bisector {
     const auto count = [&](const auto& holds) {
       return std::ranges::count_if(suspects_, holds, &Suspect::range);
     };
-    const auto failing = count([](const ReleaseRange& each) { return each.fails_on_newest == true; });
+    const auto failing =
+        count([](const ReleaseRange& each) { return !each.fails_on.empty() && !each.is_fixed(); });
     const auto fixed = count(&ReleaseRange::is_fixed);
-    return fmt::format(
-        "\nOf {}: {} still in the newest release, {} fixed, {} unknown or never seen. Regressions: {}.\n",
-        suspects_.size(), failing, fixed, std::ssize(suspects_) - failing - fixed,
-        count([](const ReleaseRange& each) { return each.first_bad.has_value(); }));
+    return fmt::format("\nOf {}: {} not fixed, {} fixed, {} seen in no release. Regressions: {}.\n",
+                       suspects_.size(), failing, fixed, std::ssize(suspects_) - failing - fixed,
+                       count([](const ReleaseRange& each) { return each.first_bad.has_value(); }));
   }
 
   const Options& given_;

@@ -47,7 +47,8 @@ ReleaseJobs::ReleaseJobs(const ReleaseTest& test, const std::string& since, cons
       since.empty() && is_whole_ && most < releases_.size())
     oldest = releases_[releases_.size() - most];
   for (const std::string& release : wanted) {
-    if (since.empty() && contains(releases_, release) && is_older(release, oldest)) oldest = release;
+    if (since.empty() && contains(releases_, release) && has(release) && is_older(release, oldest))
+      oldest = release;
   }
   const bool leaves_some =
       std::erase_if(releases_, [&](const auto& each) { return is_older(each, oldest); }) > 0;

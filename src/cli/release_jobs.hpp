@@ -10,8 +10,9 @@ namespace jostle {
 class ReleaseJobs {
  public:
   /// Lists the releases from `since` on, and says what it may download. Without that, it takes as many of the
-  /// latest as fit a download of 30 GB. The `wanted` ones are never left out. With `is_offline`, or if PyPI
-  /// cannot be reached, it takes only those that are installed. Throws InputError if there is none.
+  /// latest as fit a download of 30 GB. It reaches back to any of the `wanted` that is installed. With
+  /// `is_offline`, or if PyPI cannot be reached, it takes only those that are installed. Throws InputError if
+  /// there is none.
   ReleaseJobs(const ReleaseTest& test, const std::string& since, const Names& wanted, bool is_offline);
 
   /// The oldest first.

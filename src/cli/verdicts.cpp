@@ -108,7 +108,7 @@ void VerdictPrinter::refuse(const std::string& name, const std::string& target, 
 }
 
 void VerdictPrinter::print(const std::string& name, const CaseVerdict& line, bool names_target) const {
-  const auto& [verdict, detail, target, judged_nodes, nodes] = line;
+  const auto& [verdict, detail, target, judged_nodes, nodes, needs_optimizer] = line;
   if (json_) {
     fmt::print("{{\"case\": {}, \"target\": {}, \"verdict\": \"{}\", \"detail\": {}{}}}\n", to_text(name),
                to_text(target), verdict, to_text(detail),

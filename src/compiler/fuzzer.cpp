@@ -172,9 +172,13 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, S
     if (judgement.failed()) supervisor.deposit(trial.files());
     CaseReport own = judgement.failed() ? investigate(*target, {trial, judgement}, index, supervisor)
                                         : report_of(judgement);
+    target->tries = 1;
     if (rank_of(own) > rank_of(report)) report = std::move(own);
     if (report.finding || report.deferred) break;
   }
+  if (const Target& first = *targets_.front();
+      first.baseline && rank_of(report) == 0 && samples_baseline(index))
+    count_sample(report, trial.precedent(first) == Precedent::fails);
   const bool is_wasted =
       !report.matched.empty() || report.skipped == "unsupported" || report.counters.contains(shared_failures);
   if (index >= std::ssize(kept_)) strategy_->observe(trial, outcome, is_wasted);
@@ -260,14 +264,16 @@ CaseReport CompilerFuzzer::report_on(Diagnosis diagnosis, Target& target, std::i
   KnownFindings& known = known_[target.build().name];
   auto& [reduced, pattern, agreement, identity] = diagnosis;
   const auto& [id, is_earlier] = identity;
-  const bool is_written = !is_earlier || known.is_outranked(id, reduced.grade);
+  // Of two forms that are as severe, one in plain nodes is the clearer.
+  const Json merit{reduced.grade.merit(), pattern.inner_kins.empty() ? 1 : 0};
+  const bool is_written = !is_earlier || known.is_outranked(id, merit);
   if (is_written) {
     lower_opset(reduced, target);
     if (std::optional<CaseReport> report = unless_new(reduced, target, /*quick=*/false)) return *report;
   }
   const std::string culprit = agreement.culprit(target);
   CaseReport report{.matched = id, .pattern = pattern};
-  report.pattern["merit"] = {reduced.grade.merit()};
+  report.pattern["merit"] = merit;
   if (const std::set<std::string> looks = known.take_looks(); !looks.empty())
     report.pattern["looked"] = looks;
   if (known.is_accepted(id)) report.pattern["accepted"] = true;

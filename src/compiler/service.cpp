@@ -19,7 +19,7 @@ namespace {
 
 CaseVerdict told(const Judgement& judgement, std::string target = {}) {
   return {judgement.verdict, one_line(judgement.detail, 1200), std::move(target), judgement.judged_nodes,
-          judgement.nodes};
+          judgement.nodes,   judgement.needs_optimizer};
 }
 
 message::Matches match_faults(const message::Match& request) {
@@ -121,9 +121,14 @@ class CompilerBackend final : public Backend {
   std::vector<CaseVerdict> replay(const message::Replay& request) override {
     // The folder that `reduce` writes is the case itself.
     const bool is_case = fs::exists(request.path / "model.onnx") && !fs::exists(request.path / "case");
+    const Json fields = read_record(request.path).fields;
+    const Json tries = fields.value("tries", Json());
+    for (const auto& each : targets_)
+      each->tries = tries.is_number_integer() ? std::clamp(tries.get<int>(), 1, 200) : 1;
     std::vector<CaseVerdict> verdicts =
         check(is_case ? fs::path(request.path) : request.path / "case", /*locates=*/false);
-    const bool was_lost = read_record(request.path).fields.contains("lost_support");
+    for (const auto& each : targets_) each->tries = 1;
+    const bool was_lost = fields.contains("lost_support");
     for (CaseVerdict& each : verdicts) {
       if (was_lost && each.verdict == Verdict::unsupported) each.verdict = Verdict::error;
     }

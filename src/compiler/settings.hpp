@@ -28,7 +28,9 @@ struct Settings {
   std::string unheeded;
 
   int reduce_attempts_for(const Target& tested) const {
-    return reduce_attempts < 0 ? tested.traits().reduce_attempts : reduce_attempts;
+    const int all = reduce_attempts < 0 ? tested.traits().reduce_attempts : reduce_attempts;
+    // Each attempt at a race takes several runs.
+    return tested.tries > 1 ? std::min(all, std::max(all / tested.tries, 40)) : all;
   }
 };
 

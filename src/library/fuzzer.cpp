@@ -179,7 +179,7 @@ void LibraryFuzzer::run_draft(const Draft& draft, std::int64_t index, Supervisor
     if (compiled.skipped == "flaky" || compiled.skipped == "tier-only")
       std::tie(report.skipped, report.saved_case) = std::tie(compiled.skipped, compiled.saved_case);
   }
-  const std::vector<Fault> faults = triage_.suspects_in(program, outcome, report);
+  const std::vector<Fault> faults = triage_.suspects_in(program, outcome, index, report);
   if (faults.empty()) return;
   const Stopwatch examining;
   triage_.examine(program, faults, index, supervisor, report);

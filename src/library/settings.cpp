@@ -76,6 +76,7 @@ Settings::Settings(const Options& options)
       job_index(options.find(option::rank).value_or(options[option::job_index])),
       job_count(options.has(option::rank) ? 0 : options[option::job_count]),
       accepted(options[option::accepted]),
+      accepted_ids(options[option::accepted_ids]),
       api_patterns(options[option::api]),
       program_paths(options[option::programs]),
       kept_programs(options[option::kept].paths()),

@@ -58,6 +58,7 @@ struct Settings : RunnerSettings {
   int job_index, job_count;
   /// As `option::accepted`.
   FindingPatterns accepted;
+  Names accepted_ids;
   Words api_patterns, program_paths;
   /// The folders of --keep-corpus.
   std::vector<fs::path> kept_programs;

@@ -9,8 +9,8 @@ namespace jostle {
 namespace {
 
 constexpr std::string_view python_prefix = "python:";
-/// A failure that shows more seldom than once in this many rounds is flaky.
-constexpr int rounds_per_failure = 5;
+/// A failure that has not shown for this many rounds is flaky.
+constexpr int most_misses = 30;
 
 bool is_shared_object(const std::string& word) {
   return std::regex_search(fs::path(word).filename().string(), std::regex(R"(\.so(\.[\d.]+)?$)"));
@@ -26,9 +26,10 @@ bool is_release(const std::string& word) {
 
 Novelty repeat_on_both(int failures, const std::function<bool()>& target_fails,
                        const std::function<bool()>& baseline_fails) {
-  for (int rounds = failures * rounds_per_failure; rounds > 0; --rounds) {
+  for (int misses = 0, most = std::min(most_misses, 10 * failures); misses < most;) {
     if (baseline_fails()) return Novelty::shared;
-    if (target_fails() && --failures == 0) return Novelty::regression;
+    misses = target_fails() ? 0 : misses + 1;
+    if (misses == 0 && --failures == 0) return Novelty::regression;
   }
   return Novelty::flaky;
 }
@@ -83,7 +84,8 @@ void open_baseline(const Options& options, const std::function<void()>& open) {
     const std::string baseline = options[option::baseline];
     const std::string python = python_of_baseline(baseline);
     const std::string name = python.empty() ? baseline : python;
-    const std::string cause = replaced(error.what(), "--python", "--baseline");
+    const std::string cause =
+        replaced(replaced(error.what(), "--target " + name + ": ", ""), "--python", "--baseline");
     throw InputError("--baseline {}{}", cause.starts_with(name) ? "" : name + ": ", cause);
   }
 }

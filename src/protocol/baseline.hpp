@@ -19,6 +19,15 @@ Novelty repeat_on_both(int failures, const std::function<bool()>& target_fails,
 /// The counter of the failures that the baseline has too.
 inline constexpr const char* shared_failures = "shared failures";
 
+/// A baseline that fails on everything would share every failure, so it also runs some cases that pass.
+inline constexpr const char* baseline_samples = "baseline samples";
+inline constexpr const char* failed_samples = "failed baseline samples";
+inline bool samples_baseline(std::int64_t index) { return index < 16 || index % 64 == 0; }
+inline void count_sample(CaseReport& report, bool fails) {
+  report.counters[baseline_samples] += 1;
+  report.counters[failed_samples] += fails ? 1 : 0;
+}
+
 /// The options of a job, with the baseline's `target`, `python` or `binary` in place of its own. `name` is
 /// the --target of the build under test in any version. Throws InputError for another kind of target.
 Options baseline_options(Options options, const std::string& name);

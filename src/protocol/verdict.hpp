@@ -55,7 +55,9 @@ struct CaseVerdict {
   /// For `partial`.
   int judged_nodes = 0;
   int nodes = 0;
-  JOSTLE_MESSAGE(CaseVerdict, verdict, detail, target, judged_nodes, nodes)
+  /// For a failure, whether it shows only with optimisation on.
+  bool needs_optimizer = false;
+  JOSTLE_MESSAGE(CaseVerdict, verdict, detail, target, judged_nodes, nodes, needs_optimizer)
 };
 
 }  // namespace jostle

@@ -35,7 +35,10 @@ Names Digest::Item::occurrences_in_words() const {
   Names lines;
   for (const Occurrence& each : occurrences.value_or(std::vector<Occurrence>())) {
     Names places;
-    for (const Names& nodes : each.nodes) places.push_back(fmt::to_string(fmt::join(nodes, " + ")));
+    for (const Names& nodes : each.nodes) {
+      places.push_back(nodes.size() > 3 ? fmt::format("{} ... {}", nodes.front(), nodes.back())
+                                        : fmt::to_string(fmt::join(nodes, " + ")));
+    }
     if (each.count > std::ssize(places)) places.push_back(fmt::format("{} more", each.count - places.size()));
     lines.push_back(fmt::format("{} at {}", each.path, join_with_and(places)));
   }
@@ -129,16 +132,29 @@ Names Digest::remarks() const {
   for (const auto& [baseline, count] : shared)
     lines.push_back(
         fmt::format("Left out: {} that the baseline, {}, has too.", counted(count, "failure"), baseline));
+  const auto is_own_baseline = [](const History& run) {
+    const auto is_same = [&](const Build& each) {
+      return each.fingerprint == run.build.fingerprint && each.path == run.build.path;
+    };
+    return std::ranges::any_of(run.build.baselines, is_same);
+  };
+  if (std::ranges::any_of(runs, is_own_baseline))
+    lines.emplace_back("The baseline is the very build that was tested.");
+  for (const History& run : runs) {
+    const std::int64_t kept = std::ssize(run.facts[fact::kept].cases);
+    if (kept > 0 && kept >= run.totals.attempts() && run.front().traits.runs_kept_cases)
+      lines.push_back(
+          fmt::format("The run ended within its {}, and tried no new one.", counted(kept, "kept case")));
+  }
   const auto count = [&](const auto& holds) { return std::ranges::count_if(items, holds); };
   if (const auto searched = count([](const Item& item) { return item.occurrences.has_value(); });
       searched > 0)
-    lines.push_back(fmt::format("What {} of {} need occurs in the files of --corpus. Those come first.",
-                                count(&Item::occurs), counted(searched, "finding")));
+    lines.push_back(fmt::format("Of {}, the files of --corpus have the nodes of {}. Those come first.",
+                                counted(searched, "finding"), count(&Item::occurs)));
   if (const auto bisected = count([](const Item& item) { return item.releases.has_value(); }); bisected > 0) {
-    lines.push_back(fmt::format(
-        "Of {}, the newest release still has {}, and has fixed {}.", counted(bisected, "bisected finding"),
-        count([](const Item& item) { return item.releases && item.releases->fails_on_newest == true; }),
-        count([](const Item& item) { return item.releases && item.releases->is_fixed(); })));
+    lines.push_back(
+        fmt::format("Of {}, a later release fixes {}.", counted(bisected, "bisected finding"),
+                    count([](const Item& item) { return item.releases && item.releases->is_fixed(); })));
   }
   return lines;
 }

@@ -51,8 +51,13 @@ void rank_cards(Section& section, const ItemsById& items) {
     card.severity = format_as(item.finding.severity);
     Names notes;
     if (item.releases) notes.push_back(fmt::format("Releases: {}.", item.releases_in_words()));
+    Names files;
+    for (const Occurrence& each : item.occurrences.value_or(std::vector<Occurrence>()))
+      files.push_back(
+          fmt::format("{} ({})", fs::path(each.path).filename().string(), counted(each.count, "place")));
+    if (!files.empty()) notes.push_back(fmt::format("Occurs in {}.", one_line(join_with_and(files), 300)));
     for (const std::string& line : item.occurrences_in_words())
-      notes.push_back(fmt::format("Occurs in {}.", line));
+      card.remark += fmt::format(" Occurs in {}.", line);
     card.note = fmt::to_string(fmt::join(notes, " "));
   }
   if (section.cards.size() > 1) add_filters(section, items);

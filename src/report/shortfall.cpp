@@ -31,6 +31,11 @@ std::string unfinished_work(const History& run) {
   if (2 * idle > run.totals.seconds && !run.facts[fact::is_complete])
     return fmt::format("the cluster had no worker that answered for most of the run, which judged {}",
                        counted(run.totals.cases, "case"));
+  const std::int64_t sampled = std::llround(run.totals.counter(baseline_samples));
+  if (const std::int64_t failed = std::llround(run.totals.counter(failed_samples));
+      failed >= few_cases && 2 * failed > sampled && run.totals.counter(shared_failures) > 0)
+    return fmt::format("the baseline fails {} of {} that the target passes, so it may hide any regression",
+                       failed, counted(sampled, "case"));
   return run.totals.attempts() == 0 ? "no case was run" : "";
 }
 

@@ -167,8 +167,14 @@ fs::path install_environment(const std::string& requirement, const Say& say) {
   LockFile lock;
   lock.take(fs::path(folder).concat(".lock"), /*waits=*/true);
   if (environment_python(requirement)) {
-    // A manifest may have come to need more since.
-    if (read_file(folder / ".complete") != to_text(packages_of(wanted))) install_packages(wanted);
+    if (read_file(folder / ".complete") == to_text(packages_of(wanted))) return python;
+    // A manifest may have come to need more since. What is there serves without that as it did before.
+    say(fmt::format("Adding from PyPI whatever {} lacks", folder.string()));
+    try {
+      install_packages(wanted);
+    } catch (const SystemError& error) {
+      say(fmt::format("It stays as it is: {}", last_line(error.what())));
+    }
     return python;
   }
   say(fmt::format("Installing {} from PyPI into {}{}", package, folder.string(),

@@ -108,6 +108,9 @@ class Target {
 
   /// The build of --baseline, or null. What fails there too is no failure here.
   std::unique_ptr<Target> baseline;
+  /// How often a case must pass in order to count as passing. It is more than once while a race is looked
+  /// into.
+  int tries = 1;
 
  private:
   std::optional<int> quick_byte_;

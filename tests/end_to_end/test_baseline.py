@@ -83,8 +83,16 @@ def test_a_race_is_new_only_if_the_baseline_never_has_it(tmp_path):
     race = f"if random.SystemRandom().random() < 0.6: {SIN_IS_COS}"
     status, summary = night(tmp_path, *sides(tmp_path, race, race), cases=300)
     assert (status, summary["findings"]) == (0, [])
-    status, summary = night(tmp_path / "next", *sides(tmp_path, "pass", race), cases=300)
-    assert status == 1
+    rare = race.replace("0.6", "0.15")
+    status, summary = night(tmp_path / "next", *sides(tmp_path, "pass", rare), cases=400)
+    (finding,) = summary["findings"]
+    assert (status, record_of(finding)["tries"] > 1, "Sin" in finding["title"]) == (1, True, True)
+
+
+def test_a_baseline_that_fails_what_the_target_passes_gives_no_green_night(tmp_path):
+    broken = "if {'Sin', 'Tan', 'Neg'} & set(operators): raise ValueError('no')"
+    status, summary = night(tmp_path, *sides(tmp_path, broken, SIN_IS_COS), cases=400)
+    assert (status, "the baseline fails" in summary["shortfall"]) == (4, True)
 
 
 def test_a_night_in_which_both_fail_everything_is_not_green(tmp_path):
@@ -152,10 +160,21 @@ def test_a_library_has_only_its_regressions(tmp_path):
     )
     pythons = [python_with(tmp_path / name, source) for name, source in [("old", old), ("new", new)]]
 
-    def fuzz(python):
+    def fuzz(python, *known):
         shutil.rmtree(tmp_path / "run", ignore_errors=True)
         own = settings(evolve=False, oracles="strided", timeout_seconds=0.6)
-        options = ["--python", python, "--baseline", pythons[0], "--corpus", programs, "--cases", 40, *own]
+        options = [
+            "--python",
+            python,
+            "--baseline",
+            pythons[0],
+            "--corpus",
+            programs,
+            "--cases",
+            40,
+            *own,
+            *known,
+        ]
         return library_support.summary_of(library_support.fuzz(tmp_path / "run", *options, PYTHONPATH=""))
 
     quiet = fuzz(pythons[0])
@@ -171,3 +190,8 @@ def test_a_library_has_only_its_regressions(tmp_path):
             False,
             True,
         ]
+    assert run("accept", tmp_path / "run", "--reason", "meant", cwd=tmp_path).returncode == 0
+    known = ["--known", tmp_path / "jostle-known.toml"]
+    assert fuzz(pythons[1], *known)["new_findings"] == 0
+    worse = new.replace("x * factor if x.ndim < 2 else x.item()", "x[1, 2, 3]")
+    assert fuzz(python_with(tmp_path / "worse", worse), *known)["new_findings"] == 1

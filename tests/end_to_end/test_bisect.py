@@ -115,8 +115,11 @@ def test_what_has_no_releases_is_refused(tmp_path):
     assert_refused(run("bisect", tmp_path / "absent"), "absent")
     assert_refused(run("bisect", case, "--target", tmp_path / "mine.py"), "no releases")
     assert_refused(run("bisect", case, "--since", "99", "--installed"), "since 99")
-    old = CASES.parent / "old_runs" / "format-1"
+    old = shutil.copytree(CASES.parent / "old_runs" / "format-1", tmp_path / "old")
     assert_refused(run("bisect", next((old / "model" / "findings").iterdir())), "no release")
+    assert_refused(run("bisect", old / "compiler", "--target", "tvm"), "a finding of onnxruntime")
+    (tmp_path / "jostle.toml").write_text('target = "openvino"')
+    assert "of onnxruntime" in run("bisect", case, "--installed", "--since", "1.26", cwd=tmp_path).stderr
     assert_refused(run("bisect", old / "library"), "cannot install")
     assert (
         run_json("fuzz", "compiler", "--ops", "Neg", "--cases", 5, "--out", tmp_path / "run")["findings"]

@@ -209,6 +209,8 @@ def test_a_kept_corpus_starts_the_next_night(tmp_path):
         for folder in (tmp_path / "first" / "corpus", tmp_path / "second" / "corpus")
     ]
     assert len(models[0] & models[1]) > 0.8 * len(kept)
+    short = run(*QUICK, "--cases", 5, *keep, "--out", tmp_path / "short", cwd=tmp_path)
+    assert "ended within its" in short.stdout
 
 
 def test_a_library_keeps_its_programs(tmp_path):

@@ -113,10 +113,20 @@ def test_findings_that_occur_in_a_users_model_come_first(ranked, tmp_path):
     assert occurrences(joined, low=np.int32(1)) == {"fusereluclip-f742243d": [["act", "limit"]]}
     assert "Occurs in" in run("report", ranked[0], "--format", "markdown", "--corpus", tmp_path).stdout
     assert occurrences(joined.replace("Clip(t", "Clip(x"), low=np.int32(1)) == {}
+    assert occurrences(joined.replace("int32", "double").replace("low", "t")) != {}
     assert occurrences(joined.replace("int32", "float"), low=1.0) == {}
     pad = 'g (float[2] x) => (float[4] y) { y = Pad <mode = "reflect"> (x, pads) }'
     assert occurrences(pad, pads=[1, 1]) == {"pad-error-4d8d421f": [["Pad (node 1)"]]}
     assert occurrences(pad.replace("reflect", "constant"), pads=[1, 1]) == {}
+
+
+@pytest.mark.slow
+def test_every_finding_occurs_in_its_own_case(tmp_path):
+    run_json("fuzz", "compiler", "--seed", 1, "--cases", 3000, "--jobs", 1, "--out", tmp_path / "run")
+    report = run("report", tmp_path / "run", "--format", "json", "--corpus", tmp_path / "run" / "findings")
+    findings = json.loads(report.stdout)["findings"]
+    assert len(findings) > 20
+    assert [each["id"] for each in findings if each["id"] not in str(each["occurs_in"])] == []
 
 
 @pytest.mark.slow

@@ -20,7 +20,8 @@ std::string quantization_cause(const Trial& trial) {
   return cause;
 }
 
-/// Whether large integers come out as if they had passed through a float.
+/// Whether large integers come out as if they had passed through a float32. Going through a float64 is the
+/// choice of one kernel.
 bool rounds_integers(const Failure& failure, Target& target) {
   const Trial& trial = failure.trial;
   const std::vector<Tensor> parts =
@@ -31,7 +32,7 @@ bool rounds_integers(const Failure& failure, Target& target) {
     const Tensor& want = trial.oracle.rounded_part(i);
     if (want.shape() != parts[i].shape() || want.type != parts[i].type) return false;
     if (trial.oracle.wrong_elements(i, parts[i]).empty()) continue;
-    if (!is_integer(want.type) ||
+    if (!is_integer(want.type) || any_set(want.as_real().abs() >= 0x1p53) ||
         any_set((parts[i].as_real() - want.as_real()).abs() > float_rounding * want.as_real().abs()))
       return false;
     rounds = true;
@@ -57,7 +58,9 @@ bool is_identity(const Node& transpose) {
 }  // namespace
 
 std::string cause_of(const Failure& failure, Target& target) {
-  if (!failure.pass.empty()) return quantization_cause(failure.trial);
+  // What such a pass makes is refused. A wrong result is a fault of its own.
+  if (!failure.pass.empty())
+    return failure.judgement.verdict == Verdict::error ? quantization_cause(failure.trial) : "";
   if (failure.judgement.verdict == Verdict::error) return error_cause(failure);
   const bool is_rounded =
       failure.judgement.verdict == Verdict::wrong_result && rounds_integers(failure, target);

@@ -57,9 +57,7 @@ void KnownFindings::add(const std::string& id, const Json& learnt) {
   // Accepting one regression must not cover the next in that operator.
   pattern.is_regression &= !is_accepted(id);
   looked_.merge(learnt.value("looked", std::set<std::string>()));
-  // One that was stored without a severity keeps its files.
-  const int merit = learnt.value("merit", std::vector{Grade{Severity::high}.merit()}).at(0);
-  merits_[id] = std::max(merits_[id], merit);
+  merits_[id] = std::max(merits_[id], FindingPattern{id, learnt}.merit());
   const auto is_same = [&](const auto& known) {
     return known.first == id && Json(known.second) == Json(pattern);
   };

@@ -22,9 +22,10 @@ class KnownFindings {
   void accept(const std::string& id, const Json& form);
   /// The id of an entry that has no copy, and so covers only what has that id.
   void list(const std::string& id) { listed_.insert(id); }
-  /// Whether the run has the finding only in a less severe form.
-  bool is_outranked(const std::string& id, const Grade& grade) const {
-    return merits_.at(id) < grade.merit();
+  /// Whether the run has the finding only in a form of less `merit`. One that was stored without any keeps
+  /// its files.
+  bool is_outranked(const std::string& id, const Json& merit) const {
+    return !merits_.at(id).is_null() && merits_.at(id) < merit;
   }
   bool is_accepted(const std::string& id) const { return accepted_.contains(id); }
   /// Those of an accepted finding's forms, as `find_controls` lists them.
@@ -60,7 +61,7 @@ class KnownFindings {
   std::vector<std::pair<std::string, Pattern>> patterns_;
   std::map<std::string, std::vector<Pattern>> accepted_;
   std::set<std::string> listed_;
-  std::map<std::string, int> merits_;
+  std::map<std::string, Json> merits_;
   std::map<std::string, std::vector<Json>> controls_;
   std::map<std::pair<std::size_t, std::string>, Sightings> near_misses_;
   bool counts_sightings_ = true;

@@ -14,11 +14,14 @@ namespace {
 /// Of the search around one node. A value with thousands of users must not make it endless.
 constexpr std::int64_t most_steps = 20'000;
 
+/// Only a pass can tell a constant from an input.
+constexpr const char* constant_first = "constant first operand";
+
 class SiteReader {
  public:
   SiteReader(std::vector<Outline::Site>& sites, int opset) : sites_(sites), opset_(opset) {}
 
-  void read(const onnx::GraphProto& graph) {
+  void read(const onnx::GraphProto& graph, bool is_body = false) {
     for (const auto* declarations : {&graph.input(), &graph.value_info(), &graph.output()}) {
       for (const onnx::ValueInfoProto& info : *declarations)
         types_[info.name()] = tensor_type_of(info.type());
@@ -28,11 +31,12 @@ class SiteReader {
     for (int index = 0; index < graph.node_size(); ++index) {
       const onnx::NodeProto& node = graph.node(index);
       for (const onnx::AttributeProto& attribute : node.attribute()) {
-        if (attribute.has_g()) read(attribute.g());
+        if (attribute.has_g()) read(attribute.g(), /*is_body=*/true);
         if (node.op_type() == "Constant" && attribute.has_t() && node.output_size() > 0)
           add_constant(node.output(0), attribute.t());
       }
-      if (node.op_type() != "Constant") add(node, index);
+      // A body needs an Identity for each value that it merely hands on.
+      if (node.op_type() != "Constant" && (!is_body || node.op_type() != "Identity")) add(node, index);
     }
   }
 
@@ -53,7 +57,7 @@ class SiteReader {
                        {is_standard ? node.op_type() : node.domain() + "." + node.op_type()}};
     if (const Schema* schema = is_standard ? find_schema(node.op_type(), opset_) : nullptr) {
       for (int i = 0; i < node.input_size() && !schema->inputs.empty(); ++i)
-        add_operand(node, i, *schema, site.traits);
+        add_operand(node, i, *schema, site.traits, site.types);
       for (const onnx::AttributeProto& attribute : node.attribute())
         add_attribute(attribute, *schema, site.traits);
     }
@@ -73,7 +77,7 @@ class SiteReader {
   }
 
   void add_operand(const onnx::NodeProto& node, int index, const Schema& schema,
-                   std::set<std::string>& traits) {
+                   std::set<std::string>& traits, std::set<std::string>& types) {
     const std::string& name = node.input(index);
     if (name.empty()) return;
     const Formal& formal = schema.input(index);
@@ -81,6 +85,8 @@ class SiteReader {
     if (formal.optional && !is_axes) traits.insert("input " + formal.name);
     if (is_axes && constants_.contains(name) && has_negative(*constants_.at(name)))
       traits.insert("negative axis");
+    if (index == 0 && constants_.contains(name) && contains(std::array{"Div", "Pow", "Sub"}, schema.op))
+      traits.insert(constant_first);
     const onnx::TypeProto::Tensor& type = types_[name];
     if (formal.name.ends_with("scale") && schema.op.ends_with("uantizeLinear") && type.shape().dim_size() > 0)
       traits.insert("scales");
@@ -91,10 +97,8 @@ class SiteReader {
     // Resize takes an empty tensor for an operand that is left out.
     if (formal.name != "roi" && formal.name != "scales" && std::ranges::any_of(type.shape().dim(), is_zero))
       traits.insert("empty");
-    // The reducer ends at float32 if the type does not matter, and at int32 if any integer will do.
-    const std::string element = onnx::TensorProto::DataType_Name(type.elem_type());
-    if (mentions(element, "INT")) traits.insert("type INT32");
-    if (element != "FLOAT" && element != "UNDEFINED") traits.insert("type " + element);
+    if (type.elem_type() != onnx::TensorProto::UNDEFINED)
+      types.insert(lower_case(onnx::TensorProto::DataType_Name(type.elem_type())));
   }
 
   static bool has_negative(const onnx::TensorProto& constant) try {
@@ -148,6 +152,13 @@ Outline::Outline(const fs::path& model_file) {
 void Outline::generalize(const Json& record) {
   const Json stand_ins = record.value("stand_ins", Json::object());
   for (Site& site : sites_) {
+    if (record.value("pass", Json("")) == "") site.traits.erase(constant_first);
+    // The reducer ends at float32 if the type does not matter. One integer is much like another.
+    site.types.erase("float");
+    if (site.types.contains("int32") || site.types.contains("int64")) site.types.insert({"int32", "int64"});
+    for (const Json& type : site.types.empty() ? Json::array() : record.value("types", Json::array())) {
+      if (type.is_string()) site.types.insert(type == "float64" ? "double" : type.get<std::string>());
+    }
     const Json others = stand_ins.is_object() ? stand_ins.value(site.operators.front(), Json()) : Json();
     if (others == "any") site.operators.clear();
     for (const Json& op : others.is_array() ? others : Json::array()) {
@@ -163,6 +174,7 @@ bool Outline::extend(const Outline& pattern, const std::vector<std::size_t>& ord
     const Site& site = sites_[index];
     return contains(need.operators, site.operators.front()) &&
            std::ranges::includes(site.traits, need.traits) &&
+           (need.types.empty() || std::ranges::find_first_of(site.types, need.types) != site.types.end()) &&
            std::ranges::all_of(chosen, [&](const auto& pair) {
              const auto [other, its] = pair;
              return other == wanted ||
@@ -183,7 +195,9 @@ bool Outline::extend(const Outline& pattern, const std::vector<std::size_t>& ord
     if (pattern.sites_[next].sources.contains(other)) return std::ranges::any_of(sites_[its].users, succeeds);
     if (pattern.sites_[next].users.contains(other)) return std::ranges::any_of(sites_[its].sources, succeeds);
   }
-  // Only a node that does not matter joins it to the others, so it lies two steps from one of them.
+  if (order.size() == pattern.sites_.size())
+    return std::ranges::any_of(std::views::iota(std::size_t{0}, sites_.size()), succeeds);
+  // A node that does not matter joins it to the others, so it lies two steps from one of them.
   std::set<std::size_t> near;
   for (const auto& [other, its] : chosen) {
     for (const auto* first : {&sites_[its].sources, &sites_[its].users}) {
@@ -213,9 +227,11 @@ std::vector<Names> Outline::places_of(const Outline& pattern) const {
     if (joined != order.end()) std::iter_swap(next, joined);
   }
   std::vector<Names> places;
+  std::set<std::set<std::size_t>> seen;
   for (std::size_t start = 0; start < sites_.size() && !order.empty(); ++start) {
     std::map<std::size_t, std::size_t> chosen{{order.front(), start}};
     if (std::int64_t steps = most_steps; !extend(pattern, order, chosen, steps)) continue;
+    if (const auto all = std::views::values(chosen); !seen.emplace(all.begin(), all.end()).second) continue;
     places.push_back(map_to_vector(chosen, [&](const auto& pair) { return sites_[pair.second].name; }));
   }
   return places;

@@ -24,8 +24,10 @@ class Outline {
     std::string name;
     /// The operator. In a pattern, also those that fail in its place, or none if any will do.
     Names operators;
-    /// Such as "type float16", "mode=\"edge\"" or "input 2".
+    /// Such as "negative axis" or "input pads".
     std::set<std::string> traits;
+    /// Of the operands that could be float32. In a pattern, any one will do, and without one any type.
+    std::set<std::string> types;
     /// The sites that compute its operands, and those that use its results.
     std::set<std::size_t> sources, users;
   };

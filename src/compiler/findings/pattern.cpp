@@ -52,9 +52,7 @@ bool generalizes(const Pattern& general, const Pattern& specific) {
 }
 
 bool has_kins_of(const Pattern& pattern, const Pattern& part) {
-  return std::ranges::all_of(part.nodes, [&](const NodePattern& node) {
-    return std::ranges::count(pattern.nodes, node.kin, &NodePattern::kin) > 0;
-  });
+  return std::ranges::all_of(part.nodes, [&](const NodePattern& node) { return pattern.has_kin(node.kin); });
 }
 
 bool is_fatal(std::string_view verdict) { return verdict == "crash" || verdict == "timeout"; }
@@ -229,6 +227,11 @@ Pattern pattern_of(const Failure& failure, Target& target) {
     const Node& node = graph.nodes[i];
     if (node.op == "Constant") continue;
     const NodePattern element{kin_of(node.op), telling_traits(node, failure)};
+    for (const auto& [name, body] : node.bodies()) {
+      for_each_node(body->nodes, [&](const Node& inner) {
+        if (inner.op != "Identity" && inner.op != "Constant") pattern.inner_kins.insert(kin_of(inner.op));
+      });
+    }
     const bool ask = graph.size() > 1 && judgement.verdict != Verdict::timeout;
     (ask && is_replaceable(failure, i, target) ? replaceable : pattern.nodes).insert(element);
   }
@@ -246,7 +249,7 @@ Json stand_ins_of(const Failure& failure, const Pattern& pattern, Target& target
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
     const std::string& own = graph.nodes[i].op;
     if (own == "Constant" || std::ranges::count(graph.nodes, own, &Node::op) > 1) continue;
-    if (std::ranges::count(pattern.nodes, kin_of(own), &NodePattern::kin) == 0) {
+    if (!pattern.has_kin(kin_of(own))) {
       stand_ins[own] = "any";
       continue;
     }
@@ -260,6 +263,23 @@ Json stand_ins_of(const Failure& failure, const Pattern& pattern, Target& target
     }
   }
   return stand_ins;
+}
+
+Names other_types_of(const Failure& failure, Target& target) {
+  const Graph& graph = failure.trial.graph;
+  const Type own = graph.inputs.empty() ? Type::float32 : graph.leaves.at(graph.inputs.front()).type;
+  Names others;
+  if (own == Type::float32 || failure.judgement.verdict == Verdict::timeout) return others;
+  for (const Type type :
+       {Type::float16, Type::bfloat16, Type::float64, Type::int32, Type::int8, Type::uint8}) {
+    Graph changed = graph;
+    retype(changed, own, type, /*casts_too=*/true);
+    std::optional<Trial> trial = type == own ? std::nullopt : try_trial(std::move(changed));
+    if (trial && trial->model != failure.trial.model &&
+        fails_alike(*trial, failure.judgement, target, all_members))
+      others.emplace_back(name_of(type));
+  }
+  return others;
 }
 
 bool share_cause(const Pattern& a, const Pattern& b) {

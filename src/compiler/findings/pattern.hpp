@@ -25,6 +25,8 @@ struct Pattern {
   std::string symptom;
   /// Without the nodes that another operator could stand in for.
   std::set<NodePattern> nodes;
+  /// The kins of the nodes in their bodies.
+  std::set<std::string> inner_kins;
   /// As `cause_of` and `marks_of`.
   std::string cause;
   std::set<std::string> marks;
@@ -33,10 +35,13 @@ struct Pattern {
 
   /// Whether a failure with this verdict and symptom may be this fault in another guise.
   bool could_cause(std::string_view seen_verdict, const std::string& seen_symptom) const;
+  bool has_kin(const std::string& kin) const {
+    return inner_kins.contains(kin) || std::ranges::count(nodes, kin, &NodePattern::kin) > 0;
+  }
   bool has_trait(std::string_view prefix) const;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pattern, verdict, needs_optimizer, pass, symptom, nodes,
-                                                cause, marks, is_regression)
+                                                inner_kins, cause, marks, is_regression)
 
 bool is_default(const Attribute& value, const std::optional<Attribute>& fallback);
 /// Empty for one that only places or sizes the computation.
@@ -55,6 +60,9 @@ Pattern pattern_of(const Failure& failure, Target& target);
 /// By operator of the reduced case, the others of its kin that fail in its place, or "any". It runs the
 /// target.
 Json stand_ins_of(const Failure& failure, const Pattern& pattern, Target& target);
+
+/// The other common types in which the case fails, if it needs another than float32. It runs the target.
+Names other_types_of(const Failure& failure, Target& target);
 
 /// Whether they have one `cause`, or one of their `marks`.
 bool share_cause(const Pattern& a, const Pattern& b);

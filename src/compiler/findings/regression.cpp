@@ -3,15 +3,28 @@
 #include "compiler/reduce/reducer.hpp"
 
 namespace jostle {
+namespace {
+
+constexpr int most_opsets_back = 10;
+/// A race is given as many tries as would show it this many times.
+constexpr int showings = 6;
+
+}  // namespace
 
 std::optional<Failure> without_alibi(Failure failure, Target& target, int max_attempts) {
   const Judgement& wanted = failure.judgement;
   const auto is_shared = [&](Trial& trial) {
     return trial.run(target, {.optimize = wanted.needs_optimizer}, few_members).shared == wanted.verdict;
   };
+  // The nearest opset that the baseline runs decides.
   const auto is_shared_earlier = [&](const Trial& trial) {
-    std::vector<Trial> forms = in_older_opsets(trial);
-    return std::any_of(forms.rbegin(), forms.rend(), is_shared);
+    for (int opset = trial.graph.opset - 1;
+         opset >= std::max(min_opset, trial.graph.opset - most_opsets_back); --opset) {
+      std::optional<Trial> older = in_opset(trial, opset);
+      if (!older) return false;
+      if (older->precedent(target) != Precedent::cannot_run) return is_shared(*older);
+    }
+    return false;
   };
   if (is_shared_earlier(failure.trial)) return std::nullopt;
   bool is_old = false;
@@ -35,11 +48,18 @@ Novelty novelty_of(Failure& failure, Target& target, bool quick) {
                        : std::clamp(target.traits().reduce_attempts / 10, 6, 16);
   const auto fails_on = [&](Target& side) {
     side.restart();
+    side.tries = target.tries;
     return failure.trial.examine(side, few_members).failed();
   };
-  return repeat_on_both(
-      quick ? std::max(most / 5, 1) : most, [&] { return fails_on(target); },
-      [&] { return fails_on(*target.baseline); });
+  int runs = 0;
+  const auto target_fails = [&] {
+    ++runs;
+    return fails_on(target);
+  };
+  const int failures = quick ? std::max(most / 4, 1) : most;
+  const Novelty novelty = repeat_on_both(failures, target_fails, [&] { return fails_on(*target.baseline); });
+  if (quick && novelty == Novelty::regression && runs > failures) target.tries = showings * runs / failures;
+  return novelty;
 }
 
 }  // namespace jostle

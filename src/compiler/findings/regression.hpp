@@ -10,7 +10,8 @@ namespace jostle {
 /// baseline has it then, since an old fault stays old beside a new operator or in a new opset.
 std::optional<Failure> without_alibi(Failure failure, Target& target, int max_attempts);
 
-/// Runs the case again and again on fresh workers of both. A `quick` look only saves reducing most races.
+/// Runs the case again and again on fresh workers of both. A `quick` look saves reducing most
+/// races that both have. For one that only the target has, it sets the `tries` that will show it.
 Novelty novelty_of(Failure& failure, Target& target, bool quick);
 
 }  // namespace jostle

@@ -166,9 +166,7 @@ bool is_telling(const std::string& name, const Attribute& value, const Schema& s
 std::string title_of(const Failure& failure, const Pattern& pattern, const Target& target) {
   const Judgement& judgement = failure.judgement;
   Names operators = list_operators(failure.trial.graph);
-  std::erase_if(operators, [&](const std::string& op) {
-    return std::ranges::count(pattern.nodes, kin_of(op), &NodePattern::kin) == 0;
-  });
+  std::erase_if(operators, [&](const std::string& op) { return !pattern.has_kin(kin_of(op)); });
   operators.resize(std::min(operators.size(), most_operators_named));
   std::string title = operators.empty() ? "An empty graph" : fmt::to_string(fmt::join(operators, ", "));
   if (judgement.needs_optimizer) {
@@ -178,6 +176,8 @@ std::string title_of(const Failure& failure, const Pattern& pattern, const Targe
                 ? one_line(failure.pass)
                 : fmt::format("{} on {}", failure.pass.empty() ? whole : one_line(failure.pass), title);
   }
+  if (judgement.is_lost_support && operators.empty())
+    return fmt::format("Opset {} is no longer supported", failure.trial.graph.opset);
   if (judgement.is_lost_support) {
     title += " is no longer supported";
   } else if (judgement.verdict == Verdict::error) {

@@ -85,17 +85,21 @@ std::vector<ReportSection> sections_of(const Finding& finding, const Failure& fa
                                        const Json& record, const Target& target) {
   const Build& build = target.build();
   const Graph& graph = failure.trial.graph;
-  return {{"What happens",
-           fmt::format("{}{}\n{}\n", fenced(symptom_of(failure.judgement.detail, failure.judgement.frames)),
-                       describe_wrong_elements(failure, record.at("elements")),
-                       describe_stage(failure, record.at("stage"), target.traits()))},
-          {"Who agrees with the reference", describe_agreement(record)},
-          {"Model", fenced(list_graph(graph, failure.trial.oracle.values()))},
-          {"The rule", rule_of(failure, pattern)},
-          {"To reproduce", fenced(finding.files.at("repro.py"), "python")},
-          build_tested({target.traits().title + " " + build.version,
-                        fmt::format("{} (fingerprint {})", fs::path(build.path).filename().string(),
-                                    build.fingerprint)})};
+  return {
+      {"What happens",
+       fmt::format("{}{}\n{}\n", fenced(symptom_of(failure.judgement.detail, failure.judgement.frames)),
+                   describe_wrong_elements(failure, record.at("elements")),
+                   describe_stage(failure, record.at("stage"), target.traits()))},
+      {"", target.tries > 1
+               ? fmt::format("It does not fail every time, so run the script up to {} times.\n", target.tries)
+               : ""},
+      {"Who agrees with the reference", describe_agreement(record)},
+      {"Model", fenced(list_graph(graph, failure.trial.oracle.values()))},
+      {"The rule", rule_of(failure, pattern)},
+      {"To reproduce", fenced(finding.files.at("repro.py"), "python")},
+      build_tested(
+          {target.traits().title + " " + build.version,
+           fmt::format("{} (fingerprint {})", fs::path(build.path).filename().string(), build.fingerprint)})};
 }
 
 }  // namespace
@@ -144,8 +148,10 @@ Finding write_up(const std::string& id, Failure& failure, const Pattern& pattern
               {"elements", elements},
               {"reduced", failure.is_reduced},
               {"stand_ins", stand_ins_of(failure, pattern, target)},
+              {"types", other_types_of(failure, target)},
               {"target", target.build()}};
   if (target.baseline) record["baseline"] = target.baseline->build();
+  if (target.tries > 1) record["tries"] = target.tries;
   if (judgement.is_lost_support) record["lost_support"] = true;
   record.update(origin);
   return written_up(finding, failure.grade, "compiler", record,

@@ -54,6 +54,13 @@ const OptionEntry users_models = [] {
   return entry;
 }();
 
+/// It starts downloads, so no jostle.toml gives it.
+OptionEntry bisected_target() {
+  OptionEntry entry = option::target.as("For a case, the target whose releases are tried: {}");
+  entry.is_in_config = false;
+  return entry;
+}
+
 class CompilerFront final : public Front {
  public:
   CompilerFront()
@@ -82,8 +89,7 @@ class CompilerFront final : public Front {
               .footer = "\n  jostle compare --strategy jostle --strategy nnsmith --time 10m --repeats 3"};
     if (command == "report") return {.options = users_models};
     if (command == "bisect")
-      return {.options = {option::target.as("For a case, the target whose releases are tried: {}"),
-                          option::input_group, option::set},
+      return {.options = {bisected_target(), option::input_group, option::set},
               .footer = "\n  jostle bisect model.onnx --target openvino --since 2025.0"};
     if (command != "replay") return {};
     return {.footer =

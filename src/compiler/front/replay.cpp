@@ -100,9 +100,12 @@ ReleaseTest compiler_release_test(const Options& given, const fs::path& path, co
   if (record == nullptr) {
     options = names_program_file(path) ? for_program_job(options, {path}) : for_compiler_job(options);
   } else {
-    if (!options.has(option::target) && releases_of_target(target_of(*record)).empty())
+    if (releases_of_target(target_of(*record)).empty())
       throw InputError("{}: it is a finding of {}, which has no releases on PyPI", path.string(),
                        one_line(record->target));
+    if (options.has(option::target) && TargetName(options[option::target].front()).name != record->target)
+      throw InputError("{}: it is a finding of {}; to try another target, name its folder `case`",
+                       path.string(), one_line(record->target));
     std::tie(options, doubt) = with_settings_of(*record, options);
     if (!options.has(option::target)) name_own_target(options, path, *record);
     if (&compiler_front().variant_for(record->fields) == &program_front())

@@ -89,6 +89,7 @@ Judgement Trial::judge(const Target& target, const Outcome& outcome, bool optimi
 Precedent Trial::precedent(const Target& target) {
   if (!target.baseline) return Precedent::passes;
   if (precedent_) return *precedent_;
+  target.baseline->tries = target.tries;
   const Judgement there = examine(*target.baseline, few_members);
   return precedent_.emplace(there.failed() ? Precedent::fails
                                            : (there.accepted() ? Precedent::passes : Precedent::cannot_run));
@@ -112,8 +113,17 @@ Judgement Trial::run(Target& target, const Mode& mode, int members) {
   return against_baseline(target, run_alone(target, mode, members), mode.optimize);
 }
 
+Judgement Trial::judge_tries(Target& target, const Mode& mode, int members) {
+  for (int tried = 1;; ++tried) {
+    Judgement judgement = judge(target, target.run(model, graph, mode), mode.optimize, members);
+    if (!judgement.accepted() || tried >= target.tries) return judgement;
+    // A target with one mode remembers its last answer.
+    if (target.traits().unoptimized.empty()) target.restart();
+  }
+}
+
 Judgement Trial::run_alone(Target& target, const Mode& mode, int members) {
-  const Judgement judgement = judge(target, target.run(model, graph, mode), mode.optimize, members);
+  const Judgement judgement = judge_tries(target, mode, members);
   return only_saturates(judgement, *this, target, mode, members) ? traded_for_speed(judgement) : judgement;
 }
 
@@ -141,9 +151,7 @@ Judgement Trial::screen(Target& target, const Outcome& optimized, bool both_mode
 Judgement Trial::examine(Target& target, int members) {
   Judgement own = run_alone(target, {.optimize = false}, members);
   if (target.traits().is_translated && !own.accepted()) return own;
-  if (!own.failed())
-    own =
-        combine(target, std::move(own), judge(target, target.run(model, graph, {}), true, members), members);
+  if (!own.failed()) own = combine(target, std::move(own), judge_tries(target, {}, members), members);
   return against_baseline(target, std::move(own), target.traits().is_translated);
 }
 

@@ -39,6 +39,8 @@ struct Trial {
   /// The oracle's verdict, unless the target does not claim to get this case right.
   Judgement judge(const Target& target, const Outcome& outcome, bool optimized, int members);
   Judgement combine(Target& target, Judgement plain, Judgement optimized, int members);
+  /// The same for the first of the target's `tries` that fails, or else for the last.
+  Judgement judge_tries(Target& target, const Mode& mode, int members);
   Judgement run_alone(Target& target, const Mode& mode, int members);
   /// `optimized` is the mode in which the target would have called it unsupported.
   Judgement against_baseline(const Target& target, Judgement own, bool optimized);

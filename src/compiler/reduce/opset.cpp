@@ -25,17 +25,21 @@ Files stored_data(const Trial& trial) {
 
 }  // namespace
 
+std::optional<Trial> in_opset(const Trial& trial, int opset) {
+  if (operator_versions(trial.graph, opset).empty()) return std::nullopt;
+  Graph graph = trial.graph;
+  graph.opset = opset;
+  std::optional<Trial> other = try_trial(std::move(graph));
+  return other && stored_data(*other) == stored_data(trial) ? other : std::nullopt;
+}
+
 std::vector<Trial> in_older_opsets(const Trial& trial) {
   std::vector<Trial> forms;
-  const Files data = stored_data(trial);
   std::vector<int> before;
   for (int opset = min_opset; opset < trial.graph.opset; ++opset) {
     const std::vector<int> versions = operator_versions(trial.graph, opset);
-    if (versions.empty() || std::exchange(before, versions) == versions) continue;
-    Graph graph = trial.graph;
-    graph.opset = opset;
-    std::optional<Trial> older = try_trial(std::move(graph));
-    if (older && stored_data(*older) == data) forms.push_back(std::move(*older));
+    if (std::exchange(before, versions) == versions) continue;
+    if (std::optional<Trial> older = in_opset(trial, opset)) forms.push_back(std::move(*older));
   }
   return forms;
 }

@@ -44,7 +44,9 @@ class Reducer {
 /// branches and loops.
 std::vector<Graph> without_scaffolding(const Trial& trial);
 
-/// The same nodes in each older opset that gives them other versions and the same results, the oldest first.
+/// The same nodes in another opset, if they are valid there and give the same results.
+std::optional<Trial> in_opset(const Trial& trial, int opset);
+/// That for each older opset which gives them other versions, the oldest first.
 std::vector<Trial> in_older_opsets(const Trial& trial);
 
 /// Calls `change` on each tensor that a leaf is or holds, in either run.

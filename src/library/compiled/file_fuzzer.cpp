@@ -130,6 +130,9 @@ bool FileFuzzer::judge(const Program& program, Way way, std::int64_t index, Supe
     report.saved_case = {{"program.py", program.text + "\n"}, {"failure.txt", judgement.problem + "\n"}};
   }
   triage_.known.count_program(features_of(program, way));
+  if (judgement.passes() && judge_.baseline && samples_baseline(index))
+    count_sample(report,
+                 judge_.precedent(program.text, way, {.evidence = Json::object()}) == Precedent::fails);
   if (!judgement.fault) return judgement.passes();
   const Stopwatch examining;
   triage_.examine({judge_, program, way, *judgement.fault}, index, supervisor, report);

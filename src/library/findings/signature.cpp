@@ -45,7 +45,7 @@ std::string signature_of(const Fault& fault, const Catalogue& catalogue) {
     return fmt::format("crash in {}", culprit.empty() ? family : culprit);
   }
   if (fault.verdict == Verdict::timeout) return "timeout in " + family;
-  if (fault.is_refusal()) return "refusal in " + family;
+  if (fault.is_refusal()) return fmt::format("refusal {} in {}", gist_of(fault.detail), family);
   if (fault.verdict == Verdict::error)
     return "error " + gist_of(fault.detail) + (mentions(fault.detail, "\":") ? "" : " in " + family);
   const bool is_own_code = compiles(fault, catalogue) || fault.oracle == "gradient" || fault.oracle == "gpu";

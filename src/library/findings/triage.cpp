@@ -23,12 +23,17 @@ Grade grade_of(const Program& program, const Fault& fault) {
   return grade_of(fault.verdict, oddities_in(program.text, fault.may_be_invalid()));
 }
 
+/// An exception is among them only if the `fault` is one.
+std::vector<Fault> faults_like(const Fault& fault, const Outcome& outcome) {
+  return fault.is_refusal() && outcome.refusal ? std::vector{*outcome.refusal} : outcome.faults;
+}
+
 }  // namespace
 
 void Triage::learn(const std::string& id, const Json& pattern) {
   for (const Json& signature : pattern.at("signatures")) known_.try_emplace(signature, id);
   // One that was stored without a severity keeps its files.
-  if (pattern.contains("controls"))
+  if (pattern.contains("merit") || !merits_.contains(id))
     merits_[id] =
         std::max(merits_[id], pattern.value("merit", std::vector{Grade{Severity::high}.merit()}).at(0));
 }
@@ -50,13 +55,21 @@ Precedent Triage::precedent(const Program& program, const Fault& fault) {
   return refuses && !fault.is_refusal() ? Precedent::cannot_run : Precedent::fails;
 }
 
-std::vector<Fault> Triage::suspects_in(const Program& program, const Outcome& outcome, CaseReport& report) {
+std::vector<Fault> Triage::suspects_in(const Program& program, const Outcome& outcome, std::int64_t index,
+                                       CaseReport& report) {
   std::vector<Fault> faults = outcome.faults;
   if (!executor_.baseline) return faults;
   if (faults.empty() && outcome.refusal) faults.push_back(*outcome.refusal);
-  std::erase_if(faults, [&](const Fault& fault) { return precedent(program, fault) == Precedent::fails; });
-  if (faults.size() < outcome.faults.size()) report.counters[shared_failures] = 1;
-  return faults;
+  std::vector<Fault> suspects;
+  for (Fault& fault : faults) {
+    const Precedent there = precedent(program, fault);
+    fault.is_valid = there == Precedent::passes;
+    if (there != Precedent::fails) suspects.push_back(std::move(fault));
+  }
+  if (faults.empty() && outcome.has_returned() && samples_baseline(index))
+    count_sample(report, !run(*executor_.baseline, program, "", /*awaits_hang=*/false).faults.empty());
+  if (suspects.size() < outcome.faults.size()) report.counters[shared_failures] = 1;
+  return suspects;
 }
 
 Novelty Triage::novelty_of(const Evidence& evidence) {
@@ -80,9 +93,9 @@ bool Triage::is_slow(const Fault& fault) const {
 }
 
 std::optional<Fault> Triage::recurs(const Program& program, const Fault& fault) {
-  const Outcome outcome = run(executor_, program, fault.oracle, fault.verdict == Verdict::timeout);
-  for (const Fault& now :
-       fault.is_refusal() && outcome.refusal ? std::vector{*outcome.refusal} : outcome.faults) {
+  for (Fault& now :
+       faults_like(fault, run(executor_, program, fault.oracle, fault.verdict == Verdict::timeout))) {
+    now.is_valid = fault.is_valid;
     if (is_same_fault(fault, now, catalogue_)) return now;
   }
   return std::nullopt;
@@ -178,8 +191,8 @@ std::optional<Triage::Evidence> Triage::failed_control(const std::string& id, co
     if (accepted.id != id || !pattern.contains("controls")) continue;
     for (const Json& text : pattern.at("controls")) {
       const Program program = executor_.clean(text);
-      for (const Fault& now :
-           run(executor_, program, pattern.value("oracle", ""), fault.verdict == Verdict::timeout).faults) {
+      for (const Fault& now : faults_like(fault, run(executor_, program, pattern.value("oracle", ""),
+                                                     fault.verdict == Verdict::timeout))) {
         if (signature_of(now, catalogue_) != signature_of(fault, catalogue_) ||
             precedent(program, now) == Precedent::fails)
           continue;
@@ -246,8 +259,17 @@ void Triage::examine(const Program& program, const std::vector<Fault>& faults, s
     // Reduction may have moved the fault, and then it goes by both signatures.
     const std::string final_signature = signature_of(evidence->fault, catalogue_);
     report.pattern = {{"signatures", {signature, final_signature}}};
-    const bool is_first = !known_.contains(final_signature);
+    bool is_first = !known_.contains(final_signature);
     if (is_first) known_[final_signature] = identify(*evidence, signature);
+    if (std::string& own = known_.at(final_signature);
+        is_first && fault.is_refusal() && !contains(settings_.accepted_ids, own)) {
+      // The refusals of one API are one finding, but for those that are accepted.
+      const std::string any = "refusal in " + family_of(evidence->fault.api);
+      const auto [earlier, is_only] = known_.emplace(any, own);
+      own = earlier->second;
+      is_first = is_only;
+      report.pattern["signatures"].push_back(any);
+    }
     const std::string id = report.matched = known_[signature] = known_.at(final_signature);
     const Grade grade = grade_of(evidence->program, evidence->fault);
     if (!is_first && grade.merit() <= merits_[id]) return;

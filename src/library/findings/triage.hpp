@@ -16,7 +16,8 @@ class Triage {
   void learn(const std::string& id, const Json& pattern);
   /// The outcome's faults. With a baseline, those that it does not have at first sight, and an exception that
   /// it does not raise. The report counts the rest.
-  std::vector<Fault> suspects_in(const Program& program, const Outcome& outcome, CaseReport& report);
+  std::vector<Fault> suspects_in(const Program& program, const Outcome& outcome, std::int64_t index,
+                                 CaseReport& report);
   /// Sets the report's finding, or skips it as `flaky`. A new fault goes before a known one.
   void examine(const Program& program, const std::vector<Fault>& faults, std::int64_t index,
                Supervisor& supervisor, CaseReport& report);

@@ -36,11 +36,11 @@ std::string title_of(const Program& program, const Fault& fault, const Catalogue
   const std::string subject = fault.api.empty() ? "A program" : one_line(fault.api, 80);
   const Oracle* oracle = catalogue.oracle(fault.oracle);
   const std::string trigger = trigger_of(program, fault);
-  const std::string on = trigger.empty() ? "" : " on " + trigger;
+  const std::string on = trigger.empty() ? "" : " with " + trigger;
   if (!is_stop(fault.verdict))
     return fmt::format("{} gives another {} {}{}", subject, split(format_as(fault.verdict), "-").back(),
                        oracle != nullptr ? oracle->when : "", on.empty() ? "" : "," + on);
-  const char* symptom = fault.is_refusal()                  ? "refuses a call that used to run"
+  const char* symptom = fault.is_refusal()                  ? "now raises an exception"
                         : fault.verdict == Verdict::timeout ? "hangs"
                         : fault.verdict == Verdict::crash   ? "crashes"
                                                             : "fails internally";

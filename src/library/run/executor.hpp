@@ -17,10 +17,12 @@ struct Fault {
   Words frames;
   /// All that the runner said of it, for the reproducer.
   Json evidence;
+  /// Whether the baseline answers the call.
+  bool is_valid = false;
 
   bool is_heap_damage() const;
   /// Whether nothing has shown the call to be valid, by answering it in another way or in another build.
-  bool may_be_invalid() const { return is_stop(verdict) && oracle.empty() && !is_refusal(); }
+  bool may_be_invalid() const { return is_stop(verdict) && oracle.empty() && !is_valid; }
   /// Whether it is an ordinary exception, which is a fault only because the baseline runs the program.
   bool is_refusal() const { return evidence.is_object() && evidence.contains("is_refusal"); }
 };
