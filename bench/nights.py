@@ -14,7 +14,7 @@ SHARED_CASES = ROOT.parent / "shared" / "cases"
 
 
 def night(*arguments: object) -> tuple[int, Any]:
-    command = [PROGRAMS / "jostle", "fuzz", *map(str, arguments), "--fail-on-findings", "--json"]
+    command = [str(PROGRAMS / "jostle"), "fuzz", *map(str, arguments), "--fail-on-findings", "--json"]
     result = subprocess.run(command, capture_output=True, text=True)
     if not result.stdout:
         raise RuntimeError(result.stderr)
@@ -68,7 +68,7 @@ def run_real(_: Path) -> None:
         _status, summary = night("compiler", *sides, "--time", "5m", "--jobs", 2, "--seed", 1)
         row(
             name,
-            f"{summary['cases']} cases in {summary['cpu_seconds']:.0f} CPU-seconds, {summary['shared_failures']} shared",
+            "{cases} cases in {cpu_seconds:.0f} CPU-seconds, {shared_failures} shared".format(**summary),
         )
         list_findings(summary)
         for line in bisected(*(each["path"] for each in summary["findings"])) if summary["findings"] else []:
@@ -106,7 +106,8 @@ def run_bisection(scratch: Path) -> None:
         [sum(bool(each[key]) for each in lines) for key in ("fixed_in", "first_bad")],
     )
     if not SHARED_CASES.exists():
-        return row("agreement with the shared cases", "skipped, since they are absent")
+        row("agreement with the shared cases", "skipped, since they are absent")
+        return
     lines = bisected(SHARED_CASES / "bugs", SHARED_CASES / "fixed")
     records = [json.loads(Path(each["id"], "meta.json").read_text())["fails_on"] for each in lines]
     wrong = [(line, record) for line, record in zip(lines, records, strict=True) if not agrees(line, record)]
@@ -122,10 +123,10 @@ def system_seconds() -> float:
 
 
 def run_grouping(_: Path) -> None:
-    for name, time in [("onnxruntime", "1m"), ("tvm", "4m"), ("openvino", "4m")]:
+    for name, time in [("onnxruntime", "5m"), ("tvm", "7m"), ("openvino", "7m")]:
         jostle("setup", name)
         runs = [
-            jostle_json("fuzz", "compiler", "--target", name, "--time", time, "--seed", seed)
+            jostle_json("fuzz", "compiler", "--target", name, "--time", time, "--jobs", 2, "--seed", seed)
             for seed in (11, 12)
         ]
         ids = [{each["id"] for each in run["findings"]} for run in runs]

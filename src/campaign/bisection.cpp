@@ -107,15 +107,15 @@ Bisection::State Bisection::state_of(Index index) const {
 }
 
 Bisection::Index Bisection::last(State state, Index end) const {
-  while (--end >= 0 && state_of(end) != state) {
-  }
-  return std::max<Index>(end, -1);
+  Index index = end - 1;
+  while (index >= 0 && state_of(index) != state) --index;
+  return std::max<Index>(index, -1);
 }
 
 Bisection::Index Bisection::first(State state, Index begin) const {
-  while (++begin < std::ssize(releases_) && state_of(begin) != state) {
-  }
-  return begin;
+  Index index = begin + 1;
+  while (index < std::ssize(releases_) && state_of(index) != state) ++index;
+  return index;
 }
 
 Bisection::Index Bisection::middle(Index begin, Index end) const {

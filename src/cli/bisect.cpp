@@ -1,7 +1,6 @@
-#include <fmt/ranges.h>
-
 #include "campaign/bisection.hpp"
 #include "campaign/finding_folders.hpp"
+#include "cli/bisect_output.hpp"
 #include "cli/commands.hpp"
 #include "cli/options.hpp"
 #include "cli/output.hpp"
@@ -79,7 +78,11 @@ class Bisector {
     std::map<std::string, std::vector<Suspect*>> by_environment;
     for (Suspect& each : suspects_) by_environment[each.test.environment].push_back(&each);
     for (const auto& [environment, suspects] : by_environment) bisect(suspects);
-    print();
+    std::vector<Bisected> all;
+    all.reserve(suspects_.size());
+    for (const Suspect& each : suspects_)
+      all.push_back({each.id, each.text("severity"), each.record.has_value(), each.range});
+    print_bisected(all, given_[option::json]);
     const auto is_judged = [](const Suspect& each) {
       return !each.range.fails_on.empty() || !each.range.passes_on.empty();
     };
@@ -169,79 +172,6 @@ class Bisector {
   } catch (const std::runtime_error& error) {
     print_error(error.what());
     status_ = ExitStatus::broken;
-  }
-
-  void print() const {
-    for (const Suspect& each : given_[option::json] ? std::span(suspects_) : std::span<const Suspect>()) {
-      const ReleaseRange& range = each.range;
-      const nlohmann::ordered_json line{{"id", one_line(each.id, 4096)},
-                                        {"newest", Json(range.newest)},
-                                        {"fails_on_newest", Json(range.fails_on_newest)},
-                                        {"first_bad", Json(range.first_bad)},
-                                        {"fixed_in", Json(range.fixed_in)}};
-      fmt::print("{}\n", line.dump());
-    }
-    if (suspects_.empty()) return;
-    if (!given_[option::json]) print_table(table());
-    std::fflush(stdout);
-    fmt::print(given_[option::json] ? stderr : stdout, "{}{}{}", printable(skipped()), printable(kin()),
-               totals());
-  }
-
-  Table table() const {
-    Table table{{"Finding", "Severity", "Start", "End"}};
-    for (const Suspect& each : suspects_) {
-      const ReleaseRange& range = each.range;
-      table.rows.push_back({one_line(each.id, 4096), each.text("severity"),
-                            range.first_bad ? "regression in " + *range.first_bad : range.start_in_words(),
-                            range.end_in_words()});
-    }
-    return table;
-  }
-
-  std::string skipped() const {
-    std::map<std::string, std::vector<const Suspect*>, decltype(&is_older)> by_release(is_older);
-    for (const Suspect& each : suspects_) {
-      for (const auto& [release, reason] : each.range.skipped) by_release[release].push_back(&each);
-    }
-    std::string text;
-    for (const auto& [release, some] : by_release) {
-      const auto reason = some.front()->range.skipped.find(release);
-      text += fmt::format("Skipped {} for {}{}: {}\n", release, one_line(some.front()->id),
-                          some.size() > 1 ? fmt::format(" and {} more", some.size() - 1) : "",
-                          reason != some.front()->range.skipped.end() ? one_line(reason->second, 100) : "");
-    }
-    return text.empty() ? text : "\n" + text;
-  }
-
-  /// Findings that blame one pass or one operation, and that came and went together.
-  std::string kin() const {
-    std::map<Names, Names> groups;
-    for (const Suspect& each : suspects_) {
-      if (each.record && (each.range.fixed_in || each.range.first_bad))
-        groups[{each.id.substr(0, each.id.find('-')), each.range.first_bad.value_or(""),
-                each.range.fixed_in.value_or("")}]
-            .push_back(each.id);
-    }
-    std::string text;
-    for (const auto& [key, ids] : groups) {
-      if (ids.size() > 1)
-        text += fmt::format("Perhaps one cause, as they {} in {}: {}\n", key[2].empty() ? "begin" : "end",
-                            key[2].empty() ? key[1] : key[2], fmt::join(ids, ", "));
-    }
-    return text.empty() ? text : "\n" + text;
-  }
-
-  std::string totals() const {
-    const auto count = [&](const auto& holds) {
-      return std::ranges::count_if(suspects_, holds, &Suspect::range);
-    };
-    const auto failing =
-        count([](const ReleaseRange& each) { return !each.fails_on.empty() && !each.is_fixed(); });
-    const auto fixed = count(&ReleaseRange::is_fixed);
-    return fmt::format("\nOf {}: {} not fixed, {} fixed, {} seen in no release. Regressions: {}.\n",
-                       suspects_.size(), failing, fixed, std::ssize(suspects_) - failing - fixed,
-                       count([](const ReleaseRange& each) { return each.first_bad.has_value(); }));
   }
 
   const Options& given_;

@@ -131,7 +131,8 @@ FunctionBody expand_function(const Node& node, int opset, const Values& values,
 
   FunctionBody body{.opset = opset};
   for (const auto& imported : function.opset_import()) {
-    if (imported.domain().empty()) body.opset = static_cast<int>(imported.version());
+    // A body that the caller passed in is written in the caller's opset.
+    if (imported.domain().empty() && !node.has_body()) body.opset = static_cast<int>(imported.version());
   }
   for (onnx::NodeProto& proto : *function.mutable_node()) {
     resolve_references(proto, call, schema);

@@ -25,7 +25,10 @@ def runs(tmp_path_factory, reader):
     folder = tmp_path_factory.mktemp("frozen")
     # A run's first cases are those that were kept.
     kept = shutil.copytree(CASES / "bugs", folder / "kept" / "onnxruntime")
-    bugs = ["--keep-corpus", kept.parent, "--cases", len(list(kept.iterdir()))]
+    # Two of the ids are one cause, and so are told apart only for a user who has accepted them.
+    known = folder / "known.toml"
+    known.write_text("".join(f'[[finding]]\nid = "{each}"\n' for each in FROZEN["ids"]["bugs"].split()))
+    bugs = ["--keep-corpus", kept.parent, "--cases", len(list(kept.iterdir())), "--known", known]
 
     def fuzz(name, *arguments):
         return run_json("fuzz", *arguments, *ALONE, "--out", folder / name)

@@ -45,6 +45,18 @@ def test_reduce_writes_a_graded_finding(tmp_path, name, severity, words):
     assert run("replay", tmp_path).returncode == run("check", tmp_path).returncode == 1
 
 
+@pytest.mark.slow
+def test_distinct_causes_have_distinct_ids_and_a_run_has_one_finding_for_each(tmp_path):
+    causes = {}
+    for case in (CASES / "bugs").iterdir():
+        cause = json.loads((case / "meta.json").read_text())["cause"]
+        assert causes.setdefault(reduced(case, tmp_path / case.name)["id"], cause) == cause
+    kept = shutil.copytree(CASES / "bugs", tmp_path / "kept" / "onnxruntime")
+    options = ["--keep-corpus", kept.parent, "--cases", len(list(kept.iterdir())), "--jobs", 1]
+    findings = run_json("fuzz", "compiler", *options, "--out", tmp_path / "run")["findings"]
+    assert sorted(causes[each["id"]] for each in findings) == sorted(set(causes.values()))
+
+
 def test_the_opset_is_lowered_as_far_as_the_case_stays_the_same(tmp_path):
     graph = "g (float[1, 1, 3] x) => (float[1, 1, 3] y) { y = LRN <size = 2> (x) }"
     case = write_case(tmp_path / "case", model_of(graph, opset=19), np.ones((1, 1, 3), "f"))
@@ -148,7 +160,8 @@ def test_the_page_opens_with_the_worst_and_filters_them(ranked, tmp_path):
         for (const [name, label] of [['severity', 'low'], ['kind', 'crash'], ['severity', 'all']]) {
           const menu = page.getElementsByName(name)[0];
           menu.value = [...menu.options].find(each => each.text.startsWith(label)).value;
-          shown.push([...page.querySelectorAll('.card')].filter(each => each.offsetHeight).map(each => each.id));
+          const cards = [...page.querySelectorAll('.card')];
+          shown.push(cards.filter(each => each.offsetHeight).map(each => each.id));
         }
         document.title = JSON.stringify(shown)"""
     (tmp_path / "frame.html").write_text(

@@ -155,3 +155,18 @@ def test_another_fault_beside_a_product_that_saturates_is_reported(tmp_path, rea
     environment = os.environ | {"JOSTLE_REAL_ONNXRUNTIME": real_library}
     result = run("check", "--json", case, "--binary", PROGRAMS / "libfaulty-onnxruntime.so", env=environment)
     assert lines_of(result)[0]["verdict"] == "wrong-result"
+
+
+def test_the_body_of_a_sequence_map_is_in_the_models_opset(tmp_path):
+    # The operator's own definition is in opset 17, where ReduceL1 has no input `axes`.
+    graph = """g (seq(float[2, 3]) x) => (seq(float[]) y) <int64[1] axes = {1}> {
+        y = SequenceMap <body = b (float[] t) => (float[] u) { u = ReduceL1(t, axes) }> (x) }"""
+    onnx.save(model_of(graph, opset=18), tmp_path / "model.onnx")
+    assert run("check", tmp_path / "model.onnx").stdout.startswith("pass")
+
+
+def test_a_pad_value_must_be_a_scalar_in_every_mode(tmp_path):
+    graph = """g (float[1] x) => (float[1] y) <int64[2] pads = {0, 0}, float[2] value = {1, 2}> {
+        y = Pad <mode = "edge"> (x, pads, value) }"""
+    case = write_case(tmp_path / "case", model_of(graph), normal(1))
+    assert run("check", case).stdout.startswith("invalid")

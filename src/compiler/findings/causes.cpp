@@ -10,7 +10,11 @@ namespace {
 constexpr double float_rounding = 0x1p-20;
 
 /// A pass that fuses quantised operators has one check of their forms for all that it fuses.
-std::string quantization_cause(const Trial& trial) {
+std::string quantization_cause(const Trial& trial, const std::string& pass) {
+  // One that is named after an operator meets no others.
+  if (std::ranges::any_of(list_operators(trial.graph),
+                          [&](const std::string& op) { return pass.starts_with(op); }))
+    return {};
   std::string cause;
   for (const Node& node : trial.graph.nodes) {
     if (node.op != "QuantizeLinear" && node.op != "DequantizeLinear") continue;
@@ -60,7 +64,7 @@ bool is_identity(const Node& transpose) {
 std::string cause_of(const Failure& failure, Target& target) {
   // What such a pass makes is refused. A wrong result is a fault of its own.
   if (!failure.pass.empty())
-    return failure.judgement.verdict == Verdict::error ? quantization_cause(failure.trial) : "";
+    return failure.judgement.verdict == Verdict::error ? quantization_cause(failure.trial, failure.pass) : "";
   if (failure.judgement.verdict == Verdict::error) return error_cause(failure);
   const bool is_rounded =
       failure.judgement.verdict == Verdict::wrong_result && rounds_integers(failure, target);

@@ -100,7 +100,7 @@ KnownFindings::Identity KnownFindings::identify(const Pattern& pattern, const st
   if (!listed_.contains(own) || !covers(own)) own = finding_id(pattern, culprit);
   // An error's signature leaves out the traits, so the wider fault needs them in its id.
   for (std::string salt = culprit; !covers(own);) own = finding_id(pattern, salt += to_text(pattern.nodes));
-  if (in_run(own).is_earlier) return {own, true};
+  if (in_run(own).is_earlier || listed_.contains(own)) return in_run(own);
   for (const auto& [id, known] : patterns_) {
     if (is_form_of(known) && covers(id)) return {id, true};
   }

@@ -152,7 +152,7 @@ Outline::Outline(const fs::path& model_file) {
 void Outline::generalize(const Json& record) {
   const Json stand_ins = record.value("stand_ins", Json::object());
   for (Site& site : sites_) {
-    if (record.value("pass", Json("")) == "") site.traits.erase(constant_first);
+    if (record.value("pass", std::string()).empty()) site.traits.erase(constant_first);
     // The reducer ends at float32 if the type does not matter. One integer is much like another.
     site.types.erase("float");
     if (site.types.contains("int32") || site.types.contains("int64")) site.types.insert({"int32", "int64"});
@@ -187,7 +187,8 @@ bool Outline::extend(const Outline& pattern, const std::vector<std::size_t>& ord
   const std::size_t next = order[chosen.size()];
   const auto succeeds = [&](std::size_t index) {
     chosen[next] = index;
-    if (--steps > 0 && extend(pattern, order, chosen, steps)) return true;
+    --steps;
+    if (steps > 0 && extend(pattern, order, chosen, steps)) return true;
     chosen.erase(next);
     return false;
   };

@@ -16,10 +16,7 @@ std::int64_t source_of(std::int64_t position, std::int64_t length, std::string_v
 at::Tensor pad_with_constant(const Call& call, const Shape& shape, const Shape& begin, const Shape& end) {
   at::Tensor fill = at::zeros({}, call[0].options());
   if (call.find_attribute("value")) fill = make_scalar(call.type(), call.real("value")).data;
-  if (call.has(2)) {
-    require(call[2].numel() == 1, "constant_value must be a scalar");
-    fill = call[2].reshape({});
-  }
+  if (call.has(2)) fill = call[2].reshape({});
   if (checked_size(shape) == 0) return at::empty(shape, call[0].options());
   if (call.native && is_float(call.type())) return pad_last_axes(call[0], begin, end, fill.item());
   const at::Tensor inside = pad_last_axes(at::ones_like(call[0], at::kBool), begin, end, false);
@@ -31,6 +28,7 @@ Results pad(const Call& call) {
   require(mode == "constant" || mode == "reflect" || mode == "edge" ||
               (mode == "wrap" && call.schema.version >= 19),
           "unknown mode");
+  require(!call.has(2) || call[2].numel() == 1, "constant_value must be a scalar");
   const std::int64_t rank = call[0].dim();
   const Shape axes = front_axes(call.list("axes").value_or(all_axes(rank)), rank);
   const Shape pads = call.required_list("pads");
