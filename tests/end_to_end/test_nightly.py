@@ -318,7 +318,7 @@ def test_merging_serves_libraries_and_models_and_refuses_a_mixture(tmp_path):
 def test_the_page_marks_known_findings_and_puts_them_last(night, tmp_path):
     folder, summary = night
     report(folder, "html", "--out", tmp_path / "page.html")
-    cards = (tmp_path / "page.html").read_text().split('class="card"')[1:]
+    cards = (tmp_path / "page.html").read_text().split('<details class="card')[1:]
     assert ["Known: " in card for card in cards] == [False] * (len(summary["findings"]) - 1) + [True]
     assert 'Filed "twice"' in html.unescape(cards[-1])
 

@@ -84,7 +84,9 @@ def test_a_fault_that_needs_structure_keeps_it(tmp_path, environment, refused, o
     environment["JOSTLE_REFUSED"] = refused
     options += ["--cases", 150, "--seed", 1, "--jobs", 1, "--nodes", 4, "--out", tmp_path / "run"]
     summary = run_json("fuzz", "compiler", *FAULTY, *options, env=environment)
-    folder = next(Path(each["path"]) for each in summary["findings"] if "planted" in each["title"])
+    folder = next(
+        Path(each["path"]) for each in summary["findings"] if "planted" in record_of(each)["detail"]
+    )
     # A refusal of the second run needs no node.
     assert operators_of(folder / "case") == ([] if refused == "again" else [refused])
     assert evidence in (folder / "repro.py").read_text()

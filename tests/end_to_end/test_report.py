@@ -64,7 +64,7 @@ def test_the_page_is_self_contained_and_shows_each_finding(comparison):
     findings = comparison[1]["runs"][0]["findings"]
     assert findings
     for finding in findings:
-        card = page.split(f'id="{finding["id"]}"')[1].split('class="card"')[0]
+        card = page.split(f'id="{finding["id"]}"')[1].split('<details class="card')[0]
         assert "<svg" in card
         assert (Path(finding["path"]) / "repro.py").read_text() in html.unescape(card)
         assert "Expected" in card or finding["kind"] != "wrong-result"
