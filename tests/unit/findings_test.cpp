@@ -45,6 +45,14 @@ TEST(Messages, TheKeyIgnoresNamesNumbersTypesAndKin) {
   EXPECT_NE(message_key("Pad: bad axis"), message_key("Slice: bad axis"));
 }
 
+TEST(Patterns, ACauseJoinsOperatorsAndNoOtherFaultOfThem) {
+  const auto wrong = [](const char* kin, const char* cause) {
+    return Pattern{.verdict = "wrong-result", .nodes = {{kin}}, .cause = cause};
+  };
+  EXPECT_TRUE(same_fault(wrong("Einsum", "integers are rounded"), wrong("Pow", "integers are rounded")));
+  EXPECT_FALSE(same_fault(wrong("Einsum", "integers are rounded"), wrong("Einsum", "")));
+}
+
 TEST(Stack, NamesAreBare) {
   EXPECT_EQ(bare_function_name(
                 "void ort::TopK<11, std::pair<int, float> >::Compute(ort::Context*) const [clone .cold]"),

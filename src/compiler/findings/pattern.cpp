@@ -296,6 +296,8 @@ bool same_fault(const Pattern& a, const Pattern& b) {
   if (a.is_regression && b.is_regression && a.pass == b.pass && (has_kins_of(a, b) || has_kins_of(b, a)))
     return true;
   if (!a.cause.empty() && !b.cause.empty()) return false;
+  // A finding that stands for many kernels must not give way to another fault of one of them.
+  if (a.cause != b.cause && a.pass.empty() && a.verdict == "wrong-result") return false;
   const bool nested = generalizes(a, b) || generalizes(b, a);
   // Where and how corrupted memory kills the process depends on everything that ran before.
   if (a.verdict == "crash" && b.verdict == "crash") {
