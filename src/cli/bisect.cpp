@@ -35,6 +35,8 @@ struct Suspect {
   std::optional<Record> record;
   ReleaseRange range;
 
+  bool is_judged() const { return !range.fails_on.empty() || !range.passes_on.empty(); }
+
   /// The release that it was found on, and that of the baseline.
   Names hints() const {
     Names releases;
@@ -83,10 +85,7 @@ class Bisector {
     for (const Suspect& each : suspects_)
       all.push_back({each.id, each.text("severity"), each.record.has_value(), each.range});
     print_bisected(all, given_[option::json]);
-    const auto is_judged = [](const Suspect& each) {
-      return !each.range.fails_on.empty() || !each.range.passes_on.empty();
-    };
-    if (status_ != ExitStatus::done || std::ranges::any_of(suspects_, is_judged)) return status_;
+    if (status_ != ExitStatus::done || std::ranges::any_of(suspects_, &Suspect::is_judged)) return status_;
     print_error("nothing was judged");
     return ExitStatus::nothing_judged;
   }
@@ -167,8 +166,7 @@ class Bisector {
 
   void store(const Suspect& suspect) try {
     // What was judged nowhere must not replace an earlier answer.
-    if (suspect.record && suspect.range.fails_on.size() + suspect.range.passes_on.size() > 0)
-      record_releases(suspect.path, suspect.range);
+    if (suspect.record && suspect.is_judged()) record_releases(suspect.path, suspect.range);
   } catch (const std::runtime_error& error) {
     print_error(error.what());
     status_ = ExitStatus::broken;

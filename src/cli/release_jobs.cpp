@@ -27,7 +27,7 @@ std::string bundled_release(const ReleaseTest& test) try {
 
 ReleaseJobs::ReleaseJobs(const ReleaseTest& test, const std::string& since, const Names& wanted,
                          bool is_offline)
-    : environment_(test.environment), bundled_(bundled_release(test)), is_offline_(is_offline) {
+    : environment_(test.environment), bundled_(bundled_release(test)) {
   const Requirement requirement = requirement_of(environment_);
   try {
     if (!is_offline) releases_ = releases_on_pypi(requirement.package);
@@ -35,7 +35,6 @@ ReleaseJobs::ReleaseJobs(const ReleaseTest& test, const std::string& since, cons
   } catch (const SystemError& error) {
     print_note(fmt::format("Trying only the installed releases, since pip cannot list those of {}: {}",
                            requirement.package, last_line(error.what())));
-    is_offline_ = true;
   }
   if (!is_whole_) {
     releases_ = installed_releases(environment_);
@@ -73,8 +72,8 @@ bool ReleaseJobs::has(const std::string& release) const {
 Job& ReleaseJobs::job_for(const std::string& release, Options options) {
   const std::string requirement = environment_ + "==" + release;
   if (release != bundled_) {
-    options.set(option::python, is_offline_ ? environment_python(requirement).value_or("")
-                                            : install_environment(requirement, print_note));
+    options.set(option::python, is_whole_ ? install_environment(requirement, print_note)
+                                          : environment_python(requirement).value_or(""));
   }
   const auto open = std::ranges::find(jobs_, options, &std::pair<Options, Job>::first);
   if (open != jobs_.end()) {

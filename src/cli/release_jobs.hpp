@@ -32,7 +32,6 @@ class ReleaseJobs {
   std::string bundled_;
   Names releases_;
   bool is_whole_ = false;
-  bool is_offline_;
   /// The one that was last used comes first.
   std::list<std::pair<Options, Job>> jobs_;
 };

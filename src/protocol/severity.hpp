@@ -4,7 +4,7 @@
 
 namespace jostle {
 
-/// The worst first. docs/formats.md says what each means.
+/// The worst first. docs/findings.md says what each means.
 enum class Severity : std::uint8_t { high, medium, low };
 
 inline constexpr auto severity_names = std::to_array<std::string_view>({"high", "medium", "low"});

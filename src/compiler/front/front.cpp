@@ -27,12 +27,16 @@ std::string lacking_operators(const History& run) {
                      counted(chosen, "operator"), one_line(fmt::to_string(fmt::join(names, ", ")), 200));
 }
 
-/// A jostle.toml that lifts the sandbox for a library does not lift it here, nor stop a run that has none.
-OptionEntry no_sandbox_flag() {
-  OptionEntry entry = option::no_sandbox.as(
-      "Run PyTorch programs with all your rights, where no sandbox works; never read from jostle.toml");
+/// A copy whose key in jostle.toml is left to the other commands.
+OptionEntry not_in_config(OptionEntry entry) {
   entry.is_in_config = false;
   return entry;
+}
+
+/// A jostle.toml that lifts the sandbox for a library does not lift it here, nor stop a run that has none.
+OptionEntry no_sandbox_flag() {
+  return not_in_config(option::no_sandbox.as(
+      "Run PyTorch programs with all your rights, where no sandbox works; never read from jostle.toml"));
 }
 
 /// Most targets run outside the sandbox, so its lower caps on what a file may set do not hold.
@@ -47,18 +51,14 @@ OptionEntry set_outside_sandbox() {
 }
 
 /// A `corpus` in jostle.toml is for `fuzz`, and may be of programs.
-const OptionEntry users_models = [] {
-  OptionEntry entry =
-      option::corpus.as("Your ONNX models; the findings whose nodes occur in them come first");
-  entry.is_in_config = false;
-  return entry;
-}();
+OptionEntry users_models() {
+  return not_in_config(
+      option::corpus.as("Your ONNX models; the findings whose nodes occur in them come first"));
+}
 
 /// It starts downloads, so no jostle.toml gives it.
 OptionEntry bisected_target() {
-  OptionEntry entry = option::target.as("For a case, the target whose releases are tried: {}");
-  entry.is_in_config = false;
-  return entry;
+  return not_in_config(option::target.as("For a case, the target whose releases are tried: {}"));
 }
 
 class CompilerFront final : public Front {
@@ -87,7 +87,7 @@ class CompilerFront final : public Front {
     if (command == "compare")
       return {.options = {own, strategies_option()},
               .footer = "\n  jostle compare --strategy jostle --strategy nnsmith --time 10m --repeats 3"};
-    if (command == "report") return {.options = users_models};
+    if (command == "report") return {.options = users_models()};
     if (command == "bisect")
       return {.options = {bisected_target(), option::input_group, option::set},
               .footer = "\n  jostle bisect model.onnx --target openvino --since 2025.0"};
