@@ -38,11 +38,14 @@ at::Tensor Noise::relative(const at::Tensor& x, double r) {
 }
 
 at::Tensor Noise::absolute(const at::Tensor& x, double a) {
-  return perturb(x, [a](double value, double u) { return value + a * u; });
+  return perturb(
+      x, [&](double value, double u) { return loses_all() && std::abs(value) < a ? 0 : value + a * u; });
 }
 
 at::Tensor Noise::absolute(const at::Tensor& x, const at::Tensor& a) {
-  return active() ? x + a * absolute(at::zeros_like(x), 1) : x;
+  if (!active()) return x;
+  const at::Tensor y = x + a * perturb(x, [](double /*value*/, double u) { return u; });
+  return loses_all() ? at::where(x.abs() < a, 0, y) : y;
 }
 
 at::Tensor Noise::unless_exact(const at::Tensor& y, Type type) {
@@ -80,9 +83,10 @@ at::Tensor Noise::used(const at::Tensor& x, Type type) {
 at::Tensor Noise::undefined(const at::Tensor& y, const at::Tensor& mask, Type type) {
   return replace(y, mask, [&]() -> std::int64_t {
     if (type == Type::boolean) return random_.between(0, 1);
+    // The last two are negative if an unsigned result is then read as signed.
+    const Integer most = max_integer(type);
     return wrap(
-        random_.one_of<Integer>({0, 1, -1, min_integer(type), max_integer(type), max_integer(type) / 3}),
-        type);
+        random_.one_of<Integer>({0, 1, -1, min_integer(type), most, most / 3, most / 2 + 1, most - 1}), type);
   });
 }
 

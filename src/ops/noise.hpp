@@ -22,7 +22,7 @@ class Noise {
 
   /// x (1 + r u), where u has a random sign and a magnitude in [0.5, 1].
   at::Tensor relative(const at::Tensor& x, double r);
-  /// x + a u.
+  /// x + a u, or in some members exactly 0 where that is within reach.
   at::Tensor absolute(const at::Tensor& x, double a);
   at::Tensor absolute(const at::Tensor& x, const at::Tensor& a);
   /// The error of a correctly rounded operation: none where the result fits `type` exactly.
@@ -46,6 +46,8 @@ class Noise {
  private:
   /// Even members draw for each element, and odd members once for the tensor, since errors can correlate.
   bool draws_per_element() const { return member_ % 2 == 0; }
+  /// A value that is smaller than its error is often lost whole, as in log(1 + tiny).
+  bool loses_all() const { return member_ % 8 == 7; }
   double draw_u();
   template <class Change>
   at::Tensor perturb(const at::Tensor& x, Change change);

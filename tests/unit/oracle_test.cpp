@@ -74,6 +74,23 @@ TEST(Oracle, ATinyLogSoftmaxMayBeZero) {
   EXPECT_EQ(verdict_on(graph, floats({-HUGE_VAL, 3.5263605})), "pass");
 }
 
+TEST(Oracle, AValueBelowItsErrorMayVanishBeforeItIsScaledUp) {
+  const Graph graph = graph_of({{"LogSoftmax", {"x"}, {"logs"}},
+                                {"LpNormalization", {"logs"}, {"signs"}, {{"axis", 0}}},
+                                {"LpNormalization", {"signs"}, {"y"}}},
+                               {{"x", shaped(floats({-20, 4}), {1, 2})}});
+  EXPECT_NE(verdict_on(graph, shaped(floats({-1, 0}), {1, 2})), "wrong-result");
+  EXPECT_EQ(verdict_on(graph, shaped(floats({1000, 0}), {1, 2})), "wrong-result");
+}
+
+TEST(Oracle, AnOpenUnsignedResultMayHaveItsTopBitSet) {
+  const Graph graph = graph_of({{"Cast", {"x"}, {"open"}, {{"to", onnx_code(Type::uint32)}}},
+                                {"Cast", {"open"}, {"signed"}, {{"to", onnx_code(Type::int32)}}},
+                                {"GreaterOrEqual", {"signed", "least"}, {"y"}}},
+                               {{"x", floats({-2})}, {"least", integers({-1}, Type::int32)}});
+  EXPECT_NE(verdict_on(graph, integers({0}, Type::boolean)), "wrong-result");
+}
+
 TEST(Oracle, AnOperandThatIsUncertainNearAPoleIsOpen) {
   const Graph graph = graph_of({{"Mul", {"x", "x"}, {"a"}}, {"Cos", {"a"}, {"b"}}, {"Atanh", {"b"}, {"y"}}},
                                {{"x", floats({398.70376, 1})}});
