@@ -52,11 +52,12 @@ struct Suspect {
   }
 };
 
-bool holds_findings(const fs::path& path) try {
-  finding_folders(path);
-  return true;
+/// Nothing if the path is neither a run nor holds findings.
+std::optional<std::vector<fs::path>> findings_at(const fs::path& path) try {
+  return finding_folders(path);
 } catch (const InputError&) {
-  return Store::holds_run(path);
+  if (Store::holds_run(path)) throw;
+  return std::nullopt;
 }
 
 class Bisector {
@@ -65,7 +66,7 @@ class Bisector {
 
   void add(const fs::path& path) {
     attempt([&] {
-      if (holds_findings(path)) return add_findings(path);
+      if (const auto folders = findings_at(path)) return add_findings(path, *folders);
       for (const Front* front : fronts()) {
         for (const fs::path& each : front->cases_at(path)) {
           attempt([&] { suspects_.push_back({each, each, front->release_test(given_, each, nullptr)}); });
@@ -97,8 +98,7 @@ class Bisector {
     status_ = std::max(status_, ExitStatus::bad_input);
   }
 
-  void add_findings(const fs::path& path) {
-    const std::vector<fs::path> folders = finding_folders(path);
+  void add_findings(const fs::path& path, const std::vector<fs::path>& folders) {
     if (folders.empty()) print_error(path.string() + ": the run has no findings");
     for (const fs::path& folder : folders) {
       attempt([&] {

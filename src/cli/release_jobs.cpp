@@ -72,8 +72,11 @@ bool ReleaseJobs::has(const std::string& release) const {
 Job& ReleaseJobs::job_for(const std::string& release, Options options) {
   const std::string requirement = environment_ + "==" + release;
   if (release != bundled_) {
-    options.set(option::python, is_whole_ ? install_environment(requirement, print_note)
-                                          : environment_python(requirement).value_or(""));
+    fs::path& python = pythons_[release];
+    if (python.empty())
+      python = is_whole_ ? install_environment(requirement, print_note)
+                         : environment_python(requirement).value_or("");
+    options.set(option::python, python);
   }
   const auto open = std::ranges::find(jobs_, options, &std::pair<Options, Job>::first);
   if (open != jobs_.end()) {

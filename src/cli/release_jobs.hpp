@@ -32,6 +32,8 @@ class ReleaseJobs {
   std::string bundled_;
   Names releases_;
   bool is_whole_ = false;
+  /// By release.
+  std::map<std::string, fs::path> pythons_;
   /// The one that was last used comes first.
   std::list<std::pair<Options, Job>> jobs_;
 };

@@ -3,6 +3,7 @@
 #include "compiler/check/piece_write_up.hpp"
 #include "compiler/check/user_case.hpp"
 #include "compiler/feedback/meter.hpp"
+#include "compiler/findings/listing.hpp"
 #include "compiler/findings/occurrence.hpp"
 #include "compiler/findings/write_up.hpp"
 #include "compiler/front/case_paths.hpp"
@@ -36,18 +37,6 @@ message::Matches match_faults(const message::Match& request) {
   return matches;
 }
 
-message::Places search_model(const message::Search& request) {
-  const Outline model(model_file_of(request.path));
-  message::Places found;
-  for (const auto& [id, folder] : request.findings) {
-    Outline pattern(model_file_of(folder / "case"));
-    pattern.generalize(read_record(folder).fields);
-    if (std::vector<Names> places = model.places_of(pattern); !places.empty())
-      found.places[id] = std::move(places);
-  }
-  return found;
-}
-
 message::Reference describe_reference(message::DescribeReference /*request*/) {
   message::Reference reference{static_cast<int>(all_operators().size()), {}, static_cast<int>(max_opset())};
   for (const Operator& op : all_operators()) {
@@ -70,7 +59,7 @@ class CompilerBackend final : public Backend {
     });
     service.on<message::Reduce>(std::bind_front(&CompilerBackend::reduce_case, this));
     service.on<message::Match>(match_faults);
-    service.on<message::Search>(search_model);
+    service.on<message::Search>(std::bind_front(&CompilerBackend::search_model, this));
     service.on<message::StartMeter>([this](message::StartMeter /*request*/) {
       meter();
       return message::Done();
@@ -248,6 +237,19 @@ class CompilerBackend final : public Backend {
     return verdicts;
   }
 
+  message::Places search_model(const message::Search& request) {
+    const Outline model(model_file_of(request.path));
+    message::Places found;
+    for (const auto& [id, folder] : request.findings) {
+      if (!sought_.contains(folder))
+        sought_.emplace(folder, model_file_of(folder / "case"))
+            .first->second.generalize(read_record(folder).fields);
+      if (std::vector<Names> places = model.places_of(sought_.at(folder)); !places.empty())
+        found.places[id] = std::move(places);
+    }
+    return found;
+  }
+
   message::Reduced reduce_case(const message::Reduce& request) {
     Target& tested = target();
     if (targets_.size() > 1) throw InputError("reduce takes one --target");
@@ -258,7 +260,9 @@ class CompilerBackend final : public Backend {
     if (result.failure) {
       const Pattern pattern = pattern_of(*result.failure, tested);
       lower_opset(*result.failure, tested);
-      files = result.failure->trial.files();
+      const Trial& trial = result.failure->trial;
+      result.listing = list_graph(trial.graph, trial.oracle.values());
+      files = trial.files();
       written = write_up(finding_id(pattern, tested.build().name), *result.failure, pattern, tested, targets_,
                          {}, origin)
                     .files;
@@ -283,6 +287,8 @@ class CompilerBackend final : public Backend {
   std::vector<std::unique_ptr<Target>> targets_;
   Support support_;
   UserModels models_;
+  /// By the folder of its finding.
+  std::map<fs::path, Outline> sought_;
   std::unique_ptr<Meter> meter_;
   std::unique_ptr<CompilerFuzzer> fuzzer_;
 };

@@ -1,6 +1,7 @@
 #include "graph/validate.hpp"
 
 #include <onnx/checker.h>
+#include <onnx/inliner/inliner.h>
 #include <onnx/shape_inference/implementation.h>
 
 #include "base/text.hpp"
@@ -37,6 +38,13 @@ onnx::ModelProto validate(const onnx::ModelProto& model) {
     throw Invalid("{}", one_line(error.what()));
   }
   return inferred;
+}
+
+void inline_and_infer(onnx::ModelProto& model) try {
+  if (model.functions_size() > 0) onnx::inliner::InlineLocalFunctions(model, /*convert_version=*/true);
+  onnx::shape_inference::InferShapes(model);
+} catch (const std::exception&) {
+  // Less is known of it.
 }
 
 onnx::ModelProto with_function_defaults(onnx::ModelProto model) {

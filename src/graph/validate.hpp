@@ -11,6 +11,9 @@ namespace jostle {
 /// only a job may call this.
 onnx::ModelProto validate(const onnx::ModelProto& model);
 
+/// Inlines local functions and infers types and shapes, as far as a model that may be invalid allows.
+void inline_and_infer(onnx::ModelProto& model);
+
 /// Writes out the default attributes of operators whose shapes ONNX infers from their function body. That
 /// inference forgets the defaults, and would call a valid model invalid.
 onnx::ModelProto with_function_defaults(onnx::ModelProto model);

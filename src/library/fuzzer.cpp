@@ -174,7 +174,7 @@ void LibraryFuzzer::run_draft(const Draft& draft, std::int64_t index, Supervisor
     report.matched = compiled.matched;
     report.pattern = compiled.pattern;
     report.finding = compiled.finding;
-    if (compiled.counters.contains(shared_failures)) counters[shared_failures] = 1;
+    add_baseline_counts(report, compiled);
     // A difference that is no finding is kept, with the reason.
     if (compiled.skipped == "flaky" || compiled.skipped == "tier-only")
       std::tie(report.skipped, report.saved_case) = std::tie(compiled.skipped, compiled.saved_case);
@@ -189,12 +189,12 @@ void LibraryFuzzer::run_draft(const Draft& draft, std::int64_t index, Supervisor
 CaseReport LibraryFuzzer::run_cases(std::int64_t index, std::int64_t end, Supervisor& supervisor) {
   CaseReport report;
   if (const Stopwatch turn; is_turn_of_files(index)) {
-    report = files_->run_cases(index, end, supervisor);
+    const CaseReport grown = files_->run_cases(index, end, supervisor);
+    report = grown;
     report.coverage.clear();
-    const auto shared = report.counters.extract(shared_failures);
     report.counters = {
         {"drafts grown", 1}, {"unique grown", 1}, {"valid grown", report.skipped.empty() ? 1 : 0}};
-    if (shared) report.counters[shared_failures] = 1;
+    add_baseline_counts(report, grown);
     seconds_on_files_ += turn.seconds();
     return report;
   }

@@ -56,6 +56,12 @@ std::string python_of_baseline(const std::string& baseline) {
   return baseline.starts_with(python_prefix) ? baseline.substr(python_prefix.size()) : "";
 }
 
+void add_baseline_counts(CaseReport& report, const CaseReport& part) {
+  for (const char* name : {shared_failures, baseline_samples, failed_samples}) {
+    if (part.counters.contains(name)) report.counters[name] += part.counters.at(name);
+  }
+}
+
 Options baseline_options(Options options, const std::string& name) {
   const std::string baseline = options[option::baseline];
   const TargetName own(name);

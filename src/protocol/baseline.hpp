@@ -28,6 +28,9 @@ inline void count_sample(CaseReport& report, bool fails) {
   report.counters[failed_samples] += fails ? 1 : 0;
 }
 
+/// Adds the counters above from `part` to those of `report`.
+void add_baseline_counts(CaseReport& report, const CaseReport& part);
+
 /// The options of a job, with the baseline's `target`, `python` or `binary` in place of its own. `name` is
 /// the --target of the build under test in any version. Throws InputError for another kind of target.
 Options baseline_options(Options options, const std::string& name);

@@ -2,7 +2,7 @@
 
 #include "base/markdown.hpp"
 #include "base/random.hpp"
-#include "compiler/findings/failure.hpp"
+#include "compiler/findings/trigger.hpp"
 #include "protocol/write_up.hpp"
 
 namespace jostle {
@@ -39,13 +39,9 @@ Finding write_up_piece(const Piece& piece, const Judgement& judgement, const std
   const Build& build = target.build();
   const std::string kind(format_as(judgement.verdict));
   const std::string signature = fmt::format("{} | {} | {}", build.name, kind, fmt::join(operators, " | "));
-  const std::string symptom = judgement.verdict == Verdict::error     ? "fails"
-                              : judgement.verdict == Verdict::crash   ? "crashes"
-                              : judgement.verdict == Verdict::timeout ? "hangs"
-                                                                      : "gives a " + replaced(kind, "-", " ");
   Finding finding{fmt::format("piece-{}-{:08x}", kind, stable_hash(signature) >> 32), kind,
                   fmt::format("{}{} {}", judgement.needs_optimizer ? "Optimisation on " : "",
-                              one_line(fmt::to_string(fmt::join(operators, ", ")), 100), symptom)};
+                              one_line(fmt::to_string(fmt::join(operators, ", ")), 100), deed_of(judgement))};
   finding.files["repro.py"] = script_for(piece, judgement, target);
   Json record{{"signature", signature},     {"detail", judgement.detail},
               {"frames", judgement.frames}, {"needs_optimizer", judgement.needs_optimizer},

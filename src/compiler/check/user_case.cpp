@@ -1,7 +1,6 @@
 #include "compiler/check/user_case.hpp"
 
 #include "compiler/findings/failure.hpp"
-#include "compiler/findings/listing.hpp"
 #include "graph/model_file.hpp"
 #include "graph/validate.hpp"
 
@@ -341,7 +340,6 @@ UserCase::Reduction UserCase::reduce(int max_attempts) {
         reduce_and_blame({std::move(*found.piece.trial), found.judgement}, target, max_attempts);
     if (!reduced.judgement.failed()) throw nothing(reduced.judgement);
     result.nodes = reduced.trial.graph.size();
-    result.listing = list_graph(reduced.trial.graph, reduced.trial.oracle.values());
     result.judgement = reduced.judgement;
     result.failure = std::move(reduced);
     return result;

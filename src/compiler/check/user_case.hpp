@@ -26,7 +26,7 @@ class UserCase {
     std::optional<Failure> failure;
     int nodes_before;
     int nodes;
-    /// The model as text.
+    /// Without a `failure`, the piece as text.
     std::string listing;
   };
   /// Throws InputError unless the case fails on the first target.

@@ -1,12 +1,10 @@
 #include "compiler/findings/occurrence.hpp"
 
-#include <onnx/inliner/inliner.h>
-#include <onnx/shape_inference/implementation.h>
-
 #include "compiler/findings/listing.hpp"
 #include "compiler/findings/trigger.hpp"
 #include "graph/model_file.hpp"
 #include "graph/proto.hpp"
+#include "graph/validate.hpp"
 
 namespace jostle {
 namespace {
@@ -81,7 +79,7 @@ class SiteReader {
     const std::string& name = node.input(index);
     if (name.empty()) return;
     const Formal& formal = schema.input(index);
-    const bool is_axes = formal.name == "axes" || formal.name == "axis";
+    const bool is_axes = is_axis(formal.name);
     if (formal.optional && !is_axes) traits.insert("input " + formal.name);
     if (is_axes && constants_.contains(name) && has_negative(*constants_.at(name)))
       traits.insert("negative axis");
@@ -113,7 +111,7 @@ class SiteReader {
     const std::string& name = proto.name();
     const Attribute value = from_proto(proto);
     if (!is_telling(name, value, schema)) return;
-    if (name == "axis" || name == "axes") {
+    if (is_axis(name)) {
       if (!std::holds_alternative<std::string>(value) && mentions(list_attribute(value), "-"))
         traits.insert("negative axis");
     } else if (name == "perm" && std::holds_alternative<Shape>(value)) {
@@ -139,12 +137,7 @@ class SiteReader {
 
 Outline::Outline(const fs::path& model_file) {
   onnx::ModelProto model = read_outline(model_file);
-  try {
-    if (model.functions_size() > 0) onnx::inliner::InlineLocalFunctions(model, /*convert_version=*/true);
-    onnx::shape_inference::InferShapes(model);
-  } catch (const std::exception&) {
-    // Fewer types are known.
-  }
+  inline_and_infer(model);
   SiteReader(sites_, static_cast<int>(std::clamp<std::int64_t>(opset_of(model), min_opset, max_opset())))
       .read(model.graph());
 }

@@ -25,8 +25,6 @@ std::string type_trait(Type type) {
   return type == Type::float32 ? "" : std::string(name_of(type));
 }
 
-bool is_axis(std::string_view name) { return name == "axis" || name == "axes"; }
-
 /// The traits that tell a fault from others, out of all that a node of its reduced case has.
 std::set<std::string> telling_traits(const Node& node, const Failure& failure) {
   const Graph& graph = failure.trial.graph;

@@ -43,6 +43,7 @@ struct Pattern {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pattern, verdict, needs_optimizer, pass, symptom, nodes,
                                                 inner_kins, cause, marks, is_regression)
 
+inline bool is_axis(std::string_view name) { return name == "axis" || name == "axes"; }
 bool is_default(const Attribute& value, const std::optional<Attribute>& fallback);
 /// Empty for one that only places or sizes the computation.
 std::string attribute_trait(const std::string& name, const Attribute& value);

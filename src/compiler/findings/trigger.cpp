@@ -61,7 +61,7 @@ void add_operand_triggers(const Node& node, const Trial& trial, std::vector<Trig
     const Tensor& operand = trial.oracle.values().at(node.inputs[i]);
     const std::string& description =
         schema.source->inputs()[std::min(i, schema.inputs.size() - 1)].GetDescription();
-    const bool is_axes = formal.name == "axes" || formal.name == "axis";
+    const bool is_axes = is_axis(formal.name);
     if (is_axes && any_set(operand.data < 0))
       triggers.push_back({fmt::format("negative `{}`", formal.name), versioned(schema), description});
     if (contains(formal.types, Type::float32) && is_chosen(operand.type, trial))
@@ -163,6 +163,14 @@ bool is_telling(const std::string& name, const Attribute& value, const Schema& s
   return list == nullptr || !has_usual || std::ranges::count(*list, usual) < std::ssize(*list);
 }
 
+std::string deed_of(const Judgement& judgement) {
+  if (judgement.is_lost_support) return "is no longer supported";
+  if (judgement.verdict == Verdict::error) return "fails";
+  if (judgement.verdict == Verdict::timeout) return "hangs";
+  if (judgement.verdict == Verdict::crash) return judgement.exceeds_memory ? "runs out of memory" : "crashes";
+  return "gives a " + replaced(format_as(judgement.verdict), "-", " ");
+}
+
 std::string title_of(const Failure& failure, const Pattern& pattern, const Target& target) {
   const Judgement& judgement = failure.judgement;
   Names operators = list_operators(failure.trial.graph);
@@ -178,17 +186,7 @@ std::string title_of(const Failure& failure, const Pattern& pattern, const Targe
   }
   if (judgement.is_lost_support && operators.empty())
     return fmt::format("Opset {} is no longer supported", failure.trial.graph.opset);
-  if (judgement.is_lost_support) {
-    title += " is no longer supported";
-  } else if (judgement.verdict == Verdict::error) {
-    title += " fails";
-  } else if (is_stop(judgement.verdict)) {
-    title += judgement.verdict == Verdict::timeout
-                 ? " hangs"
-                 : (judgement.exceeds_memory ? " runs out of memory" : " crashes");
-  } else {
-    title += " gives a " + replaced(format_as(judgement.verdict), "-", " ");
-  }
+  title += " " + deed_of(judgement);
   Names words = map_to_vector(triggers_of(failure, pattern), [](const Trigger& each) { return each.words; });
   words.resize(std::min(words.size(), most_triggers));
   if (words.empty()) return title;

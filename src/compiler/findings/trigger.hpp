@@ -5,6 +5,9 @@
 
 namespace jostle {
 
+/// Such as "crashes" or "gives a wrong shape".
+std::string deed_of(const Judgement& judgement);
+
 /// Such as "Resize crashes on negative `axes`".
 std::string title_of(const Failure& failure, const Pattern& pattern, const Target& target);
 

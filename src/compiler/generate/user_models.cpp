@@ -1,13 +1,11 @@
 #include "compiler/generate/user_models.hpp"
 
-#include <onnx/inliner/inliner.h>
-#include <onnx/shape_inference/implementation.h>
-
 #include "compiler/generate/disguise.hpp"
 #include "graph/case_file.hpp"
 #include "graph/edit.hpp"
 #include "graph/model_file.hpp"
 #include "graph/proto.hpp"
+#include "graph/validate.hpp"
 #include "interp/interpreter.hpp"
 
 namespace jostle {
@@ -145,12 +143,7 @@ std::optional<Graph> small_case(const fs::path& path) {
 
 std::pair<Graph, Values> shrunk(const fs::path& path, int newest_opset) {
   onnx::ModelProto model = read_model(model_file_of(path));
-  try {
-    if (model.functions_size() > 0) onnx::inliner::InlineLocalFunctions(model, /*convert_version=*/true);
-    onnx::shape_inference::InferShapes(model);
-  } catch (const std::exception&) {
-    // Fewer shapes are known, so fewer nodes can be used.
-  }
+  inline_and_infer(model);
   return Shrinker(model, static_cast<int>(std::clamp<std::int64_t>(opset_of(model), min_opset, newest_opset)))
       .run();
 }

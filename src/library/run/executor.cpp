@@ -107,7 +107,7 @@ Json Executor::build() {
 
 Json Executor::describe() {
   Json description = main_.ask({Action::describe});
-  const ForkReport report = main_.fork({Action::available}, roomy(caps_));
+  const ForkReport report = main_.fork({Action::available}, roomy(caps()));
   if (!report.has_succeeded())
     throw SystemError("a fork of the runner ended with {}: {}", report.summary, last_words(report.output));
   std::erase_if(description.at("oracles").get_ref<Json::array_t&>(), [&](const Json& oracle) {
@@ -172,7 +172,7 @@ Outcome Executor::run(const Program& program, const std::vector<const Oracle*>& 
     if (!oracle->compiles && !oracle->takes_files) names.push_back(oracle->name);
   }
   // A GPU's driver reserves far more memory than it uses.
-  const Allowance allowance{{caps_.seconds * patience, caps_.memory_mb}, false, !contains(names, "gpu")};
+  const Allowance allowance{{caps().seconds * patience, caps().memory_mb}, false, !contains(names, "gpu")};
   const ForkReport report = main_.fork({Action::run, program.text, names, measures_lines}, allowance);
   Outcome outcome{.message = report.detail,
                   .statement = report.place.get<Position>().statement,
@@ -188,7 +188,7 @@ Outcome Executor::run(const Program& program, const std::vector<const Oracle*>& 
     Runner* runner = has_work ? runner_for(*oracle) : nullptr;
     if (runner == nullptr) continue;
     const ForkReport judged = runner->fork({Action::judge, program.text, {oracle->name}},
-                                           oracle->compiles ? roomy(caps_) : allowance, report.recorded);
+                                           oracle->compiles ? roomy(caps()) : allowance, report.recorded);
     // Only what happens under the oracle is news.
     if (!judged.place.get<Position>().oracle.empty() || !judged.differences.empty())
       note_faults(judged, outcome.faults);
@@ -197,12 +197,12 @@ Outcome Executor::run(const Program& program, const std::vector<const Oracle*>& 
 }
 
 std::map<std::size_t, std::string> Executor::literals(const Program& program) {
-  return main_.fork({Action::literals, program.text}, {{std::min(caps_.seconds, 1.0), caps_.memory_mb}})
+  return main_.fork({Action::literals, program.text}, {{std::min(caps().seconds, 1.0), caps().memory_mb}})
       .literals;
 }
 
 std::string Executor::as_program_file(const Program& program) {
-  return main_.fork({Action::fuse, program.text}, {caps_}).detail;
+  return main_.fork({Action::fuse, program.text}, {caps()}).detail;
 }
 
 std::string Executor::reproducer(const Program& program, const Fault& fault) {
@@ -210,12 +210,12 @@ std::string Executor::reproducer(const Program& program, const Fault& fault) {
       .ask({.action = Action::reproducer,
             .text = program.text,
             .fault = fault.evidence,
-            .seconds = caps_.seconds})
+            .seconds = caps().seconds})
       .at("script");
 }
 
 Fault Executor::run_script(const std::string& script) {
-  const ForkReport report = main_.fork({Action::script, script}, roomy(caps_));
+  const ForkReport report = main_.fork({Action::script, script}, roomy(caps()));
   if (const std::optional<Fault> crash = crash_in(report)) return *crash;
   if (report.has_succeeded()) return {.verdict = Verdict::pass};
   if (report.ending == Ending::time)

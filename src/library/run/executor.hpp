@@ -63,10 +63,10 @@ class Executor {
  public:
   /// With an `oracle`, the main runner is that one's.
   explicit Executor(const RunnerSettings& own, Oracle oracle = {})
-      : settings(own), installation_(own), main_(installation_, std::move(oracle)), caps_(own.caps) {}
+      : settings(own), installation_(own), main_(installation_, std::move(oracle)) {}
 
   Runner& runner() { return main_; }
-  const Caps& caps() const { return caps_; }
+  const Caps& caps() const { return settings.caps; }
 
   /// {"name", "version", "path", "fingerprint", "title", "revision", "python", "sandbox", "measures_lines"}.
   Json build();
@@ -102,7 +102,6 @@ class Executor {
   Installation installation_;
   Runner main_;
   std::map<std::string, std::unique_ptr<Runner>> others_;
-  Caps caps_;
 };
 
 }  // namespace jostle::library
