@@ -79,6 +79,14 @@ def test_a_bug_in_a_new_feature_is_new_and_an_old_one_beside_it_is_not(tmp_path)
     assert [operators_of(Path(each["path"], "case")) for each in summary["findings"]] == [["Tan"]]
 
 
+def test_an_old_fault_of_the_optimiser_is_not_new_in_a_new_opset(tmp_path):
+    fuses = "if optimize and {'Sin', 'Neg'} <= set(operators): raise NotImplementedError('FusedSin')"
+    old = both("if model.opset_import[0].version > 20: raise NotImplementedError", fuses)
+    status, summary = night(tmp_path, *sides(tmp_path, old, fuses), ops="Sin,Neg")
+    assert (status, summary["findings"]) == (0, [])
+    assert summary["shared_failures"] > 0
+
+
 def test_a_race_is_new_only_if_the_baseline_never_has_it(tmp_path):
     race = f"if random.SystemRandom().random() < 0.6: {SIN_IS_COS}"
     status, summary = night(tmp_path, *sides(tmp_path, race, race), cases=300)

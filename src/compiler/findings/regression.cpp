@@ -14,7 +14,8 @@ constexpr int showings = 6;
 std::optional<Failure> without_alibi(Failure failure, Target& target, int max_attempts) {
   const Judgement& wanted = failure.judgement;
   const auto is_shared = [&](Trial& trial) {
-    return trial.run(target, {.optimize = wanted.needs_optimizer}, few_members).shared == wanted.verdict;
+    // What only the optimiser calls unsupported is an error, which takes both modes to see.
+    return trial.examine(target, few_members).shared == wanted.verdict;
   };
   // The nearest opset that the baseline runs decides.
   const auto is_shared_earlier = [&](const Trial& trial) {
