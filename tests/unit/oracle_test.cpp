@@ -91,6 +91,12 @@ TEST(Oracle, AnOpenUnsignedResultMayHaveItsTopBitSet) {
   EXPECT_NE(verdict_on(graph, integers({0}, Type::boolean)), "wrong-result");
 }
 
+TEST(Oracle, AnOpenIndexMayPickAnyElement) {
+  const Graph graph = single("OneHot", {floats({NAN}), integers({6}), floats({1, 2})});
+  const Outcome outcome{.outputs = {shaped(floats({1, 1, 1, 1, 2, 1}), {1, 6})}};
+  EXPECT_TRUE(Oracle(graph).judge(outcome, extra_members).accepted());
+}
+
 TEST(Oracle, AnOperandThatIsUncertainNearAPoleIsOpen) {
   const Graph graph = graph_of({{"Mul", {"x", "x"}, {"a"}}, {"Cos", {"a"}, {"b"}}, {"Atanh", {"b"}, {"y"}}},
                                {{"x", floats({398.70376, 1})}});
