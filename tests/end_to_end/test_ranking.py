@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import pytest
 from faulty_support import save, write_faulty
-from support import CASES, model_of, record_of, run, run_json, run_script, write_case
+from support import CASES, model_of, record_of, run, run_json, run_script, write_adapter, write_case
 
 ORDER = ["high", "medium", "low"]
 
@@ -55,6 +55,62 @@ def test_distinct_causes_have_distinct_ids_and_a_run_has_one_finding_for_each(tm
     options = ["--keep-corpus", kept.parent, "--cases", len(list(kept.iterdir())), "--jobs", 1]
     findings = run_json("fuzz", "compiler", *options, "--out", tmp_path / "run")["findings"]
     assert sorted(causes[each["id"]] for each in findings) == sorted(set(causes.values()))
+
+
+def ids_of_run(folder, adapter, graphs, x):
+    """Each graph must fail by itself. The ids are those that one run of them all leaves."""
+    for index, graph in enumerate(graphs):
+        case = write_case(folder / "kept" / "mine-py" / str(index), model_of(graph), x)
+        assert run("check", case, "--target", adapter).returncode == 1, graph
+    options = ["--keep-corpus", folder / "kept", "--cases", len(graphs), "--jobs", 1, "--out", folder / "run"]
+    operators = {node.op_type for graph in graphs for node in model_of(graph).graph.node}
+    summary = run_json("fuzz", "compiler", "--target", adapter, "--ops", ",".join(operators), *options)
+    return [each["id"] for each in summary["findings"]]
+
+
+@pytest.mark.slow
+def test_a_misread_constant_is_one_finding_whatever_uses_it(tmp_path):
+    scalar = "each.CopyFrom(onnx.helper.make_tensor(each.name, each.data_type, [], [0]))"
+    adapter = write_adapter(
+        tmp_path / "mine.py",
+        f"[{scalar} for each in model.graph.initializer if 0 in each.dims]",
+        "def warm_up(): pass",
+    )
+    graphs = [
+        "g (float[2] x) => (float[0] y) <int64[0] c = {}> { y = GatherElements(x, c) }",
+        "g (float[2] x) => (float[2] y) <float[0] c = {}> { y = Concat<axis=0>(x, c) }",
+    ]
+    assert len(ids_of_run(tmp_path, adapter, graphs, np.float32([1, 2]))) == 1
+
+
+@pytest.mark.slow
+def test_an_inexact_operator_is_one_finding_whatever_magnifies_its_error(tmp_path):
+    spoil = """def warm_up(): pass
+def spoil(graph):
+    for index, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "Sin":
+            node.op_type = "Cos"
+        if node.op_type == "Softplus":
+            exact, node.output[0], result = f"exact{index}", f"exact{index}", node.output[0]
+            graph.node.insert(index + 1, onnx.helper.make_node("ThresholdedRelu", [exact], [result], alpha=9e-5))"""
+    adapter = write_adapter(tmp_path / "mine.py", "spoil(model.graph)", spoil)
+    adapter.with_suffix(".toml").write_text("slack = 1e-4\n")
+    graphs = [
+        f"g (float[1] x) => (float[1] y) {{ t = Softplus(x)  y = {op}(t) }}" for op in ("Ceil", "Sqrt", "Sin")
+    ]
+    ids = ids_of_run(tmp_path, adapter, graphs, np.float32([-10]))
+    assert sorted(each.split("-")[0] for each in ids) == ["any", "sin"]
+
+
+@pytest.mark.slow
+def test_an_importer_that_dies_after_several_operators_is_one_finding(tmp_path):
+    load = """def warm_up(): pass
+def load(path):
+    operators = {node.op_type for node in onnx.load(path).graph.node}
+    return os.abort() if "Clip" in operators and {"Exp", "Softmax"} & operators else path"""
+    adapter = write_adapter(tmp_path / "mine.py", top=load)
+    graphs = [f"g (float[2] x) => (float[2] y) {{ t = {op}(x)  y = Clip(t) }}" for op in ("Exp", "Softmax")]
+    assert len(ids_of_run(tmp_path, adapter, graphs, np.float32([1, 2]))) == 1
 
 
 def test_the_opset_is_lowered_as_far_as_the_case_stays_the_same(tmp_path):

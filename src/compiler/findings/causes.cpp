@@ -2,6 +2,7 @@
 
 #include "compiler/findings/listing.hpp"
 #include "compiler/findings/pattern.hpp"
+#include "graph/edit.hpp"
 
 namespace jostle {
 namespace {
@@ -54,6 +55,50 @@ std::string error_cause(const Failure& failure) {
   return failure.trial.graph.symbols.empty() || !failure.trial.graph.second_inputs.empty() ? "" : symptom;
 }
 
+/// Whether the target cannot even hand on one of the case's constants, and the case is cured if that is an
+/// input. Whatever uses the constant is then innocent.
+bool misreads_constant(const Failure& failure, Target& target) {
+  const Graph& graph = failure.trial.graph;
+  return std::ranges::any_of(graph.leaves, [&](const auto& leaf) {
+    if (graph.is_input(leaf.first) || leaf.second.size() > 0) return false;
+    std::optional<Trial> alone = try_trial({.opset = graph.opset, .outputs = {leaf.first}, .leaves = {leaf}});
+    if (!alone || !alone->run(target, {.optimize = false}, few_members).failed()) return false;
+    Graph fed = graph;
+    for (const auto& [name, value] : graph.leaves) {
+      if (value.size() == 0 && !graph.is_input(name)) fed.inputs.push_back(name);
+    }
+    fed.second_inputs.clear();
+    std::optional<Trial> trial = try_trial(std::move(fed));
+    return trial && !fails_alike(*trial, failure.judgement, target, few_members);
+  });
+}
+
+/// The first operator, if its error is within the target's slack and the others only magnify it: they are
+/// right for what it really gave them.
+std::string inexact_source(const Failure& failure, Target& target) {
+  const Trial& whole = failure.trial;
+  if (target.traits().slack == 0 || whole.graph.size() < 2 || !whole.graph.second_inputs.empty()) return {};
+  const auto first =
+      std::ranges::find_if(whole.graph.nodes, [](const Node& node) { return node.op != "Constant"; });
+  const std::string& result = first->outputs.front();
+  Graph start = whole.graph;
+  start.outputs = {result};
+  prune(start);
+  std::optional<Trial> alone = try_trial(std::move(start));
+  if (!alone) return {};
+  const Mode mode{.optimize = failure.judgement.needs_optimizer};
+  const Outcome given = target.run(alone->model, alone->graph, mode);
+  if (alone->oracle.judge(given, few_members).verdict != Verdict::wrong_result) return {};
+  Values values = whole.oracle.values();
+  values.at(result) = given.outputs.front();
+  std::optional<Trial> rest = try_trial(cut_nodes(
+      whole.graph, {static_cast<std::size_t>(first - whole.graph.nodes.begin())}, values, Binding::input));
+  const bool explains =
+      rest && rest->graph.outputs == whole.graph.outputs &&
+      rest->oracle.judge(target.run(whole.model, whole.graph, mode), few_members).accepted();
+  return explains ? first->op : "";
+}
+
 bool is_identity(const Node& transpose) {
   const auto perm = transpose.attributes.find("perm");
   return perm != transpose.attributes.end() && std::ranges::is_sorted(std::get<Shape>(perm->second));
@@ -65,15 +110,20 @@ std::string cause_of(const Failure& failure, Target& target) {
   // What such a pass makes is refused. A wrong result is a fault of its own.
   if (!failure.pass.empty())
     return failure.judgement.verdict == Verdict::error ? quantization_cause(failure.trial, failure.pass) : "";
+  if (!failure.judgement.needs_optimizer && misreads_constant(failure, target)) return "an empty constant";
   if (failure.judgement.verdict == Verdict::error) return error_cause(failure);
-  const bool is_rounded =
-      failure.judgement.verdict == Verdict::wrong_result && rounds_integers(failure, target);
-  return is_rounded ? "integers are rounded" : "";
+  if (failure.judgement.verdict != Verdict::wrong_result) return {};
+  if (const std::string op = inexact_source(failure, target); !op.empty()) return op + " is inexact";
+  return rounds_integers(failure, target) ? "integers are rounded" : "";
 }
 
 std::set<std::string> marks_of(const Failure& failure) {
   std::set<std::string> marks;
   const Values& values = failure.trial.oracle.values();
+  // An importer that dies on a node only after certain others has been told too little by those.
+  if (const Graph& graph = failure.trial.graph;
+      failure.judgement.verdict == Verdict::crash && failure.judgement.stage == "import" && graph.size() > 1)
+    marks.insert(fmt::format("{} on importing {}", failure.judgement.in_words(), graph.nodes.back().op));
   for (const Node& node : failure.trial.graph.nodes) {
     if (node.inputs.empty() || node.inputs.front().empty() || node.outputs.front().empty()) continue;
     const Tensor& operand = values.at(node.inputs.front());

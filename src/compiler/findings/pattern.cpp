@@ -289,8 +289,8 @@ bool share_cause(const Pattern& a, const Pattern& b) {
 }
 
 bool same_fault(const Pattern& a, const Pattern& b) {
-  if (a.nodes.empty() || b.nodes.empty()) return false;
   if (share_cause(a, b)) return true;
+  if (a.nodes.empty() || b.nodes.empty()) return false;
   if (a.is_regression && b.is_regression && a.pass == b.pass && (has_kins_of(a, b) || has_kins_of(b, a)))
     return true;
   if (!a.cause.empty() && !b.cause.empty()) return false;
