@@ -33,6 +33,27 @@ std::string report_section(const ReleaseRange& range) {
 
 }  // namespace
 
+void ReleaseRange::add(const ReleaseRange& earlier) {
+  if (earlier.package != package) return;
+  for (Names ReleaseRange::* const list : {&ReleaseRange::fails_on, &ReleaseRange::passes_on}) {
+    for (const std::string& release : earlier.*list) {
+      if (contains(fails_on, release) || contains(passes_on, release)) continue;
+      (this->*list).push_back(release);
+      skipped.erase(release);
+    }
+    std::ranges::sort(this->*list, is_older);
+  }
+  if (!newest && earlier.newest &&
+      (contains(fails_on, *earlier.newest) || contains(passes_on, *earlier.newest))) {
+    newest = earlier.newest;
+    fails_on_newest = contains(fails_on, *earlier.newest);
+  }
+  if (!first_bad && earlier.first_bad && contains(fails_on, *earlier.first_bad))
+    first_bad = earlier.first_bad;
+  if (!fixed_in) fixed_in = earlier.fixed_in;
+  if (fixed_in && (fails_on.empty() || !is_older(fails_on.back(), *fixed_in))) fixed_in.reset();
+}
+
 bool ReleaseRange::is_fixed() const {
   return !fails_on.empty() && !passes_on.empty() && is_older(fails_on.back(), passes_on.back());
 }

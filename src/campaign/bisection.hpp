@@ -19,6 +19,8 @@ struct ReleaseRange {
   JOSTLE_MESSAGE(ReleaseRange, package, newest, fails_on_newest, first_bad, fixed_in, fails_on, passes_on,
                  skipped)
 
+  /// Keeps what an `earlier` search learnt of releases that this one did not judge.
+  void add(const ReleaseRange& earlier);
   /// Whether a release after the last bad one passes.
   bool is_fixed() const;
   /// Such as "first bad in 1.20.0" and "fixed in 1.27.0". The start is empty if no release fails.

@@ -15,6 +15,8 @@ constexpr int most_losses = 3;
 /// Running further ahead of the leader would only defer the same failures again and again.
 constexpr std::size_t most_deferred = 256;
 
+constexpr int most_overtime_minutes = 10;
+
 /// With each shard, a job hears of at most this many of the corpus's latest cases. In a large pool it
 /// hears of fewer, since telling everyone everything would grow with the square of the pool.
 constexpr std::int64_t most_corpus_news = 4000;
@@ -72,21 +74,16 @@ class Campaign final : public PoolListener {
   }
 
   void run() {
-    for (Stopwatch since_commit; !interrupted() && seconds_left() > 0 && assign_shards();) {
-      const std::size_t announced = store_.totals().findings.size();
-      pool_.wait(*this, seconds_left());
-      if (store_.totals().findings.size() > announced) commit();
-      for (const Finding& finding : std::span(store_.totals().findings).subspan(announced))
-        observer_.on_finding(store_, finding);
-      if (since_commit.seconds() < commit_interval_seconds) continue;
-      commit();
-      observer_.on_progress(store_);
-      since_commit = {};
-    }
+    while (!interrupted() && seconds_left() > 0 && assign_shards()) hear_jobs(seconds_left());
+    if (store_[fact::is_gate] || !store_[fact::build].baselines.empty())
+      finish_cases_in_hand();
   }
 
   void finish() {
     store_.clear(fact::abort);
+    if (is_cut_off_)
+      store_.set(fact::abort, fmt::format("a case was still being examined {} minutes after --time",
+                                          most_overtime_minutes));
     store_.set(fact::is_complete, !interrupted() && seconds_left() > 0);
     commit();
   }
@@ -106,6 +103,7 @@ class Campaign final : public PoolListener {
     if (state.shards.empty() || report.index != state.shards.front().next)
       throw SystemError("a job reported case {}, which it was not running", report.index);
     store_.record(report);
+    in_hand_.erase(job);
     take_cases(state.shards, report.cases);
     if (report.deferred) deferred_.insert(report.index);
     if (report.is_last) {
@@ -121,6 +119,7 @@ class Campaign final : public PoolListener {
       on_report(job, internal_failure(state.shards.front().next, "every job that ran it was lost", {}));
     release(state);
     jobs_.erase(job);
+    in_hand_.erase(job);
     idle_.erase(job);
   }
 
@@ -131,6 +130,38 @@ class Campaign final : public PoolListener {
   }
 
  private:
+  void hear_jobs(double most_seconds) {
+    const std::size_t announced = store_.totals().findings.size();
+    pool_.wait(*this, most_seconds);
+    if (store_.totals().findings.size() > announced) commit();
+    for (const Finding& finding : std::span(store_.totals().findings).subspan(announced))
+      observer_.on_finding(store_, finding);
+    if (since_commit_.seconds() < commit_interval_seconds) return;
+    commit();
+    observer_.on_progress(store_);
+    since_commit_ = {};
+  }
+
+  /// A gate must not pass because time ran out on a failure that was being reduced, or was waiting its turn.
+  void finish_cases_in_hand() {
+    for (const auto& [job, state] : jobs_) {
+      if (!state.shards.empty()) in_hand_.insert(job);
+    }
+    if (in_hand_.empty()) return;
+    case_limit_ = store_.cases_begun();
+    const std::set<std::string> known = store_[fact::known];
+    const auto is_known = [&](const Finding& finding) { return known.contains(lower_case(finding.id)); };
+    const auto is_undecided = [&] {
+      return !interrupted() && std::ranges::all_of(store_.totals().findings, is_known) &&
+             (keeps_order_ ? !jobs_.empty() && assign_shards() : !in_hand_.empty());
+    };
+    for (const Stopwatch overtime; !is_cut_off_ && is_undecided();) {
+      const double left = 60 * most_overtime_minutes - overtime.seconds();
+      is_cut_off_ = left <= 0;
+      if (!is_cut_off_) hear_jobs(left);
+    }
+  }
+
   bool has_changed(const Build& build) const {
     const Build earlier = store_[fact::build];
     if (!store_.has(fact::build) || earlier.fingerprint == build.fingerprint) return false;
@@ -221,10 +252,14 @@ class Campaign final : public PoolListener {
   double seconds_before_;
   double cpu_seconds_before_;
   std::optional<Stopwatch> clock_;
+  Stopwatch since_commit_;
+  bool is_cut_off_ = false;
 
   std::map<JobId, JobState> jobs_;
   /// Without those that have nothing more to try.
   std::set<JobId> idle_;
+  /// Those that were busy when the time ran out, and have not reported since.
+  std::set<JobId> in_hand_;
   /// The open shards that no job has, by their next case, and the cases that wait for a leader.
   std::map<std::int64_t, Shard> waiting_;
   std::set<std::int64_t> deferred_;

@@ -99,6 +99,8 @@ inline const Fact<std::map<std::string, double>> counters{"counters"};
 inline const Fact<ClusterFigures> cluster{"cluster"};
 /// Why the run has not reached its end.
 inline const Fact<std::string> abort{"abort"};
+/// As --fail-on-findings.
+inline const Fact<bool> is_gate{"fail_on_findings"};
 /// Whether it ran out of cases, and not of time.
 inline const Fact<bool> is_complete{"is_complete"};
 

@@ -34,6 +34,9 @@ struct Suspect {
   ReleaseTest test;
   std::optional<Record> record;
   ReleaseRange range;
+  bool is_tried = false;
+  /// Why the file cannot be used, whatever the release.
+  std::string flaw;
 
   bool is_judged() const { return !range.fails_on.empty() || !range.passes_on.empty(); }
 
@@ -83,8 +86,10 @@ class Bisector {
     for (const auto& [environment, suspects] : by_environment) bisect(suspects);
     std::vector<Bisected> all;
     all.reserve(suspects_.size());
-    for (const Suspect& each : suspects_)
-      all.push_back({each.id, each.text("severity"), each.record.has_value(), each.range});
+    for (const Suspect& each : suspects_) {
+      if (each.flaw.empty())
+        all.push_back({each.id, each.text("severity"), each.record.has_value(), each.range});
+    }
     print_bisected(all, given_[option::json]);
     if (status_ != ExitStatus::done || std::ranges::any_of(suspects_, &Suspect::is_judged)) return status_;
     print_error("nothing was judged");
@@ -94,7 +99,11 @@ class Bisector {
  private:
   /// One bad path does not stop the others.
   void attempt(const std::function<void()>& step) try { step(); } catch (const InputError& error) {
-    print_error(error.what());
+    refuse(error.what());
+  }
+
+  void refuse(const std::string& cause) {
+    print_error(cause);
     status_ = std::max(status_, ExitStatus::bad_input);
   }
 
@@ -109,13 +118,15 @@ class Bisector {
     }
   }
 
-  static CaseVerdict judge(const Suspect& suspect, Job& job) try {
+  static CaseVerdict judge(Suspect& suspect, Job& job) try {
     CaseVerdict verdict = suspect.test.run(job);
+    suspect.is_tried = true;
     const int passes = suspect.text("kind") == format_as(Verdict::crash) ? passes_after_crash : 1;
     for (int passed = 1; passed < passes && verdict.verdict == Verdict::pass; ++passed)
       verdict = suspect.test.run(job);
     return verdict;
   } catch (const InputError& error) {
+    if (!suspect.is_tried) suspect.flaw = error.what();
     return {Verdict::inconclusive, error.what()};
   }
 
@@ -155,18 +166,25 @@ class Bisector {
           print_note(fmt::format("Skipping {} {}: {}", suspect->test.environment, release, obstacle));
         }
         if (!obstacle.empty()) searches.at(suspect).skip(release, obstacle);
+        if (suspect->flaw.empty()) continue;
+        refuse(suspect->flaw);
+        searches.erase(suspect);
       }
     }
     for (const auto& [suspect, search] : searches) {
       suspect->range = search.result(jobs.is_whole());
       suspect->range.package = requirement_of(suspect->test.environment).package;
+      const std::optional<ReleaseRange> earlier =
+          suspect->record ? releases_in(*suspect->record) : std::nullopt;
+      // What was judged nowhere must not pass for an answer.
+      if (!suspect->record || !suspect->is_judged()) continue;
+      if (earlier) suspect->range.add(*earlier);
       store(*suspect);
     }
   }
 
   void store(const Suspect& suspect) try {
-    // What was judged nowhere must not replace an earlier answer.
-    if (suspect.record && suspect.is_judged()) record_releases(suspect.path, suspect.range);
+    record_releases(suspect.path, suspect.range);
   } catch (const std::runtime_error& error) {
     print_error(error.what());
     status_ = ExitStatus::broken;

@@ -46,11 +46,11 @@ std::string skipped_releases(const std::vector<Bisected>& all) {
 
 /// Findings that came and went together. An id begins with the pass or the operation that it blames.
 std::string likely_kin(const std::vector<Bisected>& all) {
-  std::map<std::tuple<std::string, std::string, std::string>, Names> groups;
+  std::map<std::tuple<std::string, std::string, std::string>, std::set<std::string>> groups;
   for (const auto& [id, severity, is_finding, range] : all) {
     if (is_finding && (range.fixed_in || range.first_bad))
-      groups[{id.substr(0, id.find('-')), range.first_bad.value_or(""), range.fixed_in.value_or("")}]
-          .push_back(id);
+      groups[{id.substr(0, id.find('-')), range.first_bad.value_or(""), range.fixed_in.value_or("")}].insert(
+          id);
   }
   std::string text;
   for (const auto& [key, ids] : groups) {

@@ -29,7 +29,7 @@ ExitStatus fuzz(const Front& front, const Options& written) {
     print_error("the run's budget was already spent; raise --time or --cases");
   const ExitStatus status = status_of({&run, 1});
   // An interrupted CI run must fail, or not, as it would have done uninterrupted.
-  const bool fails = store[fact::of<bool>(option::fail_on_findings)] && Digest({&run, 1}).new_count() > 0;
+  const bool fails = store[fact::is_gate] && Digest({&run, 1}).new_count() > 0;
   return fails ? ExitStatus::failure_seen : status;
 }
 

@@ -60,11 +60,17 @@ void VerdictPrinter::add_row(const Build& build, const std::string& name,
   }
 }
 
+bool VerdictPrinter::compares_releases() const {
+  return std::ranges::any_of(columns_, [](const Column& each) { return each.fixed + each.regressions > 0; });
+}
+
 void VerdictPrinter::print_totals() const {
+  // A release from before the fault passes, and has fixed nothing.
+  const char* passes = compares_releases() ? "passing" : "fixed";
   for (const auto& [target, tally] : tallies_) {
-    fmt::print(json_ ? stderr : stdout, "Of {} on {}: {} still failing, {} fixed, {} not judged.\n",
+    fmt::print(json_ ? stderr : stdout, "Of {} on {}: {} still failing, {} {}, {} not judged.\n",
                counted(tally.failing + tally.passing + tally.unjudged, "finding"), one_line(target),
-               tally.failing, tally.passing, tally.unjudged);
+               tally.failing, tally.passing, passes, tally.unjudged);
   }
   if (unusable_ > 0 && !tallies_.empty())
     fmt::print(json_ ? stderr : stdout, "{} more could not be read.\n", unusable_);
@@ -77,7 +83,7 @@ ExitStatus VerdictPrinter::finish() {
       for (const Column& column : columns_) row.push_back(std::to_string(column.*count));
     };
     add_total(fmt::format("Failing, of {}", table_.rows.size()), &Column::failing);
-    if (std::ranges::any_of(columns_, [](const Column& each) { return each.fixed + each.regressions > 0; })) {
+    if (compares_releases()) {
       add_total("Fixed", &Column::fixed);
       add_total("Regressions", &Column::regressions);
     }

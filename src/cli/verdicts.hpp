@@ -50,6 +50,7 @@ class VerdictPrinter {
            const std::string& doubt);
   void print(const std::string& name, const CaseVerdict& line, bool names_target = false) const;
   void add_row(const Build& build, const std::string& name, const std::vector<CaseVerdict>& verdicts);
+  bool compares_releases() const;
   void print_totals() const;
 
   bool json_;

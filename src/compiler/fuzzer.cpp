@@ -268,6 +268,8 @@ CaseReport CompilerFuzzer::report_on(Diagnosis diagnosis, Target& target, std::i
   const Json merit{reduced.grade.merit(), pattern.inner_kins.empty() ? 1 : 0};
   const bool is_written = !is_earlier || known.is_outranked(id, merit);
   if (is_written) {
+    // Reduction may have shed what kept the case out of older opsets.
+    if (is_old_in_new_opset(reduced, target)) return shared_failure();
     lower_opset(reduced, target);
     if (std::optional<CaseReport> report = unless_new(reduced, target, /*quick=*/false)) return *report;
   }

@@ -40,8 +40,9 @@ Finding written_up(Finding finding, const Grade& grade, std::string_view fuzzer,
                                    grade.severity, escape_markdown(grade.reason));
   if (fields.contains("baseline")) {
     fields["regression"] = true;
-    report += fmt::format("It is a regression: {} does not fail this case.\n",
-                          escape_markdown(fields.at("baseline").get<Build>().identity()));
+    report += fmt::format("It is a regression: {} {} this case.\n",
+                          escape_markdown(fields.at("baseline").get<Build>().identity()),
+                          fields.contains("new_feature") ? "cannot run" : "does not fail");
   }
   const bool is_reduced = fields.value("reduced", true);
   if (!is_reduced) report += "The case is not fully reduced, so the fault may not need all of it.\n";

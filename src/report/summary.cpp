@@ -76,12 +76,15 @@ std::string summary_text(const History& run) {
 }
 
 std::string advice_on_releases(const History& run) {
-  for (const Build& build : run.totals.findings.empty() ? std::span<const Build>() : run.build.each()) {
+  if (std::ranges::all_of(Digest({&run, 1}).items,
+                          [](const Digest::Item& item) { return item.releases.has_value(); }))
+    return {};
+  for (const Build& build : run.build.each()) {
     const std::string environment = run.front().releases_of(build.name);
     if (environment.empty() || !is_older(build.version, newest_known_release(environment))) continue;
-    return printable(
-        fmt::format("{} is not the newest release. `jostle bisect {}` tells which findings that still has.\n",
-                    build.title(), run.folder.string()));
+    return printable(fmt::format(
+        "{} is not the newest release. `jostle bisect {}` tells which findings are still there.\n",
+        build.title(), run.folder.string()));
   }
   return {};
 }

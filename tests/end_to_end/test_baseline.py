@@ -7,9 +7,19 @@ import sys
 from pathlib import Path
 
 import library_support
+import numpy as np
 import pytest
 from library_support import LIBRARIES, settings, write_programs
-from support import assert_refused, operators_of, record_of, run, run_script, write_adapter
+from support import (
+    assert_refused,
+    model_of,
+    operators_of,
+    record_of,
+    run,
+    run_script,
+    write_adapter,
+    write_case,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -77,6 +87,7 @@ def test_a_bug_in_a_new_feature_is_new_and_an_old_one_beside_it_is_not(tmp_path)
     new = both(SIN_IS_COS, SIN_IS_COS.replace("'Sin'", "'Tan'"))
     status, summary = night(tmp_path / "next", *sides(tmp_path, old, new))
     assert [operators_of(Path(each["path"], "case")) for each in summary["findings"]] == [["Tan"]]
+    assert "cannot run this case" in Path(summary["findings"][0]["path"], "report.md").read_text()
 
 
 def test_an_old_fault_of_the_optimiser_is_not_new_in_a_new_opset(tmp_path):
@@ -85,6 +96,29 @@ def test_an_old_fault_of_the_optimiser_is_not_new_in_a_new_opset(tmp_path):
     status, summary = night(tmp_path, *sides(tmp_path, old, fuses), ops="Sin,Neg")
     assert (status, summary["findings"]) == (0, [])
     assert summary["shared_failures"] > 0
+
+
+def test_an_old_bug_is_not_new_when_it_first_shows_as_another(tmp_path):
+    # Mish is of opset 18, and refuses the wrong shape that both builds give it.
+    adds_axis = "[setattr(n, 'op_type', 'Flatten') for n in model.graph.node if n.op_type == 'Sin']"
+    refuses = "if {'Sin', 'Mish'} <= set(operators): raise ValueError('bad rank')"
+    old = both("if model.opset_import[0].version > 17: raise NotImplementedError", adds_axis)
+    graph = "g (float[2] x) => (float[2] y) { t = Sin(x)  y = Mish(t) }"
+    write_case(tmp_path / "kept" / "new-py" / "0", model_of(graph), np.float32([1, 2]))
+    options = [*sides(tmp_path, old, both(refuses, adds_axis)), "--keep-corpus", tmp_path / "kept"]
+    _, summary = night(tmp_path, *options, ops="Sin,Mish", cases=1)
+    assert (summary["findings"], summary["shared_failures"]) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [[], ["--set", "saved_chance=0", "--set", "avoid_known=false"], ["--cluster", "local"]],
+    ids=["here", "in-order", "cluster"],
+)
+def test_a_regression_in_hand_when_the_time_ends_is_reported(tmp_path, more):
+    slow = both(SIN_IS_COS.replace("'Cos'", "time.sleep(0.2) or 'Cos'"))
+    status, summary = night(tmp_path, *sides(tmp_path, "pass", slow), "--time", "2s", *more, ops="Sin,Neg")
+    assert (status, summary["new_findings"]) == (1, 1)
 
 
 def test_a_race_is_new_only_if_the_baseline_never_has_it(tmp_path):

@@ -56,6 +56,20 @@ def test_it_names_the_fix_in_the_finding_and_in_every_report(bisected):
     assert "fixed in 1.27.0" in Path(run("report", folder).stdout.strip()).read_text()
 
 
+def test_a_narrower_search_keeps_what_was_known(bisected, tmp_path):
+    finding = shutil.copytree(bisected[0] / "findings" / "prelu-wrong-result-247aa20b", tmp_path / "copy")
+    (line,) = lines_of(run("bisect", finding, "--since", "1.28", "--installed", "--json"))
+    assert line == bisected[1][line["id"]]
+    assert "fixed in 1.27.0" in (finding / "report.md").read_text()
+
+
+def test_a_file_that_is_no_model_is_not_blamed_on_releases(tmp_path):
+    (tmp_path / "junk.onnx").write_text("junk")
+    result = run("bisect", tmp_path / "junk.onnx", CASES / "bugs" / "prelu-infinity", *RECENT, "--json")
+    assert (result.returncode, len(lines_of(result))) == (2, 1)
+    assert (result.stderr.count("junk.onnx"), "Skipped" in result.stderr) == (1, False)
+
+
 def test_a_table_of_versions_marks_fixes(bisected):
     table = run("replay", bisected[0], "--target", "onnxruntime==1.27.0", "--target", "onnxruntime").stdout
     rows = {line.split()[0]: line.split()[1:] for line in table.splitlines() if line}

@@ -9,36 +9,39 @@ constexpr int most_opsets_back = 10;
 /// A race is given as many tries as would show it this many times.
 constexpr int showings = 6;
 
+bool is_shared(Trial& trial, Verdict verdict, Target& target) {
+  // What only the optimiser calls unsupported is an error, which takes both modes to see.
+  return trial.examine(target, few_members).shared == verdict;
+}
+
 }  // namespace
 
-std::optional<Failure> without_alibi(Failure failure, Target& target, int max_attempts) {
-  const Judgement& wanted = failure.judgement;
-  const auto is_shared = [&](Trial& trial) {
-    // What only the optimiser calls unsupported is an error, which takes both modes to see.
-    return trial.examine(target, few_members).shared == wanted.verdict;
-  };
+bool is_old_in_new_opset(Failure& failure, Target& target) {
+  Trial& trial = failure.trial;
+  if (trial.precedent(target) != Precedent::cannot_run) return false;
   // The nearest opset that the baseline runs decides.
-  const auto is_shared_earlier = [&](const Trial& trial) {
-    for (int opset = trial.graph.opset - 1;
-         opset >= std::max(min_opset, trial.graph.opset - most_opsets_back); --opset) {
-      std::optional<Trial> older = in_opset(trial, opset);
-      if (!older) return false;
-      if (older->precedent(target) != Precedent::cannot_run) return is_shared(*older);
-    }
-    return false;
-  };
-  if (is_shared_earlier(failure.trial)) return std::nullopt;
+  for (int opset = trial.graph.opset - 1; opset >= std::max(min_opset, trial.graph.opset - most_opsets_back);
+       --opset) {
+    std::optional<Trial> older = in_opset(trial, opset);
+    if (!older) return false;
+    if (older->precedent(target) != Precedent::cannot_run)
+      return is_shared(*older, failure.judgement.verdict, target);
+  }
+  return false;
+}
+
+std::optional<Failure> without_alibi(Failure failure, Target& target, int max_attempts) {
+  if (is_old_in_new_opset(failure, target)) return std::nullopt;
+  const Judgement& wanted = failure.judgement;
   bool is_old = false;
   const auto still_fails = [&](Trial& trial) {
     if (is_old) return false;
     if (fails_alike(trial, wanted, target, few_members)) return true;
-    is_old = trial.was_shared() && is_shared(trial);
+    is_old = trial.was_shared() && is_shared(trial, wanted.verdict, target);
     return false;
   };
   failure.trial = reduce(std::move(failure.trial), still_fails, max_attempts);
-  if (is_old ||
-      (failure.trial.precedent(target) == Precedent::cannot_run && is_shared_earlier(failure.trial)))
-    return std::nullopt;
+  if (is_old || is_old_in_new_opset(failure, target)) return std::nullopt;
   return failure;
 }
 

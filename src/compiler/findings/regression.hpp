@@ -6,6 +6,9 @@
 
 namespace jostle {
 
+/// Whether the baseline cannot run the case, but fails it likewise in an older opset.
+bool is_old_in_new_opset(Failure& failure, Target& target);
+
 /// For a case that the baseline cannot run, the failure without what it does not need. Nothing if the
 /// baseline has it then, since an old fault stays old beside a new operator or in a new opset.
 std::optional<Failure> without_alibi(Failure failure, Target& target, int max_attempts);

@@ -151,6 +151,7 @@ Finding write_up(const std::string& id, Failure& failure, const Pattern& pattern
               {"types", other_types_of(failure, target)},
               {"target", target.build()}};
   if (target.baseline) record["baseline"] = target.baseline->build();
+  if (failure.trial.precedent(target) == Precedent::cannot_run) record["new_feature"] = true;
   if (target.tries > 1) record["tries"] = target.tries;
   if (judgement.is_lost_support) record["lost_support"] = true;
   record.update(origin);
