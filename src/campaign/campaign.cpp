@@ -75,8 +75,7 @@ class Campaign final : public PoolListener {
 
   void run() {
     while (!interrupted() && seconds_left() > 0 && assign_shards()) hear_jobs(seconds_left());
-    if (store_[fact::is_gate] || !store_[fact::build].baselines.empty())
-      finish_cases_in_hand();
+    if (store_[fact::is_gate] || !store_[fact::build].baselines.empty()) finish_cases_in_hand();
   }
 
   void finish() {

@@ -83,12 +83,10 @@ at::Tensor Noise::used(const at::Tensor& x, Type type) {
 at::Tensor Noise::undefined(const at::Tensor& y, const at::Tensor& mask, Type type) {
   return replace(y, mask, [&]() -> std::int64_t {
     if (type == Type::boolean) return random_.between(0, 1);
-    // It may come to pick one of a few elements.
-    if (random_.chance(0.25)) return wrap(random_.between(-16, 16), type);
-    // The last two are negative if an unsigned result is then read as signed.
-    const Integer most = max_integer(type);
-    return wrap(
-        random_.one_of<Integer>({0, 1, -1, min_integer(type), most, most / 3, most / 2 + 1, most - 1}), type);
+    // It may come to pick one of a few elements, or be read as another type.
+    if (random_.chance(0.2)) return wrap(random_.between(-16, 16), type);
+    if (random_.chance(0.25)) return wrap(random_.bits(), type);
+    return wrap(random_.one_of<Integer>({0, 1, -1, min_integer(type), max_integer(type)}), type);
   });
 }
 

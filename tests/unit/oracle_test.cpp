@@ -91,6 +91,14 @@ TEST(Oracle, AnOpenUnsignedResultMayHaveItsTopBitSet) {
   EXPECT_NE(verdict_on(graph, integers({0}, Type::boolean)), "wrong-result");
 }
 
+TEST(Oracle, AnOpenResultMayHaveAnyLowByte) {
+  const Graph graph = graph_of({{"Cast", {"x"}, {"open"}, {{"to", onnx_code(Type::uint16)}}},
+                                {"Cast", {"open"}, {"byte"}, {{"to", onnx_code(Type::int8)}}},
+                                {"Min", {"byte", "most"}, {"y"}}},
+                               {{"x", floats({-50})}, {"most", integers({-19}, Type::int8)}});
+  EXPECT_NE(verdict_on(graph, integers({-50}, Type::int8)), "wrong-result");
+}
+
 TEST(Oracle, AnOpenIndexMayPickAnyElement) {
   const Graph graph = single("OneHot", {floats({NAN}), integers({6}), floats({1, 2})});
   const Outcome outcome{.outputs = {shaped(floats({1, 1, 1, 1, 2, 1}), {1, 6})}};
