@@ -67,6 +67,11 @@ std::string last_stage_in(const std::string& output) {
   return at == std::string::npos ? "" : split(output.substr(at + mark.size(), 10) + " run", " \n").front();
 }
 
+bool exits_before_adapter(const Response& response) {
+  const auto* death = std::get_if<Death>(&response);
+  return death != nullptr && death->cause == Death::Cause::exit && last_stage_in(death->output).empty();
+}
+
 class AdaptedTarget final : public ControlledTarget {
  public:
   AdaptedTarget(const TargetName& name, const Manifest& manifest, const TargetOptions& options,
@@ -264,7 +269,12 @@ class AdaptedTarget final : public ControlledTarget {
 
     start();
     const Stopwatch clock;
-    const Response response = ask_to_run(worker_, std::move(request), graph, mode);
+    Response response = ask_to_run(worker_, std::move(request), graph, mode);
+    if (exits_before_adapter(response)) {
+      // An earlier case has damaged the worker.
+      start();
+      response = ask_to_run(worker_, request_for(file, graph, mode), graph, mode);
+    }
     require_innocent_adapter(response);
     const auto* death = std::get_if<Death>(&response);
     seconds_ += death != nullptr ? clock.seconds() : std::get<wire::Answer>(response).seconds;
@@ -295,6 +305,8 @@ class AdaptedTarget final : public ControlledTarget {
 
   void require_innocent_adapter(const Response& response) const {
     if (const auto* death = std::get_if<Death>(&response)) {
+      if (exits_before_adapter(response) && !traits_.exit_is_crash)
+        fail(fmt::format("its worker {}: {}", death->summary, last_line(death->output)));
       if (death->cause == Death::Cause::exit && !traits_.exit_is_crash)
         fail(fmt::format("it {} in the stage {}", death->summary, last_stage_in(death->output)));
       return;

@@ -237,3 +237,9 @@ def test_a_library_has_only_its_regressions(tmp_path):
     assert fuzz(pythons[1], *known)["new_findings"] == 0
     worse = new.replace("x * factor if x.ndim < 2 else x.item()", "x[1, 2, 3]")
     assert fuzz(python_with(tmp_path / "worse", worse), *known)["new_findings"] == 1
+
+
+def test_a_worker_that_an_earlier_case_has_damaged_does_not_end_the_night(tmp_path):
+    damage = "if 'Sin' in operators: sys.modules['numpy'].frombuffer = None"
+    status, summary = night(tmp_path, *sides(tmp_path, "pass", damage), ops="Sin,Neg", cases=20)
+    assert (status, summary["cases"]) == (0, 20)
