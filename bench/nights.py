@@ -123,12 +123,14 @@ def system_seconds() -> float:
 
 
 def run_grouping(_: Path) -> None:
-    for name, time in [("onnxruntime", "5m"), ("tvm", "7m"), ("openvino", "7m")]:
+    """The runs whose findings are read to judge ranking and grouping."""
+    for name, seeds, budget in [
+        ("onnxruntime", (21, 22), ["--cases", 150_000, "--jobs", 2]),
+        ("tvm", (11, 12), ["--time", "7m", "--jobs", 2]),
+        ("openvino", (21, 22), ["--cases", 9000, "--jobs", 1]),
+    ]:
         jostle("setup", name)
-        runs = [
-            jostle_json("fuzz", "compiler", "--target", name, "--time", time, "--jobs", 2, "--seed", seed)
-            for seed in (11, 12)
-        ]
+        runs = [jostle_json("fuzz", "compiler", "--target", name, *budget, "--seed", seed) for seed in seeds]
         ids = [{each["id"] for each in run["findings"]} for run in runs]
         row(f"{name}: findings of two seeds, and ids in both", [*map(len, ids), len(ids[0] & ids[1])])
         row("  in", [str(Path(run["findings"][0]["path"]).parent.parent) for run in runs])

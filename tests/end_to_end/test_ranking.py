@@ -92,7 +92,8 @@ def spoil(graph):
             node.op_type = "Cos"
         if node.op_type == "Softplus":
             exact, node.output[0], result = f"exact{index}", f"exact{index}", node.output[0]
-            graph.node.insert(index + 1, onnx.helper.make_node("ThresholdedRelu", [exact], [result], alpha=9e-5))"""
+            flush = onnx.helper.make_node("ThresholdedRelu", [exact], [result], alpha=9e-5)
+            graph.node.insert(index + 1, flush)"""
     adapter = write_adapter(tmp_path / "mine.py", "spoil(model.graph)", spoil)
     adapter.with_suffix(".toml").write_text("slack = 1e-4\n")
     graphs = [

@@ -107,6 +107,17 @@ TEST(Oracle, JudgesASecondRunWhoseInputsFitTheModel) {
   EXPECT_TRUE(trial.files().contains("test_data_set_1/output_0.pb"));
 }
 
+TEST(Cases, ListOnlyTheSymbolicSizesThatTheModelHas) {
+  Graph graph = single("Neg", {floats({1})});
+  const std::string fixed = Trial(graph).model;
+  graph.symbols["x0"] = {"n"};
+  EXPECT_NE(Trial(graph).model, fixed);
+  graph.symbols["x0"] = {"n", "m"};
+  const Trial reshaped(graph);
+  EXPECT_EQ(reshaped.model, fixed);
+  EXPECT_TRUE(reshaped.graph.symbols.empty());
+}
+
 TEST(Cases, ComputeTheSameAfterARoundTripAndWithoutScaffolding) {
   const CaseSource source({.operators = {"If", "Loop", "Scan", "Add", "Transpose", "LeakyRelu", "Identity",
                                          "SplitToSequence", "SequenceAt"},

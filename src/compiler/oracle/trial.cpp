@@ -48,6 +48,10 @@ bool only_saturates(const Judgement& judgement, Trial& trial, Target& target, co
 Trial::Trial(Graph source, std::int64_t element_limit, std::optional<Interpreter> first_run)
     : graph(std::move(source)), oracle(graph, element_limit, std::move(first_run)) {
   require(!graph.outputs.empty(), "the graph has no outputs");
+  // An input whose rank was edited has fixed sizes again.
+  std::erase_if(graph.symbols, [&](const auto& entry) {
+    return !graph.is_input(entry.first) || std::ssize(entry.second) != graph.leaves.at(entry.first).rank();
+  });
   const onnx::ModelProto proto = to_proto(graph, oracle.values());
   const onnx::ModelProto inferred = validate(proto);
   for (const Values* values : oracle.values_of_runs()) {
