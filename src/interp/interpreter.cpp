@@ -77,24 +77,28 @@ class Interpreter::Unroller final : public Trace {
     return results;
   }
 
-  void rehearse(const Subgraph& body, const Names& arguments) override {
+  Names rehearse(const Subgraph& body, const Names& arguments) override {
     // The branches in a function body are ONNX's own, and no part of the model.
-    if (inlined_) return;
+    if (inlined_) return {};
     const Mark before = owner_.mark();
     // A long loop here must leave iterations for the path that is taken.
     const std::int64_t kept = owner_.bodies_left_ - std::min<std::int64_t>(owner_.bodies_left_ / 2, 256);
     owner_.bodies_left_ -= kept;
     bool is_sound = false;
+    Names results;
     try {
-      run(body, arguments);
+      results = run(body, arguments);
       is_sound = owner_.notes_.refusals() == before.notes.refusals();
     } catch (const NoAnswer&) {
       // That is no fault of the model, since the body is not run on these values.
     }
     owner_.rewind(before);
     owner_.bodies_left_ = kept + std::max<std::int64_t>(owner_.bodies_left_, 0);
-    if (!is_sound) owner_.notes_.allow_refusal();
+    if (!is_sound) allow_refusal();
+    return results;
   }
+
+  void allow_refusal() override { owner_.notes_.allow_refusal(); }
 
   std::string add(const std::string& op, Names inputs, Attributes attributes) override {
     std::string name = owner_.new_name();

@@ -24,8 +24,10 @@ class Trace {
   /// Adds a copy of the body's nodes, and returns its results. Throws TooLarge after too many.
   virtual Names run(const Subgraph& body, const Names& arguments) = 0;
   /// Tries a body that this run does not take. If it has no answer, a target that checks it may refuse the
-  /// model.
-  virtual void rehearse(const Subgraph& body, const Names& arguments) = 0;
+  /// model, and there are no results. They are only to be looked at.
+  virtual Names rehearse(const Subgraph& body, const Names& arguments) = 0;
+  /// The node breaks a rule that real models break too, so it has an answer, but a target may refuse it.
+  virtual void allow_refusal() = 0;
   /// Adds a node with one result, and returns its name.
   virtual std::string add(const std::string& op, Names inputs, Attributes attributes = {}) = 0;
   /// Makes these the node's outputs.

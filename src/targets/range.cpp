@@ -23,7 +23,7 @@ bool wraps(const Node& node, const Values& values) {
 
 }  // namespace
 
-std::string Range::excess_in(const Graph& graph, const Values& values) const {
+std::string Range::excess_in(const Graph& graph, const Values& values, std::span<const Node> unrolled) const {
   if (lacks.empty()) return {};
   const auto is_sequence = [&](const std::string& name) {
     return values.contains(name) && values.at(name).is_sequence();
@@ -31,9 +31,12 @@ std::string Range::excess_in(const Graph& graph, const Values& values) const {
   if (lacks.contains("sequence") &&
       (std::ranges::any_of(graph.inputs, is_sequence) || std::ranges::any_of(graph.outputs, is_sequence)))
     return "sequences as inputs and outputs";
+  const auto is_wrapping = [&](const Node& node) { return wraps(node, values); };
+  if (lacks.contains("wrapping") &&
+      (std::ranges::any_of(graph.nodes, is_wrapping) || std::ranges::any_of(unrolled, is_wrapping)))
+    return "integers that wrap";
   Names names = graph.outputs;
   for (const Node& node : graph.nodes) {
-    if (lacks.contains("wrapping") && wraps(node, values)) return "integers that wrap";
     // The bounds of a slice only say "to the end" with such numbers.
     if (node.op == "Slice" || node.op == "Constant") {
       std::ranges::copy(std::span(node.inputs).first(node.inputs.empty() ? 0 : 1), std::back_inserter(names));

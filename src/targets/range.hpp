@@ -13,8 +13,9 @@ struct Range {
   /// is an input or output; and "wrapping" for integer arithmetic that overflows, on which ONNX is silent.
   std::set<std::string> lacks;
 
-  /// What a node of the evaluated graph needs that is beyond the range, or "".
-  std::string excess_in(const Graph& graph, const Values& values) const;
+  /// What a node of the evaluated graph needs that is beyond the range, or "". `unrolled` has the nodes that
+  /// its bodies ran.
+  std::string excess_in(const Graph& graph, const Values& values, std::span<const Node> unrolled = {}) const;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Range, lacks)
 

@@ -104,6 +104,26 @@ TEST(Corners, InvalidGraphsAreToldFromOpenOnes) {
   EXPECT_THROW(result_of(single("Expand", {x, integers({1 << 30, 3})})), TooLarge);
 }
 
+TEST(Corners, ATargetMayRefuseAScaleThatIsShapedUnlikeItsZeroPoint) {
+  const auto scale = [](const Shape& shape) { return make_tensor(Type::float32, at::ones(shape)); };
+  const auto bytes = [](const Shape& shape) { return make_tensor(Type::uint8, at::ones(shape)); };
+  const auto may_refuse = [](const std::string& op, const std::vector<Tensor>& operands) {
+    return Interpreter(single(op, operands)).notes().refusals() > 0;
+  };
+  const auto product = [&](const std::string& op, const Shape& x, const Shape& w, const Shape& w_scale,
+                           const Shape& w_zero) {
+    return may_refuse(
+        op, {bytes(x), scale({}), bytes({}), bytes(w), scale(w_scale), bytes(w_zero), scale({}), bytes({})});
+  };
+  EXPECT_FALSE(product("QLinearMatMul", {1, 1}, {1, 2}, {2}, {2}));
+  EXPECT_TRUE(product("QLinearMatMul", {1, 1}, {1, 2}, {2}, {}));
+  EXPECT_FALSE(product("QLinearConv", {1, 1, 1}, {3, 1, 1}, {3}, {3}));
+  EXPECT_FALSE(product("QLinearConv", {1, 1, 1}, {3, 1, 1}, {}, {}));
+  EXPECT_TRUE(product("QLinearConv", {1, 1, 1}, {3, 1, 1}, {1}, {1}));
+  EXPECT_FALSE(may_refuse("DequantizeLinear", {bytes({2}), scale({}), bytes({})}));
+  EXPECT_TRUE(may_refuse("DequantizeLinear", {bytes({2}), scale({}), bytes({1})}));
+}
+
 TEST(Functions, AnOperatorWithOnlyABodyIsInlinedWithItsAttributes) {
   ASSERT_FALSE(find_operator("Swish")->evaluate);
   EXPECT_EQ(result_of(single("Swish", {floats({4})}, {{"alpha", 0.0}}, 24)), "float32[1] 2");

@@ -52,6 +52,31 @@ TEST(Loop, StopsAtItsCountOrItsCondition) {
   EXPECT_THROW(Interpreter(doubling(INT64_MAX, false), 4096), TooLarge);
 }
 
+/// Squares x `trips` times. The body gives its input `condition` as the next condition.
+Graph looping(std::int64_t trips, const std::string& condition, const Tensor& x) {
+  const Body body = body_of(
+      {"i", "go", "v"}, {{"Identity", {condition}, {"again"}}, {"Mul", {"v", "v"}, {"w"}}}, {"again", "w"});
+  return graph_of({{"Loop", {"n", "", "x"}, {"y"}, {{"body", body}}}},
+                  {{"n", scalar(trips, Type::int64)}, {"x", x}});
+}
+
+TEST(Loop, NeedsABoolFromItsBodyEvenIfThatNeverRuns) {
+  for (const int trips : {0, 2}) {
+    EXPECT_NO_THROW(Interpreter{looping(trips, "go", floats({2}))});
+    EXPECT_THROW(Interpreter{looping(trips, "i", floats({2}))}, Invalid);
+  }
+}
+
+TEST(Loop, ShowsTheIntegersThatWrapInItsBody) {
+  const auto excess = [](std::int64_t trips) {
+    const Graph graph = looping(trips, "go", integers({4}, Type::int8));
+    const Interpreter run(graph);
+    return Range{{"wrapping"}}.excess_in(graph, run.values(), run.plain_nodes());
+  };
+  EXPECT_EQ(excess(1), "");
+  EXPECT_EQ(excess(2), "integers that wrap");
+}
+
 TEST(Loop, PassesGradients) {
   Graph graph = doubling(3, false);
   const at::Tensor x = graph.leaves.at("x").data.requires_grad_();
@@ -73,6 +98,16 @@ TEST(If, ATargetMayRefuseABranchThatWouldNotRun) {
       body_of({}, {{"Softmax", {"x"}, {"a"}, {{"axis", 3}}}}, {"a"});
   EXPECT_EQ(Oracle(graph).judge(refusal).verdict, Verdict::inconclusive);
   EXPECT_EQ(Oracle(graph).judge({.outputs = {floats({7})}}).verdict, Verdict::wrong_result);
+}
+
+TEST(If, IsNotMovedToAnOpsetWhoseBranchesMustAgreeInShape) {
+  Graph graph = branching("no");
+  EXPECT_LT(in_older_opsets(Trial(graph)).front().graph.opset, 11);
+  graph.nodes.back().attributes["then_branch"] =
+      body_of({}, {{"Concat", {"x", "x"}, {"a"}, {{"axis", 0}}}}, {"a"});
+  EXPECT_EQ(in_older_opsets(Trial(graph)).front().graph.opset, 11);
+  graph.opset = 10;
+  EXPECT_EQ(Oracle(graph).judge({.kind = Outcome::Kind::error}).verdict, Verdict::inconclusive);
 }
 
 TEST(Edits, FollowCapturedValues) {

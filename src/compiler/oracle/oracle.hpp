@@ -24,7 +24,8 @@ class Oracle {
 
   const Interpreter& reference() const { return runs_.front(); }
   const Values& values() const { return reference().values(); }
-  /// Those of the first run and, if the graph has one, the second.
+  /// The first run and, if the graph has one, the second.
+  const std::vector<Interpreter>& runs() const { return runs_; }
   std::vector<const Values*> values_of_runs() const;
   /// Runs only as many noisy members as it needs, and keeps them for the next call. Where the specification
   /// has several readings, an outcome fails only if it fails under each. All else here is of the first.

@@ -75,8 +75,8 @@ std::optional<Trial> try_trial(Graph graph) {
 Judgement Trial::judge(const Target& target, const Outcome& outcome, bool optimized, int members) {
   const Traits& traits = target.traits();
   std::string excess;
-  for (const Values* values : oracle.values_of_runs()) {
-    if (excess.empty()) excess = traits.range.excess_in(graph, *values);
+  for (const Interpreter& each : oracle.runs()) {
+    if (excess.empty()) excess = traits.range.excess_in(graph, each.values(), each.plain_nodes());
   }
   Judgement judgement = oracle.judge(outcome, excess.empty() ? members : std::min(members, few_members));
   judgement.stage = outcome.stage;

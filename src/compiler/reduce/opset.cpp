@@ -30,7 +30,10 @@ std::optional<Trial> in_opset(const Trial& trial, int opset) {
   Graph graph = trial.graph;
   graph.opset = opset;
   std::optional<Trial> other = try_trial(std::move(graph));
-  return other && stored_data(*other) == stored_data(trial) ? other : std::nullopt;
+  const auto refusals = [](const Trial& each) { return each.oracle.reference().notes().refusals(); };
+  const bool is_same =
+      other && refusals(*other) <= refusals(trial) && stored_data(*other) == stored_data(trial);
+  return is_same ? other : std::nullopt;
 }
 
 std::vector<Trial> in_older_opsets(const Trial& trial) {

@@ -53,11 +53,19 @@ std::size_t scan_outputs(const Trace& trace, const Names& carried) {
   return trace.node.outputs.size() - carried.size();
 }
 
+bool have_same_shapes(const Trace& trace, const Names& some, const Names& others) {
+  const auto shape_of = [&](const std::string& name) { return trace.value(name).shape(); };
+  return std::ranges::equal(some, others, {}, shape_of, shape_of);
+}
+
 void unroll_if(Trace& trace) {
   require(trace.node.inputs.size() == 1, "If takes one condition");
   const bool taken = trace.decide(trace.node.inputs.front()) != 0;
-  trace.rehearse(body_of(trace, taken ? "else_branch" : "then_branch"), {});
-  trace.finish(trace.run(body_of(trace, taken ? "then_branch" : "else_branch"), {}));
+  const Names others = trace.rehearse(body_of(trace, taken ? "else_branch" : "then_branch"), {});
+  const Names results = trace.run(body_of(trace, taken ? "then_branch" : "else_branch"), {});
+  if (trace.schema.version < 11 && !others.empty() && !have_same_shapes(trace, others, results))
+    trace.allow_refusal();
+  trace.finish(results);
 }
 
 void draw_if(Draft& draft) {
@@ -75,6 +83,12 @@ void draw_if(Draft& draft) {
   draft.outputs(outputs);
 }
 
+/// ONNX's checker overlooks this.
+void check_condition(const Trace& trace, const Names& results) {
+  require(results.empty() || trace.value(results.front()).type == Type::boolean,
+          "the body's condition is not a bool");
+}
+
 void unroll_loop(Trace& trace) {
   Names inputs = trace.node.inputs;
   inputs.resize(std::max<std::size_t>(inputs.size(), 2));
@@ -88,11 +102,12 @@ void unroll_loop(Trace& trace) {
     Names arguments{trace.constant(make_scalar(Type::int64, trip)), condition};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     if (trip >= trips || (conditional && trace.decide(condition) == 0)) {
-      if (trip == 0) trace.rehearse(body_of(trace, "body"), arguments);
+      if (trip == 0) check_condition(trace, trace.rehearse(body_of(trace, "body"), arguments));
       break;
     }
     const Names results = trace.run(body_of(trace, "body"), arguments);
     require(!results.empty(), "the body gives no condition");
+    check_condition(trace, results);
     condition = results.front();
     advance(trace, std::span(results).subspan(1), carried, scanned);
   }
@@ -163,8 +178,7 @@ Names scan(Trace& trace, const Names& operands) {
     for (std::int64_t i = 0; i < count; ++i)
       arguments.push_back(slice_of(trace, wholes[i], axes[i], backwards[i] != 0 ? length - 1 - step : step));
     advance(trace, trace.run(body_of(trace, "body"), arguments), carried, scanned);
-    const auto shape_of = [&](const std::string& name) { return trace.value(name).shape(); };
-    require(std::ranges::equal(before, carried, {}, shape_of, shape_of), "a state changes its shape");
+    require(have_same_shapes(trace, before, carried), "a state changes its shape");
   }
   const Shape output_axes = scan_setting(trace, "scan_output_axes", scanned.size());
   const Shape prepended = scan_setting(trace, "scan_output_directions", scanned.size());

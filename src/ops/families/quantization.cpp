@@ -11,6 +11,7 @@ at::Tensor spread(const Call& call, std::size_t index) {
   const at::Tensor& parameter = call[index];
   const std::int64_t block = call.integer_or("block_size", 0);
   require(parameter.numel() == call[1].numel(), "the scale and the zero point differ in shape");
+  if (parameter.sizes() != call[1].sizes() && !call.inlined) call.noise.allow_refusal();
   if (block == 0 && parameter.numel() == 1 && parameter.dim() <= 1) return parameter.reshape({});
   require(call.schema.version >= 13, "the scale must be a scalar before opset 13");
   const std::int64_t axis = call.axis(x.dim());

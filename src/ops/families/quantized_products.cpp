@@ -33,6 +33,10 @@ at::Tensor centred(const Call& call, std::size_t index, std::size_t zero, Per pe
 at::Tensor scale_of(const Call& call, std::size_t index, Per per) {
   require(call[index + 1].sizes() == call[index + 2].sizes() || call[index + 2].numel() == 1,
           "a scale and its zero point differ in shape");
+  // Real models have such forms, though the specification has not.
+  const bool misses_filters =
+      per == Per::filter && call[index + 1].dim() == 1 && call[index + 1].size(0) != call[index].size(0);
+  if (misses_filters || call[index + 1].sizes() != call[index + 2].sizes()) call.noise.allow_refusal();
   return spread(call, index + 1, call[index], per);
 }
 
@@ -40,6 +44,7 @@ at::Tensor scale_of(const Call& call, std::size_t index, Per per) {
 Tensor requantized(const Call& call, const at::Tensor& real) {
   const Type type = call.type(7);
   const at::Tensor scale = spread(call, 6, real, Per::tensor);
+  if (call[6].sizes() != call[7].sizes()) call.noise.allow_refusal();
   const at::Tensor steps = call.noise.relative(real / scale, 2 * format_of(call.type(6)).relative_error);
   const at::Tensor shifted = nan_where(~steps.isfinite(), steps.round() + spread(call, 7, real, Per::tensor));
   return {type, truncate_to(saturated(shifted, type), type, call.noise)};
