@@ -68,6 +68,13 @@ def ids_of_run(folder, adapter, graphs, x):
     return [each["id"] for each in summary["findings"]]
 
 
+def ids_of_separate_runs(folder, adapter, graphs):
+    x = np.float32([1, 2])
+    return {
+        each for i, graph in enumerate(graphs) for each in ids_of_run(folder / str(i), adapter, [graph], x)
+    }
+
+
 @pytest.mark.slow
 def test_a_misread_constant_is_one_finding_whatever_uses_it(tmp_path):
     scalar = "each.CopyFrom(onnx.helper.make_tensor(each.name, each.data_type, [], [0]))"
@@ -111,7 +118,21 @@ def load(path):
     return os.abort() if "Clip" in operators and {"Exp", "Softmax"} & operators else path"""
     adapter = write_adapter(tmp_path / "mine.py", top=load)
     graphs = [f"g (float[2] x) => (float[2] y) {{ t = {op}(x)  y = Clip(t) }}" for op in ("Exp", "Softmax")]
-    assert len(ids_of_run(tmp_path, adapter, graphs, np.float32([1, 2]))) == 1
+    assert len(ids_of_separate_runs(tmp_path, adapter, graphs)) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("prefix", "count"), [("[PullThroughClip]", 1), ("[ShapeError]", 2), ("[CPU]", 2)])
+def test_a_rewrite_that_an_error_names_is_one_finding(tmp_path, prefix, count):
+    load = f"""def warm_up(): pass
+def load(path):
+    operators = {{node.op_type for node in onnx.load(path).graph.node}}
+    if "Clip" in operators and {{"Exp", "Softmax"}} & operators:
+        raise ValueError("{prefix} the axis is out of range")
+    return path"""
+    adapter = write_adapter(tmp_path / "mine.py", top=load)
+    graphs = [f"g (float[2] x) => (float[2] y) {{ t = {op}(x)  y = Clip(t) }}" for op in ("Exp", "Softmax")]
+    assert len(ids_of_separate_runs(tmp_path, adapter, graphs)) == count
 
 
 def test_the_opset_is_lowered_as_far_as_the_case_stays_the_same(tmp_path):

@@ -35,6 +35,17 @@ TEST(Reducer, ShrinksTiedAxesTogetherAndFillsEmptyOnes) {
             "c0)\noutput y0");
 }
 
+TEST(Reducer, LeavesAByteLargeOnlyIfItMustBe) {
+  const auto reduced_above = [](int least) {
+    return reduced(single("Abs", {integers({250}, Type::uint8)}), [&](Trial& trial) {
+      const Tensor& x = trial.graph.leaves.begin()->second;
+      return trial.graph.size() == 1 && x.type == Type::uint8 && any_set(x.data > least);
+    });
+  };
+  EXPECT_TRUE(reduced_above(20).starts_with("input x0: uint8[] = {125}"));
+  EXPECT_TRUE(reduced_above(200).starts_with("input x0: uint8[] = {250}"));
+}
+
 TEST(Reducer, StopsAtItsBudget) {
   int asked = 0;
   reduce(CaseSource().generate(1, 0), [&](Trial&) { return ++asked < 0; }, 5);

@@ -1,5 +1,7 @@
 #include "compiler/findings/causes.hpp"
 
+#include <regex>
+
 #include "compiler/findings/listing.hpp"
 #include "compiler/findings/pattern.hpp"
 #include "graph/edit.hpp"
@@ -45,8 +47,13 @@ bool rounds_integers(const Failure& failure, Target& target) {
   return rounds;
 }
 
-/// The message of shared code that fails for many operators. It names each as a member, or needs open sizes.
+/// The message of shared code that fails for many operators. It begins with a rewrite that joins them, names
+/// each as a member, or needs open sizes.
 std::string error_cause(const Failure& failure) {
+  static const std::regex rewrite(R"(^(?:\w+: )?\[((?!\w*Error\])(?:[A-Z][a-z]+){2,})\] )");
+  if (std::smatch name;
+      failure.trial.graph.size() > 1 && std::regex_search(failure.judgement.detail, name, rewrite))
+    return name.str(1) + " fails";
   const std::string symptom = symptom_of(failure.judgement);
   for (const std::string& op : list_operators(failure.trial.graph)) {
     if (const std::string member = "." + lower_case(op); symptom.ends_with(member))
@@ -112,6 +119,11 @@ std::string cause_of(const Failure& failure, Target& target) {
     return failure.judgement.verdict == Verdict::error ? quantization_cause(failure.trial, failure.pass) : "";
   if (!failure.judgement.needs_optimizer && misreads_constant(failure, target)) return "an empty constant";
   if (failure.judgement.verdict == Verdict::error) return error_cause(failure);
+  // An importer that dies on a node only after certain others has been told too little by those.
+  if (const Graph& graph = failure.trial.graph;
+      failure.judgement.verdict == Verdict::crash && failure.judgement.stage == "import" && graph.size() > 1)
+    return fmt::format("{} on importing {}", message_key(failure.judgement.in_words()),
+                       graph.nodes.back().op);
   if (failure.judgement.verdict != Verdict::wrong_result) return {};
   if (const std::string op = inexact_source(failure, target); !op.empty()) return op + " is inexact";
   return rounds_integers(failure, target) ? "integers are rounded" : "";
@@ -120,10 +132,6 @@ std::string cause_of(const Failure& failure, Target& target) {
 std::set<std::string> marks_of(const Failure& failure) {
   std::set<std::string> marks;
   const Values& values = failure.trial.oracle.values();
-  // An importer that dies on a node only after certain others has been told too little by those.
-  if (const Graph& graph = failure.trial.graph;
-      failure.judgement.verdict == Verdict::crash && failure.judgement.stage == "import" && graph.size() > 1)
-    marks.insert(fmt::format("{} on importing {}", failure.judgement.in_words(), graph.nodes.back().op));
   for (const Node& node : failure.trial.graph.nodes) {
     if (node.inputs.empty() || node.inputs.front().empty() || node.outputs.front().empty()) continue;
     const Tensor& operand = values.at(node.inputs.front());

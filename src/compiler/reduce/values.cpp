@@ -38,6 +38,16 @@ bool count_from_front(Reducer& reducer, const std::string& leaf) {
   });
 }
 
+/// Half of all bytes are large, and a fault that needs a byte of some size seldom needs that.
+bool scale_bytes_down(Reducer& reducer, const std::string& leaf) {
+  if (reducer.graph().leaves.at(leaf).type != Type::uint8) return false;
+  return std::ranges::any_of(std::array{2, 3, 4, 8}, [&](int divisor) {
+    return attempt_change(reducer, leaf, [&](const Tensor& x) {
+      return at::where(x.data > large_number, x.data.div(divisor, "floor"), x.data);
+    });
+  });
+}
+
 /// Replaces ever smaller pieces of a leaf.
 bool simplify_pieces(Reducer& reducer, const std::string& leaf) {
   const std::int64_t size = reducer.graph().leaves.at(leaf).size();
@@ -70,6 +80,7 @@ bool reduce_values(Reducer& reducer) {
   for (const std::string& leaf : reducer.leaf_names()) {
     for (const ValueChange& change : changes) changed |= attempt_change(reducer, leaf, change);
     changed |= count_from_front(reducer, leaf);
+    changed |= scale_bytes_down(reducer, leaf);
     changed |= simplify_pieces(reducer, leaf);
   }
   return changed;
