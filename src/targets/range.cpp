@@ -36,8 +36,9 @@ std::string Range::excess_in(const Graph& graph, const Values& values, std::span
       (std::ranges::any_of(graph.nodes, is_wrapping) || std::ranges::any_of(unrolled, is_wrapping)))
     return "integers that wrap";
   Names names = graph.outputs;
+  std::ranges::copy(graph.inputs, std::back_inserter(names));
   for (const Node& node : graph.nodes) {
-    // The bounds of a slice only say "to the end" with such numbers.
+    // The constant bounds of a slice only say "to the end" with such numbers.
     if (node.op == "Slice" || node.op == "Constant") {
       std::ranges::copy(std::span(node.inputs).first(node.inputs.empty() ? 0 : 1), std::back_inserter(names));
       continue;

@@ -85,6 +85,23 @@ def test_openvino_is_not_blamed_for_integers_beyond_int32(tmp_path):
     ]
 
 
+def test_openvino_is_not_blamed_for_a_huge_bound_that_is_fed(tmp_path):
+    downloads.set_up("openvino")
+    model = model_of("""g (float[1] x, int64[1] end) => (float[N] y) <int64[1] start = {0}>
+        { y = Slice(x, start, end) }""")
+    case = write_case(tmp_path, model, np.float32([1]), np.int64([2**63 - 1]))
+    (line,) = lines_of(run("check", "--json", "--target", "openvino", case))
+    assert line["verdict"] == "unsupported"
+
+
+def test_an_error_while_openvino_runs_is_no_wrong_answer(tmp_path):
+    downloads.set_up("openvino")
+    model = model_of('g (float[1] x, int64[2] pads) => (float[N] y) { y = Pad<mode="reflect">(x, pads) }')
+    case = write_case(tmp_path, model, np.float32([1]), np.int64([1, 1]))
+    (line,) = lines_of(run("check", "--json", "--target", "openvino", case))
+    assert (line["verdict"], "REFLECT" in line["detail"]) == ("error", True)
+
+
 def test_tvms_code_is_watched():
     downloads.set_up("tvm")
     report = run_json("coverage", "code", CASES / "innocent" / "equal-after-add", "--target", "tvm")

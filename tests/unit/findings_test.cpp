@@ -51,6 +51,12 @@ TEST(Patterns, ACauseJoinsOperatorsAndNoOtherFaultOfThem) {
   };
   EXPECT_TRUE(same_fault(wrong("Einsum", "integers are rounded"), wrong("Pow", "integers are rounded")));
   EXPECT_FALSE(same_fault(wrong("Einsum", "integers are rounded"), wrong("Einsum", "")));
+  const Pattern refused{.verdict = "error", .symptom = "bad shape", .nodes = {{"QuantizeLinear"}}};
+  Pattern misread = refused;
+  misread.cause = "an empty constant";
+  EXPECT_FALSE(same_fault(misread, refused));
+  // It may have been accepted before the cause was named.
+  EXPECT_TRUE(same_fault(refused, misread));
 }
 
 TEST(Stack, NamesAreBare) {

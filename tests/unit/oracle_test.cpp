@@ -99,6 +99,15 @@ TEST(Oracle, AnOpenResultMayHaveAnyLowByte) {
   EXPECT_NE(verdict_on(graph, integers({-50}, Type::int8)), "wrong-result");
 }
 
+TEST(Oracle, TheOldNearestNeighbourIsOpenUnlessTheScaleIsWhole) {
+  const auto upsample = [](double scale) {
+    return single("Upsample", {floats({3, 4})}, {{"scales", std::vector{scale}}}, 7);
+  };
+  EXPECT_EQ(verdict_on(upsample(2), floats({3, 4, 4, 4})), "wrong-result");
+  EXPECT_NE(verdict_on(upsample(1.5), floats({3, 4, 4})), "wrong-result");
+  EXPECT_EQ(verdict_on(upsample(1.5), floats({3, 9, 4})), "wrong-result");
+}
+
 TEST(Oracle, AnOpenIndexMayPickAnyElement) {
   const Graph graph = single("OneHot", {floats({NAN}), integers({6}), floats({1, 2})});
   const Outcome outcome{.outputs = {shaped(floats({1, 1, 1, 1, 2, 1}), {1, 6})}};

@@ -46,7 +46,9 @@ def run(compiled: Any, inputs: dict[str, Any]) -> list[Any]:
         if not names and len(compiled.inputs) < len(inputs):
             raise NotImplementedError("its inputs cannot be told apart")
         request.set_input_tensor(index, openvino.Tensor(inputs[min(names, default=list(inputs)[index])]))
-    request.infer()
+    # On one thread `infer` drops errors, and leaves the outputs unwritten.
+    request.start_async()
+    request.wait()
     return [tensor.data.copy() for tensor in request.output_tensors]
 
 

@@ -117,7 +117,7 @@ std::string cause_of(const Failure& failure, Target& target) {
   // What such a pass makes is refused. A wrong result is a fault of its own.
   if (!failure.pass.empty())
     return failure.judgement.verdict == Verdict::error ? quantization_cause(failure.trial, failure.pass) : "";
-  if (!failure.judgement.needs_optimizer && misreads_constant(failure, target)) return "an empty constant";
+  if (!failure.judgement.needs_optimizer && misreads_constant(failure, target)) return empty_constant;
   if (failure.judgement.verdict == Verdict::error) return error_cause(failure);
   // An importer that dies on a node only after certain others has been told too little by those.
   if (const Graph& graph = failure.trial.graph;

@@ -7,6 +7,9 @@
 
 namespace jostle {
 
+/// The cause of a case that is cured if its empty constants are inputs.
+constexpr auto empty_constant = "an empty constant";
+
 /// What alone names the fault, whichever operators are around it, such as "a scale for each axis". Mostly
 /// there is no such thing, and it is empty. It runs the target.
 std::string cause_of(const Failure& failure, Target& target);

@@ -295,7 +295,8 @@ bool same_fault(const Pattern& a, const Pattern& b) {
     return true;
   if (!a.cause.empty() && !b.cause.empty()) return false;
   // A finding that stands for many kernels must not give way to another fault of one of them.
-  if (a.cause != b.cause && a.pass.empty() && a.verdict == "wrong-result") return false;
+  if (a.cause != b.cause && a.pass.empty() && (a.verdict == "wrong-result" || a.cause == empty_constant))
+    return false;
   const bool nested = generalizes(a, b) || generalizes(b, a);
   // Where and how corrupted memory kills the process depends on everything that ran before.
   if (a.verdict == "crash" && b.verdict == "crash") {

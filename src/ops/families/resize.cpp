@@ -127,8 +127,8 @@ at::Tensor source_coordinates(const Call& call, const ResizedAxis& each) {
 }
 
 at::Tensor nearest_positions(const Call& call, const ResizedAxis& each, const at::Tensor& x) {
-  // Before opset 11 the rounding is not stated. Implementations floor when enlarging, and differ otherwise.
-  if (!call.find_attribute("nearest_mode") && each.scale < 1) {
+  // Before opset 11 the rounding is not stated. The examples settle it only for whole scales.
+  if (!call.find_attribute("nearest_mode") && each.scale != std::floor(each.scale)) {
     return call.noise.any_position(x.floor().to(at::kLong), at::ones({}, at::kBool), each.input);
   }
   const std::string mode = call.text_or("nearest_mode", "floor");
