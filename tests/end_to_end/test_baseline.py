@@ -239,6 +239,19 @@ def test_a_library_has_only_its_regressions(tmp_path):
     assert fuzz(python_with(tmp_path / "worse", worse), *known)["new_findings"] == 1
 
 
+def test_a_report_says_that_the_old_library_lacks_the_function(tmp_path):
+    new = (LIBRARIES / "planted.py").read_text()
+    options = [
+        *("--python", python_with(tmp_path / "new", new)),
+        *("--baseline", python_with(tmp_path / "old", new.replace("def last", "def final"))),
+        *("--corpus", write_programs(tmp_path / "programs", "planted.last(np.zeros(0))")),
+        *("--cases", 1, *settings(evolve=False, oracles="strided")),
+    ]
+    summary = library_support.summary_of(library_support.fuzz(tmp_path / "run", *options, PYTHONPATH=""))
+    (finding,) = summary["findings"]
+    assert "cannot run this case" in Path(finding["path"], "report.md").read_text()
+
+
 def test_a_worker_that_an_earlier_case_has_damaged_does_not_end_the_night(tmp_path):
     damage = "if 'Sin' in operators: sys.modules['numpy'].frombuffer = None"
     status, summary = night(tmp_path, *sides(tmp_path, "pass", damage), ops="Sin,Neg", cases=20)

@@ -42,6 +42,7 @@ TEST(Messages, ALimitationIsToldFromARefusal) {
 TEST(Messages, TheKeyIgnoresNamesNumbersTypesAndKin) {
   EXPECT_EQ(message_key("ReduceSum: tensor(float16) of (InsertedCast_v17) is {2,3}, not 'a' at -1"),
             message_key("ReduceMax: tensor(double) of (InsertedCast_t0) is {}, not 'b_c' at 25"));
+  EXPECT_EQ(message_key("the shape (1.2.1.1.3) conflicts"), message_key("the shape (4) conflicts"));
   EXPECT_NE(message_key("Pad: bad axis"), message_key("Slice: bad axis"));
 }
 

@@ -93,7 +93,7 @@ Failure most_severe(Failure reduced, Trial whole, Target& target, int max_attemp
 std::string message_key(const std::string& message) {
   static const std::regex names(
       R"('[^']*'|"[^"]*"|\{[^}]*\}|\[[^\]]*\]|\b(\w*_)?([vxyct]|token_)\d+\w*|\bN\d+\w+E\b|\b(nearest|linear|cubic)\b)");
-  static const std::regex numbers(R"(-?(0x[0-9a-f]+|\d+(\.\d+)?(e[-+]?\d+)?))");
+  static const std::regex numbers(R"(-?(0x[0-9a-f]+|\d+(\.\d+)*(e[-+]?\d+)?))");
   static const std::regex types(R"(\b(b?float(16|32|64)?|double|u?int\d+(_t)?|bool|[MB]L?Float16)\b)");
   static const std::regex word(R"(\b[A-Z]\w+)");
   std::string rest = std::regex_replace(

@@ -139,6 +139,7 @@ void FileTriage::examine(Diagnosis diagnosis, std::int64_t index, Supervisor& su
                  {"tier", tier},
                  {"dimensions", dimensions}});
   if (judge_.baseline) origin["baseline"] = judge_.baseline->build();
+  if (diagnosis.precedent == Precedent::cannot_run) origin["new_feature"] = true;
   report.finding = write_up(diagnosis, judge_.build(), origin);
   report.pattern = pattern;
   report.pattern.update(

@@ -282,6 +282,7 @@ void Triage::examine(const Program& program, const std::vector<Fault>& faults, s
                 {"reduced", evidence->is_reduced},
                 {"controls", controls}};
     if (executor_.baseline) origin["baseline"] = executor_.baseline->build();
+    if (precedent(evidence->program, evidence->fault) == Precedent::cannot_run) origin["new_feature"] = true;
     report.finding = write_up(evidence->program, evidence->fault, grade, evidence->script, catalogue_,
                               executor_.build(), origin);
     report.pattern.update(
