@@ -127,7 +127,7 @@ def run_grouping(_: Path) -> None:
     for name, seeds, budget in [
         ("onnxruntime", (21, 22), ["--cases", 150_000, "--jobs", 2]),
         ("tvm", (11, 12), ["--time", "7m", "--jobs", 2]),
-        ("openvino", (23, 24), ["--cases", 9000, "--jobs", 1]),
+        ("openvino", (25, 26), ["--cases", 9000, "--jobs", 1]),
     ]:
         jostle("setup", name)
         runs = [jostle_json("fuzz", "compiler", "--target", name, *budget, "--seed", seed) for seed in seeds]
