@@ -24,6 +24,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Onnx.cmake)
 include(cmake/Layers.cmake)
 
 # Ninja cannot follow the path that a precompiled header records for a file outside the build folder.
@@ -60,8 +61,8 @@ jostle_layer(model PCH tensor_pch LINKS jostle_targets jostle_model_front ${CMAK
 include(cmake/Criteria.cmake)
 
 configure_file(cmake/build_info.hpp.in generated/base/build_info.hpp)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.?pp src/*.html workers/*.?pp python/*.py
-  python/*.toml)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.?pp src/*.html src/*.json
+  workers/*.?pp python/*.py python/*.toml cmake/Onnx.cmake)
 set(source_hash ${CMAKE_BINARY_DIR}/generated/base/source_hash.hpp)
 add_custom_command(OUTPUT ${source_hash} DEPENDS ${sources} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM
   COMMAND ${CMAKE_COMMAND} "-DFILES=${sources}" -DOUTPUT=${source_hash} -P cmake/SourceHash.cmake)
@@ -72,6 +73,9 @@ foreach(name page table card exhibit)
   file(READ src/report/${name}.html ${name}_html)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/report/${name}.html)
 endforeach()
+file(READ src/graph/onnxruntime_schemas.json onnxruntime_schemas)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/graph/onnxruntime_schemas.json)
+configure_file(cmake/onnxruntime_schemas.hpp.in generated/graph/onnxruntime_schemas.hpp @ONLY)
 configure_file(cmake/page_template.hpp.in generated/report/page_template.hpp @ONLY)
 
 jostle_program(jostle PCH light_pch SOURCES src/programs/main.cpp src/programs/doctor.cpp src/programs/setup.cpp

@@ -5,7 +5,6 @@ find_package(ICU REQUIRED COMPONENTS uc)
 find_package(inja REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
-find_package(ONNX REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(SQLiteCpp REQUIRED)
 find_package(TBB CONFIG REQUIRED)
@@ -29,7 +28,7 @@ target_link_libraries(jostle_common INTERFACE fmt::fmt nlohmann_json::nlohmann_j
 add_library(jostle_tensors INTERFACE)
 target_include_directories(jostle_tensors SYSTEM INTERFACE ${ATEN_INCLUDE_DIR})
 target_link_libraries(jostle_tensors INTERFACE jostle_common ${TORCH_CPU_LIBRARY} ${C10_LIBRARY}
-  ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+  jostle_onnx)
 
 find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
 find_library(CAPSTONE_LIBRARY capstone REQUIRED)

@@ -127,8 +127,12 @@ std::vector<std::string> operators_named(const Options& options, const Option<Na
   std::vector<std::string> names;
   for (const std::string& list : options[entry]) {
     for (const std::string& given : split(list, ",; \t\r\n")) {
-      const auto op = std::ranges::find(all_operators(), lower_case(given),
-                                        [](const Operator& each) { return lower_case(each.name); });
+      auto op = std::ranges::find(all_operators(), lower_case(given),
+                                  [](const Operator& each) { return lower_case(each.name); });
+      // The domain may be left out.
+      if (op == all_operators().end())
+        op = std::ranges::find(all_operators(), lower_case(given),
+                               [](const Operator& each) { return lower_case(bare_name(each.name)); });
       if (op == all_operators().end() || (!op->draw && &entry == &option::ops)) {
         throw InputError(
             "{}: '{}' is not an operator that Jostle generates; `jostle doctor --operators` lists them",

@@ -118,8 +118,6 @@ void use_empty_domain_name(onnx::ModelProto& model) {
 }
 
 void require_known_versions(const onnx::ModelProto& model) {
-  if (model.ir_version() > onnx::IR_VERSION)
-    throw Unsupported("the reference lacks IR version {}", model.ir_version());
   if (opset_of(model) > max_opset()) throw Unsupported("the reference lacks opset {}", opset_of(model));
 }
 

@@ -20,6 +20,7 @@ int closest_version(const std::vector<int>& versions, int opset) {
 }
 
 onnx::FunctionProto function_of(const onnx::NodeProto& call, const Schema& schema, const Values& values) {
+  if (schema.source == nullptr) throw Unsupported("the reference lacks the operator {}", schema.op);
   const onnx::OpSchema& source = *schema.source;
   if (source.HasContextDependentFunction()) {
     std::vector<onnx::TypeProto> types;

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "base/text.hpp"
+#include "graph/domains.hpp"
 #include "graph/tensor.hpp"
 
 namespace jostle {

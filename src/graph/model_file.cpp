@@ -206,10 +206,13 @@ void load_weights(onnx::ModelProto& part, const fs::path& path) {
 }
 
 std::uintmax_t bytes_of(const onnx::TensorProto& tensor) {
-  const auto type = std::ranges::find(all_types, tensor.data_type(), onnx_code);
-  std::uintmax_t bytes = type != all_types.end() ? byte_width(*type) : 1;
-  for (const std::int64_t size : tensor.dims()) bytes *= std::max<std::int64_t>(size, 0);
-  return bytes;
+  std::int64_t elements = 1;
+  for (const std::int64_t size : tensor.dims()) elements *= std::max<std::int64_t>(size, 0);
+  try {
+    return packed_size(type_from_onnx(tensor.data_type()), elements);
+  } catch (const NoAnswer&) {
+    return elements;
+  }
 }
 
 onnx::TensorProto read_tensor(const fs::path& path) {

@@ -5,6 +5,7 @@
 #include <onnx/onnx-data.pb.h>
 #include "graph/errors.hpp"
 #include "graph/functions.hpp"
+#include "graph/schema.hpp"
 
 namespace jostle {
 namespace {
@@ -23,7 +24,10 @@ std::string bytes_of_fields(const onnx::TensorProto& proto, Type type) {
   if (type == Type::float64) return low_bytes(proto.double_data(), width);
   if (type == Type::int64) return low_bytes(proto.int64_data(), width);
   if (type == Type::uint32 || type == Type::uint64) return low_bytes(proto.uint64_data(), width);
-  return low_bytes(proto.int32_data(), width);
+  if (bit_width(type) != 6) return low_bytes(proto.int32_data(), width);
+  // Only these have a slot for each element, where the other narrow types have one for each packed byte.
+  const auto decode = [&](unsigned bits) { return decode_float(bits % 64, type); };
+  return to_bytes({type, real_list(map_to_vector(proto.int32_data(), decode))});
 }
 
 void store(const Port& port, onnx::ValueInfoProto& info) {
@@ -82,6 +86,26 @@ void require_known_type(const onnx::ValueInfoProto& info) {
   type_from_onnx(tensor_type_of(type).elem_type());
 }
 
+void name_runtime_operators(std::vector<Node>& nodes, int opset) {
+  for (Node& node : nodes) {
+    if (is_runtime_addition(node.op, opset)) node.op = qualified_name(runtime_domain, node.op);
+    edit_bodies(node, [&](Subgraph& body) { name_runtime_operators(body.nodes, opset); });
+  }
+}
+
+/// The oldest version of each other domain that has the graph's operators as Jostle knows them.
+std::map<std::string, int> other_domains(const Graph& graph) {
+  std::map<std::string, int> versions;
+  for_each_node(graph.nodes, [&](const Node& node) {
+    const std::string_view domain = domain_of(node.op);
+    if (domain.empty() || domain == runtime_domain) return;
+    const Schema* schema = find_schema(node.op, graph.opset);
+    int& version = versions[std::string(domain)];
+    version = std::max(version, schema != nullptr ? schema->version : 1);
+  });
+  return versions;
+}
+
 /// Returns the declared shape, or null for a sequence, whose items may differ.
 onnx::TensorShapeProto* declare(onnx::ValueInfoProto& info, const std::string& name, const Tensor& value) {
   info.set_name(name);
@@ -129,10 +153,7 @@ Attribute from_proto(const onnx::AttributeProto& proto) {
 }
 
 Node from_proto(const onnx::NodeProto& proto) {
-  if (!is_default_domain(proto.domain())) {
-    throw Unsupported("the reference lacks the operator {}.{}", proto.domain(), proto.op_type());
-  }
-  Node node{proto.op_type(),
+  Node node{qualified_name(proto.domain(), proto.op_type()),
             {proto.input().begin(), proto.input().end()},
             {proto.output().begin(), proto.output().end()}};
   for (const onnx::AttributeProto& attribute : proto.attribute()) {
@@ -146,6 +167,7 @@ Graph from_proto(const onnx::ModelProto& model) {
   if (proto.sparse_initializer_size() > 0) throw Unsupported("the reference lacks sparse initializers");
   Graph graph{.opset = static_cast<int>(opset_of(model))};
   for (const onnx::NodeProto& node : proto.node()) graph.nodes.push_back(from_proto(node));
+  name_runtime_operators(graph.nodes, graph.opset);
   for (const onnx::TensorProto& constant : proto.initializer())
     graph.leaves[constant.name()] = from_proto(constant);
   for (const onnx::ValueInfoProto& input : proto.input()) {
@@ -177,7 +199,9 @@ onnx::TensorProto to_proto(const Tensor& tensor, const std::string& name) {
 
 onnx::NodeProto to_proto(const Node& node) {
   onnx::NodeProto proto;
-  proto.set_op_type(node.op);
+  proto.set_op_type(bare_name(node.op));
+  if (const std::string_view domain = domain_of(node.op); !domain.empty() && domain != runtime_domain)
+    proto.set_domain(domain);
   for (const std::string& name : node.inputs) proto.add_input(name);
   for (const std::string& name : node.outputs) proto.add_output(name);
   for (const auto& [name, attribute] : node.attributes) {
@@ -217,6 +241,12 @@ onnx::ModelProto to_proto(const Graph& graph, const Values& values) {
   onnx::GraphProto& proto = *model.mutable_graph();
   proto.set_name("case");
   write_nodes(graph, model);
+  for (const auto& [domain, version] : other_domains(graph)) {
+    onnx::OperatorSetIdProto& imported = *model.add_opset_import();
+    imported.set_domain(domain);
+    imported.set_version(version);
+    for (onnx::FunctionProto& function : *model.mutable_functions()) *function.add_opset_import() = imported;
+  }
   for (const auto& [name, value] : graph.leaves) {
     if (graph.is_input(name)) continue;
     require(!value.is_sequence(), "an initializer cannot be a sequence");
@@ -244,7 +274,7 @@ onnx::ModelProto to_proto(const Graph& graph, const Values& values) {
 
 int ir_version_for(int opset) {
   // The last opset of IR versions 4, 5, and so on. Below 4, every initializer must also be an input.
-  constexpr std::array last_opsets{9, 10, 11, 14, 18, 20, 22, 23, 24};
+  constexpr std::array last_opsets{9, 10, 11, 14, 18, 20, 22, 23, 24, 27};
   return 4 + static_cast<int>(std::ranges::count_if(last_opsets, [&](int last) { return last < opset; }));
 }
 

@@ -11,7 +11,7 @@ class SequenceProto;
 
 namespace jostle {
 
-/// These throw Unsupported for what a Graph cannot hold, such as strings, maps and other domains.
+/// These throw Unsupported for what a Graph cannot hold, such as strings and maps.
 Tensor from_proto(const onnx::TensorProto& proto);
 /// `type` is that of the items, which an empty sequence does not state.
 Tensor from_proto(const onnx::SequenceProto& proto, Type type);
@@ -33,8 +33,6 @@ int ir_version_for(int opset);
 
 /// The model's version of the default domain, or 0 if it imports none.
 std::int64_t opset_of(const onnx::ModelProto& model);
-
-inline bool is_default_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
 /// Whether the size is symbolic or unknown.
 inline bool is_open(const onnx::TensorShapeProto::Dimension& dimension) {

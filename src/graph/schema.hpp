@@ -1,4 +1,4 @@
-// What ONNX says about each operator in each opset, read from libonnx.
+// What ONNX says about each operator in each opset, and ONNX Runtime about its own.
 #pragma once
 
 #include "graph/graph.hpp"
@@ -14,13 +14,15 @@ struct Formal {
   std::string name;
   /// Formals with the same type parameter have the same type.
   std::string type_parameter;
-  /// The allowed element types that Jostle has, in the order of `all_types`.
+  /// The allowed element types that Jostle has, in the order of `all_types` and then `low_bit_types`.
   std::vector<Type> types;
   bool optional;
   /// Whether the repeats of a variadic formal have one type.
   bool homogeneous;
   bool takes_tensors = false;
   bool takes_sequences = false;
+  /// Set only for a contrib operator, whose nodes ONNX does not check.
+  bool variadic = false;
 
   bool accepts(const Tensor& value) const;
 };
@@ -36,6 +38,7 @@ struct Schema {
   /// The opset that was asked for.
   int opset;
   bool has_function_body;
+  /// Null for a contrib operator.
   const onnx::OpSchema* source;
 
   /// The last formal repeats, as a variadic one does.
@@ -44,10 +47,14 @@ struct Schema {
   std::optional<std::size_t> input_index(std::string_view name) const;
 };
 
-/// The newest opset that libonnx knows.
+/// The newest opset that ONNX knows.
 int max_opset();
 
-/// Null if `opset` has no such operator or deprecates it.
+/// Null if `opset` has no such operator or deprecates it. An operator of another domain is the same in every
+/// opset: its newest version that is not deprecated.
 const Schema* find_schema(const std::string& op, int opset);
+
+/// Whether a node of the default domain in a file is one of the operators of `runtime_domain`.
+bool is_runtime_addition(const std::string& op, int opset);
 
 }  // namespace jostle

@@ -32,6 +32,30 @@ void convert_elements(const void* from, void* to, std::int64_t count) {
   }
 }
 
+std::string pack_low_bits(const Tensor& tensor) {
+  const int width = bit_width(tensor.type);
+  std::string bytes(packed_size(tensor.type, tensor.size()), '\0');
+  for (std::int64_t i = 0, size = tensor.size(); i < size; ++i) {
+    const unsigned code =
+        is_float(tensor.type) ? encode_float(tensor.reals()[i], tensor.type) : tensor.integers()[i];
+    auto* byte = reinterpret_cast<unsigned char*>(&bytes[i * width / 8]);
+    for (unsigned bits = code % (1U << width) << i * width % 8; bits != 0; bits >>= 8) *byte++ |= bits;
+  }
+  return bytes;
+}
+
+at::Tensor unpack_low_bits(Type type, const Shape& shape, std::string_view bytes) {
+  const int width = bit_width(type);
+  std::size_t bit = 0;
+  const auto next = [&] {
+    const auto* byte = reinterpret_cast<const unsigned char*>(&bytes[bit / 8]);
+    const std::size_t shift = std::exchange(bit, bit + width) % 8;
+    return ((byte[0] | (shift + width > 8 ? byte[1] << 8 : 0)) >> shift) % (1U << width);
+  };
+  if (is_float(type)) return generate_elements<double>(shape, [&] { return decode_float(next(), type); });
+  return generate_elements<std::int64_t>(shape, [&] { return wrap(next(), type); });
+}
+
 template <class Element>
 at::Tensor list_of(std::span<const Element> values) {
   at::Tensor list = at::empty({std::ssize(values)}, c10::CppTypeToScalarType<Element>::value);
@@ -61,6 +85,7 @@ at::ScalarType storage_of(Type type) {
 }
 
 at::ScalarType layout_of(Type type) {
+  if (is_low_bit(type)) throw Unsupported("PyTorch lacks the type {}", type);
   // In the order of `all_types`.
   constexpr std::array layouts{at::kFloat,  at::kDouble, at::kHalf, at::kBFloat16, at::kInt,
                                at::kLong,   at::kChar,   at::kByte, at::kShort,    at::kUInt16,
@@ -129,7 +154,10 @@ Tensor as_leaf(const Tensor& value) {
 at::Tensor real_list(std::span<const double> values) { return list_of(values); }
 at::Tensor integer_list(std::span<const std::int64_t> values) { return list_of(values); }
 
+std::int64_t packed_size(Type type, std::int64_t elements) { return (elements * bit_width(type) + 7) / 8; }
+
 std::string to_bytes(const Tensor& tensor) {
+  if (is_low_bit(tensor.type)) return pack_low_bits(tensor);
   std::string bytes(tensor.size() * byte_width(tensor.type), '\0');
   with_layout(tensor.type, [&]<class Layout, class Storage>(Layout, Storage) {
     convert_elements<Layout, Storage>(tensor.data.const_data_ptr(), bytes.data(), tensor.size());
@@ -139,9 +167,10 @@ std::string to_bytes(const Tensor& tensor) {
 
 Tensor from_bytes(Type type, const Shape& shape, std::string_view bytes) {
   const std::int64_t size = checked_size(shape);
-  if (std::ssize(bytes) != size * byte_width(type)) {
+  if (std::ssize(bytes) != packed_size(type, size)) {
     throw Invalid("{} bytes of data do not fill {}[{}]", bytes.size(), type, fmt::join(shape, ", "));
   }
+  if (is_low_bit(type)) return {type, unpack_low_bits(type, shape, bytes)};
   const at::Tensor data = at::empty(shape, storage_of(type));
   with_layout(type, [&]<class Layout, class Storage>(Layout, Storage) {
     convert_elements<Storage, Layout>(bytes.data(), data.data_ptr(), size);

@@ -23,7 +23,7 @@ std::int64_t checked_size(at::IntArrayRef shape, std::int64_t limit = max_elemen
 
 /// float64, int64 or bool.
 at::ScalarType storage_of(Type type);
-/// The ATen type that is laid out like `type`.
+/// The ATen type that is laid out like `type`. Throws Unsupported for a low-bit type.
 at::ScalarType layout_of(Type type);
 /// The inverse. Throws Unsupported if there is none.
 Type type_with_layout(at::ScalarType layout);
@@ -94,6 +94,8 @@ at::Tensor generate_elements(at::IntArrayRef shape, Next next) {
   return result;
 }
 
+/// The length of `to_bytes`.
+std::int64_t packed_size(Type type, std::int64_t elements);
 /// Little-endian elements of the declared width, as in ONNX's `raw_data`.
 std::string to_bytes(const Tensor& tensor);
 /// Throws Invalid if there are too few or too many bytes.

@@ -24,12 +24,32 @@ enum class Type : std::uint8_t {
   uint32 = 12,
   uint64 = 13,
   bfloat16 = 16,
+  float8e4m3fn = 17,
+  float8e4m3fnuz = 18,
+  float8e5m2 = 19,
+  float8e5m2fnuz = 20,
+  uint4 = 21,
+  int4 = 22,
+  float4e2m1 = 23,
+  float8e8m0 = 24,
+  uint2 = 25,
+  int2 = 26,
+  float6e2m3 = 27,
+  float6e3m2 = 28,
 };
 
-/// The most common first.
+/// Those that operators compute in, the most common first.
 inline constexpr std::array all_types{
     Type::float32, Type::float64, Type::float16, Type::bfloat16, Type::int32,  Type::int64,  Type::int8,
     Type::uint8,   Type::int16,   Type::uint16,  Type::uint32,   Type::uint64, Type::boolean};
+
+/// Those that only store quantised numbers. Neither ATen nor NumPy has them all.
+inline constexpr std::array low_bit_types{Type::int4,       Type::uint4,          Type::int2,
+                                          Type::uint2,      Type::float8e4m3fn,   Type::float8e4m3fnuz,
+                                          Type::float8e5m2, Type::float8e5m2fnuz, Type::float8e8m0,
+                                          Type::float6e2m3, Type::float6e3m2,     Type::float4e2m1};
+
+inline bool is_low_bit(Type type) { return type >= Type::float8e4m3fn; }
 
 /// Holds any value of any integer type.
 using Integer = __int128_t;
@@ -37,10 +57,12 @@ using Integer = __int128_t;
 /// Throws Unsupported for ONNX's other types.
 Type type_from_onnx(std::int64_t code);
 inline std::int64_t onnx_code(Type type) { return static_cast<std::int64_t>(type); }
-/// As NumPy spells it.
+/// As NumPy spells it, or for a low-bit type as ONNX does.
 std::string_view name_of(Type type);
 inline std::string_view format_as(Type type) { return name_of(type); }
-int byte_width(Type type);
+int bit_width(Type type);
+/// Of an element by itself. Those of fewer than 8 bits are packed in a tensor.
+inline int byte_width(Type type) { return (bit_width(type) + 7) / 8; }
 bool is_float(Type type);
 bool is_unsigned(Type type);
 inline bool is_integer(Type type) { return !is_float(type) && type != Type::boolean; }
@@ -67,11 +89,25 @@ struct FloatFormat {
   double relative_error;
   /// Differences below this are never errors.
   double tiny;
+  /// What it has beside finite numbers. With `only_nan`, that takes the place of infinity, and with
+  /// `unsigned_zero` of -0 too. `powers` are positive powers of two and NaN.
+  enum class Specials : std::uint8_t {
+    ieee,
+    only_nan,
+    unsigned_zero,
+    none,
+    powers
+  } specials = Specials::ieee;
 
-  /// To nearest, ties to even, overflowing to infinity.
+  /// To nearest, ties to even, overflowing to infinity, or else to NaN, or else to `max`.
   double round(double value) const;
 };
 
 const FloatFormat& format_of(Type float_type);
+
+/// The number that a low-bit float's `bits` stand for.
+double decode_float(unsigned bits, Type type);
+/// The inverse, for a `value` that the type holds.
+unsigned encode_float(double value, Type type);
 
 }  // namespace jostle

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "graph/errors.hpp"
 #include "graph/proto.hpp"
+#include "graph/schema.hpp"
 
 namespace jostle {
 
@@ -24,20 +25,88 @@ std::string describe_declared(const onnx::TypeProto& declared) {
   return fmt::format("{}[{}]", type_from_onnx(declared.tensor_type().elem_type()), fmt::join(sizes, ", "));
 }
 
+using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
+
+void visit_nodes(Nodes& nodes, const std::function<void(onnx::NodeProto&)>& visit) {
+  for (onnx::NodeProto& node : nodes) {
+    visit(node);
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) visit_nodes(*attribute.mutable_g()->mutable_node(), visit);
+    }
+  }
+}
+
+/// Moves ONNX Runtime's additions out of the default domain, where the checker refuses them, while it lives.
+class AdditionsApart {
+ public:
+  explicit AdditionsApart(onnx::ModelProto& model) {
+    const int opset = static_cast<int>(opset_of(model));
+    const auto move_out = [&](auto& importer, Nodes& nodes) {
+      const std::size_t before = moved_.size();
+      visit_nodes(nodes, [&](onnx::NodeProto& node) {
+        if (node.domain().empty() && is_runtime_addition(node.op_type(), opset))
+          moved_.emplace_back(&node)->set_domain(runtime_domain);
+      });
+      if (moved_.size() == before) return;
+      onnx::OperatorSetIdProto& imported = *imports_.emplace_back(importer.mutable_opset_import())->Add();
+      imported.set_domain(runtime_domain);
+      imported.set_version(1);
+    };
+    move_out(model, *model.mutable_graph()->mutable_node());
+    for (onnx::FunctionProto& function : *model.mutable_functions())
+      move_out(function, *function.mutable_node());
+  }
+  AdditionsApart(const AdditionsApart&) = delete;
+  AdditionsApart& operator=(const AdditionsApart&) = delete;
+  ~AdditionsApart() {
+    for (onnx::NodeProto* node : moved_) node->clear_domain();
+    for (auto* imports : imports_) imports->RemoveLast();
+  }
+
+ private:
+  std::vector<onnx::NodeProto*> moved_;
+  std::vector<google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>*> imports_;
+};
+
 }  // namespace
 
-onnx::ModelProto validate(const onnx::ModelProto& model) {
-  onnx::ModelProto inferred = model;
+onnx::ModelProto without_contrib_nodes(onnx::ModelProto model, const Values& values, bool has_fixed_sizes) {
+  const int opset = static_cast<int>(opset_of(model));
+  const auto is_standard = [&](const onnx::NodeProto& node) {
+    return node.domain() != microsoft_domain &&
+           !(node.domain().empty() && is_runtime_addition(node.op_type(), opset));
+  };
+  Nodes& nodes = *model.mutable_graph()->mutable_node();
+  const auto contrib = std::stable_partition(nodes.begin(), nodes.end(), is_standard);
+  for (const onnx::NodeProto& node : std::ranges::subrange(contrib, nodes.end())) {
+    for (const std::string& name : node.output()) {
+      if (name.empty()) continue;
+      onnx::ValueInfoProto& input = *model.mutable_graph()->add_input();
+      input.set_name(name);
+      *input.mutable_type() = type_proto(values.at(name));
+      if (has_fixed_sizes) continue;
+      for (auto& dimension : *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim())
+        dimension.Clear();
+    }
+  }
+  nodes.erase(contrib, nodes.end());
+  return model;
+}
+
+onnx::ModelProto validate(onnx::ModelProto model) {
+  // What a later version adds, the checks below refuse by itself.
+  if (model.ir_version() > onnx::IR_VERSION) model.set_ir_version(onnx::IR_VERSION);
   try {
+    const AdditionsApart apart(model);
     onnx::checker::check_model(model);
     const onnx::ShapeInferenceOptions strict(/*check_type_val=*/true, /*strict_mode_val=*/1);
-    onnx::shape_inference::InferShapes(inferred, onnx::OpSchemaRegistry::Instance(), strict);
+    onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(), strict);
   } catch (const std::exception& error) {
     if (mentions(error.what(), "is deprecated"))
       throw Unsupported("the reference lacks deprecated operators: {}", one_line(error.what()));
     throw Invalid("{}", one_line(error.what()));
   }
-  return inferred;
+  return model;
 }
 
 void inline_and_infer(onnx::ModelProto& model) try {

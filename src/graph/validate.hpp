@@ -9,7 +9,11 @@ namespace jostle {
 /// Runs the ONNX checker and strict shape inference, and returns the model with what was inferred.
 /// Throws Invalid, or Unsupported for a deprecated operator. The checker itself can crash on odd graphs, so
 /// only a job may call this.
-onnx::ModelProto validate(const onnx::ModelProto& model);
+onnx::ModelProto validate(onnx::ModelProto model);
+
+/// The model with the results of its contrib nodes as inputs. ONNX reports no errors of inference after an
+/// operator that it does not know.
+onnx::ModelProto without_contrib_nodes(onnx::ModelProto model, const Values& values, bool has_fixed_sizes);
 
 /// Inlines local functions and infers types and shapes, as far as a model that may be invalid allows.
 void inline_and_infer(onnx::ModelProto& model);

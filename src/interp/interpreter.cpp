@@ -5,38 +5,6 @@
 #include "interp/step.hpp"
 
 namespace jostle {
-namespace {
-
-at::Tensor with_noise(const at::Tensor& y, Type type, Rounding rounding, Noise& noise) {
-  const double r = format_of(type).relative_error;
-  switch (rounding) {
-    case Rounding::basic:
-      return noise.unless_exact(y, type);
-    case Rounding::function:
-      return noise.relative(y, r);
-    case Rounding::approximated:
-      return noise.approximated(noise.relative(y, r));
-    default:
-      return y;
-  }
-}
-
-Tensor finish(const Tensor& result, Type type, Rounding rounding, const Call& call) {
-  if (result.is_sequence()) return result;
-  call.reserve(result.data.sizes());
-  const bool moved = rounding == Rounding::moved;
-  Tensor value{type, result.data.contiguous()};
-  if (!moved && (call.rounds || !is_float(type))) {
-    value = make_tensor(type, result.data);
-  } else if (!moved) {
-    value.data = with_noise(value.data, type, rounding, call.noise);
-  }
-  value.computed =
-      is_float(type) && (!moved || result.computed || std::ranges::any_of(call.operands, &Tensor::computed));
-  return value;
-}
-
-}  // namespace
 
 class Interpreter::Unroller final : public Trace {
  public:
@@ -200,9 +168,7 @@ void Interpreter::evaluate(const Step& step, Values& computed, Noise& noise, boo
     for (std::size_t i = 0; i < step.node.outputs.size(); ++i) {
       if (!call.wants(i)) continue;
       require(i < results.values.size(), "it has too many outputs");
-      const Tensor& result = results.values[i];
-      computed[step.node.outputs[i]] =
-          finish(result, type_of_result(call, result, i), step.op->rounding, call);
+      computed[step.node.outputs[i]] = settle(call, results.values[i], i, step.op->rounding);
     }
   } catch (const Invalid& error) {
     throw Invalid("{}: {}", step.node.op, error.what());

@@ -1,10 +1,32 @@
 #include "interp/step.hpp"
+#include "base/text.hpp"
 
 namespace jostle {
+namespace {
+
+/// ONNX Runtime extends its operators without giving them a new version.
+void require_known_form(const Node& node, const Schema& schema) {
+  for (const auto& [name, value] : node.attributes) {
+    // Jostle's own marks have a slash.
+    if (!schema.attributes.contains(name) && !mentions(name, "/"))
+      throw Unsupported("the reference lacks the attribute {} of {}", name, node.op);
+  }
+  const auto exceeds = [](const Names& given, const std::vector<Formal>& formals) {
+    return given.size() > formals.size() && !formals.back().variadic &&
+           std::ranges::any_of(std::span(given).subspan(formals.size()), &std::string::size);
+  };
+  if (exceeds(node.inputs, schema.inputs) || exceeds(node.outputs, schema.outputs))
+    throw Unsupported("the reference lacks {} with so many inputs or outputs", node.op);
+}
+
+}  // namespace
 
 const Schema& schema_of(const Node& node, int opset) {
   const Schema* schema = find_schema(node.op, opset);
+  if (schema == nullptr && !domain_of(node.op).empty())
+    throw Unsupported("the reference lacks the operator {}", node.op);
   if (schema == nullptr) throw Invalid("opset {} has no operator {}", opset, node.op);
+  if (is_contrib(node.op)) require_known_form(node, *schema);
   if (opset < min_opset && find_schema(node.op, min_opset) != nullptr &&
       find_schema(node.op, min_opset)->version != schema->version) {
     throw Unsupported("the reference lacks {} as it was before opset {}", node.op, min_opset);
@@ -26,16 +48,6 @@ void check_types(const Call& call) {
       require(!tied || call.type(j) == call.type(i), "operands that must have one type differ");
     }
   }
-}
-
-Type type_of_result(const Call& call, const Tensor& result, std::size_t output) {
-  if (result.type != Type::undefined) return result.type;
-  const Formal& formal = call.schema.output(output);
-  for (std::size_t i = 0; i < call.operands.size(); ++i) {
-    if (call.has(i) && call.schema.input(i).type_parameter == formal.type_parameter) return call.type(i);
-  }
-  if (formal.types.size() != 1) throw SystemError("{} must state the type of {}", call.node.op, formal.name);
-  return formal.types.front();
 }
 
 }  // namespace jostle

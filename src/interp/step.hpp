@@ -1,6 +1,7 @@
 // What the interpreter's modes share about a single node.
 #pragma once
 
+#include "ops/compose.hpp"
 #include "ops/operator.hpp"
 
 namespace jostle {
@@ -10,8 +11,5 @@ const Schema& schema_of(const Node& node, int opset);
 
 /// Throws Invalid unless the operands have types that the schema allows.
 void check_types(const Call& call);
-
-/// The type of an operator's `result` at position `output`.
-Type type_of_result(const Call& call, const Tensor& result, std::size_t output);
 
 }  // namespace jostle

@@ -7,15 +7,23 @@ namespace jostle {
 const Operators& all_operators() {
   static const Operators operators = [] {
     Operators all;
-    for (const auto family :
-         {activation_operators, arithmetic_operators,  attention_operators,     cast_operators,
-          control_operators,    convolution_operators, creation_operators,      detection_operators,
-          einsum_operators,     gather_operators,      logic_operators,         loss_operators,
-          math_operators,       matrix_operators,      normalization_operators, ordering_operators,
-          padding_operators,    pooling_operators,     quantization_operators,  quantized_product_operators,
-          recurrent_operators,  reduction_operators,   resize_operators,        sampling_operators,
-          sequence_operators,   shape_operators,       signal_operators,        slicing_operators,
-          unpooling_operators}) {
+    for (const auto family : {
+             activation_operators,    arithmetic_operators,
+             attention_operators,     cast_operators,
+             control_operators,       convolution_operators,
+             creation_operators,      detection_operators,
+             einsum_operators,        gather_operators,
+             logic_operators,         loss_operators,
+             math_operators,          matrix_operators,
+             normalization_operators, ordering_operators,
+             padding_operators,       pooling_operators,
+             quantization_operators,  quantized_product_operators,
+             recurrent_operators,     reduction_operators,
+             resize_operators,        sampling_operators,
+             sequence_operators,      shape_operators,
+             signal_operators,        slicing_operators,
+             unpooling_operators,
+         }) {
       std::ranges::move(family(), std::back_inserter(all));
     }
     std::ranges::sort(all, {}, &Operator::name);

@@ -2,6 +2,7 @@
 // user's are read alike. The members are the keys of that file, and every key is optional.
 #pragma once
 
+#include <array>
 #include "base/files.hpp"
 #include "process/child.hpp"
 
@@ -29,6 +30,9 @@ struct TargetSetting {
   /// Patterns for the starts of those keys that cannot make it write or load a file.
   std::vector<std::string> harmless;
 };
+
+/// Three domains of operators, and the low-bit types.
+inline constexpr std::array known_extensions{"ai.onnx.ml", "com.microsoft", "onnxruntime", "low-bit"};
 
 struct Manifest {
   /// As people write it.
@@ -66,6 +70,8 @@ struct Manifest {
   double slack = 1e-5;
   /// Patterns for the errors by which it says that it lacks something, beyond "not supported" and the like.
   std::vector<std::string> unsupported;
+  /// What it has beyond ONNX's default domain and NumPy's types: some of `known_extensions`.
+  std::vector<std::string> extensions;
   /// Whether its compiler ends the process on an error. Otherwise an exit is the adapter's own fault.
   bool exit_is_crash = false;
   /// The operators that it leaves to a library, compiling the code on each side of one apart. They undo what

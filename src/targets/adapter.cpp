@@ -91,6 +91,9 @@ class AdaptedTarget final : public ControlledTarget {
     take_options(options);
     if (!takes("optimize")) traits_.unoptimized.clear();
     traits_.range.lacks = {greeting_.lacks.begin(), greeting_.lacks.end()};
+    for (const char* extension : known_extensions) {
+      if (!contains(traits_.extensions, extension)) traits_.range.lacks.insert(extension);
+    }
     // NumPy has no such type.
     traits_.range.lacks.insert("bfloat16");
     traits_.probe = greeting_.loads ? Traits::Probe::forms : Traits::Probe::operators;

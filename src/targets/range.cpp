@@ -35,6 +35,11 @@ std::string Range::excess_in(const Graph& graph, const Values& values, std::span
   if (lacks.contains("wrapping") &&
       (std::ranges::any_of(graph.nodes, is_wrapping) || std::ranges::any_of(unrolled, is_wrapping)))
     return "integers that wrap";
+  std::string foreign;
+  for_each_node(graph.nodes, [&](const Node& node) {
+    if (lacks_domain_of(node.op)) foreign = node.op;
+  });
+  if (!foreign.empty()) return "the operator " + foreign;
   Names names = graph.outputs;
   std::ranges::copy(graph.inputs, std::back_inserter(names));
   for (const Node& node : graph.nodes) {
@@ -55,7 +60,8 @@ std::string Range::excess_in(const Graph& graph, const Values& values, std::span
     const auto found = values.find(name);
     if (found == values.end()) continue;
     const Tensor& value = found->second;
-    if (value.type != Type::int64 && lacks.contains(std::string(name_of(value.type))))
+    if ((value.type != Type::int64 && lacks.contains(std::string(name_of(value.type)))) ||
+        (is_low_bit(value.type) && lacks.contains("low-bit")))
       return std::string(name_of(value.type));
     if (lacks.contains("int64") && std::ranges::any_of(value.parts(), passes_int32))
       return "integers beyond int32";

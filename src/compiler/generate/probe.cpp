@@ -199,7 +199,9 @@ Support probe(Target& target, const Names& chosen) {
     return support;
   }
   for (const Operator& op : all_operators()) {
-    if (depth == Traits::Probe::forms && !contains(chosen, op.name)) continue;
+    if ((depth == Traits::Probe::forms && !contains(chosen, op.name)) ||
+        support.range.lacks_domain_of(op.name))
+      continue;
     const Repertoire everything(plain_policy(op), {.max_opset = support.max_opset});
     for_each_version(op, support.max_opset, [&](const Schema& schema) {
       for (const Type type : subject_formal(op, schema).types)
@@ -211,7 +213,9 @@ Support probe(Target& target, const Names& chosen) {
 }
 
 /// The share of the `chosen` operators that the target takes in some version and type.
-double share_supported(const Support& support, const Names& chosen) {
+double share_supported(const Support& support, Names chosen) {
+  std::erase_if(chosen, [&](const std::string& name) { return support.range.lacks_domain_of(name); });
+  if (chosen.empty()) return 0;
   return 1 -
          static_cast<double>(unsupported_among(chosen, support).size()) / static_cast<double>(chosen.size());
 }
@@ -232,7 +236,7 @@ Names unsupported_among(Names chosen, const Support& support) {
       for (const Type type : subject_formal(op, schema).types)
         found |= !support.lacking.contains(subject_key(schema, type));
     });
-    return found;
+    return found && !support.range.lacks_domain_of(name);
   });
   return chosen;
 }

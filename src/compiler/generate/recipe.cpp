@@ -20,7 +20,8 @@ Repertoire::Repertoire(Policy run_policy, Support run_support)
   for (int opset = min_opset; opset <= support.max_opset; ++opset) {
     for (const Operator& op : all_operators()) {
       const Schema* schema = find_schema(op.name, opset);
-      if (!op.draw || schema == nullptr || !allows(op.name)) continue;
+      if (!op.draw || schema == nullptr || !allows(op.name) || support.range.lacks_domain_of(op.name))
+        continue;
       const Formal& formal = subject_formal(op, *schema);
       for (const Type type : formal.types) {
         if (support.lacking.contains(subject_key(*schema, type))) continue;

@@ -53,7 +53,8 @@ Trial::Trial(Graph source, std::int64_t element_limit, std::optional<Interpreter
     return !graph.is_input(entry.first) || std::ssize(entry.second) != graph.leaves.at(entry.first).rank();
   });
   const onnx::ModelProto proto = to_proto(graph, oracle.values());
-  const onnx::ModelProto inferred = validate(proto);
+  const onnx::ModelProto inferred =
+      validate(without_contrib_nodes(proto, oracle.values(), graph.symbols.empty()));
   for (const Values* values : oracle.values_of_runs()) {
     if (!graph.symbols.empty() || !graph.second_inputs.empty()) require_conforming_inputs(proto, *values);
     require_agreement(inferred, *values);
