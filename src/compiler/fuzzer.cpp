@@ -3,6 +3,7 @@
 #include "compiler/findings/controls.hpp"
 #include "compiler/findings/regression.hpp"
 #include "compiler/findings/write_up.hpp"
+#include "compiler/generate/variations.hpp"
 #include "graph/case_file.hpp"
 #include "graph/edit.hpp"
 
@@ -123,7 +124,11 @@ Trial CompilerFuzzer::generate(std::int64_t index) {
   const int usual =
       targets_.size() == 1 && !settings_.policy.exact_nodes ? targets_.front()->traits().graphs : 1;
   const int graphs = settings_.graphs < 0 ? usual : settings_.graphs;
-  if (graphs == 1) return trial;
+  if (graphs == 1) {
+    if (settings_.strategy == "jostle")
+      vary_settings(trial, targets_.front()->traits().variations, settings_.policy, seeds);
+    return trial;
+  }
   const auto splits_kernels = [&](const Node& node) {
     return contains(targets_.front()->traits().library_calls, node.op);
   };
@@ -244,7 +249,13 @@ CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int
   // Confirm in a worker that has run nothing else. The oracle's full ensemble is asked only once the case is
   // small, since nearly every failure that gets this far survives it.
   target.restart();
-  const Judgement fresh = failure.trial.examine(target, few_members);
+  Judgement fresh = failure.trial.examine(target, few_members);
+  if (target.is_threaded(failure.trial.graph) &&
+      (!fresh.failed() || fresh.is_race || failure.judgement.is_race)) {
+    target.tries = std::max(target.tries, race_tries);
+    fresh = failure.trial.examine(target, few_members);
+    fresh.is_race = true;
+  }
   if (!fresh.failed()) return fresh.verdict == Verdict::inconclusive ? report_of(fresh) : flaky(failure);
   failure.judgement = fresh;
   if (fresh.needs_optimizer && !failure.trial.run(target, {.optimize = false}, few_members).accepted())

@@ -2,6 +2,7 @@
 
 #include "compiler/check/piece_write_up.hpp"
 #include "compiler/check/user_case.hpp"
+#include "compiler/check/versions.hpp"
 #include "compiler/feedback/meter.hpp"
 #include "compiler/findings/listing.hpp"
 #include "compiler/findings/occurrence.hpp"
@@ -228,12 +229,23 @@ class CompilerBackend final : public Backend {
   }
 
   std::vector<CaseVerdict> check(const fs::path& path, bool locates) {
-    UserCase user_case(path, inputs_, targets_);
-    if (targets_.empty()) return {told(user_case.judge_recorded())};
+    if (targets_.empty()) return {told(UserCase(path, inputs_, targets_, service_.say).judge_recorded())};
     std::vector<CaseVerdict> verdicts;
-    for (const Judgement& judgement : user_case.judge(locates))
-      verdicts.push_back(
-          told(judgement, label_of(verdicts.size(), TargetName(settings_.targets[verdicts.size()]).label())));
+    std::vector<Judgement> judgements = UserCase(path, inputs_, targets_, service_.say).judge(locates);
+    for (Judgement& judgement : judgements) {
+      const std::size_t index = verdicts.size();
+      const bool is_refused =
+          judgement.verdict == Verdict::unsupported || judgement.verdict == Verdict::error;
+      if (const auto older = is_refused ? versions_to_load(path, *targets_[index]) : std::nullopt) {
+        judgement = UserCase(path, inputs_, Targets(targets_).subspan(index, 1), service_.say, older)
+                        .judge(locates)
+                        .front();
+        judgement.detail +=
+            fmt::format("{}the target loads it only when it is marked as IR version {} and opset {}",
+                        judgement.detail.empty() ? "" : "; ", older->ir, older->opset);
+      }
+      verdicts.push_back(told(judgement, label_of(index, TargetName(settings_.targets[index]).label())));
+    }
     return verdicts;
   }
 
@@ -253,7 +265,9 @@ class CompilerBackend final : public Backend {
   message::Reduced reduce_case(const message::Reduce& request) {
     Target& tested = target();
     if (targets_.size() > 1) throw InputError("reduce takes one --target");
-    auto result = UserCase(request.path, inputs_, targets_).reduce(settings_.reduce_attempts_for(tested));
+    auto result =
+        UserCase(request.path, inputs_, targets_, service_.say, versions_to_load(request.path, tested))
+            .reduce(settings_.reduce_attempts_for(tested));
     const Json origin{{"set", options_[option::set]}};
     Files files;
     Files written;

@@ -35,6 +35,7 @@ class Tuner {
           fmt::format("--set {} serves the strategy {}, not {}", key, strategy, settings_.strategy);
     if (asks && key == "corpus_chance" && settings_.unheeded.empty() && !options_.has(option::corpus))
       settings_.unheeded = "--set corpus_chance needs --corpus";
+    if (key == "threads") settings_.target.has_threads = all_.has(tunable);
     if (is_given && key == "threads" && settings_.target.threads > 1) settings_.target.demanded.insert(key);
   }
 
@@ -79,7 +80,7 @@ void apply_settings(const Options& options, Settings& settings) {
        "a case that passes is also run with optimisation off; 0.1 for most targets");
   tune(policy.large_leaf_elements, "large_leaf_elements", "most elements of a new input in a large case", 8,
        1 << 20);
-  tune(policy.large_chance, "large_chance", "a case is large enough for blocked and threaded kernels");
+  tune(policy.large_chance, "large_chance", "a case is large enough for kernels that tile and pack");
   tune(policy.edge_value_chance, "edge_value_chance", "a float leaf is sprinkled with 0, -0, 1 and halves");
   tune(policy.large_integer_chance, "large_integer_chance",
        "an integer leaf is past 2^24, 2^31 or 2^53, or at its limits");
@@ -96,6 +97,13 @@ void apply_settings(const Options& options, Settings& settings) {
   tune(settings.code_feedback, "code_feedback", "mutate the cases that reach new blocks");
 
   tune.strategy = "jostle";
+  tune(policy.huge_chance, "huge_chance", "a case is large enough for any kernel to use threads");
+  tune(policy.huge_leaf_elements, "huge_leaf_elements", "most elements of a new input in such a case", 8,
+       1 << 20);
+  tune(policy.threads_chance, "threads_chance",
+       "a case with large values runs in several threads, unless `threads` is set");
+
+  tune(policy.settings_chance, "settings_chance", "a case varies other settings of the target's session");
   tune(policy.leaf_elements, "leaf_elements",
        "most elements of a new input; results may have 8 times as many", 8, 1 << 20);
   tune(policy.empty_chance, "empty_chance", "a case may hold empty tensors");

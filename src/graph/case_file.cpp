@@ -179,8 +179,22 @@ fs::path model_file_of(const fs::path& path) {
   return file;
 }
 
-StoredCase read_case(const fs::path& path) {
-  auto [stored, model] = open_case(path, read_model(model_file_of(path)));
+void mark_with(const Versions& versions, onnx::ModelProto& model) {
+  const auto mark = [&](auto& importer) {
+    for (onnx::OperatorSetIdProto& imported : *importer.mutable_opset_import()) {
+      if (is_default_domain(imported.domain()))
+        imported.set_version(std::min<std::int64_t>(imported.version(), versions.opset));
+    }
+  };
+  model.set_ir_version(versions.ir);
+  mark(model);
+  std::ranges::for_each(*model.mutable_functions(), mark);
+}
+
+StoredCase read_case(const fs::path& path) { return read_case(path, read_model(model_file_of(path))); }
+
+StoredCase read_case(const fs::path& path, onnx::ModelProto whole) {
+  auto [stored, model] = open_case(path, std::move(whole));
   use_empty_domain_name(model);
   model = with_function_defaults(std::move(model));
   stored.inferred = validate(model);
@@ -188,10 +202,6 @@ StoredCase read_case(const fs::path& path) {
   stored.graph = from_proto(model);
   bind_inputs(stored);
   return std::move(stored);
-}
-
-StoredCase read_case_inputs(const fs::path& path) {
-  return read_case_inputs(path, read_model(model_file_of(path)));
 }
 
 StoredCase read_case_inputs(const fs::path& path, onnx::ModelProto whole) {
@@ -208,6 +218,12 @@ StoredCase read_case_inputs(const fs::path& path, onnx::ModelProto whole) {
   stored.inferred = std::move(model);
   bind_inputs(stored);
   return std::move(stored);
+}
+
+bool has_recorded_outputs(const StoredCase& stored) {
+  std::error_code error;
+  return !stored.data_folder.empty() && !stored.graph.outputs.empty() &&
+         fs::exists(tensor_file(stored.data_folder, "output", stored.graph.outputs.size() - 1), error);
 }
 
 std::vector<Tensor> read_recorded_outputs(const StoredCase& stored) {

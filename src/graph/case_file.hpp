@@ -22,18 +22,28 @@ struct StoredCase {
   fs::path data_folder;
 };
 
+/// What a model is marked with.
+struct Versions {
+  std::int64_t ir;
+  int opset;
+};
+
+void mark_with(const Versions& versions, onnx::ModelProto& model);
+
 /// The model in a case folder, or else `path` itself. Throws InputError.
 fs::path model_file_of(const fs::path& path);
 
 /// Throws InputError for a file that cannot be used, and Invalid or Unsupported for a model that can be read.
 StoredCase read_case(const fs::path& path);
+/// For a model that has been read.
+StoredCase read_case(const fs::path& path, onnx::ModelProto whole);
 
 /// The same with only the inputs and outputs in `graph`, and with nothing checked or inferred: enough to run
 /// a model whose operators Jostle lacks.
-StoredCase read_case_inputs(const fs::path& path);
-/// For a model that has been read, perhaps as an outline.
+/// The model has been read, perhaps as an outline.
 StoredCase read_case_inputs(const fs::path& path, onnx::ModelProto whole);
 
+bool has_recorded_outputs(const StoredCase& stored);
 /// The stored answer for each output of each run. Throws InputError if one is missing.
 std::vector<Tensor> read_recorded_outputs(const StoredCase& stored);
 

@@ -68,6 +68,9 @@ struct Graph {
   std::map<std::string, std::vector<std::optional<std::string>>> symbols;
   /// If there are any, the same session is run a second time with these in place of those inputs.
   Values second_inputs;
+  /// Pairs of `--set` for the target, which the model carries as metadata. A target takes only its
+  /// `variations`.
+  std::map<std::string, std::string> settings;
 
   /// The nodes of the written model's main graph, other than Constant.
   int size() const;

@@ -10,6 +10,8 @@
 namespace jostle {
 namespace {
 
+constexpr std::string_view setting_prefix = "jostle.set.";
+
 /// The typed fields hold narrow elements, and the bits of 16-bit floats, in wider slots.
 template <class Field>
 std::string low_bytes(const Field& field, int width) {
@@ -168,6 +170,10 @@ Graph from_proto(const onnx::ModelProto& model) {
   Graph graph{.opset = static_cast<int>(opset_of(model))};
   for (const onnx::NodeProto& node : proto.node()) graph.nodes.push_back(from_proto(node));
   name_runtime_operators(graph.nodes, graph.opset);
+  for (const auto& entry : model.metadata_props()) {
+    if (entry.key().starts_with(setting_prefix))
+      graph.settings[entry.key().substr(setting_prefix.size())] = entry.value();
+  }
   for (const onnx::TensorProto& constant : proto.initializer())
     graph.leaves[constant.name()] = from_proto(constant);
   for (const onnx::ValueInfoProto& input : proto.input()) {
@@ -237,6 +243,11 @@ onnx::ModelProto to_proto(const Graph& graph, const Values& values) {
   onnx::ModelProto model;
   model.set_ir_version(ir_version_for(graph.opset));
   model.set_producer_name("jostle");
+  for (const auto& [key, value] : graph.settings) {
+    onnx::StringStringEntryProto& entry = *model.add_metadata_props();
+    entry.set_key(std::string(setting_prefix) + key);
+    entry.set_value(value);
+  }
   model.add_opset_import()->set_version(graph.opset);
   onnx::GraphProto& proto = *model.mutable_graph();
   proto.set_name("case");

@@ -181,7 +181,16 @@ void Interpreter::evaluate(const Step& step, Values& computed, Noise& noise, boo
 }
 
 std::vector<Tensor> Interpreter::rerun(const std::vector<std::string>& outputs, Noise& noise) const {
+  constexpr std::size_t few_steps = 24;
   Values computed;
+  // A long graph would otherwise need its memory twice.
+  std::map<std::string_view, const Step*> last_readers;
+  if (steps_.size() > few_steps) {
+    for (const Step& step : steps_) {
+      for (const std::string& name : step.node.inputs) last_readers[name] = &step;
+    }
+    for (const std::string& name : outputs) last_readers.erase(name);
+  }
   for (const Step& step : steps_) {
     if (step.op != nullptr) {
       evaluate(step, computed, noise, /*rounds=*/false);
@@ -189,6 +198,11 @@ std::vector<Tensor> Interpreter::rerun(const std::vector<std::string>& outputs, 
                decision != computed.end() &&
                !decision->second.data.equal(rounded_.at(decision->first).data)) {
       throw Unspecified("the path through {} depends on rounding", step.node.op);
+    }
+    for (const std::string& name : step.node.inputs) {
+      if (const auto reader = last_readers.find(name);
+          reader != last_readers.end() && reader->second == &step)
+        computed.erase(name);
     }
   }
   return map_to_vector(outputs, [&](const std::string& name) {

@@ -106,8 +106,12 @@ Outcome outcome_of(const Response& response, const Limitations& limitations,
   Outcome outcome;
   try {
     std::size_t next = 0;
-    for (const wire::Value& output : answer.outputs)
-      outcome.outputs.push_back(from_wire(output, answer.blobs, next));
+    outcome.other_outputs.resize(std::max(answer.variants, 1) - 1);
+    for (std::size_t i = 0; i < answer.outputs.size(); ++i) {
+      const std::size_t variant = i * (outcome.other_outputs.size() + 1) / answer.outputs.size();
+      (variant == 0 ? outcome.outputs : outcome.other_outputs[variant - 1])
+          .push_back(from_wire(answer.outputs[i], answer.blobs, next));
+    }
   } catch (const NoAnswer& error) {
     return {Outcome::Kind::error, {}, fmt::format("an output is malformed: {}", error.what())};
   }

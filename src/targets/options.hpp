@@ -15,6 +15,8 @@ struct TargetOptions {
   /// Each is 0 for the target's own default.
   Limits limits{};
   int threads = 1;
+  /// Whether those were asked for, so that no case may choose its own.
+  bool has_threads = false;
   std::string device = "cpu";
   /// The pairs of `--set` that none of Jostle's own tunables claims. Each target gets those that it declares.
   std::map<std::string, std::string> settings;

@@ -51,6 +51,16 @@ struct Outcome {
   std::string stage;
   /// For a crash, whether it was stopped at its memory cap.
   bool exceeds_memory = false;
+  /// If the session was run again and again, each different set of outputs that it gave after the first.
+  std::vector<std::vector<Tensor>> other_outputs;
+};
+
+/// A setting that must not change a target's results, and that cases therefore vary.
+struct Variation {
+  std::string key;
+  Names values;
+  /// It bears only on operators whose names hold one of these, or on all if there are none.
+  Names operators;
 };
 
 /// What Jostle must know of a target in order to ask, judge and describe it: its manifest, and what shows
@@ -66,6 +76,7 @@ struct Traits : Manifest {
   enum class Probe : std::uint8_t { kernels, forms, operators } probe = Probe::kernels;
   /// Whether there is a library whose code might be watched.
   bool shows_code = false;
+  std::vector<Variation> variations;
 };
 
 /// A compiler under test. It runs in a worker, which is replaced when it dies or hangs.
@@ -111,6 +122,15 @@ class Target {
   /// How often a case must pass in order to count as passing. It is more than once while a race is looked
   /// into.
   int tries = 1;
+  /// And for how long.
+  double try_seconds = 0;
+  /// As the user has set them.
+  int threads = 1;
+  /// Whether the graph runs in several threads, so that it may race.
+  bool is_threaded(const Graph& graph) const {
+    return threads > 1 || (!traits().variations.empty() &&
+                           (graph.settings.contains("threads") || graph.settings.contains("parallel")));
+  }
 
  private:
   std::optional<int> quick_byte_;

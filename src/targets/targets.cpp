@@ -106,7 +106,8 @@ std::vector<std::unique_ptr<Target>> open_targets(const Names& specs, const Targ
   if (options.refuses_ignored) refuse_ignored_build(names, options);
   std::vector<std::unique_ptr<Target>> targets;
   targets.reserve(names.size());
-  for (const TargetName& name : names) targets.push_back(open_target(name, options));
+  for (const TargetName& name : names)
+    targets.emplace_back(open_target(name, options))->threads = options.threads;
   for (const std::string& key : options.demanded) {
     if (options.refuses_ignored) refuse_ignored_setting(key, names, targets);
   }

@@ -113,11 +113,20 @@ struct Request {
   bool verbose = false;
   int threads = 1;
   std::map<std::string, std::string> config;
+  /// Of the optimiser: basic, extended or all.
+  std::string level = "all";
+  bool memory_pattern = true;
+  bool arena = true;
+  bool parallel = false;
+  /// All the `runs` are made this often, or until the time is up.
+  int repeats = 1;
+  double repeat_seconds = 0;
 
   bool operator==(const Request&) const = default;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, action, path, inputs, runs, load_only, traced, fresh_byte,
-                                   keywords, input_names, output_names, optimize, verbose, threads, config)
+                                   keywords, input_names, output_names, optimize, verbose, threads, config,
+                                   level, memory_pattern, arena, parallel, repeats, repeat_seconds)
 
 struct Answer {
   Ending ending = Ending::done;
@@ -133,9 +142,11 @@ struct Answer {
   double seconds = 0;
   /// Whether it now serves copies.
   bool copies = false;
+  /// How many different results the repeats gave. The `outputs` are those of one after another.
+  int variants = 1;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Answer, ending, message, causes, stage, outputs, blocks,
-                                                seconds, copies)
+                                                seconds, copies, variants)
 
 /// For a `Request` or an `Answer`.
 template <class Part>

@@ -107,7 +107,7 @@ void binaries(std::string_view bytes) {
 /// Without ONNX's checker, which is not Jostle's, and which runs in a job because it can crash.
 void onnx_files(std::string_view bytes) {
   const fs::path file = as_file("model.onnx", bytes);
-  attempt([&] { attempt<NoAnswer>([&] { read_case_inputs(file); }); });
+  attempt([&] { attempt<NoAnswer>([&] { read_case_inputs(file, read_model(file)); }); });
   attempt([&] { attempt<NoAnswer>([&] { from_proto(read_tensor(file)); }); });
   attempt([&] { attempt<NoAnswer>([&] { from_proto(read_model(file)); }); });
 }

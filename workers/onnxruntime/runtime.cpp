@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <malloc.h>
 
+#include "base/clock.hpp"
 #include "base/errors.hpp"
 
 namespace jostle {
@@ -54,7 +55,7 @@ wire::Answer Runtime::answer(const wire::Request& request) {
     Owned<OrtSession> session = load(request);
     if (request.action == wire::Action::keep) kept_ = std::move(session);
     if (kept_ || request.load_only) return {};
-    return run(session.get(), request);
+    return repeat(session.get(), request);
   } catch (const Refusal& refusal) {
     return {refusal.code == ORT_NOT_IMPLEMENTED ? wire::Ending::unsupported : wire::Ending::error,
             refusal.what()};
@@ -66,7 +67,16 @@ Runtime::Owned<OrtSession> Runtime::load(const wire::Request& request) const {
   check(api_->CreateSessionOptions(&options));
   const Owned<OrtSessionOptions> owned(options, api_->ReleaseSessionOptions);
   check(api_->SetIntraOpNumThreads(options, request.threads));
-  check(api_->SetSessionGraphOptimizationLevel(options, request.optimize ? ORT_ENABLE_ALL : ORT_DISABLE_ALL));
+  const GraphOptimizationLevel level =
+      request.level == "basic" ? ORT_ENABLE_BASIC
+                               : (request.level == "extended" ? ORT_ENABLE_EXTENDED : ORT_ENABLE_ALL);
+  check(api_->SetSessionGraphOptimizationLevel(options, request.optimize ? level : ORT_DISABLE_ALL));
+  if (!request.memory_pattern) check(api_->DisableMemPattern(options));
+  if (!request.arena) check(api_->DisableCpuMemArena(options));
+  if (request.parallel) {
+    check(api_->SetSessionExecutionMode(options, ORT_PARALLEL));
+    check(api_->SetInterOpNumThreads(options, 2));
+  }
   check(api_->SetSessionLogSeverityLevel(options,
                                          request.verbose ? ORT_LOGGING_LEVEL_INFO : ORT_LOGGING_LEVEL_FATAL));
   for (const auto& [key, value] : request.config)
@@ -77,6 +87,27 @@ Runtime::Owned<OrtSession> Runtime::load(const wire::Request& request) const {
             ? api_->CreateSession(environment_, request.path.c_str(), options, &session)
             : api_->CreateSessionFromArray(environment_, model.data(), model.size(), options, &session));
   return {session, api_->ReleaseSession};
+}
+
+wire::Answer Runtime::repeat(OrtSession* session, const wire::Request& request) const {
+  constexpr std::size_t most_variants = 4;
+  const Stopwatch clock;
+  std::vector<wire::Answer> variants;
+  for (int turn = 0; turn < request.repeats && variants.size() < most_variants; ++turn) {
+    // A second run also shows what the first left behind.
+    if (turn > 1 && clock.seconds() > request.repeat_seconds) break;
+    wire::Answer next = run(session, request);
+    const auto is_same = [&](const wire::Answer& earlier) {
+      return earlier.blobs == next.blobs && earlier.outputs == next.outputs;
+    };
+    if (std::ranges::none_of(variants, is_same)) variants.push_back(std::move(next));
+  }
+  wire::Answer all{.variants = static_cast<int>(variants.size())};
+  for (wire::Answer& each : variants) {
+    std::ranges::move(each.outputs, std::back_inserter(all.outputs));
+    std::ranges::move(each.blobs, std::back_inserter(all.blobs));
+  }
+  return all;
 }
 
 wire::Answer Runtime::run(OrtSession* session, const wire::Request& request) const {

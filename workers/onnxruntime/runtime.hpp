@@ -25,6 +25,7 @@ class Runtime {
 
   void check(OrtStatus* status) const;
   Owned<OrtSession> load(const wire::Request& request) const;
+  wire::Answer repeat(OrtSession* session, const wire::Request& request) const;
   wire::Answer run(OrtSession* session, const wire::Request& request) const;
   /// `blob` is where the value's data starts, and moves past it.
   OrtValue* make_input(const wire::Value& input, const std::string*& blob,

@@ -11,6 +11,13 @@ options = ort.SessionOptions()
 options.graph_optimization_level = ort.GraphOptimizationLevel.LEVEL
 options.intra_op_num_threads = THREADS
 
+# section: no_memory_pattern
+options.enable_mem_pattern = False
+# section: no_arena
+options.enable_cpu_mem_arena = False
+# section: parallel
+options.execution_mode = ort.ExecutionMode.ORT_PARALLEL
+options.inter_op_num_threads = 2
 # section: entry
 options.add_session_config_entry(KEY, VALUE)
 

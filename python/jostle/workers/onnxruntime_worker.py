@@ -16,7 +16,13 @@ DISABLED_PASSES = "optimization.disable_specified_optimizers"
 def load(header: Header, model: bytes | str) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     levels = onnxruntime.GraphOptimizationLevel
-    options.graph_optimization_level = levels.ORT_ENABLE_ALL if header["optimize"] else levels.ORT_DISABLE_ALL
+    level = f"ORT_ENABLE_{header['level'].upper()}" if header["optimize"] else "ORT_DISABLE_ALL"
+    options.graph_optimization_level = getattr(levels, level)
+    options.enable_mem_pattern = header["memory_pattern"]
+    options.enable_cpu_mem_arena = header["arena"]
+    if header["parallel"]:
+        options.execution_mode = onnxruntime.ExecutionMode.ORT_PARALLEL
+        options.inter_op_num_threads = 2
     options.intra_op_num_threads = header["threads"]
     options.log_severity_level = INFO if header["verbose"] else FATAL
     for key, value in header["config"].items():

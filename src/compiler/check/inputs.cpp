@@ -15,6 +15,10 @@ namespace {
 /// Tokens, sides of images and frames of sound, the likeliest first.
 constexpr std::array usual_sizes{32, 64, 224, 256, 512, 576, 16,  8,    128,  5,
                                  4,  3,  2,   1,   320, 384, 640, 1024, 16000};
+/// The tokens of a large model, whose every one is dear.
+constexpr std::int64_t few_tokens = 12;
+/// For a model that leaves the width of its cache open, although only one will do.
+constexpr std::array head_widths{64, 128, 96, 80, 256, 32, 16, 8};
 constexpr std::size_t most_candidates = 300;
 /// Of one input, unless the user or the model says so.
 constexpr std::int64_t most_retried_elements = 1 << 21;
@@ -37,6 +41,7 @@ bool is_token_type(const std::string& name) {
   return says(name, {"token_type"}) || has_word(name, {"segment"});
 }
 
+bool is_width(const std::string& name) { return says(name, {"cache_dim", "head_dim", "head_size"}); }
 bool is_position(const std::string& name) { return has_word(name, {"position", "positions"}); }
 
 /// How many of the last axis's places come before the padding. Each row of the batch has its own number.
@@ -58,8 +63,8 @@ Tensor read_value(const fs::path& file) {
 
 }  // namespace
 
-InputSearch::InputSearch(const StoredCase& stored, const InputOptions& options)
-    : stored_(stored), proto_(stored.inferred.graph()) {
+InputSearch::InputSearch(const StoredCase& stored, const InputOptions& options, bool is_large)
+    : stored_(stored), proto_(stored.inferred.graph()), is_large_(is_large) {
   for (const std::string& input : stored.graph.inputs) {
     const auto& dimensions = declared(input).tensor_type().shape().dim();
     for (int axis = 0; axis < dimensions.size(); ++axis) {
@@ -144,6 +149,8 @@ void InputSearch::take_input(const std::string& option) try {
 
 std::vector<InputSearch::Sizes> InputSearch::candidates() const {
   Shape sizes(usual_sizes.begin(), usual_sizes.end());
+  const auto counts_tokens = [](const auto& each) { return says(each.first, {"seq", "token", "phoneme"}); };
+  if (is_large_ && std::ranges::any_of(open_, counts_tokens)) sizes.insert(sizes.begin(), few_tokens);
   // An open size is often fixed by the weights that it meets, as it is or as a square's side.
   for (const onnx::TensorProto& weights : proto_.initializer()) {
     for (const std::int64_t size : weights.dims()) {
@@ -176,6 +183,13 @@ std::vector<InputSearch::Sizes> InputSearch::candidates() const {
     }
     if (all.size() < most_candidates && !contains(all, chosen)) all.push_back(std::move(chosen));
   };
+  for (const std::int64_t width : head_widths) {
+    Sizes widths;
+    for (const auto& [name, is_first] : open_) {
+      if (is_width(name)) widths[name] = width;
+    }
+    for (const std::int64_t past : {2, 0}) add(sizes.front(), past, 1, widths);
+  }
   for (const std::int64_t size : sizes) {
     for (const std::int64_t past : {2, 0}) add(size, past, 1);
   }
@@ -216,6 +230,15 @@ bool InputSearch::is_mask(const std::string& input) const {
          std::ranges::any_of(stored_.graph.inputs, holds_tokens);
 }
 
+std::int64_t InputSearch::token_count() const {
+  for (const std::string& input : stored_.graph.inputs) {
+    const auto& dimensions = declared(input).tensor_type().shape().dim();
+    if (dimensions.size() != 2 || rows_indexed_by(input) == 0) continue;
+    return is_open(dimensions[1]) ? sizes_.at(dimension_name(input, 1)) : dimensions[1].dim_value();
+  }
+  return 0;
+}
+
 Tensor InputSearch::make(const std::string& input) const {
   if (given_.contains(input)) return given_.at(input);
   const Tensor& own = stored_.graph.leaves.at(input);
@@ -242,6 +265,9 @@ Tensor InputSearch::make(const std::string& input) const {
     if (!is_padded) return filled(marks_padding ? 0 : 1);
     return spread(marks_padding ? places >= unpadded_lengths(shape) : places < unpadded_lengths(shape));
   }
+  // A voice's speed and its like.
+  if (is_float(own.type) && own.rank() <= 1 && has_word(input, {"speed", "scale", "scales", "temperature"}))
+    return make_tensor(own.type, generate_elements<double>(shape, [&] { return random.uniform(0.8, 1.2); }));
   if (is_float(own.type))
     return make_tensor(own.type, generate_elements<double>(shape, [&] {
                          return is_plain_ ? random.uniform(0.1, 1) : random.normal();
@@ -251,6 +277,11 @@ Tensor InputSearch::make(const std::string& input) const {
     // The second sentence starts in the middle of what is not padding.
     return has_token_types_ && !shape.empty() && rows != 1 ? spread(2 * places >= unpadded_lengths(shape))
                                                            : filled(0);
+  }
+  if (const std::int64_t tokens = token_count();
+      tokens > 0 && own.rank() <= 1 && has_word(input, {"lengths", "lens"})) {
+    return is_padded ? make_tensor(own.type, unpadded_lengths({shape.front(), tokens}).reshape(shape))
+                     : filled(static_cast<double>(tokens));
   }
   if (has_word(input, {"sr", "rate", "samplerate"})) return filled(sample_rate);
   if (is_position(input) && !shape.empty()) {

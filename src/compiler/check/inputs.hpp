@@ -22,7 +22,7 @@ struct Objection {
 class InputSearch {
  public:
   /// Both must outlive it. Throws InputError if the options do not fit the model.
-  InputSearch(const StoredCase& stored, const InputOptions& options);
+  InputSearch(const StoredCase& stored, const InputOptions& options, bool is_large = false);
 
   /// Says whether a graph's inputs suit the model.
   using Test = std::function<std::optional<Objection>(const Graph&)>;
@@ -54,6 +54,8 @@ class InputSearch {
   std::vector<Sizes> candidates() const;
   void bind(Graph& graph) const;
   bool is_mask(const std::string& input) const;
+  /// The length of the rows of tokens, or 0 if no input has any.
+  std::int64_t token_count() const;
   Tensor make(const std::string& input) const;
   bool generates() const { return stored_.made_up_inputs && given_.size() < stored_.graph.inputs.size(); }
   /// The rows of the table that the input indexes, or 0.
@@ -61,6 +63,7 @@ class InputSearch {
 
   const StoredCase& stored_;
   const onnx::GraphProto& proto_;
+  bool is_large_;
   /// The open dimensions, and whether each is the first axis where it first occurs.
   std::map<std::string, bool> open_;
   Sizes pinned_;

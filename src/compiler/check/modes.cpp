@@ -26,35 +26,41 @@ Graph nudged(Graph graph, std::uint64_t seed) {
   return graph;
 }
 
-Judgement wrong_result(const std::string& name, const Tensor& plain, const Tensor& optimized,
+/// An output, and where the values that it is held against come from.
+struct Compared {
+  std::string name;
+  std::string source;
+};
+
+Judgement wrong_result(const Compared& output, const Tensor& plain, const Tensor& optimized,
                        const at::Tensor& is_wrong, std::string_view what) {
   const auto first = is_wrong.flatten().to(at::kByte).argmax().item<std::int64_t>();
   return {Verdict::wrong_result,
-          fmt::format("{}{} is {}, and {} unoptimised ({} of {} {})", name, describe_position(plain, first),
-                      optimized.text_at(first), plain.text_at(first), count_of(is_wrong),
+          fmt::format("{}{} is {}, and {} {} ({} of {} {})", output.name, describe_position(plain, first),
+                      optimized.text_at(first), plain.text_at(first), output.source, count_of(is_wrong),
                       counted(plain.size(), "element"), what)};
 }
 
 /// `shaken` are the unoptimised answers on nudged inputs. However wide those swing, they excuse only a blank
 /// that they reach themselves.
-Judgement find_erasure(const std::string& name, const Tensor& plain, const Tensor& optimized,
+Judgement find_erasure(const Compared& output, const Tensor& plain, const Tensor& optimized,
                        const std::vector<Tensor>& shaken) {
   Erasure erasure(plain, optimized);
   for (const Tensor& each : shaken) erasure.weigh(each);
-  return erasure.stands() ? wrong_result(name, plain, optimized, erasure.elements(), "are erased")
+  return erasure.stands() ? wrong_result(output, plain, optimized, erasure.elements(), "are erased")
                           : Judgement();
 }
 
 /// A `pass` says only that the two match.
-Judgement compare(const std::string& name, const Tensor& plain, const Tensor& optimized,
+Judgement compare(const Compared& output, const Tensor& plain, const Tensor& optimized,
                   const std::vector<Tensor>& shaken, bool is_quantized) {
   const bool varies =
       std::ranges::any_of(shaken, [&](const Tensor& each) { return each.shape() != plain.shape(); });
   if (plain.type != optimized.type || plain.shape() != optimized.shape()) {
-    return {
-        plain.type != optimized.type ? Verdict::wrong_type
-                                     : (varies ? Verdict::inconclusive : Verdict::wrong_shape),
-        fmt::format("{} is {}, and {} unoptimised", name, describe_type(optimized), describe_type(plain))};
+    return {plain.type != optimized.type ? Verdict::wrong_type
+                                         : (varies ? Verdict::inconclusive : Verdict::wrong_shape),
+            fmt::format("{} is {}, and {} {}", output.name, describe_type(optimized), describe_type(plain),
+                        output.source)};
   }
   if (plain.size() == 0) return {};
   const at::Tensor want = plain.as_real();
@@ -73,10 +79,10 @@ Judgement compare(const std::string& name, const Tensor& plain, const Tensor& op
   if (count == 0) {
     return is_mostly_lost(plain, optimized)
                ? Judgement{Verdict::inconclusive,
-                           "the allowance between its two modes is as large as " + name}
+                           "the allowance between its two modes is as large as " + output.name}
                : Judgement();
   }
-  Judgement wrong = wrong_result(name, plain, optimized, is_wrong, "differ");
+  Judgement wrong = wrong_result(output, plain, optimized, is_wrong, "differ");
   // Rounding may tip a few decisions.
   if (varies || (!is_float(plain.type) && (count == 1 || 10 * count < plain.size())))
     wrong.verdict = Verdict::inconclusive;
@@ -103,10 +109,48 @@ std::vector<std::vector<Tensor>> shake(const Piece& piece, Target& target, std::
   return shaken;
 }
 
+/// The worst verdict on any part of the `outcome`. A `pass` says only that each matches.
+Judgement compare_all(const std::vector<Tensor>& wanted, const std::string& source, const Outcome& outcome,
+                      const Piece& piece, Target& target) {
+  if (outcome.kind != Outcome::Kind::ran) return judge_refusal(outcome);
+  if (piece.is_random) return {Verdict::inconclusive, "it runs, but draws random numbers"};
+  const std::vector<Tensor> got = parts_of(outcome.outputs);
+  if (got.size() != wanted.size()) return {Verdict::wrong_shape, "it has another number of outputs"};
+  const Names& names = piece.graph.outputs;
+  Judgement worst;
+  std::vector<std::vector<Tensor>> shaken;
+  for (std::size_t i = 0; i < wanted.size() && !worst.failed(); ++i) {
+    const Compared output{wanted.size() == names.size() ? names[i] : fmt::format("output {}", i), source};
+    const auto judge = [&](const std::vector<Tensor>& others) {
+      Judgement erasure = find_erasure(output, wanted[i], got[i], others);
+      return erasure.failed() ? erasure : compare(output, wanted[i], got[i], others, piece.is_quantized);
+    };
+    if (judge({}).verdict == Verdict::pass) continue;
+    if (shaken.empty()) shaken = shake(piece, target, wanted.size());
+    const Judgement own = judge(shaken[i]);
+    if (own.verdict != Verdict::pass) worst = own;
+  }
+  return worst;
+}
+
 }  // namespace
 
+Judgement compare_with(const std::vector<Tensor>& answers, const std::string& source, const Piece& piece,
+                       Target& target) {
+  const std::vector<Tensor> wanted = parts_of(answers);
+  const Outcome plain = piece.run_plainly(target);
+  if (plain.kind != Outcome::Kind::ran || std::ranges::all_of(wanted, has_no_number))
+    return {Verdict::inconclusive};
+  Judgement judgement = compare_all(wanted, source, plain, piece, target);
+  if (judgement.verdict != Verdict::pass) return judgement;
+  judgement = compare_all(wanted, source, target.run(piece.bytes(), piece.graph, piece.mode), piece, target);
+  judgement.needs_optimizer = judgement.failed();
+  // The allowance for a quantised model shows gross faults, but vouches for nothing.
+  if (judgement.verdict == Verdict::pass && piece.is_quantized) judgement.verdict = Verdict::inconclusive;
+  return judgement;
+}
+
 Judgement compare_modes(const Piece& piece, Target& target) {
-  const Graph& graph = piece.graph;
   const Outcome plain = piece.run_plainly(target);
   if (plain.kind == Outcome::Kind::crash) return judge_refusal(plain);
   // Nobody can say whether it was right to refuse.
@@ -114,25 +158,10 @@ Judgement compare_modes(const Piece& piece, Target& target) {
     return {Verdict::unsupported, "the target does not run it: " + plain.message};
   if (target.traits().unoptimized.empty())
     return {Verdict::inconclusive, "the target has no unoptimised mode to compare with"};
-  const Outcome optimized = target.run(piece.bytes(), graph, piece.mode);
-  Judgement worst = optimized.kind == Outcome::Kind::ran ? Judgement() : judge_refusal(optimized);
+
   const std::vector<Tensor> wanted = parts_of(plain.outputs);
-  const std::vector<Tensor> got = parts_of(optimized.outputs);
-  if (!worst.failed() && got.size() != wanted.size())
-    worst = {Verdict::wrong_shape, "it has another number of outputs"};
-  std::vector<std::vector<Tensor>> shaken;
-  for (std::size_t i = 0; i < wanted.size() && !worst.failed(); ++i) {
-    const std::string name =
-        wanted.size() == graph.outputs.size() ? graph.outputs[i] : fmt::format("output {}", i);
-    const auto judge = [&](const std::vector<Tensor>& others) {
-      Judgement erasure = find_erasure(name, wanted[i], got[i], others);
-      return erasure.failed() ? erasure : compare(name, wanted[i], got[i], others, piece.is_quantized);
-    };
-    if (judge({}).verdict == Verdict::pass) continue;
-    if (shaken.empty()) shaken = shake(piece, target, wanted.size());
-    const Judgement own = judge(shaken[i]);
-    if (own.verdict != Verdict::pass) worst = own;
-  }
+  Judgement worst =
+      compare_all(wanted, "unoptimised", target.run(piece.bytes(), piece.graph, piece.mode), piece, target);
   worst.needs_optimizer = worst.failed();
   if (worst.verdict != Verdict::pass) return worst;
   // An empty answer may be right, as a detector's is when it sees nothing.

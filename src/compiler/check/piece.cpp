@@ -4,6 +4,56 @@
 #include "graph/proto.hpp"
 
 namespace jostle {
+namespace {
+
+constexpr std::int64_t most_computed_elements = 3 << 24;
+
+bool draws_numbers(const onnx::NodeProto& node) {
+  const auto in_body = [](const onnx::AttributeProto& attribute) {
+    return std::ranges::any_of(attribute.g().node(), draws_numbers);
+  };
+  return node.op_type().starts_with("Random") ||
+         contains(std::array{"Bernoulli", "Multinomial", "Sampling"}, node.op_type()) ||
+         (node.op_type().ends_with("Dropout") && node.input_size() > 2) ||
+         std::ranges::any_of(node.attribute(), in_body);
+}
+
+}  // namespace
+
+bool has_random_nodes(const onnx::ModelProto& model) {
+  const auto in_function = [](const onnx::FunctionProto& function) {
+    return std::ranges::any_of(function.node(), draws_numbers);
+  };
+  return std::ranges::any_of(model.graph().node(), draws_numbers) ||
+         std::ranges::any_of(model.functions(), in_function);
+}
+
+Interpreter run_reference(const Graph& graph, bool may_split,
+                          const std::function<void(std::size_t)>& on_node) {
+  Interpreter run(graph.opset);
+  for (const auto& [name, value] : graph.leaves) run.bind(name, value);
+  std::int64_t elements = 0;
+  for (std::size_t index = 0; index < graph.nodes.size(); ++index) {
+    if (on_node) on_node(index);
+    if (may_split && elements > most_computed_elements && graph.size() > 1)
+      throw Unsupported("the reference cannot hold all of its values at once");
+    const Node& node = graph.nodes[index];
+    run.append(node);
+    for (const std::string& name : node.outputs)
+      elements += name.empty() || node.op == "Constant" ? 0 : run.values().at(name).size();
+  }
+  for (const std::string& name : graph.outputs) {
+    if (!run.values().contains(name)) throw Invalid("nothing computes the output '{}'", name);
+  }
+  return run;
+}
+
+std::int64_t computed_elements(const Trial& trial) {
+  std::int64_t count = 0;
+  for (const auto& [name, value] : trial.oracle.values())
+    count += trial.graph.leaves.contains(name) ? 0 : value.size();
+  return count;
+}
 
 bool has_no_number(const Tensor& value) {
   return std::ranges::none_of(value.parts(),

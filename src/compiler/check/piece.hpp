@@ -17,6 +17,8 @@ struct Piece {
   /// Whether the model has quantised operators, which an optimiser may round otherwise.
   bool is_quantized = false;
   Mode mode;
+  /// Whether it draws random numbers, so that no two runs need agree.
+  bool is_random = false;
 
   const std::string& bytes() const { return trial ? trial->model : model; }
   /// By the reference, or else by `compare_modes`.
@@ -35,6 +37,20 @@ inline constexpr double quantized_share_allowed = 0.25;
 /// cannot judge. A match proves nothing, since both runs may use one kernel. So it gives a failure,
 /// `unsupported` if the target does not run it, or else `inconclusive` with what was seen.
 Judgement compare_modes(const Piece& piece, Target& target);
+
+/// Both of the target's runs, held against `answers` that come from elsewhere, as `source` says: "in the
+/// stored outputs". It is a `pass` only if they agree closely.
+Judgement compare_with(const std::vector<Tensor>& answers, const std::string& source, const Piece& piece,
+                       Target& target);
+
+/// The reference's run. Throws a NoAnswer, which is Unsupported if it `may_split` and has too many values to
+/// keep at once.
+Interpreter run_reference(const Graph& graph, bool may_split,
+                          const std::function<void(std::size_t)>& on_node = {});
+
+std::int64_t computed_elements(const Trial& trial);
+
+bool has_random_nodes(const onnx::ModelProto& model);
 
 /// Whether it is empty, or all NaN and infinity.
 bool has_no_number(const Tensor& value);

@@ -9,7 +9,12 @@
 namespace jostle {
 namespace {
 
-constexpr std::uintmax_t piece_bytes = 128 << 20;
+/// The reference holds each as 8 bytes, and keeps every value of a piece.
+constexpr std::int64_t piece_weights = 1 << 25;
+constexpr int piece_nodes = 64;
+constexpr std::int64_t costly_elements = 1 << 21;
+/// For what a piece's file holds beside its weights.
+constexpr std::uintmax_t spare_bytes = 128 << 20;
 /// Integers this few are sizes or axes, which many targets take only as constants.
 constexpr std::int64_t most_parameters = 16;
 
@@ -33,7 +38,8 @@ std::optional<Trial> trial_of(onnx::ModelProto piece, const Graph& ports) {
     piece.Clear();
     graph.outputs = ports.outputs;
     graph.leaves.insert(ports.leaves.begin(), ports.leaves.end());
-    return Trial(std::move(graph));
+    Interpreter run = run_reference(graph, /*may_split=*/true);
+    return Trial(std::move(graph), max_elements, std::move(run));
   } catch (const NoAnswer&) {
     return std::nullopt;
   }
@@ -47,12 +53,15 @@ int count_nodes(const onnx::GraphProto& graph, int begin, int end) {
                     [](const onnx::NodeProto& node) { return node.op_type() != "Constant"; }));
 }
 
-Splitter::Splitter(const onnx::ModelProto& outline, fs::path file, Values inputs, Target& target)
+Splitter::Splitter(const onnx::ModelProto& outline, fs::path file, Values inputs, Target& target,
+                   Targets peers, CheckProgress& progress)
     : outline_(outline),
       whole_(outline.graph()),
       file_(std::move(file)),
       known_(std::move(inputs)),
-      target_(target) {
+      target_(target),
+      peers_(peers),
+      progress_(progress) {
   for (const onnx::TensorProto& weights : whole_.initializer()) {
     if (!known_.contains(weights.name())) weights_[weights.name()] = &weights;
   }
@@ -69,6 +78,7 @@ std::optional<Piece> Splitter::cut(int begin, int end) const {
   proto.set_ir_version(std::max<std::int64_t>(outline_.ir_version(), 4));
   *proto.mutable_opset_import() = outline_.opset_import();
   *proto.mutable_functions() = outline_.functions();
+  *proto.mutable_metadata_props() = outline_.metadata_props();
   onnx::GraphProto& graph = *proto.mutable_graph();
   graph.set_name("piece");
   Piece piece;
@@ -106,10 +116,11 @@ std::optional<Piece> Splitter::cut(int begin, int end) const {
         graph.add_output()->set_name(piece.graph.outputs.emplace_back(name));
     }
   }
-  if (bytes > max_file_bytes - piece_bytes) return std::nullopt;
+  if (bytes > max_file_bytes - spare_bytes) return std::nullopt;
   if (piece.graph.outputs.empty()) return piece;
   load_weights(proto, file_);
   piece.is_quantized = has_quantized_nodes(graph);
+  piece.is_random = has_random_nodes(proto);
   piece.trial = trial_of(proto, piece.graph);
   if (!piece.trial) piece.model = proto.SerializeAsString();
   return piece;
@@ -136,43 +147,81 @@ std::optional<FailingPiece> Splitter::failure_of(int begin, int end) {
   return FailingPiece{begin, end, std::move(*piece), std::move(judgement)};
 }
 
-int Splitter::end_of_piece(int begin, int most_nodes) const {
-  const auto is_foreign = [&](const onnx::NodeProto& node) {
+int Splitter::end_of_piece(int begin) const {
+  const auto is_unknown = [&](const onnx::NodeProto& node) {
     return !is_default_domain(node.domain()) &&
+           find_operator(qualified_name(node.domain(), node.op_type())) == nullptr &&
            std::ranges::count(outline_.functions(), node.domain(), &onnx::FunctionProto::domain) == 0;
   };
-  if (is_foreign(whole_.node(begin))) return begin + 1;
-  std::uintmax_t bytes = 0;
+  if (is_unknown(whole_.node(begin))) return begin + 1;
+  std::int64_t weights = 0;
   int end = begin;
-  for (; end < whole_.node_size() && end - begin < most_nodes && !is_foreign(whole_.node(end)); ++end) {
+  for (int nodes = 0; end < whole_.node_size() && nodes < piece_nodes && !is_unknown(whole_.node(end));
+       ++end) {
     for (const std::string& name : uses_of(whole_.node(end)))
-      bytes += weights_.contains(name) ? bytes_of(*weights_.at(name)) : 0;
-    if (bytes > piece_bytes && end > begin) break;
+      weights += weights_.contains(name) ? c10::multiply_integers(weights_.at(name)->dims()) : 0;
+    if (weights > piece_weights && end > begin) break;
+    nodes += count_nodes(whole_, end, end + 1);
   }
   return end;
+}
+
+Judgement Splitter::ask_peers(const Piece& piece) {
+  Judgement verdict{Verdict::inconclusive};
+  for (const auto& peer : peers_) {
+    if (peer.get() == &target_ || piece.is_random || peer->build().fingerprint == target_.build().fingerprint)
+      continue;
+    const Outcome theirs = piece.run_plainly(*peer);
+    if (theirs.kind != Outcome::Kind::ran) continue;
+    const Judgement own = compare_with(theirs.outputs, "on " + peer->build().title(), piece, target_);
+    // With one on its side, it is the other that is wrong.
+    if (own.verdict == Verdict::pass) return own;
+    if (own.failed()) (verdict = own).detail += "; the reference cannot say which of the two is wrong";
+  }
+  return verdict;
 }
 
 void Splitter::survey(int begin, int end, Survey& found) {
   std::erase_if(known_, [&](const auto& each) {
     return !last_use_.contains(each.first) || last_use_.at(each.first) < begin;
   });
+  progress_.at_node("judging", begin, whole_.node_size());
   std::optional<Piece> piece = cut(begin, end);
   if (piece && piece->graph.outputs.empty()) return;
   const int nodes = count_nodes(whole_, begin, end);
   Judgement judgement{Verdict::inconclusive};
-  if (piece && (piece->trial || nodes == 1)) judgement = piece->examine(target_);
+  const bool is_costly =
+      piece && piece->trial && nodes > 1 && computed_elements(*piece->trial) > costly_elements;
+  if (piece && (piece->trial || nodes == 1))
+    judgement = piece->examine(target_, is_costly ? few_members : all_members);
+  if (is_costly && judgement.failed()) {
+    // The rest of the members cost less on the half that fails, if one does.
+    Survey halves = found;
+    survey(begin, (begin + end) / 2, halves);
+    if (!halves.failing) survey((begin + end) / 2, end, halves);
+    if (halves.failing || !(judgement = piece->examine(target_)).failed()) {
+      found = std::move(halves);
+      return;
+    }
+  }
+  const bool asks_peers = piece && !piece->trial && nodes == 1 && judgement.verdict == Verdict::inconclusive;
+  if (asks_peers) judgement = ask_peers(*piece);
   if (piece && judgement.failed()) {
     found.failing = {begin, end, std::move(*piece), std::move(judgement)};
     return;
   }
   // Noise adds up from node to node, so only a single node's is known to be the specification's own.
-  if (nodes > 1 && (judgement.verdict != Verdict::pass || judgement.is_loose)) {
+  if (nodes > 1 && (judgement.verdict != Verdict::pass || judgement.is_loose ||
+                    (judgement.is_coarse && !piece->is_quantized))) {
     piece.reset();
     survey(begin, (begin + end) / 2, found);
     if (!found.failing) survey((begin + end) / 2, end, found);
     return;
   }
-  if (judgement.verdict == Verdict::pass) {
+  if (piece && piece->trial) found.elements += computed_elements(*piece->trial);
+  if (judgement.verdict == Verdict::pass && asks_peers) {
+    ++found.nodes_confirmed;
+  } else if (judgement.verdict == Verdict::pass) {
     ++found.pieces;
     found.nodes_judged += nodes;
     found.loose_nodes += judgement.is_loose ? nodes : 0;
@@ -180,10 +229,10 @@ void Splitter::survey(int begin, int end, Survey& found) {
   learn(piece);
 }
 
-Splitter::Survey Splitter::survey(int most_nodes) {
+Splitter::Survey Splitter::survey() {
   Survey found;
   for (int begin = 0, end = 0; begin < whole_.node_size() && !found.failing; begin = end)
-    survey(begin, end = end_of_piece(begin, most_nodes), found);
+    survey(begin, end = end_of_piece(begin), found);
   return found;
 }
 
@@ -191,6 +240,7 @@ std::optional<FailingPiece> Splitter::first_failure(int begin, int end) {
   std::optional<FailingPiece> shortest;
   for (int passing = begin, failing = end + 1; passing + 1 < failing;) {
     const int middle = (passing + failing) / 2;
+    progress_.at_node("seeking the first fault at", middle - 1, whole_.node_size());
     if (std::optional<FailingPiece> start = failure_of(begin, middle)) {
       shortest = std::move(start);
       failing = middle;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "compiler/check/piece.hpp"
+#include "compiler/check/progress.hpp"
+#include "compiler/findings/agreement.hpp"
 
 namespace jostle {
 
@@ -20,7 +22,9 @@ int count_nodes(const onnx::GraphProto& graph, int begin, int end);
 class Splitter {
  public:
   /// `outline`, which was read from `file`, must outlive it. `inputs` has the values of its inputs.
-  Splitter(const onnx::ModelProto& outline, fs::path file, Values inputs, Target& target);
+  /// The `peers` give a second opinion where the reference has none.
+  Splitter(const onnx::ModelProto& outline, fs::path file, Values inputs, Target& target, Targets peers,
+           CheckProgress& progress);
 
   struct Survey {
     std::optional<FailingPiece> failing;
@@ -29,10 +33,14 @@ class Splitter {
     int nodes_judged = 0;
     /// Those of them that passed only loosely, even alone.
     int loose_nodes = 0;
+    /// Those that the reference could not judge, and on which another target agrees.
+    int nodes_confirmed = 0;
+    /// What the reference has computed.
+    std::int64_t elements = 0;
   };
-  /// Examines one piece after another until one fails. Each has a bounded share of the weights, and at most
-  /// `most_nodes`. What the reference cannot judge is narrowed down to single nodes.
-  Survey survey(int most_nodes);
+  /// Examines one piece after another until one fails. Each has a bounded share of the weights, and of the
+  /// nodes. What the reference cannot judge is narrowed down to single nodes, whose results the target gives.
+  Survey survey();
   /// The shortest start of the nodes in that range that fails, by bisection. Nothing if they pass together.
   std::optional<FailingPiece> first_failure(int begin, int end);
   /// A short end of it that fails alike.
@@ -45,7 +53,9 @@ class Splitter {
   /// What its nodes read must be known. Nothing if it is not, or if the piece is past the limit of one file.
   std::optional<Piece> cut(int begin, int end) const;
   /// Where the survey's piece that starts at `begin` ends.
-  int end_of_piece(int begin, int most_nodes) const;
+  int end_of_piece(int begin) const;
+  /// On a node that the reference lacks.
+  Judgement ask_peers(const Piece& piece);
   void survey(int begin, int end, Survey& found);
   std::optional<FailingPiece> failure_of(int begin, int end);
   /// Learns what the nodes give to later ones. False if nobody can compute it.
@@ -56,6 +66,8 @@ class Splitter {
   fs::path file_;
   Values known_;
   Target& target_;
+  Targets peers_;
+  CheckProgress& progress_;
   std::map<std::string, const onnx::TensorProto*> weights_;
   std::map<std::string, const onnx::NodeProto*> constants_;
   /// For each value, the last node that reads it, or the count of nodes for an output.

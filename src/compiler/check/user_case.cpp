@@ -1,5 +1,6 @@
 #include "compiler/check/user_case.hpp"
 
+#include "compiler/check/recorded.hpp"
 #include "compiler/findings/failure.hpp"
 #include "graph/model_file.hpp"
 #include "graph/validate.hpp"
@@ -8,38 +9,24 @@ namespace jostle {
 namespace {
 
 /// Beyond this, the reference takes a model in pieces.
-constexpr std::uintmax_t most_bytes_at_once = 400 << 20;
+constexpr std::int64_t most_weights_at_once = 3 << 24;
+/// How long a case is run again and again in each mode, if it has threads.
+constexpr double race_seconds = 2;
 /// The reducer alone is quick enough for this many.
 constexpr int few_nodes = 16;
 
-/// Of a piece of a smaller model. The reference keeps every value of a piece.
-constexpr int most_nodes_in_piece = 64;
 /// A model that computes more elements than the first gets only one further set of inputs. One that computes
 /// more than the second gets no larger batch.
 constexpr std::int64_t many_elements = 1 << 24;
 constexpr std::int64_t most_elements_to_double = 1 << 27;
 
-constexpr const char* too_loose = "rounding may change as much as the output says";
+/// One that is judged in pieces gets no further set after this many.
+constexpr std::int64_t most_elements_to_repeat = 1 << 27;
 
-bool is_random(const onnx::NodeProto& node) {
-  const auto in_body = [](const onnx::AttributeProto& attribute) {
-    return std::ranges::any_of(attribute.g().node(), is_random);
-  };
-  return node.op_type().starts_with("Random") ||
-         contains(std::array{"Bernoulli", "Multinomial"}, node.op_type()) ||
-         (node.op_type() == "Dropout" && node.input_size() > 2) ||
-         std::ranges::any_of(node.attribute(), in_body);
-}
+constexpr const char* too_loose = "rounding may change as much as the output says";
 
 std::string joined(const std::string& first, const std::string& second) {
   return first + (first.empty() || second.empty() ? "" : "; ") + second;
-}
-
-std::int64_t computed_elements(const Trial& trial) {
-  std::int64_t count = 0;
-  for (const auto& [name, value] : trial.oracle.values())
-    count += trial.graph.leaves.contains(name) ? 0 : value.size();
-  return count;
 }
 
 /// For a case that the reference accepted loosely.
@@ -61,8 +48,13 @@ std::pair<int, int> weight_of(const Judgement& judgement) {
 
 }  // namespace
 
-UserCase::UserCase(const fs::path& path, const InputOptions& options, Targets targets)
-    : path_(path), targets_(targets) {
+UserCase::UserCase(const fs::path& path, const InputOptions& options, Targets targets, const OnNote& say,
+                   std::optional<Versions> versions)
+    : path_(path),
+      targets_(targets),
+      progress_(say, path),
+      versions_(versions),
+      overrides_inputs_(!options.inputs.empty()) {
   try {
     read(options);
   } catch (const TooLarge& error) {
@@ -76,35 +68,48 @@ UserCase::UserCase(const fs::path& path, const InputOptions& options, Targets ta
   }
 }
 
+onnx::ModelProto UserCase::marked(onnx::ModelProto model) const {
+  if (versions_) mark_with(*versions_, model);
+  return model;
+}
+
 void UserCase::read(const InputOptions& options) {
-  onnx::ModelProto outline = read_outline(model_file_of(path_));
+  const fs::path file = model_file_of(path_);
+  onnx::ModelProto outline = marked(read_outline(file));
   std::uintmax_t bytes = 0;
+  std::int64_t elements = 0;
   for (const onnx::TensorProto& weights : outline.graph().initializer()) {
     bytes += bytes_of(weights);
-    is_large_ |= bytes > most_bytes_at_once || c10::multiply_integers(weights.dims()) > max_elements;
+    elements = std::min(elements + c10::multiply_integers(weights.dims()), max_elements);
   }
+  is_large_ = elements > most_weights_at_once;
   if (is_large_ && !targets_.empty()) {
     stored_ = read_case_inputs(path_, std::move(outline));
-    whole_.mode = {
-        .fresh_byte = std::nullopt, .path = fs::absolute(model_file_of(path_)), .weight_bytes = bytes};
-    stored_.model = {};
+    whole_.mode = {.fresh_byte = std::nullopt, .path = fs::absolute(file), .weight_bytes = bytes};
+    std::string().swap(stored_.model);
+    if (versions_) {
+      whole_.mode = {.fresh_byte = std::nullopt};
+      stored_.model = marked(read_model(file, std::numeric_limits<std::int64_t>::max())).SerializeAsString();
+    }
     return read_without_reference(options);
   }
-  const bool has_chance = std::ranges::any_of(outline.graph().node(), is_random);
-  outline.Clear();
+  onnx::ModelProto().Swap(&outline);
   try {
     read_for_reference(options);
   } catch (const Unsupported& error) {
-    if (targets_.empty() || has_chance) throw;
     lack_ = error.what();
-    stored_ = read_case_inputs(path_);
+    if (targets_.empty()) throw;
+    stored_ = read_case_inputs(path_, marked(read_model(file)));
     read_without_reference(options);
   }
 }
 
 std::optional<Objection> UserCase::try_on_reference(const Graph& graph) try {
   whole_.trial.reset();
-  Trial trial(graph, stored_.model);
+  const auto on_node = [&](std::size_t index) {
+    progress_.at_node("computing", static_cast<std::int64_t>(index), std::ssize(graph.nodes));
+  };
+  Trial trial(graph, stored_.model, run_reference(graph, /*may_split=*/!targets_.empty(), on_node));
   if (!targets_.empty()) require_agreement(stored_.inferred, trial.oracle.values());
   const auto says_nothing = [&](const std::string& name) {
     return has_no_number(trial.oracle.values().at(name));
@@ -127,14 +132,14 @@ std::optional<Objection> UserCase::try_on_target(Target& target) {
       outcome.kind == Outcome::Kind::ran && std::ranges::all_of(outcome.outputs, has_no_number);
   if (outcome.kind != Outcome::Kind::error && !is_blank) return std::nullopt;
   // The inputs stay if it is the target that is wrong about them.
-  const bool is_at_fault = surveyed_.insert(message_key(outcome.message)).second &&
-                           splitter_for(target).survey(nodes_in_piece()).failing;
+  const bool is_at_fault =
+      surveyed_.insert(message_key(outcome.message)).second && splitter_for(target).survey().failing;
   if (is_at_fault) return std::nullopt;
   return Objection{is_blank ? no_number : outcome.message, is_blank};
 }
 
 void UserCase::read_for_reference(const InputOptions& options) {
-  stored_ = read_case(path_);
+  stored_ = read_case(path_, marked(read_model(model_file_of(path_))));
   InputSearch& search = search_.emplace(stored_, options);
   whole_.graph = stored_.graph;
   const std::optional<Objection> objection =
@@ -153,8 +158,9 @@ void UserCase::read_without_reference(const InputOptions& options) {
   whole_ = {.model = std::move(stored_.model),
             .graph = stored_.graph,
             .is_quantized = has_quantized_nodes(stored_.inferred.graph()),
-            .mode = whole_.mode};
-  InputSearch& search = search_.emplace(stored_, options);
+            .mode = whole_.mode,
+            .is_random = has_random_nodes(stored_.inferred)};
+  InputSearch& search = search_.emplace(stored_, options, is_large_);
   std::optional<Objection> objection;
   for (const auto& target : targets_) {
     Mode loading = whole_.mode;
@@ -184,6 +190,7 @@ bool UserCase::next_inputs() {
     const std::int64_t batch = batches_.back();
     batches_.pop_back();
     surveyed_.clear();
+    progress_.next_set();
     const auto objection = [&](const Graph& graph) -> std::optional<Objection> {
       try {
         return runner_ != nullptr ? try_on_target(*runner_) : try_on_reference(graph);
@@ -196,21 +203,31 @@ bool UserCase::next_inputs() {
   return false;
 }
 
-int UserCase::nodes_in_piece() const { return is_large_ ? INT_MAX : most_nodes_in_piece; }
-
-Splitter UserCase::splitter_for(Target& target) const {
+Splitter UserCase::splitter_for(Target& target) {
   Values inputs;
   for (const std::string& name : whole_.graph.inputs) inputs[name] = whole_.graph.leaves.at(name);
-  return {stored_.inferred, model_file_of(path_), std::move(inputs), target};
+  return {stored_.inferred, model_file_of(path_), std::move(inputs), target, targets_, progress_};
+}
+
+Judgement UserCase::compare_with_stored(Target& target) const {
+  if (whole_.trial || !has_recorded_outputs(stored_) || overrides_inputs_) return {Verdict::inconclusive};
+  return compare_with(read_recorded_outputs(stored_), "in the stored outputs", whole_, target);
 }
 
 Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
                             std::optional<FailingPiece>& failing) {
   const onnx::GraphProto& proto = stored_.inferred.graph();
+  // The first set of inputs is enough to show a race.
+  target.try_seconds =
+      target.is_threaded(whole_.graph) && repeated_.insert(&target).second ? race_seconds : 0;
   Judgement whole = whole_.examine(target, members);
-  if (whole_.trial && (!whole.is_loose || whole.failed())) return whole;
-  const Judgement erasure = whole_.trial ? find_erasure(*whole_.trial, target) : Judgement();
-  if (whole_.trial) whole = {Verdict::inconclusive, too_loose};
+  target.try_seconds = 0;
+  const bool is_coarse = whole.is_coarse && whole_.graph.size() > 1 && !has_quantized_nodes(proto);
+  if (whole_.trial && (!(whole.is_loose || is_coarse) || whole.failed())) return whole;
+  const Judgement erasure =
+      whole_.trial && whole.is_loose ? find_erasure(*whole_.trial, target) : Judgement();
+  if (whole_.trial)
+    whole = {Verdict::inconclusive, whole.is_loose ? too_loose : "rounding may hide an error of a percent"};
   if (!is_large_ && whole.failed()) return whole;
   const bool is_refused = !is_large_ && whole.verdict == Verdict::unsupported;
   const Judgement refusal{Verdict::unsupported, fmt::format("{}, and {}", lack_, whole.detail)};
@@ -219,7 +236,7 @@ Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
 
   // The worker may still hold the whole model.
   if (is_large_) target.restart();
-  Splitter::Survey survey = splitter.survey(nodes_in_piece());
+  Splitter::Survey survey = splitter.survey();
   failing = std::move(survey.failing);
   if (failing) return failing->judgement;
   if (whole.failed()) return whole;
@@ -230,16 +247,33 @@ Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
     return erasure;
   }
   if (erasure.failed()) survey.nodes_judged -= survey.loose_nodes;
+  if (survey.elements > most_elements_to_repeat) batches_.clear();
   const int nodes = count_nodes(proto, 0, proto.node_size());
+  const int by_reference = survey.nodes_judged;
+  survey.nodes_judged += survey.nodes_confirmed;
+  std::string seconded = survey.nodes_confirmed > 0
+                             ? fmt::format(", and another target agrees on {} more", survey.nodes_confirmed)
+                             : "";
+  if (survey.nodes_judged < nodes) {
+    const Judgement stored = compare_with_stored(target);
+    if (stored.failed()) {
+      failing = {0, proto.node_size(), whole_, stored};
+      return stored;
+    }
+    if (stored.verdict == Verdict::pass) {
+      survey.nodes_judged = nodes;
+      seconded = ", and the stored outputs vouch for the rest";
+    }
+  }
   const Verdict verdict = whole.verdict == Verdict::unsupported        ? whole.verdict
                           : survey.nodes_judged == 0 || whole.is_blank ? Verdict::inconclusive
                           : survey.nodes_judged < nodes                ? Verdict::partial
                                                                        : Verdict::pass;
   const std::string pieces = survey.pieces > 0 ? " in " + counted(survey.pieces, "piece") : "";
   return {.verdict = verdict,
-          .detail = joined(lack_, fmt::format("{} judged {} of {}{}; as a whole, {}",
-                                              lack_.empty() ? "the reference" : "it", survey.nodes_judged,
-                                              counted(nodes, "node"), pieces, whole.detail)),
+          .detail = joined(lack_, fmt::format("{} judged {} of {}{}{}; as a whole, {}",
+                                              lack_.empty() ? "the reference" : "it", by_reference,
+                                              counted(nodes, "node"), pieces, seconded, whole.detail)),
           .judged_nodes = survey.nodes_judged,
           .nodes = nodes};
 }
@@ -248,7 +282,8 @@ void UserCase::locate(Judgement& judgement, Splitter& splitter,
                       const std::optional<FailingPiece>& failing) const {
   const int nodes = stored_.inferred.graph().node_size();
   // Each step that keeps a hang would cost the whole time limit.
-  if (judgement.verdict == Verdict::timeout || nodes < 2 || (is_large_ && !failing)) return;
+  if (judgement.verdict == Verdict::timeout || judgement.is_race || nodes < 2 || (is_large_ && !failing))
+    return;
   if (const auto first = splitter.first_failure(failing ? failing->begin : 0, failing ? failing->end : nodes))
     judgement.detail += "; it first goes wrong at " + splitter.describe_last_node(*first);
 }
@@ -302,6 +337,8 @@ std::vector<Judgement> UserCase::judge(bool locates) {
 }
 
 Judgement UserCase::judge_recorded() {
+  if (!lack_.empty() && !stored_.graph.nodes.empty() && has_recorded_outputs(stored_))
+    return judge_recorded_around(stored_, lack_);
   if (settled_ || !whole_.trial) return settled_.value_or(Judgement());
   whole_.trial->oracle.tell_looseness();
   const Judgement judgement = whole_.trial->oracle.judge({.outputs = read_recorded_outputs(stored_)});
@@ -326,6 +363,7 @@ UserCase::Reduction UserCase::reduce(int max_attempts) {
   };
   if (!judgement.failed() || !latest) throw nothing(judgement);
   Splitter& splitter = *latest;
+  if (judgement.is_race) target.tries = race_tries;
   if (is_large_ && !failing)
     throw InputError("{}: it fails only as a whole, which is too large to reduce: {}", path_.string(),
                      judgement.detail);

@@ -12,7 +12,9 @@ class UserCase {
  public:
   /// Reads the case and finds inputs. The first of the `targets`, if any, helps where the reference cannot.
   /// Throws InputError.
-  UserCase(const fs::path& path, const InputOptions& options, Targets targets);
+  /// The model is taken as if it were marked with the `versions`.
+  UserCase(const fs::path& path, const InputOptions& options, Targets targets, const OnNote& say,
+           std::optional<Versions> versions = {});
 
   /// For each target. If it `locates`, a failure's detail names the first node that goes wrong.
   std::vector<Judgement> judge(bool locates);
@@ -46,11 +48,19 @@ class UserCase {
   Judgement examine(Target& target, Splitter& splitter, int members, std::optional<FailingPiece>& failing);
   /// Adds to a failure's detail where it starts.
   void locate(Judgement& judgement, Splitter& splitter, const std::optional<FailingPiece>& failing) const;
-  Splitter splitter_for(Target& target) const;
-  int nodes_in_piece() const;
+  Splitter splitter_for(Target& target);
+  /// For a model that has nodes which nobody else can judge.
+  Judgement compare_with_stored(Target& target) const;
+  onnx::ModelProto marked(onnx::ModelProto model) const;
 
   fs::path path_;
   Targets targets_;
+  CheckProgress progress_;
+  std::optional<Versions> versions_;
+  /// Whether --input was given, so that stored outputs do not apply.
+  bool overrides_inputs_;
+  /// The targets that have been given time to race.
+  std::set<const Target*> repeated_;
   StoredCase stored_;
   Piece whole_;
   /// Set if the case cannot be run at all.

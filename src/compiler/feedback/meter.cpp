@@ -22,7 +22,7 @@ message::Covered Meter::cover(const fs::path& path) {
   StoredCase stored;
   Mode mode{.fresh_byte = std::nullopt, .traces_blocks = true};
   try {
-    stored = read_case_inputs(path);
+    stored = read_case_inputs(path, read_model(model_file_of(path)));
   } catch (const NoAnswer&) {
     stored.model = read_model(model_file_of(path)).SerializeAsString();
     mode.load_only = true;

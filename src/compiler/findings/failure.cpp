@@ -35,6 +35,15 @@ bool reads_fresh_memory(const Failure& failure, Target& target) {
   return answer(usual_fresh_byte) != answer(0);
 }
 
+/// A smaller case races less often, so reduction would go on until the race is all but gone.
+bool races_often(Trial& trial, const Judgement& wanted, Target& target) {
+  const int tries = std::exchange(target.tries, 2);
+  const auto shows = [&] { return fails_alike(trial, wanted, target, few_members); };
+  const bool is_frequent = shows() && shows() && shows();
+  target.tries = tries;
+  return is_frequent;
+}
+
 /// `quick` takes short cuts that can let the failure slip into noise or mere slowness, so that its result
 /// must be checked in full.
 std::optional<Failure> try_reduction(const Failure& failure, Target& target, int max_attempts, bool quick,
@@ -43,6 +52,7 @@ std::optional<Failure> try_reduction(const Failure& failure, Target& target, int
   int attempts = 0;
   const auto still_fails = [&](Trial& trial) {
     ++attempts;
+    if (wanted.is_race) return races_often(trial, wanted, target);
     return fails_alike(trial, wanted, target, quick ? few_members : all_members) &&
            (least == Severity::low || grade_of(trial, wanted, target).severity <= least);
   };

@@ -18,6 +18,9 @@ struct Failure {
   Grade grade;
 };
 
+/// For `Target::tries`, once a case is seen to race.
+inline constexpr int race_tries = 12;
+
 /// A message without what varies from case to case: names, numbers, types, and operators within a kin.
 std::string message_key(const std::string& message);
 

@@ -140,6 +140,8 @@ std::variant<std::string, Failure> KnownFindings::explain(Failure failure, std::
     const auto& [id, pattern] = patterns_[i];
     const Judgement& seen = failure.judgement;
     if (pattern.needs_optimizer != seen.needs_optimizer) continue;
+    // The case is known to pass in one thread.
+    if (failure.trial.graph.settings.contains("threads") && !pattern.has_trait("threads")) continue;
     if (!pattern.could_cause(format_as(seen.verdict), symptom)) continue;
     const bool same_error = seen.verdict == Verdict::error && pattern.symptom == symptom && !is_accepted(id);
     const std::set<std::size_t> nodes = occurrences(pattern, failure.trial);

@@ -29,6 +29,8 @@ std::string type_trait(Type type) {
 std::set<std::string> telling_traits(const Node& node, const Failure& failure) {
   const Graph& graph = failure.trial.graph;
   const std::set<std::string> traits = traits_of(node, graph, failure.trial.oracle.values());
+  // How a kernel shares out its work does not depend on the rest.
+  if (traits.contains("threads")) return {"threads"};
   if (traits.contains(empty)) return {empty};
   if (traits.contains(negative_axis) && failure.pass.empty()) return {negative_axis};
   if (failure.pass.empty()) return traits;
@@ -159,6 +161,7 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
   }
   if (node.outlined) traits.insert("in a local function");
   if (!graph.second_inputs.empty()) traits.insert("second run");
+  for (const auto& [key, value] : graph.settings) traits.insert(key);
   traits.erase("");
   return traits;
 }
@@ -289,6 +292,7 @@ bool share_cause(const Pattern& a, const Pattern& b) {
 }
 
 bool same_fault(const Pattern& a, const Pattern& b) {
+  if (a.has_trait("threads") != b.has_trait("threads")) return false;
   if (share_cause(a, b)) return true;
   if (a.nodes.empty() || b.nodes.empty()) return false;
   if (a.is_regression && b.is_regression && a.pass == b.pass && (has_kins_of(a, b) || has_kins_of(b, a)))

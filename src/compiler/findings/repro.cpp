@@ -143,8 +143,8 @@ std::string expectation_literal(const std::string& name, const Envelope& envelop
   const bool comparable = actual != nullptr && is_float(want.type) && actual->type == want.type &&
                           actual->shape() == want.shape();
   for (std::int64_t i = 0; comparable && i < want.size(); ++i) {
-    one_will_do &=
-        envelope.accepts(*actual, i) || !(std::abs(actual->reals()[i] - want.reals()[i]) <= 2 * widest);
+    one_will_do &= envelope.accepts(actual->reals()[i], i) ||
+                   !(std::abs(actual->reals()[i] - want.reals()[i]) <= 2 * widest);
   }
   if (one_will_do)
     return fmt::format("({2}, {0}, {1:.2g}, {1:.2g})", array_literal(want), 1.1 * widest, quote(name));

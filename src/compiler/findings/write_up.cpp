@@ -53,6 +53,15 @@ std::string describe_stage(const Failure& failure, const std::string& stage, con
                          : fmt::format("Disabling `{}` alone cures it.", one_line(failure.pass)));
 }
 
+std::string describe_settings(const Graph& graph) {
+  Names pairs;
+  for (const auto& [key, value] : graph.settings)
+    pairs.push_back(fmt::format("`{}`", one_line(key + "=" + value)));
+  return pairs.empty()
+             ? ""
+             : fmt::format("It needs the setting{} {}.\n", pairs.size() > 1 ? "s" : "", join_with_and(pairs));
+}
+
 Json list_agreement(Targets all, const Agreement& agreement) {
   Json rows = Json::array();
   for (const Judgement& judgement : agreement.judgements) {
@@ -93,6 +102,7 @@ std::vector<ReportSection> sections_of(const Finding& finding, const Failure& fa
       {"", target.tries > 1
                ? fmt::format("It does not fail every time, so run the script up to {} times.\n", target.tries)
                : ""},
+      {"", describe_settings(graph)},
       {"Who agrees with the reference", describe_agreement(record)},
       {"Model", fenced(list_graph(graph, failure.trial.oracle.values()))},
       {"The rule", rule_of(failure, pattern)},
@@ -152,6 +162,7 @@ Finding write_up(const std::string& id, Failure& failure, const Pattern& pattern
               {"target", target.build()}};
   if (target.baseline) record["baseline"] = target.baseline->build();
   if (failure.trial.precedent(target) == Precedent::cannot_run) record["new_feature"] = true;
+  if (!trial.graph.settings.empty()) record["needs_settings"] = trial.graph.settings;
   if (target.tries > 1) record["tries"] = target.tries;
   if (judgement.is_lost_support) record["lost_support"] = true;
   record.update(origin);

@@ -1,4 +1,5 @@
 #include "cli/options.hpp"
+#include "cli/output.hpp"
 #include "cli/verdicts.hpp"
 #include "compiler/front/front.hpp"
 #include "compiler/front/options.hpp"
@@ -22,7 +23,7 @@ ExitStatus check(const Options& given) {
   for (const std::string& path : given[checked_cases]) paths[kind_of(path)].push_back(path);
   std::map<std::pair<bool, bool>, Job> jobs;
   for (const auto& [kind, own] : paths)
-    jobs.emplace(kind, Job(kind.first ? for_program_job(given, own) : for_compiler_job(given)));
+    jobs.emplace(kind, Job(kind.first ? for_program_job(given, own) : for_compiler_job(given), print_note));
   VerdictPrinter printer(given[option::json]);
   for (const std::string& path : given[checked_cases])
     printer.check(jobs.at(kind_of(path)), message::Check{fs::path(path)});

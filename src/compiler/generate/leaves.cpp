@@ -27,17 +27,25 @@ constexpr double identity_element_chance = 0.45;
 LeafSource::LeafSource(const Policy& policy, Random& random)
     : policy_(policy),
       random_(random),
-      large_(random.chance(policy.large_chance)),
+      huge_(policy.large_chance > 0 && random.chance(policy.huge_chance)),
+      large_(huge_ || random.chance(policy.large_chance)),
       empty_(random.chance(policy.empty_chance)),
       non_finite_(random.chance(policy.non_finite_chance)),
-      leaf_elements_(static_cast<std::int64_t>(large_ ? policy.large_leaf_elements : policy.leaf_elements)) {}
+      leaf_elements_(static_cast<std::int64_t>(
+          huge_ ? policy.huge_leaf_elements : (large_ ? policy.large_leaf_elements : policy.leaf_elements))) {
+}
 
 std::int64_t LeafSource::size() {
   if (empty_ && random_.chance(0.2)) return 0;
-  if (random_.chance(large_ ? 0.6 : 0.16)) {
+  if (large_ && random_.chance(huge_ ? 0.6 : 0.25)) {
+    // Around the panels of packed weights, and the shares of threads, with tails of any length.
+    const std::int64_t width =
+        random_.one_of({48, 96, 128, 128, 256, 256, 384, 512}) * (huge_ && random_.chance(0.3) ? 4 : 1);
+    return width + random_.one_of<std::int64_t>({-1, 0, 0, 1, random_.between(-15, 15)});
+  }
+  if (random_.chance(large_ ? 0.5 : 0.16)) {
     // Around the widths of vector registers and of blocked kernels.
-    return random_.one_of({4, 8, 8, 16, 16, 32, 64}) * (large_ && random_.chance(0.3) ? 4 : 1) +
-           random_.between(-1, 1);
+    return random_.one_of({4, 8, 8, 16, 16, 32, 64}) + random_.between(-1, 1);
   }
   return random_.one_of({1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5, 5, 6, 6, 7, 7, 9, 11, 12, 13});
 }

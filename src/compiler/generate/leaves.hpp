@@ -17,7 +17,7 @@ class LeafSource {
 
   bool allows_empty() const { return empty_; }
   /// The most elements that any value of the case may have.
-  std::int64_t element_limit() const { return 8 * leaf_elements_; }
+  std::int64_t element_limit() const { return (huge_ ? 4 : 8) * leaf_elements_; }
 
  private:
   at::Tensor reals(Type type, const Shape& shape, Domain domain);
@@ -26,6 +26,7 @@ class LeafSource {
 
   const Policy& policy_;
   Random& random_;
+  bool huge_;
   bool large_;
   bool empty_;
   bool non_finite_;

@@ -16,6 +16,10 @@ struct Policy {
   double leaf_elements = 512;
   double large_chance = 0.015;
   double large_leaf_elements = 16384;
+  double huge_chance = 0.002;
+  double huge_leaf_elements = 131072;
+  double threads_chance = 0.5;
+  double settings_chance = 0.15;
   double empty_chance = 0.06;
   double non_finite_chance = 0.08;
   double edge_value_chance = 0.15;

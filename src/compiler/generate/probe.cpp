@@ -47,6 +47,7 @@ Policy plain_policy(const Operator& op) {
   return {.operators = {op.name, "Identity"},
           .leaf_elements = 48,
           .large_chance = 0,
+          .huge_chance = 0,
           .empty_chance = 0,
           .non_finite_chance = 0,
           .large_integer_chance = 0,

@@ -27,7 +27,8 @@ MakeStrategy& strategy_named(std::string_view name) {
 Repertoire plain_repertoire(const Repertoire& repertoire) {
   Policy plain = repertoire.policy;
   plain.leaf_elements = plain.large_leaf_elements;
-  plain.empty_chance = plain.non_finite_chance = plain.inner_output_chance = plain.pass_through_chance = 0;
+  plain.huge_chance = plain.empty_chance = plain.non_finite_chance = plain.inner_output_chance =
+      plain.pass_through_chance = 0;
   return {plain, repertoire.support};
 }
 

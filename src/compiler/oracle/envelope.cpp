@@ -4,6 +4,12 @@
 
 namespace jostle {
 
+Envelope::Envelope(Tensor rounded) : rounded_(std::move(rounded)) {
+  if (!is_float(rounded_.type)) return;
+  reals_ = rounded_.reals();
+  format_ = &format_of(rounded_.type);
+}
+
 void Envelope::include(const Tensor& run) {
   if (run.data.sizes() != rounded_.data.sizes()) {
     shape_varies_ = true;
@@ -36,26 +42,37 @@ void Envelope::include(const Tensor& run) {
 
 bool Envelope::is_open(std::int64_t index) const {
   if (shape_varies_ || (!open_.empty() && open_[index])) return true;
-  return rounded_.computed && std::isnan(rounded_.reals()[index]);
+  return rounded_.computed && std::isnan(reals_[index]);
 }
 
 std::pair<double, double> Envelope::bounds(std::int64_t index) const {
-  const double rounded = rounded_.reals()[index];
+  const double rounded = reals_[index];
   if (!std::isfinite(rounded)) return {rounded, rounded};
-  const FloatFormat& format = format_of(rounded_.type);
+  const FloatFormat& format = *format_;
   const double near = format.relative_error * std::abs(rounded);
   if (low_.empty()) return {rounded - near, rounded + near};
   const double margin = 2 * (high_[index] - low_[index]) + format.tiny;
   return {std::min(low_[index] - margin, rounded - near), std::max(high_[index] + margin, rounded + near)};
 }
 
-bool Envelope::accepts(const Tensor& actual, std::int64_t index) const {
-  if (!is_float(actual.type)) return actual.integer_at(index) == rounded_.integer_at(index) || is_open(index);
-  double value = actual.reals()[index];
-  const double rounded = rounded_.reals()[index];
+std::int64_t Envelope::next_rejected(const Tensor& actual, std::int64_t index) const {
+  const std::int64_t size = actual.size();
+  if (format_ != nullptr) {
+    for (const std::span<const double> values = actual.reals();
+         index < size && accepts(values[index], index);)
+      ++index;
+    return index;
+  }
+  if (index == 0 && actual.data.equal(rounded_.data)) return size;
+  while (index < size && (actual.integer_at(index) == rounded_.integer_at(index) || is_open(index))) ++index;
+  return index;
+}
+
+bool Envelope::accepts(double value, std::int64_t index) const {
+  const double rounded = reals_[index];
   if (value == rounded || is_open(index)) return true;
   if (!std::isfinite(rounded)) return std::isnan(rounded) && std::isnan(value);
-  const double largest = format_of(actual.type).max;
+  const double largest = format_->max;
   value = std::clamp(value, -largest, largest);
   const auto [low, high] = bounds(index);
   return value >= low && value <= high;

@@ -24,10 +24,17 @@ bool is_loosely_accepted(const Envelope& envelope, const Tensor& actual) {
   const at::Tensor want = rounded.as_real();
   const at::Tensor departs = (want.isfinite() & (actual.as_real() != want)).contiguous();
   std::int64_t open = 0;
-  for (std::int64_t i = 0; i < departs.numel(); ++i)
-    open += departs.const_data_ptr<bool>()[i] && envelope.is_open(i) ? 1 : 0;
+  for (std::int64_t i = 0; const bool each : std::span(departs.const_data_ptr<bool>(), departs.numel()))
+    open += envelope.is_open(i++) && each ? 1 : 0;
   return open * elements_per_open_one > actual.size() || is_mostly_lost(rounded, actual) ||
          Erasure(rounded, actual).stands();
+}
+
+/// Whether a float32 or float64 answer is so far off that a fault of a percent could pass for its rounding.
+bool departs_coarsely(const Tensor& rounded, const Tensor& actual) {
+  constexpr double coarse_share = 0x1p-9;
+  return is_float(actual.type) && byte_width(actual.type) >= 4 &&
+         largest_in(actual.data - rounded.data) > coarse_share * largest_in(rounded.data);
 }
 
 bool is_costly(const Values& values) {
@@ -90,9 +97,8 @@ const std::vector<Envelope>& Oracle::envelopes() {
 
 std::vector<std::int64_t> Oracle::wrong_elements(std::size_t index, const Tensor& actual) const {
   std::vector<std::int64_t> wrong;
-  for (std::int64_t i = 0, size = actual.size(); i < size; ++i) {
-    if (!envelopes_[index].accepts(actual, i)) wrong.push_back(i);
-  }
+  for (std::int64_t i = 0; (i = envelopes_[index].next_rejected(actual, i)) < actual.size(); ++i)
+    wrong.push_back(i);
   return wrong;
 }
 
@@ -173,18 +179,16 @@ Judgement Oracle::judge_parts(const std::vector<Tensor>& parts, int members) {
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const Envelope& envelope = envelopes_[i];
     if (is_all_nan(parts[i]) && is_costly(values())) members = std::min(members, members_for_nan);
-    for (std::int64_t element = 0, size = parts[i].size(); element < size && !envelope.shape_varies();
-         ++element) {
-      while (!envelope.accepts(parts[i], element)) {
-        if (!widen(members))
-          return doubt_.empty() ? describe_wrong_result(i, parts[i])
-                                : Judgement{Verdict::inconclusive, doubt_};
-      }
+    for (std::int64_t element = 0; !envelope.shape_varies() &&
+                                   (element = envelope.next_rejected(parts[i], element)) < parts[i].size();) {
+      if (!widen(members))
+        return doubt_.empty() ? describe_wrong_result(i, parts[i]) : Judgement{Verdict::inconclusive, doubt_};
     }
   }
   // Of an empty tensor or sequence, the shape and the type are all that there is to judge.
   bool judged_any = envelopes_.empty();
   bool is_loose = false;
+  bool is_coarse = false;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const Envelope& envelope = envelopes_[i];
     if (envelope.shape_varies()) continue;
@@ -192,8 +196,9 @@ Judgement Oracle::judge_parts(const std::vector<Tensor>& parts, int members) {
     for (std::int64_t element = 0; element < parts[i].size() && !judged_any; ++element)
       judged_any = !envelope.is_open(element);
     is_loose |= tells_looseness_ && next_member_ >= 0 && is_loosely_accepted(envelope, parts[i]);
+    is_coarse |= tells_looseness_ && next_member_ >= 0 && departs_coarsely(envelope.rounded(), parts[i]);
   }
-  if (judged_any) return {.is_loose = is_loose};
+  if (judged_any) return {.is_loose = is_loose, .is_coarse = is_coarse};
   return {
       .verdict = Verdict::inconclusive, .detail = "no output element could be judged", .is_loose = is_loose};
 }

@@ -1,5 +1,6 @@
 #include "compiler/oracle/trial.hpp"
 
+#include "base/clock.hpp"
 #include "graph/case_file.hpp"
 #include "graph/proto.hpp"
 #include "graph/validate.hpp"
@@ -62,8 +63,10 @@ Trial::Trial(Graph source, std::int64_t element_limit, std::optional<Interpreter
   model = proto.SerializeAsString();
 }
 
-Trial::Trial(Graph source, std::string source_model)
-    : graph(std::move(source)), oracle(graph), model(std::move(source_model)) {}
+Trial::Trial(Graph source, std::string source_model, std::optional<Interpreter> first_run)
+    : graph(std::move(source)),
+      oracle(graph, max_elements, std::move(first_run)),
+      model(std::move(source_model)) {}
 
 std::optional<Trial> try_trial(Graph graph) {
   try {
@@ -80,6 +83,10 @@ Judgement Trial::judge(const Target& target, const Outcome& outcome, bool optimi
     if (excess.empty()) excess = traits.range.excess_in(graph, each.values(), each.plain_nodes());
   }
   Judgement judgement = oracle.judge(outcome, excess.empty() ? members : std::min(members, few_members));
+  for (const std::vector<Tensor>& outputs : outcome.other_outputs) {
+    if (!judgement.failed()) judgement = oracle.judge({.outputs = outputs}, members);
+  }
+  judgement.is_race = judgement.failed() && !outcome.other_outputs.empty();
   judgement.stage = outcome.stage;
   if (!judgement.failed()) return judgement;
   if (!excess.empty()) return {Verdict::unsupported, fmt::format("the target lacks {}", excess)};
@@ -119,9 +126,12 @@ Judgement Trial::run(Target& target, const Mode& mode, int members) {
 }
 
 Judgement Trial::judge_tries(Target& target, const Mode& mode, int members) {
+  const Stopwatch clock;
   for (int tried = 1;; ++tried) {
     Judgement judgement = judge(target, target.run(model, graph, mode), mode.optimize, members);
-    if (!judgement.accepted() || tried >= target.tries) return judgement;
+    judgement.is_race |= judgement.failed() && tried > 1;
+    if (!judgement.accepted() || (tried >= target.tries && clock.seconds() >= target.try_seconds))
+      return judgement;
     // A target with one mode remembers its last answer.
     if (target.traits().unoptimized.empty()) target.restart();
   }
@@ -177,6 +187,7 @@ Judgement Trial::combine(Target& target, Judgement plain, Judgement optimized, i
   }
   optimized.needs_optimizer = optimized.failed();
   optimized.is_loose |= plain.is_loose;
+  optimized.is_coarse |= plain.is_coarse;
   return optimized;
 }
 

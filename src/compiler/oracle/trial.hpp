@@ -13,7 +13,7 @@ struct Trial {
   explicit Trial(Graph source, std::int64_t element_limit = max_elements,
                  std::optional<Interpreter> first_run = {});
   /// For a model that was validated as the user wrote it.
-  Trial(Graph source, std::string source_model);
+  Trial(Graph source, std::string source_model, std::optional<Interpreter> first_run = {});
 
   Graph graph;
   Oracle oracle;

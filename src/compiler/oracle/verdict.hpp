@@ -28,11 +28,15 @@ struct Judgement {
   std::optional<Verdict> shared;
   /// For an error, whether the target calls the case unsupported, although its baseline runs it.
   bool is_lost_support = false;
+  /// For a failure, whether other runs of the case gave other outputs.
+  bool is_race = false;
+  /// Whether it passed although a float32 output is off by a fifth of a percent of its largest element.
+  bool is_coarse = false;
 
   /// The detail, with the crashing function and the need for the optimiser.
   std::string in_words() const {
     return detail + (frames.empty() ? "" : " in " + frames.front()) +
-           (needs_optimizer ? " (only with optimisation on)" : "");
+           (needs_optimizer ? " (only with optimisation on)" : "") + (is_race ? " (not in every run)" : "");
   }
   bool failed() const { return is_failure(verdict); }
   /// Whether the target ran the case and nothing was wrong with the answer.

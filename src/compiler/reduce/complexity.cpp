@@ -35,7 +35,7 @@ void add_leaf(const Tensor& value, Complexity& sum) {
 }  // namespace
 
 Complexity complexity_of(const Graph& graph) {
-  Complexity sum{.scaffolding = graph.second_inputs.empty() ? 0U : 1U,
+  Complexity sum{.scaffolding = graph.settings.size() + (graph.second_inputs.empty() ? 0U : 1U),
                  .outputs = graph.outputs.size(),
                  .symbolic_inputs = graph.symbols.size(),
                  .inputs = graph.inputs.size()};

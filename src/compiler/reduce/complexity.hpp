@@ -7,7 +7,7 @@ namespace jostle {
 /// How much a case asks of its reader, the weightiest field first. Every step of a reduction must lower it,
 /// which is why reduction ends.
 struct Complexity {
-  /// Nodes with a body, a second run, and nodes in local functions.
+  /// Nodes with a body, a second run, settings, and nodes in local functions.
   std::size_t scaffolding = 0;
   std::size_t nodes = 0;
   std::size_t constant_nodes = 0;

@@ -1,4 +1,4 @@
-// Less around the nodes that matter: second runs, local functions, branches and loops.
+// Less around the nodes that matter: settings, second runs, local functions, branches and loops.
 #include "compiler/reduce/reducer.hpp"
 #include "graph/edit.hpp"
 
@@ -89,6 +89,8 @@ std::optional<Graph> hoisted(const Trial& trial, std::size_t index, const Subgra
 std::vector<Graph> without_scaffolding(const Trial& trial) {
   const Graph& graph = trial.graph;
   std::vector<Graph> plainer;
+  if (graph.settings.size() > 1) plainer.emplace_back(graph).settings.clear();
+  for (const auto& [key, value] : graph.settings) plainer.emplace_back(graph).settings.erase(key);
   if (!graph.second_inputs.empty()) {
     plainer.emplace_back(graph).second_inputs.clear();
     plainer.push_back(graph.second_run());

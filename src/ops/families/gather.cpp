@@ -171,7 +171,7 @@ void draw_scatter_nd(Draft& draft) {
   const std::int64_t depth = draft.random.between(1, std::ssize(shape));
   const Shape indexed(shape.begin(), shape.begin() + depth);
   const bool may_repeat = draw_reduction(draft);
-  const std::int64_t count = draft.random.between(1, 5);
+  const std::int64_t count = draft.random.chance(0.4) ? draft.random.between(1, 5) : draft.size();
   Shape outer(draft.random.between(0, 2), 1);
   if (!outer.empty()) outer.back() = may_repeat ? count : std::min(count, checked_size(indexed));
   draw_tuples(draft, outer, indexed, may_repeat);

@@ -6,6 +6,7 @@
 #include "targets/exchange.hpp"
 #include "targets/onnxruntime/installation.hpp"
 #include "targets/onnxruntime/messages.hpp"
+#include "targets/onnxruntime/variations.hpp"
 #include "targets/saturation.hpp"
 
 namespace jostle {
@@ -54,8 +55,7 @@ class OnnxRuntime final : public ControlledTarget {
  public:
   OnnxRuntime(const Installation& installation, const Manifest& manifest, const TargetOptions& options)
       : ControlledTarget({"Add", "Relu"}),
-        threads_(options.threads),
-        config_(session_entries(options)),
+        options_(options),
         traits_{manifest},
         limitations_(manifest.unsupported),
         worker_(installation.worker_command, manifest.limits,
@@ -64,6 +64,9 @@ class OnnxRuntime final : public ControlledTarget {
         build_{onnxruntime_name, worker_.greeting().version, installation.library,
                fingerprint_of(installation.library)} {
     traits_.takes = {"threads", std::string(session_prefix)};
+    traits_.takes.insert(session_keys.begin(), session_keys.end());
+    traits_.variations = session_variations(options);
+    options_.limits = manifest.limits;
     traits_.saturates = cpu_saturates();
     traits_.shows_code = true;
     // The first session registers every schema and kernel, which takes longer than thirty cases.
@@ -144,10 +147,15 @@ class OnnxRuntime final : public ControlledTarget {
 
   void add_run(Script& script, const Graph& graph, const Values& values, bool optimize) override {
     const fs::path file = template_file(onnxruntime_name);
-    script.add(
-        file, "options",
-        {{"LEVEL", optimize ? "ORT_ENABLE_ALL" : "ORT_DISABLE_ALL"}, {"THREADS", python_literal(threads_)}});
-    for (const auto& [key, value] : config_)
+    const wire::Request set = request({}, graph, {});
+    std::string level = "ORT_ENABLE_" + set.level;
+    std::ranges::transform(level, level.begin(), [](unsigned char letter) { return std::toupper(letter); });
+    script.add(file, "options",
+               {{"LEVEL", optimize ? level : "ORT_DISABLE_ALL"}, {"THREADS", python_literal(set.threads)}});
+    if (!set.memory_pattern) script.add(file, "no_memory_pattern");
+    if (!set.arena) script.add(file, "no_arena");
+    if (set.parallel) script.add(file, "parallel");
+    for (const auto& [key, value] : set.config)
       script.add(file, "entry", {{"KEY", python_literal(key)}, {"VALUE", python_literal(value)}});
     script.add(file, "session");
     const auto is_bfloat16 = [&](const std::string& name) { return values.at(name).type == Type::bfloat16; };
@@ -169,8 +177,7 @@ class OnnxRuntime final : public ControlledTarget {
     wire::Request request = run_request(model, graph, mode);
     request.optimize = mode.optimize;
     request.verbose = mode.traces_rewrites;
-    request.threads = threads_;
-    request.config = config_;
+    configure_session(request, options_, graph);
     if (!mode.without_pass.empty()) {
       std::string& disabled = request.config[disabled_passes_key];
       // Some passes run several times, each under a name of its own.
@@ -180,8 +187,7 @@ class OnnxRuntime final : public ControlledTarget {
     return request;
   }
 
-  int threads_;
-  std::map<std::string, std::string> config_;
+  TargetOptions options_;
   Traits traits_;
   Limitations limitations_;
   Worker worker_;

@@ -1,0 +1,61 @@
+#include "targets/onnxruntime/variations.hpp"
+
+#include "protocol/tunables.hpp"
+
+namespace jostle {
+namespace {
+
+/// A threaded session runs so often, unless that takes longer than `usual_repeat_seconds`.
+constexpr int usual_repeats = 40;
+constexpr double usual_repeat_seconds = 0.02;
+
+const std::vector<Variation> all_variations{
+    {"threads", {"2", "4"}},
+    {"level", {"basic", "extended"}},
+    {"parallel", {"true"}},
+    {"memory_pattern", {"false"}},
+    {"arena", {"false"}},
+    {"session.disable_prepacking", {"1"}, {"MatMul", "Gemm", "Conv", "LSTM", "GRU", "Attention", "MoE"}},
+    {"session.dynamic_block_base", {"4"}, {"MatMul", "Gemm", "Conv", "Reduce"}},
+    {"session.qdq_matmulnbits_accuracy_level", {"1"}, {"DequantizeLinear"}},
+    {"session.disable_quant_qdq", {"1"}, {"QuantizeLinear"}},
+    {"session.disable_double_qdq_remover", {"1"}, {"QuantizeLinear"}},
+    {"session.qdqisint8allowed", {"1"}, {"QuantizeLinear"}},
+    {"session.x64quantprecision", {"1"}, {"QuantizeLinear", "Integer", "QLinear"}},
+    {"session.graph_optimizations_loop_level", {"2"}},
+};
+
+bool is_users(const std::string& key, const TargetOptions& options) {
+  if (key == "threads") return options.has_threads;
+  return options.settings.contains(key) || session_entries(options).contains(key);
+}
+
+}  // namespace
+
+std::vector<Variation> session_variations(const TargetOptions& options) {
+  std::vector<Variation> left = all_variations;
+  std::erase_if(left, [&](const Variation& each) { return is_users(each.key, options); });
+  return left;
+}
+
+void configure_session(wire::Request& request, TargetOptions options, const Graph& graph) {
+  for (const auto& [key, value] : graph.settings) {
+    const auto known = std::ranges::find(all_variations, key, &Variation::key);
+    if (known == all_variations.end() || !contains(known->values, value) || is_users(key, options)) continue;
+    key == "threads" ? void(options.threads = std::stoi(value)) : void(options.settings[key] = value);
+  }
+  request.threads = options.threads;
+  request.config = session_entries(options);
+  if (options.settings.empty() && options.threads == 1) return;
+  Tunables given(options.settings);
+  request.level = given.choice({"level", "all"}, {"basic", "extended"});
+  request.memory_pattern = given.flag({"memory_pattern", "true"});
+  request.arena = given.flag({"arena", "true"});
+  request.parallel = given.flag({"parallel", "false"});
+  const Tunable repeats{"repeats", "", "", 1, 1e6};
+  request.repeats =
+      static_cast<int>(given.count(repeats, request.threads > 1 || request.parallel ? usual_repeats : 1));
+  request.repeat_seconds = given.has(repeats) ? options.limits.seconds / 2 : usual_repeat_seconds;
+}
+
+}  // namespace jostle

@@ -1,0 +1,20 @@
+// The settings of a session that must not change its results, and so may vary from case to case.
+#pragma once
+
+#include "targets/options.hpp"
+#include "targets/target.hpp"
+#include "targets/wire.hpp"
+
+namespace jostle {
+
+/// Those that the user has not set.
+std::vector<Variation> session_variations(const TargetOptions& options);
+
+/// The keys of `--set` that `configure_session` reads, beside the session's entries.
+inline constexpr std::array session_keys{"level", "memory_pattern", "arena", "parallel", "repeats"};
+
+/// Gives the request the user's settings, and those of the `graph` that are variations. Any other is ignored,
+/// since a case may come from anyone. Throws InputError for a value that makes no sense.
+void configure_session(wire::Request& request, TargetOptions options, const Graph& graph);
+
+}  // namespace jostle
