@@ -94,8 +94,8 @@ class AdaptedTarget final : public ControlledTarget {
     for (const char* extension : known_extensions) {
       if (!contains(traits_.extensions, extension)) traits_.range.lacks.insert(extension);
     }
-    // NumPy has no such type.
-    traits_.range.lacks.insert("bfloat16");
+    // NumPy has no such types.
+    traits_.range.lacks.insert({"bfloat16", "beyond-numpy"});
     traits_.probe = greeting_.loads ? Traits::Probe::forms : Traits::Probe::operators;
     traits_.shows_code = !greeting_.library.empty();
     identify(python, sources_of(name, options.folder));

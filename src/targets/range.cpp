@@ -31,6 +31,12 @@ std::string Range::excess_in(const Graph& graph, const Values& values, std::span
   if (lacks.contains("sequence") &&
       (std::ranges::any_of(graph.inputs, is_sequence) || std::ranges::any_of(graph.outputs, is_sequence)))
     return "sequences as inputs and outputs";
+  for (const Names* edges : {&graph.inputs, &graph.outputs}) {
+    for (const std::string& name : *edges) {
+      if (lacks.contains("beyond-numpy") && values.contains(name) && is_low_bit(values.at(name).type))
+        return describe_type(values.at(name)) + " as an input or output";
+    }
+  }
   const auto is_wrapping = [&](const Node& node) { return wraps(node, values); };
   if (lacks.contains("wrapping") &&
       (std::ranges::any_of(graph.nodes, is_wrapping) || std::ranges::any_of(unrolled, is_wrapping)))

@@ -16,10 +16,21 @@ struct Refusal : std::runtime_error {
   OrtErrorCode code;
 };
 
-std::size_t element_bytes(ONNXTensorElementDataType type) {
-  // By ONNX's type code. Types that Jostle lacks are sent without data.
-  constexpr std::array<std::size_t, 17> widths{0, 4, 1, 1, 2, 2, 4, 8, 0, 1, 2, 8, 4, 8, 0, 0, 2};
-  return type < widths.size() ? widths[type] : 0;
+struct ElementType {
+  std::int64_t onnx_code;
+  std::size_t bits;
+};
+
+/// By the C API's code, which is ONNX's only up to 23. Types that Jostle lacks are sent without data.
+constexpr std::array<ElementType, 27> element_types{
+    {{0, 0},  {1, 32},  {2, 8},   {3, 8},   {4, 16},  {5, 16}, {6, 32}, {7, 64},  {8, 0},
+     {9, 8},  {10, 16}, {11, 64}, {12, 32}, {13, 64}, {14, 0}, {15, 0}, {16, 16}, {17, 8},
+     {18, 8}, {19, 8},  {20, 8},  {21, 4},  {22, 4},  {23, 4}, {25, 2}, {26, 2},  {24, 8}}};
+
+ONNXTensorElementDataType api_code(std::int64_t onnx_code) {
+  const auto* type = std::ranges::find(element_types, onnx_code, &ElementType::onnx_code);
+  if (type == element_types.end()) throw Refusal(ORT_NOT_IMPLEMENTED, "the C API lacks the type of an input");
+  return static_cast<ONNXTensorElementDataType>(type - element_types.begin());
 }
 
 }  // namespace
@@ -124,12 +135,26 @@ OrtValue* Runtime::make_input(const wire::Value& input, const std::string*& blob
     if (items.empty()) throw Refusal(ORT_NOT_IMPLEMENTED, "the C API cannot pass an empty sequence");
     check(api_->CreateValue(items.data(), items.size(), ONNX_TYPE_SEQUENCE, &value));
   } else {
-    const std::string& bytes = *blob++;
-    check(api_->CreateTensorWithDataAsOrtValue(memory_, const_cast<char*>(bytes.data()), bytes.size(),
-                                               input.shape.data(), input.shape.size(),
-                                               static_cast<ONNXTensorElementDataType>(input.type), &value));
+    value = make_tensor(input, *blob++);
   }
   return owned.emplace_back(value, api_->ReleaseValue).get();
+}
+
+OrtValue* Runtime::make_tensor(const wire::Value& input, const std::string& bytes) const {
+  OrtValue* value = nullptr;
+  const auto create = [&](std::int64_t code) {
+    return api_->CreateTensorWithDataAsOrtValue(memory_, const_cast<char*>(bytes.data()), bytes.size(),
+                                                input.shape.data(), input.shape.size(),
+                                                static_cast<ONNXTensorElementDataType>(code), &value);
+  };
+  // Some releases, such as 1.26, take ONNX's code here, though they answer with their own.
+  const ONNXTensorElementDataType own = api_code(input.type);
+  if (own != input.type && !Owned<OrtStatus>(create(input.type), api_->ReleaseStatus)) {
+    Owned<OrtValue> made(value, api_->ReleaseValue);
+    if (std::vector<std::string> unused; read_output(value, unused).type == input.type) return made.release();
+  }
+  check(create(own));
+  return value;
 }
 
 wire::Value Runtime::read_output(OrtValue* value, std::vector<std::string>& blobs) const {
@@ -159,8 +184,11 @@ wire::Value Runtime::read_output(OrtValue* value, std::vector<std::string>& blob
   check(api_->GetDimensions(info, shape.data(), rank));
   void* data = nullptr;
   check(api_->GetTensorMutableData(value, &data));
-  blobs.push_back(size == 0 ? "" : std::string(static_cast<const char*>(data), size * element_bytes(type)));
-  return {type, std::move(shape)};
+  if (type == 0 || type >= element_types.size())
+    throw Refusal(ORT_NOT_IMPLEMENTED, "the C API lacks the type of an output");
+  const auto [onnx_code, bits] = element_types[type];
+  blobs.push_back(size == 0 ? "" : std::string(static_cast<const char*>(data), (size * bits + 7) / 8));
+  return {onnx_code, std::move(shape)};
 }
 
 }  // namespace jostle

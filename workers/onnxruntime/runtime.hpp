@@ -29,6 +29,7 @@ class Runtime {
   /// `blob` is where the value's data starts, and moves past it.
   OrtValue* make_input(const wire::Value& input, const std::string*& blob,
                        std::vector<Owned<OrtValue>>& owned) const;
+  OrtValue* make_tensor(const wire::Value& input, const std::string& bytes) const;
   /// Returns the value's description, and adds its data to `blobs`.
   wire::Value read_output(OrtValue* value, std::vector<std::string>& blobs) const;
 

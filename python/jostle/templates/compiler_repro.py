@@ -26,7 +26,8 @@ model.functions.extend(FUNCTIONS)
 model.functions[INDEX].node[0].attribute.add(name=NAME, ref_attr_name=NAME, type=onnx.AttributeProto.TYPE)
 
 # section: check_model
-onnx.checker.check_model(model)
+if opsets[0].version <= onnx.defs.onnx_opset_version():
+    onnx.checker.check_model(model)
 
 # section: program
 import torch  # noqa: F401

@@ -27,22 +27,31 @@ from typing import Any
 
 import numpy as np
 import onnx
+from onnx import helper, numpy_helper
 
 
-# NumPy has no bfloat16, so such tensors are float32 here and cross over as their upper 16 bits.
+# NumPy lacks bfloat16 and the low-bit types, so such tensors are float32 or int8 here and cross over as bytes.
+def is_foreign(code: int) -> bool:
+    return code >= onnx.TensorProto.BFLOAT16
+
+
 def to_ort(array: Any, info: Any) -> Any:
-    if info.type.tensor_type.elem_type != onnx.TensorProto.BFLOAT16:
+    if not is_foreign(code := info.type.tensor_type.elem_type):
         return ort.OrtValue.ortvalue_from_numpy(array)
-    bits = np.array(array.view(np.uint32) >> 16, np.uint16)
-    return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, onnx.TensorProto.BFLOAT16)
+    data = numpy_helper.from_array(array.astype(helper.tensor_dtype_to_np_dtype(code))).raw_data
+    value = ort.OrtValue.ortvalue_from_shape_and_type(array.shape, code)
+    if data:
+        ctypes.memmove(value.data_ptr(), data, len(data))
+    return value
 
 
 def from_ort(value: Any) -> Any:
-    if value.data_type() != "tensor(bfloat16)":
+    if not is_foreign(code := value.element_type()):
         return value.numpy()
-    size = int(np.prod(value.shape()))
-    bits = np.frombuffer(ctypes.string_at(value.data_ptr(), 2 * size) if size else b"", np.uint16)
-    return (bits.astype(np.uint32) << 16).view(np.float32).reshape(value.shape())
+    tensor = numpy_helper.from_array(np.zeros(value.shape(), helper.tensor_dtype_to_np_dtype(code)))
+    if tensor.raw_data:
+        tensor.raw_data = ctypes.string_at(value.data_ptr(), len(tensor.raw_data))
+    return numpy_helper.to_array(tensor).astype("int8" if "int" in value.data_type() else "float32")
 
 
 feeds = [{info.name: to_ort(inputs[info.name], info) for info in graph.input} for inputs in runs]

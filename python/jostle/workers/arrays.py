@@ -8,7 +8,7 @@ import numpy as np
 
 from .protocol import Header, Message
 
-# By ONNX's type code. NumPy has no bfloat16.
+# By ONNX's type code. NumPy has neither bfloat16 nor the low-bit types.
 DTYPES = {
     1: "float32",
     2: "uint8",
@@ -33,6 +33,8 @@ def decode_inputs(header: Header, blobs: list[bytes]) -> list[Any]:
     def decode(entry: Header) -> Any:
         if entry["is_sequence"]:
             return [decode(item) for item in entry["items"]]
+        if entry["type"] not in DTYPES:
+            raise NotImplementedError("NumPy cannot pass the type of an input")
         return np.frombuffer(next(data), DTYPES[entry["type"]]).reshape(entry["shape"]).copy()
 
     return [decode(entry) for entry in header["inputs"]]

@@ -170,7 +170,10 @@ class Host:
             self.model_file.write_bytes(b"" if header["path"] else blobs[0])
         except OSError as error:
             return {"ending": "broken", "message": f"it cannot write to its scratch folder: {error}"}, []
-        inputs = decode_inputs(header, blobs)
+        try:
+            inputs = decode_inputs(header, blobs)
+        except NotImplementedError as error:
+            return {"ending": "unsupported", "message": str(error)}, []
         if header["traced"]:
             self.breakpoints.forget()
         start = time.perf_counter()

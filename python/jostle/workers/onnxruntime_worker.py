@@ -11,6 +11,7 @@ from .protocol import Header, Message, serve
 
 INFO, FATAL = 1, 4
 DISABLED_PASSES = "optimization.disable_specified_optimizers"
+NOT_CARRIED = re.compile(r"bfloat16|float\de\w+|u?int[24]\b|string|map")
 
 
 def load(header: Header, model: bytes | str) -> onnxruntime.InferenceSession:
@@ -31,8 +32,12 @@ def load(header: Header, model: bytes | str) -> onnxruntime.InferenceSession:
 def answer(header: Header, blobs: list[bytes]) -> Message:
     try:
         session = load(header, header["path"] or blobs[0])
-        if any("bfloat16" in port.type for port in session.get_inputs() + session.get_outputs()):
-            return {"ending": "unsupported", "message": "NumPy cannot pass bfloat16 to this build"}, []
+        for port in session.get_inputs() + session.get_outputs():
+            if foreign := NOT_CARRIED.search(port.type):
+                return {
+                    "ending": "unsupported",
+                    "message": f"NumPy cannot pass {foreign[0]} to this build",
+                }, []
         if header["load_only"]:
             return encode_outputs([])
         names = [port.name for port in session.get_inputs()]

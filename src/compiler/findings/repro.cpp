@@ -16,9 +16,10 @@ std::string list_on_line(const Range& range, const Literal& literal) {
 
 std::string quote_all(const auto& names) { return list_on_line(names, quote); }
 
-/// NumPy would read the shortest text of a bfloat16 as a different float32.
+/// In a type of NumPy's that holds the same numbers.
 Tensor for_numpy(const Tensor& tensor) {
-  return {tensor.type == Type::bfloat16 ? Type::float32 : tensor.type, tensor.data};
+  if (tensor.type != Type::bfloat16 && !is_low_bit(tensor.type)) return tensor;
+  return {is_float(tensor.type) ? Type::float32 : Type::int8, tensor.data};
 }
 
 std::string list_literal(const Tensor& tensor) {
@@ -40,10 +41,18 @@ std::string array_literal(const Tensor& tensor) {
 }
 
 std::string type_literal(Type type) {
+  // onnx 1.22 has no name for these.
+  if (type > Type::int2) return std::to_string(onnx_code(type));
   return "TensorProto." + onnx::TensorProto::DataType_Name(static_cast<int>(type));
 }
 
 std::string tensor_literal(const std::string& name, const Tensor& tensor) {
+  // The helper would saturate and round these by rules of its own.
+  if (is_low_bit(tensor.type) && is_float(tensor.type)) {
+    const auto code = [](unsigned char byte) { return std::to_string(byte); };
+    return fmt::format("TensorProto(name={}, data_type={}, dims={}, raw_data=bytes({}))", quote(name),
+                       type_literal(tensor.type), tensor.shape(), list_on_line(to_bytes(tensor), code));
+  }
   return fmt::format("helper.make_tensor({}, {}, {}, {})", quote(name), type_literal(tensor.type),
                      tensor.shape(), list_literal(tensor));
 }
@@ -117,10 +126,15 @@ std::string node_literal(const onnx::NodeProto& node, const std::string& indent)
   return text + ")";
 }
 
+std::string opset_literal(const onnx::OperatorSetIdProto& imported) {
+  return fmt::format("helper.make_opsetid({}, {})", quote(imported.domain()), imported.version());
+}
+
 std::string function_literal(const onnx::FunctionProto& function) {
-  return fmt::format("helper.make_function({}, {}, {}, {}, {}, opsets[:1], {})", quote(function.domain()),
+  return fmt::format("helper.make_function({}, {}, {}, {}, {}, {}, {})", quote(function.domain()),
                      quote(function.name()), quote_all(function.input()), quote_all(function.output()),
-                     nodes_literal(function.node(), "    "), quote_all(function.attribute()));
+                     nodes_literal(function.node(), "    "),
+                     list_on_line(function.opset_import(), opset_literal), quote_all(function.attribute()));
 }
 
 /// One tolerance for the whole output where that still shows the fault, and else the oracle's for each
@@ -161,9 +175,6 @@ void add_section(Script& script, std::string_view section, const Script::Holes& 
 
 void add_model(Script& script, const Graph& graph, const Values& values) {
   const onnx::ModelProto model = to_proto(graph, values);
-  const auto opset_literal = [](const onnx::OperatorSetIdProto& imported) {
-    return fmt::format("helper.make_opsetid({}, {})", quote(imported.domain()), imported.version());
-  };
   const auto constant_literal = [&](const onnx::TensorProto& constant) {
     return tensor_literal(constant.name(), values.at(constant.name()));
   };
@@ -186,7 +197,17 @@ void add_model(Script& script, const Graph& graph, const Values& values) {
                    {"TYPE", onnx::AttributeProto::AttributeType_Name(attribute.type())}});
     }
   }
-  add_section(script, "check_model");
+  // The checker refuses what ONNX Runtime adds to the default domain.
+  const auto is_addition = [](const std::string& op) { return domain_of(op) == runtime_domain; };
+  if (std::ranges::none_of(list_operators(graph), is_addition)) add_section(script, "check_model");
+}
+
+/// A script passes the low-bit types in the way that it passes bfloat16, which NumPy lacks too.
+Values with_low_bits_as_bfloat16(Values values) {
+  for (auto& [name, value] : values) {
+    if (is_low_bit(value.type)) value.type = Type::bfloat16;
+  }
+  return values;
 }
 
 /// `inputs` name values of each of the `runs`.
@@ -238,7 +259,8 @@ std::string repro_script(Failure& failure, const Outcome& outcome, Target& targe
     add_expectations(script, graph.inputs, oracle.values_of_runs(), oracle, outcome);
   }
   add_guards(script, failure, traits.limits);
-  target.add_run(script, graph, oracle.values(), failure.judgement.needs_optimizer);
+  target.add_run(script, graph, with_low_bits_as_bfloat16(oracle.values()),
+                 failure.judgement.needs_optimizer);
   const auto is_sequence = [&](const std::string& name) { return oracle.values().at(name).is_sequence(); };
   if (std::ranges::any_of(graph.outputs, is_sequence)) add_section(script, "sequences");
   add_section(script, "verdict", {{"TITLE", quote(traits.title)}});
