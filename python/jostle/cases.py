@@ -55,7 +55,7 @@ class Case:
 
     @property
     def inputs(self) -> dict[str, Any]:
-        """Arrays by name, and lists of them for sequences."""
+        """Arrays by name, and lists of them for sequences. A map is a dict."""
         return self._values("input", fed_inputs(self.model))
 
     @property

@@ -227,8 +227,9 @@ onnx::TensorProto read_tensor(const fs::path& path) {
 onnx::SequenceProto read_sequence(const fs::path& path) {
   onnx::SequenceProto sequence;
   const bool parsed = sequence.ParseFromString(read_protobuf_file(path));
-  if (!parsed || sequence.elem_type() != onnx::SequenceProto::TENSOR)
-    throw InputError("{}: not an ONNX sequence of tensors, or a truncated one", path.string());
+  if (!parsed || (sequence.elem_type() != onnx::SequenceProto::TENSOR &&
+                  sequence.elem_type() != onnx::SequenceProto::MAP))
+    throw InputError("{}: not an ONNX sequence of tensors or maps, or a truncated one", path.string());
   for (onnx::TensorProto& item : *sequence.mutable_tensor_values()) Loader(path).load(item);
   return sequence;
 }

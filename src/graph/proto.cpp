@@ -6,6 +6,7 @@
 #include "graph/errors.hpp"
 #include "graph/functions.hpp"
 #include "graph/schema.hpp"
+#include "graph/strings.hpp"
 
 namespace jostle {
 namespace {
@@ -79,10 +80,38 @@ onnx::GraphProto as_onnx(const Body& body) {
   return proto;
 }
 
-void require_known_type(const onnx::ValueInfoProto& info) {
+/// Its keys and its values.
+std::pair<Tensor, Tensor> map_of(const onnx::MapProto& map) {
+  const auto value_of = [](const onnx::TensorProto& proto) {
+    const Tensor value = from_proto(proto);
+    require(value.type == Type::float32 && value.size() == 1, "a map holds single floats");
+    return value.reals().front();
+  };
+  return {map.key_type() == onnx::TensorProto::STRING
+              ? make_strings({map.string_keys().begin(), map.string_keys().end()})
+              : Tensor{Type::int64, integer_list(map.keys())},
+          {Type::float32, real_list(map_to_vector(map.values().tensor_values(), value_of))}};
+}
+
+void store_maps(const Tensor& keys, const Tensor& values, onnx::SequenceProto& proto) {
+  proto.set_elem_type(onnx::SequenceProto::MAP);
+  for (std::int64_t i = 0; i < keys.size(); ++i) {
+    if (i % keys.data.size(1) == 0) proto.add_map_values();
+    onnx::MapProto& map = *proto.mutable_map_values()->rbegin();
+    map.set_key_type(static_cast<int>(keys.type));
+    const std::int64_t key = keys.integers()[i];
+    keys.type == Type::string ? map.add_string_keys(string_of(key)) : map.add_keys(key);
+    map.mutable_values()->set_elem_type(onnx::SequenceProto::TENSOR);
+    *map.mutable_values()->add_tensor_values() = to_proto({values.type, values.data.flatten()[i]}, "");
+  }
+}
+
+void require_known_type(const onnx::ValueInfoProto& info, bool is_output) {
   const onnx::TypeProto& type = info.type();
-  if (!type.has_tensor_type() && !type.sequence_type().elem_type().has_tensor_type())
-    throw Unsupported("the reference lacks maps, optionals and nested sequences");
+  const onnx::TypeProto& item = type.sequence_type().elem_type();
+  const bool is_maps = item.map_type().value_type().tensor_type().elem_type() == onnx::TensorProto::FLOAT;
+  if (!type.has_tensor_type() && !item.has_tensor_type() && !(is_output && is_maps))
+    throw Unsupported("the reference lacks optionals, nested sequences and maps other than ZipMap's");
   type_from_onnx(tensor_type_of(type).elem_type());
 }
 
@@ -118,10 +147,15 @@ onnx::TensorShapeProto* declare(onnx::ValueInfoProto& info, const std::string& n
 Tensor from_proto(const onnx::TensorProto& proto) {
   const Type type = type_from_onnx(proto.data_type());
   const Shape shape(proto.dims().begin(), proto.dims().end());
+  if (type == Type::string) {
+    require(proto.string_data_size() == checked_size(shape), "the strings do not fill their shape");
+    return {type, make_strings({proto.string_data().begin(), proto.string_data().end()}).data.reshape(shape)};
+  }
   return from_bytes(type, shape, proto.has_raw_data() ? proto.raw_data() : bytes_of_fields(proto, type));
 }
 
 Tensor from_proto(const onnx::SequenceProto& proto, Type type) {
+  if (proto.map_values_size() > 0) return make_maps(map_to_vector(proto.map_values(), map_of));
   std::vector<Tensor> items;
   for (const onnx::TensorProto& item : proto.tensor_values()) items.push_back(from_proto(item));
   const Type stated = items.empty() ? type : items.front().type;
@@ -172,7 +206,7 @@ Graph from_proto(const onnx::ModelProto& model) {
     graph.leaves[constant.name()] = from_proto(constant);
   for (const onnx::ValueInfoProto& input : proto.input()) {
     if (graph.leaves.contains(input.name())) continue;
-    require_known_type(input);
+    require_known_type(input, /*is_output=*/false);
     graph.inputs.push_back(input.name());
     std::vector<std::optional<std::string>> symbols;
     for (const auto& dimension : input.type().tensor_type().shape().dim())
@@ -182,7 +216,7 @@ Graph from_proto(const onnx::ModelProto& model) {
     }
   }
   for (const onnx::ValueInfoProto& output : proto.output()) {
-    require_known_type(output);
+    require_known_type(output, /*is_output=*/true);
     graph.outputs.push_back(output.name());
   }
   return graph;
@@ -193,7 +227,11 @@ onnx::TensorProto to_proto(const Tensor& tensor, const std::string& name) {
   if (!name.empty()) proto.set_name(name);
   proto.set_data_type(static_cast<int>(tensor.type));
   for (const std::int64_t size : tensor.data.sizes()) proto.add_dims(size);
-  proto.set_raw_data(to_bytes(tensor));
+  if (tensor.type == Type::string) {
+    for (const std::string& text : strings_in(tensor)) proto.add_string_data(text);
+  } else {
+    proto.set_raw_data(to_bytes(tensor));
+  }
   return proto;
 }
 
@@ -213,6 +251,12 @@ onnx::NodeProto to_proto(const Node& node) {
 
 onnx::TypeProto type_proto(const Tensor& tensor) {
   onnx::TypeProto proto;
+  if (tensor.is_maps()) {
+    onnx::TypeProto::Map& map = *proto.mutable_sequence_type()->mutable_elem_type()->mutable_map_type();
+    map.set_key_type(static_cast<int>(tensor.items->front().type));
+    map.mutable_value_type()->mutable_tensor_type()->set_elem_type(static_cast<int>(tensor.type));
+    return proto;
+  }
   if (tensor.is_sequence()) {
     proto.mutable_sequence_type()->mutable_elem_type()->mutable_tensor_type()->set_elem_type(
         static_cast<int>(tensor.type));
@@ -228,8 +272,12 @@ std::string serialize(const Tensor& value, const std::string& name) {
   if (!value.is_sequence()) return to_proto(value, name).SerializeAsString();
   onnx::SequenceProto proto;
   proto.set_name(name);
-  proto.set_elem_type(onnx::SequenceProto::TENSOR);
-  for (const Tensor& item : *value.items) *proto.add_tensor_values() = to_proto(item, "");
+  if (value.is_maps()) {
+    store_maps(value.items->front(), value.items->back(), proto);
+  } else {
+    proto.set_elem_type(onnx::SequenceProto::TENSOR);
+    for (const Tensor& item : *value.items) *proto.add_tensor_values() = to_proto(item, "");
+  }
   return proto.SerializeAsString();
 }
 
@@ -286,7 +334,8 @@ std::int64_t opset_of(const onnx::ModelProto& model) {
 }
 
 const onnx::TypeProto::Tensor& tensor_type_of(const onnx::TypeProto& type) {
-  return type.has_sequence_type() ? type.sequence_type().elem_type().tensor_type() : type.tensor_type();
+  if (type.has_sequence_type()) return tensor_type_of(type.sequence_type().elem_type());
+  return type.has_map_type() ? type.map_type().value_type().tensor_type() : type.tensor_type();
 }
 
 }  // namespace jostle

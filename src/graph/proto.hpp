@@ -11,7 +11,7 @@ class SequenceProto;
 
 namespace jostle {
 
-/// These throw Unsupported for what a Graph cannot hold, such as strings and maps.
+/// These throw Unsupported for what a Graph cannot hold, such as optionals.
 Tensor from_proto(const onnx::TensorProto& proto);
 /// `type` is that of the items, which an empty sequence does not state.
 Tensor from_proto(const onnx::SequenceProto& proto, Type type);
@@ -39,7 +39,7 @@ inline bool is_open(const onnx::TensorShapeProto::Dimension& dimension) {
   return !dimension.has_dim_value() || dimension.dim_value() < 0;
 }
 
-/// The type of a tensor, or of the items of a sequence.
+/// The type of a tensor, of the items of a sequence, or of the values in a sequence of maps.
 const onnx::TypeProto::Tensor& tensor_type_of(const onnx::TypeProto& type);
 
 }  // namespace jostle

@@ -24,6 +24,7 @@ void allow_types(Formal& formal, const Names& allowed) {
   };
   std::ranges::for_each(all_types, allow);
   std::ranges::for_each(low_bit_types, allow);
+  formal.takes_strings = contains(allowed, "tensor(string)") || contains(allowed, "seq(tensor(string))");
 }
 
 std::vector<Formal> read_formals(const std::vector<onnx::OpSchema::FormalParameter>& parameters) {
@@ -104,7 +105,8 @@ std::optional<Schema> read_schema(const std::string& op, int opset) {
 }  // namespace
 
 bool Formal::accepts(const Tensor& value) const {
-  return (value.is_sequence() ? takes_sequences : takes_tensors) && contains(types, value.type);
+  return !value.is_maps() && (value.is_sequence() ? takes_sequences : takes_tensors) &&
+         (value.type == Type::string ? takes_strings : contains(types, value.type));
 }
 
 std::optional<std::size_t> Schema::input_index(std::string_view name) const {

@@ -23,6 +23,8 @@ struct Formal {
   bool takes_sequences = false;
   /// Set only for a contrib operator, whose nodes ONNX does not check.
   bool variadic = false;
+  /// Strings are not among the `types`, so that nothing draws them.
+  bool takes_strings = false;
 
   bool accepts(const Tensor& value) const;
 };

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "graph/errors.hpp"
+#include "graph/strings.hpp"
 
 namespace jostle {
 namespace {
@@ -56,6 +57,35 @@ at::Tensor unpack_low_bits(Type type, const Shape& shape, std::string_view bytes
   return generate_elements<std::int64_t>(shape, [&] { return wrap(next(), type); });
 }
 
+std::string pack_strings(const Tensor& tensor) {
+  std::string bytes;
+  for (const std::string& text : strings_in(tensor)) {
+    const auto length = static_cast<std::uint32_t>(text.size());
+    bytes.append(reinterpret_cast<const char*>(&length), sizeof(length)).append(text);
+  }
+  return bytes;
+}
+
+Tensor unpack_strings(const Shape& shape, std::string_view bytes) {
+  Names strings;
+  for (std::uint32_t length = 0; bytes.size() >= sizeof(length); bytes.remove_prefix(strings.back().size())) {
+    std::memcpy(&length, bytes.data(), sizeof(length));
+    bytes.remove_prefix(sizeof(length));
+    strings.emplace_back(bytes.substr(0, length));
+  }
+  require(std::ssize(strings) == checked_size(shape), "the strings do not fill their shape");
+  return {Type::string, make_strings(strings).data.reshape(shape)};
+}
+
+/// Numbers that are ordered as the strings are.
+at::Tensor ranks_of_strings(const Tensor& tensor) {
+  Names sorted = strings_in({tensor.type, tensor.data.contiguous()});
+  std::ranges::sort(sorted);
+  return map_elements<std::int64_t>(tensor.data, [&](std::int64_t element) {
+    return std::ranges::lower_bound(sorted, string_of(element)) - sorted.begin();
+  });
+}
+
 template <class Element>
 at::Tensor list_of(std::span<const Element> values) {
   at::Tensor list = at::empty({std::ssize(values)}, c10::CppTypeToScalarType<Element>::value);
@@ -85,7 +115,7 @@ at::ScalarType storage_of(Type type) {
 }
 
 at::ScalarType layout_of(Type type) {
-  if (is_low_bit(type)) throw Unsupported("PyTorch lacks the type {}", type);
+  if (is_low_bit(type) || type == Type::string) throw Unsupported("PyTorch lacks the type {}", type);
   // In the order of `all_types`.
   constexpr std::array layouts{at::kFloat,  at::kDouble, at::kHalf, at::kBFloat16, at::kInt,
                                at::kLong,   at::kChar,   at::kByte, at::kShort,    at::kUInt16,
@@ -105,6 +135,7 @@ Integer Tensor::integer_at(std::int64_t index) const {
 }
 
 std::string Tensor::text_at(std::int64_t index) const {
+  if (type == Type::string) return to_text(string_of(integers()[index]));
   if (!is_float(type)) return fmt::format("{}", integer_at(index));
   const double value = reals()[index];
   if (std::isnan(value)) return "nan";
@@ -146,8 +177,33 @@ Tensor make_sequence(Type type, std::vector<Tensor> items) {
           std::make_shared<std::vector<Tensor>>(std::move(items))};
 }
 
+Tensor make_maps(const Tensor& keys, const Tensor& values) {
+  require((keys.type == Type::int64 || keys.type == Type::string) && is_float(values.type) &&
+              keys.rank() == 2 && keys.shape() == values.shape(),
+          "a map has a float for each key, which is an int64 or a string");
+  const at::Tensor order =
+      (keys.type == Type::string ? ranks_of_strings(keys) : keys.data).argsort(/*stable=*/true, 1);
+  std::vector<Tensor> items{{keys.type, keys.data.gather(1, order)},
+                            {values.type, values.data.gather(1, order), values.computed}};
+  return {values.type, at::empty({0}, at::kDouble), values.computed,
+          std::make_shared<std::vector<Tensor>>(std::move(items))};
+}
+
+Tensor make_maps(const std::vector<std::pair<Tensor, Tensor>>& maps) {
+  const auto stacked = [&](auto member) {
+    const Tensor& first = maps.at(0).*member;
+    const auto row_of = [&](const auto& map) {
+      require((map.*member).type == first.type && (map.*member).shape() == first.shape(), "the maps differ");
+      return (map.*member).data;
+    };
+    return Tensor{first.type, at::stack(map_to_vector(maps, row_of))};
+  };
+  return make_maps(stacked(&std::pair<Tensor, Tensor>::first), stacked(&std::pair<Tensor, Tensor>::second));
+}
+
 Tensor as_leaf(const Tensor& value) {
   if (!value.is_sequence()) return {value.type, value.data};
+  if (value.is_maps()) return make_maps(value.items->front(), as_leaf(value.items->back()));
   return make_sequence(value.type, map_to_vector(*value.items, as_leaf));
 }
 
@@ -157,6 +213,7 @@ at::Tensor integer_list(std::span<const std::int64_t> values) { return list_of(v
 std::int64_t packed_size(Type type, std::int64_t elements) { return (elements * bit_width(type) + 7) / 8; }
 
 std::string to_bytes(const Tensor& tensor) {
+  if (tensor.type == Type::string) return pack_strings(tensor);
   if (is_low_bit(tensor.type)) return pack_low_bits(tensor);
   std::string bytes(tensor.size() * byte_width(tensor.type), '\0');
   with_layout(tensor.type, [&]<class Layout, class Storage>(Layout, Storage) {
@@ -166,6 +223,7 @@ std::string to_bytes(const Tensor& tensor) {
 }
 
 Tensor from_bytes(Type type, const Shape& shape, std::string_view bytes) {
+  if (type == Type::string) return unpack_strings(shape, bytes);
   const std::int64_t size = checked_size(shape);
   if (std::ssize(bytes) != packed_size(type, size)) {
     throw Invalid("{} bytes of data do not fill {}[{}]", bytes.size(), type, fmt::join(shape, ", "));
@@ -180,6 +238,9 @@ Tensor from_bytes(Type type, const Shape& shape, std::string_view bytes) {
 
 std::string describe_type(const Tensor& tensor) {
   if (!tensor.is_sequence()) return fmt::format("{}[{}]", tensor.type, fmt::join(tensor.data.sizes(), ", "));
+  if (tensor.is_maps())
+    return fmt::format("maps(keys {}, values {})", describe_type(tensor.items->front()),
+                       describe_type(tensor.items->back()));
   if (tensor.items->empty()) return fmt::format("empty sequence of {}", tensor.type);
   return fmt::format("sequence({})", fmt::join(map_to_vector(*tensor.items, describe_type), ", "));
 }

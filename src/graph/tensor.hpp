@@ -23,7 +23,7 @@ std::int64_t checked_size(at::IntArrayRef shape, std::int64_t limit = max_elemen
 
 /// float64, int64 or bool.
 at::ScalarType storage_of(Type type);
-/// The ATen type that is laid out like `type`. Throws Unsupported for a low-bit type.
+/// The ATen type that is laid out like `type`. Throws Unsupported for strings and the low-bit types.
 at::ScalarType layout_of(Type type);
 /// The inverse. Throws Unsupported if there is none.
 Type type_with_layout(at::ScalarType layout);
@@ -40,6 +40,8 @@ struct Tensor {
   std::shared_ptr<const std::vector<Tensor>> items;
 
   bool is_sequence() const { return items != nullptr; }
+  /// Whether it is a sequence of maps, as `make_maps` gives. No operator takes one.
+  bool is_maps() const { return items && items->size() == 2 && items->front().type != type; }
   /// The items of a sequence, or else the tensor itself.
   std::span<const Tensor> parts() const { return items ? std::span(*items) : std::span(this, 1); }
 
@@ -70,6 +72,11 @@ Tensor make_tensor(Type type, const at::Tensor& data);
 
 Tensor make_scalar(Type type, const at::Scalar& number);
 Tensor make_sequence(Type type, std::vector<Tensor> items);
+/// A sequence of maps from integers or strings to floats, one for each row of `keys` and `values`. Its two
+/// items are those matrices, with each row in the order of its keys.
+Tensor make_maps(const Tensor& keys, const Tensor& values);
+/// The same from a list of keys and a list of values for each map. Throws Invalid unless they are all alike.
+Tensor make_maps(const std::vector<std::pair<Tensor, Tensor>>& maps);
 
 /// The same numbers as if they were given rather than computed.
 Tensor as_leaf(const Tensor& value);
@@ -96,7 +103,8 @@ at::Tensor generate_elements(at::IntArrayRef shape, Next next) {
 
 /// The length of `to_bytes`.
 std::int64_t packed_size(Type type, std::int64_t elements);
-/// Little-endian elements of the declared width, as in ONNX's `raw_data`.
+/// Little-endian elements of the declared width, as in ONNX's `raw_data`. A string follows its length in 4
+/// bytes.
 std::string to_bytes(const Tensor& tensor);
 /// Throws Invalid if there are too few or too many bytes.
 Tensor from_bytes(Type type, const Shape& shape, std::string_view bytes);

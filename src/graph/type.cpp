@@ -16,7 +16,7 @@ namespace {
 struct Description {
   std::string_view name;
   int bits;
-  /// NumPy's letter: float, signed integer, unsigned integer or bool.
+  /// NumPy's letter: float, signed integer, unsigned integer, bool or string.
   char kind;
 };
 
@@ -24,11 +24,11 @@ const Description& describe(Type type) {
   // clang-format off
   static constexpr std::array<Description, 29> by_code{{
       {"undefined"}, {"float32", 32, 'f'}, {"uint8", 8, 'u'}, {"int8", 8, 'i'}, {"uint16", 16, 'u'}, {"int16", 16, 'i'},
-      {"int32", 32, 'i'}, {"int64", 64, 'i'}, {}, {"bool", 8, 'b'}, {"float16", 16, 'f'}, {"float64", 64, 'f'},
-      {"uint32", 32, 'u'}, {"uint64", 64, 'u'}, {}, {}, {"bfloat16", 16, 'f'}, {"float8e4m3fn", 8, 'f'},
-      {"float8e4m3fnuz", 8, 'f'}, {"float8e5m2", 8, 'f'}, {"float8e5m2fnuz", 8, 'f'}, {"uint4", 4, 'u'},
-      {"int4", 4, 'i'}, {"float4e2m1", 4, 'f'}, {"float8e8m0", 8, 'f'}, {"uint2", 2, 'u'}, {"int2", 2, 'i'},
-      {"float6e2m3", 6, 'f'}, {"float6e3m2", 6, 'f'}}};
+      {"int32", 32, 'i'}, {"int64", 64, 'i'}, {"string", 64, 'U'}, {"bool", 8, 'b'}, {"float16", 16, 'f'},
+      {"float64", 64, 'f'}, {"uint32", 32, 'u'}, {"uint64", 64, 'u'}, {}, {}, {"bfloat16", 16, 'f'},
+      {"float8e4m3fn", 8, 'f'}, {"float8e4m3fnuz", 8, 'f'}, {"float8e5m2", 8, 'f'}, {"float8e5m2fnuz", 8, 'f'},
+      {"uint4", 4, 'u'}, {"int4", 4, 'i'}, {"float4e2m1", 4, 'f'}, {"float8e8m0", 8, 'f'}, {"uint2", 2, 'u'},
+      {"int2", 2, 'i'}, {"float6e2m3", 6, 'f'}, {"float6e3m2", 6, 'f'}}};
   // clang-format on
   return by_code[onnx_code(type)];
 }
@@ -42,6 +42,7 @@ Type type_from_onnx(std::int64_t code) {
   for (const Type type : low_bit_types) {
     if (onnx_code(type) == code) return type;
   }
+  if (code == onnx_code(Type::string)) return Type::string;
   const auto narrow = static_cast<int>(code);
   if (code == 0 || narrow != code || !onnx::TensorProto::DataType_IsValid(narrow)) {
     throw Invalid("{} is not an ONNX element type", code);

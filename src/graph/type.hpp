@@ -18,6 +18,8 @@ enum class Type : std::uint8_t {
   int16 = 5,
   int32 = 6,
   int64 = 7,
+  /// Stored as graph/strings.hpp says, and never generated.
+  string = 8,
   boolean = 9,
   float16 = 10,
   float64 = 11,
@@ -65,7 +67,7 @@ int bit_width(Type type);
 inline int byte_width(Type type) { return (bit_width(type) + 7) / 8; }
 bool is_float(Type type);
 bool is_unsigned(Type type);
-inline bool is_integer(Type type) { return !is_float(type) && type != Type::boolean; }
+inline bool is_integer(Type type) { return !is_float(type) && type != Type::boolean && type != Type::string; }
 
 /// The limits of an integer type, or of bool.
 Integer min_integer(Type type);

@@ -146,6 +146,8 @@ bool conforms(const Tensor& value, const onnx::TypeProto& declared) {
   const auto& tensor = tensor_type_of(declared);
   if (tensor.elem_type() != onnx_code(value.type) || value.is_sequence() != declared.has_sequence_type())
     return false;
+  if (value.is_maps())
+    return declared.sequence_type().elem_type().map_type().key_type() == onnx_code(value.items->front().type);
   if (value.is_sequence()) {
     return std::ranges::all_of(*value.items, [&](const Tensor& item) {
       return conforms(item, declared.sequence_type().elem_type());

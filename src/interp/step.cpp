@@ -19,6 +19,36 @@ void require_known_form(const Node& node, const Schema& schema) {
     throw Unsupported("the reference lacks {} with so many inputs or outputs", node.op);
 }
 
+/// Strings are held as numbers, which only serves the operators that move or compare them.
+void require_plain_use_of_strings(const Call& call) {
+  constexpr std::array able{"ArrayFeatureExtractor",
+                            "Compress",
+                            "Concat",
+                            "Equal",
+                            "Expand",
+                            "Flatten",
+                            "Gather",
+                            "GatherElements",
+                            "GatherND",
+                            "Identity",
+                            "LabelEncoder",
+                            "OneHotEncoder",
+                            "Reshape",
+                            "Shape",
+                            "Size",
+                            "Slice",
+                            "Split",
+                            "Squeeze",
+                            "Tile",
+                            "Transpose",
+                            "Unsqueeze",
+                            "Where"};
+  const bool takes = std::ranges::count(call.operands, Type::string, &Tensor::type) > 0;
+  const bool casts_to = call.node.op == "Cast" && call.integer("to") == onnx_code(Type::string);
+  if (takes != casts_to && !contains(able, bare_name(call.node.op)))
+    throw Unsupported("the reference lacks {} on strings", call.node.op);
+}
+
 }  // namespace
 
 const Schema& schema_of(const Node& node, int opset) {
@@ -35,6 +65,7 @@ const Schema& schema_of(const Node& node, int opset) {
 }
 
 void check_types(const Call& call) {
+  require_plain_use_of_strings(call);
   for (std::size_t i = 0; i < call.operands.size(); ++i) {
     if (!call.has(i)) continue;
     require(!call.schema.inputs.empty(), "it takes no inputs");

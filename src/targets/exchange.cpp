@@ -23,6 +23,12 @@ wire::Value to_wire(const Tensor& tensor, std::vector<std::string>& blobs) {
 
 Tensor from_wire(const wire::Value& value, const std::vector<std::string>& blobs, std::size_t& next) {
   if (!value.is_sequence) return from_bytes(type_from_onnx(value.type), value.shape, blobs.at(next++));
+  if (!value.items.empty() && value.items.front().is_sequence) {
+    return make_maps(map_to_vector(value.items, [&](const wire::Value& map) {
+      require(map.items.size() == 2, "a map has keys and values");
+      return std::pair{from_wire(map.items[0], blobs, next), from_wire(map.items[1], blobs, next)};
+    }));
+  }
   std::vector<Tensor> items;
   items.reserve(value.items.size());
   for (const wire::Value& item : value.items) items.push_back(from_wire(item, blobs, next));

@@ -9,6 +9,10 @@ bool passes_int32(const Tensor& value) {
          });
 }
 
+bool is_beyond_numpy(const Tensor& value) {
+  return is_low_bit(value.type) || value.type == Type::string || value.is_maps();
+}
+
 bool wraps(const Node& node, const Values& values) {
   if (!contains(std::array{"Add", "Sub", "Mul", "Neg", "Abs", "PRelu"}, node.op)) return false;
   const Tensor& result = values.at(node.outputs.front());
@@ -33,7 +37,7 @@ std::string Range::excess_in(const Graph& graph, const Values& values, std::span
     return "sequences as inputs and outputs";
   for (const Names* edges : {&graph.inputs, &graph.outputs}) {
     for (const std::string& name : *edges) {
-      if (lacks.contains("beyond-numpy") && values.contains(name) && is_low_bit(values.at(name).type))
+      if (lacks.contains("beyond-numpy") && values.contains(name) && is_beyond_numpy(values.at(name)))
         return describe_type(values.at(name)) + " as an input or output";
     }
   }

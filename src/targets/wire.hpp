@@ -74,7 +74,8 @@ struct Greeting {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Greeting, ending, message, version, native, copies, library,
                                                 passes, lacks, parameters, loaded_files, loads, places)
 
-/// A tensor, whose data is the next blob and is laid out as in `raw_data`, or a sequence of them.
+/// A tensor, whose data is the next blob and is laid out as `to_bytes` does, or a sequence of them. A map in
+/// a sequence is a sequence of its keys and its values.
 struct Value {
   /// ONNX's code.
   std::int64_t type = 0;

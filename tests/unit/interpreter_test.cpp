@@ -158,6 +158,9 @@ std::optional<std::pair<double, double>> slopes(Graph graph) {
 TEST(Gradients, MatchFiniteDifferencesForEveryFloatOperator) {
   // Their float results do not vary smoothly with a float input, or they have no float64 form.
   const std::set<std::string> without{"MeanVarianceNormalization",
+                                      "ai.onnx.ml.Binarizer",
+                                      "ai.onnx.ml.LabelEncoder",
+                                      "ai.onnx.ml.TreeEnsemble",
                                       "Cast",
                                       "CastLike",
                                       "Ceil",

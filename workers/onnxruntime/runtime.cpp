@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <malloc.h>
 
+#include <cstring>
+
 #include "base/errors.hpp"
 
 namespace jostle {
@@ -135,7 +137,8 @@ OrtValue* Runtime::make_input(const wire::Value& input, const std::string*& blob
     if (items.empty()) throw Refusal(ORT_NOT_IMPLEMENTED, "the C API cannot pass an empty sequence");
     check(api_->CreateValue(items.data(), items.size(), ONNX_TYPE_SEQUENCE, &value));
   } else {
-    value = make_tensor(input, *blob++);
+    value = input.type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING ? make_strings(input, *blob++)
+                                                               : make_tensor(input, *blob++);
   }
   return owned.emplace_back(value, api_->ReleaseValue).get();
 }
@@ -157,10 +160,42 @@ OrtValue* Runtime::make_tensor(const wire::Value& input, const std::string& byte
   return value;
 }
 
+OrtValue* Runtime::make_strings(const wire::Value& input, std::string_view bytes) const {
+  std::vector<std::string> strings;
+  for (std::uint32_t length = 0; bytes.size() >= sizeof(length); bytes.remove_prefix(strings.back().size())) {
+    std::memcpy(&length, bytes.data(), sizeof(length));
+    bytes.remove_prefix(sizeof(length));
+    if (strings.emplace_back(bytes.substr(0, length)).find('\0') != std::string::npos)
+      throw Refusal(ORT_NOT_IMPLEMENTED, "the C API cannot pass a string with a zero byte");
+  }
+  std::vector<const char*> texts(strings.size());
+  std::ranges::transform(strings, texts.begin(), &std::string::c_str);
+  OrtValue* value = nullptr;
+  check(api_->CreateTensorAsOrtValue(allocator_, input.shape.data(), input.shape.size(),
+                                     ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING, &value));
+  Owned<OrtValue> made(value, api_->ReleaseValue);
+  check(api_->FillStringTensor(value, texts.data(), texts.size()));
+  return made.release();
+}
+
+std::string Runtime::read_strings(const OrtValue* value, std::size_t count) const {
+  std::vector<std::size_t> starts(count + 1);
+  check(api_->GetStringTensorDataLength(value, &starts.back()));
+  std::string joined(starts.back(), '\0');
+  check(api_->GetStringTensorContent(value, joined.data(), joined.size(), starts.data(), count));
+  std::string bytes;
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto length = static_cast<std::uint32_t>(starts[i + 1] - starts[i]);
+    bytes.append(reinterpret_cast<const char*>(&length), sizeof(length)).append(joined, starts[i], length);
+  }
+  return bytes;
+}
+
 wire::Value Runtime::read_output(OrtValue* value, std::vector<std::string>& blobs) const {
   ONNXType kind{};
   check(api_->GetValueType(value, &kind));
-  if (kind == ONNX_TYPE_SEQUENCE) {
+  // A map has two values: its keys, and what they map to.
+  if (kind == ONNX_TYPE_SEQUENCE || kind == ONNX_TYPE_MAP) {
     std::size_t count = 0;
     check(api_->GetValueCount(value, &count));
     wire::Value sequence{.is_sequence = true};
@@ -182,6 +217,10 @@ wire::Value Runtime::read_output(OrtValue* value, std::vector<std::string>& blob
   check(api_->GetTensorShapeElementCount(info, &size));
   std::vector<std::int64_t> shape(rank);
   check(api_->GetDimensions(info, shape.data(), rank));
+  if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING) {
+    blobs.push_back(read_strings(value, size));
+    return {type, std::move(shape)};
+  }
   void* data = nullptr;
   check(api_->GetTensorMutableData(value, &data));
   if (type == 0 || type >= element_types.size())

@@ -30,6 +30,8 @@ class Runtime {
   OrtValue* make_input(const wire::Value& input, const std::string*& blob,
                        std::vector<Owned<OrtValue>>& owned) const;
   OrtValue* make_tensor(const wire::Value& input, const std::string& bytes) const;
+  OrtValue* make_strings(const wire::Value& input, std::string_view bytes) const;
+  std::string read_strings(const OrtValue* value, std::size_t count) const;
   /// Returns the value's description, and adds its data to `blobs`.
   wire::Value read_output(OrtValue* value, std::vector<std::string>& blobs) const;
 

@@ -67,6 +67,8 @@ def stored(kind: str, ports: Any) -> dict[str, Any]:
 
 
 def allowance(want: Any) -> float:
+    if want.dtype == object:
+        return 0
     share = SHARE or (min(512 * np.finfo(want.dtype).eps, 0.05) if want.dtype.kind == "f" else 0)
     return float(share * np.abs(want[np.isfinite(want)].astype(float)).max(initial=0))
 
@@ -108,6 +110,24 @@ def watch_memory(limit_mb: float) -> None:
 
 
 threading.Thread(target=watch_memory, args=[MEMORY_MB], daemon=True).start()
+
+# section: maps
+import numpy as np  # noqa: F811
+
+
+# A sequence of maps is compared as a matrix of its sorted keys and one of their values.
+def unzipped(maps: list[dict[object, float]]) -> list[object]:
+    table = np.array([sorted(each.items()) for each in maps], object)
+    return [
+        table[..., 0].astype(object if isinstance(table[0, 0, 0], str) else "int64"),
+        table[..., 1].astype("float32"),
+    ]
+
+
+results = [
+    unzipped(value) if isinstance(value, list) and value and isinstance(value[0], dict) else value
+    for value in results
+]
 
 # section: sequences
 results = [part for value in results for part in (value if isinstance(value, list) else [value])]

@@ -52,6 +52,8 @@ std::string list_attribute(const Attribute& attribute) {
           return to_text(value);
         } else if constexpr (std::is_same_v<Kind, double>) {
           return fmt::format("{}", static_cast<float>(value));
+        } else if constexpr (std::is_same_v<Kind, std::vector<double>>) {
+          return fmt::format("{}", std::vector<float>(value.begin(), value.end()));
         } else {
           return fmt::format("{}", value);
         }

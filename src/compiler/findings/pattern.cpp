@@ -3,6 +3,7 @@
 #include <regex>
 
 #include "compiler/findings/causes.hpp"
+#include "compiler/findings/model_traits.hpp"
 #include "compiler/reduce/complexity.hpp"
 #include "graph/edit.hpp"
 
@@ -12,6 +13,7 @@ namespace {
 constexpr const char* negative_axis = "negative axis";
 constexpr const char* empty = "empty";
 void add_value_traits(const Tensor& value, std::set<std::string>& traits) {
+  if (value.type == Type::string) return;
   const Tensor real{Type::float64, value.as_real()};
   for (const double number : real.reals()) {
     if (std::abs(number) <= large_number) continue;
@@ -152,8 +154,10 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
     if (is_axis(schema.input(i).name) && any_set(operand.data < 0)) traits.insert(negative_axis);
     add_value_traits(operand, traits);
   }
+  const bool is_model = domain_of(node.op) == ml_domain;
+  if (is_model) traits.merge(model_traits(node));
   for (const auto& [name, value] : node.attributes) {
-    if (is_default(value, schema.attributes.at(name))) continue;
+    if (is_model || is_default(value, schema.attributes.at(name))) continue;
     traits.insert(name == "to" ? type_trait(values.at(node.outputs.front()).type)
                                : attribute_trait(name, value));
   }

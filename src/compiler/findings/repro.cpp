@@ -25,7 +25,9 @@ Tensor for_numpy(const Tensor& tensor) {
 std::string list_literal(const Tensor& tensor) {
   std::string text;
   std::size_t line_start = 0;
-  for (const std::string& element : split(list_elements(for_numpy(tensor), tensor.size()), " ")) {
+  const Tensor plain = for_numpy(tensor);
+  for (std::int64_t i = 0; i < plain.size(); ++i) {
+    const std::string element = plain.text_at(i) + (i + 1 < plain.size() ? "," : "");
     const bool wraps = text.size() - line_start > 80;
     if (!text.empty()) text += wraps ? "\n            " : " ";
     if (wraps) line_start = text.size();
@@ -37,7 +39,8 @@ std::string list_literal(const Tensor& tensor) {
 std::string array_literal(const Tensor& tensor) {
   if (tensor.is_sequence()) return list_on_line(*tensor.items, array_literal);
   const std::string reshape = tensor.rank() == 1 ? "" : fmt::format(".reshape({})", tensor.shape());
-  return fmt::format("np.array({}, \"{}\"){}", list_literal(tensor), for_numpy(tensor).type, reshape);
+  const std::string_view type = tensor.type == Type::string ? "object" : name_of(for_numpy(tensor).type);
+  return fmt::format("np.array({}, \"{}\"){}", list_literal(tensor), type, reshape);
 }
 
 std::string type_literal(Type type) {
@@ -77,6 +80,12 @@ std::string list_of_lines(const Range& range, const std::string& outer, Literal 
 
 std::string declaration_literal(const onnx::ValueInfoProto& info) {
   if (!info.has_type()) return fmt::format("helper.make_empty_tensor_value_info({})", quote(info.name()));
+  if (const onnx::TypeProto& item = info.type().sequence_type().elem_type(); item.has_map_type()) {
+    return fmt::format(
+        "helper.make_value_info({}, helper.make_sequence_type_proto(helper.make_map_type_proto(\n"
+        "            {}, helper.make_tensor_type_proto(TensorProto.FLOAT, None))))",
+        quote(info.name()), type_literal(type_from_onnx(item.map_type().key_type())));
+  }
   const onnx::TypeProto::Tensor& type = tensor_type_of(info.type());
   const auto size_literal = [](const onnx::TensorShapeProto::Dimension& dimension) {
     if (dimension.has_dim_value()) return std::to_string(dimension.dim_value());
@@ -118,10 +127,12 @@ std::string attribute_literal(const onnx::AttributeProto& proto, const std::stri
 std::string node_literal(const onnx::NodeProto& node, const std::string& indent) {
   std::string text = fmt::format("helper.make_node({}, {}, {}", quote(node.op_type()),
                                  quote_all(node.input()), quote_all(node.output()));
+  // A classical model is all in its attributes.
+  const std::string separator = node.domain() == ml_domain ? ",\n    " + indent : ", ";
   if (!node.domain().empty()) text += ", domain=" + quote(node.domain());
   for (const onnx::AttributeProto& attribute : node.attribute()) {
     const std::string value = attribute.has_ref_attr_name() ? "[]" : attribute_literal(attribute, indent);
-    if (value != "[]") text += fmt::format(", {}={}", attribute.name(), value);
+    if (value != "[]") text += fmt::format("{}{}={}", separator, attribute.name(), value);
   }
   return text + ")";
 }
@@ -262,6 +273,8 @@ std::string repro_script(Failure& failure, const Outcome& outcome, Target& targe
   target.add_run(script, graph, with_low_bits_as_bfloat16(oracle.values()),
                  failure.judgement.needs_optimizer);
   const auto is_sequence = [&](const std::string& name) { return oracle.values().at(name).is_sequence(); };
+  const auto is_maps = [&](const std::string& name) { return oracle.values().at(name).is_maps(); };
+  if (std::ranges::any_of(graph.outputs, is_maps)) add_section(script, "maps");
   if (std::ranges::any_of(graph.outputs, is_sequence)) add_section(script, "sequences");
   add_section(script, "verdict", {{"TITLE", quote(traits.title)}});
 

@@ -5,6 +5,7 @@
 
 #include "base/markdown.hpp"
 #include "compiler/findings/listing.hpp"
+#include "compiler/findings/model_traits.hpp"
 #include "compiler/findings/severity.hpp"
 #include "graph/edit.hpp"
 
@@ -80,6 +81,10 @@ void add_operand_triggers(const Node& node, const Trial& trial, std::vector<Trig
 /// Adds those that say how much or where, and so seldom matter, to `lesser`.
 void add_attribute_triggers(const Node& node, const Schema& schema, std::vector<Trigger>& triggers,
                             std::vector<Trigger>& lesser) {
+  if (domain_of(node.op) == ml_domain) {
+    for (const std::string& words : model_traits(node)) triggers.push_back({words});
+    return;
+  }
   for (const auto& [name, value] : node.attributes) {
     if (!is_telling(name, value, schema) || std::holds_alternative<Body>(value)) continue;
     const std::string trait = attribute_trait(name, value);

@@ -3,6 +3,9 @@
 #include <cmath>
 #include <compare>
 
+#include "compiler/generate/disguised_model.hpp"
+#include "graph/errors.hpp"
+
 namespace jostle {
 namespace {
 
@@ -54,6 +57,7 @@ Tensor disguised(const Tensor& value, Random& random) {
     const auto disguise = [&](const Tensor& item) { return disguised(item, random); };
     return make_sequence(value.type, map_to_vector(*value.items, disguise));
   }
+  if (value.type == Type::string) throw Unsupported("strings are never generated");
   if (value.size() <= 1) return value;
   const Tensor real{Type::float64, value.as_real().contiguous()};
   if (is_plain_mask(real) || (value.type != Type::boolean && holds_settings(value))) return value;
@@ -88,6 +92,10 @@ Tensor disguised(const Tensor& value, Random& random) {
 }
 
 Node disguised(Node node, Random& random) {
+  if (domain_of(node.op) == ml_domain) return disguised_model(std::move(node), random);
+  if (node.op == "Constant" &&
+      (node.attributes.contains("value_string") || node.attributes.contains("value_strings")))
+    throw Unsupported("strings are never generated");
   for (auto& [name, attribute] : node.attributes) {
     if (auto* tensor = std::get_if<Tensor>(&attribute)) {
       *tensor = disguised(*tensor, random);

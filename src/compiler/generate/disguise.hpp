@@ -8,10 +8,10 @@ namespace jostle {
 
 /// Random numbers of about the same mean and spread in place of those that may have been learnt. What sets up
 /// a computation stays: a single number, a few sizes, axes or round factors, and a mask that is a band, a
-/// triangle or padding.
+/// triangle or padding. Throws Unsupported for strings.
 Tensor disguised(const Tensor& value, Random& random);
 
-/// The same for each tensor in the node and its bodies.
+/// The same for each tensor in the node and its bodies, and for all that a classical model has learnt.
 Node disguised(Node node, Random& random);
 
 }  // namespace jostle

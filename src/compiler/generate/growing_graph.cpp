@@ -92,7 +92,7 @@ bool GrowingGraph::try_node(const Operator& op, const Entry& subject) {
     if (!recipe_.repertoire.admits(node, graph_.opset, values()) ||
         !is_worth_keeping(node, subject.value, left_open))
       return false;
-    draft.commit(left_open);
+    draft.commit(left_open || values().at(node.outputs.front()).is_maps());
     return true;
   } catch (const NoAnswer&) {
     return false;

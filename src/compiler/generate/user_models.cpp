@@ -78,6 +78,7 @@ class Shrinker {
   }
 
   void bind(const std::string& name, const Tensor& value) {
+    if (value.type == Type::string) throw Unsupported("strings are never generated");
     checked_size(value.data.sizes(), most_borrowed_elements);
     run_.bind(name, graph_.leaves[name] = value);
   }

@@ -32,6 +32,22 @@ void add_leaf(const Tensor& value, Complexity& sum) {
     sum.oddness += oddness_of(number) + (number == 0 && is_float(value.type) ? 1 : 0);
 }
 
+/// A list of a classical model counts like a leaf.
+void add_learnt(const Attribute& attribute, Complexity& sum) {
+  if (const auto* reals = std::get_if<std::vector<double>>(&attribute)) {
+    sum.elements += std::ssize(*reals);
+    for (const double number : *reals) sum.oddness += oddness_of(number);
+  } else if (const auto* integers = std::get_if<Shape>(&attribute)) {
+    sum.elements += std::ssize(*integers);
+  } else if (const auto* strings = std::get_if<Names>(&attribute)) {
+    sum.elements += std::ssize(*strings);
+    sum.oddness += std::ssize(*strings) - std::ranges::count(*strings, "BRANCH_LEQ");
+  } else if (const auto* tensor = std::get_if<Tensor>(&attribute)) {
+    add_leaf(*tensor, sum);
+    if (tensor->type == Type::uint8) sum.oddness += tensor->data.count_nonzero().item<std::int64_t>();
+  }
+}
+
 }  // namespace
 
 Complexity complexity_of(const Graph& graph) {
@@ -47,6 +63,7 @@ Complexity complexity_of(const Graph& graph) {
     sum.attributes_and_operands += node.attributes.size() + node.inputs.size() + node.outputs.size() -
                                    std::ranges::count(node.inputs, "");
     for (const auto& [name, attribute] : node.attributes) {
+      if (domain_of(node.op) == ml_domain) add_learnt(attribute, sum);
       if (const auto* setting = std::get_if<std::int64_t>(&attribute)) {
         if (name == "to") sum.unusual_types += unusualness(type_from_onnx(*setting));
         if (name != "to") sum.oddness += oddness_of_setting(*setting);

@@ -9,6 +9,8 @@ using NodeChange = std::function<void(Node&)>;
 void add_attribute_changes(const Node& node, std::vector<NodeChange>& changes) {
   for (const auto& [name, value] : node.attributes) {
     changes.emplace_back([name](Node& edited) { edited.attributes.erase(name); });
+    // A classical model's counts and lists change together, in models.cpp.
+    if (domain_of(node.op) == ml_domain) continue;
     const auto become = [&](const Attribute& simpler) {
       changes.emplace_back([name, simpler](Node& edited) { edited.attributes[name] = simpler; });
     };

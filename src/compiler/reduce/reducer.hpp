@@ -55,6 +55,7 @@ void edit_leaves(Graph& graph, const std::function<void(const std::string& name,
 // The reductions, one to a file. Each says whether it changed anything.
 bool reduce_structure(Reducer& reducer);
 bool reduce_bodies(Reducer& reducer);
+bool reduce_models(Reducer& reducer);
 bool reduce_nodes(Reducer& reducer);
 bool reduce_types(Reducer& reducer);
 bool reduce_shapes(Reducer& reducer);

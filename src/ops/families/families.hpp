@@ -8,6 +8,7 @@ Operators activation_operators();
 Operators arithmetic_operators();
 Operators attention_operators();
 Operators cast_operators();
+Operators classical_operators();
 Operators control_operators();
 Operators convolution_operators();
 Operators creation_operators();

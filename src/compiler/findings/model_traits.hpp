@@ -1,0 +1,13 @@
+#pragma once
+
+#include <set>
+
+#include "graph/graph.hpp"
+
+namespace jostle {
+
+/// What sets the form of a node of ai.onnx.ml apart, in words. Its lists are what was learnt, and say nothing
+/// of a fault.
+std::set<std::string> model_traits(const Node& node);
+
+}  // namespace jostle
