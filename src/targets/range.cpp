@@ -9,6 +9,10 @@ bool passes_int32(const Tensor& value) {
          });
 }
 
+bool is_beyond_numpy(const Tensor& value) {
+  return is_low_bit(value.type) || value.type == Type::string || value.is_maps();
+}
+
 bool wraps(const Node& node, const Values& values) {
   if (!contains(std::array{"Add", "Sub", "Mul", "Neg", "Abs", "PRelu"}, node.op)) return false;
   const Tensor& result = values.at(node.outputs.front());
@@ -31,6 +35,12 @@ std::string Range::excess_in(const Graph& graph, const Values& values, std::span
   if (lacks.contains("sequence") &&
       (std::ranges::any_of(graph.inputs, is_sequence) || std::ranges::any_of(graph.outputs, is_sequence)))
     return "sequences as inputs and outputs";
+  for (const Names* edges : {&graph.inputs, &graph.outputs}) {
+    for (const std::string& name : *edges) {
+      if (lacks.contains("beyond-numpy") && values.contains(name) && is_beyond_numpy(values.at(name)))
+        return describe_type(values.at(name)) + " as an input or output";
+    }
+  }
   const auto is_wrapping = [&](const Node& node) { return wraps(node, values); };
   if (lacks.contains("wrapping") &&
       (std::ranges::any_of(graph.nodes, is_wrapping) || std::ranges::any_of(unrolled, is_wrapping)))

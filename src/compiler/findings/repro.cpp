@@ -16,15 +16,18 @@ std::string list_on_line(const Range& range, const Literal& literal) {
 
 std::string quote_all(const auto& names) { return list_on_line(names, quote); }
 
-/// NumPy would read the shortest text of a bfloat16 as a different float32.
+/// In a type of NumPy's that holds the same numbers.
 Tensor for_numpy(const Tensor& tensor) {
-  return {tensor.type == Type::bfloat16 ? Type::float32 : tensor.type, tensor.data};
+  if (tensor.type != Type::bfloat16 && !is_low_bit(tensor.type)) return tensor;
+  return {is_float(tensor.type) ? Type::float32 : Type::int8, tensor.data};
 }
 
 std::string list_literal(const Tensor& tensor) {
   std::string text;
   std::size_t line_start = 0;
-  for (const std::string& element : split(list_elements(for_numpy(tensor), tensor.size()), " ")) {
+  const Tensor plain = for_numpy(tensor);
+  for (std::int64_t i = 0; i < plain.size(); ++i) {
+    const std::string element = plain.text_at(i) + (i + 1 < plain.size() ? "," : "");
     const bool wraps = text.size() - line_start > 80;
     if (!text.empty()) text += wraps ? "\n            " : " ";
     if (wraps) line_start = text.size();
@@ -36,14 +39,23 @@ std::string list_literal(const Tensor& tensor) {
 std::string array_literal(const Tensor& tensor) {
   if (tensor.is_sequence()) return list_on_line(*tensor.items, array_literal);
   const std::string reshape = tensor.rank() == 1 ? "" : fmt::format(".reshape({})", tensor.shape());
-  return fmt::format("np.array({}, \"{}\"){}", list_literal(tensor), for_numpy(tensor).type, reshape);
+  const std::string_view type = tensor.type == Type::string ? "object" : name_of(for_numpy(tensor).type);
+  return fmt::format("np.array({}, \"{}\"){}", list_literal(tensor), type, reshape);
 }
 
 std::string type_literal(Type type) {
+  // onnx 1.22 has no name for these.
+  if (type > Type::int2) return std::to_string(onnx_code(type));
   return "TensorProto." + onnx::TensorProto::DataType_Name(static_cast<int>(type));
 }
 
 std::string tensor_literal(const std::string& name, const Tensor& tensor) {
+  // The helper would saturate and round these by rules of its own.
+  if (is_low_bit(tensor.type) && is_float(tensor.type)) {
+    const auto code = [](unsigned char byte) { return std::to_string(byte); };
+    return fmt::format("TensorProto(name={}, data_type={}, dims={}, raw_data=bytes({}))", quote(name),
+                       type_literal(tensor.type), tensor.shape(), list_on_line(to_bytes(tensor), code));
+  }
   return fmt::format("helper.make_tensor({}, {}, {}, {})", quote(name), type_literal(tensor.type),
                      tensor.shape(), list_literal(tensor));
 }
@@ -68,6 +80,12 @@ std::string list_of_lines(const Range& range, const std::string& outer, Literal 
 
 std::string declaration_literal(const onnx::ValueInfoProto& info) {
   if (!info.has_type()) return fmt::format("helper.make_empty_tensor_value_info({})", quote(info.name()));
+  if (const onnx::TypeProto& item = info.type().sequence_type().elem_type(); item.has_map_type()) {
+    return fmt::format(
+        "helper.make_value_info({}, helper.make_sequence_type_proto(helper.make_map_type_proto(\n"
+        "            {}, helper.make_tensor_type_proto(TensorProto.FLOAT, None))))",
+        quote(info.name()), type_literal(type_from_onnx(item.map_type().key_type())));
+  }
   const onnx::TypeProto::Tensor& type = tensor_type_of(info.type());
   const auto size_literal = [](const onnx::TensorShapeProto::Dimension& dimension) {
     if (dimension.has_dim_value()) return std::to_string(dimension.dim_value());
@@ -109,18 +127,25 @@ std::string attribute_literal(const onnx::AttributeProto& proto, const std::stri
 std::string node_literal(const onnx::NodeProto& node, const std::string& indent) {
   std::string text = fmt::format("helper.make_node({}, {}, {}", quote(node.op_type()),
                                  quote_all(node.input()), quote_all(node.output()));
+  // A classical model is all in its attributes.
+  const std::string separator = node.domain() == ml_domain ? ",\n    " + indent : ", ";
   if (!node.domain().empty()) text += ", domain=" + quote(node.domain());
   for (const onnx::AttributeProto& attribute : node.attribute()) {
     const std::string value = attribute.has_ref_attr_name() ? "[]" : attribute_literal(attribute, indent);
-    if (value != "[]") text += fmt::format(", {}={}", attribute.name(), value);
+    if (value != "[]") text += fmt::format("{}{}={}", separator, attribute.name(), value);
   }
   return text + ")";
 }
 
+std::string opset_literal(const onnx::OperatorSetIdProto& imported) {
+  return fmt::format("helper.make_opsetid({}, {})", quote(imported.domain()), imported.version());
+}
+
 std::string function_literal(const onnx::FunctionProto& function) {
-  return fmt::format("helper.make_function({}, {}, {}, {}, {}, opsets[:1], {})", quote(function.domain()),
+  return fmt::format("helper.make_function({}, {}, {}, {}, {}, {}, {})", quote(function.domain()),
                      quote(function.name()), quote_all(function.input()), quote_all(function.output()),
-                     nodes_literal(function.node(), "    "), quote_all(function.attribute()));
+                     nodes_literal(function.node(), "    "),
+                     list_on_line(function.opset_import(), opset_literal), quote_all(function.attribute()));
 }
 
 /// One tolerance for the whole output where that still shows the fault, and else the oracle's for each
@@ -161,9 +186,6 @@ void add_section(Script& script, std::string_view section, const Script::Holes& 
 
 void add_model(Script& script, const Graph& graph, const Values& values) {
   const onnx::ModelProto model = to_proto(graph, values);
-  const auto opset_literal = [](const onnx::OperatorSetIdProto& imported) {
-    return fmt::format("helper.make_opsetid({}, {})", quote(imported.domain()), imported.version());
-  };
   const auto constant_literal = [&](const onnx::TensorProto& constant) {
     return tensor_literal(constant.name(), values.at(constant.name()));
   };
@@ -186,7 +208,17 @@ void add_model(Script& script, const Graph& graph, const Values& values) {
                    {"TYPE", onnx::AttributeProto::AttributeType_Name(attribute.type())}});
     }
   }
-  add_section(script, "check_model");
+  // The checker refuses what ONNX Runtime adds to the default domain.
+  const auto is_addition = [](const std::string& op) { return domain_of(op) == runtime_domain; };
+  if (std::ranges::none_of(list_operators(graph), is_addition)) add_section(script, "check_model");
+}
+
+/// A script passes the low-bit types in the way that it passes bfloat16, which NumPy lacks too.
+Values with_low_bits_as_bfloat16(Values values) {
+  for (auto& [name, value] : values) {
+    if (is_low_bit(value.type)) value.type = Type::bfloat16;
+  }
+  return values;
 }
 
 /// `inputs` name values of each of the `runs`.
@@ -238,8 +270,11 @@ std::string repro_script(Failure& failure, const Outcome& outcome, Target& targe
     add_expectations(script, graph.inputs, oracle.values_of_runs(), oracle, outcome);
   }
   add_guards(script, failure, traits.limits);
-  target.add_run(script, graph, oracle.values(), failure.judgement.needs_optimizer);
+  target.add_run(script, graph, with_low_bits_as_bfloat16(oracle.values()),
+                 failure.judgement.needs_optimizer);
   const auto is_sequence = [&](const std::string& name) { return oracle.values().at(name).is_sequence(); };
+  const auto is_maps = [&](const std::string& name) { return oracle.values().at(name).is_maps(); };
+  if (std::ranges::any_of(graph.outputs, is_maps)) add_section(script, "maps");
   if (std::ranges::any_of(graph.outputs, is_sequence)) add_section(script, "sequences");
   add_section(script, "verdict", {{"TITLE", quote(traits.title)}});
 
