@@ -1,16 +1,16 @@
 """What the benchmarks share: running Jostle, and reading cases."""
 
+import contextlib
 import json
 import os
 import subprocess
+import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
-import onnx
-
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = Path(os.environ.get("JOSTLE_BUILD", ROOT / "build" / "release")) / "bin"
-NODE_TESTS = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 # With these, a compiler's case depends only on the seed and its index.
 NO_FEEDBACK = ["--set", "saved_chance=0", "--set", "avoid_known=false"]
 FAILURES = {"wrong-result", "wrong-shape", "wrong-type", "error", "crash", "timeout"}
@@ -46,6 +46,23 @@ def verdicts(cases: list[Path], *options: object) -> dict[Path, str]:
 
 def generate(folder: Path, count: int, seed: int = 1, *options: object) -> list[Path]:
     jostle("generate", "--cases", count, "--seed", seed, "--out", folder, *options)
+    return sorted(folder.iterdir())
+
+
+def node_tests() -> list[Path]:
+    """The node tests of the ONNX release that Jostle is built on. They are written once, into the cache."""
+    package = PROGRAMS.parent / "onnx"
+    release = next(package.glob("onnx-*.dist-info")).stem
+    folder = Path(os.environ["JOSTLE_CACHE"], "tests", f"{release}-node")
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            written = Path(scratch, "node")
+            command = [sys.executable, ROOT / "bench" / "write_node_tests.py", written]
+            subprocess.run(list(map(str, command)), check=True, env=os.environ | {"PYTHONPATH": str(package)})
+            # Another process may have been quicker.
+            with contextlib.suppress(OSError):
+                written.rename(folder)
     return sorted(folder.iterdir())
 
 

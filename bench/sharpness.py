@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from harness import FAILURES, NODE_TESTS, generate, row, verdicts
+from harness import FAILURES, generate, node_tests, row, verdicts
 from onnx import numpy_helper
 
 
@@ -41,9 +41,9 @@ def share_caught(cases: list[Path], scratch: Path) -> tuple[float, int]:
 
 
 def run(scratch: Path) -> None:
-    node_tests = verdicts(sorted(NODE_TESTS.iterdir()), "--target", "recorded")
-    row("ONNX node tests", dict(Counter(node_tests.values())))
-    passing = [case for case, verdict in node_tests.items() if verdict == "pass"]
+    judged = verdicts(node_tests(), "--target", "recorded")
+    row("ONNX node tests", dict(Counter(judged.values())))
+    passing = [case for case, verdict in judged.items() if verdict == "pass"]
     row("caught in float32 node tests", "{:.1%} of {}".format(*share_caught(passing, scratch / "node")))
 
     cases = generate(scratch / "cases", 3000)

@@ -99,15 +99,16 @@ const FloatFormat& format_of(Type float_type) {
   if (float_type == Type::float16) return float16;
   if (float_type == Type::bfloat16) return bfloat16;
   using enum FloatFormat::Specials;
+  // No neighbour of a number is within its error.
   static const std::map<Type, FloatFormat> low_bit{
-      {Type::float8e4m3fn, {3, -6, 448, 0x1p-4, 0x1p-10, only_nan}},
-      {Type::float8e4m3fnuz, {3, -7, 240, 0x1p-4, 0x1p-11, unsigned_zero}},
-      {Type::float8e5m2, {2, -14, 57344, 0x1p-3, 0x1p-17, ieee}},
-      {Type::float8e5m2fnuz, {2, -15, 57344, 0x1p-3, 0x1p-18, unsigned_zero}},
+      {Type::float8e4m3fn, {3, -6, 448, 0x1p-5, 0x1p-10, only_nan}},
+      {Type::float8e4m3fnuz, {3, -7, 240, 0x1p-5, 0x1p-11, unsigned_zero}},
+      {Type::float8e5m2, {2, -14, 57344, 0x1p-4, 0x1p-17, ieee}},
+      {Type::float8e5m2fnuz, {2, -15, 57344, 0x1p-4, 0x1p-18, unsigned_zero}},
       {Type::float8e8m0, {0, -127, 0x1p127, 0x1p-2, 0x1p-127, powers}},
-      {Type::float6e2m3, {3, 0, 7.5, 0x1p-4, 0x1p-4, none}},
-      {Type::float6e3m2, {2, -2, 28, 0x1p-3, 0x1p-5, none}},
-      {Type::float4e2m1, {1, 0, 6, 0x1p-2, 0x1p-2, none}}};
+      {Type::float6e2m3, {3, 0, 7.5, 0x1p-5, 0x1p-4, none}},
+      {Type::float6e3m2, {2, -2, 28, 0x1p-4, 0x1p-5, none}},
+      {Type::float4e2m1, {1, 0, 6, 0x1p-3, 0x1p-2, none}}};
   if (!low_bit.contains(float_type)) throw SystemError("{} is not a float type", float_type);
   return low_bit.at(float_type);
 }

@@ -1,5 +1,7 @@
 #include "ops/compose.hpp"
 
+#include "ops/low_bit.hpp"
+
 namespace jostle {
 namespace {
 
@@ -40,8 +42,11 @@ Tensor settle(const Call& call, const Tensor& result, std::size_t output, Roundi
   } else if (!moved) {
     value.data = with_noise(value.data, type, rounding, call.noise);
   }
-  value.computed =
-      is_float(type) && (!moved || result.computed || std::ranges::any_of(call.operands, &Tensor::computed));
+  // Cast's tables say where a low-bit float is NaN, and widening one is exact.
+  const bool keeps_nan =
+      moved || is_low_bit_float(type) || (call.node.op.starts_with("Cast") && is_low_bit_float(call.type()));
+  value.computed = is_float(type) &&
+                   (!keeps_nan || result.computed || std::ranges::any_of(call.operands, &Tensor::computed));
   return value;
 }
 

@@ -22,7 +22,8 @@ const Operators& all_operators() {
              resize_operators,        sampling_operators,
              sequence_operators,      shape_operators,
              signal_operators,        slicing_operators,
-             unpooling_operators,
+             unpooling_operators,     packing_operators,
+             state_space_operators,
          }) {
       std::ranges::move(family(), std::back_inserter(all));
     }

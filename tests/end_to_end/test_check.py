@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 import sharpness
-from harness import FAILURES, NODE_TESTS, ROOT, generate, verdicts
+from harness import FAILURES, ROOT, generate, node_tests, verdicts
 from support import CASES, lines_of, model_of, run, write_case
 
 
@@ -36,33 +36,38 @@ def test_the_reference_accepts_every_stored_answer():
 
 
 @pytest.fixture(scope="module")
-def node_tests():
-    return verdicts(sorted(NODE_TESTS.iterdir()), "--target", "recorded")
+def node_verdicts():
+    return verdicts(node_tests(), "--target", "recorded")
 
 
-def test_the_reference_passes_the_onnx_node_tests(node_tests):
-    counts = Counter(node_tests.values())
-    assert counts["pass"] >= 1500
+def test_the_reference_passes_the_onnx_node_tests(node_verdicts, tmp_path):
+    counts = Counter(node_verdicts.values())
+    assert counts["pass"] >= 2140
     assert counts["invalid"] == 0
-    # onnx 1.24 adds averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True, whose stored
-    # answer counts the overhang of ceil_mode as padding although the node's pads are 0.
-    failing = {case.name for case, verdict in node_tests.items() if verdict in FAILURES}
-    assert failing == {
+    failing = {case.name: case for case, verdict in node_verdicts.items() if verdict in FAILURES}
+
+    # This answer is that of another node: it counts the overhang of ceil_mode as padding, but pads is 0.
+    name = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+    padded = shutil.copytree(failing.pop(name), tmp_path / name)
+    model = onnx.load(padded / "model.onnx")
+    model.graph.node[0].attribute.append(onnx.helper.make_attribute("pads", [0, 0, 0, 1, 1, 1]))
+    onnx.save(model, padded / "model.onnx")
+    assert verdicts([padded], "--target", "recorded") == {padded: "pass"}
+
+    assert set(failing) == {
         "test_averagepool_2d_ceil_last_window_starts_on_pad",
         "test_gridsample_bicubic",
         "test_roialign_aligned_false",
         "test_roialign_aligned_true",
     }
-    for name in failing:  # Their answers were typed in with four decimals.
-        stored = onnx.numpy_helper.to_array(
-            onnx.load_tensor(NODE_TESTS / name / "test_data_set_0/output_0.pb")
-        )
+    for case in failing.values():  # Their answers were typed in with four decimals.
+        stored = onnx.numpy_helper.to_array(onnx.load_tensor(case / "test_data_set_0/output_0.pb"))
         assert np.array_equal(stored, np.round(stored.astype(np.float64), 4).astype(np.float32))
 
 
 @pytest.mark.slow
-def test_a_planted_error_of_one_percent_is_caught(node_tests, tmp_path):
-    passing = [case for case, verdict in node_tests.items() if verdict == "pass"]
+def test_a_planted_error_of_one_percent_is_caught(node_verdicts, tmp_path):
+    passing = [case for case, verdict in node_verdicts.items() if verdict == "pass"]
     assert sharpness.share_caught(passing[::4], tmp_path / "node")[0] >= 0.95
     assert sharpness.share_caught(generate(tmp_path / "cases", 300), tmp_path / "planted")[0] >= 0.9
 

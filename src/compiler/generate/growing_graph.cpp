@@ -21,6 +21,11 @@ bool is_uniform(const Tensor& x) {
 
 }  // namespace
 
+std::vector<Type> drawable_types(const Range& range, std::vector<Type> types) {
+  if (range.lacks.contains("low-bit")) std::erase_if(types, is_low_bit);
+  return types;
+}
+
 GrowingGraph::GrowingGraph(Recipe& recipe, const Graph& beside)
     : recipe_(recipe),
       random_(recipe.random),
@@ -34,11 +39,14 @@ GrowingGraph::GrowingGraph(Recipe& recipe, Evaluated start)
       interpreter_(std::move(start.run)),
       graph_(std::move(start.graph)),
       new_name_(graph_) {
+  const auto is_narrow = [&](const std::string& name) { return is_low_bit(values().at(name).type); };
+  std::erase_if(graph_.inputs, is_narrow);
+  if (is_low_bit(recipe_.main_type)) recipe_.main_type = Type::float32;
   for (const std::string& name : graph_.inputs) entries_.push_back({name, values().at(name), true, true});
   std::erase_if(graph_.outputs, [&](const std::string& name) {
     const bool is_loose_end = !graph_.leaves.contains(name) && !graph_.is_consumed(name);
     if (is_loose_end) entries_.push_back(subject_named(name));
-    return is_loose_end;
+    return is_loose_end || is_narrow(name);
   });
 }
 
@@ -59,6 +67,7 @@ GrowingGraph::Entry GrowingGraph::choose_subject() {
     double weight = branches || !entry.used ? 1 : 0.001;
     if (!entry.from_input) weight *= 0.1;
     if (entry.value.is_sequence() || entry.value.size() <= 1) weight *= entry.value.is_sequence() ? 10 : 0.3;
+    if (is_low_bit(entry.value.type) && !entry.used) weight *= 10;
     weights.push_back(weight);
   }
   weights.push_back(branches ? 0.6 : 0.02);
@@ -66,13 +75,22 @@ GrowingGraph::Entry GrowingGraph::choose_subject() {
   return chosen < entries_.size() ? entries_[chosen] : new_subject();
 }
 
+bool GrowingGraph::try_growth(int missing, int failures) {
+  const auto needs_widening = [](const Entry& entry) { return !entry.used && is_low_bit(entry.value.type); };
+  if (std::ranges::count_if(entries_, needs_widening) >= missing) {
+    const Entry subject = *std::ranges::find_if(entries_, needs_widening);
+    return try_node(*find_operator(random_.one_of({"Cast", "DequantizeLinear"})), subject);
+  }
+  const Entry subject = failures % 8 == 7 ? new_subject() : choose_subject();
+  // After a few misses the favoured operators evidently do not fit what the graph has.
+  const Operator* op = recipe_.draw_operator(subject.value, /*unbiased=*/failures >= 6);
+  return op != nullptr && try_node(*op, subject);
+}
+
 bool GrowingGraph::grow_to(int size) {
   for (int missing = size - graph_.size(), failures = 0; missing > 0;) {
     if (failures == draws_per_node) return false;
-    const Entry subject = failures % 8 == 7 ? new_subject() : choose_subject();
-    // After a few misses the favoured operators evidently do not fit what the graph has.
-    const Operator* op = recipe_.draw_operator(subject.value, /*unbiased=*/failures >= 6);
-    const bool grew = op != nullptr && try_node(*op, subject);
+    const bool grew = try_growth(missing, failures);
     failures = grew ? 0 : failures + 1;
     missing -= grew ? 1 : 0;
   }
@@ -124,7 +142,7 @@ void GrowingGraph::commit(const Node& node, bool dead_end) {
     from_input |= entry.from_input;
   }
   for (const std::string& name : node.outputs) {
-    if (dead_end) {
+    if (dead_end && !is_low_bit(values().at(name).type)) {
       graph_.outputs.push_back(name);
     } else {
       entries_.push_back({name, values().at(name), from_input});
@@ -172,8 +190,8 @@ Evaluated GrowingGraph::finish() && {
   for (const Entry& entry : entries_) {
     const Node* source = graph_.producer(entry.name);
     const bool computed = source != nullptr && source->op != "Constant";
-    if (computed && (!entry.used || random_.chance(recipe_.policy.inner_output_chance)))
-      graph_.outputs.push_back(entry.name);
+    const double shown_chance = is_low_bit(entry.value.type) ? 0 : recipe_.policy.inner_output_chance;
+    if (computed && (!entry.used || random_.chance(shown_chance))) graph_.outputs.push_back(entry.name);
   }
   prune(graph_);
   if (!graph_.inputs.empty() && random_.chance(recipe_.policy.pass_through_chance)) {

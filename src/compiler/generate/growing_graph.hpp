@@ -12,8 +12,12 @@ struct Evaluated {
   Interpreter run;
 };
 
+/// Those of `types` that are within the target's range.
+std::vector<Type> drawable_types(const Range& range, std::vector<Type> types);
+
 /// A graph that is built one node at a time with concrete values. Each node is evaluated as it is drawn, and
-/// is dropped again if the result is undefined, too large or dull.
+/// is dropped again if the result is undefined, too large or dull. Few tools can pass low-bit values, so
+/// those are constants, or are widened before the graph ends.
 class GrowingGraph {
  public:
   /// A value that later nodes may use.
@@ -57,6 +61,9 @@ class GrowingGraph {
   class Scope;
 
   Entry choose_subject();
+  /// Grows from a low-bit loose end if there are as many of those as `missing` nodes, and else from any
+  /// value.
+  bool try_growth(int missing, int failures);
   bool is_worth_keeping(const Node& node, const Tensor& subject, bool left_open);
   /// Joins an evaluated node to the graph. Nothing is built on a `dead_end`.
   void commit(const Node& node, bool dead_end);

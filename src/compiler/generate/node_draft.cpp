@@ -123,7 +123,7 @@ void GrowingGraph::NodeDraft::commit(bool dead_end) {
   Graph& graph = owner_.graph_;
   for (const auto& [entry, reusable] : new_leaves_) {
     if (!entry.from_input && random.chance(constant_node_chance) &&
-        (opset >= 9 || is_float(entry.value.type)) && (opset >= 13 || entry.value.type != Type::bfloat16)) {
+        contains(find_schema("Constant", opset)->output(0).types, entry.value.type)) {
       graph.nodes.push_back({"Constant", {}, {entry.name}, {{"value", entry.value}}});
     } else {
       graph.leaves[entry.name] = entry.value;
@@ -136,6 +136,7 @@ void GrowingGraph::NodeDraft::commit(bool dead_end) {
 }
 
 std::string GrowingGraph::NodeDraft::add_leaf(Tensor value, bool is_input, bool reusable) {
+  is_input &= !is_low_bit(value.type) || value.is_sequence();
   const Entry& entry =
       new_leaves_.emplace_back(Entry{owner_.new_name_(), std::move(value), is_input}, reusable).entry;
   owner_.interpreter_.bind(entry.name, entry.value);
@@ -183,13 +184,18 @@ std::pair<std::string, Shape> GrowingGraph::NodeDraft::use_operand(Type type, Do
 }
 
 Type GrowingGraph::NodeDraft::choose_type(const std::vector<Type>& allowed) {
-  if (allowed.empty()) throw Misfit("no type");
+  const std::vector<Type> types = drawable_types(owner_.recipe_.repertoire.support.range, allowed);
+  if (types.empty()) throw Misfit("no type");
   if (!random.chance(owner_.recipe_.any_type_chance)) {
     for (const Type usual : {subject_.value.type, owner_.recipe_.main_type, Type::float32}) {
-      if (contains(allowed, usual)) return usual;
+      if (contains(types, usual)) return usual;
     }
   }
-  return random.pick(allowed);
+  // The low-bit types are many, and few operators take them.
+  const auto weight_of = [&](Type type) {
+    return is_low_bit(type) ? std::max(owner_.recipe_.any_type_chance, 0.01) : 1;
+  };
+  return types[random.weighted(map_to_vector(types, weight_of))];
 }
 
 }  // namespace jostle

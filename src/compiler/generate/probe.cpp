@@ -78,12 +78,19 @@ bool has_other_types(const Operator& op, const Schema& schema) {
 
 void probe_kernels(Target& target, const Repertoire& everything, const Operator& op, const Schema& schema,
                    Type type, Support& support) {
+  if (!contains(drawable_types(support.range, {type}), type)) {
+    support.lacking.insert(subject_key(schema, type));
+    return;
+  }
   // A bool may serve as a condition instead of as data.
   const bool many = has_other_types(op, schema) || (type == Type::boolean && op.subject_input == 1);
   std::map<std::string, bool> asked;
   Random random(stable_hash(subject_key(schema, type)));
-  for (int fruitless = 0; asked.empty() ? fruitless < first_draws : many && fruitless < fruitless_draws;
-       ++fruitless) {
+  // The more kernels there are, the more seldom each is drawn.
+  const auto patience = [&] {
+    return many ? std::max<std::int64_t>(fruitless_draws, 3 * std::ssize(asked)) : 0;
+  };
+  for (int fruitless = 0; fruitless < (asked.empty() ? first_draws : patience()); ++fruitless) {
     Recipe recipe(everything, random, schema.opset, type);
     recipe.any_type_chance = 1;
     const std::optional<Evaluated> drawn = draw_alone(recipe, op);
@@ -202,7 +209,7 @@ Support probe(Target& target, const Names& chosen) {
     if ((depth == Traits::Probe::forms && !contains(chosen, op.name)) ||
         support.range.lacks_domain_of(op.name))
       continue;
-    const Repertoire everything(plain_policy(op), {.max_opset = support.max_opset});
+    const Repertoire everything(plain_policy(op), {.max_opset = support.max_opset, .range = support.range});
     for_each_version(op, support.max_opset, [&](const Schema& schema) {
       for (const Type type : subject_formal(op, schema).types)
         probe_kernels(target, everything, op, schema, type, support);

@@ -2,6 +2,12 @@
 
 namespace jostle {
 
+std::vector<Type> Sketch::result_types(const std::string& op) const {
+  const Schema* schema = find_schema(op, opset());
+  if (schema == nullptr) throw Misfit("opset {} has no {}", opset(), op);
+  return drawable_types(growing_.recipe().repertoire.support.range, schema->output(0).types);
+}
+
 std::int64_t Sketch::size(std::int64_t most) {
   const std::int64_t drawn = growing_.recipe().leaves.size();
   return drawn >= 1 && drawn <= most ? drawn : random.between(1, std::min<std::int64_t>(most, 4));

@@ -18,6 +18,8 @@ class Sketch {
   int opset() const { return growing_.graph().opset; }
   const Tensor& value(const std::string& name) const { return growing_.values().at(name); }
   Shape shape(const std::string& name) const { return value(name).shape(); }
+  /// The types that may be drawn for the first result of `op`.
+  std::vector<Type> result_types(const std::string& op) const;
   /// A size for a new axis, which is not 0 and at most `most`.
   std::int64_t size(std::int64_t most = 17);
   /// A shape of a rank in this range, with no empty axis.

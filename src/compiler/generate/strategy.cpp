@@ -7,7 +7,12 @@ Trial Strategy::generate(std::uint64_t seed, std::uint64_t index) {
   Random random(seed, index);
   for (int tried = 1;; ++tried) {
     try {
-      return attempt(random);
+      Trial trial = attempt(random);
+      const auto is_narrow = [&](const std::string& name) {
+        return is_low_bit(trial.oracle.values().at(name).type);
+      };
+      if (std::ranges::any_of(trial.graph.outputs, is_narrow)) throw Misfit("a low-bit output");
+      return trial;
     } catch (const NoAnswer& error) {
       if (tried == attempts)
         throw InputError("the chosen strategy and operators make no valid graph of this size: {}",

@@ -134,6 +134,17 @@ void draw_gelu(Draft& draft) {
   draft.choice("approximate", {"none", "tanh", "tanh"});
 }
 
+void check_gated_unit(const Call& call) {
+  require(call[0].sizes() == call[1].sizes(), "the gate and the value differ in shape");
+  require(contains(std::array{"none", "tanh"}, call.text_or("approximate", "none")), "unknown approximate");
+}
+
+void draw_gated_unit(Draft& draft) {
+  draft.operand(draft.subject());
+  draft.choice("approximate", {"none", "tanh"});
+  draft.maybe("alpha", draft.random.one_of({0.5, 1.702, -1.0}));
+}
+
 }  // namespace
 
 Operators activation_operators() {
@@ -156,6 +167,8 @@ Operators activation_operators() {
       {"HardSigmoid", approximated, hard_sigmoid, draw_with_coefficients},
       {"HardSwish", own, nullptr, draw_unary},
       {"Swish", own, nullptr, draw_with_coefficients},
+      with_check("SwiGLU", check_gated_unit, draw_gated_unit, "", 0.5),
+      with_check("GeGLU", check_gated_unit, draw_gated_unit, "", 0.5),
       {"ThresholdedRelu", own, thresholded_relu, draw_with_coefficients},
       {"Shrink", basic, shrink, draw_with_coefficients},
   };

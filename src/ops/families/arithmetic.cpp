@@ -40,12 +40,18 @@ Results div(const Call& call) {
 Results mod(const Call& call) {
   call.broadcast_shape();
   if (is_float(call.type())) {
-    require(call.flag("fmod"), "fmod must be 1 for floats");
-    const at::Tensor y = nan_at_zero_divisor(call, call[0].fmod(call[1]));
+    require(call.flag("fmod") || call.schema.version >= 28, "fmod must be 1 for floats");
+    // Moving the remainder to the divisor's side rounds.
+    const at::Tensor y = nan_at_zero_divisor(
+        call, call.flag("fmod") ? call[0].fmod(call[1])
+                                : call.noise.unless_exact(call[0].remainder(call[1]), call.type()));
     if (!call.noise.active()) return y;
     // Past a multiple of the divisor the result jumps, and noise may step over the stretch next to it.
-    const at::Tensor turns = (call[0] / call[1]).trunc();
-    return nan_where(turns != (call.rounded_operands[0]->data / call.rounded_operands[1]->data).trunc(), y);
+    const auto turns = [&](const at::Tensor& a, const at::Tensor& b) {
+      return call.flag("fmod") ? (a / b).trunc() : (a / b).floor();
+    };
+    return nan_where(
+        turns(call[0], call[1]) != turns(call.rounded_operands[0]->data, call.rounded_operands[1]->data), y);
   }
   if (call.flag("fmod"))
     return divide_integers(call, [](Integer a, Integer b, Type) { return std::optional(a % b); });
@@ -121,8 +127,12 @@ void draw_variadic(Draft& draft) {
 
 void draw_mod(Draft& draft) {
   draft.two_operands(Domain::nonzero);
-  // The specification pairs fmod=1 with floats, and fmod=0 with integers.
-  if (is_float(draft.subject_value().type)) draft.set("fmod", 1);
+  // Before opset 28, the specification pairs fmod=1 with floats, and fmod=0 with integers.
+  if (draft.schema.version >= 28) {
+    draft.flag("fmod");
+  } else if (is_float(draft.subject_value().type)) {
+    draft.set("fmod", 1);
+  }
 }
 
 void draw_pow(Draft& draft) {

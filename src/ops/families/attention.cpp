@@ -49,6 +49,8 @@ void check_attention(const Call& call, const Heads& query, const Heads& key, con
   require(!call.has(6) ||
               (call[6].sizes().equals({key.batch}) && !any_set((call[6] < 0) | (call[6] > key.length))),
           "nonpad_kv_seqlen does not suit K");
+  require(std::min(call.integer_or("left_window_size", -1), call.integer_or("right_window_size", -1)) >= -1,
+          "a window's size is below -1");
   if (!call.has(3)) return;
   require(call.type(3) == Type::boolean || call.type(3) == call.type(),
           "the mask must be bool or have the type of Q");
@@ -79,11 +81,15 @@ at::Tensor attention_bias(const Call& call, const at::Tensor& scores) {
   const auto positions = [&](std::int64_t count) { return at::arange(count, at::kLong).to(scores.device()); };
   const at::Tensor valid = call.has(6) ? along_axis(call[6], 0, 4).to(scores.device()) : at::Tensor();
   if (call.has(6)) bias = bias + bias_of(positions(keys) < valid);
-  if (!call.flag("is_causal")) return bias;
+  const std::int64_t left = call.integer_or("left_window_size", -1);
+  const std::int64_t right = call.flag("is_causal") ? 0 : call.integer_or("right_window_size", -1);
+  if (left < 0 && right < 0) return bias;
   // The queries come after the past, or else end at the last valid key, as onnx 1.24 corrects the text.
   const at::Tensor rows = positions(queries).unsqueeze(1);
-  const at::Tensor last = call.has(6) ? rows + valid - queries : rows + (call.has(4) ? call[4].size(2) : 0);
-  return bias + bias_of(positions(keys) <= last);
+  const at::Tensor own = call.has(6) ? rows + valid - queries : rows + (call.has(4) ? call[4].size(2) : 0);
+  const at::Tensor ahead = positions(keys) - own;
+  if (left >= 0) bias = bias + bias_of(ahead >= -left);
+  return right >= 0 ? bias + bias_of(ahead <= right) : bias;
 }
 
 /// A value between two steps, which a target may round to `type`, and so let overflow.
@@ -168,7 +174,10 @@ void draw_attention(Draft& draft) {
   const Heads query = draw_heads(draft);
   Heads key = query;
   if (random.chance(0.4)) key.count = query.count % 2 == 0 ? query.count / 2 : 1;
+  // A cache is kept inside the operator, as the past, or outside it, as keys with padding after them.
+  const bool is_padded = draft.has("nonpad_kv_seqlen") && random.chance(0.35);
   if (random.chance(0.5)) key.length = random.between(1, 5);
+  if (is_padded && random.chance(0.7)) key.length = query.length + random.between(1, 6);
   Heads value = key;
   if (random.chance(0.3)) value.width = random.between(1, 8);
   draft.operand(key.shape());
@@ -178,7 +187,7 @@ void draw_attention(Draft& draft) {
     draft.set("q_num_heads", query.count);
     draft.set("kv_num_heads", key.count);
   }
-  const std::int64_t past = random.chance(0.3) ? random.between(1, 3) : 0;
+  const std::int64_t past = !is_padded && random.chance(0.35) ? random.between(1, 3) : 0;
   if (random.chance(0.5)) {
     Shape mask{query.length, past + key.length};
     if (random.chance(0.6)) mask.insert(mask.begin(), random.chance(0.5) ? query.count : 1);
@@ -194,12 +203,17 @@ void draw_attention(Draft& draft) {
     draft.operand({value.batch, value.count, past, value.width});
     draft.outputs(random.between(3, 4));
     draft.maybe("qk_matmul_output_mode", random.between(0, 3));
-  } else if (draft.has("nonpad_kv_seqlen") && random.chance(0.25)) {
+  } else if (is_padded) {
     Shape lengths(query.batch);
-    for (std::int64_t& length : lengths) length = random.between(1, key.length);
+    const std::int64_t least = random.chance(0.7) ? std::min(query.length, key.length) : 1;
+    for (std::int64_t& length : lengths) length = random.between(least, key.length);
     draft.list("nonpad_kv_seqlen", lengths);
   }
-  draft.flag("is_causal");
+  const bool is_causal = draft.flag("is_causal");
+  if (random.chance(0.5)) {
+    draft.maybe("left_window_size", random.between(-1, 3));
+    draft.maybe("right_window_size", random.between(-1, is_causal ? 0 : 3));
+  }
   draft.maybe("scale", random.one_of({0.125, 0.25, 1.0}));
   if (random.chance(0.25)) draft.set("softcap", random.one_of({1.0, 5.0}));
 }
@@ -255,7 +269,7 @@ void draw_tensor_scatter(Draft& draft) {
 Operators attention_operators() {
   using enum Rounding;
   return {
-      {"Attention", own, attention, draw_attention, "", 0.6},
+      {"Attention", own, attention, draw_attention, "", 1.5},
       with_check("RotaryEmbedding", check_rotary_embedding, draw_rotary_embedding, "", 0.5),
       {"TensorScatter", moved, tensor_scatter, draw_tensor_scatter, "", 0.5},
   };

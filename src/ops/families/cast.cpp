@@ -1,5 +1,6 @@
 // Conversions between element types.
 #include "ops/families/families.hpp"
+#include "ops/low_bit.hpp"
 #include "ops/numeric.hpp"
 
 namespace jostle {
@@ -19,8 +20,10 @@ Tensor to_float(const Call& call, Type to) {
   // A cast to the same type may be dropped, and with it the rounding of a value that was kept wide.
   if (x.type == to) return x;
   if (call.native && to == Type::float32) return {to, x.data.to(at::kFloat)};
+  // A wider number may be rounded to float32 on the way.
+  if (is_low_bit(to)) return to_low_bit_float(call, call.noise.unless_exact(x.as_real(), Type::float32), to);
   if (call.inlined && is_float(x.type) && call.noise.second_reading()) return {to, x.data};
-  const bool widens = is_float(x.type) && byte_width(to) > byte_width(x.type);
+  const bool widens = is_float(x.type) && x.type != Type::float8e8m0 && byte_width(to) > byte_width(x.type);
   if (widens) return {to, x.data};
   at::Tensor y = x.as_real();
   // Storage has already rounded a large 64-bit integer, so it only looks exact.
@@ -30,36 +33,70 @@ Tensor to_float(const Call& call, Type to) {
   return make_tensor(to, call.noise.unless_exact(y, to));
 }
 
+at::Tensor float_to_integer(const Call& call, Type to) {
+  // ONNX's notes on the 4-bit and 2-bit types round to nearest, while its tests truncate.
+  if (!is_low_bit(to)) return truncate_to(call[0], to, call.noise);
+  return truncate_to(call.noise.second_reading() ? call[0].round() : call[0].trunc(), to, call.noise);
+}
+
 Results cast(const Call& call) {
   const Type to = call.node.op == "Cast" ? type_from_onnx(call.integer("to")) : call.type(1);
   if (call.recorded) return Tensor{to, call[0].to(layout_of(to))};
   if (is_float(to)) return to_float(call, to);
   if (!is_float(call.type())) return make_tensor(to, call[0]);
-  return Tensor{to, to == Type::boolean ? float_to_bool(call) : truncate_to(call[0], to, call.noise)};
+  return Tensor{to, to == Type::boolean ? float_to_bool(call) : float_to_integer(call, to)};
+}
+
+void draw_conversion(Draft& draft, Type to) {
+  if (!is_low_bit_float(to)) return;
+  draft.flag("saturate");
+  if (to == Type::float8e8m0) draft.choice("round_mode", {"up", "down", "nearest"});
 }
 
 void draw_cast(Draft& draft) {
   draft.subject();
-  const Type to = draft.random.chance(0.7) ? draft.random.pick(draft.schema.output(0).types)
-                                           : draft.type_of(draft.schema.output(0));
+  Type to = draft.type_of(draft.schema.output(0));
+  if ((!is_low_bit(to) || to == draft.subject_value().type) && draft.random.chance(0.7)) {
+    std::vector<Type> ordinary = draft.schema.output(0).types;
+    std::erase_if(ordinary, is_low_bit);
+    to = draft.random.pick(ordinary);
+  }
   draft.set("to", onnx_code(to));
+  draw_conversion(draft, to);
 }
 
 void draw_cast_like(Draft& draft) {
   draft.subject();
+  draw_conversion(draft, draft.next_type());
   draft.operand(Shape(draft.random.between(0, 1), 1));
 }
 
 Results bit_cast(const Call& call) {
   const Tensor& x = call.operand(0);
   const Type to = type_from_onnx(call.integer("to"));
-  require(byte_width(to) == byte_width(x.type), "the types differ in width");
-  if (to == Type::boolean && any_set((x.data != 0) & (x.data != 1)))
-    throw Unspecified("a bool holds neither 0 nor 1");
-  if (is_float(x.type) && (x.computed || any_set(x.data.isnan()))) {
+  require(bit_width(to) == bit_width(x.type), "the types differ in width");
+  if (is_float(x.type) && (x.computed || any_set(x.data.isnan())))
     throw Unspecified("the exact bits of a computed float or a NaN are open");
+  at::Tensor bits = x.data;
+  if (is_float(x.type) && call.noise.active()) {
+    // Noise flushes subnormal numbers, which no target does while it only moves them.
+    const at::Tensor& rounded = call.rounded_operands[0]->data;
+    bits = at::where(rounded.abs() < format_of(x.type).tiny, rounded, bits);
   }
-  return from_bytes(to, x.shape(), to_bytes(x));
+  const std::string bytes = to_bytes({x.type, bits});
+  if (to == Type::boolean && std::ranges::any_of(bytes, [](char byte) { return byte != 0 && byte != 1; }))
+    throw Unspecified("a bool holds neither 0 nor 1");
+  return from_bytes(to, x.shape(), bytes);
+}
+
+void draw_bit_cast(Draft& draft) {
+  draft.subject();
+  const Type from = draft.subject_value().type;
+  std::vector<Type> types = draft.schema.output(0).types;
+  std::erase_if(types, [&](Type to) {
+    return bit_width(to) != bit_width(from) || (is_low_bit(to) && !is_low_bit(from));
+  });
+  draft.set("to", onnx_code(draft.random.pick(types)));
 }
 
 }  // namespace
@@ -68,7 +105,7 @@ Operators cast_operators() {
   return {
       {"Cast", Rounding::own, cast, draw_cast, "Cast", 4},
       {"CastLike", Rounding::own, cast, draw_cast_like, "Cast", 0.5},
-      {"BitCast", Rounding::own, bit_cast},
+      {"BitCast", Rounding::own, bit_cast, draw_bit_cast, "", 0.5},
   };
 }
 

@@ -20,6 +20,7 @@ Operators math_operators();
 Operators matrix_operators();
 Operators normalization_operators();
 Operators ordering_operators();
+Operators packing_operators();
 Operators padding_operators();
 Operators pooling_operators();
 Operators quantization_operators();
@@ -32,6 +33,7 @@ Operators sequence_operators();
 Operators shape_operators();
 Operators signal_operators();
 Operators slicing_operators();
+Operators state_space_operators();
 Operators unpooling_operators();
 
 }  // namespace jostle

@@ -54,7 +54,8 @@ at::Tensor slice_positions(const Call& call) {
   require(batch_rank >= 0 && batch_rank < std::min(call[0].dim(), call[1].dim()),
           "batch_dims is out of range");
   const std::int64_t depth = call[1].size(-1);
-  require(depth >= 1 && batch_rank + depth <= call[0].dim(),
+  const bool may_take_whole = call.node.op == "ScatterND" && call.schema.version >= 29;
+  require((depth >= 1 || may_take_whole) && batch_rank + depth <= call[0].dim(),
           "the last axis of indices does not suit the data");
   const at::IntArrayRef sizes = call[0].sizes();
   require(sizes.slice(0, batch_rank) == call[1].sizes().slice(0, batch_rank), "the batch axes differ");
@@ -69,6 +70,7 @@ at::Tensor slice_positions(const Call& call) {
 
   const at::Tensor indices = front_indices(call[1], integer_list(indexed));
   at::Tensor row = at::arange(c10::multiply_integers(batch_shape)).reshape(batch_shape);
+  if (depth == 0) row = row.expand(call[1].sizes().slice(0, call[1].dim() - 1));
   for (std::int64_t i = 0; i < depth; ++i) row = row * indexed[i] + indices.select(-1, i);
   const std::int64_t slice_size = c10::multiply_integers(slice);
   return (row.unsqueeze(-1) * slice_size + at::arange(slice_size)).reshape(shape);
@@ -96,8 +98,15 @@ at::Tensor put(const Call& call, const at::Tensor& shaped_positions) {
     return from_sortable(scatter(sortable(call.operand(0)), sortable(call.operand(2)), "a" + reduction),
                          call.type());
   }
-  require(reduction == "add" || reduction == "mul", "unknown reduction");
   const Summation sum(call, positions.numel());
+  if (reduction == "mean" && call.schema.version >= 29) {
+    const at::Tensor counts = scatter(at::ones_like(call[0]), at::ones_like(call[2]), "sum");
+    const at::Tensor total = scatter(sum.term(call[0]), sum.term(call[2]), "sum");
+    if (is_float(call.type())) return sum.result(total / counts);
+    const at::Tensor bound = scatter(call.operand(0).as_real().abs(), call.operand(2).as_real().abs(), "sum");
+    return call.noise.undefined(total.div(counts, "floor"), (counts > 1) & (bound >= 0x1p63), call.type());
+  }
+  require(reduction == "add" || reduction == "mul", "unknown reduction");
   if (reduction == "add") return sum.result(scatter(sum.term(call[0]), sum.term(call[2]), "sum"));
   return sum.result(scatter(sum.factor(call[0]), sum.factor(call[2]), "prod"));
 }
@@ -122,6 +131,7 @@ void draw_gather_elements(Draft& draft) {
 bool draw_reduction(Draft& draft) {
   std::vector<std::string> reductions{"none", "add", "mul"};
   if (draft.schema.version >= 18) reductions.insert(reductions.end(), {"max", "min"});
+  if (draft.schema.version >= 29) reductions.emplace_back("mean");
   return draft.has("reduction") && draft.choice("reduction", reductions) != "none";
 }
 

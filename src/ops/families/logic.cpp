@@ -38,16 +38,18 @@ Results invert(const Call& call) { return ~call[0]; }
 Results bit_shift(const Call& call) {
   const std::string& direction = call.text("direction");
   require(direction == "LEFT" || direction == "RIGHT", "direction must be LEFT or RIGHT");
-  const int bits = 8 * byte_width(call.type());
-  return combine_integers(call,
-                          [bits, left = direction == "LEFT"](Integer a, Integer b) -> std::optional<Integer> {
-                            if (b >= bits) return std::nullopt;
-                            return left ? a << b : a >> b;
-                          });
+  const int bits = bit_width(call.type());
+  const bool left = direction == "LEFT";
+  return combine_integers(call, [&](Integer a, Integer b) -> std::optional<Integer> {
+    if (b >= 0 && b < bits) return left ? a << b : a >> b;
+    if (call.schema.version < 28) return std::nullopt;
+    return !left && a < 0 ? -1 : 0;
+  });
 }
 
 void draw_bit_shift(Draft& draft) {
-  draft.two_operands(Domain::small_natural);
+  draft.two_operands(draft.schema.version >= 28 && draft.random.chance(0.3) ? Domain::any
+                                                                            : Domain::small_natural);
   draft.choice("direction", {"LEFT", "RIGHT"});
 }
 

@@ -64,7 +64,9 @@ Operators math_operators() {
   return {
       real_function("Sqrt", function, at::sqrt),
       real_function("Exp", function, at::exp),
+      real_function("Expm1", function, at::expm1),
       with_pole("Log", at::log, itself),
+      with_pole("Log1p", at::log1p, [](const at::Tensor& x) { return 1 + x; }),
       real_function("Asin", function, at::asin),
       real_function("Acos", function, at::acos),
       real_function("Atan", function, at::atan),

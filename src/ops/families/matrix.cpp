@@ -31,21 +31,26 @@ void draw_mat_mul(Draft& draft) {
 }
 
 Results gemm(const Call& call) {
-  require(call[0].dim() == 2 && call[1].dim() == 2, "A and B must be matrices");
+  const bool any_rank = call.schema.version >= 29;
+  require((any_rank ? call[0].dim() >= 1 : call[0].dim() == 2) && call[1].dim() == 2,
+          "A and B must be matrices");
   const auto oriented = [&](const at::Tensor& x, std::string_view flag) {
-    return call.flag(flag) ? x.t() : x;
+    return call.flag(flag) && x.dim() > 1 ? x.mT() : x;
   };
   const at::Tensor a = oriented(call[0], "transA");
   const at::Tensor b = oriented(call[1], "transB");
   check_product(call, a, b);
-  require(!call.has(2) || broadcasts_into(call[2].sizes(), {a.size(0), b.size(1)}),
-          "C does not broadcast to (M, N)");
+  Shape shape = a.sizes().vec();
+  shape.back() = b.size(1);
+  require(!call.has(2) || broadcasts_into(call[2].sizes(), shape), "C does not broadcast to the result");
   const double alpha = call.real("alpha");
   const double beta = call.real("beta");
   if (is_float(call.type())) {
-    const Summation sum(call, a.size(1));
+    const Summation sum(call, a.size(-1));
     const at::Tensor product = alpha * sum.factor(a).matmul(sum.factor(b));
-    return sum.result(call.has(2) ? product + beta * sum.factor(call[2]) : product);
+    // Only since opset 29 is a NaN in C sure to be ignored when beta is 0.
+    return sum.result(call.has(2) && (beta != 0 || !any_rank) ? product + beta * sum.factor(call[2])
+                                                              : product);
   }
   const at::Tensor product =
       oriented(call.operand(0).as_real(), "transA").matmul(oriented(call.operand(1).as_real(), "transB"));
@@ -59,15 +64,34 @@ Results gemm(const Call& call) {
 }
 
 void draw_gemm(Draft& draft) {
-  const Shape a = draft.subject(2, 2);
-  const bool transposed = draft.flag("transA");
-  const std::int64_t rows = a[transposed ? 1 : 0];
-  const std::int64_t inner = a[transposed ? 0 : 1];
-  const std::int64_t columns = draft.random.chance(0.3) ? inner : draft.size();
+  Shape shape = draft.schema.version >= 29 ? draft.subject(1) : draft.subject(2, 2);
+  if (draft.flag("transA") && shape.size() > 1) std::swap(shape.end()[-1], shape.end()[-2]);
+  const std::int64_t inner = shape.back();
+  const std::int64_t columns = shape.back() = draft.random.chance(0.3) ? inner : draft.size();
   draft.operand(draft.flag("transB") ? Shape{columns, inner} : Shape{inner, columns});
-  if (!draft.schema.input(2).optional || draft.random.chance(0.6)) draft.broadcast_into({rows, columns});
+  if (!draft.schema.input(2).optional || draft.random.chance(0.6)) draft.broadcast_into(shape);
   draft.maybe("alpha", draft.random.one_of({0.5, 1.0, 2.0, -1.0}));
   draft.maybe("beta", draft.random.one_of({0.0, 0.5, 1.0, 2.0, -1.0}));
+}
+
+void check_grouped_product(const Call& call) {
+  require(call[0].dim() == 2 && call[1].dim() == 3 && call[2].dim() == 2, "an operand has the wrong rank");
+  const std::int64_t groups = call[1].size(0);
+  const at::Tensor weights = call.flag("transB") ? call[1].mT() : call[1];
+  require(weights.size(1) == call[0].size(1) && call[2].size(0) == call[0].size(0),
+          "weights and group_indices do not suit the input");
+  require(!call.has(3) || call[3].sizes().equals({groups, weights.size(2)}),
+          "bias does not suit the weights");
+  require(!any_set((call[2] < 0) | (call[2] >= groups)), "an index is out of range");
+}
+
+void draw_grouped_product(Draft& draft) {
+  const Shape shape = draft.filled_subject(2, 2);
+  const std::int64_t groups = draft.random.between(1, 4);
+  const std::int64_t columns = draft.size();
+  draft.operand(draft.flag("transB") ? Shape{groups, columns, shape[1]} : Shape{groups, shape[1], columns});
+  draft.positions({shape[0], draft.random.between(1, 3)}, groups);
+  if (draft.random.chance(0.5)) draft.operand({groups, columns});
 }
 
 Results det(const Call& call) {
@@ -95,6 +119,7 @@ Operators matrix_operators() {
   return {
       {"MatMul", own, mat_mul, draw_mat_mul, "", 4},
       {"Gemm", own, gemm, draw_gemm, "", 5},
+      with_check("GroupedMatMul", check_grouped_product, draw_grouped_product, "", 1),
       {"Det", own, det, draw_det},
   };
 }

@@ -180,6 +180,7 @@ void draw_mean_variance_normalization(Draft& draft) {
   const std::int64_t rank = std::ssize(draft.filled_subject(1));
   // ONNX's shape inference fails on this operator when the attribute is left at its default.
   draft.set("axes", draft.spelled(draft.some_axes(rank), rank));
+  draft.maybe("epsilon", draft.random.one_of({1e-5, 0.5}));
 }
 
 Results lp_normalization(const Call& call) {

@@ -1,5 +1,6 @@
 // Linear quantisation, per tensor, per axis or per block.
 #include "ops/families/families.hpp"
+#include "ops/low_bit.hpp"
 #include "ops/numeric.hpp"
 
 namespace jostle {
@@ -30,6 +31,11 @@ Type type_attribute(const Call& call, std::string_view name, Type fallback) {
   return call.integer_or(name, 0) == 0 ? fallback : type_from_onnx(call.integer(name));
 }
 
+/// The formula holds for floats too, but their zero point is "usually not used".
+void check_float_zero_point(const Call& call) {
+  if (call.has(2) && is_float(call.type(2)) && any_set(call[2] != 0)) call.noise.allow_refusal();
+}
+
 /// The steps as floats. A gradient passes through the rounding, so that a quantised model has one.
 at::Tensor quantize_in_floats(const Call& call, Type type) {
   at::Tensor steps = call[0] / spread(call, 1);
@@ -40,15 +46,23 @@ at::Tensor quantize_in_floats(const Call& call, Type type) {
 
 Results quantize(const Call& call) {
   const Type type = call.has(2) ? call.type(2) : type_attribute(call, "output_dtype", Type::uint8);
-  require(is_integer(type), "the output must be an integer type");
-  const Type precision = type_attribute(call, "precision", call.type(1));
+  require(contains(call.schema.output(0).types, type) && type == type_attribute(call, "output_dtype", type),
+          "output_dtype does not suit the operator or the zero point");
+  check_float_zero_point(call);
+  // No division is done in powers of two alone.
+  const Type precision =
+      type_attribute(call, "precision", call.type(1) == Type::float8e8m0 ? Type::float32 : call.type(1));
   if (!is_float(precision)) throw Unspecified("an integer scale leaves the rounding of the division open");
-  if (call.native && precision == Type::float32 && is_float(call.type()))
+  if (call.native && precision == Type::float32 && is_float(call.type()) && !is_float(type))
     return Tensor{type, quantize_in_floats(call, type)};
   const at::Tensor scale = spread(call, 1).to(at::kDouble);
   at::Tensor steps =
       call.noise.relative(call.operand(0).as_real() / scale, format_of(precision).relative_error);
   if (call.rounds) steps = make_tensor(precision, steps).data;
+  if (is_float(type)) {
+    const Tensor y = to_low_bit_float(call, call.has(2) ? steps + spread(call, 2) : steps, type);
+    return any_low_bit_float_where(call, scale == 0, y);
+  }
   steps = nan_where(scale == 0, steps.round() + (call.has(2) ? spread(call, 2) : at::zeros({}, at::kLong)));
   return Tensor{type, truncate_to(saturated(steps, type), type, call.noise)};
 }
@@ -56,7 +70,8 @@ Results quantize(const Call& call) {
 Results dequantize(const Call& call) {
   require(call.type() != Type::int32 || !call.has(2) || !any_set(call[2] != 0), "int32 has no zero point");
   const Type type = type_attribute(call, "output_dtype", call.type(1));
-  require(is_float(type), "the output must be a float type");
+  require(is_float(type) && !is_low_bit(type), "the output must be a float type");
+  check_float_zero_point(call);
   const at::Tensor shifted = call.has(2) ? call[0] - spread(call, 2).to(call[0].device()) : call[0];
   const at::Tensor steps = call.native ? shifted.to(call[1].options()) : shifted.to(at::kDouble);
   return Tensor{type, call.noise.used(steps, type) * spread(call, 1)};
@@ -68,24 +83,29 @@ void draw_quantization(Draft& draft) {
   Shape parameters;
   if (draft.has("axis") && shape.size() > 1 && draft.random.chance(0.35)) {
     const std::int64_t axis = draft.axis(std::ssize(shape));
-    const std::int64_t block = draft.random.between(1, 4);
+    const std::int64_t block = draft.random.chance(0.7) ? draft.random.between(1, 4) : 16;
     parameters = {shape[axis]};
     if (draft.maybe("block_size", block)) {
       parameters = shape;
       parameters[axis] = (shape[axis] + block - 1) / block;
     }
   }
+  const Type scale = draft.next_type();
   draft.operand(parameters, draft.random.chance(0.9) ? Domain::small_positive : Domain::nonzero);
-  if (draft.random.chance(0.65) && (quantizes || draft.next_type() != Type::int32)) {
+  const Type stored = draft.next_type();
+  if (draft.random.chance(0.35) || stored == Type::int32) {
+    if (quantizes) draft.maybe("output_dtype", onnx_code(stored));
+  } else if (is_float(stored)) {
+    draft.parameter(at::zeros(parameters));
+  } else {
     draft.operand(parameters, draft.random.chance(0.7) ? Domain::small_natural : Domain::any);
-  } else if (quantizes) {
-    draft.maybe("output_dtype", onnx_code(draft.next_type()));
   }
+  if (quantizes && is_float(stored)) draft.flag("saturate");
+  if (!quantizes && is_low_bit(scale)) draft.set("output_dtype", onnx_code(Type::float32));
 }
 
 void check_dynamic_quantization(const Call& call) {
-  if (!any_set(call[0] != 0))
-    throw Unspecified("the formula gives zeros a scale of 0, and ONNX's tests one of 1");
+  if (call[0].numel() == 0) throw Unspecified("an empty input has no range");
 }
 
 void draw_dynamic_quantization(Draft& draft) {

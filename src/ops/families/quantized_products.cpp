@@ -1,5 +1,6 @@
-// Matrix products and convolutions of 8-bit integers. Their sums are exact in float64.
+// Matrix products and convolutions of 8-bit numbers. Their sums are exact in float64.
 #include "ops/families/families.hpp"
+#include "ops/low_bit.hpp"
 #include "ops/numeric.hpp"
 #include "ops/products.hpp"
 
@@ -46,6 +47,10 @@ Tensor requantized(const Call& call, const at::Tensor& real) {
   const at::Tensor scale = spread(call, 6, real, Per::tensor);
   if (call[6].sizes() != call[7].sizes()) call.noise.allow_refusal();
   const at::Tensor steps = call.noise.relative(real / scale, 2 * format_of(call.type(6)).relative_error);
+  if (is_float(type)) {
+    const Tensor y = to_low_bit_float(call, steps + spread(call, 7, real, Per::tensor), type);
+    return any_low_bit_float_where(call, ~steps.isfinite(), y);
+  }
   const at::Tensor shifted = nan_where(~steps.isfinite(), steps.round() + spread(call, 7, real, Per::tensor));
   return {type, truncate_to(saturated(shifted, type), type, call.noise)};
 }
@@ -59,7 +64,10 @@ Results mat_mul_integer(const Call& call) {
 Results qlinear_mat_mul(const Call& call) {
   check_product(call, call[0], call[3]);
   const at::Tensor a = centred(call, 0, 2, Per::row) * scale_of(call, 0, Per::row);
-  return requantized(call, a.matmul(centred(call, 3, 5, Per::column) * scale_of(call, 3, Per::column)));
+  const at::Tensor b = centred(call, 3, 5, Per::column) * scale_of(call, 3, Per::column);
+  if (!is_float(call.type(0)) && !is_float(call.type(3))) return requantized(call, a.matmul(b));
+  const Summation sum(call, a.size(-1), Type::float32);
+  return requantized(call, sum.factor(a).matmul(sum.factor(b)));
 }
 
 Results conv_integer(const Call& call) {
@@ -77,6 +85,7 @@ Results qlinear_conv(const Call& call) {
 }
 
 void draw_zero_point(Draft& draft, const Shape& shape) {
+  if (is_float(draft.next_type())) return draft.parameter(at::zeros(shape));
   draft.operand(shape, draft.random.chance(0.7) ? Domain::small_natural : Domain::any);
 }
 

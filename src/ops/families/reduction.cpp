@@ -146,6 +146,12 @@ void draw_cumulative(Draft& draft) {
   draft.flag("reverse");
 }
 
+Results log_cumulative_sum_exp(const Call& call) {
+  const std::int64_t axis = call.axis(call[0].dim());
+  const Summation noisy(call, 4 * call[0].size(axis));
+  return call.noise.absolute(noisy.result(call[0].logcumsumexp(axis)), noisy.relative_error());
+}
+
 }  // namespace
 
 Operators reduction_operators() {
@@ -162,6 +168,8 @@ Operators reduction_operators() {
       reduction("ReduceSumSquare", sum_square),
       {"CumSum", Rounding::own, cumulative, draw_cumulative},
       {"CumProd", Rounding::own, cumulative, draw_cumulative, "", 0.5},
+      {"LogCumSumExp", Rounding::own, log_cumulative_sum_exp,
+       [](Draft& draft) { draft.axis(std::ssize(draft.subject(1))); }, "", 0.5},
   };
 }
 

@@ -223,10 +223,12 @@ Results space_to_depth(const Call& call) {
   const std::int64_t block = call.integer("blocksize");
   require(call[0].dim() == 4 && block > 0 && call[0].size(2) % block == 0 && call[0].size(3) % block == 0,
           "height and width must be multiples of blocksize");
+  const std::string mode = call.text_or("mode", "DCR");
+  require(mode == "DCR" || mode == "CRD", "unknown mode");
   const at::IntArrayRef s = call[0].sizes();
   return call[0]
       .reshape({s[0], s[1], s[2] / block, block, s[3] / block, block})
-      .permute({0, 3, 5, 1, 2, 4})
+      .permute(mode == "DCR" ? Shape{0, 3, 5, 1, 2, 4} : Shape{0, 1, 3, 5, 2, 4})
       .reshape({s[0], s[1] * block * block, s[2] / block, s[3] / block});
 }
 

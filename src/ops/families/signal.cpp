@@ -33,12 +33,17 @@ at::Tensor transform(const Call& call, const at::Tensor& x, std::int64_t axis, s
   return call.noise.absolute(y, total * (sum.relative_error() + angle_error));
 }
 
+/// Exporters give lists of one for the lengths, which the text asks to be scalars.
+void allow_list_of_one(const Call& call, std::size_t index) {
+  if (call.has(index) && call[index].dim() > 0) call.noise.allow_refusal();
+}
+
 Results dft(const Call& call) {
   const std::int64_t rank = call[0].dim();
   require(rank >= 2, "the input needs a signal axis");
   const std::int64_t axis = front_axis(call.has(2) ? call.scalar(2) : call.integer_or("axis", -2), rank);
   require(axis < rank - 1, "the last axis holds the parts of a number");
-  require(!call.has(1) || call[1].dim() == 0, "dft_length must be a scalar");
+  allow_list_of_one(call, 1);
   const bool restores_real = call.flag("inverse") && call.flag("onesided");
   const std::int64_t usual = restores_real ? 2 * (call[0].size(axis) - 1) : call[0].size(axis);
   return transform(call, call[0], axis, call.has(1) ? call.scalar(1) : usual, call.flag("inverse"));
@@ -55,15 +60,19 @@ void draw_dft(Draft& draft) {
 }
 
 Results stft(const Call& call) {
-  require(call[0].dim() == 3, "the signal must have rank 3");
-  if (!call.has(2) && !call.has(3)) throw Unspecified("nothing gives the length of a frame");
+  // PyTorch's exporter leaves out the last axis of a real signal.
+  if (call[0].dim() == 2) call.noise.allow_refusal();
+  const at::Tensor signal = call[0].dim() == 2 ? call[0].unsqueeze(2) : call[0];
+  require(signal.dim() == 3, "the signal must have rank 3");
+  allow_list_of_one(call, 1);
+  allow_list_of_one(call, 3);
+  // Only onnx 1.24's text says that one frame then takes the whole signal.
+  if (!call.has(2) && !call.has(3)) call.noise.allow_refusal();
   const std::int64_t step = call.scalar(1);
-  const std::int64_t length = call.has(3) ? call.scalar(3) : call[2].numel();
-  require(call[1].dim() == 0 && (!call.has(3) || call[3].dim() == 0),
-          "frame_step and frame_length must be scalars");
+  const std::int64_t length = call.has(3) ? call.scalar(3) : (call.has(2) ? call[2].numel() : signal.size(1));
   require(!call.has(2) || call[2].sizes().equals({length}), "the window is not as long as a frame");
-  require(step > 0 && length > 0 && length <= call[0].size(1), "the frames do not fit the signal");
-  const at::Tensor frames = call[0].unfold(1, length, std::min(step, call[0].size(1))).transpose(2, 3);
+  require(step > 0 && length > 0 && length <= signal.size(1), "the frames do not fit the signal");
+  const at::Tensor frames = signal.unfold(1, length, std::min(step, signal.size(1))).transpose(2, 3);
   return transform(call, call.has(2) ? frames * call[2].unsqueeze(1) : frames, 2, length, false);
 }
 
@@ -88,6 +97,8 @@ void draw_window_function(Draft& draft) {
   draft.scalar(static_cast<double>(draft.size() + 1));
   draft.set("output_datatype", onnx_code(draft.subject_value().type));
   draft.flag("periodic");
+  draft.maybe("alpha", draft.random.one_of({0.5, 0.75}));
+  draft.maybe("beta", draft.random.one_of({0.5, 0.25}));
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ struct Motif {
 std::vector<Motif> activation_motifs();
 std::vector<Motif> layer_motifs();
 std::vector<Motif> layout_motifs();
+std::vector<Motif> storage_motifs();
 std::vector<Motif> transformer_motifs();
 const std::vector<Motif>& all_motifs();
 

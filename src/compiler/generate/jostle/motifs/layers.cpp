@@ -134,24 +134,6 @@ void dense_layer(Sketch& s) {
   dressed(s, x);
 }
 
-/// A product whose weights alone are stored as integers, with a scale for each block or column.
-void compressed_weights(Sketch& s) {
-  const std::int64_t block = s.random.one_of({16, 32});
-  const Shape shape{s.random.chance(0.7) ? block * s.random.between(1, 2) : s.size(40), s.size(9)};
-  const bool blocked = s.opset() >= 21 && s.random.chance(0.7);
-  const Shape each =
-      blocked ? Shape{(shape[0] + block - 1) / block, shape[1]} : Shape(s.random.between(0, 1), shape[1]);
-  const std::string x = s.input({s.size(4), shape[0]});
-  Names operands{"", s.weight(each, Domain::small_positive)};
-  s.type = s.random.one_of({Type::int8, Type::uint8});
-  operands[0] = s.weight(shape);
-  if (s.random.chance(0.6)) operands.push_back(s.weight(each));
-  s.type = s.value(x).type;
-  const std::string weights = s.add("DequantizeLinear", operands,
-                                    blocked ? Attributes{{"axis", 0}, {"block_size", block}} : Attributes());
-  s.random.chance(0.7) ? s.add("MatMul", {x, weights}) : s.add("Gemm", {x, weights, s.weight({shape[1]})});
-}
-
 void dynamically_quantized_layer(Sketch& s) {
   s.type = Type::float32;
   const Shape shape = s.any_shape(2, 3);
@@ -175,8 +157,10 @@ void dynamically_quantized_layer(Sketch& s) {
 }
 
 void lone_product(Sketch& s) {
-  if (s.random.chance(0.4)) {
-    s.draw(s.input(s.any_shape(2, s.random.between(2, 4))), {"MatMul", "Gemm", "Gemm"});
+  if (s.random.chance(0.35)) {
+    s.draw(s.input(s.any_shape(2, 2)), {"Gemm"});
+  } else if (s.random.chance(0.25)) {
+    s.draw(s.input(s.any_shape(2, 4)), {"MatMul"});
   } else if (s.random.chance(0.5)) {
     s.draw(image(s), {"Conv"});
   } else {
@@ -192,9 +176,8 @@ std::vector<Motif> layer_motifs() {
       {"upsampled convolution", upsampled_convolution, 0.3},
       {"pad before a window", padded_window, 1},
       {"dense layer", dense_layer, 3, true, 0.05},
-      {"compressed weights", compressed_weights, 0.7},
       {"dynamically quantised layer", dynamically_quantized_layer, 0.7},
-      {"quantised product", lone_product, 2, false, 1},
+      {"quantised product", lone_product, 3, false, 1},
   };
 }
 

@@ -45,6 +45,16 @@ void casts(Sketch& s) {
   }
 }
 
+/// One operator twice in a row, where a single node could do the work of both.
+void repetition(Sketch& s) {
+  static const Names composable{"Slice",     "Pad",       "Concat",
+                                "Gather",    "Tile",      "Expand",
+                                "Transpose", "ReduceSum", "ai.onnx.ml.LabelEncoder"};
+  const std::string& op = s.random.pick(composable);
+  if (domain_of(op) == ml_domain) s.type = Type::int64;
+  s.draw(s.draw(s.input(s.any_shape(1, 4)), {op}), {op});
+}
+
 /// A reshape whose sizes are read from a shape at run time, as tracing exporters write it.
 void computed_reshape(Sketch& s) {
   const Shape shape = s.any_shape(2, 4);
@@ -131,6 +141,7 @@ std::vector<Motif> layout_motifs() {
       {"transposed region", transposed_region, 4, true, 0.15},
       {"reshapes", reshapes, 1, true},
       {"casts", casts, 1, true},
+      {"repetition", repetition, 0.8, true},
       {.name = "computed reshape", .write = computed_reshape, .any_type = true, .traced = true},
       {"focus", focus, 0.3, true},
       {"unpacking", unpacking, 0.7, true},
