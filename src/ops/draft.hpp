@@ -48,6 +48,8 @@ class Draft {
   void two_operands(Domain second = Domain::any);
   /// Adds a new leaf with exactly these values, most often an initializer.
   void parameter(const at::Tensor& values);
+  /// The same for a variadic input whose repeats differ in type.
+  void typed_parameter(Tensor value) { node.inputs.push_back(use_parameter(std::move(value))); }
   void scalar(double value) { parameter(at::scalar_tensor(value, at::kDouble)); }
   /// Adds indices into an axis of `size`, some negative where the opset allows.
   void indices(const Shape& shape, std::int64_t size);

@@ -6,6 +6,7 @@
 #include "base/markdown.hpp"
 #include "compiler/findings/listing.hpp"
 #include "compiler/findings/severity.hpp"
+#include "graph/domains.hpp"
 #include "graph/edit.hpp"
 
 namespace jostle {
@@ -32,7 +33,27 @@ std::vector<const Node*> needed_nodes(const Graph& graph, const Pattern& pattern
   return nodes;
 }
 
-std::string versioned(const Schema& schema) { return fmt::format("{}-{}", schema.op, schema.version); }
+std::string versioned(const Schema& schema) {
+  return is_contrib(schema.op) ? schema.op : fmt::format("{}-{}", schema.op, schema.version);
+}
+
+/// Empty for one that ONNX Runtime adds to the default domain, and does not document.
+std::string page_of(const std::string& op) {
+  if (domain_of(op) == runtime_domain) return "";
+  if (domain_of(op) == microsoft_domain)
+    return "https://github.com/microsoft/onnxruntime/blob/main/docs/ContribOperators.md#" + op;
+  return fmt::format("https://onnx.ai/onnx/operators/onnx_{}_{}.html", replaced(domain_of(op), ".", ""),
+                     bare_name(op));
+}
+
+// Jostle has only the signatures of contrib operators, so their descriptions are empty.
+std::string input_description(const Schema& schema, std::size_t index) {
+  if (schema.source == nullptr) return "";
+  return schema.source->inputs()[std::min(index, schema.inputs.size() - 1)].GetDescription();
+}
+const onnx::OpSchema::Attribute* declaration_of(const Schema& schema, const std::string& attribute) {
+  return schema.source == nullptr ? nullptr : &schema.source->attributes().at(attribute);
+}
 
 /// The keys are traits of patterns.
 const std::map<std::string, std::string> trait_words{
@@ -59,8 +80,7 @@ void add_operand_triggers(const Node& node, const Trial& trial, std::vector<Trig
     if (node.inputs[i].empty()) continue;
     const Formal& formal = schema.input(i);
     const Tensor& operand = trial.oracle.values().at(node.inputs[i]);
-    const std::string& description =
-        schema.source->inputs()[std::min(i, schema.inputs.size() - 1)].GetDescription();
+    const std::string description = input_description(schema, i);
     const bool is_axes = is_axis(formal.name);
     if (is_axes && any_set(operand.data < 0))
       triggers.push_back({fmt::format("negative `{}`", formal.name), versioned(schema), description});
@@ -83,8 +103,9 @@ void add_attribute_triggers(const Node& node, const Schema& schema, std::vector<
   for (const auto& [name, value] : node.attributes) {
     if (!is_telling(name, value, schema) || std::holds_alternative<Body>(value)) continue;
     const std::string trait = attribute_trait(name, value);
+    const onnx::OpSchema::Attribute* declared = declaration_of(schema, name);
     // One that must be given ends at 0 if it does not matter.
-    if (schema.source->attributes().at(name).required && list_attribute(value) == "0") continue;
+    if (declared != nullptr && declared->required && list_attribute(value) == "0") continue;
     const std::string text = list_attribute(value);
     const bool shows_value =
         text.size() <= longest_value && !std::holds_alternative<Tensor>(value) && name != "to";
@@ -93,7 +114,7 @@ void add_attribute_triggers(const Node& node, const Schema& schema, std::vector<
                                   ? fmt::format("a cast to {}", type_from_onnx(std::get<std::int64_t>(value)))
                                   : fmt::format("`{}{}`", name, shows_value ? "=" + text : "");
     (trait.empty() || name == "to" ? lesser : triggers)
-        .push_back({words, versioned(schema), schema.source->attributes().at(name).description});
+        .push_back({words, versioned(schema), declared != nullptr ? declared->description : ""});
   }
 }
 
@@ -149,6 +170,19 @@ std::vector<Trigger> triggers_of(const Failure& failure, const Pattern& pattern)
   return all;
 }
 
+/// Why the model counts as valid.
+std::string validity_of(const Graph& graph) {
+  Names contrib = list_operators(graph);
+  const std::size_t standard = std::erase_if(contrib, std::not_fn(is_contrib));
+  const std::string by_onnx =
+      fmt::format("is valid in opset {} of onnx {}, whose checker passes it with strict shape inference",
+                  graph.opset, onnx::LAST_RELEASE_VERSION);
+  if (contrib.empty()) return "The model " + by_onnx;
+  return fmt::format("ONNX Runtime defines {}, and the model keeps to {} there{}", join_with_and(contrib),
+                     contrib.size() == 1 ? "its definition" : "their definitions",
+                     standard > 0 ? ". The rest " + by_onnx : "");
+}
+
 std::string block_quote(std::string_view text) {
   return "> " + escape_markdown(one_line(text, longest_quote)) + "\n";
 }
@@ -198,21 +232,19 @@ std::string rule_of(const Failure& failure, const Pattern& pattern) {
   const Verdict verdict = failure.judgement.verdict;
   Names links;
   for (const std::string& op : list_operators(graph)) {
-    links.push_back(fmt::format("[{}](https://onnx.ai/onnx/operators/onnx__{}.html)",
-                                versioned(*find_schema(op, graph.opset)), op));
+    if (const std::string page = page_of(op); !page.empty())
+      links.push_back(fmt::format("[{}]({})", versioned(*find_schema(op, graph.opset)), page));
   }
   const char* duty = failure.judgement.needs_optimizer
                          ? "an optimisation must leave it running, with the same results"
                      : is_stop(verdict) ? "it must run, or be refused as unsupported"
                                         : "its results must be those that its operators define";
-  std::string text = fmt::format(
-      "The model is valid in opset {} of onnx {}, whose checker passes it with strict shape inference. So "
-      "{}.{}\n",
-      graph.opset, onnx::LAST_RELEASE_VERSION, duty,
-      links.empty() ? "" : fmt::format(" Specification: {}.", fmt::join(links, ", ")));
+  std::string text =
+      fmt::format("{}. So {}.{}\n", validity_of(graph), duty,
+                  links.empty() ? "" : fmt::format(" Specification: {}.", fmt::join(links, ", ")));
   if (const auto nodes = needed_nodes(graph, pattern); nodes.size() == 1 && !is_stop(verdict)) {
     const Schema& schema = *find_schema(nodes.front()->op, graph.opset);
-    if (const char* doc = schema.source->doc())
+    if (const char* doc = schema.source != nullptr ? schema.source->doc() : nullptr)
       text += fmt::format("\n{} says:\n\n{}", versioned(schema), block_quote(doc));
   }
   for (const Trigger& each : triggers_of(failure, pattern)) {

@@ -16,6 +16,8 @@ Operators einsum_operators();
 Operators gather_operators();
 Operators logic_operators();
 Operators loss_operators();
+Operators low_bit_gather_operators();
+Operators low_bit_product_operators();
 Operators math_operators();
 Operators matrix_operators();
 Operators normalization_operators();
