@@ -14,6 +14,9 @@ enum class Domain : std::uint8_t { any, nonzero, positive, small_positive, small
 /// The node cannot be built on the subject that was chosen.
 using Misfit = Reason<struct MisfitTag>;
 
+/// Among the outputs of a node that are still to be named, an optional one that is left out.
+inline constexpr const char* omitted_output = "-";
+
 /// A node that is being added to a growing graph. An operator's `draw` adds its inputs in order and sets its
 /// attributes. Types follow from the schema: the draft keeps each type parameter consistent.
 class Draft {
@@ -76,6 +79,10 @@ class Draft {
   /// Some of the axes of a tensor, at least one, in order or not.
   Shape some_axes(std::int64_t rank);
   void outputs(std::size_t count) { node.outputs.resize(count); }
+  /// Leaves out one of them, if there are so many.
+  void omit_output(std::size_t index) {
+    if (index < node.outputs.size()) node.outputs[index] = omitted_output;
+  }
 
   /// Builds a subgraph, whose nodes may capture any value of the graph.
   class BodyDraft {

@@ -7,7 +7,8 @@
 namespace jostle {
 namespace {
 
-constexpr std::array ambiguous_operators{"Attention", "ConvTranspose", "NonMaxSuppression"};
+constexpr std::array ambiguous_operators{"Attention", "ConvTranspose", "NonMaxSuppression",
+                                         "com.microsoft.MultiHeadAttention"};
 constexpr const char* mark = "jostle/other_reading";
 
 void mark_nodes(std::vector<Node>& nodes, const std::string& op) {

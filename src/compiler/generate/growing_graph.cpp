@@ -115,6 +115,10 @@ bool GrowingGraph::is_worth_keeping(const Node& node, const Tensor& subject, boo
   return !(left_open || emptied || spoiled || flattened) || random_.chance(recipe_.policy.keep_dull_chance);
 }
 
+void GrowingGraph::name_outputs(Node& node) {
+  for (std::string& name : node.outputs) name = name == omitted_output ? "" : new_name_();
+}
+
 void GrowingGraph::commit(const Node& node, bool dead_end) {
   const Names uses = node.uses();
   bool from_input = false;
@@ -124,6 +128,7 @@ void GrowingGraph::commit(const Node& node, bool dead_end) {
     from_input |= entry.from_input;
   }
   for (const std::string& name : node.outputs) {
+    if (name.empty()) continue;
     if (dead_end) {
       graph_.outputs.push_back(name);
     } else {
@@ -145,7 +150,7 @@ std::string GrowingGraph::add_leaf(const Tensor& value, Binding binding) {
 
 const Names& GrowingGraph::add(Node node) {
   if (!recipe_.repertoire.allows(node.op)) throw Misfit("{} is not among the chosen operators", node.op);
-  std::ranges::generate(node.outputs, std::ref(new_name_));
+  name_outputs(node);
   const Interpreter::Mark mark = interpreter_.mark();
   try {
     interpreter_.append(node);

@@ -59,6 +59,7 @@ class GrowingGraph {
   Entry choose_subject();
   bool is_worth_keeping(const Node& node, const Tensor& subject, bool left_open);
   /// Joins an evaluated node to the graph. Nothing is built on a `dead_end`.
+  void name_outputs(Node& node);
   void commit(const Node& node, bool dead_end);
 
   Recipe& recipe_;

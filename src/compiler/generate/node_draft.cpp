@@ -114,7 +114,7 @@ void GrowingGraph::NodeDraft::body(const std::string& name, const std::function<
 
 const Node& GrowingGraph::NodeDraft::evaluate() {
   while (!node.inputs.empty() && node.inputs.back().empty()) node.inputs.pop_back();
-  for (std::string& name : node.outputs) name = owner_.new_name_();
+  owner_.name_outputs(node);
   owner_.interpreter_.append(node);
   return node;
 }

@@ -24,10 +24,10 @@ std::string Sketch::weight(const Shape& shape, Domain domain) {
   return constant(growing_.recipe().leaves.values(type, shape, domain));
 }
 
-Names Sketch::add_many(const std::string& op, Names inputs, Attributes attributes, std::size_t outputs) {
+Names Sketch::add_many(const std::string& op, Names inputs, Attributes attributes, Names outputs) {
   const Schema* schema = find_schema(op, opset());
   if (schema == nullptr) throw Misfit("opset {} has no {}", opset(), op);
-  Node node{op, std::move(inputs), Names(outputs), std::move(attributes)};
+  Node node{op, std::move(inputs), std::move(outputs), std::move(attributes)};
   respell(node, *schema, node.inputs.empty() ? type : value(node.inputs.front()).type,
           [&](const Tensor& given) { return constant(given); });
   return growing_.add(std::move(node));

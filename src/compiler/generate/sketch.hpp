@@ -35,7 +35,11 @@ class Sketch {
   std::string add(const std::string& op, Names inputs, Attributes attributes = {}) {
     return add_many(op, std::move(inputs), std::move(attributes), 1).front();
   }
-  Names add_many(const std::string& op, Names inputs, Attributes attributes, std::size_t outputs);
+  Names add_many(const std::string& op, Names inputs, Attributes attributes, std::size_t outputs) {
+    return add_many(op, std::move(inputs), std::move(attributes), Names(outputs));
+  }
+  /// Each of `outputs` is empty or `omitted_output`.
+  Names add_many(const std::string& op, Names inputs, Attributes attributes, Names outputs);
   /// With the operands in either order.
   std::string commute(const std::string& op, const std::string& a, const std::string& b);
   std::string cast(const std::string& x, Type to) { return add("Cast", {x}, {{"to", onnx_code(to)}}); }

@@ -31,13 +31,19 @@ std::vector<NodeChange> simplifications(const Node& node, const Schema& schema) 
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const bool variadic = node.inputs.size() > schema.inputs.size();
     if (!variadic && !schema.input(i).optional) continue;
-    changes.emplace_back([i, variadic](Node& edited) {
-      edited.inputs[i].clear();
-      if (variadic) std::erase(edited.inputs, "");
-      while (!edited.inputs.empty() && edited.inputs.back().empty()) edited.inputs.pop_back();
-    });
+    const auto omit = [&](std::size_t count) {
+      changes.emplace_back([i, variadic, count](Node& edited) {
+        std::ranges::fill(std::span(edited.inputs).subspan(i, count), "");
+        if (variadic) std::erase(edited.inputs, "");
+        while (!edited.inputs.empty() && edited.inputs.back().empty()) edited.inputs.pop_back();
+      });
+    };
+    omit(1);
+    // Some come only in pairs, as past keys and values do.
+    if (!variadic && i + 1 < node.inputs.size() && schema.input(i + 1).optional) omit(2);
   }
-  if (node.outputs.size() > 1) changes.emplace_back([](Node& edited) { edited.outputs.pop_back(); });
+  for (std::size_t kept = 1; kept < node.outputs.size(); ++kept)
+    changes.emplace_back([kept](Node& edited) { edited.outputs.resize(kept); });
   add_attribute_changes(node, changes);
   return changes;
 }
