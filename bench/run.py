@@ -23,6 +23,7 @@ import reports
 import scale
 import semantics
 import sharpness
+import shipped
 import speed
 import texts
 import validity
@@ -49,6 +50,7 @@ BENCHMARKS: dict[str, Callable[[Path], object]] = {
     "bisection": nights.run_bisection,
     "grouping": nights.run_grouping,
     "real-models": targets.run_real_models,
+    "shipped": shipped.run,
     "loop": loop.run,
     "criteria": criteria.run,
     "footprint": footprint.run,

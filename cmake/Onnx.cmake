@@ -33,7 +33,7 @@ add_library(jostle_onnx STATIC ${onnx_sources} ${onnx_messages})
 # As system folders, these would come after the environment's, which has the headers of an older release.
 target_include_directories(jostle_onnx PUBLIC ${onnx_root} ${onnx_generated})
 target_compile_options(jostle_onnx PUBLIC --system-header-prefix=onnx/)
-target_compile_definitions(jostle_onnx PUBLIC ONNX_ML=1 ONNX_NAMESPACE=onnx __ONNX_NO_DOC_STRINGS)
+target_compile_definitions(jostle_onnx PUBLIC ONNX_ML=1 ONNX_NAMESPACE=onnx)
 target_compile_options(jostle_onnx PRIVATE -w)
 target_link_libraries(jostle_onnx PUBLIC protobuf::libprotobuf)
 target_precompile_headers(jostle_onnx PRIVATE <onnx/defs/schema.h> <onnx/defs/function.h>)

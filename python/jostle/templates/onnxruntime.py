@@ -2,7 +2,7 @@
 
 from . import HOLE
 
-THREADS = KEY = VALUE = graph = model = runs = HOLE
+THREADS = KEY = VALUE = graph = model = runs = expected = HOLE
 
 # section: options
 import onnxruntime as ort
@@ -27,6 +27,18 @@ version = ort.__version__
 
 # section: run
 results = [value for inputs in runs for value in session.run(None, inputs)]
+
+# section: repeat
+import numpy as np
+
+# Only some runs go wrong.
+for _ in range(5000):
+    pairs = zip(results, expected)
+    if not all(
+        np.allclose(got, want, 0, np.maximum(below, above), True) for got, (_, want, below, above) in pairs
+    ):
+        break
+    results = [value for inputs in runs for value in session.run(None, inputs)]
 
 # section: run_with_bfloat16
 import ctypes

@@ -40,6 +40,11 @@ std::string array_literal(const Tensor& tensor) {
   if (tensor.is_sequence()) return list_on_line(*tensor.items, array_literal);
   const std::string reshape = tensor.rank() == 1 ? "" : fmt::format(".reshape({})", tensor.shape());
   const std::string_view type = tensor.type == Type::string ? "object" : name_of(for_numpy(tensor).type);
+  if (tensor.size() > 64 && tensor.type != Type::string &&
+      to_bytes(tensor) ==
+          to_bytes({tensor.type, tensor.data.flatten()[0].expand(tensor.data.sizes()).contiguous()}))
+    return fmt::format("np.full({}, {}[0], \"{}\")", tensor.shape(),
+                       list_literal({tensor.type, tensor.data.flatten().slice(0, 0, 1)}), type);
   return fmt::format("np.array({}, \"{}\"){}", list_literal(tensor), type, reshape);
 }
 

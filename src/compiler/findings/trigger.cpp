@@ -226,6 +226,7 @@ std::string title_of(const Failure& failure, const Pattern& pattern, const Targe
   if (judgement.is_lost_support && operators.empty())
     return fmt::format("Opset {} is no longer supported", failure.trial.graph.opset);
   title += " " + deed_of(judgement);
+  if (failure.trial.graph.settings.contains("threads")) return title + " in several threads";
   Names words = map_to_vector(triggers_of(failure, pattern), [](const Trigger& each) { return each.words; });
   words.resize(std::min(words.size(), most_triggers));
   if (words.empty()) return title;

@@ -11,6 +11,8 @@ namespace jostle {
 namespace {
 
 constexpr std::int64_t wrong_elements_shown = 8;
+/// GitHub takes a report of 65,536 characters.
+constexpr std::size_t longest_script_shown = 40000;
 
 /// The first few, each as {"element", "expected", "actual"}.
 Json wrong_elements(Failure& failure, const Outcome& outcome) {
@@ -94,6 +96,7 @@ std::vector<ReportSection> sections_of(const Finding& finding, const Failure& fa
                                        const Json& record, const Target& target) {
   const Build& build = target.build();
   const Graph& graph = failure.trial.graph;
+  const std::string& script = finding.files.at("repro.py");
   return {
       {"What happens",
        fmt::format("{}{}\n{}\n", fenced(symptom_of(failure.judgement.detail, failure.judgement.frames)),
@@ -106,7 +109,9 @@ std::vector<ReportSection> sections_of(const Finding& finding, const Failure& fa
       {"Who agrees with the reference", describe_agreement(record)},
       {"Model", fenced(list_graph(graph, failure.trial.oracle.values()))},
       {"The rule", rule_of(failure, pattern)},
-      {"To reproduce", fenced(finding.files.at("repro.py"), "python")},
+      {"To reproduce", script.size() > longest_script_shown
+                           ? "Run `repro.py`, which is too long to show here.\n"
+                           : fenced(script, "python")},
       build_tested(
           {target.traits().title + " " + build.version,
            fmt::format("{} (fingerprint {})", fs::path(build.path).filename().string(), build.fingerprint)})};

@@ -162,6 +162,9 @@ class OnnxRuntime final : public ControlledTarget {
     const bool has_bfloat16 =
         std::ranges::any_of(graph.inputs, is_bfloat16) || std::ranges::any_of(graph.outputs, is_bfloat16);
     script.add(file, has_bfloat16 ? "run_with_bfloat16" : "run");
+    const auto is_sequence = [&](const std::string& name) { return values.at(name).is_sequence(); };
+    if (tries > 1 && set.repeats > 1 && !has_bfloat16 && std::ranges::none_of(graph.outputs, is_sequence))
+      script.add(file, "repeat");
   }
 
  private:
