@@ -1,7 +1,7 @@
 # Under pip, the compiler and the libraries are those of the conda environment that pip's Python belongs to, whether
 # or not it has been activated.
 execute_process(COMMAND ${Python_EXECUTABLE} -c "import sys; print(sys.base_prefix, end='')" OUTPUT_VARIABLE environment)
-if(NOT EXISTS ${environment}/include/onnx/onnx_pb.h)
+if(NOT EXISTS ${environment}/include/ATen/ATen.h)
   message(FATAL_ERROR "Jostle is built inside the conda environment of its environment.yml, and ${environment} is "
     "another. See docs/installing.md.")
 endif()

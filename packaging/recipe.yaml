@@ -16,7 +16,6 @@ requirements:
     - python 3.11.*
     - pytorch ==2.13.0 cpu_mkl*
     - libtorch ==2.13.0 cpu_mkl*
-    - libonnx 1.22.0.*
     - onnxruntime-cpp ==1.24.2 *cpu
     - cli11 2.7.*
     - cpr 1.14.*
@@ -55,7 +54,6 @@ requirements:
     - python 3.11.*
     - pytorch ==2.13.0 cpu_mkl*
     - onnx 1.22.0.*
-    - libonnx 1.22.0.*
     - onnxruntime ==1.26.0 py311h73c1149_0_cpu
     - libcapstone 5.*
     - libz3 5.1.*

@@ -53,6 +53,23 @@ at::Tensor unpadded_lengths(const Shape& shape) {
   return (shape.back() - padding).reshape(column);
 }
 
+/// For a graph that starts with trees, the thresholds of each of its `features`. Numbers far from them would
+/// all reach the same leaves.
+std::vector<std::vector<double>> splits_of(const onnx::GraphProto& graph, std::int64_t features) {
+  if (graph.node_size() == 0 || !graph.node(0).op_type().starts_with("TreeEnsemble")) return {};
+  const auto& attributes = graph.node(0).attribute();
+  const auto ids = std::ranges::find(attributes, "nodes_featureids", &onnx::AttributeProto::name);
+  const auto values = std::ranges::find(attributes, "nodes_values", &onnx::AttributeProto::name);
+  if (ids == attributes.end() || values == attributes.end()) return {};
+  std::vector<std::vector<double>> splits(features);
+  for (int i = 0; i < std::min(ids->ints_size(), values->floats_size()); ++i) {
+    // A leaf has the threshold 0.
+    if (ids->ints(i) >= 0 && ids->ints(i) < features && values->floats(i) != 0)
+      splits[ids->ints(i)].push_back(values->floats(i));
+  }
+  return splits;
+}
+
 Tensor read_value(const fs::path& file) {
   if (lower_case(file.extension().string()) == ".pb") return from_proto(read_tensor(file));
   ArrayFile array(open_stream(file));
@@ -264,6 +281,14 @@ Tensor InputSearch::make(const std::string& input) const {
     const bool marks_padding = says(input, {"pad"});
     if (!is_padded) return filled(marks_padding ? 0 : 1);
     return spread(marks_padding ? places >= unpadded_lengths(shape) : places < unpadded_lengths(shape));
+  }
+  if (const std::vector<std::vector<double>> splits = splits_of(proto_, shape.empty() ? 0 : shape.back());
+      !splits.empty() && is_float(own.type) && stored_.graph.inputs.size() == 1) {
+    return make_tensor(own.type, generate_elements<double>(shape, [&, next = std::size_t{0}]() mutable {
+                         const std::vector<double>& near = splits[next++ % splits.size()];
+                         return near.empty() ? random.normal()
+                                             : random.pick(near) * (1 + 0.05 * random.normal());
+                       }));
   }
   // A voice's speed and its like.
   if (is_float(own.type) && own.rank() <= 1 && has_word(input, {"speed", "scale", "scales", "temperature"}))

@@ -336,7 +336,7 @@ bool same_fault(const Pattern& a, const Pattern& b) {
 std::string subject_of(const Pattern& pattern) {
   if (!pattern.pass.empty()) return pattern.pass;
   if (!pattern.cause.empty()) return "any-" + pattern.verdict;
-  const std::string kin = pattern.nodes.empty() ? "graph" : pattern.nodes.begin()->kin;
+  const std::string kin(pattern.nodes.empty() ? "graph" : bare_name(pattern.nodes.begin()->kin));
   return is_erratic(pattern) && !is_fatal(pattern.verdict) ? kin : kin + "-" + pattern.verdict;
 }
 

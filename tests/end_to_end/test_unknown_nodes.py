@@ -1,0 +1,82 @@
+"""`check` on models with nodes that the reference lacks, and with versions that the target lacks."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from support import lines_of, model_of, run, write_adapter, write_case
+
+X = np.linspace(-2, 2, 12, dtype=np.float32).reshape(3, 4)
+NOISY = (
+    "g (float[3, 4] x) => (float[3, 4] y) { a = Tanh(x) n = RandomNormalLike(a) b = Sub(a, n) y = Abs(b) }"
+)
+# No runtime has Twice, so the adapters spell it out.
+UNKNOWN = """<ir_version: 8, opset_import: ["" : 18, "mine" : 1]>
+    g (float[3, 4] x) => (float[3, 4] t, float[3, 4] y) { a = Tanh(x) t = mine.Twice(a) y = Abs(t) }"""
+
+
+def check(*arguments):
+    return lines_of(run("check", "--json", *arguments))
+
+
+def adapter_with(path, factor):
+    change = f"""
+    if twice := operators.get("Twice"):
+        twice.domain, twice.op_type = "", "Mul"
+        twice.input.append("factor")
+        model.graph.initializer.append(onnx.helper.make_tensor("factor", 1, [], [{factor}]))"""
+    return write_adapter(path, "pass" + change) or path
+
+
+def unknown_case(folder, *outputs):
+    case = write_case(folder, onnx.parser.parse_model(UNKNOWN), X)
+    for index, array in enumerate(outputs):
+        onnx.save_tensor(numpy_helper.from_array(array), case / "test_data_set_0" / f"output_{index}.pb")
+    return case
+
+
+def test_a_random_node_costs_only_itself(tmp_path):
+    (line,) = check(write_case(tmp_path / "case", model_of(NOISY), X))
+    assert (line["verdict"], line["judged_nodes"], line["nodes"]) == ("partial", 3, 4)
+
+
+def test_a_fault_after_a_random_node_is_found(tmp_path):
+    write_adapter(tmp_path / "swaps.py", 'if "Sub" in operators: operators["Sub"].op_type = "Add"')
+    (line,) = check(write_case(tmp_path / "case", model_of(NOISY), X), "--target", tmp_path / "swaps.py")
+    assert line["verdict"] == "wrong-result"
+    assert "Sub" in line["detail"]
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(2, "pass"), (2.02, "wrong-result")])
+def test_stored_outputs_judge_an_unknown_node(tmp_path, factor, verdict):
+    target = adapter_with(tmp_path / "target.py", factor)
+    assert check(unknown_case(tmp_path / "bare"), "--target", target)[0]["verdict"] == "partial"
+    case = unknown_case(tmp_path / "case", 2 * np.tanh(X), np.abs(2 * np.tanh(X)))
+    (line,) = check(case, "--target", target)
+    assert line["verdict"] == verdict
+    assert "stored outputs" in line["detail"]
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(2.0, "pass"), (2.02, "wrong-result")])
+def test_a_second_target_judges_an_unknown_node(tmp_path, factor, verdict):
+    one, other = adapter_with(tmp_path / "one.py", 2), adapter_with(tmp_path / "other.py", factor)
+    lines = check(unknown_case(tmp_path / "case"), "--target", one, "--target", other)
+    assert [line["verdict"] for line in lines] == [verdict, verdict]
+
+
+@pytest.mark.parametrize(("scale", "verdict"), [(1, "partial"), (1.01, "wrong-result")])
+def test_recorded_outputs_are_judged_after_an_unknown_node(tmp_path, scale, verdict):
+    case = unknown_case(tmp_path / "case", X, np.abs(X) * np.float32(scale))
+    assert check(case, "--target", "recorded")[0]["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("ir_version", "opset"), [(14, 21), (14, 29), (40, 21)])
+def test_newer_versions_alone_refuse_no_model(tmp_path, ir_version, opset):
+    model = model_of("g (float[3, 4] x) => (float[3, 4] y) { y = Relu(x) }", opset)
+    model.ir_version = ir_version
+    case = write_case(tmp_path / "case", model, X)
+    (line,) = check(case)
+    assert line["verdict"] == "pass"
+    assert "loads it only when it is marked as IR version 13" in line["detail"]
+    onnx.save_tensor(numpy_helper.from_array(np.maximum(X, 0)), case / "test_data_set_0" / "output_0.pb")
+    assert check(case, "--target", "recorded")[0]["verdict"] == "pass"
