@@ -59,7 +59,9 @@ Evaluated write_motif(const Motif& motif, Recipe& recipe) {
 }
 
 Evaluated draw_motif(Recipe& recipe) {
-  const std::vector<double> weights = map_to_vector(all_motifs(), &Motif::weight);
+  const std::vector<double> weights = map_to_vector(all_motifs(), [&](const Motif& motif) {
+    return recipe.repertoire.support.range.lacks_domain_of(motif.extension) ? 0 : motif.weight;
+  });
   return write_motif(all_motifs()[recipe.random.weighted(weights)], recipe);
 }
 

@@ -17,6 +17,8 @@ struct Motif {
   /// Whether it is mostly met as tracing exporters wrote it: in opset 11 or 12, with a symbolic batch and
   /// length.
   bool traced = false;
+  /// An operator of it that is outside ONNX's default domain, if it has one.
+  std::string extension;
 };
 
 std::vector<Motif> activation_motifs();

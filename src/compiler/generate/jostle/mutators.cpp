@@ -195,14 +195,16 @@ void expose_value(Edit& edit) {
 void add_consumer(Edit& edit) {
   const Node node = draw_donor(edit, edit.some_operand().first, nullptr);
   edit.graph.nodes.push_back(node);
-  edit.graph.outputs.insert(edit.graph.outputs.end(), node.outputs.begin(), node.outputs.end());
+  std::ranges::remove_copy(node.outputs, std::back_inserter(edit.graph.outputs), "");
 }
 
 /// Adds a twin, which an optimiser may merge with the node or must tell from it.
 void repeat_node(Edit& edit) {
   Node twin = edit.graph.nodes[edit.some_node()];
   if (twin.has_body()) throw Misfit("a body");
-  for (std::string& name : twin.outputs) edit.graph.outputs.push_back(name = edit.new_name());
+  for (std::string& name : twin.outputs) {
+    if (!name.empty()) edit.graph.outputs.push_back(name = edit.new_name());
+  }
   edit.graph.nodes.push_back(std::move(twin));
 }
 

@@ -121,9 +121,10 @@ void built_decoder_layer(Sketch& s) {
 }  // namespace
 
 std::vector<Motif> language_model_motifs() {
+  const std::string attention = "com.microsoft.GroupQueryAttention";
   return {
-      {"fused attention", fused_attention, 1.5},
-      {"built decoder layer", built_decoder_layer, 0.7},
+      {.name = "fused attention", .write = fused_attention, .weight = 1.5, .extension = attention},
+      {.name = "built decoder layer", .write = built_decoder_layer, .weight = 0.7, .extension = attention},
   };
 }
 
