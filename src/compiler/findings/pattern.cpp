@@ -135,12 +135,36 @@ std::string attribute_trait(const std::string& name, const Attribute& value) {
   if (name == "mode" || name == "reduction")
     return fmt::format("{}={}", name, one_line(std::get<std::string>(value), 20));
   // These place or size the computation. They survive reduction by chance, and would split one fault.
-  constexpr std::array incidental{
-      "keepdims",    "kernel_shape", "pads",        "strides",      "epsilon",
-      "perm",        "size",         "k",           "num_groups",   "num_outputs",
-      "blocksize",   "value",        "starts",      "ends",         "split",
-      "scales",      "body",         "then_branch", "else_branch",  "num_scan_inputs",
-      "hidden_size", "equation",     "q_num_heads", "kv_num_heads", "num_heads"};
+  constexpr std::array incidental{"keepdims",
+                                  "kernel_shape",
+                                  "pads",
+                                  "strides",
+                                  "epsilon",
+                                  "perm",
+                                  "size",
+                                  "k",
+                                  "num_groups",
+                                  "num_outputs",
+                                  "blocksize",
+                                  "value",
+                                  "starts",
+                                  "ends",
+                                  "split",
+                                  "scales",
+                                  "body",
+                                  "then_branch",
+                                  "else_branch",
+                                  "num_scan_inputs",
+                                  "hidden_size",
+                                  "equation",
+                                  "q_num_heads",
+                                  "kv_num_heads",
+                                  "num_heads",
+                                  "mrope_section",
+                                  "qkv_hidden_sizes",
+                                  "swiglu_fusion",
+                                  "activation_type",
+                                  "expert_weight_bits"};
   return contains(incidental, name) ? "" : name;
 }
 
@@ -154,6 +178,7 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
     if (is_data && operand.size() == 0 && !operand.is_sequence()) traits.insert(empty);
     if (is_data) traits.insert(type_trait(operand.type));
     if (is_axis(schema.input(i).name) && any_set(operand.data < 0)) traits.insert(negative_axis);
+    if (is_contrib(node.op) && schema.input(i).name.starts_with("past")) traits.insert("a past state");
     add_value_traits(operand, traits);
   }
   const bool is_model = domain_of(node.op) == ml_domain;

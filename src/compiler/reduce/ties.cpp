@@ -74,7 +74,7 @@ bool shrink_some_set(Reducer& reducer, const Shrinking& shrinking) {
   const Shape numbers = shrinkable_numbers(reducer.graph(), shrinking);
   if (numbers.size() > most_tied_numbers) return false;
   for (unsigned members = 1; members < 1U << numbers.size() && !reducer.exhausted(); ++members) {
-    if (std::popcount(members) < 2 || std::popcount(members) > shrinking.most_together()) continue;
+    if (std::popcount(members) > shrinking.most_together()) continue;
     Shape chosen;
     for (std::size_t i = 0; i < numbers.size(); ++i) {
       if ((members >> i) % 2 == 1) chosen.push_back(numbers[i]);

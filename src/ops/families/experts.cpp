@@ -167,7 +167,7 @@ std::array<Shape, 2> draw_routing(Draft& draft, std::int64_t multiple, bool is_g
   const std::int64_t experts = random.between(1, multiple < 16 ? 5 : 3);
   draft.operand({checked_size(shape) / shape.back(), experts}, Domain::unit);
   draft.maybe("k", random.between(1, experts));
-  draft.flag("normalize_routing_weights");
+  if (random.chance(0.6)) draft.set("normalize_routing_weights", 1);
   if (is_gated) {
     draft.set("activation_type", std::string("swiglu"));
     draft.set("swiglu_fusion", 1);
@@ -195,7 +195,7 @@ void draw_quantized_mixture_of_experts(Draft& draft) {
   draft.set("expert_weight_bits", bits);
   if (block > 0) draft.set("block_size", block);
   draft.bind(2, Type::uint8);
-  draft.bind_subject(3);
+  for (const std::size_t index : {0, 3}) draft.bind_subject(index);
   std::vector<Shape> zero_points;
   for (const Shape& layer : draw_routing(draft, std::max(block, 8 / bits), random.chance(0.8))) {
     draft.positions({layer[0], layer[1], layer[2] * bits / 8}, 256);

@@ -73,6 +73,7 @@ void draw_runtime_layer_normalization(Draft& draft) {
     throw Misfit("ONNX has the name in this opset");
   const Shape shape = draft.filled_subject(1);
   const Shape normalized(shape.begin() + draft.axis(std::ssize(shape)), shape.end());
+  draft.bind_subject(1);
   draft.random.chance(0.8) ? draft.operand(normalized) : draft.broadcast_into(shape);
   if (draft.has("B")) optional_operand(draft, 0.7, normalized);
   draw_fused_epsilon(draft);

@@ -64,7 +64,7 @@ class CacheStep {
     }
     require(!call.flag("sliding_window_cache") || (window_ > 0 && window_ <= capacity_),
             "the cache must hold the window");
-    // The model builder once gave it a second axis.
+    // The model builder may give it a second axis.
     require(call[gqa::seqlens_k].sizes().equals({batch}) || call[gqa::seqlens_k].sizes().equals({batch, 1}),
             "seqlens_k must have one entry for each sequence");
     after = call[gqa::seqlens_k].reshape({batch, 1}) + 1;
@@ -109,6 +109,8 @@ class CacheStep {
               "the cache must grow by the new tokens, or have room for them");
       require(length_ == 1 || total == length_ || (after.size(0) == 1 && !any_set(after < length_)),
               "several tokens after a past need a batch of one without padding");
+      // With a windowed cache, the kernel asks for query_seqlens to know the padding.
+      if (window_ > 0 && any_set(after < length_)) call.noise.allow_refusal();
       return most;
     }
     require(call.flag("causal") && call.has(gqa::past_key) && call.wants(1) &&

@@ -42,6 +42,9 @@ Results runtime_rotary_embedding(const Call& call) {
   const std::int64_t given_heads = call.integer_or("num_heads", 0);
   const std::int64_t given_width = call.integer_or("rotary_embedding_dim", 0);
   require(given_heads >= 0 && (given_heads > 0 || given_width == 0), "rotary_embedding_dim needs num_heads");
+  // The kernel of MRotaryEmbedding says that it does not infer the heads.
+  if (is_packed && given_heads == 0 && call.find_attribute("mrope_section") != nullptr)
+    call.noise.allow_refusal();
   const std::int64_t implied_heads =
       is_packed ? std::max<std::int64_t>(call[0].size(2) / (2 * cos.size(1)), 1) : call[0].size(1);
   const std::int64_t heads = given_heads > 0 ? given_heads : implied_heads;
@@ -71,7 +74,7 @@ void draw_runtime_rotary_embedding(Draft& draft) {
   const bool is_partial = random.chance(0.4);
   const std::int64_t pairs = is_partial ? random.between(1, heads.width / 2) : heads.width / 2;
   if (is_partial) draft.set("rotary_embedding_dim", 2 * pairs);
-  if (is_partial || random.chance(0.5)) draft.set("num_heads", heads.count);
+  if (is_partial || draft.has("mrope_section") || random.chance(0.5)) draft.set("num_heads", heads.count);
   draft.flag("interleaved");
   if (random.chance(0.1)) draft.set("is_packed_batching", 1);
   const std::int64_t spare = random.between(0, 4);
