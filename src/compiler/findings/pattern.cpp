@@ -135,37 +135,16 @@ std::string attribute_trait(const std::string& name, const Attribute& value) {
   if (name == "mode" || name == "reduction")
     return fmt::format("{}={}", name, one_line(std::get<std::string>(value), 20));
   // These place or size the computation. They survive reduction by chance, and would split one fault.
-  constexpr std::array incidental{"keepdims",
-                                  "kernel_shape",
-                                  "pads",
-                                  "strides",
-                                  "epsilon",
-                                  "perm",
-                                  "size",
-                                  "k",
-                                  "num_groups",
-                                  "num_outputs",
-                                  "blocksize",
-                                  "value",
-                                  "starts",
-                                  "ends",
-                                  "split",
-                                  "scales",
-                                  "body",
-                                  "then_branch",
-                                  "else_branch",
-                                  "num_scan_inputs",
-                                  "hidden_size",
-                                  "equation",
-                                  "q_num_heads",
-                                  "kv_num_heads",
-                                  "num_heads",
-                                  "mrope_section",
-                                  "qkv_hidden_sizes",
-                                  "swiglu_fusion",
-                                  "activation_type",
-                                  "expert_weight_bits"};
-  return contains(incidental, name) ? "" : name;
+  constexpr std::array incidental{
+      "keepdims",    "kernel_shape", "pads",        "strides",      "epsilon",
+      "perm",        "size",         "k",           "num_groups",   "num_outputs",
+      "blocksize",   "value",        "starts",      "ends",         "split",
+      "scales",      "body",         "then_branch", "else_branch",  "num_scan_inputs",
+      "hidden_size", "equation",     "q_num_heads", "kv_num_heads", "num_heads"};
+  // So do these, which the shapes of a fused operator's operands pin down.
+  constexpr std::array pinned{"mrope_section", "qkv_hidden_sizes", "swiglu_fusion", "activation_type",
+                              "expert_weight_bits"};
+  return contains(incidental, name) || contains(pinned, name) ? "" : name;
 }
 
 std::set<std::string> traits_of(const Node& node, const Graph& graph, const Values& values) {

@@ -56,7 +56,8 @@ Results runtime_rotary_embedding(const Call& call) {
   // The kernel says that it cannot extend the caches.
   if (x.size(2) > cos.size(0) && !call.flag("is_packed_batching")) call.noise.allow_refusal();
   const at::Tensor positions = pair_positions(call, x.size(0), x.size(2), width / 2);
-  require(!any_set((positions < 0) | (positions >= cos.size(0))), "a position is out of range");
+  require(!any_set((call[1] < 0) | (call[1] >= cos.size(0))) && !any_set(positions >= cos.size(0)),
+          "a position is out of range");
   const at::Tensor pairs = at::arange(width / 2);
   const at::Tensor y = FusedSteps(call, call.type())
                            .rotated(x, cos.index({positions, pairs}), call[3].index({positions, pairs}),
