@@ -299,7 +299,8 @@ TEST(Reducer, ShrinksHeadsAndLengthsThatAreTied) {
   };
   const Graph small = reduce(Trial(graph), continues_a_past, 2000).graph;
   EXPECT_LE(small.leaves.at("x0").size(), 2 * 32);
-  EXPECT_LE(small.leaves.at("x3").size(), 8);
+  // Lengths that have become equal shrink only together, so the past may keep two rows.
+  EXPECT_LE(small.leaves.at("x3").size(), 2 * 8);
 }
 
 }  // namespace

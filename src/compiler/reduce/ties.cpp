@@ -43,7 +43,7 @@ Shape shrinkable_numbers(Graph graph, const Shrinking& shrinking) {
   edit_integer_attributes(graph, note);
   edit_leaves(graph, [&](const std::string& /*name*/, const Tensor& value) {
     std::ranges::for_each(value.data.sizes(), note);
-    if (value.type == Type::int32 && !shrinking.divides) numbers.insert(stored_lengths);
+    if (value.type == Type::int32) numbers.insert(stored_lengths);
   });
   return {numbers.begin(), numbers.end()};
 }
@@ -59,7 +59,7 @@ void shrink_together(Graph& graph, const Shape& chosen, const Shrinking& shrinki
       if (is_chosen(size)) value.data = value.data.narrow(axis, 0, shrinking(size)).contiguous();
     }
     if (value.type == Type::int32 && value.rank() <= 1 && contains(chosen, stored_lengths))
-      value.data = (value.data - shrinking.amount).clamp_min(0);
+      value.data = map_elements<std::int64_t>(value.data, shrinking).clamp_min(0);
   });
 }
 
