@@ -90,9 +90,11 @@ at::Tensor forest_scores(const Call& call, const Forest& forest, const std::vect
   if (base.numel() > 0) scores = scores + base;
   if (!call.noise.active()) return scores;
   const double r = Summation(call, static_cast<std::int64_t>(trees), precision).relative_error();
-  const at::Tensor magnitudes =
-      matrix_of([&](const Tally& tally) { return adds ? tally.magnitude / divisor : 0; });
-  return call.noise.absolute(scores, r * (magnitudes + scores.abs()));
+  // A single vote is exact, and converters rely on that to number the leaves.
+  const at::Tensor magnitudes = matrix_of([&](const Tally& tally) {
+    return (adds && tally.votes > 1) || forest.type != precision ? tally.magnitude / divisor : 0;
+  });
+  return call.noise.unless_exact(call.noise.absolute(scores, r * magnitudes), precision);
 }
 
 at::Tensor regress_with_trees(const Call& call, const std::string& aggregate, const std::string& transform,
