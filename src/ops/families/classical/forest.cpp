@@ -227,6 +227,12 @@ std::vector<std::size_t> Forest::tree_from(std::size_t root) const {
   return order;
 }
 
+bool Forest::is_chained(const TreeNode& split) const {
+  const TreeNode& next = nodes[split.no];
+  return split.test == Test::equal && next.test == Test::equal && next.feature == split.feature &&
+         next.yes == split.yes;
+}
+
 bool Forest::votes_for_one_target() const {
   std::set<std::int64_t> targets;
   for (const TreeNode& node : nodes) {

@@ -39,6 +39,9 @@ struct Forest {
 
   /// The positions of the nodes that `root` leads to, each once, depth first.
   std::vector<std::size_t> tree_from(std::size_t root) const;
+  /// Whether the next split tests the same feature for another value, with the same `yes`. That is how
+  /// converters spell a set of categories, and the only way in which splits share a branch.
+  bool is_chained(const TreeNode& split) const;
   /// Whether it has votes, and all are for one target.
   bool votes_for_one_target() const;
 };

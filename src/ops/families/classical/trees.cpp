@@ -37,16 +37,35 @@ struct Tally {
   }
 };
 
+void require_trees(const Call& call, const Forest& forest, std::int64_t features, std::int64_t targets) {
+  const bool links_by_position = call.schema.attributes.contains("tree_roots");
+  std::vector<int> ways_in(forest.nodes.size());
+  for (const std::size_t root : forest.roots) ++ways_in[root];
+  for (const TreeNode& node : forest.nodes) {
+    for (const Vote& vote : node.votes)
+      require(vote.target >= 0 && vote.target < targets, "a vote is out of range");
+    if (node.is_leaf()) continue;
+    require(node.feature >= 0 && node.feature < features, "a feature is out of range");
+    if (!node.votes.empty()) throw Unspecified("a node that is no leaf has votes");
+    ++ways_in[node.no];
+    ways_in[node.yes] += !links_by_position && forest.is_chained(node) ? 0 : 1;
+  }
+  for (std::size_t i = 0; i < ways_in.size(); ++i) {
+    if (ways_in[i] != 1 && !(links_by_position && forest.nodes[i].is_leaf()))
+      throw Unspecified("its nodes are no trees");
+  }
+  for (const auto& [name, attribute] : call.node.attributes) {
+    const auto* numbers = std::get_if<Tensor>(&attribute);
+    if (numbers != nullptr && name != "nodes_modes" && numbers->type != call.type())
+      throw Unspecified("{} is not of the input's type", name);
+  }
+}
+
 std::vector<Tally> tally_votes(const Call& call, const Forest& forest, std::int64_t targets) {
   const auto [rows, features] = rows_and_features(call);
   require(targets > 0 && !forest.roots.empty(), "it needs a tree and a target");
   call.reserve({rows, targets});
-  for (const TreeNode& node : forest.nodes) {
-    require(node.is_leaf() || (node.feature >= 0 && node.feature < features), "a feature is out of range");
-    if (!node.is_leaf() && !node.votes.empty()) throw Unspecified("a node that is no leaf has votes");
-    for (const Vote& vote : node.votes)
-      require(vote.target >= 0 && vote.target < targets, "a vote is out of range");
-  }
+  require_trees(call, forest, features, targets);
   // A float is compared as it is, but an integer may be rounded to the thresholds' type.
   const at::Tensor reals = is_float(call.type()) ? call.operand(0).as_real() : real_features(call);
   const Tensor x{Type::float64, reals.cpu().contiguous()};
@@ -116,8 +135,6 @@ Results tree_ensemble(const Call& call) {
     if (code < 0 || code >= std::ssize(names)) throw Invalid("there is no such {}", attribute);
     return names[code];
   };
-  for (const char* name : {"nodes_splits", "leaf_weights"})
-    require(call.attribute<Tensor>(name).type == call.type(), "its numbers must have the input's type");
   return regress_with_trees(call, named("aggregate_function", aggregates),
                             named("post_transform", transforms), call.type());
 }
@@ -210,9 +227,8 @@ class ForestDraft {
                    .yes = grow(depth - 1, votes),
                    .no = grow(depth - 1, votes)};
     while (split.test == Test::member && (split.members.empty() || random_.chance(0.6)))
-      split.members.push_back(draw_threshold(draft_));
-    // Converters spell a set of categories as a chain of tests that share a branch.
-    while (split.test == Test::equal && random_.chance(0.4)) {
+      split.members.push_back(static_cast<double>(random_.between(-2, random_.one_of({4, 4, 70}))));
+    while (split.test == Test::equal && !draft_.has("tree_roots") && random_.chance(0.4)) {
       split.no = add(split);
       split.threshold = draw_threshold(draft_);
     }
