@@ -15,7 +15,7 @@ ROWS = np.array([[0.25], [1.5]], "float32")
 def model_with(nodes, inputs, outputs, opset=21):
     imports = [helper.make_opsetid("", opset), helper.make_opsetid("ai.onnx.ml", 3)]
     return helper.make_model(
-        helper.make_graph(nodes, "g", inputs, outputs), opset_imports=imports, ir_version=10
+        helper.make_graph(nodes, "g", inputs, outputs), opset_imports=imports, ir_version=13
     )
 
 
@@ -57,7 +57,7 @@ def test_labels_and_maps_are_judged_with_their_keys(tmp_path, labels):
         onnx.save_tensor(numpy_helper.from_array(np.array(top)), case / "test_data_set_0" / "output_0.pb")
         maps = onnx.SequenceProto(elem_type=onnx.SequenceProto.MAP)
         for row in np.array([[0.25, 0, 0], [0, 0, last]], "float32"):
-            maps.map_values.append(numpy_helper.from_dict(dict(reversed(list(zip(keys, row))))))
+            maps.map_values.append(numpy_helper.from_dict(dict(zip(np.array(keys)[::-1], row[::-1]))))
         (case / "test_data_set_0" / "output_1.pb").write_bytes(maps.SerializeToString())
         return verdict_of(case, "--target", "recorded")
 
@@ -67,10 +67,11 @@ def test_labels_and_maps_are_judged_with_their_keys(tmp_path, labels):
     assert recorded(labels[::2], labels, last=0.7575) == "wrong-result"
 
 
-def test_the_binary_forest_of_onnxruntime_1_26_is_found_and_its_script_fails(tmp_path):
+@pytest.mark.parametrize("attempts", [1, 2000])
+def test_the_binary_forest_of_onnxruntime_1_26_is_found_and_its_script_fails(tmp_path, attempts):
     case = write_case(tmp_path / "case", stump(["no", "yes"], [0.25, 0.75], [0, 0]), ROWS)
     assert verdict_of(case) == "wrong-result"
-    run("reduce", case, "--out", tmp_path / "small")
+    run("reduce", case, "--set", f"reduce_attempts={attempts}", "--out", tmp_path / "small")
     (script,) = Path(tmp_path / "small").rglob("repro.py")
     result = run_script(script)
     assert (result.returncode, result.stderr, result.stdout.split()[-1]) == (1, "", "wrong")

@@ -30,9 +30,10 @@ std::set<std::string> model_traits(const Node& node) {
                                                 : "a score for each of two classes");
   if (forest.roots.size() > 16) traits.insert("many trees");
   for (const classical::TreeNode& each : forest.nodes) {
-    if (!each.is_leaf() && forest.is_chained(each)) traits.insert("a chain of tests");
-    if (!each.is_leaf() && each.test != classical::Test::at_most)
-      traits.insert(fmt::format("`{}`", name_of(each.test)));
+    if (each.is_leaf()) continue;
+    if (each.yes == each.no && forest.roots.size() > 1) traits.insert("a tree that is one leaf");
+    if (forest.is_chained(each)) traits.insert("a chain of tests");
+    if (each.test != classical::Test::at_most) traits.insert(fmt::format("`{}`", name_of(each.test)));
   }
   return traits;
 }

@@ -5,8 +5,8 @@ namespace jostle::classical {
 namespace {
 
 void require_one_or_each_feature(const Call& call, std::int64_t count) {
-  require(count == 1 || (call[0].dim() > 0 && count == call[0].size(-1)),
-          "a list must have one number, or one for each feature");
+  if (call[0].dim() == 0) throw Unspecified("a scalar has no features");
+  require(count == 1 || count == call[0].size(-1), "a list must have one number, or one for each feature");
 }
 
 at::Tensor across_features(const at::Tensor& list) { return list.numel() == 1 ? list.squeeze() : list; }
