@@ -51,7 +51,7 @@ class Draft {
   void two_operands(Domain second = Domain::any);
   /// Adds a new leaf with exactly these values, most often an initializer.
   void parameter(const at::Tensor& values);
-  /// The same for a variadic input whose repeats differ in type.
+  /// The same in a given type, as when the repeats of a variadic input differ in type.
   void typed_parameter(Tensor value) { node.inputs.push_back(use_parameter(std::move(value))); }
   void scalar(double value) { parameter(at::scalar_tensor(value, at::kDouble)); }
   /// Adds indices into an axis of `size`, some negative where the opset allows.
@@ -103,8 +103,10 @@ class Draft {
   /// Sets the attribute `name` to the body that `build` makes. That returns the names of the body's outputs.
   virtual void body(const std::string& name, const std::function<Names(BodyDraft&)>& build) = 0;
 
+  /// The formal of the next input, or of one that is further `ahead`.
+  const Formal& next_formal(std::size_t ahead = 0) const { return schema.input(node.inputs.size() + ahead); }
   /// The type of the next input, chosen now if nothing has fixed it.
-  Type next_type() { return type_of(schema.input(node.inputs.size())); }
+  Type next_type() { return type_of(next_formal()); }
   Type type_of(const Formal& formal);
   /// Fixes the type of an input. Throws Misfit if it cannot have that type.
   void bind(std::size_t index, Type type);

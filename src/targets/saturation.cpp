@@ -1,6 +1,7 @@
 #include "targets/saturation.hpp"
 
 #include "base/text.hpp"
+#include "graph/domains.hpp"
 #include "graph/edit.hpp"
 #include "interp/interpreter.hpp"
 
@@ -16,11 +17,13 @@ struct Factor {
 /// Those of an 8-bit product, or of a float product that an optimiser may turn into one.
 std::optional<std::pair<Factor, Factor>> factors_of(Node& node, Graph& graph) {
   if (node.op == "MatMulInteger" || node.op == "ConvInteger") return {{{&node, 0, 2}, {&node, 1, 3}}};
-  if (node.op == "QLinearMatMul" || node.op == "QLinearConv") return {{{&node, 0, 2}, {&node, 3, 5}}};
+  if (contains(std::array{"QLinearMatMul", "QLinearConv", "QGemm"}, bare_name(node.op)))
+    return {{{&node, 0, 2}, {&node, 3, 5}}};
+  if (node.op == "com.microsoft.MatMulIntegerToFloat") return {{{&node, 0, 4}, {&node, 1, 5}}};
   if (node.op != "MatMul" && node.op != "Gemm" && node.op != "Conv") return std::nullopt;
   const auto dequantization = [&](const std::string& name) {
     const auto found = std::ranges::find(graph.nodes, Names{name}, &Node::outputs);
-    return found != graph.nodes.end() && found->op == "DequantizeLinear" ? &*found : nullptr;
+    return found != graph.nodes.end() && bare_name(found->op) == "DequantizeLinear" ? &*found : nullptr;
   };
   Node* first = dequantization(node.inputs[0]);
   Node* second = dequantization(node.inputs[1]);
@@ -47,8 +50,20 @@ std::optional<Factor> saturating(const Factor& first, const Factor& second, cons
   return type(first) == Type::int8 ? first : second;
 }
 
-/// Adds `node` to `nodes`, with 128 added to the factor and its zero point.
-void add_unsigned(Node node, const Factor& factor, const Values& values, std::vector<Node>& nodes) {
+/// The int8 factors of `node` that may saturate. A kernel that quantises floats itself takes all of uint8.
+std::vector<Factor> signed_factors_of(Node& node, Graph& graph, const Values& values) {
+  if (node.op.starts_with("com.microsoft.DynamicQuantize") && values.at(node.inputs[1]).type == Type::int8) {
+    if (node.op.ends_with("LSTM")) return {{&node, 1, 9}, {&node, 2, 11}};
+    return {{&node, 1, 3}};
+  }
+  const auto factors = factors_of(node, graph);
+  const std::optional<Factor> factor =
+      factors ? saturating(factors->first, factors->second, values) : std::nullopt;
+  return factor ? std::vector{*factor} : std::vector<Factor>();
+}
+
+/// Adds 128 to a factor of `node` and to its zero point, with new nodes at the end of `nodes`.
+void make_unsigned(Node& node, const Factor& factor, const Values& values, std::vector<Node>& nodes) {
   const auto add = [&](const std::string& op, Names inputs, Attributes attributes = {}) {
     std::string name = fmt::format("unsigned/{}", nodes.size());
     nodes.push_back({op, std::move(inputs), {name}, std::move(attributes)});
@@ -61,13 +76,13 @@ void add_unsigned(Node node, const Factor& factor, const Values& values, std::ve
     return add("Constant", {}, {{"value", make_tensor(type, at::full(shape, 128))}});
   };
   node.inputs.resize(std::max(node.inputs.size(), factor.zero_point + 1));
-  const Shape zero_points = node.op == "DequantizeLinear" ? values.at(node.inputs[1]).shape() : Shape();
+  const Shape zero_points =
+      bare_name(node.op) == "DequantizeLinear" ? values.at(node.inputs[1]).shape() : Shape();
   for (const std::size_t input : {factor.data, factor.zero_point}) {
     std::string& name = node.inputs[input];
     name = name.empty() ? offset(Type::uint8, zero_points)
                         : cast(add("Add", {cast(name, Type::int32), offset(Type::int32, {})}), Type::uint8);
   }
-  nodes.push_back(std::move(node));
 }
 
 }  // namespace
@@ -78,26 +93,25 @@ std::optional<Graph> without_saturation(const Graph& graph) {
   bool is_quantized = false;
   for_each_node(graph.nodes, [&](const Node& node) {
     is_quantized |=
-        node.op.ends_with("Integer") || node.op.starts_with("QLinear") || node.op == "DequantizeLinear";
+        std::ranges::any_of(std::array{"Integer", "QLinear", "QGemm", "DynamicQuantize", "DequantizeLinear"},
+                            [&](const char* part) { return mentions(node.op, part); });
   });
   if (!is_quantized) return std::nullopt;
   const Interpreter run(graph);
   Graph plain = graph;
   plain.nodes = run.plain_nodes();
-  std::map<const Node*, Factor> signed_factors;
+  // By the position of their data, since one dequantisation may serve several products.
+  std::map<const Node*, std::map<std::size_t, Factor>> signed_factors;
   for (Node& node : plain.nodes) {
     node.outlined = false;
-    const auto factors = factors_of(node, plain);
-    if (!factors) continue;
-    if (const std::optional<Factor> factor = saturating(factors->first, factors->second, run.values()))
-      signed_factors.emplace(factor->node, *factor);
+    for (const Factor& factor : signed_factors_of(node, plain, run.values()))
+      signed_factors[factor.node].emplace(factor.data, factor);
   }
   if (signed_factors.empty()) return std::nullopt;
   std::vector<Node> nodes;
-  for (const Node& node : plain.nodes) {
-    const auto factor = signed_factors.find(&node);
-    factor != signed_factors.end() ? add_unsigned(node, factor->second, run.values(), nodes)
-                                   : nodes.push_back(node);
+  for (Node& node : plain.nodes) {
+    for (const auto& [data, factor] : signed_factors[&node]) make_unsigned(node, factor, run.values(), nodes);
+    nodes.push_back(node);
   }
   plain.nodes = std::move(nodes);
   prune(plain);

@@ -6,6 +6,7 @@
 #include "compiler/findings/model_traits.hpp"
 #include "compiler/reduce/complexity.hpp"
 #include "graph/edit.hpp"
+#include "ops/packing.hpp"
 
 namespace jostle {
 namespace {
@@ -25,6 +26,16 @@ std::string type_trait(Type type) {
   if (is_integer(type)) return "integers";
   if (type == Type::bfloat16) return "float16";
   return type == Type::float32 ? "" : std::string(name_of(type));
+}
+
+/// An optional input of a fused operator turns on a step of its own.
+std::set<std::string> fused_steps_of(const Node& node, const Schema& schema) {
+  std::set<std::string> steps;
+  for (std::size_t i = 0; is_contrib(node.op) && i < node.inputs.size(); ++i) {
+    if (!node.inputs[i].empty() && schema.input(i).optional && !schema.input(i).name.ends_with("zero_point"))
+      steps.insert("input " + schema.input(i).name);
+  }
+  return steps;
 }
 
 /// The traits that tell a fault from others, out of all that a node of its reduced case has.
@@ -134,19 +145,30 @@ std::string attribute_trait(const std::string& name, const Attribute& value) {
   }
   if (name == "mode" || name == "reduction")
     return fmt::format("{}={}", name, one_line(std::get<std::string>(value), 20));
+  // Each size above the smallest for packed weights has its own code.
+  if (name == "block_size" && std::get<std::int64_t>(value) > least_block)
+    return fmt::format("{}={}", name, std::get<std::int64_t>(value));
   // These place or size the computation. They survive reduction by chance, and would split one fault.
-  constexpr std::array incidental{
-      "keepdims",    "kernel_shape", "pads",        "strides",      "epsilon",
-      "perm",        "size",         "k",           "num_groups",   "num_outputs",
-      "blocksize",   "value",        "starts",      "ends",         "split",
-      "scales",      "body",         "then_branch", "else_branch",  "num_scan_inputs",
-      "hidden_size", "equation",     "q_num_heads", "kv_num_heads", "num_heads"};
+  constexpr std::array incidental{"keepdims",    "kernel_shape",
+                                  "pads",        "strides",
+                                  "epsilon",     "perm",
+                                  "size",        "k",
+                                  "num_groups",  "num_outputs",
+                                  "blocksize",   "value",
+                                  "starts",      "ends",
+                                  "split",       "scales",
+                                  "body",        "then_branch",
+                                  "else_branch", "num_scan_inputs",
+                                  "hidden_size", "equation",
+                                  "q_num_heads", "kv_num_heads",
+                                  "num_heads",   "K",
+                                  "N",           "opset"};
   return contains(incidental, name) ? "" : name;
 }
 
 std::set<std::string> traits_of(const Node& node, const Graph& graph, const Values& values) {
-  std::set<std::string> traits;
   const Schema& schema = *find_schema(node.op, graph.opset);
+  std::set<std::string> traits = fused_steps_of(node, schema);
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i].empty()) continue;
     const Tensor& operand = values.at(node.inputs[i]);
@@ -171,7 +193,7 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
 }
 
 std::set<std::string> near_misses_of(const Node& node, const Graph& graph, const Values& values) {
-  std::set<std::string> traits;
+  std::set<std::string> traits = fused_steps_of(node, *find_schema(node.op, graph.opset));
   if (node.inputs.empty() || node.inputs.front().empty() || node.outputs.front().empty()) return traits;
   const Tensor& result = values.at(node.outputs.front());
   if (values.at(node.inputs.front()).size() == 0) traits.insert(empty);
@@ -336,7 +358,7 @@ bool same_fault(const Pattern& a, const Pattern& b) {
 std::string subject_of(const Pattern& pattern) {
   if (!pattern.pass.empty()) return pattern.pass;
   if (!pattern.cause.empty()) return "any-" + pattern.verdict;
-  const std::string kin = pattern.nodes.empty() ? "graph" : pattern.nodes.begin()->kin;
+  const std::string kin(pattern.nodes.empty() ? "graph" : bare_name(pattern.nodes.begin()->kin));
   return is_erratic(pattern) && !is_fatal(pattern.verdict) ? kin : kin + "-" + pattern.verdict;
 }
 

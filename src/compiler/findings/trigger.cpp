@@ -77,12 +77,15 @@ bool is_chosen(Type type, const Trial& trial) {
 void add_operand_triggers(const Node& node, const Trial& trial, std::vector<Trigger>& triggers,
                           std::vector<Trigger>& lesser) {
   const Schema& schema = *find_schema(node.op, trial.graph.opset);
+  const std::set<std::string> traits = traits_of(node, trial.graph, trial.oracle.values());
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i].empty()) continue;
     const Formal& formal = schema.input(i);
     const Tensor& operand = trial.oracle.values().at(node.inputs[i]);
     const std::string description = input_description(schema, i);
     const bool is_axes = is_axis(formal.name);
+    if (traits.contains("input " + formal.name))
+      triggers.push_back({fmt::format("the input `{}`", formal.name)});
     if (is_axes && any_set(operand.data < 0))
       triggers.push_back({fmt::format("negative `{}`", formal.name), versioned(schema), description});
     if (contains(formal.types, Type::float32) && is_chosen(operand.type, trial))
@@ -118,7 +121,9 @@ void add_attribute_triggers(const Node& node, const Schema& schema, std::vector<
                               : name == "to"
                                   ? fmt::format("a cast to {}", type_from_onnx(std::get<std::int64_t>(value)))
                                   : fmt::format("`{}{}`", name, shows_value ? "=" + text : "");
-    (trait.empty() || name == "to" ? lesser : triggers)
+    // The reducer takes a block of packed weights down to the least size.
+    const bool is_least = trait == "block_size" && is_contrib(node.op);
+    (trait.empty() || name == "to" || is_least ? lesser : triggers)
         .push_back({words, versioned(schema), declared != nullptr ? declared->description : ""});
   }
 }

@@ -69,8 +69,8 @@ Trial reduce(Trial start, const StillFails& still_fails, int max_attempts) {
     while (reduce_structure(reducer)) {
     }
     changed = false;
-    for (const auto reduction : {reduce_bodies, reduce_models, reduce_nodes, reduce_types, reduce_shapes,
-                                 reduce_ties, reduce_values})
+    for (const auto reduction : {reduce_bodies, reduce_models, reduce_nodes, reduce_types, reduce_packed,
+                                 reduce_shapes, reduce_ties, reduce_values})
       changed |= reduction(reducer);
   }
   return reducer.take();

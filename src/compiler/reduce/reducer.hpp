@@ -58,6 +58,7 @@ bool reduce_bodies(Reducer& reducer);
 bool reduce_models(Reducer& reducer);
 bool reduce_nodes(Reducer& reducer);
 bool reduce_types(Reducer& reducer);
+bool reduce_packed(Reducer& reducer);
 bool reduce_shapes(Reducer& reducer);
 bool reduce_ties(Reducer& reducer);
 bool reduce_values(Reducer& reducer);

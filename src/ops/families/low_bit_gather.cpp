@@ -44,6 +44,7 @@ class BlockTable {
 
  private:
   void check_form() const {
+    if (call_[0].dim() < 2) throw Unsupported("the table needs two axes or more");
     if (call_.type() != Type::uint8) {
       require(is_float(call_.type()) ? !call_.has(3) : call_.integer("bits") == 4,
               "floats have no zero points, and 4-bit integers must have 4 bits");
@@ -51,8 +52,7 @@ class BlockTable {
     }
     require(bits_ == 2 || bits_ == 4 || bits_ == 8, "bits must be 2, 4 or 8");
     require(gather_axis_ == 0, "bytes must be gathered on the first axis");
-    if (block_axis_ == 0 || block_axis_ != call_[0].dim() - 1)
-      throw Unsupported("bytes can only be quantised on the last of several axes");
+    if (block_axis_ != call_[0].dim() - 1) throw Unsupported("bytes can only be quantised on the last axis");
   }
 
   void check_parameters() const {
@@ -95,7 +95,7 @@ void draw_gather_block_quantized(Draft& draft) {
   if (random.chance(0.7)) draft.bind(0, random.one_of({Type::uint8, Type::uint8, Type::int4, Type::uint4}));
   const Type type = draft.next_type();
   const bool is_bytes = type == Type::uint8;
-  Shape shape(random.one_of({is_bytes ? 2 : 1, 2, 2, 2, 3}));
+  Shape shape(random.one_of({2, 2, 2, 3}));
   const std::int64_t rank = std::ssize(shape);
   for (std::int64_t& size : shape) size = random.between(1, 5);
   const std::int64_t gather_axis = is_bytes ? 0 : random.between(0, rank - 1);

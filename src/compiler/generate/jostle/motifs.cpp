@@ -29,8 +29,8 @@ void hide_leading_sizes(Graph& graph) {
 const std::vector<Motif>& all_motifs() {
   static const std::vector<Motif> motifs = [] {
     std::vector<Motif> all;
-    for (const auto family : {activation_motifs, language_model_motifs, layer_motifs, layout_motifs,
-                              storage_motifs, transformer_motifs})
+    for (const auto family : {activation_motifs, kernel_motifs, language_model_motifs, layer_motifs,
+                              layout_motifs, storage_motifs, transformer_motifs})
       std::ranges::copy(family(), std::back_inserter(all));
     return all;
   }();

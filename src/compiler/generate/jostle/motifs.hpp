@@ -20,6 +20,7 @@ struct Motif {
 };
 
 std::vector<Motif> activation_motifs();
+std::vector<Motif> kernel_motifs();
 std::vector<Motif> language_model_motifs();
 std::vector<Motif> layer_motifs();
 std::vector<Motif> layout_motifs();
