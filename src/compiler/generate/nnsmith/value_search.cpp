@@ -5,7 +5,7 @@ namespace {
 
 constexpr int most_steps = 64;
 /// A descent that has not left one node behind by now is going round in circles.
-constexpr int patience = 20;
+constexpr int most_stalled_steps = 20;
 constexpr double learning_rate = 0.5;
 constexpr double domain_margin = 1e-3;
 constexpr double largest_exponent = 40;
@@ -125,7 +125,7 @@ void search_values(Graph& graph, Random& random) {
     if (std::exchange(culprit, violation->node) != violation->node)
       std::ranges::for_each(variables, &Variable::reset);
     bool moved = false;
-    if (violation->loss.defined() && violation->loss.requires_grad() && ++stalled < patience) {
+    if (violation->loss.defined() && violation->loss.requires_grad() && ++stalled < most_stalled_steps) {
       violation->loss.backward();
       for (Variable& variable : variables) moved |= variable.descend();
     }
