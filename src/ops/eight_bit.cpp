@@ -9,22 +9,23 @@ namespace {
 constexpr double requantization_error = 0x1p-21;
 
 void draw_scale_and_zero_point(Draft& draft, double scale, std::int64_t zero, Type type, bool omits_zero) {
-  const Shape shape(draft.random.chance(0.1) ? 1 : 0, 1);
-  draft.typed_parameter(make_tensor(Type::float32, at::full(shape, scale, at::kDouble)));
-  omits_zero ? draft.omit() : draft.typed_parameter(make_tensor(type, at::full(shape, zero, at::kLong)));
+  draft.typed_parameter(make_scalar(Type::float32, scale));
+  omits_zero ? draft.omit() : draft.typed_parameter(make_scalar(type, zero));
 }
 
 }  // namespace
 
-at::Tensor per_tensor_or_column(const Call& call, std::size_t index, std::int64_t columns) {
+at::Tensor per_tensor_or_column(const Call& call, std::size_t index, std::optional<std::int64_t> columns) {
   if (!call.has(index)) return at::zeros({}, at::kDouble);
   const Tensor& given = call.operand(index);
   if (given.rank() > 1 || (given.size() != 1 && given.size() != columns))
     throw Invalid("{} has the wrong shape", call.schema.input(index).name);
+  // A list of one is no scalar, though most kernels take it.
+  if (given.rank() == 1 && !columns) call.noise.allow_refusal();
   return given.size() == 1 ? given.as_real().reshape({}) : given.as_real();
 }
 
-at::Tensor positive_scale(const Call& call, std::size_t index, std::int64_t columns) {
+at::Tensor positive_scale(const Call& call, std::size_t index, std::optional<std::int64_t> columns) {
   require(is_float(call.type(index)), "a scale must be a float");
   const at::Tensor scale = per_tensor_or_column(call, index, columns);
   if (any_set(~((scale > 0x1p-40) & (scale < 0x1p40))))

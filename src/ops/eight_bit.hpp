@@ -7,9 +7,10 @@
 namespace jostle {
 
 /// The operand at `index`, which has one element, or one for each of `columns`. 0 if it is left out.
-at::Tensor per_tensor_or_column(const Call& call, std::size_t index, std::int64_t columns = 1);
+at::Tensor per_tensor_or_column(const Call& call, std::size_t index,
+                                std::optional<std::int64_t> columns = {});
 /// The same for a scale. Throws Unspecified for one that no quantiser could have chosen.
-at::Tensor positive_scale(const Call& call, std::size_t index, std::int64_t columns = 1);
+at::Tensor positive_scale(const Call& call, std::size_t index, std::optional<std::int64_t> columns = {});
 
 /// The real numbers that the operand at `index` stands for.
 at::Tensor dequantized_operand(const Call& call, std::size_t index);

@@ -97,7 +97,7 @@ bool share_unusual_node(const Pattern& a, const Pattern& b) {
 
 /// A kernel's message begins with its operator only if that was running. It may check both operands alike.
 std::string core_of(const std::string& symptom) {
-  static const std::regex variable(R"(^[\w/]+: |\b(left|right)\b)");
+  static const std::regex variable(R"(^[\w/]+: |^Node \(\w*\) Op \(\w+\) |\b(left|right)\b)");
   return std::regex_replace(symptom, variable, "").substr(0, 80);
 }
 
@@ -137,7 +137,13 @@ bool is_default(const Attribute& value, const std::optional<Attribute>& fallback
                          value);
 }
 
-std::string attribute_trait(const std::string& name, const Attribute& value) {
+std::string attribute_trait(const std::string& op, const std::string& name, const Attribute& value) {
+  if (is_contrib(op) && (name == "K" || name == "N" || name == "opset")) return "";
+  // The reducer takes a block of packed weights down to the least, and each larger one has its own code.
+  if (is_contrib(op) && name == "block_size") {
+    const std::int64_t block = std::get<std::int64_t>(value);
+    return block > least_block ? fmt::format("{}={}", name, block) : "";
+  }
   if (is_axis(name)) {
     const Shape axes =
         std::holds_alternative<Shape>(value) ? std::get<Shape>(value) : Shape{std::get<std::int64_t>(value)};
@@ -145,24 +151,13 @@ std::string attribute_trait(const std::string& name, const Attribute& value) {
   }
   if (name == "mode" || name == "reduction")
     return fmt::format("{}={}", name, one_line(std::get<std::string>(value), 20));
-  // Each size above the smallest for packed weights has its own code.
-  if (name == "block_size" && std::get<std::int64_t>(value) > least_block)
-    return fmt::format("{}={}", name, std::get<std::int64_t>(value));
   // These place or size the computation. They survive reduction by chance, and would split one fault.
-  constexpr std::array incidental{"keepdims",    "kernel_shape",
-                                  "pads",        "strides",
-                                  "epsilon",     "perm",
-                                  "size",        "k",
-                                  "num_groups",  "num_outputs",
-                                  "blocksize",   "value",
-                                  "starts",      "ends",
-                                  "split",       "scales",
-                                  "body",        "then_branch",
-                                  "else_branch", "num_scan_inputs",
-                                  "hidden_size", "equation",
-                                  "q_num_heads", "kv_num_heads",
-                                  "num_heads",   "K",
-                                  "N",           "opset"};
+  constexpr std::array incidental{
+      "keepdims",    "kernel_shape", "pads",        "strides",      "epsilon",
+      "perm",        "size",         "k",           "num_groups",   "num_outputs",
+      "blocksize",   "value",        "starts",      "ends",         "split",
+      "scales",      "body",         "then_branch", "else_branch",  "num_scan_inputs",
+      "hidden_size", "equation",     "q_num_heads", "kv_num_heads", "num_heads"};
   return contains(incidental, name) ? "" : name;
 }
 
@@ -183,7 +178,7 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
   for (const auto& [name, value] : node.attributes) {
     if (is_model || is_default(value, schema.attributes.at(name))) continue;
     traits.insert(name == "to" ? type_trait(values.at(node.outputs.front()).type)
-                               : attribute_trait(name, value));
+                               : attribute_trait(node.op, name, value));
   }
   if (node.outlined) traits.insert("in a local function");
   if (!graph.second_inputs.empty()) traits.insert("second run");
@@ -206,7 +201,7 @@ std::set<std::string> near_misses_of(const Node& node, const Graph& graph, const
   const auto mode = node.attributes.find("mode");
   if (mode != node.attributes.end() &&
       !is_default(mode->second, find_schema(node.op, graph.opset)->attributes.at("mode")))
-    traits.insert(attribute_trait("mode", mode->second));
+    traits.insert(attribute_trait(node.op, "mode", mode->second));
   if (kin_of(node.op) != "arithmetic") return traits;
   if (is_integer(result.type)) traits.insert("integer arithmetic");
   const auto is_computed = [&](const std::string& name) { return graph.producer(name) != nullptr; };

@@ -46,7 +46,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pattern, verdict, needs_optimize
 inline bool is_axis(std::string_view name) { return name == "axis" || name == "axes"; }
 bool is_default(const Attribute& value, const std::optional<Attribute>& fallback);
 /// Empty for one that only places or sizes the computation.
-std::string attribute_trait(const std::string& name, const Attribute& value);
+std::string attribute_trait(const std::string& op, const std::string& name, const Attribute& value);
 std::set<std::string> traits_of(const Node& node, const Graph& graph, const Values& values);
 
 /// How the node departs from the patterns that passes are written for. A pass that goes wrong on two such

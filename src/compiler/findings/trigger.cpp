@@ -110,10 +110,11 @@ void add_attribute_triggers(const Node& node, const Schema& schema, std::vector<
   }
   for (const auto& [name, value] : node.attributes) {
     if (!is_telling(name, value, schema) || std::holds_alternative<Body>(value)) continue;
-    const std::string trait = attribute_trait(name, value);
+    const std::string trait = attribute_trait(node.op, name, value);
     const onnx::OpSchema::Attribute* declared = declaration_of(schema, name);
     // One that must be given ends at 0 if it does not matter.
-    if (declared != nullptr && declared->required && list_attribute(value) == "0") continue;
+    const bool is_required = declared != nullptr ? declared->required : !schema.attributes.at(name);
+    if (is_required && list_attribute(value) == "0") continue;
     const std::string text = list_attribute(value);
     const bool shows_value =
         text.size() <= longest_value && !std::holds_alternative<Tensor>(value) && name != "to";
@@ -121,9 +122,7 @@ void add_attribute_triggers(const Node& node, const Schema& schema, std::vector<
                               : name == "to"
                                   ? fmt::format("a cast to {}", type_from_onnx(std::get<std::int64_t>(value)))
                                   : fmt::format("`{}{}`", name, shows_value ? "=" + text : "");
-    // The reducer takes a block of packed weights down to the least size.
-    const bool is_least = trait == "block_size" && is_contrib(node.op);
-    (trait.empty() || name == "to" || is_least ? lesser : triggers)
+    (trait.empty() || name == "to" ? lesser : triggers)
         .push_back({words, versioned(schema), declared != nullptr ? declared->description : ""});
   }
 }

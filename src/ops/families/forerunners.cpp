@@ -11,6 +11,8 @@ Operator forerunner_of(const std::string& standard, Rounding rounding) {
   return {"com.microsoft." + standard,
           rounding,
           [standard](const Call& call) {
+            if (call.has(1) && !find_schema(standard, max_opset())->input(1).accepts(call.operand(1)))
+              throw Unsupported("the reference lacks {} as {}", call.schema.input(1).name, call.type(1));
             return Tensor{call.type(), find_operator(standard)->evaluate(call).values.front().data};
           },
           [standard](Draft& draft) { find_operator(standard)->draw(draft); },
@@ -58,6 +60,7 @@ Results pairwise_distances(const Call& call) {
     throw Unsupported("the reference lacks the metric {}", metric);
   require(call[0].dim() == 2 && call[1].dim() == 2 && call[0].size(1) == call[1].size(1),
           "A and B must be matrices with rows of one length");
+  if (call[0].size(1) == 0) throw Unspecified("the rows are empty");
   call.reserve({call[0].size(0), call[1].size(0)});
   // The square is commonly multiplied out, and then cancels.
   const Summation sum(call, call[0].size(1));

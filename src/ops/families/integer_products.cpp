@@ -83,9 +83,10 @@ void draw_product_to_float(Draft& draft) {
 
 Results mat_mul_integer_16(const Call& call) {
   check_product(call, call[0], call[1]);
-  const Type type = is_unsigned(call.type(0)) && is_unsigned(call.type(1)) ? Type::uint32 : Type::int32;
-  return Tensor{type,
-                truncate_to(call.operand(0).as_real().matmul(call.operand(1).as_real()), type, call.noise)};
+  if (is_unsigned(call.type(0)) && is_unsigned(call.type(1)))
+    throw Unspecified("the result is uint32 by the text, and int32 by type inference");
+  return Tensor{Type::int32, truncate_to(call.operand(0).as_real().matmul(call.operand(1).as_real()),
+                                         Type::int32, call.noise)};
 }
 
 Results quantized_gemm(const Call& call) {

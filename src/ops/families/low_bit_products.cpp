@@ -132,6 +132,8 @@ bool omits_weights(const Call& call, const Packing& packing) {
 Results mat_mul_n_bits(const Call& call) {
   if (call.flag("weight_prepacked")) throw Unsupported("the reference lacks the layouts of weight_prepacked");
   const Packing packing = packing_of(call);
+  // The kernel states this limit.
+  if (packing.bits == 2 && packing.block > 256) call.noise.allow_refusal();
   const Shape shape = shape_of_product(call, packing.k, packing.n);
   require(!call.has(5) || call[5].sizes().equals({packing.n}), "bias must have N entries");
   const Summation sum(call, packing.k);
@@ -142,8 +144,10 @@ Results mat_mul_n_bits(const Call& call) {
     y = at::zeros({a.size(0), packing.n}, a.options());
   } else {
     const BlockWeights weights(call, packing, sum);
-    y = weights.multiply(a);
-    if (call.noise.active()) y = call.noise.absolute(y, weights.term_sizes(a).mul_(sum.relative_error()));
+    // A member may round as much as a kernel does, and float32 takes half the time.
+    y = call.noise.active() ? call.noise.absolute(weights.multiply(a.to(at::kFloat)).to(at::kDouble),
+                                                  weights.term_sizes(a).mul_(sum.relative_error()))
+                            : weights.multiply(a);
   }
   return sum.result(call.has(5) ? y + sum.factor(call[5]) : y).reshape(shape);
 }

@@ -221,7 +221,7 @@ Operators qlinear_operators() {
       {"com.microsoft.QLinearAveragePool", own, qlinear_average_pool, draw_integer_pool, "QLinearPool", 0.6},
       {"com.microsoft.QLinearGlobalAveragePool", own, qlinear_average_pool, draw_integer_pool, "QLinearPool",
        0.3},
-      {"com.microsoft.NhwcMaxPool", own, standard("MaxPool"), draw_integer_pool, "", 0.5},
+      {"com.microsoft.NhwcMaxPool", own, standard("MaxPool"), draw_integer_pool, "Pool", 0.5},
       {"com.microsoft.QLinearConv", own, standard("QLinearConv"), draw_runtime_qlinear_conv, "QuantizedConv",
        0.8},
   };
