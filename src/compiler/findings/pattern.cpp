@@ -6,6 +6,7 @@
 #include "compiler/findings/model_traits.hpp"
 #include "compiler/reduce/complexity.hpp"
 #include "graph/edit.hpp"
+#include "ops/packing.hpp"
 
 namespace jostle {
 namespace {
@@ -25,6 +26,16 @@ std::string type_trait(Type type) {
   if (is_integer(type)) return "integers";
   if (type == Type::bfloat16) return "float16";
   return type == Type::float32 ? "" : std::string(name_of(type));
+}
+
+/// An optional input of a fused operator turns on a step of its own.
+std::set<std::string> fused_steps_of(const Node& node, const Schema& schema) {
+  std::set<std::string> steps;
+  for (std::size_t i = 0; is_contrib(node.op) && i < node.inputs.size(); ++i) {
+    if (!node.inputs[i].empty() && schema.input(i).optional && !schema.input(i).name.ends_with("zero_point"))
+      steps.insert("input " + schema.input(i).name);
+  }
+  return steps;
 }
 
 /// The traits that tell a fault from others, out of all that a node of its reduced case has.
@@ -86,7 +97,7 @@ bool share_unusual_node(const Pattern& a, const Pattern& b) {
 
 /// A kernel's message begins with its operator only if that was running. It may check both operands alike.
 std::string core_of(const std::string& symptom) {
-  static const std::regex variable(R"(^[\w/]+: |\b(left|right)\b)");
+  static const std::regex variable(R"(^[\w/]+: |^Node \(\w*\) Op \(\w+\) |\b(left|right)\b)");
   return std::regex_replace(symptom, variable, "").substr(0, 80);
 }
 
@@ -126,7 +137,13 @@ bool is_default(const Attribute& value, const std::optional<Attribute>& fallback
                          value);
 }
 
-std::string attribute_trait(const std::string& name, const Attribute& value) {
+std::string attribute_trait(const std::string& op, const std::string& name, const Attribute& value) {
+  if (is_contrib(op) && (name == "K" || name == "N" || name == "opset")) return "";
+  // The reducer takes a block of packed weights down to the least, and each larger one has its own code.
+  if (is_contrib(op) && name == "block_size") {
+    const std::int64_t block = std::get<std::int64_t>(value);
+    return block > least_block ? fmt::format("{}={}", name, block) : "";
+  }
   if (is_axis(name)) {
     const Shape axes =
         std::holds_alternative<Shape>(value) ? std::get<Shape>(value) : Shape{std::get<std::int64_t>(value)};
@@ -148,8 +165,8 @@ std::string attribute_trait(const std::string& name, const Attribute& value) {
 }
 
 std::set<std::string> traits_of(const Node& node, const Graph& graph, const Values& values) {
-  std::set<std::string> traits;
   const Schema& schema = *find_schema(node.op, graph.opset);
+  std::set<std::string> traits = fused_steps_of(node, schema);
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i].empty()) continue;
     const Tensor& operand = values.at(node.inputs[i]);
@@ -165,7 +182,7 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
   for (const auto& [name, value] : node.attributes) {
     if (is_model || is_default(value, schema.attributes.at(name))) continue;
     traits.insert(name == "to" ? type_trait(values.at(node.outputs.front()).type)
-                               : attribute_trait(name, value));
+                               : attribute_trait(node.op, name, value));
   }
   if (node.outlined) traits.insert("in a local function");
   if (!graph.second_inputs.empty()) traits.insert("second run");
@@ -175,7 +192,7 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
 }
 
 std::set<std::string> near_misses_of(const Node& node, const Graph& graph, const Values& values) {
-  std::set<std::string> traits;
+  std::set<std::string> traits = fused_steps_of(node, *find_schema(node.op, graph.opset));
   if (node.inputs.empty() || node.inputs.front().empty() || node.outputs.front().empty()) return traits;
   const Tensor& result = values.at(node.outputs.front());
   if (values.at(node.inputs.front()).size() == 0) traits.insert(empty);
@@ -188,7 +205,7 @@ std::set<std::string> near_misses_of(const Node& node, const Graph& graph, const
   const auto mode = node.attributes.find("mode");
   if (mode != node.attributes.end() &&
       !is_default(mode->second, find_schema(node.op, graph.opset)->attributes.at("mode")))
-    traits.insert(attribute_trait("mode", mode->second));
+    traits.insert(attribute_trait(node.op, "mode", mode->second));
   if (kin_of(node.op) != "arithmetic") return traits;
   if (is_integer(result.type)) traits.insert("integer arithmetic");
   const auto is_computed = [&](const std::string& name) { return graph.producer(name) != nullptr; };

@@ -77,12 +77,15 @@ bool is_chosen(Type type, const Trial& trial) {
 void add_operand_triggers(const Node& node, const Trial& trial, std::vector<Trigger>& triggers,
                           std::vector<Trigger>& lesser) {
   const Schema& schema = *find_schema(node.op, trial.graph.opset);
+  const std::set<std::string> traits = traits_of(node, trial.graph, trial.oracle.values());
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i].empty()) continue;
     const Formal& formal = schema.input(i);
     const Tensor& operand = trial.oracle.values().at(node.inputs[i]);
     const std::string description = input_description(schema, i);
     const bool is_axes = is_axis(formal.name);
+    if (traits.contains("input " + formal.name))
+      triggers.push_back({fmt::format("the input `{}`", formal.name)});
     if (is_axes && any_set(operand.data < 0))
       triggers.push_back({fmt::format("negative `{}`", formal.name), versioned(schema), description});
     if (contains(formal.types, Type::float32) && is_chosen(operand.type, trial))
@@ -107,10 +110,11 @@ void add_attribute_triggers(const Node& node, const Schema& schema, std::vector<
   }
   for (const auto& [name, value] : node.attributes) {
     if (!is_telling(name, value, schema) || std::holds_alternative<Body>(value)) continue;
-    const std::string trait = attribute_trait(name, value);
+    const std::string trait = attribute_trait(node.op, name, value);
     const onnx::OpSchema::Attribute* declared = declaration_of(schema, name);
     // One that must be given ends at 0 if it does not matter.
-    if (declared != nullptr && declared->required && list_attribute(value) == "0") continue;
+    const bool is_required = declared != nullptr ? declared->required : !schema.attributes.at(name);
+    if (is_required && list_attribute(value) == "0") continue;
     const std::string text = list_attribute(value);
     const bool shows_value =
         text.size() <= longest_value && !std::holds_alternative<Tensor>(value) && name != "to";
