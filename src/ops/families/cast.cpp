@@ -6,6 +6,8 @@
 namespace jostle {
 namespace {
 
+bool is_float8(Type type) { return is_float(type) && bit_width(type) == 8; }
+
 at::Tensor float_to_bool(const Call& call) {
   at::Tensor y = call[0] != 0;
   if (call.noise.active()) {
@@ -41,6 +43,8 @@ at::Tensor float_to_integer(const Call& call, Type to) {
 
 Results cast(const Call& call) {
   const Type to = call.node.op == "Cast" ? type_from_onnx(call.integer("to")) : call.type(1);
+  // `saturate` "only applies" to the float8 types.
+  if (call.integer_or("saturate", 1) == 0 && !is_float8(to)) call.noise.allow_refusal();
   if (call.recorded) return Tensor{to, call[0].to(layout_of(to))};
   if (is_float(to)) return to_float(call, to);
   if (!is_float(call.type())) return make_tensor(to, call[0]);
@@ -48,7 +52,7 @@ Results cast(const Call& call) {
 }
 
 void draw_conversion(Draft& draft, Type to) {
-  if (!is_low_bit_float(to)) return;
+  if (!is_float8(to)) return;
   draft.flag("saturate");
   if (to == Type::float8e8m0) draft.choice("round_mode", {"up", "down", "nearest"});
 }

@@ -56,8 +56,9 @@ Results quantize(const Call& call) {
   if (call.native && precision == Type::float32 && is_float(call.type()) && !is_float(type))
     return Tensor{type, quantize_in_floats(call, type)};
   const at::Tensor scale = spread(call, 1).to(at::kDouble);
-  at::Tensor steps =
-      call.noise.relative(call.operand(0).as_real() / scale, format_of(precision).relative_error);
+  const auto in_precision = [&](const at::Tensor& real) { return call.noise.used(real, precision); };
+  const at::Tensor x = in_precision(call.operand(0).as_real());
+  at::Tensor steps = in_precision(call.noise.relative(x / scale, format_of(precision).relative_error));
   if (call.rounds) steps = make_tensor(precision, steps).data;
   if (is_float(type)) {
     const Tensor y = to_low_bit_float(call, call.has(2) ? steps + spread(call, 2) : steps, type);

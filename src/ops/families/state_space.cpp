@@ -59,6 +59,7 @@ void check_linear_attention(const Call& call) {
   require(!call.has(4) || has_width(4, value_heads) || has_width(4, value_heads * key_width),
           "decay has the wrong shape");
   require(!call.has(5) || has_width(5, value_heads) || has_width(5, 1), "beta has the wrong shape");
+  if (call[0].numel() == 0 && call.schema.version < 29) throw Unspecified("the input is empty");
 }
 
 void draw_linear_attention(Draft& draft) {
