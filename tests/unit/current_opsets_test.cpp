@@ -97,7 +97,7 @@ TEST(LowBits, AreInAFewCasesAndStayInside) {
   const int count = cases_with_them({.max_opset = max_opset()});
   EXPECT_GT(count, 15);
   EXPECT_LT(count, 100);
-  EXPECT_EQ(cases_with_them({.max_opset = max_opset(), .range = {{"low-bit"}}}), 0);
+  EXPECT_EQ(cases_with_them({.max_opset = max_opset(), .range = {{"low-bit", "com.microsoft"}}}), 0);
 }
 
 TEST(Quantisation, KeepsTheWeightOfTheBias) {

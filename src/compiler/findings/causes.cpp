@@ -111,6 +111,19 @@ bool is_identity(const Node& transpose) {
   return perm != transpose.attributes.end() && std::ranges::is_sorted(std::get<Shape>(perm->second));
 }
 
+/// Whether `packed` has elements of less than a byte, and a later node's result has a byte for each of them.
+bool has_bytewide_twin(const Node& packed, const Trial& trial) {
+  const Values& values = trial.oracle.values();
+  const Tensor& narrow = values.at(packed.outputs.front());
+  const std::vector<Node>& nodes = trial.graph.nodes;
+  return is_low_bit(narrow.type) && bit_width(narrow.type) < 8 &&
+         std::any_of(&packed + 1, nodes.data() + nodes.size(), [&](const Node& later) {
+           const std::string& name = later.outputs.front();
+           return !name.empty() && trial.graph.is_consumed(name) && bit_width(values.at(name).type) == 8 &&
+                  values.at(name).shape() == narrow.shape();
+         });
+}
+
 }  // namespace
 
 std::string cause_of(const Failure& failure, Target& target) {
@@ -140,6 +153,7 @@ std::set<std::string> marks_of(const Failure& failure) {
       if (node.op == "Transpose" && is_identity(node)) marks.insert("a transpose that moves nothing");
       continue;
     }
+    if (has_bytewide_twin(node, failure.trial)) marks.insert("inner values of one shape and two widths");
     if (failure.judgement.verdict != Verdict::wrong_result || operand.is_sequence()) continue;
     const bool compares =
         kin_of(node.op) == "Min/Max" || contains(std::array{"ReduceMax", "ReduceMin", "Sign"}, node.op);

@@ -163,6 +163,10 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
     traits.insert(name == "to" ? type_trait(values.at(node.outputs.front()).type)
                                : attribute_trait(name, value));
   }
+  // A padded cache aligns the causal mask by a rule of its own.
+  const std::optional<std::size_t> lengths = schema.input_index("nonpad_kv_seqlen");
+  if (lengths && *lengths < node.inputs.size() && !node.inputs[*lengths].empty() && traits.erase("is_causal") > 0)
+    traits.insert("is_causal with nonpad_kv_seqlen");
   if (node.outlined) traits.insert("in a local function");
   if (!graph.second_inputs.empty()) traits.insert("second run");
   for (const auto& [key, value] : graph.settings) traits.insert(key);
@@ -185,6 +189,8 @@ std::set<std::string> near_misses_of(const Node& node, const Graph& graph, const
   if (mode != node.attributes.end() &&
       !is_default(mode->second, find_schema(node.op, graph.opset)->attributes.at("mode")))
     traits.insert(attribute_trait("mode", mode->second));
+  if (node.op == "Gemm" && node.attributes.contains("alpha") && !is_default(node.attributes.at("alpha"), 1.0))
+    traits.insert("alpha");
   if (kin_of(node.op) != "arithmetic") return traits;
   if (is_integer(result.type)) traits.insert("integer arithmetic");
   const auto is_computed = [&](const std::string& name) { return graph.producer(name) != nullptr; };
@@ -213,6 +219,8 @@ bool Pattern::has_trait(std::string_view prefix) const {
 
 bool Pattern::could_cause(std::string_view seen_verdict, const std::string& seen_symptom) const {
   if (is_fatal(verdict) || is_fatal(seen_verdict)) return verdict == seen_verdict && symptom == seen_symptom;
+  // A form that a pass fails to check gets its rewrite refused, which accounts for no wrong result.
+  if (!pass.empty() && !cause.empty()) return verdict == seen_verdict;
   if (is_erratic(*this) || verdict == "wrong-shape") return true;
   return verdict == seen_verdict && symptom == seen_symptom;
 }
@@ -322,7 +330,8 @@ bool same_fault(const Pattern& a, const Pattern& b) {
     return true;
   if (!a.pass.empty() && near_misses_in(a) != near_misses_in(b)) return false;
   if (a.verdict != b.verdict || core_of(a.symptom) != core_of(b.symptom)) {
-    return nested && is_erratic(a) && is_erratic(b) && a.could_cause(b.verdict, b.symptom);
+    return nested && is_erratic(a) && is_erratic(b) && a.could_cause(b.verdict, b.symptom) &&
+           b.could_cause(a.verdict, a.symptom);
   }
   if (a.verdict == "error") {
     return (!a.pass.empty() && a.cause == b.cause) ||

@@ -81,7 +81,7 @@ Results bit_cast(const Call& call) {
   require(bit_width(to) == bit_width(x.type), "the types differ in width");
   if (is_float(x.type) && (x.computed || any_set(x.data.isnan())))
     throw Unspecified("the exact bits of a computed float or a NaN are open");
-  at::Tensor bits = x.data;
+  at::Tensor bits = x.data.to(at::kCPU, storage_of(x.type)).contiguous();
   if (is_float(x.type) && call.noise.active()) {
     // Noise flushes subnormal numbers, which no target does while it only moves them.
     const at::Tensor& rounded = call.rounded_operands[0]->data;

@@ -61,7 +61,9 @@ Results quantize(const Call& call) {
   at::Tensor steps = in_precision(call.noise.relative(x / scale, format_of(precision).relative_error));
   if (call.rounds) steps = make_tensor(precision, steps).data;
   if (is_float(type)) {
-    const Tensor y = to_low_bit_float(call, call.has(2) ? steps + spread(call, 2) : steps, type);
+    // ONNX's own code ignores the zero point of a float8.
+    const bool shifts = call.has(2) && !(bit_width(type) == 8 && call.noise.second_reading());
+    const Tensor y = to_low_bit_float(call, shifts ? steps + spread(call, 2) : steps, type);
     return any_low_bit_float_where(call, scale == 0, y);
   }
   steps = nan_where(scale == 0, steps.round() + (call.has(2) ? spread(call, 2) : at::zeros({}, at::kLong)));
