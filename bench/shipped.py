@@ -90,7 +90,6 @@ def planted_verdict(model: Path, scratch: Path) -> str:
     if not is_float32(graph):
         return ""
     (scratch / "planted.py").write_text(PLANTED.format(outputs=[each.name for each in graph.output]))
-    (scratch / "planted.toml").write_text('extensions = ["ai.onnx.ml", "com.microsoft", "onnxruntime"]')
     verdict = jostle_json("check", model, "--target", scratch / "planted.py")["verdict"]
     return "caught" if verdict in FAILURES else f"missed ({verdict})"
 

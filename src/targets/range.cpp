@@ -1,4 +1,5 @@
 #include "targets/range.hpp"
+#include "setup/manifest.hpp"
 
 namespace jostle {
 namespace {
@@ -26,6 +27,12 @@ bool wraps(const Node& node, const Values& values) {
 }
 
 }  // namespace
+
+Range Range::with_extensions() const {
+  Range wider = *this;
+  for (const char* extension : known_extensions) wider.lacks.erase(extension);
+  return wider;
+}
 
 std::string Range::excess_in(const Graph& graph, const Values& values, std::span<const Node> unrolled) const {
   if (lacks.empty()) return {};

@@ -15,6 +15,8 @@ struct Range {
   std::set<std::string> lacks;
 
   bool lacks_domain_of(const std::string& op) const { return lacks.contains(std::string(domain_of(op))); }
+  /// For a target that has answered, and so evidently has the extensions that the case needs.
+  Range with_extensions() const;
   /// What a node of the evaluated graph needs that is beyond the range, or "". `unrolled` has the nodes that
   /// its bodies ran.
   std::string excess_in(const Graph& graph, const Values& values, std::span<const Node> unrolled = {}) const;

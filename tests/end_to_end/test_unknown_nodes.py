@@ -25,7 +25,7 @@ def adapter_with(path, factor):
         twice.domain, twice.op_type = "", "Mul"
         twice.input.append("factor")
         model.graph.initializer.append(onnx.helper.make_tensor("factor", 1, [], [{factor}]))"""
-    return write_adapter(path, "pass" + change) or path
+    return write_adapter(path, "pass" + change)
 
 
 def unknown_case(folder, *outputs):
@@ -80,3 +80,12 @@ def test_newer_versions_alone_refuse_no_model(tmp_path, ir_version, opset):
     assert "loads it only when it is marked as IR version 13" in line["detail"]
     onnx.save_tensor(numpy_helper.from_array(np.maximum(X, 0)), case / "test_data_set_0" / "output_0.pb")
     assert check(case, "--target", "recorded")[0]["verdict"] == "pass"
+
+
+def test_a_wrong_answer_fails_although_the_target_claims_no_such_operator(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 18, "com.microsoft" : 1]>
+        g (float[3, 4] x) => (float[3, 4] y) { y = com.microsoft.Gelu(x) }""")
+    target = write_adapter(
+        tmp_path / "quick.py", 'if "Gelu" in operators: operators["Gelu"].op_type = "QuickGelu"'
+    )
+    assert check(write_case(tmp_path / "case", model, X), "--target", target)[0]["verdict"] == "wrong-result"

@@ -25,14 +25,16 @@ Graph cast_to(Type type, const std::vector<double>& x, Attributes attributes = {
 }
 
 Graph quantization_to(Type type, double x, double scale) {
-  return single("QuantizeLinear", {floats({x}), make_scalar(Type::float32, scale), make_scalar(type, 0)}, {}, 28);
+  return single("QuantizeLinear", {floats({x}), make_scalar(Type::float32, scale), make_scalar(type, 0)}, {},
+                28);
 }
 
 using Numbers = std::vector<double>;
 
 TEST(LowBits, CastsFollowTheTables) {
   EXPECT_EQ(numbers_of(cast_to(Type::float8e4m3fn, {17, 19, 1e6, -HUGE_VAL})), (Numbers{16, 20, 448, -448}));
-  EXPECT_EQ(numbers_of(cast_to(Type::float8e5m2, {61439, 61440}, {{"saturate", 0}})), (Numbers{57344, HUGE_VAL}));
+  EXPECT_EQ(numbers_of(cast_to(Type::float8e5m2, {61439, 61440}, {{"saturate", 0}})),
+            (Numbers{57344, HUGE_VAL}));
   EXPECT_EQ(numbers_of(cast_to(Type::float4e2m1, {0.25, 0.75, 2.5, 5, 100})), (Numbers{0, 1, 2, 4, 6}));
   const Numbers x{1, 1.25, 1.5, 0, HUGE_VAL};
   EXPECT_EQ(numbers_of(cast_to(Type::float8e8m0, x)), (Numbers{1, 2, 2, 0x1p-127, 0x1p127}));
@@ -65,7 +67,8 @@ TEST(LowBits, OnlyWhatIsOpenIsExcused) {
   EXPECT_TRUE(rejects(quantization_to(Type::uint2, 9, 1), integers({1}, Type::uint2)));
   EXPECT_TRUE(rejects(cast_to(Type::int4, {2.25}), integers({3}, Type::int4)));
   EXPECT_FALSE(rejects(cast_to(Type::int4, {2.75}), integers({3}, Type::int4)));
-  EXPECT_TRUE(rejects(cast_to(Type::float8e4m3fn, {500}, {{"saturate", 0}}), floats({448}, Type::float8e4m3fn)));
+  EXPECT_TRUE(
+      rejects(cast_to(Type::float8e4m3fn, {500}, {{"saturate", 0}}), floats({448}, Type::float8e4m3fn)));
   EXPECT_FALSE(rejects(cast_to(Type::float4e2m1, {NAN}), floats({-6}, Type::float4e2m1)));
   EXPECT_FALSE(rejects(cast_to(Type::float8e8m0, {-4}), floats({4}, Type::float8e8m0)));
 }
@@ -117,7 +120,8 @@ TEST(Quantisation, KeepsTheWeightOfTheBias) {
     try {
       quantize_node(edit, 0);
       const std::string sum = std::ranges::find(edit.graph.nodes, "Gemm", &Node::op)->outputs.front();
-      close += Interpreter(edit.graph).values().at(sum).data.allclose(plain.run.values().at("y").data, 0, 0.5);
+      close +=
+          Interpreter(edit.graph).values().at(sum).data.allclose(plain.run.values().at("y").data, 0, 0.5);
     } catch (const NoAnswer&) {
       // Some scales for each slice leave the bias without one.
     }

@@ -117,11 +117,13 @@ bool has_bytewide_twin(const Node& packed, const Trial& trial) {
   const Tensor& narrow = values.at(packed.outputs.front());
   const std::vector<Node>& nodes = trial.graph.nodes;
   return is_low_bit(narrow.type) && bit_width(narrow.type) < 8 &&
-         std::any_of(&packed + 1, nodes.data() + nodes.size(), [&](const Node& later) {
-           const std::string& name = later.outputs.front();
-           return !name.empty() && trial.graph.is_consumed(name) && bit_width(values.at(name).type) == 8 &&
-                  values.at(name).shape() == narrow.shape();
-         });
+         std::any_of(
+             &packed + 1, nodes.data() + nodes.size(),
+             [&](const Node& later) {
+               const std::string& name = later.outputs.front();
+               return !name.empty() && trial.graph.is_consumed(name) &&
+                      bit_width(values.at(name).type) == 8 && values.at(name).shape() == narrow.shape();
+             });
 }
 
 }  // namespace

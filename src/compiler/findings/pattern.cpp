@@ -186,7 +186,8 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
   }
   // A padded cache aligns the causal mask by a rule of its own.
   const std::optional<std::size_t> lengths = schema.input_index("nonpad_kv_seqlen");
-  if (lengths && *lengths < node.inputs.size() && !node.inputs[*lengths].empty() && traits.erase("is_causal") > 0)
+  if (lengths && *lengths < node.inputs.size() && !node.inputs[*lengths].empty() &&
+      traits.erase("is_causal") > 0)
     traits.insert("is_causal with nonpad_kv_seqlen");
   if (node.outlined) traits.insert("in a local function");
   if (!graph.second_inputs.empty()) traits.insert("second run");

@@ -78,9 +78,10 @@ std::optional<Trial> try_trial(Graph graph) {
 
 Judgement Trial::judge(const Target& target, const Outcome& outcome, bool optimized, int members) {
   const Traits& traits = target.traits();
+  const Range range = outcome.kind == Outcome::Kind::ran ? traits.range.with_extensions() : traits.range;
   std::string excess;
   for (const Interpreter& each : oracle.runs()) {
-    if (excess.empty()) excess = traits.range.excess_in(graph, each.values(), each.plain_nodes());
+    if (excess.empty()) excess = range.excess_in(graph, each.values(), each.plain_nodes());
   }
   Judgement judgement = oracle.judge(outcome, excess.empty() ? members : std::min(members, few_members));
   for (const std::vector<Tensor>& outputs : outcome.other_outputs) {
