@@ -28,13 +28,13 @@ def test_the_reference_alone_fails_a_reported_bug(case, tmp_path):
 
 
 def test_a_threaded_check_repeats_the_case(tmp_path):
-    (tmp_path / "racy.py").write_text("""import itertools
+    (tmp_path / "racy.py").write_text("""import itertools, onnxruntime
 turns = itertools.count(1)
 def compile(path, threads=1):
-    return threads
-def run(threads, inputs):
-    (x,) = inputs.values()
-    return [abs(x) + (threads > 1 and x.shape == (5,) and next(turns) % 5 == 0)]
+    return onnxruntime.InferenceSession(path), threads
+def run(compiled, inputs):
+    session, threads = compiled
+    return [y + (threads > 1 and y.shape == (5,) and next(turns) % 5 == 0) for y in session.run(None, inputs)]
 """)
     case = write_case(
         tmp_path / "case", model_of("g (float[5] x) => (float[5] y) { y = Abs(x) }"), np.ones(5, "f")

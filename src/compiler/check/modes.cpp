@@ -96,22 +96,32 @@ Judgement judge_refusal(const Outcome& outcome) {
   return {verdict, outcome.message, false, outcome.frames};
 }
 
-/// For each of the `count` parts, what it is in each nudged run.
-std::vector<std::vector<Tensor>> shake(const Piece& piece, Target& target, std::size_t count) {
-  std::vector<std::vector<Tensor>> shaken(count);
-  Mode plain = piece.mode;
-  plain.optimize = false;
+/// Each of the `wanted` parts, moved as far as each nudged run moves the target's `plain` answer.
+std::vector<std::vector<Tensor>> shake(const Piece& piece, Target& target, const std::vector<Tensor>& wanted,
+                                       const std::vector<Tensor>& plain) {
+  std::vector<std::vector<Tensor>> shaken(wanted.size());
+  Mode mode = piece.mode;
+  mode.optimize = false;
   for (int run = 0; run < nudged_runs; ++run) {
-    const std::vector<Tensor> parts =
-        parts_of(target.run(piece.bytes(), nudged(piece.graph, run), plain).outputs);
-    for (std::size_t i = 0; i < count && parts.size() == count; ++i) shaken[i].push_back(parts[i]);
+    std::vector<Tensor> parts = parts_of(target.run(piece.bytes(), nudged(piece.graph, run), mode).outputs);
+    for (std::size_t i = 0; i < wanted.size() && parts.size() == wanted.size(); ++i) {
+      const bool is_alike = describe_type(parts[i]) == describe_type(plain[i]);
+      // What the nudge leaves as it was says nothing of another's answer.
+      if (&wanted != &plain && is_alike && describe_type(wanted[i]) == describe_type(plain[i]))
+        parts[i].data = is_float(parts[i].type)
+                            ? wanted[i].data + (parts[i].data - plain[i].data)
+                            : at::where(parts[i].data == plain[i].data, wanted[i].data, parts[i].data);
+      else if (&wanted != &plain && is_alike)
+        continue;
+      shaken[i].push_back(parts[i]);
+    }
   }
   return shaken;
 }
 
 /// The worst verdict on any part of the `outcome`. A `pass` says only that each matches.
 Judgement compare_all(const std::vector<Tensor>& wanted, const std::string& source, const Outcome& outcome,
-                      const Piece& piece, Target& target) {
+                      const std::vector<Tensor>& plain, const Piece& piece, Target& target) {
   if (outcome.kind != Outcome::Kind::ran) return judge_refusal(outcome);
   if (piece.is_random) return {Verdict::inconclusive, "it runs, but draws random numbers"};
   const std::vector<Tensor> got = parts_of(outcome.outputs);
@@ -126,7 +136,7 @@ Judgement compare_all(const std::vector<Tensor>& wanted, const std::string& sour
       return erasure.failed() ? erasure : compare(output, wanted[i], got[i], others, piece.is_quantized);
     };
     if (judge({}).verdict == Verdict::pass) continue;
-    if (shaken.empty()) shaken = shake(piece, target, wanted.size());
+    if (shaken.empty()) shaken = shake(piece, target, wanted, plain);
     const Judgement own = judge(shaken[i]);
     if (own.verdict != Verdict::pass) worst = own;
   }
@@ -141,9 +151,11 @@ Judgement compare_with(const std::vector<Tensor>& answers, const std::string& so
   const Outcome plain = piece.run_plainly(target);
   if (plain.kind != Outcome::Kind::ran || std::ranges::all_of(wanted, has_no_number))
     return {Verdict::inconclusive};
-  Judgement judgement = compare_all(wanted, source, plain, piece, target);
+  const std::vector<Tensor> own = parts_of(plain.outputs);
+  Judgement judgement = compare_all(wanted, source, plain, own, piece, target);
   if (judgement.verdict != Verdict::pass) return judgement;
-  judgement = compare_all(wanted, source, target.run(piece.bytes(), piece.graph, piece.mode), piece, target);
+  judgement =
+      compare_all(wanted, source, target.run(piece.bytes(), piece.graph, piece.mode), own, piece, target);
   judgement.needs_optimizer = judgement.failed();
   // The allowance for a quantised model shows gross faults, but vouches for nothing.
   if (judgement.verdict == Verdict::pass && piece.is_quantized) judgement.verdict = Verdict::inconclusive;
@@ -160,8 +172,8 @@ Judgement compare_modes(const Piece& piece, Target& target) {
     return {Verdict::inconclusive, "the target has no unoptimised mode to compare with"};
 
   const std::vector<Tensor> wanted = parts_of(plain.outputs);
-  Judgement worst =
-      compare_all(wanted, "unoptimised", target.run(piece.bytes(), piece.graph, piece.mode), piece, target);
+  Judgement worst = compare_all(wanted, "unoptimised", target.run(piece.bytes(), piece.graph, piece.mode),
+                                wanted, piece, target);
   worst.needs_optimizer = worst.failed();
   if (worst.verdict != Verdict::pass) return worst;
   // An empty answer may be right, as a detector's is when it sees nothing.

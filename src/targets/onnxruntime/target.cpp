@@ -202,6 +202,9 @@ class OnnxRuntime final : public ControlledTarget {
 }  // namespace
 
 std::unique_ptr<Target> open_onnxruntime(const Manifest& manifest, const TargetOptions& options) {
+  // A bad setting is no fault of the installation.
+  wire::Request trial;
+  configure_session(trial, options, {});
   std::unique_ptr<Target> target;
   with_installation(options, [&](const Installation& installation) {
     target = std::make_unique<OnnxRuntime>(installation, manifest, options);
