@@ -57,7 +57,12 @@ def test_labels_and_maps_are_judged_with_their_keys(tmp_path, labels):
         onnx.save_tensor(numpy_helper.from_array(np.array(top)), case / "test_data_set_0" / "output_0.pb")
         maps = onnx.SequenceProto(elem_type=onnx.SequenceProto.MAP)
         for row in np.array([[0.25, 0, 0], [0, 0, last]], "float32"):
-            maps.map_values.append(numpy_helper.from_dict(dict(zip(np.array(keys)[::-1], row[::-1]))))
+            values = numpy_helper.from_list(list(map(np.array, row[::-1])))
+            if isinstance(keys[0], str):
+                each = helper.make_map("", TensorProto.STRING, [key.encode() for key in keys[::-1]], values)
+            else:
+                each = helper.make_map("", TensorProto.INT64, keys[::-1], values)
+            maps.map_values.append(each)
         (case / "test_data_set_0" / "output_1.pb").write_bytes(maps.SerializeToString())
         return verdict_of(case, "--target", "recorded")
 
@@ -67,7 +72,7 @@ def test_labels_and_maps_are_judged_with_their_keys(tmp_path, labels):
     assert recorded(labels[::2], labels, last=0.7575) == "wrong-result"
 
 
-@pytest.mark.parametrize("attempts", [1, 2000])
+@pytest.mark.parametrize("attempts", [0, 2000])
 def test_the_binary_forest_of_onnxruntime_1_26_is_found_and_its_script_fails(tmp_path, attempts):
     case = write_case(tmp_path / "case", stump(["no", "yes"], [0.25, 0.75], [0, 0]), ROWS)
     assert verdict_of(case) == "wrong-result"
