@@ -49,7 +49,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 
-# NumPy lacks bfloat16 and the low-bit types, so such tensors are float32 or int8 here and cross over as bytes.
+# NumPy lacks bfloat16 and the low-bit types, so they are float32 or int8 here and cross over as bytes.
 def is_foreign(code: int) -> bool:
     return code >= onnx.TensorProto.BFLOAT16
 

@@ -16,8 +16,9 @@ std::set<std::string> model_traits(const Node& node) {
     if (contains(std::array{"aggregate_function", "post_transform", "one_class", "prob_a", "zeros"}, name))
       traits.insert(fmt::format("`{}`", name));
     if (name.starts_with("base_values")) traits.insert("`base_values`");
-    if (name.starts_with("keys_") && classical::has_repeats(*classical::list_in(node, name)))
-      traits.insert("a repeated key");
+    const std::optional<Tensor> keys =
+        name.starts_with("keys_") ? classical::list_in(node, name) : std::nullopt;
+    if (keys && classical::has_repeats(*keys)) traits.insert("a repeated key");
   }
   const bool is_binary = node.op.ends_with("Classifier") && classical::labels_in(node).size() == 2;
   if (!classical::has_forest(node)) {
