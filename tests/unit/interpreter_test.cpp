@@ -176,6 +176,7 @@ TEST(Gradients, MatchFiniteDifferencesForEveryFloatOperator) {
                                       "OneHot",
                                       "QuantizeLinear",
                                       "Range",
+                                      "com.microsoft.Range",
                                       "Unique",
                                       "RMSNormalization",
                                       "ArgMax",

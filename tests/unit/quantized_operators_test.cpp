@@ -256,6 +256,34 @@ TEST(DynamicQuantizeLSTM, IsAnLstmOnTheDequantisedWeights) {
   EXPECT_EQ(y.size(), 2U);
 }
 
+TEST(QuantisedAndFusedOperators, DoNotHideAnErrorOfOnePercent) {
+  for (const std::string name :
+       {"MatMulNBits", "MatMulBnb4", "GatherBlockQuantized", "FusedConv", "FusedGemm", "FusedMatMul",
+        "DynamicQuantizeMatMul", "MatMulIntegerToFloat", "DynamicQuantizeLSTM", "CDist", "Inverse"}) {
+    const CaseSource source({.nodes = 1,
+                             .operators = {"com.microsoft." + name},
+                             .large_chance = 0,
+                             .empty_chance = 0,
+                             .non_finite_chance = 0,
+                             .pass_through_chance = 0,
+                             .symbolic_chance = 0,
+                             .motif_chance = 0,
+                             .function_body_chance = 0});
+    int caught = 0;
+    int missed = 0;
+    for (int index = 0; index < 200 && caught + missed < 10; ++index) {
+      Trial trial = source.generate(1, index);
+      const Tensor& y = trial.oracle.rounded_part(0);
+      if (trial.graph.outputs.size() > 1 || y.type != Type::float32 || !any_set(y.data != 0) ||
+          trial.graph.nodes.back().attributes.contains("accuracy_level"))
+        continue;
+      const Outcome wrong{.outputs = {make_tensor(y.type, y.data * 1.01)}};
+      ++(trial.oracle.judge(wrong).verdict == Verdict::wrong_result ? caught : missed);
+    }
+    EXPECT_GE(caught, 9) << name;
+  }
+}
+
 TEST(Forerunners, MeanWhatTheirDocumentationSays) {
   const Tensor square = shaped(floats({1, 2, 3, 4}), {2, 2});
   EXPECT_EQ(numbers_of(contrib_node("Inverse", {square})), (Numbers{-2, 1, 1.5, -0.5}));

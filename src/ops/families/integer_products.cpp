@@ -18,10 +18,10 @@ at::Tensor product_with_integers(const Call& call, const at::Tensor& a, std::siz
   if (call[scale].dim() > 1 || (call.has(zero) && call[zero].dim() > 1))
     throw Unsupported("the reference lacks scales and zero points for each matrix of a batch");
   const std::int64_t columns = columns_of(call[1]);
-  const at::Tensor b = call.operand(1).as_real().sub_(per_tensor_or_column(call, zero, columns));
+  const at::Tensor b = call.operand(1).as_real() - per_tensor_or_column(call, zero, columns);
   // The sums are exact, so only the few steps after them round.
   const Summation sum(call, 1, call.type(scale));
-  const at::Tensor y = sum.term(a.matmul(b.to(a.options())) * positive_scale(call, scale, columns));
+  const at::Tensor y = sum.term(a.matmul(b) * positive_scale(call, scale, columns));
   if (!call.has(zero + 1)) return y;
   require(call[1].dim() > 1 && call[zero + 1].sizes().equals({columns}),
           "bias must have one entry for each column");
@@ -29,7 +29,7 @@ at::Tensor product_with_integers(const Call& call, const at::Tensor& a, std::siz
 }
 
 Results dynamic_quantize_mat_mul(const Call& call) {
-  return product_with_integers(call, dynamically_rounded(call, call[0]), 2, 3);
+  return product_with_integers(call, dynamically_rounded(call, call.operand(0).as_real()), 2, 3);
 }
 
 Results mat_mul_integer_to_float(const Call& call) {
@@ -148,6 +148,16 @@ Tensor lstm_weights(const Call& call, std::size_t index, std::size_t scale) {
           ((call.operand(index).as_real() - spread(scale + 1)) * spread(scale)).mT().contiguous()};
 }
 
+/// The hidden state of one `direction`, quantised, in the place of each. Each of several `threads` quantises
+/// its share of the batch by itself.
+at::Tensor rounded_state(const Call& call, const at::Tensor& hidden, std::int64_t direction,
+                         std::int64_t threads) {
+  require(hidden.dim() == 3 && hidden.size(0) > direction, "initial_h has the wrong shape");
+  std::vector<at::Tensor> shares = hidden[direction].chunk(threads);
+  for (at::Tensor& share : shares) share = dynamically_rounded(call, share);
+  return at::cat(shares).expand_as(hidden).contiguous();
+}
+
 /// LSTM, one step at a time, on an input and hidden states that are quantised dynamically. The cell state is
 /// not.
 Results dynamic_quantize_lstm(const Call& call) {
@@ -157,15 +167,18 @@ Results dynamic_quantize_lstm(const Call& call) {
   require(!call.has(4) || call[4].sizes().equals({call[0].size(1)}), "sequence_lens has the wrong shape");
   if (call.has(4) && any_set(call[4] != steps))
     throw Unsupported("the reference lacks shorter sequences here");
-  std::vector<Tensor> operands(call.operands.begin(),
-                               call.operands.begin() + std::min<std::int64_t>(std::ssize(call.operands), 8));
+  std::vector<Tensor> operands = call.operands;
   operands.resize(8);
   operands[1] = lstm_weights(call, 1, 8);
   operands[2] = lstm_weights(call, 2, 10);
   operands[4] = {};
   const at::Tensor x = dynamically_rounded(call, call[0]);
   const bool is_reversed = call.text("direction") == "reverse";
-  std::vector<at::Tensor> sequences, last_hidden, last_cell;
+  std::int64_t threads = 1;
+  while (call.noise.crude() && call.noise.second_reading()) ++threads;
+  std::vector<at::Tensor> sequences;
+  std::vector<at::Tensor> last_hidden;
+  std::vector<at::Tensor> last_cell;
   // Each direction is at another place of the input, so it takes its part of a pass of its own.
   for (std::int64_t direction = 0; direction < std::max<std::int64_t>(call[1].size(0), 1); ++direction) {
     std::vector<Tensor> state = operands;
@@ -173,10 +186,7 @@ Results dynamic_quantize_lstm(const Call& call) {
     for (std::int64_t i = 0; i < steps; ++i) {
       const std::int64_t t = direction == 1 || is_reversed ? steps - 1 - i : i;
       state[0].data = x.narrow(0, t, 1);
-      if (at::Tensor& hidden = state[5].data; hidden.defined()) {
-        require(hidden.dim() == 3 && hidden.size(0) > direction, "initial_h has the wrong shape");
-        hidden = dynamically_rounded(call, hidden[direction]).expand_as(hidden).contiguous();
-      }
+      if (state[5].data.defined()) state[5].data = rounded_state(call, state[5].data, direction, threads);
       const std::vector<Tensor> next = apply_all(call, "LSTM", state, call.node.attributes, 3);
       std::tie(state[5], state[6]) = std::pair(next[1], next[2]);
       outputs[t] = state[5].data[direction];
