@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from support import lines_of, model_of, run, write_adapter, write_case
+from support import lines_of, model_of, run, run_script, write_adapter, write_case
 
 X = np.linspace(-2, 2, 12, dtype=np.float32).reshape(3, 4)
 NOISY = (
@@ -55,6 +55,9 @@ def test_stored_outputs_judge_an_unknown_node(tmp_path, factor, verdict):
     (line,) = check(case, "--target", target)
     assert line["verdict"] == verdict
     assert "stored outputs" in line["detail"]
+    if verdict == "wrong-result":
+        run("reduce", case, "--target", target, "--out", tmp_path / "small")
+        assert "is wrong" in run_script(tmp_path / "small" / "repro.py").stdout
 
 
 @pytest.mark.parametrize(("factor", "verdict"), [(2.0, "pass"), (2.02, "wrong-result")])

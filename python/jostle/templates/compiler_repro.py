@@ -75,7 +75,7 @@ def allowance(want: Any) -> float:
 
 weights = {tensor.name for tensor in graph.initializer}
 runs = [stored("input", [port for port in graph.input if port.name not in weights])]
-# Each output with optimisation off, and how far below and above it rounding may go.
+# Each stored output, and how far below and above it rounding may go.
 expected = [
     (name, want, allowance(want), allowance(want))
     for name, value in stored("output", graph.output).items()

@@ -40,7 +40,7 @@ for _ in range(5000):
         break
     results = [value for inputs in runs for value in session.run(None, inputs)]
 
-# section: run_with_bfloat16
+# section: run_with_bytes
 import ctypes
 from typing import Any
 

@@ -74,6 +74,7 @@ Outcome Piece::run_plainly(Target& target) const {
 }
 
 Judgement Piece::examine(Target& target, int members) {
+  if (!answers.empty()) return compare_with(answers, source, *this, target);
   if (!trial) return compare_modes(*this, target);
   trial->oracle.tell_looseness();
   return trial->examine(target, members);
@@ -81,7 +82,7 @@ Judgement Piece::examine(Target& target, int members) {
 
 std::optional<Values> Piece::outputs(Target& target) const {
   Values values;
-  const Outcome plain = trial ? Outcome() : run_plainly(target);
+  const Outcome plain = trial || !answers.empty() ? Outcome{.outputs = answers} : run_plainly(target);
   if (!trial && plain.outputs.size() < graph.outputs.size()) return std::nullopt;
   for (std::size_t i = 0; i < graph.outputs.size(); ++i)
     values[graph.outputs[i]] =

@@ -19,13 +19,17 @@ struct Piece {
   Mode mode;
   /// Whether it draws random numbers, so that no two runs need agree.
   bool is_random = false;
+  /// Once it is seen to fail against stored outputs or another target: those outputs, and where they are
+  /// from.
+  std::vector<Tensor> answers;
+  std::string source;
 
   const std::string& bytes() const { return trial ? trial->model : model; }
   /// By the reference, or else by `compare_modes`.
   Judgement examine(Target& target, int members = all_members);
   /// The target's unoptimised run.
   Outcome run_plainly(Target& target) const;
-  /// Its outputs by the reference, or else by that run. Nothing if there are none.
+  /// Its outputs by the reference, its `answers`, or else that run. Nothing if there are none.
   std::optional<Values> outputs(Target& target) const;
   Files files(Target& target) const;
 };

@@ -20,7 +20,7 @@ std::string script_for(const Piece& piece, const Judgement& judgement, Target& t
   target.add_run(script, ports, piece.graph.leaves, judgement.needs_optimizer);
   script.add(file, "sequences");
   // If the unoptimised run gave nothing, any answer is a cure.
-  if (!judgement.needs_optimizer) script.add(file, "any_answer");
+  if (!judgement.needs_optimizer && piece.answers.empty()) script.add(file, "any_answer");
   script.add(file, "verdict", {{"TITLE", python_literal(target.traits().title)}});
   return script.text();
 }
@@ -53,8 +53,11 @@ Finding write_up_piece(const Piece& piece, const Judgement& judgement, const std
       {{"What happens", fenced(symptom_of(judgement.detail, judgement.frames))},
        {"Model", fenced(listing)},
        {"The rule",
-        "A model must not crash its runtime, and optimisation must not change what it computes. Jostle's "
-        "reference lacks one of these operators, so the expected results are the unoptimised ones.\n"},
+        fmt::format(
+            "A model must not crash its runtime, and optimisation must not change what it computes. Jostle's "
+            "reference lacks one of these operators, so the expected results are {}.\n",
+            piece.answers.empty() ? "the unoptimised ones"
+                                  : "those " + escape_markdown(one_line(piece.source)))},
        {"To reproduce", "The script needs `model.onnx` and `test_data_set_0` beside it.\n\n" +
                             fenced(finding.files.at("repro.py"), "python")},
        build_tested({target.traits().title + " " + build.version})});

@@ -166,17 +166,25 @@ int Splitter::end_of_piece(int begin) const {
   return end;
 }
 
-Judgement Splitter::ask_peers(const Piece& piece) {
+Judgement Splitter::ask_peers(Piece& piece) {
   Judgement verdict{Verdict::inconclusive};
   for (const auto& peer : peers_) {
     if (peer.get() == &target_ || piece.is_random || peer->build().fingerprint == target_.build().fingerprint)
       continue;
     const Outcome theirs = piece.run_plainly(*peer);
     if (theirs.kind != Outcome::Kind::ran) continue;
-    const Judgement own = compare_with(theirs.outputs, "on " + peer->build().title(), piece, target_);
+    const std::string source = "on " + peer->build().title();
+    const Judgement own = compare_with(theirs.outputs, source, piece, target_);
     // With one on its side, it is the other that is wrong.
-    if (own.verdict == Verdict::pass) return own;
-    if (own.failed()) (verdict = own).detail += "; the reference cannot say which of the two is wrong";
+    if (own.verdict == Verdict::pass) {
+      piece.answers.clear();
+      return own;
+    }
+    if (!own.failed()) continue;
+    verdict = own;
+    verdict.detail += "; the reference cannot say which of the two is wrong";
+    piece.answers = theirs.outputs;
+    piece.source = source;
   }
   return verdict;
 }

@@ -54,8 +54,8 @@ class Splitter {
   std::optional<Piece> cut(int begin, int end) const;
   /// Where the survey's piece that starts at `begin` ends.
   int end_of_piece(int begin) const;
-  /// On a node that the reference lacks.
-  Judgement ask_peers(const Piece& piece);
+  /// On a node that the reference lacks. A failure gives the piece its `answers`.
+  Judgement ask_peers(Piece& piece);
   void survey(int begin, int end, Survey& found);
   std::optional<FailingPiece> failure_of(int begin, int end);
   /// Learns what the nodes give to later ones. False if nobody can compute it.

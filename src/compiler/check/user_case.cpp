@@ -23,6 +23,7 @@ constexpr std::int64_t most_elements_to_double = 1 << 27;
 /// One that is judged in pieces gets no further set after this many.
 constexpr std::int64_t most_elements_to_repeat = 1 << 27;
 
+constexpr const char* in_stored_outputs = "in the stored outputs";
 constexpr const char* too_loose = "rounding may change as much as the output says";
 
 std::string joined(const std::string& first, const std::string& second) {
@@ -211,7 +212,7 @@ Splitter UserCase::splitter_for(Target& target) {
 
 Judgement UserCase::compare_with_stored(Target& target) const {
   if (whole_.trial || !has_recorded_outputs(stored_) || overrides_inputs_) return {Verdict::inconclusive};
-  return compare_with(read_recorded_outputs(stored_), "in the stored outputs", whole_, target);
+  return compare_with(read_recorded_outputs(stored_), in_stored_outputs, whole_, target);
 }
 
 Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
@@ -258,6 +259,8 @@ Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
     const Judgement stored = compare_with_stored(target);
     if (stored.failed()) {
       failing = {0, proto.node_size(), whole_, stored};
+      failing->piece.answers = read_recorded_outputs(stored_);
+      failing->piece.source = in_stored_outputs;
       return stored;
     }
     if (stored.verdict == Verdict::pass) {
@@ -282,7 +285,8 @@ void UserCase::locate(Judgement& judgement, Splitter& splitter,
                       const std::optional<FailingPiece>& failing) const {
   const int nodes = stored_.inferred.graph().node_size();
   // Each step that keeps a hang would cost the whole time limit.
-  if (judgement.verdict == Verdict::timeout || judgement.is_race || nodes < 2 || (is_large_ && !failing))
+  if (judgement.verdict == Verdict::timeout || judgement.is_race || nodes < 2 || (is_large_ && !failing) ||
+      (failing && failing->end - failing->begin == nodes && !failing->piece.answers.empty()))
     return;
   if (const auto first = splitter.first_failure(failing ? failing->begin : 0, failing ? failing->end : nodes))
     judgement.detail += "; it first goes wrong at " + splitter.describe_last_node(*first);
@@ -368,7 +372,7 @@ UserCase::Reduction UserCase::reduce(int max_attempts) {
     throw InputError("{}: it fails only as a whole, which is too large to reduce: {}", path_.string(),
                      judgement.detail);
   FailingPiece found = failing ? std::move(*failing) : FailingPiece{0, proto.node_size(), whole_, judgement};
-  if (is_long && judgement.verdict != Verdict::timeout) {
+  if (is_long && judgement.verdict != Verdict::timeout && found.piece.answers.empty()) {
     if (std::optional<FailingPiece> first = splitter.first_failure(found.begin, found.end))
       found = splitter.trim(std::move(*first));
   }

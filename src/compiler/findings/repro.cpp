@@ -218,14 +218,6 @@ void add_model(Script& script, const Graph& graph, const Values& values) {
   if (std::ranges::none_of(list_operators(graph), is_addition)) add_section(script, "check_model");
 }
 
-/// A script passes the low-bit types in the way that it passes bfloat16, which NumPy lacks too.
-Values with_low_bits_as_bfloat16(Values values) {
-  for (auto& [name, value] : values) {
-    if (is_low_bit(value.type)) value.type = Type::bfloat16;
-  }
-  return values;
-}
-
 /// `inputs` name values of each of the `runs`.
 void add_expectations(Script& script, const Names& inputs, const std::vector<const Values*>& runs,
                       Oracle& oracle, const Outcome& outcome) {
@@ -275,8 +267,7 @@ std::string repro_script(Failure& failure, const Outcome& outcome, Target& targe
     add_expectations(script, graph.inputs, oracle.values_of_runs(), oracle, outcome);
   }
   add_guards(script, failure, traits.limits);
-  target.add_run(script, graph, with_low_bits_as_bfloat16(oracle.values()),
-                 failure.judgement.needs_optimizer);
+  target.add_run(script, graph, oracle.values(), failure.judgement.needs_optimizer);
   const auto is_sequence = [&](const std::string& name) { return oracle.values().at(name).is_sequence(); };
   const auto is_maps = [&](const std::string& name) { return oracle.values().at(name).is_maps(); };
   if (std::ranges::any_of(graph.outputs, is_maps)) add_section(script, "maps");

@@ -55,8 +55,10 @@ Oracle::Oracle(const Graph& graph, std::int64_t element_limit, std::optional<Int
       const Tensor& value = run.values().at(output);
       const std::string name = &run == &reference() ? output : "the second run's " + output;
       for (const Tensor& part : value.parts()) {
-        part_names_.push_back(value.is_sequence() ? fmt::format("{}[{}]", name, &part - value.items->data())
-                                                  : name);
+        const std::ptrdiff_t index = &part - value.parts().data();
+        part_names_.push_back(value.is_maps()
+                                  ? name + (index == 0 ? ".keys" : ".values")
+                                  : (value.is_sequence() ? fmt::format("{}[{}]", name, index) : name));
         envelopes_.emplace_back(part);
       }
     }

@@ -158,12 +158,14 @@ class OnnxRuntime final : public ControlledTarget {
     for (const auto& [key, value] : set.config)
       script.add(file, "entry", {{"KEY", python_literal(key)}, {"VALUE", python_literal(value)}});
     script.add(file, "session");
-    const auto is_bfloat16 = [&](const std::string& name) { return values.at(name).type == Type::bfloat16; };
-    const bool has_bfloat16 =
-        std::ranges::any_of(graph.inputs, is_bfloat16) || std::ranges::any_of(graph.outputs, is_bfloat16);
-    script.add(file, has_bfloat16 ? "run_with_bfloat16" : "run");
+    const auto numpy_lacks = [&](const std::string& name) {
+      return values.at(name).type == Type::bfloat16 || is_low_bit(values.at(name).type);
+    };
+    const bool needs_bytes =
+        std::ranges::any_of(graph.inputs, numpy_lacks) || std::ranges::any_of(graph.outputs, numpy_lacks);
+    script.add(file, needs_bytes ? "run_with_bytes" : "run");
     const auto is_sequence = [&](const std::string& name) { return values.at(name).is_sequence(); };
-    if (tries > 1 && set.repeats > 1 && !has_bfloat16 && std::ranges::none_of(graph.outputs, is_sequence))
+    if (tries > 1 && set.repeats > 1 && !needs_bytes && std::ranges::none_of(graph.outputs, is_sequence))
       script.add(file, "repeat");
   }
 

@@ -52,6 +52,11 @@ void configure_session(wire::Request& request, TargetOptions options, const Grap
   request.memory_pattern = given.flag({"memory_pattern", "true"});
   request.arena = given.flag({"arena", "true"});
   request.parallel = given.flag({"parallel", "false"});
+  // Threads that spin while they wait would take a tenth of a run's time. Those that the user asks for do
+  // spin.
+  if (request.threads > 1 && !options.has_threads)
+    request.config.emplace("session.intra_op.allow_spinning", "0");
+  if (request.parallel) request.config.emplace("session.inter_op.allow_spinning", "0");
   const Tunable repeats{"repeats", "", "", 1, 1e6};
   request.repeats =
       static_cast<int>(given.count(repeats, request.threads > 1 || request.parallel ? usual_repeats : 1));
