@@ -11,6 +11,8 @@ namespace jostle {
 namespace {
 
 constexpr int most_draws = 30;
+/// Users keep their corpus, and a few huge cases would be most of its size.
+constexpr std::int64_t most_saved_elements = 1 << 16;
 /// Of the cases that are tried as a finding's controls. Each that hangs costs the whole time limit.
 constexpr int most_controls = 48;
 constexpr int controls_of_hang = 2;
@@ -153,6 +155,9 @@ double CompilerFuzzer::seconds_in_targets() const {
 void CompilerFuzzer::note_coverage(const Trial& trial, const Outcome& outcome, CaseReport& report) const {
   for (const std::uint32_t block : outcome.blocks)
     report.coverage[part_names[static_cast<std::size_t>(blocks_->part_of(block))]].push_back(block);
+  std::int64_t elements = 0;
+  for (const auto& [name, leaf] : trial.graph.leaves) elements += leaf.size();
+  if (elements > most_saved_elements) return;
   // Writing files is most of what a saved case costs.
   report.corpus_case = trial.input_files();
   // Variants of a case that fails would mostly fail in the same way.

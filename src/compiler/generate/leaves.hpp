@@ -15,6 +15,7 @@ class LeafSource {
   Shape shape();
   Tensor values(Type type, const Shape& shape, Domain domain);
 
+  bool is_huge() const { return huge_; }
   bool allows_empty() const { return empty_; }
   /// The most elements that any value of the case may have.
   std::int64_t element_limit() const { return (huge_ ? 4 : 8) * leaf_elements_; }

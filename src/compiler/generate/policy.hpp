@@ -16,7 +16,7 @@ struct Policy {
   double leaf_elements = 512;
   double large_chance = 0.015;
   double large_leaf_elements = 16384;
-  double huge_chance = 0.002;
+  double huge_chance = 0.003;
   double huge_leaf_elements = 131072;
   double threads_chance = 0.5;
   double settings_chance = 0.15;

@@ -98,7 +98,8 @@ class Generator final : public Strategy {
         (std::ranges::any_of(graph.inputs, is_sequence) || std::ranges::any_of(graph.outputs, is_sequence)))
       throw Misfit("a sequence at the edge of the graph");
     if (random.chance(policy.symbolic_chance)) make_symbolic(graph, recipe);
-    return Trial(std::move(graph), max_start_elements, std::move(run));
+    return Trial(std::move(graph), std::max(max_start_elements, recipe.leaves.element_limit()),
+                 std::move(run));
   }
 
   const Repertoire& repertoire_;

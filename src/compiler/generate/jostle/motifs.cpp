@@ -30,7 +30,7 @@ const std::vector<Motif>& all_motifs() {
   static const std::vector<Motif> motifs = [] {
     std::vector<Motif> all;
     for (const auto family : {activation_motifs, kernel_motifs, language_model_motifs, layer_motifs,
-                              layout_motifs, storage_motifs, transformer_motifs})
+                              layout_motifs, scale_motifs, storage_motifs, transformer_motifs})
       std::ranges::copy(family(), std::back_inserter(all));
     return all;
   }();
@@ -60,6 +60,7 @@ Evaluated write_motif(const Motif& motif, Recipe& recipe) {
 
 Evaluated draw_motif(Recipe& recipe) {
   const std::vector<double> weights = map_to_vector(all_motifs(), [&](const Motif& motif) {
+    if (motif.is_huge && !recipe.leaves.is_huge()) return 0.0;
     return recipe.repertoire.support.range.lacks_domain_of(motif.extension) ? 0 : motif.weight;
   });
   return write_motif(all_motifs()[recipe.random.weighted(weights)], recipe);

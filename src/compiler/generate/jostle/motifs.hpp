@@ -19,6 +19,8 @@ struct Motif {
   bool traced = false;
   /// An operator of it that is outside ONNX's default domain, if it has one.
   std::string extension;
+  /// Whether it is only for huge cases.
+  bool is_huge = false;
 };
 
 std::vector<Motif> activation_motifs();
@@ -26,6 +28,7 @@ std::vector<Motif> kernel_motifs();
 std::vector<Motif> language_model_motifs();
 std::vector<Motif> layer_motifs();
 std::vector<Motif> layout_motifs();
+std::vector<Motif> scale_motifs();
 std::vector<Motif> storage_motifs();
 std::vector<Motif> transformer_motifs();
 const std::vector<Motif>& all_motifs();

@@ -19,7 +19,7 @@ Evaluated evaluate(Graph graph, Recipe& recipe) {
   if (graph.size() == 0 || graph.opset > recipe.repertoire.support.max_opset)
     throw Misfit("no node, or too new");
   if (recipe.policy.exact_nodes && graph.size() > recipe.policy.nodes) throw Misfit("too many nodes");
-  Interpreter run(graph, max_start_elements);
+  Interpreter run(graph, std::max(max_start_elements, recipe.leaves.element_limit()));
   if (run.notes().refusals() > 0) throw Misfit("a target may refuse it");
   for (const Node& node : graph.nodes) {
     if (!recipe.repertoire.admits(node, graph.opset, run.values()))
