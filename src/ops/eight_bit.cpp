@@ -50,8 +50,8 @@ Tensor quantized_result(const Call& call, const at::Tensor& real, std::size_t in
   return {type, truncate_to(saturated(steps, type), type, call.noise)};
 }
 
-at::Tensor dynamically_rounded(const Call& call, const at::Tensor& x) {
-  if (x.numel() == 0) return x;
+ScaledSteps dynamically_quantized(const Call& call, const at::Tensor& x) {
+  if (x.numel() == 0) return {x, at::ones({}, x.options())};
   const at::Tensor lowest = x.detach().min().clamp_max(0);
   const at::Tensor range = x.detach().max().clamp_min(0) - lowest;
   const at::Tensor scale = at::where(range == 0, 1, range / UINT8_MAX);
@@ -62,9 +62,9 @@ at::Tensor dynamically_rounded(const Call& call, const at::Tensor& x) {
     return steps;
   };
   const at::Tensor zero = steps_of(-lowest);
-  const at::Tensor y = ((steps_of(x) + zero).clamp(0, UINT8_MAX) - zero) * scale;
+  const at::Tensor steps = (steps_of(x) + zero).clamp(0, UINT8_MAX) - zero;
   // In float32, the range may overflow, or the scale vanish.
-  return nan_where((range > format_of(Type::float32).max) | (scale < 0x1p-120), y);
+  return {steps, nan_where((range > format_of(Type::float32).max) | (scale < 0x1p-120), scale)};
 }
 
 double draw_operand_grid(Draft& draft, const Tensor& steps) {

@@ -20,8 +20,15 @@ at::Tensor dequantized_operand(const Call& call, std::size_t index);
 Tensor quantized_result(const Call& call, const at::Tensor& real, std::size_t index, Type type,
                         const at::Tensor& reach = at::zeros({}, at::kDouble));
 
-/// The real numbers that DynamicQuantizeLinear leaves of `x`.
-at::Tensor dynamically_rounded(const Call& call, const at::Tensor& x);
+/// Whole numbers, less their zero point, and their one scale. Kept apart, their sums cancel exactly.
+struct ScaledSteps {
+  at::Tensor steps, scale;
+
+  at::Tensor real() const { return steps * scale; }
+};
+
+/// `x` as DynamicQuantizeLinear has it.
+ScaledSteps dynamically_quantized(const Call& call, const at::Tensor& x);
 
 /// Adds a scale and a zero point for the integers `steps`, and returns the largest magnitude that they then
 /// stand for.

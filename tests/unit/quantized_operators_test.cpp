@@ -210,6 +210,14 @@ TEST(IntegerProducts, ScaleTheirExactSums) {
             (Numbers{545, 455}));
 }
 
+TEST(IntegerProducts, CancelExactly) {
+  // The first row becomes -7 and 21 steps.
+  const Tensor a = shaped(floats({-0.16435012, 0.46492872, -2.9807792, 2.7047887}), {2, 2});
+  const Graph graph =
+      contrib_node("DynamicQuantizeMatMul", {a, integers({-75, -25}, Type::int8), one_float(1)});
+  EXPECT_EQ(numbers_of(graph).front(), 0);
+}
+
 TEST(IntegerProducts, HaveAnUnsignedFormThatCannotSaturate) {
   const Tensor a = byte_array({255, 255}, {1, 2});
   const Tensor b = filled_with(Type::int8, {2, 1}, 127);

@@ -11,17 +11,18 @@ namespace {
 
 std::int64_t columns_of(const at::Tensor& b) { return b.dim() > 1 ? b.size(-1) : 1; }
 
-/// The product of the first two operands, where `a` is the first as real numbers. B has its parameters at
+/// The product of the first two operands, where `a` is the first. B has its parameters at
 /// `scale` and `zero`, and the bias comes after the last.
-at::Tensor product_with_integers(const Call& call, const at::Tensor& a, std::size_t scale, std::size_t zero) {
-  check_product(call, a, call[1]);
+at::Tensor product_with_integers(const Call& call, const ScaledSteps& a, std::size_t scale,
+                                 std::size_t zero) {
+  check_product(call, a.steps, call[1]);
   if (call[scale].dim() > 1 || (call.has(zero) && call[zero].dim() > 1))
     throw Unsupported("the reference lacks scales and zero points for each matrix of a batch");
   const std::int64_t columns = columns_of(call[1]);
   const at::Tensor b = call.operand(1).as_real() - per_tensor_or_column(call, zero, columns);
   // The sums are exact, so only the few steps after them round.
   const Summation sum(call, 1, call.type(scale));
-  const at::Tensor y = sum.term(a.matmul(b) * positive_scale(call, scale, columns));
+  const at::Tensor y = sum.term(a.steps.matmul(b) * a.scale * positive_scale(call, scale, columns));
   if (!call.has(zero + 1)) return y;
   require(call[1].dim() > 1 && call[zero + 1].sizes().equals({columns}),
           "bias must have one entry for each column");
@@ -29,13 +30,13 @@ at::Tensor product_with_integers(const Call& call, const at::Tensor& a, std::siz
 }
 
 Results dynamic_quantize_mat_mul(const Call& call) {
-  return product_with_integers(call, dynamically_rounded(call, call.operand(0).as_real()), 2, 3);
+  return product_with_integers(call, dynamically_quantized(call, call.operand(0).as_real()), 2, 3);
 }
 
 Results mat_mul_integer_to_float(const Call& call) {
   if (call[2].numel() != 1 || (call.has(4) && call[4].numel() != 1))
     throw Unsupported("the reference lacks scales and zero points for parts of A");
-  const at::Tensor a = (call.operand(0).as_real() - per_tensor_or_column(call, 4)) * positive_scale(call, 2);
+  const ScaledSteps a{call.operand(0).as_real() - per_tensor_or_column(call, 4), positive_scale(call, 2)};
   return product_with_integers(call, a, 3, 5);
 }
 
@@ -154,7 +155,7 @@ at::Tensor rounded_state(const Call& call, const at::Tensor& hidden, std::int64_
                          std::int64_t threads) {
   require(hidden.dim() == 3 && hidden.size(0) > direction, "initial_h has the wrong shape");
   std::vector<at::Tensor> shares = hidden[direction].chunk(threads);
-  for (at::Tensor& share : shares) share = dynamically_rounded(call, share);
+  for (at::Tensor& share : shares) share = dynamically_quantized(call, share).real();
   return at::cat(shares).expand_as(hidden).contiguous();
 }
 
@@ -172,7 +173,7 @@ Results dynamic_quantize_lstm(const Call& call) {
   operands[1] = lstm_weights(call, 1, 8);
   operands[2] = lstm_weights(call, 2, 10);
   operands[4] = {};
-  const at::Tensor x = dynamically_rounded(call, call[0]);
+  const at::Tensor x = dynamically_quantized(call, call[0]).real();
   const bool is_reversed = call.text("direction") == "reverse";
   std::int64_t threads = 1;
   while (call.noise.crude() && call.noise.second_reading()) ++threads;

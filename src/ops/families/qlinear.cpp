@@ -190,7 +190,7 @@ void draw_runtime_qlinear_conv(Draft& draft) {
   const std::int64_t filters = groups * (groups > 2 ? random.one_of({1, 1, 2}) : tiled_size(random, 33));
   draft.maybe("kernel_shape", weights);
   weights.insert(weights.begin(), {filters, shape[1] / groups});
-  const auto terms = static_cast<double>(checked_size(weights, 1 << 15) / filters);
+  const auto terms = static_cast<double>(checked_size(weights, 1 << 15)) / static_cast<double>(filters);
   if (random.chance(0.6)) draft.bind(3, Type::int8);
   const Type type = draft.next_type();
   draft.parameter(random_codes(random, type, weights));
