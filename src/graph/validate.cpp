@@ -93,6 +93,19 @@ onnx::ModelProto without_contrib_nodes(onnx::ModelProto model, const Values& val
   return model;
 }
 
+onnx::ModelProto validate_exported(onnx::ModelProto model) {
+  constexpr std::array tolerated{"(signal) must have rank 3", "(frame_length) must be a scalar",
+                                 "dft_length input must be"};
+  try {
+    return validate(model);
+  } catch (const Invalid& error) {
+    if (std::ranges::none_of(tolerated, [&](const char* form) { return mentions(error.what(), form); }))
+      throw;
+  }
+  inline_and_infer(model);
+  return model;
+}
+
 onnx::ModelProto validate(onnx::ModelProto model) {
   // What a later version adds, the checks below refuse by itself.
   if (model.ir_version() > onnx::IR_VERSION) model.set_ir_version(onnx::IR_VERSION);

@@ -10,6 +10,8 @@ namespace jostle {
 /// Throws Invalid, or Unsupported for a deprecated operator. The checker itself can crash on odd graphs, so
 /// only a job may call this.
 onnx::ModelProto validate(onnx::ModelProto model);
+/// The same for a user's model, which may have the forms that exporters write against ONNX's inference.
+onnx::ModelProto validate_exported(onnx::ModelProto model);
 
 /// The model with the results of its contrib nodes as inputs. ONNX reports no errors of inference after an
 /// operator that it does not know.

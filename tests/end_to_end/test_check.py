@@ -147,6 +147,12 @@ def test_old_spellings_are_judged(tmp_path):
     assert set(verdicts(sorted(tmp_path.iterdir())).values()) == {"pass"}
 
 
+def test_a_signal_of_rank_two_is_judged_as_exporters_write_it(tmp_path):
+    graph = "g (float[1, 16] x) => (float[1, 7, 3, 2] y) <int64 step = {2}, int64[1] size = {4}>"
+    onnx.save(model_of(graph + '{ y = STFT(x, step, "", size) }', 17), path := tmp_path / "model.onnx")
+    assert verdicts([path]) == {path: "pass"}
+
+
 def test_accuracy_that_is_traded_on_purpose_is_no_bug(tmp_path):
     body = "{ w = DequantizeLinear(q, s)\n y = MatMul(x, w) }"
     model = model_of("g (float[3, 32] x) => (float[3, 8] y) <float s = {0.1}>" + body, 21)

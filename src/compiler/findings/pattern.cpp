@@ -241,8 +241,10 @@ bool Pattern::has_trait(std::string_view prefix) const {
 
 bool Pattern::could_cause(std::string_view seen_verdict, const std::string& seen_symptom) const {
   if (is_fatal(verdict) || is_fatal(seen_verdict)) return verdict == seen_verdict && symptom == seen_symptom;
-  // A form that a pass fails to check gets its rewrite refused, which accounts for no wrong result.
-  if (!pass.empty() && !cause.empty()) return verdict == seen_verdict;
+  // Quantised patterns share their few operators among many rewrites, and one that is refused computes
+  // nothing.
+  if (!pass.empty() && (has_kin("QuantizeLinear") || has_kin("DequantizeLinear")))
+    return (verdict == "error") == (seen_verdict == "error");
   if (is_erratic(*this) || verdict == "wrong-shape") return true;
   return verdict == seen_verdict && symptom == seen_symptom;
 }
