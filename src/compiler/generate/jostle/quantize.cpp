@@ -79,6 +79,10 @@ class Quantizer {
     return edit_.insert(position_, quantization_on(grid, op, x), real_);
   }
 
+  /// Whether to write what ONNX allows but no tool writes. Optimisers often refuse that, and a pattern that
+  /// mostly fails is soon avoided, so most patterns have none of it.
+  bool strays(double chance) { return !is_faithful_ && random_.chance(chance); }
+
   /// Returns the grid of the first.
   Grid wrap_operands() {
     const Names inputs = node().inputs;
@@ -89,7 +93,7 @@ class Quantizer {
           edit_.values.at(inputs[i]).is_sequence() ||
           schema.input(i).type_parameter != schema.output(0).type_parameter)
         continue;
-      if (i > 0 && random_.chance(weighs_ ? 0.07 : 0.2)) continue;
+      if (i > 0 && strays(weighs_ ? 0.2 : 0.4)) continue;
       if (weighs_ && i == 2 && grids.size() == 2) {
         grids.push_back(bias_grid(grids[0], grids[1]));
       } else if (!grids.empty() && !weighs_ && random_.chance(0.4)) {
@@ -122,14 +126,14 @@ class Quantizer {
 
   /// Sets the grid's attributes, and returns the shape of its scale.
   Shape draw_granularity(Grid& grid, const Tensor& value, bool is_weight) {
-    if (edit_.graph.opset < 13 || value.rank() < 2 || !random_.chance(is_weight ? 0.4 : 0.04)) return {};
-    if (edit_.graph.opset >= 21 && value.rank() == 2 && node().inputs.size() < 3 && random_.chance(0.3)) {
+    if (edit_.graph.opset < 13 || value.rank() < 2 || !(is_weight ? random_.chance(0.4) : strays(0.12)))
+      return {};
+    if (edit_.graph.opset >= 21 && value.rank() == 2 && node().inputs.size() < 3 && strays(0.6)) {
       const std::int64_t block = random_.one_of({2, 16, 16, 32});
       grid.attributes = {{"axis", 0}, {"block_size", block}};
       return {(value.data.size(0) + block - 1) / block, value.data.size(1)};
     }
-    const std::int64_t axis =
-        random_.chance(0.8) ? channel_axis(value.rank()) : random_.between(0, value.rank() - 1);
+    const std::int64_t axis = strays(0.5) ? random_.between(0, value.rank() - 1) : channel_axis(value.rank());
     grid.attributes["axis"] = axis;
     return {value.data.size(axis)};
   }
@@ -153,7 +157,7 @@ class Quantizer {
         make_tensor(real_, generate_elements<double>(shape, [&] { return step * random_.uniform(1, 1.3); }));
     grid.operands = {edit_.constant(grid.scale)};
     const bool may_omit = grid.type == Type::uint8 || edit_.graph.opset >= 21 || is_weight;
-    if (may_omit && random_.chance(zero == 0 ? 0.2 : 0.04)) return grid;
+    if (may_omit && strays(zero == 0 ? 0.5 : 0.15)) return grid;
     const auto draw_zero = [&] {
       return is_symmetric ? zero : std::clamp(std::round(zero + random_.uniform(-1, 1)), bottom, top);
     };
@@ -190,6 +194,7 @@ class Quantizer {
   Type real_;
   /// Whether the node's operands are activations, weights and a bias.
   bool weighs_ = node().op.starts_with("Conv") || node().op == "Gemm" || node().op == "MatMul";
+  bool is_faithful_ = random_.chance(0.7);
   /// Of the activations.
   Type type_ = draw_type(0.15);
 };
