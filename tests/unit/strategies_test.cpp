@@ -15,11 +15,11 @@ const Repertoire& everything() {
 }
 
 /// How many of 30 draws give a case that ONNX accepts.
-int valid_draws(const std::function<Graph(Recipe&)>& draw) {
+int valid_draws(const std::function<Graph(Recipe&)>& draw, const Repertoire& repertoire = everything()) {
   int valid = 0;
   for (int seed = 0; seed < 30; ++seed) {
     Random random(seed);
-    Recipe recipe(everything(), random, 21, Type::float32);
+    Recipe recipe(repertoire, random, 21, Type::float32);
     try {
       valid += Trial(draw(recipe)).model.empty() ? 0 : 1;
     } catch (const NoAnswer&) {
@@ -44,8 +44,11 @@ std::set<std::string> operators_in(const CaseSource& source, int cases) {
 }
 
 TEST(Motifs, AreMostlyValid) {
+  const Repertoire huge({.exact_nodes = false, .huge_chance = 1}, {.max_opset = max_opset()});
   for (const Motif& motif : all_motifs())
-    EXPECT_GE(valid_draws([&](Recipe& recipe) { return write_motif(motif, recipe).graph; }), 15)
+    EXPECT_GE(valid_draws([&](Recipe& recipe) { return write_motif(motif, recipe).graph; },
+                          motif.is_huge ? huge : everything()),
+              15)
         << motif.name;
   EXPECT_GE(valid_draws([](Recipe& recipe) { return draw_function_body(recipe).graph; }), 15);
 }

@@ -49,7 +49,8 @@ bool Repertoire::allows(const std::string& op) const {
 bool Repertoire::admits(const Node& node, int opset, const Values& values) const {
   const Schema& schema = *find_schema(node.op, opset);
   const auto is_declared = [&](const auto& attribute) { return schema.attributes.contains(attribute.first); };
-  return allows(node.op) && std::ranges::all_of(node.attributes, is_declared) &&
+  return allows(node.op) && !support.range.lacks_domain_of(node.op) &&
+         std::ranges::all_of(node.attributes, is_declared) &&
          !support.lacking.contains(kernel_key(node, schema, values));
 }
 
