@@ -12,7 +12,7 @@ from onnx.backend.test.case.node import collect_testcases
 
 def serialized(value: Any, declared: onnx.ValueInfoProto) -> bytes:
     if isinstance(value, onnx.TensorProto):
-        return value.SerializeToString()
+        return bytes(value.SerializeToString())
     convert: Any = {
         "tensor_type": numpy_helper.from_array,
         "sequence_type": numpy_helper.from_list,
@@ -24,11 +24,11 @@ def serialized(value: Any, declared: onnx.ValueInfoProto) -> bytes:
 
 def write(folder: Path) -> None:
     with warnings.catch_warnings(action="ignore"):
-        tests = collect_testcases()
+        tests = collect_testcases(None)  # type: ignore[arg-type]
     for test in tests:
-        assert test.model is not None and test.data_sets is not None
+        assert test.model is not None
         graph = test.model.graph
-        for run, (inputs, outputs) in enumerate(test.data_sets):
+        for run, (inputs, outputs) in enumerate(test.data_sets or []):
             data = folder / test.name / f"test_data_set_{run}"
             data.mkdir(parents=True)
             for kind, values, ports in [("input", inputs, graph.input), ("output", outputs, graph.output)]:

@@ -94,13 +94,11 @@ onnx::ModelProto without_contrib_nodes(onnx::ModelProto model, const Values& val
 }
 
 onnx::ModelProto validate_exported(onnx::ModelProto model) {
-  constexpr std::array tolerated{"(signal) must have rank 3", "(frame_length) must be a scalar",
-                                 "dft_length input must be"};
   try {
     return validate(model);
   } catch (const Invalid& error) {
-    if (std::ranges::none_of(tolerated, [&](const char* form) { return mentions(error.what(), form); }))
-      throw;
+    // PyTorch leaves out the last axis of the signal of an STFT.
+    if (!mentions(error.what(), "(signal) must have rank 3")) throw;
   }
   inline_and_infer(model);
   return model;

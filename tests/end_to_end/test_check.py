@@ -148,7 +148,7 @@ def test_old_spellings_are_judged(tmp_path):
 
 
 def test_a_signal_of_rank_two_is_judged_as_exporters_write_it(tmp_path):
-    graph = "g (float[1, 16] x) => (float[1, 7, 3, 2] y) <int64 step = {2}, int64[1] size = {4}>"
+    graph = "g (float[1, 16] x) => (float[1, 7, 3, 2] y) <int64 step = {2}, int64 size = {4}>"
     onnx.save(model_of(graph + '{ y = STFT(x, step, "", size) }', 17), path := tmp_path / "model.onnx")
     assert verdicts([path]) == {path: "pass"}
 

@@ -21,6 +21,13 @@ std::set<std::size_t> occurrences(const Pattern& pattern, const Trial& trial) {
   return found;
 }
 
+/// Cutting such nodes out cures the faults of every quantised pattern, and so does not tell which one a case
+/// has.
+bool is_bare_quantization(const Pattern& pattern) {
+  return std::ranges::all_of(pattern.nodes,
+                             [](const NodePattern& node) { return node.kin.ends_with("uantizeLinear"); });
+}
+
 /// Whether the optimiser only turned `reduced` into a case of a `known` fault that needs no optimiser. What
 /// marks that fault would not have survived reduction otherwise.
 bool is_led_to(const Pattern& known, const Pattern& pattern, const Trial& reduced) {
@@ -151,7 +158,7 @@ std::variant<std::string, Failure> KnownFindings::explain(Failure failure, std::
           (!nodes.empty() || same_error) && !wants_second_look(i, nodes, failure.trial, index);
       const Mode without{.without_pass = pattern.pass, .fresh_byte = target.quick_byte()};
       if (nominated && failure.trial.run(target, without, few_members).accepted()) return id;
-    } else if (!nodes.empty()) {
+    } else if (!nodes.empty() && !(pattern.needs_optimizer && is_bare_quantization(pattern))) {
       Graph rest = cut_nodes(failure.trial.graph, nodes, failure.trial.oracle.values(), Binding::input);
       if (rest.outputs.empty()) return id;
       std::optional<Trial> trial = try_trial(std::move(rest));

@@ -347,7 +347,11 @@ bool same_fault(const Pattern& a, const Pattern& b) {
   }
   if (a.needs_optimizer != b.needs_optimizer) return false;
   // When two passes make the same mistake, a case that both can reach blames neither.
-  if (a.pass.empty() != b.pass.empty()) return nested && a.verdict == b.verdict && a.symptom == b.symptom;
+  if (a.pass.empty() != b.pass.empty()) {
+    // Every quantised pattern has a DequantizeLinear nested in it.
+    const bool is_alike = !a.has_kin("DequantizeLinear") || (has_kins_of(a, b) && has_kins_of(b, a));
+    return nested && is_alike && a.verdict == b.verdict && a.symptom == b.symptom;
+  }
   if (a.pass != b.pass) return false;
   // Types are worked out by rules that all operators share.
   if (a.needs_optimizer && a.verdict == "wrong-type" && b.verdict == a.verdict && share_type(a, b))

@@ -156,11 +156,25 @@ void dynamically_quantized_layer(Sketch& s) {
   if (s.random.chance(0.6)) s.commute("Add", y, s.weight({width}));
 }
 
+/// A linear layer as exporters write it, or with one coefficient that a rewrite must not overlook.
+void linear_layer(Sketch& s) {
+  const Shape shape = s.any_shape(2, 2);
+  const std::int64_t width = s.size();
+  const bool is_transposed = s.random.chance(0.5);
+  Attributes attributes{{"transB", is_transposed ? 1 : 0}};
+  if (s.random.chance(0.7))
+    attributes[s.random.one_of({"alpha", "beta"})] = s.random.one_of({0.5, 2.0, -1.0});
+  s.add("Gemm",
+        {s.input(shape), s.weight(is_transposed ? Shape{width, shape[1]} : Shape{shape[1], width}),
+         s.weight({width})},
+        attributes);
+}
+
 void lone_product(Sketch& s) {
-  if (s.random.chance(0.35)) {
-    s.draw(s.input(s.any_shape(2, 2)), {"Gemm"});
-  } else if (s.random.chance(0.25)) {
-    s.draw(s.input(s.any_shape(2, 4)), {"MatMul"});
+  if (s.random.chance(0.3)) {
+    linear_layer(s);
+  } else if (s.random.chance(0.4)) {
+    s.draw(s.input(s.any_shape(2, s.random.between(2, 4))), {"MatMul", "Gemm"});
   } else if (s.random.chance(0.5)) {
     s.draw(image(s), {"Conv"});
   } else {
@@ -177,7 +191,7 @@ std::vector<Motif> layer_motifs() {
       {"pad before a window", padded_window, 1},
       {"dense layer", dense_layer, 3, true, 0.05},
       {"dynamically quantised layer", dynamically_quantized_layer, 0.7},
-      {"quantised product", lone_product, 3, false, 1},
+      {"quantised product", lone_product, 4, false, 1},
   };
 }
 
