@@ -62,7 +62,7 @@ Results quantize(const Call& call) {
   if (call.rounds) steps = make_tensor(precision, steps).data;
   if (is_float(type)) {
     // ONNX's own code ignores the zero point of a float8.
-    const bool shifts = call.has(2) && !(bit_width(type) == 8 && call.noise.second_reading());
+    const bool shifts = call.has(2) && (bit_width(type) != 8 || !call.noise.second_reading());
     const Tensor y = to_low_bit_float(call, shifts ? steps + spread(call, 2) : steps, type);
     return any_low_bit_float_where(call, scale == 0, y);
   }
