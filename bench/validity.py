@@ -12,8 +12,14 @@ CASES = 10_000
 
 
 def is_valid(case: Path) -> bool:
+    model = onnx.load(case / "model.onnx")
+    # ONNX Runtime adds this one to the default domain, where the checker does not know it.
+    for node in model.graph.node:
+        if node.op_type == "SimplifiedLayerNormalization":
+            node.domain = "onnxruntime"
+    model.opset_import.add(domain="onnxruntime", version=1)
     try:
-        onnx.checker.check_model(case / "model.onnx", full_check=True)
+        onnx.checker.check_model(model, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
         return False
     return True

@@ -204,7 +204,7 @@ void Store::record_coverage(const CaseReport& report) {
       ++totals_.coverage[signal];
     }
   }
-  if (!insert) return;
+  if (!insert || report.corpus_case.empty()) return;
   write_folder(folder_of(CorpusEntry{report.index}), report.corpus_case);
   if (!report.corpus_note.is_null())
     execute(*database_, "INSERT INTO corpus VALUES (?, ?)", report.index, to_text(report.corpus_note));

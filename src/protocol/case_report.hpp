@@ -25,7 +25,7 @@ struct CaseReport {
   /// A skipped case that is worth keeping, in a folder named after the reason.
   Files saved_case;
 
-  /// What is new to the job. If any of it is new to the run too, `corpus_case` joins the corpus.
+  /// What is new to the job. If any of it is new to the run too, `corpus_case`, if any, joins the corpus.
   Coverage coverage;
   Files corpus_case;
   /// For `Fuzzer::adopt` in every job. Null if the case is only to be stored.

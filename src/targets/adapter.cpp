@@ -109,6 +109,7 @@ class AdaptedTarget final : public ControlledTarget {
   Names suspect_passes(const std::string& /*model*/, const Graph& /*graph*/) override {
     return takes("without") ? greeting_.passes : Names();
   }
+  void forget_answer() override { last_request_.reset(); }
   void stop_worker() override {
     worker_.stop();
     last_request_.reset();

@@ -112,6 +112,9 @@ class Target {
   /// The next run gets a fresh worker.
   virtual void restart() = 0;
 
+  /// The next run is made even if it is the same as the last.
+  virtual void forget_answer() {}
+
   /// The `fresh_byte` of a first look, whose failures are confirmed later.
   std::optional<int> quick_byte() const { return quick_byte_; }
   /// Pays for filling memory in first looks too, so that what ran earlier cannot change a verdict.

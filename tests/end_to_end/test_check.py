@@ -76,7 +76,8 @@ def test_a_planted_error_of_one_percent_is_caught(node_verdicts, tmp_path):
     ("graph", "verdict"),
     [
         ("g (float[N, 3] x) => (float[N, 3] y) { y = Relu(x) }", "pass"),
-        ("g (string[2] x) => (string[2] y) { y = Identity(x) }", "unsupported"),
+        ("g (string[2] x) => (string[2] y) { y = Identity(x) }", "pass"),
+        ("g (complex64[2] x) => (complex64[2] y) { y = Identity(x) }", "unsupported"),
         ("g (int16[2] x) => (int16[2] y) { y = Relu(x) }", "unsupported"),
         ("g (float[2] x, float[3] z) => (float[2] y) { y = Add(x, z) }", "invalid"),
         ("g (float[2] x) => (float[2] y) { y = Nonsense(x) }", "invalid"),

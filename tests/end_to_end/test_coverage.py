@@ -46,7 +46,9 @@ def test_a_model_with_an_operator_of_the_target_alone_is_run(tmp_path):
 
 def test_a_bad_case_is_named_and_the_rest_are_measured(tmp_path):
     (tmp_path / "broken.onnx").write_text("no model")
-    write_case(tmp_path / "text", model_of("g (string[2] x) => (string[2] y) { y = Identity(x) }"))
+    write_case(
+        tmp_path / "text", model_of("g (optional(float[2]) x) => (bool y) { y = OptionalHasElement(x) }")
+    )
     result = run("coverage", "code", "--json", tmp_path, RELU_CLIP)
     assert_refused(result, "broken.onnx")
     assert json.loads(result.stdout)["outcomes"] == {"ran": 0, "loaded_only": 1, "failed": 1, "unreadable": 1}

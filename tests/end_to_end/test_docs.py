@@ -42,5 +42,9 @@ def test_the_sources_name_only_pages_that_exist():
     folders = ("bench", "cmake", "examples", "python", "src", "tests", "tools", "workers")
     suffixes = (".cmake", ".cpp", ".hpp", ".py", ".sh", ".toml")
     files = [file for folder in folders for file in (ROOT / folder).rglob("*") if file.suffix in suffixes]
-    named = {(file, link) for file in files for link in re.findall(r"\bdocs/[\w-]+\.md", file.read_text())}
+    named = {
+        (file, link)
+        for file in files
+        for link in re.findall(r"(?<!main/)\bdocs/[\w-]+\.md", file.read_text())
+    }
     assert [(file, link) for file, link in named if not (ROOT / link).exists()] == []

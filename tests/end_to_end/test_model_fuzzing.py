@@ -256,7 +256,7 @@ def test_onnx_runtimes_conversions_keep_the_neurons_and_a_gradient(form, tmp_pat
 
 
 def test_an_operator_that_the_interpreter_lacks_leaves_all_but_gradients(tmp_path):
-    after = "y = com.microsoft.QuickGelu<alpha = 0.0>(logits)"
+    after = "y = com.microsoft.SampleOp(logits)"
     model = edited(tmp_path / "model.onnx", after=after, outputs="float[N,5] y", domains=["com.microsoft"])
     options = ["--criterion", "kmnc", "--set", "batch=32"]
     summary = fuzz(tmp_path / "run", model, IMAGES, *options)

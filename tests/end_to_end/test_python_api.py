@@ -79,7 +79,7 @@ def test_what_was_not_judged_has_not_passed(tmp_path):
     )
     verdict = jostle.check(CHAIN, target=str(refusing))
     assert (verdict.verdict, verdict.passed, verdict.failed) == ("unsupported", False, False)
-    foreign = model_of("g (float[3] x) => (float[3] y) { a = Neg(x)\n y = com.microsoft.Gelu(a) }")
+    foreign = model_of("g (float[3] x) => (float[3] y) { a = Neg(x)\n y = com.microsoft.SampleOp(a) }")
     foreign.opset_import.add(domain="com.microsoft", version=1)
     verdict = jostle.check(foreign)
     assert (verdict.verdict, verdict.passed, verdict.judged_nodes, verdict.nodes) == ("partial", True, 1, 2)

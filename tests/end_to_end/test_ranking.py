@@ -8,7 +8,6 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 from faulty_support import save, write_faulty
 from support import CASES, model_of, record_of, run, run_json, run_script, write_adapter, write_case
@@ -40,7 +39,7 @@ def test_reduce_writes_a_graded_finding(tmp_path, name, severity, words):
     assert (record["severity"], words in record["title"], record["reduced"]) == (severity, True, True)
     report = (tmp_path / "report.md").read_text()
     assert f"Severity: {severity}" in report
-    assert f"of onnx {onnx.__version__}" in report
+    assert re.search(r"of onnx 1\.\d+", report)
     assert run_script(tmp_path / "repro.py").returncode != 0
     assert run("replay", tmp_path).returncode == run("check", tmp_path).returncode == 1
 

@@ -72,7 +72,7 @@ def test_token_ids_span_their_table_and_masks_end_in_padding(tmp_path):
     assert seen["attention_mask"].tolist() == [[1] * kept + [0] * (32 - kept) for kept in (22, 11)]
 
 
-@pytest.mark.parametrize("middle", ["Erf", "com.microsoft.FastGelu"])
+@pytest.mark.parametrize("middle", ["Erf", "com.microsoft.SampleOp"])
 def test_a_fault_in_the_middle_is_named_and_cut_out(tmp_path, middle):
     model = model_of(chain(10, middle))
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
@@ -106,10 +106,10 @@ def test_a_model_that_needs_positive_inputs_gets_them(tmp_path):
 
 
 def test_each_target_gets_its_own_verdict_where_the_reference_lacks_an_operator(tmp_path):
-    model = model_of(chain(1, "com.microsoft.FastGelu"))
+    model = model_of(chain(1, "com.microsoft.SampleOp"))
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-    lacking = write_adapter(tmp_path / "lacking.py", 'if "FastGelu" in operators: raise NotImplementedError')
-    crashing = write_adapter(tmp_path / "crashing.py", 'if "FastGelu" in operators: os.abort()')
+    lacking = write_adapter(tmp_path / "lacking.py", 'if "SampleOp" in operators: raise NotImplementedError')
+    crashing = write_adapter(tmp_path / "crashing.py", 'if "SampleOp" in operators: os.abort()')
     targets = [word for each in (lacking, crashing, "onnxruntime") for word in ("--target", each)]
     lines = lines_of(run("check", saved(tmp_path, model), "--json", *targets))
     assert [line["verdict"] for line in lines] == ["unsupported", "crash", "partial"]

@@ -125,13 +125,13 @@ def test_a_model_that_takes_no_larger_batch_still_gets_padding(tmp_path):
 
 
 def test_an_answer_that_is_all_nan_is_never_green(tmp_path):
-    graph = """g (float[N, K] x) => (float[N, K] y) { a = Neg(x) b = com.microsoft.FastGelu(a) y = Sin(b) }"""
+    graph = """g (float[N, K] x) => (float[N, K] y) { a = Neg(x) b = com.microsoft.SampleOp(a) y = Sin(b) }"""
     path = save(tmp_path / "model.onnx", graph)
     counts = f"open({str(tmp_path / 'runs')!r}, 'a').write('.')"
     adapter = write_faulty(
         tmp_path / "mine.py", counts, "y = y * np.nan if set(mode.split()) & set(operators) else y"
     )
-    for mode, verdict in (("FastGelu", "inconclusive"), ("FastGelu Sin", "wrong-result")):
+    for mode, verdict in (("SampleOp", "inconclusive"), ("SampleOp Sin", "wrong-result")):
         (tmp_path / "mode").write_text(mode)
         (tmp_path / "runs").write_text("")
         assert check(path, "--target", adapter)["verdict"] == verdict
@@ -215,7 +215,7 @@ def test_a_mask_of_the_lowest_float_leaves_padded_rows_judged(tmp_path, mask):
 
 @pytest.mark.parametrize("when", ["True", "len(y) > 1"], ids=["always", "in a batch"])
 def test_inputs_are_not_dropped_for_showing_a_fault(tmp_path, when):
-    graph = "g (float[N, 8] x) => (float[N, 8] y) { a = com.microsoft.FastGelu(x) y = Sin(a) }"
+    graph = "g (float[N, 8] x) => (float[N, 8] y) { a = com.microsoft.SampleOp(x) y = Sin(a) }"
     path = save(tmp_path / "model.onnx", graph)
     target = [
         "--target",
@@ -232,5 +232,5 @@ def test_inputs_are_not_dropped_for_showing_a_fault(tmp_path, when):
 
 def test_an_empty_answer_after_an_unknown_operator_is_partial(tmp_path):
     graph = """g (float[8] x) => (float[K] y) {
-        a = com.microsoft.FastGelu(x) seen = Greater(a, far) y = Compress(a, seen) }"""
+        a = com.microsoft.SampleOp(x) seen = Greater(a, far) y = Compress(a, seen) }"""
     assert check(save(tmp_path / "model.onnx", graph, far=1e3))["verdict"] == "partial"

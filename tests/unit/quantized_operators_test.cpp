@@ -267,7 +267,7 @@ TEST(DynamicQuantizeLSTM, IsAnLstmOnTheDequantisedWeights) {
 TEST(QuantisedAndFusedOperators, DoNotHideAnErrorOfOnePercent) {
   for (const std::string name :
        {"MatMulNBits", "MatMulBnb4", "GatherBlockQuantized", "FusedConv", "FusedGemm", "FusedMatMul",
-        "DynamicQuantizeMatMul", "MatMulIntegerToFloat", "DynamicQuantizeLSTM", "CDist", "Inverse"}) {
+        "DynamicQuantizeMatMul", "MatMulIntegerToFloat", "DynamicQuantizeLSTM", "Inverse"}) {
     const CaseSource source({.nodes = 1,
                              .operators = {"com.microsoft." + name},
                              .large_chance = 0,
@@ -296,7 +296,7 @@ TEST(Forerunners, MeanWhatTheirDocumentationSays) {
   const Tensor square = shaped(floats({1, 2, 3, 4}), {2, 2});
   EXPECT_EQ(numbers_of(contrib_node("Inverse", {square})), (Numbers{-2, 1, 1.5, -0.5}));
   EXPECT_THROW(numbers_of(contrib_node("Inverse", {filled_with(Type::float32, {2, 2}, 1)})), Unspecified);
-  EXPECT_EQ(numbers_of(contrib_node("CDist", {square, shaped(floats({0, 0}), {1, 2})})), (Numbers{5, 25}));
+
   EXPECT_EQ(numbers_of(contrib_node("Trilu", {square})), (Numbers{1, 2, 0, 4}));
   EXPECT_EQ(numbers_of(contrib_node("Range", {floats({2}), floats({5})})), (Numbers{2, 3, 4}));
   EXPECT_EQ(numbers_of(contrib_node("QuantizeLinear", {square, floats({1, 0.5})}, {{"axis", 0}})),

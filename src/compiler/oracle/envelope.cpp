@@ -72,6 +72,8 @@ bool Envelope::accepts(double value, std::int64_t index) const {
   const double rounded = reals_[index];
   if (value == rounded || is_open(index)) return true;
   if (!std::isfinite(rounded)) return std::isnan(rounded) && std::isnan(value);
+  // A low-bit float that saturates must not overflow.
+  if (std::isinf(value) && is_low_bit(rounded_.type)) return false;
   const double largest = format_->max;
   value = std::clamp(value, -largest, largest);
   const auto [low, high] = bounds(index);

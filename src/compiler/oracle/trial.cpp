@@ -134,7 +134,8 @@ Judgement Trial::judge_tries(Target& target, const Mode& mode, int members) {
     if (!judgement.accepted() || (tried >= target.tries && clock.seconds() >= target.try_seconds))
       return judgement;
     // A target with one mode remembers its last answer.
-    if (target.traits().unoptimized.empty()) target.restart();
+    if (target.traits().unoptimized.empty() && tried < target.tries) target.restart();
+    target.forget_answer();
   }
 }
 

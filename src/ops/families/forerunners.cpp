@@ -54,29 +54,6 @@ Results runtime_range(const Call& call) {
   return apply(call, "Range", operands);
 }
 
-Results pairwise_distances(const Call& call) {
-  const std::string& metric = call.text("metric");
-  if (metric != "sqeuclidean" && metric != "euclidean")
-    throw Unsupported("the reference lacks the metric {}", metric);
-  require(call[0].dim() == 2 && call[1].dim() == 2 && call[0].size(1) == call[1].size(1),
-          "A and B must be matrices with rows of one length");
-  if (call[0].size(1) == 0) throw Unspecified("the rows are empty");
-  call.reserve({call[0].size(0), call[1].size(0)});
-  // The square is commonly multiplied out, and then cancels.
-  const Summation sum(call, call[0].size(1));
-  const at::Tensor a = sum.factor(call[0]);
-  const at::Tensor b = sum.factor(call[1]);
-  const at::Tensor norms = a.square().sum(1, true) + b.square().sum(1);
-  const at::Tensor squares = (sum.term(norms) - sum.term(2 * a.mm(b.t()))).clamp_min(0);
-  return sum.result(metric == "euclidean" ? squares.sqrt() : squares);
-}
-
-void draw_pairwise_distances(Draft& draft) {
-  const Shape shape = draft.subject(2, 2);
-  draft.operand({draft.size(), shape[1]});
-  draft.choice("metric", {"sqeuclidean", "euclidean"});
-}
-
 Results matrix_inverse(const Call& call) {
   const at::Tensor& x = call[0];
   require(x.dim() >= 2 && x.size(-1) == x.size(-2), "the input must hold square matrices");
@@ -116,7 +93,7 @@ Operators forerunner_operators() {
       {"com.microsoft.ExpandDims", moved, expand_dims, draw_expand_dims, "", 0.05},
       {"com.microsoft.Range", own, runtime_range, [](Draft& draft) { find_operator("Range")->draw(draft); },
        "Range", 0.03},
-      {"com.microsoft.CDist", own, pairwise_distances, draw_pairwise_distances, "", 0.3},
+
       {"com.microsoft.Inverse", own, matrix_inverse, draw_matrix_inverse, "", 0.1},
   };
 }

@@ -68,14 +68,11 @@ void draw_fused_epsilon(Draft& draft) {
   draft.maybe("epsilon", draft.random.one_of({1e-6, 1e-5, 1e-3, 0.1}));
 }
 
-void draw_runtime_layer_normalization(Draft& draft) {
-  if (!is_runtime_addition(std::string(bare_name(draft.schema.op)), draft.opset))
-    throw Misfit("ONNX has the name in this opset");
+void draw_simplified_layer_normalization(Draft& draft) {
   const Shape shape = draft.filled_subject(1);
   const Shape normalized(shape.begin() + draft.axis(std::ssize(shape)), shape.end());
   draft.bind_subject(1);
   draft.random.chance(0.8) ? draft.operand(normalized) : draft.broadcast_into(shape);
-  if (draft.has("B")) optional_operand(draft, 0.7, normalized);
   draw_fused_epsilon(draft);
   if (draft.random.chance(0.15)) draft.outputs(draft.schema.outputs.size());
 }
@@ -203,10 +200,9 @@ Operators fused_normalization_operators() {
   using enum Rounding;
   const std::string skip = "com.microsoft.SkipLayerNormalization";
   return {
-      {"onnxruntime.LayerNormalization", own, runtime_layer_normalization, draw_runtime_layer_normalization,
-       "LayerNormalization", 0.15},
+      {"onnxruntime.LayerNormalization", own, runtime_layer_normalization, nullptr, "LayerNormalization"},
       {"onnxruntime.SimplifiedLayerNormalization", own, runtime_layer_normalization,
-       draw_runtime_layer_normalization, "", 0.3},
+       draw_simplified_layer_normalization, "", 0.3},
       {skip, own, skip_layer_normalization, draw_skip_layer_normalization, skip, 0.5},
       {"com.microsoft.SkipSimplifiedLayerNormalization", own, skip_layer_normalization,
        draw_skip_layer_normalization, skip, 0.5},

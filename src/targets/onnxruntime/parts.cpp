@@ -132,7 +132,8 @@ std::vector<Pass> find_passes(const std::vector<BlockMap::Function>& functions) 
     if (!owner) continue;
     Pass& pass = by_name[owner->substr(owner->rfind(':') + 1)];
     pass.functions.push_back(i);
-    if (functions[i].name.ends_with("::Apply") || functions[i].name.ends_with("::ApplyImpl"))
+    if (functions[i].name.ends_with("::Apply") || functions[i].name.ends_with("::ApplyImpl") ||
+        functions[i].name.ends_with("::ApplySelectorsAndActions"))
       pass.entries.push_back(i);
   }
   std::vector<Pass> passes;

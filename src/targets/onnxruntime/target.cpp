@@ -103,6 +103,13 @@ class OnnxRuntime final : public ControlledTarget {
   }
 
   std::vector<Outcome> run_without_shortcuts(const std::string& model, const Graph& graph) override {
+    Graph lossless = graph;
+    if (std::erase_if(lossless.settings, [](const auto& each) { return contains(lossy_keys, each.first); }) >
+        0) {
+      std::vector<Outcome> outcomes = run_without_shortcuts(model, lossless);
+      outcomes.push_back(attempt(model, lossless, {}));
+      return outcomes;
+    }
     const auto has = [&](const char* op) { return std::ranges::count(graph.nodes, op, &Node::op) > 0; };
     if (!has("DequantizeLinear") ||
         std::ranges::none_of(std::array{"MatMul", "Gemm", "Conv", "ConvTranspose"}, has))

@@ -22,7 +22,10 @@ const std::vector<Variation> all_variations{
     {"session.disable_double_qdq_remover", {"1"}, {"QuantizeLinear"}},
     {"session.qdqisint8allowed", {"1"}, {"QuantizeLinear"}},
     {"session.x64quantprecision", {"1"}, {"QuantizeLinear", "Integer", "QLinear"}},
+    {"session.enable_dq_matmulnbits_fusion", {"1"}, {"DequantizeLinear"}},
     {"session.graph_optimizations_loop_level", {"2"}},
+    {lossy_keys[0], {"1"}, {"Cast"}},
+    {lossy_keys[1], {"1"}, {"Gelu", "Erf"}},
 };
 
 bool is_users(const std::string& key, const TargetOptions& options) {

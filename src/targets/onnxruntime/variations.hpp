@@ -1,4 +1,4 @@
-// The settings of a session that must not change its results, and so may vary from case to case.
+// The settings of a session that vary from case to case.
 #pragma once
 
 #include "targets/options.hpp"
@@ -9,6 +9,10 @@ namespace jostle {
 
 /// Those that the user has not set.
 std::vector<Variation> session_variations(const TargetOptions& options);
+
+/// Those of them whose passes change results on purpose, and are tested only for errors, crashes and shapes.
+inline constexpr std::array lossy_keys{"session.optimization.enable_cast_chain_elimination",
+                                       "session.optimization.enable_gelu_approximation"};
 
 /// The keys of `--set` that `configure_session` reads, beside the session's entries.
 inline constexpr std::array session_keys{"level", "memory_pattern", "arena", "parallel", "repeats"};
