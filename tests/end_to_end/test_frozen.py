@@ -23,19 +23,21 @@ ALONE = ["--jobs", 1, "--seed", 1]
 def runs(tmp_path_factory, reader):
     """The summary of a short run of each kind."""
     folder = tmp_path_factory.mktemp("frozen")
-    # A run's first cases are those that were kept.
-    kept = shutil.copytree(CASES / "bugs", folder / "kept" / "onnxruntime")
-    # Two of the ids are one cause, and so are told apart only for a user who has accepted them.
-    known = folder / "known.toml"
-    known.write_text("".join(f'[[finding]]\nid = "{each}"\n' for each in FROZEN["ids"]["bugs"].split()))
-    bugs = ["--keep-corpus", kept.parent, "--cases", len(list(kept.iterdir())), "--known", known]
+
+    def starting_with(cases, ids):
+        # A run's first cases are those that were kept.
+        kept = shutil.copytree(CASES / cases, folder / f"kept-{cases}" / "onnxruntime")
+        # Two of the ids are one cause, and so are told apart only for a user who has accepted them.
+        known = folder / f"{cases}.toml"
+        known.write_text("".join(f'[[finding]]\nid = "{each}"\n' for each in FROZEN["ids"][ids].split()))
+        return ["--keep-corpus", kept.parent, "--cases", len(list(kept.iterdir())), "--known", known]
 
     def fuzz(name, *arguments):
         return run_json("fuzz", *arguments, *ALONE, "--out", folder / name)
 
     return {
-        "bugs": fuzz("bugs", "compiler", *bugs, *NO_FEEDBACK),
-        "compiler": fuzz("compiler", "compiler", "--cases", 600, *NO_FEEDBACK),
+        "bugs": fuzz("bugs", "compiler", *starting_with("bugs", "bugs"), *NO_FEEDBACK),
+        "compiler": fuzz("compiler", "compiler", *starting_with("frozen", "compiler"), *NO_FEEDBACK),
         "library": library_support.fuzz_planted_faults(folder / "library"),
         "images": fuzz("images", "model", MODEL, "--data", IMAGES, "--cases", 300),
         "texts": fuzz("texts", "model", reader, "--data", REVIEWS, "--cases", 300),
