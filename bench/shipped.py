@@ -60,7 +60,7 @@ def family_of(pid: int) -> list[int]:
 
 def measured_check(model: Path) -> tuple[Any, float, float]:
     """The verdict, and the CPU-seconds and the most gigabytes of all its processes together."""
-    command = [PROGRAMS / "jostle", "check", "--json", model]
+    command = [str(PROGRAMS / "jostle"), "check", "--json", str(model)]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     ticks: dict[int, int] = {}
     peak = 0

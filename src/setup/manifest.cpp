@@ -163,7 +163,7 @@ Manifest manifest_in(ManifestTable table, const fs::path& adapter, bool on_gpu) 
   table.take("slack", manifest.slack, 0, 1);
   table.take_patterns("unsupported", manifest.unsupported);
   const std::string extensions = fmt::format("{}", fmt::join(known_extensions, "|"));
-  table.take("extensions", manifest.extensions, extensions.c_str(), ("a list of " + extensions).c_str());
+  table.take("extensions", manifest.extensions, extensions.c_str(), "a list of " + extensions);
   table.take("exit_is_crash", manifest.exit_is_crash);
   table.take("library_calls", manifest.library_calls);
 

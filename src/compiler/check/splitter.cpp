@@ -207,7 +207,8 @@ void Splitter::survey(int begin, int end, Survey& found) {
     Survey halves = found;
     survey(begin, (begin + end) / 2, halves);
     if (!halves.failing) survey((begin + end) / 2, end, halves);
-    if (halves.failing || !(judgement = piece->examine(target_)).failed()) {
+    if (!halves.failing && piece) judgement = piece->examine(target_);
+    if (halves.failing || !judgement.failed()) {
       found = std::move(halves);
       return;
     }
@@ -220,7 +221,7 @@ void Splitter::survey(int begin, int end, Survey& found) {
   }
   // Noise adds up from node to node, so only a single node's is known to be the specification's own.
   if (nodes > 1 && (judgement.verdict != Verdict::pass || judgement.is_loose ||
-                    (judgement.is_coarse && !piece->is_quantized))) {
+                    (judgement.is_coarse && piece && !piece->is_quantized))) {
     piece.reset();
     survey(begin, (begin + end) / 2, found);
     if (!found.failing) survey((begin + end) / 2, end, found);

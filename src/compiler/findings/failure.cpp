@@ -38,8 +38,9 @@ bool reads_fresh_memory(const Failure& failure, Target& target) {
 /// A smaller case races less often, so reduction would go on until the race is all but gone.
 bool races_often(Trial& trial, const Judgement& wanted, Target& target) {
   const int tries = std::exchange(target.tries, 2);
-  const auto shows = [&] { return fails_alike(trial, wanted, target, few_members); };
-  const bool is_frequent = shows() && shows() && shows();
+  bool is_frequent = true;
+  for (int turn = 0; turn < 3 && is_frequent; ++turn)
+    is_frequent = fails_alike(trial, wanted, target, few_members);
   target.tries = tries;
   return is_frequent;
 }

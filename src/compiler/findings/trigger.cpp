@@ -163,7 +163,7 @@ std::vector<Trigger> triggers_of(const Failure& failure, const Pattern& pattern)
     if (pattern.has_trait(trait) && !is_said) all.push_back({words});
   }
   for (const auto& [key, value] : trial.graph.settings)
-    all.push_back({fmt::format("`{}`", one_line(key + "=" + value))});
+    all.push_back({fmt::format("`{}={}`", one_line(key), one_line(value))});
   if (!trial.graph.symbols.empty()) all.push_back({"symbolic sizes"});
   for (const Node* node : nodes) {
     add_attribute_triggers(*node, *find_schema(node->op, trial.graph.opset), all, lesser);

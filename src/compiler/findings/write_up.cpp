@@ -58,7 +58,7 @@ std::string describe_stage(const Failure& failure, const std::string& stage, con
 std::string describe_settings(const Graph& graph) {
   Names pairs;
   for (const auto& [key, value] : graph.settings)
-    pairs.push_back(fmt::format("`{}`", one_line(key + "=" + value)));
+    pairs.push_back(fmt::format("`{}={}`", one_line(key), one_line(value)));
   return pairs.empty()
              ? ""
              : fmt::format("It needs the setting{} {}.\n", pairs.size() > 1 ? "s" : "", join_with_and(pairs));
