@@ -237,12 +237,18 @@ class CompilerBackend final : public Backend {
       const bool is_refused =
           judgement.verdict == Verdict::unsupported || judgement.verdict == Verdict::error;
       if (const auto older = is_refused ? versions_to_load(path, *targets_[index]) : std::nullopt) {
-        judgement = UserCase(path, inputs_, Targets(targets_).subspan(index, 1), service_.say, older)
-                        .judge(locates)
-                        .front();
-        judgement.detail +=
-            fmt::format("{}the target loads it only when it is marked as IR version {} and opset {}",
-                        judgement.detail.empty() ? "" : "; ", older->ir, older->opset);
+        Judgement again = UserCase(path, inputs_, Targets(targets_).subspan(index, 1), service_.say, older)
+                              .judge(locates)
+                              .front();
+        const std::string marks = fmt::format("IR version {} and opset {}", older->ir, older->opset);
+        if (again.verdict == Verdict::invalid || again.verdict == Verdict::unsupported) {
+          judgement = {Verdict::unsupported, fmt::format("the target loads no more than {}, and in those: {}",
+                                                         marks, again.detail)};
+        } else {
+          again.detail += fmt::format("{}the target loads it only when it is marked as {}",
+                                      again.detail.empty() ? "" : "; ", marks);
+          judgement = std::move(again);
+        }
       }
       verdicts.push_back(told(judgement, label_of(index, TargetName(settings_.targets[index]).label())));
     }

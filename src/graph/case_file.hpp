@@ -26,6 +26,8 @@ struct StoredCase {
 struct Versions {
   std::int64_t ir;
   int opset;
+  /// Whether some operator has another version in that opset, and so may mean something else.
+  bool changes_operators = false;
 };
 
 void mark_with(const Versions& versions, onnx::ModelProto& model);

@@ -1,5 +1,6 @@
 #include "ops/operator.hpp"
 
+#include "base/text.hpp"
 #include "ops/families/families.hpp"
 
 namespace jostle {
@@ -70,6 +71,14 @@ const Operator* find_operator(std::string_view name) {
 std::string kin_of(const std::string& op) {
   const Operator* known = find_operator(op);
   return known != nullptr && !known->kin.empty() ? known->kin : op;
+}
+
+bool is_quantized_operator(std::string_view op) {
+  const std::string_view name = bare_name(op);
+  // As in QGemm and QLinearAdd.
+  if (name.size() > 1 && name[0] == 'Q' && std::isupper(name[1]) != 0) return true;
+  return std::ranges::any_of(std::array{"uantize", "NBits", "Bnb4", "Integer", "NhwcMaxPool"},
+                             [&](const char* word) { return mentions(name, word); });
 }
 
 Operator with_check(std::string name, void (*check)(const Call&), void (*draw)(Draft&), std::string kin,

@@ -67,6 +67,9 @@ const Operator* find_operator(std::string_view name);
 /// The operator's `kin`, or its name if it has none.
 std::string kin_of(const std::string& op);
 
+/// Whether it takes or makes quantised numbers, as far as its name tells. Jostle need not know it.
+bool is_quantized_operator(std::string_view op);
+
 /// An operator that ONNX's function body defines, and that has a `check`.
 Operator with_check(std::string name, void (*check)(const Call&), void (*draw)(Draft&), std::string kin,
                     double weight, std::size_t subject_input = 0);

@@ -99,6 +99,9 @@ class Target {
   virtual std::string placement(const std::string& /*model*/, const Graph& /*graph*/, const Mode& /*mode*/) {
     return {};
   }
+  /// How it optimises this graph, to end the sentence "It happens…".
+  virtual std::string optimized(const Graph& /*graph*/) const { return traits().optimized; }
+
   /// Adds its part of a reproducer, which runs `model` or `program` on each dictionary of inputs in `runs`,
   /// and sets `results` and `version`. `values` are the reference's.
   virtual void add_run(Script& script, const Graph& graph, const Values& values, bool optimize) = 0;

@@ -89,3 +89,17 @@ def test_a_reduced_race_names_only_the_setting_that_it_needs(tmp_path):
     assert json.loads((tmp_path / "small" / "finding.json").read_text())["needs_settings"] == {"threads": "4"}
     assert "`threads=4`" in (tmp_path / "small" / "report.md").read_text()
     assert any(run_script(tmp_path / "small" / "repro.py").returncode == 1 for _ in range(3))
+
+
+@pytest.mark.slow
+def test_a_race_under_the_users_threads_keeps_them_in_its_case(tmp_path):
+    run(
+        "reduce",
+        CASES / "missed" / "scatternd-add-threads",
+        "--set",
+        "threads=4",
+        "--out",
+        tmp_path / "small",
+    )
+    assert settings_of(tmp_path / "small") == {"threads": "4"}
+    assert "Severity: high" in (tmp_path / "small" / "report.md").read_text()

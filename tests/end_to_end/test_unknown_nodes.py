@@ -92,3 +92,29 @@ def test_a_wrong_answer_fails_although_the_target_claims_no_such_operator(tmp_pa
         tmp_path / "quick.py", 'if "Gelu" in operators: operators["Gelu"].op_type = "QuickGelu"'
     )
     assert check(write_case(tmp_path / "case", model, X), "--target", target)[0]["verdict"] == "wrong-result"
+
+
+def test_an_operator_that_only_gained_types_is_judged_in_an_older_opset(tmp_path):
+    model = model_of("g (float[3, 4] x) => (double[3, 4] y) { y = Cast<to = 11>(x) }", 29)
+    model.ir_version = 14
+    assert check(write_case(tmp_path / "case", model, X))[0]["verdict"] == "pass"
+
+
+def test_what_an_older_opset_cannot_say_is_unsupported(tmp_path):
+    graph = "g (float[3, 4] x) => (float[3, 4] y) { t = Cast<to = 27>(x) y = Cast<to = 1>(t) }"
+    model = model_of(graph, 29)
+    model.ir_version = 14
+    (line,) = check(write_case(tmp_path / "case", model, X))
+    assert (line["verdict"], "Cast" in line["detail"]) == ("unsupported", True)
+
+
+def test_a_random_output_excuses_no_other(tmp_path):
+    model = model_of(
+        "g (float[3, 4] x) => (float[3, 4] t, float[3, 4] y) { t = RandomNormalLike(x) y = com.microsoft.SampleOp(x) }"
+    )
+    model.opset_import.add(domain="com.microsoft", version=1)
+    case = write_case(tmp_path / "case", model, X)
+    for index in range(2):
+        onnx.save_tensor(numpy_helper.from_array(5 * X), case / "test_data_set_0" / f"output_{index}.pb")
+    (line,) = check(case)
+    assert (line["verdict"], line["detail"][0]) == ("wrong-result", "y")

@@ -123,11 +123,14 @@ std::vector<std::vector<Tensor>> shake(const Piece& piece, Target& target, const
 Judgement compare_all(const std::vector<Tensor>& wanted, const std::string& source, const Outcome& outcome,
                       const std::vector<Tensor>& plain, const Piece& piece, Target& target) {
   if (outcome.kind != Outcome::Kind::ran) return judge_refusal(outcome);
-  if (piece.is_random) return {Verdict::inconclusive, "it runs, but draws random numbers"};
   const std::vector<Tensor> got = parts_of(outcome.outputs);
-  if (got.size() != wanted.size()) return {Verdict::wrong_shape, "it has another number of outputs"};
   const Names& names = piece.graph.outputs;
   Judgement worst;
+  if (!piece.random_outputs.empty()) worst = {Verdict::inconclusive, "it runs, but draws random numbers"};
+  // Which part of a sequence is whose is not worth working out.
+  if (!piece.random_outputs.empty() && (got.size() != names.size() || wanted.size() != names.size()))
+    return worst;
+  if (got.size() != wanted.size()) return {Verdict::wrong_shape, "it has another number of outputs"};
   std::vector<std::vector<Tensor>> shaken;
   for (std::size_t i = 0; i < wanted.size() && !worst.failed(); ++i) {
     const Compared output{wanted.size() == names.size() ? names[i] : fmt::format("output {}", i), source};
@@ -135,7 +138,7 @@ Judgement compare_all(const std::vector<Tensor>& wanted, const std::string& sour
       Judgement erasure = find_erasure(output, wanted[i], got[i], others);
       return erasure.failed() ? erasure : compare(output, wanted[i], got[i], others, piece.is_quantized);
     };
-    if (judge({}).verdict == Verdict::pass) continue;
+    if (piece.random_outputs.contains(output.name) || judge({}).verdict == Verdict::pass) continue;
     if (shaken.empty()) shaken = shake(piece, target, wanted, plain);
     const Judgement own = judge(shaken[i]);
     if (own.verdict != Verdict::pass) worst = own;
@@ -153,13 +156,19 @@ Judgement compare_with(const std::vector<Tensor>& answers, const std::string& so
     return {Verdict::inconclusive};
   const std::vector<Tensor> own = parts_of(plain.outputs);
   Judgement judgement = compare_all(wanted, source, plain, own, piece, target);
-  if (judgement.verdict != Verdict::pass) return judgement;
-  judgement =
+  if (judgement.failed()) return judgement;
+  Judgement optimized =
       compare_all(wanted, source, target.run(piece.bytes(), piece.graph, piece.mode), own, piece, target);
-  judgement.needs_optimizer = judgement.failed();
+  optimized.needs_optimizer = optimized.failed();
+  if (optimized.verdict != Verdict::pass) return optimized;
+  if (judgement.verdict != Verdict::pass || !piece.is_quantized) return judgement;
   // The allowance for a quantised model shows gross faults, but vouches for nothing.
-  if (judgement.verdict == Verdict::pass && piece.is_quantized) judgement.verdict = Verdict::inconclusive;
-  return judgement;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    const Judgement strict =
+        compare({fmt::format("output {}", i), source}, wanted[i], own[i], {}, /*is_quantized=*/false);
+    if (strict.verdict != Verdict::pass) return {Verdict::inconclusive, strict.detail};
+  }
+  return {};
 }
 
 Judgement compare_modes(const Piece& piece, Target& target) {

@@ -1,5 +1,6 @@
 #include "compiler/check/piece.hpp"
 
+#include "base/clock.hpp"
 #include "graph/case_file.hpp"
 #include "graph/proto.hpp"
 
@@ -8,25 +9,7 @@ namespace {
 
 constexpr std::int64_t most_computed_elements = 3 << 24;
 
-bool draws_numbers(const onnx::NodeProto& node) {
-  const auto in_body = [](const onnx::AttributeProto& attribute) {
-    return std::ranges::any_of(attribute.g().node(), draws_numbers);
-  };
-  return node.op_type().starts_with("Random") ||
-         contains(std::array{"Bernoulli", "Multinomial", "Sampling"}, node.op_type()) ||
-         (node.op_type().ends_with("Dropout") && node.input_size() > 2) ||
-         std::ranges::any_of(node.attribute(), in_body);
-}
-
 }  // namespace
-
-bool has_random_nodes(const onnx::ModelProto& model) {
-  const auto in_function = [](const onnx::FunctionProto& function) {
-    return std::ranges::any_of(function.node(), draws_numbers);
-  };
-  return std::ranges::any_of(model.graph().node(), draws_numbers) ||
-         std::ranges::any_of(model.functions(), in_function);
-}
 
 Interpreter run_reference(const Graph& graph, bool may_split,
                           const std::function<void(std::size_t)>& on_node) {
@@ -60,13 +43,6 @@ bool has_no_number(const Tensor& value) {
                               [](const Tensor& part) { return part.data.isfinite().any().item<bool>(); });
 }
 
-bool has_quantized_nodes(const onnx::GraphProto& graph) {
-  return std::ranges::any_of(graph.node(), [](const onnx::NodeProto& node) {
-    return std::ranges::any_of(std::array{"uantize", "QLinear", "NBits", "Integer"},
-                               [&](const char* word) { return mentions(node.op_type(), word); });
-  });
-}
-
 Outcome Piece::run_plainly(Target& target) const {
   Mode plain = mode;
   plain.optimize = false;
@@ -75,7 +51,11 @@ Outcome Piece::run_plainly(Target& target) const {
 
 Judgement Piece::examine(Target& target, int members) {
   if (!answers.empty()) return compare_with(answers, source, *this, target);
-  if (!trial) return compare_modes(*this, target);
+  for (const Stopwatch clock; !trial;) {
+    Judgement judgement = compare_modes(*this, target);
+    if (judgement.verdict != Verdict::inconclusive || clock.seconds() >= target.try_seconds) return judgement;
+    target.forget_answer();
+  }
   trial->oracle.tell_looseness();
   return trial->examine(target, members);
 }

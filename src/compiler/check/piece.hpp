@@ -2,6 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include "compiler/check/outline.hpp"
 #include "compiler/oracle/trial.hpp"
 
 namespace jostle {
@@ -17,8 +18,7 @@ struct Piece {
   /// Whether the model has quantised operators, which an optimiser may round otherwise.
   bool is_quantized = false;
   Mode mode;
-  /// Whether it draws random numbers, so that no two runs need agree.
-  bool is_random = false;
+  std::set<std::string> random_outputs;
   /// Once it is seen to fail against stored outputs or another target: those outputs, and where they are
   /// from.
   std::vector<Tensor> answers;
@@ -54,13 +54,9 @@ Interpreter run_reference(const Graph& graph, bool may_split,
 
 std::int64_t computed_elements(const Trial& trial);
 
-bool has_random_nodes(const onnx::ModelProto& model);
-
 /// Whether it is empty, or all NaN and infinity.
 bool has_no_number(const Tensor& value);
 /// Said of a model whose every output is so.
 inline constexpr const char* no_number = "its outputs hold no finite number";
-
-bool has_quantized_nodes(const onnx::GraphProto& graph);
 
 }  // namespace jostle

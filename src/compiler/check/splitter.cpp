@@ -18,18 +18,6 @@ constexpr std::uintmax_t spare_bytes = 128 << 20;
 /// Integers this few are sizes or axes, which many targets take only as constants.
 constexpr std::int64_t most_parameters = 16;
 
-/// With those in its bodies, whose own names do no harm here.
-Names uses_of(const onnx::NodeProto& node) {
-  Names names(node.input().begin(), node.input().end());
-  for (const onnx::AttributeProto& attribute : node.attribute()) {
-    for (const onnx::NodeProto& inner : attribute.g().node())
-      std::ranges::move(uses_of(inner), std::back_inserter(names));
-    for (const onnx::ValueInfoProto& output : attribute.g().output()) names.push_back(output.name());
-  }
-  std::erase(names, "");
-  return names;
-}
-
 std::optional<Trial> trial_of(onnx::ModelProto piece, const Graph& ports) {
   try {
     if (piece.functions_size() > 0) onnx::inliner::InlineLocalFunctions(piece, /*convert_version=*/true);
@@ -120,7 +108,7 @@ std::optional<Piece> Splitter::cut(int begin, int end) const {
   if (piece.graph.outputs.empty()) return piece;
   load_weights(proto, file_);
   piece.is_quantized = has_quantized_nodes(graph);
-  piece.is_random = has_random_nodes(proto);
+  piece.random_outputs = random_outputs_of(proto);
   piece.trial = trial_of(proto, piece.graph);
   if (!piece.trial) piece.model = proto.SerializeAsString();
   return piece;
@@ -169,7 +157,8 @@ int Splitter::end_of_piece(int begin) const {
 Judgement Splitter::ask_peers(Piece& piece) {
   Judgement verdict{Verdict::inconclusive};
   for (const auto& peer : peers_) {
-    if (peer.get() == &target_ || piece.is_random || peer->build().fingerprint == target_.build().fingerprint)
+    if (peer.get() == &target_ || !piece.random_outputs.empty() ||
+        peer->build().fingerprint == target_.build().fingerprint)
       continue;
     const Outcome theirs = piece.run_plainly(*peer);
     if (theirs.kind != Outcome::Kind::ran) continue;

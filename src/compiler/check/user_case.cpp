@@ -2,6 +2,7 @@
 
 #include "compiler/check/recorded.hpp"
 #include "compiler/findings/failure.hpp"
+#include "compiler/oracle/signal.hpp"
 #include "graph/model_file.hpp"
 #include "graph/validate.hpp"
 
@@ -41,6 +42,19 @@ Judgement find_erasure(const Trial& trial, Target& target) {
   return {};
 }
 
+/// Whether the optimised run is no further off than quantising some more values can explain.
+bool is_roughly_right(const Trial& trial, Target& target) {
+  constexpr double share_allowed = 0.05;
+  const std::vector<Tensor> parts = parts_of(target.run(trial.model, trial.graph, {}).outputs);
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const Tensor& want = trial.oracle.rounded_part(i);
+    if (describe_type(parts[i]) != describe_type(want)) return false;
+    const at::Tensor error = (parts[i].as_real() - want.as_real()).abs();
+    if (any_set(~(error <= share_allowed * largest_in(want.as_real())))) return false;
+  }
+  return parts.size() == trial.oracle.part_names().size();
+}
+
 /// Of two verdicts that are no failures, the one with more says more.
 std::pair<int, int> weight_of(const Judgement& judgement) {
   constexpr std::array rising{Verdict::unsupported, Verdict::inconclusive, Verdict::partial, Verdict::pass};
@@ -58,6 +72,7 @@ UserCase::UserCase(const fs::path& path, const InputOptions& options, Targets ta
       overrides_inputs_(!options.inputs.empty()) {
   try {
     read(options);
+    if (versions_ && versions_->changes_operators) require_same_meaning();
   } catch (const TooLarge& error) {
     throw InputError("{}: {}", path.string(), error.what());
   } catch (const Invalid& error) {
@@ -66,6 +81,17 @@ UserCase::UserCase(const fs::path& path, const InputOptions& options, Targets ta
     settled_ = {Verdict::unsupported, lack_.empty() ? error.what() : lack_};
   } catch (const Unspecified& error) {
     settled_ = {Verdict::inconclusive, error.what()};
+  }
+}
+
+void UserCase::require_same_meaning() const {
+  if (!whole_.trial) throw Unsupported("only the reference could show that an older opset means the same");
+  Graph own = whole_.graph;
+  own.opset = static_cast<int>(opset_of(read_outline(model_file_of(path_))));
+  const Interpreter run(own);
+  for (const std::string& name : own.outputs) {
+    if (serialize(run.values().at(name), "") != serialize(whole_.trial->oracle.values().at(name), ""))
+      throw Unsupported("an older opset means something else");
   }
 }
 
@@ -160,7 +186,7 @@ void UserCase::read_without_reference(const InputOptions& options) {
             .graph = stored_.graph,
             .is_quantized = has_quantized_nodes(stored_.inferred.graph()),
             .mode = whole_.mode,
-            .is_random = has_random_nodes(stored_.inferred)};
+            .random_outputs = random_outputs_of(stored_.inferred)};
   InputSearch& search = search_.emplace(stored_, options, is_large_);
   std::optional<Objection> objection;
   for (const auto& target : targets_) {
@@ -219,10 +245,13 @@ Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
                             std::optional<FailingPiece>& failing) {
   const onnx::GraphProto& proto = stored_.inferred.graph();
   // The first set of inputs is enough to show a race.
-  target.try_seconds =
+  const double seconds =
       target.is_threaded(whole_.graph) && repeated_.insert(&target).second ? race_seconds : 0;
+  target.try_seconds = seconds;
   Judgement whole = whole_.examine(target, members);
   target.try_seconds = 0;
+  if (whole.is_traded && whole_.trial && is_roughly_right(*whole_.trial, target))
+    return {.detail = "the target trades accuracy for speed here on purpose, and is right without that"};
   const bool is_coarse = whole.is_coarse && whole_.graph.size() > 1 && !has_quantized_nodes(proto);
   if (whole_.trial && (!(whole.is_loose || is_coarse) || whole.failed())) return whole;
   const Judgement erasure =
@@ -237,7 +266,10 @@ Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
 
   // The worker may still hold the whole model.
   if (is_large_) target.restart();
+  constexpr double usual_pieces = 8;
+  target.try_seconds = seconds / std::max(usual_pieces, proto.node_size() / 32.0);
   Splitter::Survey survey = splitter.survey();
+  target.try_seconds = 0;
   failing = std::move(survey.failing);
   if (failing) return failing->judgement;
   if (whole.failed()) return whole;
@@ -266,6 +298,8 @@ Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
     if (stored.verdict == Verdict::pass) {
       survey.nodes_judged = nodes;
       seconded = ", and the stored outputs vouch for the rest";
+    } else if (mentions(stored.detail, in_stored_outputs)) {
+      whole.detail += ", but rounding may or may not explain that " + stored.detail;
     }
   }
   const Verdict verdict = whole.verdict == Verdict::unsupported        ? whole.verdict

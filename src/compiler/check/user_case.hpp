@@ -51,6 +51,8 @@ class UserCase {
   Splitter splitter_for(Target& target);
   /// For a model that has nodes which nobody else can judge.
   Judgement compare_with_stored(Target& target) const;
+  /// Throws a NoAnswer unless the reference gives the same outputs in the file's own opset.
+  void require_same_meaning() const;
   onnx::ModelProto marked(onnx::ModelProto model) const;
 
   fs::path path_;

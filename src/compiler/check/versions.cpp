@@ -41,13 +41,14 @@ std::optional<Versions> versions_to_load(const fs::path& path, Target& target) {
   // A later IR version only adds types and the like, which the target refuses by name if it meets them.
   constexpr std::int64_t most_ir_versions_back = 6;
   const std::int64_t newest_ir = std::min<std::int64_t>(model.ir_version(), onnx::IR_VERSION);
-  for (int opset = own; opset >= oldest; --opset) {
+  constexpr int most_opsets_back = 10;
+  for (int opset = own; opset >= std::max(own - most_opsets_back, min_opset); --opset) {
     if (!loads(target, {std::min<std::int64_t>(ir_version_for(opset), newest_ir), opset})) continue;
     std::int64_t ir = newest_ir;
     while (ir > ir_version_for(opset) && ir > newest_ir - most_ir_versions_back &&
            !loads(target, {ir, opset}))
       --ir;
-    return Versions{ir, opset};
+    return Versions{ir, opset, opset < oldest};
   }
   return std::nullopt;
 }

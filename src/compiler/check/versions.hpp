@@ -6,8 +6,8 @@
 
 namespace jostle {
 
-/// If the target loads no model of the case's IR version and opset: older ones that it loads, and in which
-/// the model means the same. Throws InputError.
+/// If the target loads no model of the case's IR version and opset, the newest ones that it loads. Throws
+/// InputError.
 std::optional<Versions> versions_to_load(const fs::path& path, Target& target);
 
 }  // namespace jostle

@@ -7,6 +7,7 @@
 #include "compiler/findings/severity.hpp"
 #include "compiler/reduce/reducer.hpp"
 #include "graph/edit.hpp"
+#include "graph/proto.hpp"
 
 namespace jostle {
 namespace {
@@ -199,6 +200,12 @@ Failure reduce_and_blame(Failure failure, Target& target, int max_attempts) {
   }
   if (result.judgement.needs_optimizer) result.pass = blame(result.trial, target);
   result = most_severe(std::move(result), std::move(failure.trial), target, max_attempts);
+  if (target.tries > 1 && target.threads > 1 && !target.traits().variations.empty()) {
+    // The case would pass for anyone who does not ask for threads too.
+    Trial& trial = result.trial;
+    trial.graph.settings["threads"] = target.threads > 2 ? "4" : "2";
+    trial.model = to_proto(trial.graph, trial.oracle.values()).SerializeAsString();
+  }
   result.reads_fresh_memory =
       result.judgement.verdict == Verdict::wrong_result && reads_fresh_memory(result, target);
   return result;

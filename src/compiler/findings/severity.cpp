@@ -16,14 +16,13 @@ constexpr int ordinary_draws = 12;
 
 bool is_quantized(const Graph& graph) {
   bool found = false;
-  for_each_node(graph.nodes, [&](const Node& node) {
-    found |= mentions(node.op, "Linear") || node.op.ends_with("Integer");
-  });
+  for_each_node(graph.nodes, [&](const Node& node) { found |= is_quantized_operator(node.op); });
   return found;
 }
 
 bool is_rare(Type type, const Graph& graph) {
-  if (type == Type::int8 || type == Type::uint8) return !is_quantized(graph);
+  if (type == Type::int8 || type == Type::uint8 || type == Type::int4 || type == Type::uint4)
+    return !is_quantized(graph);
   return !contains(std::array{Type::float32, Type::float16, Type::int32, Type::int64, Type::boolean}, type);
 }
 
@@ -144,7 +143,8 @@ Names oddities_of(const Trial& trial) {
 
 Grade grade_of(Trial& trial, const Judgement& judgement, Target& target) {
   const Grade grade = grade_of(judgement.verdict, oddities_of(trial));
-  if (grade.severity != Severity::high || is_stop(judgement.verdict) ||
+  if (grade.severity != Severity::high || is_stop(judgement.verdict) || judgement.is_race ||
+      target.tries > 1 ||
       !is_nearly_right(trial.oracle,
                        target.run(trial.model, trial.graph, {.optimize = judgement.needs_optimizer})))
     return grade;

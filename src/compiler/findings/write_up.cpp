@@ -5,7 +5,9 @@
 #include "base/markdown.hpp"
 #include "compiler/findings/listing.hpp"
 #include "compiler/findings/trigger.hpp"
+#include "protocol/tunables.hpp"
 #include "protocol/write_up.hpp"
+#include "targets/options.hpp"
 
 namespace jostle {
 namespace {
@@ -45,23 +47,33 @@ std::string describe_wrong_elements(const Failure& failure, const Json& elements
   return rows.empty() ? "" : "\n| Element | Expected | Actual |\n|---|---|---|\n" + rows;
 }
 
-std::string describe_stage(const Failure& failure, const std::string& stage, const Traits& traits) {
+std::string describe_stage(const Failure& failure, const std::string& stage, const Target& target) {
+  const Traits& traits = target.traits();
   const std::string lead = fmt::format("Stage: {}.", stage);
   if (!failure.judgement.needs_optimizer)
     return traits.unoptimized.empty() ? lead : fmt::format("{} It happens {}.", lead, traits.unoptimized);
-  return fmt::format("{} It happens {}, and not {}. {}", lead, traits.optimized, traits.unoptimized,
-                     failure.pass.empty()
-                         ? "No single pass is to blame."
-                         : fmt::format("Disabling `{}` alone cures it.", one_line(failure.pass)));
+  return fmt::format(
+      "{} It happens {}, and not {}. {}", lead, target.optimized(failure.trial.graph), traits.unoptimized,
+      failure.pass.empty() ? "No single pass is to blame."
+                           : fmt::format("Disabling `{}` alone cures it.", one_line(failure.pass)));
 }
 
-std::string describe_settings(const Graph& graph) {
-  Names pairs;
-  for (const auto& [key, value] : graph.settings)
-    pairs.push_back(fmt::format("`{}={}`", one_line(key), one_line(value)));
-  return pairs.empty()
-             ? ""
-             : fmt::format("It needs the setting{} {}.\n", pairs.size() > 1 ? "s" : "", join_with_and(pairs));
+/// `given` are the user's, which reduction cannot do without.
+std::string describe_settings(const Graph& graph, const SettingValues& given, const Traits& traits) {
+  const auto sentence = [](std::string_view lead, const SettingValues& settings) {
+    Names pairs;
+    for (const auto& [key, value] : settings)
+      pairs.push_back(fmt::format("`{}={}`", one_line(key), one_line(value)));
+    return pairs.empty() ? "" : fmt::format("{} {}.\n", lead, join_with_and(pairs));
+  };
+  SettingValues others = given;
+  std::erase_if(others, [&](const auto& each) {
+    return graph.settings.contains(each.first) ||
+           !(traits.takes.contains(each.first) || each.first.starts_with(session_prefix));
+  });
+  return sentence(graph.settings.size() > 1 ? "It needs the settings" : "It needs the setting",
+                  graph.settings) +
+         sentence("It was found with", others);
 }
 
 Json list_agreement(Targets all, const Agreement& agreement) {
@@ -101,11 +113,11 @@ std::vector<ReportSection> sections_of(const Finding& finding, const Failure& fa
       {"What happens",
        fmt::format("{}{}\n{}\n", fenced(symptom_of(failure.judgement.detail, failure.judgement.frames)),
                    describe_wrong_elements(failure, record.at("elements")),
-                   describe_stage(failure, record.at("stage"), target.traits()))},
+                   describe_stage(failure, record.at("stage"), target))},
       {"", target.tries > 1
                ? fmt::format("It does not fail every time, so run the script up to {} times.\n", target.tries)
                : ""},
-      {"", describe_settings(graph)},
+      {"", describe_settings(graph, record.value("set", SettingValues()), target.traits())},
       {"Who agrees with the reference", describe_agreement(record)},
       {"Model", fenced(list_graph(graph, failure.trial.oracle.values()))},
       {"The rule", rule_of(failure, pattern)},

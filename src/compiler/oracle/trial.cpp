@@ -24,7 +24,9 @@ bool is_within(double slack, const Oracle& oracle, const Outcome& outcome) {
 }
 
 Judgement traded_for_speed(const Judgement& wrong) {
-  return {Verdict::inconclusive, "the target trades accuracy for speed here on purpose: " + wrong.detail};
+  return {.verdict = Verdict::inconclusive,
+          .detail = "the target trades accuracy for speed here on purpose: " + wrong.detail,
+          .is_traded = true};
 }
 
 /// Whether `judgement` is a failure that goes away once no 8-bit product can saturate.

@@ -32,6 +32,8 @@ struct Judgement {
   bool is_race = false;
   /// Whether it passed although a float32 output is off by a fifth of a percent of its largest element.
   bool is_coarse = false;
+  /// Whether it is inconclusive because the target is right only with its shortcuts off.
+  bool is_traded = false;
 
   /// The detail, with the crashing function and the need for the optimiser.
   std::string in_words() const {

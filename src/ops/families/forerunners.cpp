@@ -22,7 +22,9 @@ Operator forerunner_of(const std::string& standard, Rounding rounding) {
 
 Results runtime_quantization(const Call& call) {
   const bool has_axis = call.find_attribute("axis") != nullptr;
-  require(!call.has(2) || call[2].sizes() == call[1].sizes(), "the scale and the zero point differ in shape");
+  require(!call.has(2) || call[2].numel() == call[1].numel(), "the scale and the zero point differ in shape");
+  // ONNX Runtime's own quantiser pairs a list of one with a scalar.
+  if (call.has(2) && call[2].sizes() != call[1].sizes()) call.noise.allow_refusal();
   if (!has_axis && call[1].numel() != 1) throw Unspecified("there are several scales, but no axis");
   if (has_axis && call[1].dim() == 0) call.noise.allow_refusal();
   return apply(call, call.node.op.ends_with("DequantizeLinear") ? "DequantizeLinear" : "QuantizeLinear",

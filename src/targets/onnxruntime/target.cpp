@@ -51,6 +51,12 @@ std::vector<std::string> logged_passes(std::string_view log, std::string_view en
   return passes;
 }
 
+std::string level_of(const wire::Request& request) {
+  std::string level = "ORT_ENABLE_" + request.level;
+  std::ranges::transform(level, level.begin(), [](unsigned char letter) { return std::toupper(letter); });
+  return level;
+}
+
 class OnnxRuntime final : public ControlledTarget {
  public:
   OnnxRuntime(const Installation& installation, const Manifest& manifest, const TargetOptions& options)
@@ -152,13 +158,16 @@ class OnnxRuntime final : public ControlledTarget {
     return suspects;
   }
 
+  std::string optimized(const Graph& graph) const override {
+    return fmt::format("with `{}`", level_of(request({}, graph, {})));
+  }
+
   void add_run(Script& script, const Graph& graph, const Values& values, bool optimize) override {
     const fs::path file = template_file(onnxruntime_name);
     const wire::Request set = request({}, graph, {});
-    std::string level = "ORT_ENABLE_" + set.level;
-    std::ranges::transform(level, level.begin(), [](unsigned char letter) { return std::toupper(letter); });
-    script.add(file, "options",
-               {{"LEVEL", optimize ? level : "ORT_DISABLE_ALL"}, {"THREADS", python_literal(set.threads)}});
+    script.add(
+        file, "options",
+        {{"LEVEL", optimize ? level_of(set) : "ORT_DISABLE_ALL"}, {"THREADS", python_literal(set.threads)}});
     if (!set.memory_pattern) script.add(file, "no_memory_pattern");
     if (!set.arena) script.add(file, "no_arena");
     if (set.parallel) script.add(file, "parallel");
