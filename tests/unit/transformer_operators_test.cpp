@@ -165,8 +165,13 @@ TEST(RotaryEmbeddings, PairHalvesOrNeighbours) {
   };
   expect_elements(turned("RotaryEmbedding", integers({1}), {}), {-3, -4, 1, 2});
   expect_elements(turned("RotaryEmbedding", integers({1}), {{"interleaved", 1}}), {-2, 1, -4, 3});
-  expect_elements(turned("RotaryEmbedding", integers({1}), {{"num_heads", 1}, {"rotary_embedding_dim", 2}}),
+  const Attributes partial{{"num_heads", 1}, {"rotary_embedding_dim", 2}};
+  expect_elements(fused_node("RotaryEmbedding",
+                             {block_of({1, 1, 4}, {1, 2, 3, 4}), integers({1}), block_of({2, 1}, {1, 0}),
+                              block_of({2, 1}, {0, 1})},
+                             partial),
                   {-2, 1, 3, 4});
+  EXPECT_THROW(Interpreter(turned("RotaryEmbedding", integers({1}), partial)), Unspecified);
   expect_elements(
       turned("MRotaryEmbedding", shaped(integers({0, 0, 1}), {3, 1, 1}), {{"mrope_section", Shape{1, 0, 1}}}),
       {1, -4, 3, 2});

@@ -5,6 +5,7 @@
 #include "graph/proto.hpp"
 #include "graph/validate.hpp"
 #include "targets/saturation.hpp"
+#include "targets/whole_steps.hpp"
 
 namespace jostle {
 namespace {
@@ -42,6 +43,16 @@ bool only_saturates(const Judgement& judgement, Trial& trial, Target& target, co
     // This opset cannot spell out the path that the run takes.
     return false;
   }
+}
+
+/// Whether a wrong `outcome` is right for a target that has ONNX Runtime's quantised softmax.
+bool only_takes_whole_steps(const Outcome& outcome, const Trial& trial, const Target& target, bool optimized,
+                            int members) try {
+  if (!contains(target.traits().extensions, microsoft_domain)) return false;
+  const std::optional<Graph> coarse = with_whole_steps(trial.graph, trial.oracle.runs().front(), optimized);
+  return coarse && Oracle(*coarse).judge(outcome, members).accepted();
+} catch (const NoAnswer&) {
+  return false;
 }
 
 }  // namespace
@@ -94,6 +105,9 @@ Judgement Trial::judge(const Target& target, const Outcome& outcome, bool optimi
   if (judgement.verdict == Verdict::wrong_result && traits.slack > 0 &&
       is_within(traits.slack, oracle, outcome))
     return {Verdict::inconclusive, "it is only less exact: " + judgement.detail};
+  if (judgement.verdict == Verdict::wrong_result &&
+      only_takes_whole_steps(outcome, *this, target, optimized, members))
+    return traded_for_speed(judgement);
   if (traits.is_translated && !optimized)
     return {Verdict::unsupported, "its translation for the target is not exact: " + judgement.detail};
   return judgement;

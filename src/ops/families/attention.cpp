@@ -38,6 +38,8 @@ void check_attention(const Call& call, const Heads& query, const Heads& key, con
           "K does not suit Q");
   require(value.shape() == Heads{key.batch, key.count, key.length, value.width, key.packed}.shape(),
           "V does not suit K");
+  // ONNX's own function body is ill-typed for these, so a target without such a kernel cannot run them.
+  if (call.type(0) != call.type(2)) call.noise.allow_refusal();
   require(call.has(4) == call.has(5) && !(call.has(4) && call.has(6)),
           "past_key and past_value go together, and without nonpad_kv_seqlen");
   if (call.has(4) != call.wants(1) || call.has(4) != call.wants(2))

@@ -159,6 +159,8 @@ void check_rms_normalization(const Call& call) {
   const at::IntArrayRef normalized = call[0].sizes().slice(call.axis(call[0].dim()));
   if (checked_size(normalized) == 0) throw Unspecified("the mean of nothing is open");
   require(broadcasts_into(call[1].sizes(), call[0].sizes()), "scale must broadcast to X");
+  // ONNX's own function body is ill-typed for these, so a target without such a kernel cannot run them.
+  if (call.type(0) != call.type(1)) call.noise.allow_refusal();
 }
 
 void draw_layer_normalization(Draft& draft) {

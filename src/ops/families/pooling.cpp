@@ -32,6 +32,9 @@ Window pooling_window(const Call& call) {
   for (const WindowAxis& axis : window) all_windows.push_back(axis.output * axis.kernel);
   checked_size(all_windows, 16 * call.element_limit);
   if (!call.native && any_set(window_sizes(window, 0) == 0)) throw Unspecified("a window holds only padding");
+  // Such a pad has room for that window, even where the strides skip it.
+  if (std::ranges::any_of(window, [](const WindowAxis& axis) { return axis.pad_end >= axis.extent(); }))
+    call.noise.allow_refusal();
   return window;
 }
 

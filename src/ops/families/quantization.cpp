@@ -31,9 +31,11 @@ Type type_attribute(const Call& call, std::string_view name, Type fallback) {
   return call.integer_or(name, 0) == 0 ? fallback : type_from_onnx(call.integer(name));
 }
 
-/// The formula holds for floats too, but their zero point is "usually not used".
+/// The formula holds for floats too, but their zero point is "usually not used". Only +0 is sure to be taken
+/// for none.
 void check_float_zero_point(const Call& call) {
-  if (call.has(2) && is_float(call.type(2)) && any_set(call[2] != 0)) call.noise.allow_refusal();
+  if (call.has(2) && is_float(call.type(2)) && any_set((call[2] != 0) | call[2].signbit()))
+    call.noise.allow_refusal();
 }
 
 /// The steps as floats. A gradient passes through the rounding, so that a quantised model has one.

@@ -53,6 +53,7 @@ Results runtime_rotary_embedding(const Call& call) {
   require(x.size(1) == heads && width > 0 && width % 2 == 0 && width <= x.size(3),
           "the rotated width must be even, and fit the heads");
   require(2 * cos.size(1) == width || 2 * cos.size(1) == x.size(3), "the caches do not suit the heads");
+  if (2 * cos.size(1) != width) throw Unspecified("the documentation does not say how wider caches are read");
   // The kernel says that it cannot extend the caches.
   if (x.size(2) > cos.size(0) && !call.flag("is_packed_batching")) call.noise.allow_refusal();
   const at::Tensor positions = pair_positions(call, x.size(0), x.size(2), width / 2);
@@ -90,7 +91,7 @@ void draw_runtime_rotary_embedding(Draft& draft) {
   } else {
     draft.positions({heads.batch, heads.length}, heads.length + spare);
   }
-  const Shape angles{heads.length + spare, random.chance(0.1) ? heads.width / 2 : pairs};
+  const Shape angles{heads.length + spare, pairs};
   for (int cache = 0; cache < 2; ++cache) draft.operand(angles, Domain::unit);
 }
 

@@ -46,15 +46,20 @@ Results dft(const Call& call) {
   allow_list_of_one(call, 1);
   const bool restores_real = call.flag("inverse") && call.flag("onesided");
   const std::int64_t usual = restores_real ? 2 * (call[0].size(axis) - 1) : call[0].size(axis);
-  return transform(call, call[0], axis, call.has(1) ? call.scalar(1) : usual, call.flag("inverse"));
+  const std::int64_t length = call.has(1) ? call.scalar(1) : usual;
+  if (restores_real && length > 0 && call[0].size(axis) > length / 2 + 1)
+    throw Unspecified("dft_length and onesided disagree on how much of a long spectrum is used");
+  return transform(call, call[0], axis, length, call.flag("inverse"));
 }
 
 void draw_dft(Draft& draft) {
   const Shape shape = draft.filled_subject(2);
   if (shape.back() > 2) throw Misfit("no complex numbers");
   const std::int64_t axis = draft.spelled(draft.random.between(0, std::ssize(shape) - 2), std::ssize(shape));
-  if (draft.flag("inverse") == (shape.back() == 2)) draft.flag("onesided");
-  draft.random.chance(0.4) ? draft.scalar(static_cast<double>(draft.size())) : draft.omit();
+  const bool inverse = draft.flag("inverse");
+  const bool one_sided = inverse == (shape.back() == 2) && draft.flag("onesided");
+  const std::int64_t least = inverse && one_sided ? 2 * shape[front_axis(axis, std::ssize(shape))] - 3 : 0;
+  draft.random.chance(0.4) ? draft.scalar(static_cast<double>(least + draft.size())) : draft.omit();
   draft.set("axis", axis);
   if (draft.schema.version >= 20 && draft.random.chance(0.8)) draft.scalar(static_cast<double>(axis));
 }

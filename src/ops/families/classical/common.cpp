@@ -66,6 +66,21 @@ at::Tensor real_features(const Call& call) {
   return call.type() == Type::float32 ? x : call.noise.used(x, Type::float32);
 }
 
+Tensor compared_with(const Call& call, std::span<const double> marks) {
+  const Tensor& x = call.operand(0);
+  if (!call.noise.crude() || !is_float(x.type)) return x;
+  const at::Tensor given = real_list({marks.begin(), marks.end()});
+  const at::Tensor sorted = std::get<0>(given.masked_select(given.isfinite()).sort());
+  if (sorted.numel() == 0) return x;
+  const at::Tensor rounded = call.rounded_operands[0]->data.contiguous();
+  const at::Tensor nearest =
+      sorted.take(at::bucketize(rounded, (sorted.slice(0, 1) + sorted.slice(0, 0, -1)) / 2));
+  const at::Tensor may_hit = (rounded != nearest) & call.may_reach_zero([&](const auto& operands) {
+    return operands[0].data - nearest;
+  });
+  return {x.type, at::where(may_hit, nearest, x.data), x.computed};
+}
+
 at::Tensor transformed(const Call& call, const at::Tensor& scores, const std::string& transform) {
   require(contains(transforms, transform), "there is no such post_transform");
   if (transform == "NONE") return scores;

@@ -28,6 +28,9 @@ bool has_repeats(const Tensor& keys);
 std::pair<std::int64_t, std::int64_t> rows_and_features(const Call& call);
 /// That operand as reals, which a kernel may round to float32 first.
 at::Tensor real_features(const Call& call);
+/// That operand, as it is compared with `marks`. Noise seldom hits one exactly, so in some members a float
+/// that comes near one is taken to be it.
+Tensor compared_with(const Call& call, std::span<const double> marks);
 
 /// In the order of TreeEnsemble's codes.
 inline const Names transforms{"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"};

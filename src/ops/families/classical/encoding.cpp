@@ -47,7 +47,8 @@ Results encode_labels(const Call& call) {
   require(keys.type == call.type() && keys.size() == values.size(),
           "it needs a key of the input's type for each value");
   const at::Tensor table = at::cat({values.data, default_label(call, values.type).data.flatten()});
-  at::Tensor positions = positions_among(keys, call.operand(0));
+  at::Tensor positions =
+      positions_among(keys, is_float(keys.type) ? compared_with(call, keys.reals()) : call.operand(0));
   if (call.operand(0).computed)
     positions = call.noise.any_position(positions, call[0].isnan(), table.numel());
   return Tensor{values.type, table.take(positions)};

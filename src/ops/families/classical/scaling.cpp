@@ -39,8 +39,10 @@ Results normalize_rows(const Call& call) {
 }
 
 Results binarize(const Call& call) {
-  const at::Tensor x = is_float(call.type()) ? call[0] : real_features(call);
-  const at::Tensor y = (x > call.real("threshold")).to(storage_of(call.type()));
+  const double threshold = call.real("threshold");
+  const at::Tensor x =
+      is_float(call.type()) ? compared_with(call, {&threshold, 1}).data : real_features(call);
+  const at::Tensor y = (x > threshold).to(storage_of(call.type()));
   if (!is_float(call.type()) || !any_set(x.isnan())) return y;
   // scikit-learn refuses a NaN.
   call.noise.allow_refusal();
@@ -57,7 +59,8 @@ Results impute(const Call& call) {
     return at::where(call[0] == call.integer("replaced_value_int64"), fill, call[0]);
   }
   const double replaced = call.real("replaced_value_float");
-  if (!std::isnan(replaced)) return at::where(call[0] == replaced, fill, call[0]);
+  if (!std::isnan(replaced))
+    return at::where(compared_with(call, {&replaced, 1}).data == replaced, fill, call[0]);
   // A computed NaN stands for any float, which may not be replaced.
   return call.operand(0).computed ? call[0] : at::where(call[0].isnan(), fill, call[0]);
 }

@@ -61,13 +61,23 @@ void require_trees(const Call& call, const Forest& forest, std::int64_t features
   }
 }
 
+std::vector<double> thresholds_of(const Forest& forest) {
+  std::vector<double> thresholds;
+  for (const TreeNode& node : forest.nodes) {
+    if (node.test < Test::member) thresholds.push_back(node.threshold);
+    std::ranges::copy(node.members, std::back_inserter(thresholds));
+  }
+  return thresholds;
+}
+
 std::vector<Tally> tally_votes(const Call& call, const Forest& forest, std::int64_t targets) {
   const auto [rows, features] = rows_and_features(call);
   require(targets > 0 && !forest.roots.empty(), "it needs a tree and a target");
   call.reserve({rows, targets});
   require_trees(call, forest, features, targets);
   // A float is compared as it is, but an integer may be rounded to the thresholds' type.
-  const at::Tensor reals = is_float(call.type()) ? call.operand(0).as_real() : real_features(call);
+  const at::Tensor reals =
+      is_float(call.type()) ? compared_with(call, thresholds_of(forest)).as_real() : real_features(call);
   const Tensor x{Type::float64, reals.cpu().contiguous()};
   std::vector<Tally> tallies(rows * targets);
   for (std::int64_t row = 0; row < rows; ++row) {
