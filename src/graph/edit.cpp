@@ -123,7 +123,11 @@ Graph with_plain_names(const Graph& graph) {
     return names[name];
   };
 
-  Graph plain{.opset = graph.opset, .nodes = graph.nodes, .inputs = graph.inputs, .outputs = graph.outputs};
+  Graph plain{.opset = graph.opset,
+              .nodes = graph.nodes,
+              .inputs = graph.inputs,
+              .outputs = graph.outputs,
+              .settings = graph.settings};
   for (std::string& name : plain.inputs) name = renamed(name);
   for (Node& node : plain.nodes) rename_values(node, [&](std::string& name) { name = renamed(name); });
   for (std::string& name : plain.outputs) name = renamed(name);

@@ -1,4 +1,5 @@
 #include "compiler/findings/pattern.hpp"
+#include "graph/edit.hpp"
 #include "helpers.hpp"
 #include "process/stack.hpp"
 #include "setup/target_names.hpp"
@@ -30,7 +31,9 @@ TEST(Messages, ALimitationIsToldFromARefusal) {
   for (const char* limitation :
        {"Conv: Dilation not supported for AutoPadType::SAME_UPPER", "'Linear' mode only supports: 2-D inputs",
         "Type Error: Type 'tensor(bfloat16)' of input parameter (c0) of operator (Where) in node () is "
-        "invalid."}) {
+        "invalid.",
+        "ReduceMin is not defined for empty set with bool type",
+        "Op (TreeEnsemble) [ShapeInferenceError] Attribute 'nodes_splits' must have same type as input."}) {
     EXPECT_TRUE(limitations.are_admitted_by(limitation)) << limitation;
   }
   for (const char* refusal : {"Pad reflect: pre-pad (3) exceeds maximum allowed (2)",
@@ -58,6 +61,20 @@ TEST(Patterns, ACauseJoinsOperatorsAndNoOtherFaultOfThem) {
   EXPECT_FALSE(same_fault(misread, refused));
   // It may have been accepted before the cause was named.
   EXPECT_TRUE(same_fault(refused, misread));
+}
+
+TEST(Patterns, AnErrorIsTheSameInsideABody) {
+  const Pattern plain{.verdict = "error", .symptom = "bad pads", .nodes = {{"Pool"}}};
+  Pattern inner{.verdict = "error", .symptom = "bad pads", .nodes = {{"Subgraph"}}};
+  EXPECT_FALSE(same_fault(plain, inner));
+  inner.inner_kins = {"Pool"};
+  EXPECT_TRUE(same_fault(plain, inner));
+}
+
+TEST(Findings, PlainNamesKeepTheSettings) {
+  Graph graph = single("Abs", {floats({1})});
+  graph.settings["threads"] = "4";
+  EXPECT_EQ(with_plain_names(graph).settings, graph.settings);
 }
 
 TEST(Stack, NamesAreBare) {

@@ -106,6 +106,35 @@ std::string inexact_source(const Failure& failure, Target& target) {
   return explains ? first->op : "";
 }
 
+/// The first contrib operator that runs, but for which an optimiser folds Shape to something else. ONNX does
+/// not infer its shapes, so the target has its own rule, and whichever node comes to rely on that is
+/// innocent.
+std::string misinferred_operator(const Trial& trial, Target& target) {
+  for (const Node& node : trial.graph.nodes) {
+    if (!is_contrib(node.op) || trial.graph.size() < 2) continue;
+    Graph probe = trial.graph;
+    probe.outputs.clear();
+    NameSource new_name(probe);
+    for (const std::string& name : node.outputs) {
+      if (!name.empty()) probe.nodes.push_back({"Shape", {name}, {probe.outputs.emplace_back(new_name())}});
+    }
+    prune(probe);
+    std::optional<Trial> shapes = try_trial(std::move(probe));
+    if (!shapes) continue;
+    const Verdict folded = shapes->run(target, {}, few_members).verdict;
+    if ((folded == Verdict::wrong_result || folded == Verdict::wrong_shape) &&
+        shapes->run(target, {.optimize = false}, few_members).accepted())
+      return node.op;
+  }
+  return {};
+}
+
+/// A pass that a setting turns on, and that spoils a node all by itself, does so to every kind that it takes.
+std::string setting_cause(const Graph& graph) {
+  if (graph.size() != 1 || graph.settings.size() != 1) return {};
+  return fmt::format("{}={}", graph.settings.begin()->first, graph.settings.begin()->second);
+}
+
 bool is_identity(const Node& transpose) {
   const auto perm = transpose.attributes.find("perm");
   return perm != transpose.attributes.end() && std::ranges::is_sorted(std::get<Shape>(perm->second));
@@ -129,9 +158,14 @@ bool has_bytewide_twin(const Node& packed, const Trial& trial) {
 }  // namespace
 
 std::string cause_of(const Failure& failure, Target& target) {
-  // What such a pass makes is refused. A wrong result is a fault of its own.
-  if (!failure.pass.empty())
-    return failure.judgement.verdict == Verdict::error ? quantization_cause(failure.trial, failure.pass) : "";
+  if (const std::string op = misinferred_operator(failure.trial, target); !op.empty())
+    return op + misinferred;
+  if (!failure.pass.empty()) {
+    // What such a pass makes is refused. A wrong result is a fault of its own.
+    if (failure.judgement.verdict != Verdict::error) return {};
+    const std::string cause = quantization_cause(failure.trial, failure.pass);
+    return cause.empty() ? setting_cause(failure.trial.graph) : cause;
+  }
   if (!failure.judgement.needs_optimizer && misreads_constant(failure, target)) return empty_constant;
   if (failure.judgement.verdict == Verdict::error) return error_cause(failure);
   // An importer that dies on a node only after certain others has been told too little by those.

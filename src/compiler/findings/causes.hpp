@@ -9,6 +9,8 @@ namespace jostle {
 
 /// The cause of a case that is cured if its empty constants are inputs.
 constexpr auto empty_constant = "an empty constant";
+/// How a cause ends that begins with the operator whose results the target takes to have other shapes.
+constexpr auto misinferred = " has a wrong inferred shape";
 
 /// What alone names the fault, whichever operators are around it, such as "a scale for each axis". Mostly
 /// there is no such thing, and it is empty. It runs the target.

@@ -18,7 +18,7 @@ std::set<std::string> model_traits(const Node& node) {
     if (name.starts_with("base_values")) traits.insert("`base_values`");
     const std::optional<Tensor> keys =
         name.starts_with("keys_") ? classical::list_in(node, name) : std::nullopt;
-    if (keys && classical::has_repeats(*keys)) traits.insert("a repeated key");
+    if (keys && classical::has_repeats(*keys)) traits.insert(repeated_key);
   }
   const bool is_binary = node.op.ends_with("Classifier") && classical::labels_in(node).size() == 2;
   if (!classical::has_forest(node)) {

@@ -45,6 +45,10 @@ std::set<std::string> telling_traits(const Node& node, const Failure& failure) {
   // How a kernel shares out its work does not depend on the rest.
   if (traits.contains("threads")) return {"threads"};
   if (traits.contains(empty)) return {empty};
+  // A classical kernel is one template, which builds its table and converts its features alike in every form.
+  if (traits.contains(repeated_key)) return {repeated_key};
+  if (domain_of(node.op) == ml_domain && traits.contains("integers") && traits.contains("large values"))
+    return {"integers", "large values"};
   if (traits.contains(negative_axis) && failure.pass.empty()) return {negative_axis};
   if (failure.pass.empty()) return traits;
   // The pass says more than the rest, which only differ with the way into it. Lost precision is the
@@ -66,6 +70,10 @@ bool generalizes(const Pattern& general, const Pattern& specific) {
 
 bool has_kins_of(const Pattern& pattern, const Pattern& part) {
   return std::ranges::all_of(part.nodes, [&](const NodePattern& node) { return pattern.has_kin(node.kin); });
+}
+
+bool has_some_kin_of(const Pattern& pattern, const Pattern& other) {
+  return std::ranges::any_of(other.nodes, [&](const NodePattern& node) { return pattern.has_kin(node.kin); });
 }
 
 bool is_fatal(std::string_view verdict) { return verdict == "crash" || verdict == "timeout"; }
@@ -362,9 +370,7 @@ bool same_fault(const Pattern& a, const Pattern& b) {
            b.could_cause(a.verdict, a.symptom);
   }
   if (a.verdict == "error") {
-    return (!a.pass.empty() && a.cause == b.cause) ||
-           std::ranges::find_first_of(a.nodes, b.nodes, {}, &NodePattern::kin, &NodePattern::kin) !=
-               a.nodes.end();
+    return (!a.pass.empty() && a.cause == b.cause) || has_some_kin_of(a, b) || has_some_kin_of(b, a);
   }
   // With no pass at fault, the other nodes of a larger pattern only make the unusual one's error visible.
   return nested || (a.pass.empty() && a.nodes.size() > 1 && b.nodes.size() > 1 && share_unusual_node(a, b));

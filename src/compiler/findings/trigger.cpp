@@ -4,6 +4,7 @@
 #include <onnx/defs/schema.h>
 
 #include "base/markdown.hpp"
+#include "compiler/findings/causes.hpp"
 #include "compiler/findings/listing.hpp"
 #include "compiler/findings/model_traits.hpp"
 #include "compiler/findings/severity.hpp"
@@ -73,18 +74,35 @@ bool is_chosen(Type type, const Trial& trial) {
   return other && other->model != trial.model;
 }
 
-/// The reducer ends at small counting numbers, so that any other may matter. Those go to `lesser`.
+/// Whether the node would be valid without input `index`, or without those from there on, which the reducer
+/// has then tried.
+bool is_chosen(const Node& node, std::size_t index, const Trial& trial) {
+  return std::ranges::any_of(std::array{index + 1, node.inputs.size()}, [&](std::size_t end) {
+    Graph graph = trial.graph;
+    Names& inputs = graph.nodes[&node - trial.graph.nodes.data()].inputs;
+    std::ranges::fill(std::span(inputs).subspan(index, end - index), "");
+    prune(graph);
+    return try_trial(std::move(graph)).has_value();
+  });
+}
+
+/// The reducer ends at small counting numbers, or at 0 for data, so that any other may matter. Those go to
+/// `lesser`.
 void add_operand_triggers(const Node& node, const Trial& trial, std::vector<Trigger>& triggers,
                           std::vector<Trigger>& lesser) {
   const Schema& schema = *find_schema(node.op, trial.graph.opset);
   const std::set<std::string> traits = traits_of(node, trial.graph, trial.oracle.values());
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    if (node.inputs[i].empty()) continue;
     const Formal& formal = schema.input(i);
+    if (node.inputs[i].empty()) {
+      if (is_contrib(node.op) && formal.name.ends_with("zero_point"))
+        lesser.insert(lesser.begin(), {"an omitted zero point"});
+      continue;
+    }
     const Tensor& operand = trial.oracle.values().at(node.inputs[i]);
     const std::string description = input_description(schema, i);
     const bool is_axes = is_axis(formal.name);
-    if (traits.contains("input " + formal.name))
+    if (traits.contains("input " + formal.name) && is_chosen(node, i, trial))
       triggers.push_back({fmt::format("the input `{}`", formal.name)});
     if (is_axes && any_set(operand.data < 0))
       triggers.push_back({fmt::format("negative `{}`", formal.name), versioned(schema), description});
@@ -93,9 +111,10 @@ void add_operand_triggers(const Node& node, const Trial& trial, std::vector<Trig
                           fmt::format("{} may be {}.", formal.name, operand.type)});
     const at::Tensor numbers = operand.as_real();
     const std::string text = list_elements(operand, 4);
+    const int least_usual = i == 0 || bit_width(operand.type) <= 8 ? 0 : 1;
     if (!is_axes && trial.graph.leaves.contains(node.inputs[i]) && operand.type != Type::boolean &&
         text.size() <= longest_value && operand.size() <= 4 &&
-        any_set((numbers < 1) | (numbers != numbers.round())))
+        any_set((numbers < least_usual) | numbers.signbit() | (numbers != numbers.round())))
       lesser.push_back({fmt::format("`{}={}`", formal.name, operand.rank() == 0 ? text : "[" + text + "]"),
                         versioned(schema), description});
   }
@@ -218,6 +237,8 @@ std::string deed_of(const Judgement& judgement) {
 
 std::string title_of(const Failure& failure, const Pattern& pattern, const Target& target) {
   const Judgement& judgement = failure.judgement;
+  if (pattern.cause.ends_with(misinferred))
+    return fmt::format("{}, so that the model {}", pattern.cause, deed_of(judgement));
   Names operators = list_operators(failure.trial.graph);
   std::erase_if(operators, [&](const std::string& op) { return !pattern.has_kin(kin_of(op)); });
   operators.resize(std::min(operators.size(), most_operators_named));
