@@ -56,6 +56,11 @@ TEST(FalseAlarms, ANegativeZeroPointMayBeRefused) {
   EXPECT_TRUE(must_run(with_zero(0)));
 }
 
+TEST(FalseAlarms, AScaleOfZeroMayBeRefused) {
+  EXPECT_FALSE(must_run(single("QuantizeLinear", {floats({1}), floats({0})})));
+  EXPECT_TRUE(must_run(single("QuantizeLinear", {floats({1}), floats({-1})})));
+}
+
 TEST(FalseAlarms, APadAsWideAsTheWindowMayBeRefused) {
   const auto dilated_by = [](std::int64_t dilation) {
     return single("MaxPool", {shaped(floats({1, 2, 3}), {1, 1, 3})},
@@ -100,6 +105,20 @@ TEST(FalseAlarms, AQuantisedSoftmaxMayTakeWholeSteps) {
   EXPECT_FALSE(with_whole_steps(odd, Interpreter(odd), false));
   const Graph usual = quantized_by(1.0 / 256);
   EXPECT_FALSE(with_whole_steps(usual, Interpreter(usual), true));
+}
+
+TEST(FalseAlarms, SoMayOneInsideABody) {
+  const Node softmax{"com.microsoft.QLinearSoftmax", {"item", "s", "z", "s", "z"}, {"p"}, {{"opset", 13}}};
+  const Body body = std::make_shared<Subgraph>(Subgraph{{{"item"}}, {{"p"}}, {softmax}});
+  const Graph graph = graph_of({{"SequenceConstruct", {"x"}, {"items"}},
+                                {"SequenceMap", {"items"}, {"all"}, {{"body", body}}},
+                                {"ConcatFromSequence", {"all"}, {"y"}, {{"axis", 0}}}},
+                               {{"x", integers({0}, Type::uint8)},
+                                {"s", shaped(floats({1 / 82.8}), {})},
+                                {"z", shaped(integers({0}, Type::uint8), {})}});
+  EXPECT_TRUE(is_finding(graph, integers({82}, Type::uint8)));
+  EXPECT_FALSE(is_finding(with_whole_steps(graph, Interpreter(graph), false).value_or(graph),
+                          integers({82}, Type::uint8)));
 }
 
 }  // namespace

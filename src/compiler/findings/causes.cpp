@@ -13,15 +13,20 @@ namespace {
 constexpr double float_rounding = 0x1p-20;
 
 /// A pass that fuses quantised operators has one check of their forms for all that it fuses.
-std::string quantization_cause(const Trial& trial, const std::string& pass) {
+std::string quantization_cause(const Failure& failure) {
+  const Trial& trial = failure.trial;
   // One that is named after an operator meets no others.
   if (std::ranges::any_of(list_operators(trial.graph),
-                          [&](const std::string& op) { return pass.starts_with(op); }))
+                          [&](const std::string& op) { return failure.pass.starts_with(op); }))
     return {};
   std::string cause;
   for (const Node& node : trial.graph.nodes) {
     if (node.op != "QuantizeLinear" && node.op != "DequantizeLinear") continue;
     if (trial.oracle.values().at(node.inputs[1]).rank() > 0) return "a scale for each axis or block";
+    const Type stored =
+        trial.oracle.values().at(node.op == "QuantizeLinear" ? node.outputs[0] : node.inputs[0]).type;
+    if (is_low_bit(stored) && mentions(failure.judgement.detail, fmt::format("'tensor({})'", stored)))
+      return fmt::format("{}-bit values", bit_width(stored));
     if (node.attributes.contains("output_dtype")) cause = "output_dtype";
   }
   return cause;
@@ -163,7 +168,7 @@ std::string cause_of(const Failure& failure, Target& target) {
   if (!failure.pass.empty()) {
     // What such a pass makes is refused. A wrong result is a fault of its own.
     if (failure.judgement.verdict != Verdict::error) return {};
-    const std::string cause = quantization_cause(failure.trial, failure.pass);
+    const std::string cause = quantization_cause(failure);
     return cause.empty() ? setting_cause(failure.trial.graph) : cause;
   }
   if (!failure.judgement.needs_optimizer && misreads_constant(failure, target)) return empty_constant;

@@ -86,19 +86,27 @@ bool is_chosen(const Node& node, std::size_t index, const Trial& trial) {
   });
 }
 
+/// Whether it skips a zero point, and has none that it could do without.
+bool skips_zero_points(const Node& node, const Schema& schema) {
+  bool skips = false;
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (!schema.input(i).optional || !schema.input(i).name.ends_with("zero_point")) continue;
+    if (!node.inputs[i].empty()) return false;
+    skips = true;
+  }
+  return skips;
+}
+
 /// The reducer ends at small counting numbers, or at 0 for data, so that any other may matter. Those go to
 /// `lesser`.
 void add_operand_triggers(const Node& node, const Trial& trial, std::vector<Trigger>& triggers,
                           std::vector<Trigger>& lesser) {
   const Schema& schema = *find_schema(node.op, trial.graph.opset);
   const std::set<std::string> traits = traits_of(node, trial.graph, trial.oracle.values());
+  if (skips_zero_points(node, schema)) lesser.insert(lesser.begin(), {"an omitted zero point"});
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i].empty()) continue;
     const Formal& formal = schema.input(i);
-    if (node.inputs[i].empty()) {
-      if (is_contrib(node.op) && formal.name.ends_with("zero_point"))
-        lesser.insert(lesser.begin(), {"an omitted zero point"});
-      continue;
-    }
     const Tensor& operand = trial.oracle.values().at(node.inputs[i]);
     const std::string description = input_description(schema, i);
     const bool is_axes = is_axis(formal.name);

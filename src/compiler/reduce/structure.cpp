@@ -48,6 +48,17 @@ bool bypass_nodes(Reducer& reducer) {
   return false;
 }
 
+/// Takes the symbolic sizes from all inputs, or else from each that can do without.
+bool fix_sizes(Reducer& reducer) {
+  if (reducer.attempt_edit([](Graph& graph) { graph.symbols.clear(); })) return true;
+  bool changed = false;
+  for (const std::string& input : Names(reducer.graph().inputs)) {
+    if (reducer.graph().symbols.size() > 1 && reducer.graph().symbols.contains(input))
+      changed |= reducer.attempt_edit([&](Graph& graph) { graph.symbols.erase(input); });
+  }
+  return changed;
+}
+
 }  // namespace
 
 bool reduce_structure(Reducer& reducer) {
@@ -55,7 +66,7 @@ bool reduce_structure(Reducer& reducer) {
     if (reducer.attempt(std::move(plainer))) return true;
   }
   const bool fewer_outputs = drop_outputs(reducer);
-  const bool fixed_sizes = reducer.attempt_edit([](Graph& graph) { graph.symbols.clear(); });
+  const bool fixed_sizes = fix_sizes(reducer);
   return cut_runs(reducer) || bypass_nodes(reducer) || fewer_outputs || fixed_sizes;
 }
 

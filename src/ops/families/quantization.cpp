@@ -58,6 +58,7 @@ Results quantize(const Call& call) {
   if (call.native && precision == Type::float32 && is_float(call.type()) && !is_float(type))
     return Tensor{type, quantize_in_floats(call, type)};
   const at::Tensor scale = spread(call, 1).to(at::kDouble);
+  if (any_set(scale == 0)) call.noise.allow_refusal();
   const auto in_precision = [&](const at::Tensor& real) { return call.noise.used(real, precision); };
   const at::Tensor x = in_precision(call.operand(0).as_real());
   at::Tensor steps = in_precision(call.noise.relative(x / scale, format_of(precision).relative_error));
