@@ -109,7 +109,8 @@ TEST(FalseAlarms, AQuantisedSoftmaxMayTakeWholeSteps) {
 
 TEST(FalseAlarms, SoMayOneInsideABody) {
   const Node softmax{"com.microsoft.QLinearSoftmax", {"item", "s", "z", "s", "z"}, {"p"}, {{"opset", 13}}};
-  const Body body = std::make_shared<Subgraph>(Subgraph{{{"item"}}, {{"p"}}, {softmax}});
+  const Body body =
+      std::make_shared<Subgraph>(Subgraph{{{"item", Type::uint8}}, {{"p", Type::uint8}}, {softmax}});
   const Graph graph = graph_of({{"SequenceConstruct", {"x"}, {"items"}},
                                 {"SequenceMap", {"items"}, {"all"}, {{"body", body}}},
                                 {"ConcatFromSequence", {"all"}, {"y"}, {{"axis", 0}}}},
