@@ -30,8 +30,7 @@ TEST(Messages, ALimitationIsToldFromARefusal) {
   const Limitations limitations(TargetName("onnxruntime").manifest().unsupported);
   for (const char* limitation :
        {"Conv: Dilation not supported for AutoPadType::SAME_UPPER", "'Linear' mode only supports: 2-D inputs",
-        "Type Error: Type 'tensor(bfloat16)' of input parameter (c0) of operator (Where) in node () is "
-        "invalid.",
+        "Type 'tensor(bfloat16)' of input parameter (c0) of operator (Where) in node () is invalid.",
         "ReduceMin is not defined for empty set with bool type",
         "Op (TreeEnsemble) [ShapeInferenceError] Attribute 'nodes_splits' must have same type as input."}) {
     EXPECT_TRUE(limitations.are_admitted_by(limitation)) << limitation;
