@@ -31,9 +31,11 @@ Type type_attribute(const Call& call, std::string_view name, Type fallback) {
   return call.integer_or(name, 0) == 0 ? fallback : type_from_onnx(call.integer(name));
 }
 
-/// The formula holds for floats too, but their zero point is "usually not used".
+/// The formula holds for floats too, but their zero point is "usually not used". Only +0 is sure to be taken
+/// for none.
 void check_float_zero_point(const Call& call) {
-  if (call.has(2) && is_float(call.type(2)) && any_set(call[2] != 0)) call.noise.allow_refusal();
+  if (call.has(2) && is_float(call.type(2)) && any_set((call[2] != 0) | call[2].signbit()))
+    call.noise.allow_refusal();
 }
 
 /// The steps as floats. A gradient passes through the rounding, so that a quantised model has one.
@@ -56,6 +58,7 @@ Results quantize(const Call& call) {
   if (call.native && precision == Type::float32 && is_float(call.type()) && !is_float(type))
     return Tensor{type, quantize_in_floats(call, type)};
   const at::Tensor scale = spread(call, 1).to(at::kDouble);
+  if (any_set(scale == 0)) call.noise.allow_refusal();
   const auto in_precision = [&](const at::Tensor& real) { return call.noise.used(real, precision); };
   const at::Tensor x = in_precision(call.operand(0).as_real());
   at::Tensor steps = in_precision(call.noise.relative(x / scale, format_of(precision).relative_error));
