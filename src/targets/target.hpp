@@ -55,6 +55,9 @@ struct Outcome {
   std::vector<std::vector<Tensor>> other_outputs;
 };
 
+/// The setting by which independent nodes run at once.
+inline constexpr const char* execution_mode_key = "session.execution_mode";
+
 /// A setting that must not change a target's results, and that cases therefore vary.
 struct Variation {
   std::string key;
@@ -134,8 +137,8 @@ class Target {
   int threads = 1;
   /// Whether the graph runs in several threads, so that it may race.
   bool is_threaded(const Graph& graph) const {
-    return threads > 1 || (!traits().variations.empty() &&
-                           (graph.settings.contains("threads") || graph.settings.contains("parallel")));
+    return threads > 1 || (!traits().variations.empty() && (graph.settings.contains("threads") ||
+                                                            graph.settings.contains(execution_mode_key)));
   }
 
  private:

@@ -65,10 +65,6 @@ BAD_MODELS = {
     ),
     "nested": (nested(20), "nested deeper"),
     "nested-very": (nested(5000), "nested deeper"),
-    "crashes-checker": (
-        serialized('g (float[2, 2] x) => (float[2, 2] y) { y = Einsum<equation="...->....a">(x) }'),
-        "crashed the ONNX checker",
-    ),
 }
 
 

@@ -81,6 +81,7 @@ def test_a_planted_error_of_one_percent_is_caught(node_verdicts, tmp_path):
         ("g (int16[2] x) => (int16[2] y) { y = Relu(x) }", "unsupported"),
         ("g (float[2] x, float[3] z) => (float[2] y) { y = Add(x, z) }", "invalid"),
         ("g (float[2] x) => (float[2] y) { y = Nonsense(x) }", "invalid"),
+        ('g (float[2, 2] x) => (float[2, 2] y) { y = Einsum<equation="...->....a">(x) }', "invalid"),
         ("g (float[0] x) => (float[0] y) { y = Relu(x) }", "pass"),
         ("g (float[1] x, int64[9] i) => (float[9] y) { y = Gather(x, i) }", "inconclusive"),
         ("g (float[1, 2, 3, 4] x) => (float[1, 2, 3, 4] y) { y = MeanVarianceNormalization(x) }", "pass"),
@@ -187,3 +188,14 @@ def test_a_long_loop_in_a_branch_that_is_not_taken_costs_nothing(tmp_path):
     )
     write_case(tmp_path / "case", model, np.array([-1, 2], np.float32))
     assert lines_of(run("check", "--json", tmp_path / "case"))[0]["verdict"] == "pass"
+
+
+def test_a_long_model_passes_if_the_trade_costs_little(tmp_path):
+    rest = "".join(f"v{index + 1} = Neg(v{index})\n" for index in range(20))
+    body = "{ w = DequantizeLinear(q, s)\n v0 = MatMul(x, w)\n" + rest + "}"
+    model = model_of("g (float[3, 32] x) => (float[3, 8] v20) <float s = {0.1}>" + body, 21)
+    weights = np.random.default_rng(0).integers(-100, 100, (32, 8), np.int8)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "q"))
+    onnx.save(model, path := tmp_path / "model.onnx")
+    (line,) = lines_of(run("check", "--json", path))
+    assert (line["verdict"], "on purpose" in line["detail"]) == ("pass", True)

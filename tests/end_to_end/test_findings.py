@@ -25,6 +25,7 @@ from support import (
     run_script,
     write_case,
 )
+from validity import is_valid
 
 
 @pytest.mark.slow
@@ -49,8 +50,7 @@ def test_findings_are_small_valid_and_replay(real_run):
     folder, summary = real_run
     cases = [Path(each["path"]) / "case" for each in summary["findings"]]
     assert statistics.median(len(operators_of(case)) for case in cases) <= 3
-    for case in cases:
-        onnx.checker.check_model(case / "model.onnx", full_check=True)
+    assert [case for case in cases if not is_valid(case)] == []
     result = run("replay", folder, "--json")
     assert result.returncode == 1
     assert {Path(line["case"]).name: line["verdict"] for line in lines_of(result)} == {
@@ -66,6 +66,8 @@ def test_each_script_fails_for_the_reason_reported(real_run):
     for finding, result in zip(findings, results, strict=True):
         if finding["kind"] == "crash":
             assert result.returncode < 0, finding["id"]
+        elif finding["kind"] == "error" and "was never written" in result.stderr:
+            assert "constructed tensor" in record_of(finding)["detail"]
         elif finding["kind"] == "error":
             assert result.returncode == 1, finding["id"]
             assert "onnxruntime_inference_collection" in result.stderr

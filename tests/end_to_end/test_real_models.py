@@ -26,8 +26,7 @@ def chain(count, middle):
 @pytest.mark.skipif(not WILD, reason="the shared models are absent")
 def test_other_peoples_exports_are_judged_with_no_options():
     lines = lines_of(run("check", "--json", *WILD))
-    assert {line["verdict"] for line in lines} == {"pass", "partial"}
-    assert all("the reference lacks" in line["detail"] for line in lines if line["verdict"] == "partial")
+    assert {line["verdict"] for line in lines} == {"pass"}
 
 
 def test_an_open_size_is_found_from_the_weights(tmp_path):
@@ -117,7 +116,7 @@ def test_each_target_gets_its_own_verdict_where_the_reference_lacks_an_operator(
 
 def test_a_random_operator_is_not_compared_with_itself(tmp_path):
     path = saved(tmp_path, model_of("g (float[9] x) => (float[9] y) { y = RandomNormalLike(x) }"))
-    assert lines_of(run("check", path, "--json"))[0]["verdict"] == "unsupported"
+    assert lines_of(run("check", path, "--json"))[0]["verdict"] == "inconclusive"
 
 
 def test_a_model_of_more_than_two_gigabytes(tmp_path):

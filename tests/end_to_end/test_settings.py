@@ -9,6 +9,8 @@ import pytest
 from harness import FAILURES, generate
 from support import CASES, assert_refused, lines_of, model_of, run, run_script, write_case
 
+LEVEL = "session.graph_optimization_level"
+ARENA = "session.enable_cpu_mem_arena"
 MISSED = sorted((CASES / "missed").iterdir())
 
 
@@ -49,9 +51,9 @@ def run(compiled, inputs):
 def test_cases_vary_only_the_settings_that_the_user_leaves(tmp_path):
     often = ["--set", "settings_chance=1", "--set", "large_chance=1", "--nodes", "2"]
     drawn = {key for case in generate(tmp_path / "free", 60, 1, *often) for key in settings_of(case)}
-    assert {"threads", "level", "parallel", "arena"} <= drawn
-    fixed = generate(tmp_path / "fixed", 60, 1, *often, "--set", "threads=1", "--set", "level=all")
-    assert {key for case in fixed for key in settings_of(case)}.isdisjoint({"threads", "level"})
+    assert {"threads", LEVEL, "session.execution_mode", ARENA} <= drawn
+    fixed = generate(tmp_path / "fixed", 60, 1, *often, "--set", "threads=1", "--set", f"{LEVEL}=all")
+    assert {key for case in fixed for key in settings_of(case)}.isdisjoint({"threads", LEVEL})
 
 
 def with_settings(name, folder, settings):
@@ -63,9 +65,9 @@ def with_settings(name, folder, settings):
 
 
 def test_a_case_carries_its_settings_and_the_users_win(tmp_path):
-    case = with_settings("missed/fusedconv-sum-nchwc", tmp_path / "case", {"level": "extended"})
+    case = with_settings("missed/fusedconv-sum-nchwc", tmp_path / "case", {LEVEL: "extended"})
     assert lines_of(run("check", "--json", case))[0]["verdict"] == "pass"
-    assert lines_of(run("check", "--json", case, "--set", "level=all"))[0]["verdict"] == "wrong-result"
+    assert lines_of(run("check", "--json", case, "--set", f"{LEVEL}=all"))[0]["verdict"] == "wrong-result"
 
 
 def test_a_case_cannot_set_what_jostle_never_varies(tmp_path):
@@ -77,14 +79,12 @@ def test_a_case_cannot_set_what_jostle_never_varies(tmp_path):
 
 
 def test_a_bad_setting_is_refused():
-    assert_refused(run("check", MISSED[0], "--set", "level=most"), "level")
+    assert_refused(run("check", MISSED[0], "--set", f"{LEVEL}=most"), LEVEL)
 
 
 @pytest.mark.slow
 def test_a_reduced_race_names_only_the_setting_that_it_needs(tmp_path):
-    case = with_settings(
-        "missed/scatternd-add-threads", tmp_path / "case", {"threads": "4", "arena": "false"}
-    )
+    case = with_settings("missed/scatternd-add-threads", tmp_path / "case", {"threads": "4", ARENA: "0"})
     assert run("reduce", case, "--out", tmp_path / "small").returncode in (0, 1)
     assert json.loads((tmp_path / "small" / "finding.json").read_text())["needs_settings"] == {"threads": "4"}
     assert "`threads=4`" in (tmp_path / "small" / "report.md").read_text()

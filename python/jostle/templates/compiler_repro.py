@@ -25,6 +25,11 @@ model.functions.extend(FUNCTIONS)
 # section: attribute_reference
 model.functions[INDEX].node[0].attribute.add(name=NAME, ref_attr_name=NAME, type=onnx.AttributeProto.TYPE)
 
+# section: raw_data
+# As exporters store them. A runtime may read this field by other code.
+for tensor in model.graph.initializer:
+    tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor), tensor.name))
+
 # section: check_model
 if opsets[0].version <= onnx.defs.onnx_opset_version():
     onnx.checker.check_model(model)
@@ -137,6 +142,8 @@ import sys
 
 correct = len(results) == len(expected)
 for got, (name, want, below, above) in zip(results, expected):
+    if got is None:
+        sys.exit(f"{name} was never written")
     if got.dtype == want.dtype and got.shape == want.shape:
         right = (got == want) | ((got != got) & (want != want)) | np.isinf(above)
         if want.dtype.kind == "f":

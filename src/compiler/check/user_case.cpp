@@ -250,7 +250,9 @@ Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
   target.try_seconds = seconds;
   Judgement whole = whole_.examine(target, members);
   target.try_seconds = 0;
-  if (whole.is_traded && whole_.trial && is_roughly_right(*whole_.trial, target))
+  // A real model with quantised weights would otherwise never get a verdict.
+  if (whole.is_traded && whole_.trial && whole_.graph.size() > few_nodes &&
+      is_roughly_right(*whole_.trial, target))
     return {.detail = "the target trades accuracy for speed here on purpose, and is right without that"};
   const bool is_coarse = whole.is_coarse && whole_.graph.size() > 1 && !has_quantized_nodes(proto);
   if (whole_.trial && (!(whole.is_loose || is_coarse) || whole.failed())) return whole;

@@ -146,9 +146,12 @@ void Outline::generalize(const Json& record) {
   const Json stand_ins = record.value("stand_ins", Json::object());
   for (Site& site : sites_) {
     if (record.value("pass", std::string()).empty()) site.traits.erase(constant_first);
-    // The reducer ends at float32 if the type does not matter. One integer is much like another.
+    // The reducer ends at float32 if the type does not matter. One integer is much like another, unless it is
+    // large.
     site.types.erase("float");
-    if (site.types.contains("int32") || site.types.contains("int64")) site.types.insert({"int32", "int64"});
+    if ((site.types.contains("int32") || site.types.contains("int64")) &&
+        !mentions(record.value("signature", ""), "large values"))
+      site.types.insert({"int32", "int64"});
     for (const Json& type : site.types.empty() ? Json::array() : record.value("types", Json::array())) {
       if (type.is_string()) site.types.insert(type == "float64" ? "double" : type.get<std::string>());
     }

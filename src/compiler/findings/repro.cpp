@@ -213,6 +213,13 @@ void add_model(Script& script, const Graph& graph, const Values& values) {
                    {"TYPE", onnx::AttributeProto::AttributeType_Name(attribute.type())}});
     }
   }
+  const auto is_stored_integer = [&](const auto& leaf) {
+    return !graph.is_input(leaf.first) &&
+           (leaf.second.type == Type::int32 || leaf.second.type == Type::int64);
+  };
+  if (std::ranges::any_of(list_operators(graph), is_contrib) &&
+      std::ranges::any_of(graph.leaves, is_stored_integer))
+    add_section(script, "raw_data");
   // The checker refuses what ONNX Runtime adds to the default domain.
   const auto is_addition = [](const std::string& op) { return domain_of(op) == runtime_domain; };
   if (std::ranges::none_of(list_operators(graph), is_addition)) add_section(script, "check_model");

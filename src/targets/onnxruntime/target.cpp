@@ -69,8 +69,8 @@ class OnnxRuntime final : public ControlledTarget {
                  (options.profile_folder.empty() ? "/dev/null" : options.profile_folder + "/%m.profraw")}),
         build_{onnxruntime_name, worker_.greeting().version, installation.library,
                fingerprint_of(installation.library)} {
-    traits_.takes = {"threads", std::string(session_prefix)};
-    traits_.takes.insert(session_keys.begin(), session_keys.end());
+    traits_.takes = {"threads", "repeats", std::string(session_prefix)};
+
     traits_.variations = session_variations(options);
     options_.limits = manifest.limits;
     traits_.saturates = cpu_saturates();

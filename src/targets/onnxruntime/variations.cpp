@@ -9,12 +9,17 @@ namespace {
 constexpr int usual_repeats = 40;
 constexpr double usual_repeat_seconds = 0.02;
 
+// These are options of the session, and no entries of its configuration.
+constexpr const char* level_key = "session.graph_optimization_level";
+constexpr const char* memory_pattern_key = "session.enable_mem_pattern";
+constexpr const char* arena_key = "session.enable_cpu_mem_arena";
+
 const std::vector<Variation> all_variations{
     {"threads", {"2", "4"}},
-    {"level", {"basic", "extended"}},
-    {"parallel", {"true"}},
-    {"memory_pattern", {"false"}},
-    {"arena", {"false"}},
+    {level_key, {"basic", "extended"}},
+    {execution_mode_key, {"parallel"}},
+    {memory_pattern_key, {"0"}},
+    {arena_key, {"0"}},
     {"session.disable_prepacking", {"1"}, {"MatMul", "Gemm", "Conv", "LSTM", "GRU", "Attention", "MoE"}},
     {"session.dynamic_block_base", {"4"}, {"MatMul", "Gemm", "Conv", "Reduce"}},
     {"session.qdq_matmulnbits_accuracy_level", {"1"}, {"DequantizeLinear"}},
@@ -50,11 +55,17 @@ void configure_session(wire::Request& request, TargetOptions options, const Grap
   request.threads = options.threads;
   request.config = session_entries(options);
   if (options.settings.empty() && options.threads == 1) return;
-  Tunables given(options.settings);
-  request.level = given.choice({"level", "all"}, {"basic", "extended"});
-  request.memory_pattern = given.flag({"memory_pattern", "true"});
-  request.arena = given.flag({"arena", "true"});
-  request.parallel = given.flag({"parallel", "false"});
+  SettingValues values = request.config;
+  for (const char* key : {level_key, execution_mode_key, memory_pattern_key, arena_key})
+    request.config.erase(key);
+  for (const auto& [key, value] : options.settings) {
+    if (lower_case(key) == "repeats") values[key] = value;
+  }
+  const Tunables given(values);
+  request.level = given.choice({level_key, "all"}, {"basic", "extended"});
+  request.memory_pattern = given.flag({memory_pattern_key, "1"});
+  request.arena = given.flag({arena_key, "1"});
+  request.parallel = given.choice({execution_mode_key, "sequential"}, {"parallel"}) == "parallel";
   // Threads that spin while they wait would take a tenth of a run's time. Those that the user asks for do
   // spin.
   if (request.threads > 1 && !options.has_threads)

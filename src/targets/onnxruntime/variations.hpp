@@ -14,9 +14,6 @@ std::vector<Variation> session_variations(const TargetOptions& options);
 inline constexpr std::array lossy_keys{"session.optimization.enable_cast_chain_elimination",
                                        "session.optimization.enable_gelu_approximation"};
 
-/// The keys of `--set` that `configure_session` reads, beside the session's entries.
-inline constexpr std::array session_keys{"level", "memory_pattern", "arena", "parallel", "repeats"};
-
 /// Gives the request the user's settings, and those of the `graph` that are variations. Any other is ignored,
 /// since a case may come from anyone. Throws InputError for a value that makes no sense.
 void configure_session(wire::Request& request, TargetOptions options, const Graph& graph);
