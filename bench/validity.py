@@ -17,6 +17,10 @@ def is_valid(case: Path) -> bool:
     for node in model.graph.node:
         if node.op_type == "SimplifiedLayerNormalization":
             node.domain = "onnxruntime"
+        # The environment's onnx is older than these attributes of Attention.
+        for index in reversed(range(len(node.attribute))):
+            if node.attribute[index].name in ("left_window_size", "right_window_size"):
+                del node.attribute[index]
     model.opset_import.add(domain="onnxruntime", version=1)
     try:
         onnx.checker.check_model(model, full_check=True)

@@ -18,6 +18,18 @@ constexpr int most_controls = 48;
 constexpr int controls_of_hang = 2;
 constexpr int attempts_per_control = 5;
 
+/// A quick target needs milliseconds for a small case, so a second is enough to suspect a hang. Only a
+/// reduced case waits out the whole limit.
+double first_patience(const Target& target, const Trial& trial) {
+  constexpr int quick_attempts = 1000;
+  const bool is_small = std::ranges::all_of(
+      trial.oracle.values(), [](const auto& each) { return each.second.size() <= most_saved_elements; });
+  const Traits& traits = target.traits();
+  return is_small && traits.reduce_attempts >= quick_attempts && !target.baseline
+             ? std::min(1 / traits.limits.seconds, 1.0)
+             : 1;
+}
+
 CaseReport shared_failure() { return {.counters = {{shared_failures, 1}}}; }
 
 CaseReport report_of(const Judgement& judgement) {
@@ -176,6 +188,7 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, S
   CaseReport report;
   Outcome outcome;
   for (const auto& target : targets_) {
+    target->patience = first_patience(*target, trial);
     outcome = target->run(trial.model, trial.graph,
                           {.fresh_byte = target->quick_byte(), .traces_blocks = blocks_ != nullptr});
     const Judgement judgement = trial.screen(*target, outcome, both_modes);
@@ -183,6 +196,7 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, S
     CaseReport own = judgement.failed() ? investigate(*target, {trial, judgement}, index, supervisor)
                                         : report_of(judgement);
     target->tries = 1;
+    target->patience = 1;
     if (rank_of(own) > rank_of(report)) report = std::move(own);
     if (report.finding || report.deferred) break;
   }
@@ -207,6 +221,14 @@ std::variant<CompilerFuzzer::Diagnosis, Judgement> CompilerFuzzer::diagnose(
     const Judgement last =
         reduced.trial.run(target, {.optimize = reduced.judgement.needs_optimizer}, extra_members);
     if (!last.failed()) return last;
+  }
+  if (reduced.judgement.verdict == Verdict::timeout && target.patience < 1) {
+    const double patience = std::exchange(target.patience, 1);
+    const Judgement last =
+        reduced.trial.run(target, {.optimize = reduced.judgement.needs_optimizer}, few_members);
+    target.patience = patience;
+    if (last.verdict != Verdict::timeout) return Judgement{Verdict::inconclusive, "it is only slow"};
+    reduced.judgement.detail = last.detail;
   }
   if (is_own_limitation(reduced, target)) return Judgement{Verdict::unsupported};
   Pattern pattern = pattern_of(reduced, target);

@@ -300,6 +300,17 @@ onnx::ModelProto to_proto(const Graph& graph, const Values& values) {
   onnx::GraphProto& proto = *model.mutable_graph();
   proto.set_name("case");
   write_nodes(graph, model);
+  // ONNX cannot infer these types, and its older releases crash on an operand that has none.
+  for (const Node& node : graph.nodes) {
+    for (const std::string& name : node.outputs) {
+      if (domain_of(node.op).empty() || node.outlined || !values.contains(name) ||
+          values.at(name).is_sequence() || contains(graph.outputs, name))
+        continue;
+      onnx::ValueInfoProto& info = *proto.add_value_info();
+      info.set_name(name);
+      info.mutable_type()->mutable_tensor_type()->set_elem_type(static_cast<int>(values.at(name).type));
+    }
+  }
   for (const auto& [domain, version] : other_domains(graph)) {
     onnx::OperatorSetIdProto& imported = *model.add_opset_import();
     imported.set_domain(domain);

@@ -90,6 +90,7 @@ onnx::ModelProto without_contrib_nodes(onnx::ModelProto model, const Values& val
     }
   }
   nodes.erase(contrib, nodes.end());
+  model.mutable_graph()->clear_value_info();
   return model;
 }
 

@@ -13,7 +13,9 @@ bool has_failed(const Outcome& outcome) {
 }  // namespace
 
 Outcome ControlledTarget::run(const std::string& model, const Graph& graph, const Mode& mode) {
-  Outcome outcome = attempt(model, graph, mode);
+  Mode own = mode;
+  own.patience = std::min(mode.patience, patience);
+  Outcome outcome = attempt(model, graph, own);
   if (!has_failed(outcome)) return outcome;
   std::string symptom = outcome.message;
   std::erase_if(symptom, [](unsigned char letter) { return std::isdigit(letter) != 0; });

@@ -133,6 +133,8 @@ class Target {
   int tries = 1;
   /// And for how long.
   double try_seconds = 0;
+  /// The most `Mode::patience` that any run gets.
+  double patience = 1;
   /// As the user has set them.
   int threads = 1;
   /// Whether the graph runs in several threads, so that it may race.

@@ -153,15 +153,17 @@ Failure plainest_failure(Failure failure, Target& target) {
 
 Failure first_failure(Failure failure, Target& target) {
   const Graph& graph = failure.trial.graph;
-  if (failure.judgement.verdict == Verdict::timeout) return failure;
-  const bool crashed = failure.judgement.verdict == Verdict::crash;
+  const Verdict verdict = failure.judgement.verdict;
+  if (verdict == Verdict::timeout && target.patience == 1) return failure;
+  const bool is_fatal = verdict == Verdict::crash || verdict == Verdict::timeout;
   const auto failure_of_start = [&](std::size_t length) -> std::optional<Failure> {
     std::optional<Trial> start = part_of(failure.trial, 0, length);
     if (!start) return std::nullopt;
     Judgement judgement = start->examine(target, few_members);
-    // Of the lesser faults only a wrong shape explains a crash, which must not hide behind the others.
+    // Of the lesser faults only a wrong shape explains a crash or a hang, which must not hide behind the
+    // others.
     const bool explains =
-        !crashed || judgement.verdict == Verdict::crash || judgement.verdict == Verdict::wrong_shape;
+        !is_fatal || judgement.verdict == verdict || judgement.verdict == Verdict::wrong_shape;
     if (judgement.failed() && explains) return Failure{std::move(*start), std::move(judgement)};
     return std::nullopt;
   };

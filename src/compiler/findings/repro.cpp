@@ -220,9 +220,12 @@ void add_model(Script& script, const Graph& graph, const Values& values) {
   if (std::ranges::any_of(list_operators(graph), is_contrib) &&
       std::ranges::any_of(graph.leaves, is_stored_integer))
     add_section(script, "raw_data");
-  // The checker refuses what ONNX Runtime adds to the default domain.
+  // The checker refuses what ONNX Runtime adds to the default domain, and an older one what came late to an
+  // opset.
+  constexpr int last_settled_opset = 24;
   const auto is_addition = [](const std::string& op) { return domain_of(op) == runtime_domain; };
-  if (std::ranges::none_of(list_operators(graph), is_addition)) add_section(script, "check_model");
+  if (graph.opset <= last_settled_opset && std::ranges::none_of(list_operators(graph), is_addition))
+    add_section(script, "check_model");
 }
 
 /// `inputs` name values of each of the `runs`.
