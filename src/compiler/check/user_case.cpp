@@ -11,8 +11,10 @@ namespace {
 
 /// Beyond this, the reference takes a model in pieces.
 constexpr std::int64_t most_weights_at_once = 3 << 24;
-/// How long a case is run again and again in each mode, if it has threads.
+/// How long a case is run again and again in each mode, if the user asks for threads, and if the case itself
+/// does. Generated cases come by the thousand, and a reduced race is frequent.
 constexpr double race_seconds = 2;
+constexpr double own_race_seconds = 0.15;
 /// The reducer alone is quick enough for this many.
 constexpr int few_nodes = 16;
 
@@ -245,8 +247,9 @@ Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
                             std::optional<FailingPiece>& failing) {
   const onnx::GraphProto& proto = stored_.inferred.graph();
   // The first set of inputs is enough to show a race.
-  const double seconds =
-      target.is_threaded(whole_.graph) && repeated_.insert(&target).second ? race_seconds : 0;
+  double seconds =
+      target.threads > 1 ? race_seconds : (whole_.graph.settings.contains("threads") ? own_race_seconds : 0);
+  if (!repeated_.insert(&target).second) seconds = 0;
   target.try_seconds = seconds;
   Judgement whole = whole_.examine(target, members);
   target.try_seconds = 0;
