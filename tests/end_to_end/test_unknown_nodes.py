@@ -110,7 +110,8 @@ def test_what_an_older_opset_cannot_say_is_unsupported(tmp_path):
 
 def test_a_random_output_excuses_no_other(tmp_path):
     model = model_of(
-        "g (float[3, 4] x) => (float[3, 4] t, float[3, 4] y) { t = RandomNormalLike(x) y = com.microsoft.SampleOp(x) }"
+        "g (float[3, 4] x) => (float[3, 4] t, float[3, 4] y)"
+        "{ t = RandomNormalLike(x) y = com.microsoft.SampleOp(x) }"
     )
     model.opset_import.add(domain="com.microsoft", version=1)
     case = write_case(tmp_path / "case", model, X)
