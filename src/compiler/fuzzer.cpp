@@ -1,5 +1,6 @@
 #include "compiler/fuzzer.hpp"
 
+#include "base/override.hpp"
 #include "compiler/findings/controls.hpp"
 #include "compiler/findings/regression.hpp"
 #include "compiler/findings/write_up.hpp"
@@ -21,13 +22,11 @@ constexpr int attempts_per_control = 5;
 /// A quick target needs milliseconds for a small case, so a second is enough to suspect a hang. Only a
 /// reduced case waits out the whole limit.
 double first_patience(const Target& target, const Trial& trial) {
-  constexpr int quick_attempts = 1000;
+  constexpr std::int64_t few_elements = 1 << 16;
   const bool is_small = std::ranges::all_of(
-      trial.oracle.values(), [](const auto& each) { return each.second.size() <= most_saved_elements; });
+      trial.oracle.values(), [](const auto& each) { return each.second.size() <= few_elements; });
   const Traits& traits = target.traits();
-  return is_small && traits.reduce_attempts >= quick_attempts && !target.baseline
-             ? std::min(1 / traits.limits.seconds, 1.0)
-             : 1;
+  return is_small && traits.is_quick() && !target.baseline ? std::min(1 / traits.limits.seconds, 1.0) : 1;
 }
 
 CaseReport shared_failure() { return {.counters = {{shared_failures, 1}}}; }
@@ -188,15 +187,16 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, S
   CaseReport report;
   Outcome outcome;
   for (const auto& target : targets_) {
-    target->patience = first_patience(*target, trial);
-    outcome = target->run(trial.model, trial.graph,
-                          {.fresh_byte = target->quick_byte(), .traces_blocks = blocks_ != nullptr});
+    const Override patience(target->patience, first_patience(*target, trial));
+    const Override tries(target->tries, 1);
+    // The code that threads reach depends on their timing, and would make each run differ from the last.
+    const bool traces = blocks_ != nullptr && !asks_for_threads(trial.graph);
+    outcome =
+        target->run(trial.model, trial.graph, {.fresh_byte = target->quick_byte(), .traces_blocks = traces});
     const Judgement judgement = trial.screen(*target, outcome, both_modes);
     if (judgement.failed()) supervisor.deposit(trial.files());
     CaseReport own = judgement.failed() ? investigate(*target, {trial, judgement}, index, supervisor)
                                         : report_of(judgement);
-    target->tries = 1;
-    target->patience = 1;
     if (rank_of(own) > rank_of(report)) report = std::move(own);
     if (report.finding || report.deferred) break;
   }
@@ -223,10 +223,9 @@ std::variant<CompilerFuzzer::Diagnosis, Judgement> CompilerFuzzer::diagnose(
     if (!last.failed()) return last;
   }
   if (reduced.judgement.verdict == Verdict::timeout && target.patience < 1) {
-    const double patience = std::exchange(target.patience, 1);
+    const Override patience(target.patience, 1);
     const Judgement last =
         reduced.trial.run(target, {.optimize = reduced.judgement.needs_optimizer}, few_members);
-    target.patience = patience;
     if (last.verdict != Verdict::timeout) return Judgement{Verdict::inconclusive, "it is only slow"};
     reduced.judgement.detail = last.detail;
   }

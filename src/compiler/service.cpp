@@ -1,5 +1,7 @@
 #include "compiler/service.hpp"
 
+#include <deque>
+#include "base/override.hpp"
 #include "compiler/check/piece_write_up.hpp"
 #include "compiler/check/user_case.hpp"
 #include "compiler/check/versions.hpp"
@@ -113,11 +115,12 @@ class CompilerBackend final : public Backend {
     const bool is_case = fs::exists(request.path / "model.onnx") && !fs::exists(request.path / "case");
     const Json fields = read_record(request.path).fields;
     const Json tries = fields.value("tries", Json());
+    std::deque<Override<int>> repeated;
     for (const auto& each : targets_)
-      each->tries = tries.is_number_integer() ? std::clamp(tries.get<int>(), 1, 200) : 1;
+      repeated.emplace_back(each->tries,
+                            tries.is_number_integer() ? std::clamp(tries.get<int>(), 1, 200) : 1);
     std::vector<CaseVerdict> verdicts =
         check(is_case ? fs::path(request.path) : request.path / "case", /*locates=*/false);
-    for (const auto& each : targets_) each->tries = 1;
     const bool was_lost = fields.contains("lost_support");
     for (CaseVerdict& each : verdicts) {
       if (was_lost && each.verdict == Verdict::unsupported) each.verdict = Verdict::error;
@@ -231,25 +234,8 @@ class CompilerBackend final : public Backend {
   std::vector<CaseVerdict> check(const fs::path& path, bool locates) {
     if (targets_.empty()) return {told(UserCase(path, inputs_, targets_, service_.say).judge_recorded())};
     std::vector<CaseVerdict> verdicts;
-    std::vector<Judgement> judgements = UserCase(path, inputs_, targets_, service_.say).judge(locates);
-    for (Judgement& judgement : judgements) {
+    for (const Judgement& judgement : check_case(path, inputs_, targets_, service_.say, locates)) {
       const std::size_t index = verdicts.size();
-      const bool is_refused =
-          judgement.verdict == Verdict::unsupported || judgement.verdict == Verdict::error;
-      if (const auto older = is_refused ? versions_to_load(path, *targets_[index]) : std::nullopt) {
-        Judgement again = UserCase(path, inputs_, Targets(targets_).subspan(index, 1), service_.say, older)
-                              .judge(locates)
-                              .front();
-        const std::string marks = fmt::format("IR version {} and opset {}", older->ir, older->opset);
-        if (again.verdict == Verdict::invalid || again.verdict == Verdict::unsupported) {
-          judgement = {Verdict::unsupported, fmt::format("the target loads no more than {}, and in those: {}",
-                                                         marks, again.detail)};
-        } else {
-          again.detail += fmt::format("{}the target loads it only when it is marked as {}",
-                                      again.detail.empty() ? "" : "; ", marks);
-          judgement = std::move(again);
-        }
-      }
       verdicts.push_back(told(judgement, label_of(index, TargetName(settings_.targets[index]).label())));
     }
     return verdicts;

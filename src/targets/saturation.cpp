@@ -4,6 +4,7 @@
 #include "graph/domains.hpp"
 #include "graph/edit.hpp"
 #include "interp/interpreter.hpp"
+#include "ops/operator.hpp"
 
 namespace jostle {
 namespace {
@@ -91,11 +92,7 @@ bool cpu_saturates() { return !__builtin_cpu_supports("avx512vnni") && !__builti
 
 std::optional<Graph> without_saturation(const Graph& graph) {
   bool is_quantized = false;
-  for_each_node(graph.nodes, [&](const Node& node) {
-    is_quantized |=
-        std::ranges::any_of(std::array{"Integer", "QLinear", "QGemm", "DynamicQuantize", "DequantizeLinear"},
-                            [&](const char* part) { return mentions(node.op, part); });
-  });
+  for_each_node(graph.nodes, [&](const Node& node) { is_quantized |= is_quantized_operator(node.op); });
   if (!is_quantized) return std::nullopt;
   const Interpreter run(graph);
   Graph plain = graph;

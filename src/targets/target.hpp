@@ -58,6 +58,11 @@ struct Outcome {
 /// The setting by which independent nodes run at once.
 inline constexpr const char* execution_mode_key = "session.execution_mode";
 
+/// By its own settings.
+inline bool asks_for_threads(const Graph& graph) {
+  return graph.settings.contains("threads") || graph.settings.contains(execution_mode_key);
+}
+
 /// A setting that must not change a target's results, and that cases therefore vary.
 struct Variation {
   std::string key;
@@ -80,6 +85,9 @@ struct Traits : Manifest {
   /// Whether there is a library whose code might be watched.
   bool shows_code = false;
   std::vector<Variation> variations;
+
+  /// Whether a small case takes it milliseconds, so that it is given thousands in a reduction.
+  bool is_quick() const { return reduce_attempts >= 1000; }
 };
 
 /// A compiler under test. It runs in a worker, which is replaced when it dies or hangs.
@@ -139,8 +147,7 @@ class Target {
   int threads = 1;
   /// Whether the graph runs in several threads, so that it may race.
   bool is_threaded(const Graph& graph) const {
-    return threads > 1 || (!traits().variations.empty() && (graph.settings.contains("threads") ||
-                                                            graph.settings.contains(execution_mode_key)));
+    return threads > 1 || (!traits().variations.empty() && asks_for_threads(graph));
   }
 
  private:

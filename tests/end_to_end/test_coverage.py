@@ -56,9 +56,11 @@ def test_a_bad_case_is_named_and_the_rest_are_measured(tmp_path):
 
 
 @pytest.mark.slow
-def test_one_job_replays_with_feedback_on(tmp_path):
+@pytest.mark.parametrize("varied", [[], ["--set", "settings_chance=1", "--set", "threads_chance=1"]])
+def test_one_job_replays_with_feedback_on(tmp_path, varied):
+    options = ["--cases", 400, "--seed", 5, "--jobs", 1, *varied]
     for name in ("first", "again"):
-        run_json("fuzz", "compiler", "--cases", 400, "--seed", 5, "--jobs", 1, "--out", tmp_path / name)
+        run_json("fuzz", "compiler", *options, "--out", tmp_path / name)
     assert digest(tmp_path / "first" / "corpus") == digest(tmp_path / "again" / "corpus")
 
 

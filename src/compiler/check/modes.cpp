@@ -119,14 +119,15 @@ std::vector<std::vector<Tensor>> shake(const Piece& piece, Target& target, const
   return shaken;
 }
 
-/// The worst verdict on any part of the `outcome`. A `pass` says only that each matches.
+/// The worst verdict on any part of the `outcome`. A `pass` says only that each matches. Random outputs make
+/// it `inconclusive`, with no detail.
 Judgement compare_all(const std::vector<Tensor>& wanted, const std::string& source, const Outcome& outcome,
                       const std::vector<Tensor>& plain, const Piece& piece, Target& target) {
   if (outcome.kind != Outcome::Kind::ran) return judge_refusal(outcome);
   const std::vector<Tensor> got = parts_of(outcome.outputs);
   const Names& names = piece.graph.outputs;
   Judgement worst;
-  if (!piece.random_outputs.empty()) worst = {Verdict::inconclusive, "it runs, but draws random numbers"};
+  if (!piece.random_outputs.empty()) worst = {Verdict::inconclusive};
   // Which part of a sequence is whose is not worth working out.
   if (!piece.random_outputs.empty() && (got.size() != names.size() || wanted.size() != names.size()))
     return worst;
@@ -184,6 +185,8 @@ Judgement compare_modes(const Piece& piece, Target& target) {
   Judgement worst = compare_all(wanted, "unoptimised", target.run(piece.bytes(), piece.graph, piece.mode),
                                 wanted, piece, target);
   worst.needs_optimizer = worst.failed();
+  if (worst.verdict == Verdict::inconclusive && worst.detail.empty())
+    worst.detail = "it runs, but draws random numbers";
   if (worst.verdict != Verdict::pass) return worst;
   // An empty answer may be right, as a detector's is when it sees nothing.
   const bool is_blank =

@@ -43,7 +43,8 @@ inline constexpr double quantized_share_allowed = 0.25;
 Judgement compare_modes(const Piece& piece, Target& target);
 
 /// Both of the target's runs, held against `answers` that come from elsewhere, as `source` says: "in the
-/// stored outputs". It is a `pass` only if they agree closely.
+/// stored outputs". It is a `pass` only if they agree closely. If it is `inconclusive`, its detail is any
+/// difference that was seen.
 Judgement compare_with(const std::vector<Tensor>& answers, const std::string& source, const Piece& piece,
                        Target& target);
 

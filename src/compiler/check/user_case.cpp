@@ -1,6 +1,8 @@
 #include "compiler/check/user_case.hpp"
 
+#include "base/override.hpp"
 #include "compiler/check/recorded.hpp"
+#include "compiler/check/versions.hpp"
 #include "compiler/findings/failure.hpp"
 #include "compiler/oracle/signal.hpp"
 #include "graph/model_file.hpp"
@@ -55,6 +57,12 @@ bool is_roughly_right(const Trial& trial, Target& target) {
     if (any_set(~(error <= share_allowed * largest_in(want.as_real())))) return false;
   }
   return parts.size() == trial.oracle.part_names().size();
+}
+
+/// What `work` gives while each case that passes is run again for so long.
+auto repeating(Target& target, double seconds, const auto& work) {
+  const Override patient(target.try_seconds, seconds);
+  return work();
 }
 
 /// Of two verdicts that are no failures, the one with more says more.
@@ -250,9 +258,7 @@ Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
   double seconds =
       target.threads > 1 ? race_seconds : (whole_.graph.settings.contains("threads") ? own_race_seconds : 0);
   if (!repeated_.insert(&target).second) seconds = 0;
-  target.try_seconds = seconds;
-  Judgement whole = whole_.examine(target, members);
-  target.try_seconds = 0;
+  Judgement whole = repeating(target, seconds, [&] { return whole_.examine(target, members); });
   // A real model with quantised weights would otherwise never get a verdict.
   if (whole.is_traded && whole_.trial && whole_.graph.size() > few_nodes &&
       is_roughly_right(*whole_.trial, target))
@@ -272,9 +278,8 @@ Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
   // The worker may still hold the whole model.
   if (is_large_) target.restart();
   constexpr double usual_pieces = 8;
-  target.try_seconds = seconds / std::max(usual_pieces, proto.node_size() / 32.0);
-  Splitter::Survey survey = splitter.survey();
-  target.try_seconds = 0;
+  Splitter::Survey survey = repeating(target, seconds / std::max(usual_pieces, proto.node_size() / 32.0),
+                                      [&] { return splitter.survey(); });
   failing = std::move(survey.failing);
   if (failing) return failing->judgement;
   if (whole.failed()) return whole;
@@ -286,6 +291,12 @@ Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
   }
   if (erasure.failed()) survey.nodes_judged -= survey.loose_nodes;
   if (survey.elements > most_elements_to_repeat) batches_.clear();
+  return conclude(target, std::move(whole), std::move(survey), failing);
+}
+
+Judgement UserCase::conclude(Target& target, Judgement whole, Splitter::Survey survey,
+                             std::optional<FailingPiece>& failing) const {
+  const onnx::GraphProto& proto = stored_.inferred.graph();
   const int nodes = count_nodes(proto, 0, proto.node_size());
   const int by_reference = survey.nodes_judged;
   survey.nodes_judged += survey.nodes_confirmed;
@@ -303,7 +314,7 @@ Judgement UserCase::examine(Target& target, Splitter& splitter, int members,
     if (stored.verdict == Verdict::pass) {
       survey.nodes_judged = nodes;
       seconded = ", and the stored outputs vouch for the rest";
-    } else if (mentions(stored.detail, in_stored_outputs)) {
+    } else if (stored.verdict == Verdict::inconclusive && !stored.detail.empty()) {
       whole.detail += ", but rounding may or may not explain that " + stored.detail;
     }
   }
@@ -375,6 +386,25 @@ std::vector<Judgement> UserCase::judge(bool locates) {
   for (std::size_t i = 0; i < judgements.size(); ++i) {
     if (judgements[i].verdict == Verdict::pass || judgements[i].verdict == Verdict::partial)
       judgements[i].detail = joined(judgements[i].detail, search.describe(sets[i]));
+  }
+  return judgements;
+}
+
+std::vector<Judgement> check_case(const fs::path& path, const InputOptions& options, Targets targets,
+                                  const OnNote& say, bool locates) {
+  std::vector<Judgement> judgements = UserCase(path, options, targets, say).judge(locates);
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    if (judgements[i].verdict != Verdict::unsupported && judgements[i].verdict != Verdict::error) continue;
+    const std::optional<Versions> older = versions_to_load(path, *targets[i]);
+    if (!older) continue;
+    Judgement& again = judgements[i] =
+        UserCase(path, options, targets.subspan(i, 1), say, older).judge(locates).front();
+    const std::string marks = fmt::format("IR version {} and opset {}", older->ir, older->opset);
+    if (again.verdict == Verdict::invalid || again.verdict == Verdict::unsupported)
+      again = {Verdict::unsupported,
+               fmt::format("the target loads no more than {}, and in those: {}", marks, again.detail)};
+    else
+      again.detail = joined(again.detail, "the target loads it only when it is marked as " + marks);
   }
   return judgements;
 }

@@ -46,6 +46,9 @@ class UserCase {
   bool next_inputs();
   /// On the present inputs. Sets `failing` if the model is judged in pieces and one fails.
   Judgement examine(Target& target, Splitter& splitter, int members, std::optional<FailingPiece>& failing);
+  /// The verdict on a model none of whose pieces failed. `whole` is that on all of it at once.
+  Judgement conclude(Target& target, Judgement whole, Splitter::Survey survey,
+                     std::optional<FailingPiece>& failing) const;
   /// Adds to a failure's detail where it starts.
   void locate(Judgement& judgement, Splitter& splitter, const std::optional<FailingPiece>& failing) const;
   Splitter splitter_for(Target& target);
@@ -78,5 +81,9 @@ class UserCase {
   /// The objections to this set of inputs that the pieces have been asked about.
   std::set<std::string> surveyed_;
 };
+
+/// `UserCase::judge`, and again for each target that loads the model only when it is marked as older.
+std::vector<Judgement> check_case(const fs::path& path, const InputOptions& options, Targets targets,
+                                  const OnNote& say, bool locates);
 
 }  // namespace jostle

@@ -3,6 +3,7 @@
 #include <regex>
 
 #include "base/home.hpp"
+#include "base/override.hpp"
 #include "compiler/findings/listing.hpp"
 #include "compiler/findings/severity.hpp"
 #include "compiler/reduce/reducer.hpp"
@@ -38,11 +39,10 @@ bool reads_fresh_memory(const Failure& failure, Target& target) {
 
 /// A smaller case races less often, so reduction would go on until the race is all but gone.
 bool races_often(Trial& trial, const Judgement& wanted, Target& target) {
-  const int tries = std::exchange(target.tries, 2);
+  const Override tries(target.tries, 2);
   bool is_frequent = true;
   for (int turn = 0; turn < 3 && is_frequent; ++turn)
     is_frequent = fails_alike(trial, wanted, target, few_members);
-  target.tries = tries;
   return is_frequent;
 }
 
@@ -204,9 +204,9 @@ Failure reduce_and_blame(Failure failure, Target& target, int max_attempts) {
   result = most_severe(std::move(result), std::move(failure.trial), target, max_attempts);
   if (target.tries > 1 && target.threads > 1 && !target.traits().variations.empty()) {
     // The case would pass for anyone who does not ask for threads too.
-    Trial& trial = result.trial;
-    trial.graph.settings["threads"] = target.threads > 2 ? "4" : "2";
-    trial.model = to_proto(trial.graph, trial.oracle.values()).SerializeAsString();
+    std::map<std::string, std::string> settings = result.trial.graph.settings;
+    settings["threads"] = target.threads > 2 ? "4" : "2";
+    result.trial.set_settings(std::move(settings));
   }
   result.reads_fresh_memory =
       result.judgement.verdict == Verdict::wrong_result && reads_fresh_memory(result, target);

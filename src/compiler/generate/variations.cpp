@@ -1,6 +1,5 @@
 #include "compiler/generate/variations.hpp"
 #include "base/text.hpp"
-#include "graph/proto.hpp"
 
 namespace jostle {
 namespace {
@@ -31,9 +30,7 @@ void vary_settings(Trial& trial, const std::vector<Variation>& variations, const
                               : has_others && concerns(each, trial.graph) && random.chance(chance))
       settings[each.key] = random.pick(each.values);
   }
-  if (settings == trial.graph.settings) return;
-  trial.graph.settings = std::move(settings);
-  trial.model = to_proto(trial.graph, trial.oracle.values()).SerializeAsString();
+  trial.set_settings(std::move(settings));
 }
 
 }  // namespace jostle

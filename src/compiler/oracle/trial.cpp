@@ -89,6 +89,12 @@ std::optional<Trial> try_trial(Graph graph) {
   }
 }
 
+void Trial::set_settings(std::map<std::string, std::string> settings) {
+  if (settings == graph.settings) return;
+  graph.settings = std::move(settings);
+  model = to_proto(graph, oracle.values()).SerializeAsString();
+}
+
 Judgement Trial::judge(const Target& target, const Outcome& outcome, bool optimized, int members) {
   const Traits& traits = target.traits();
   const Range range = outcome.kind == Outcome::Kind::ran ? traits.range.with_extensions() : traits.range;

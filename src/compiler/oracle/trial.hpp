@@ -19,6 +19,9 @@ struct Trial {
   Oracle oracle;
   std::string model;
 
+  /// In the graph and the model alike.
+  void set_settings(std::map<std::string, std::string> settings);
+
   Judgement run(Target& target, const Mode& mode, int members = all_members);
   /// Runs it with optimisation off and on, and gives the verdict on both.
   Judgement examine(Target& target, int members = all_members);

@@ -67,6 +67,7 @@ class OnnxRuntime final : public ControlledTarget {
         worker_(installation.worker_command, manifest.limits,
                 {"LLVM_PROFILE_FILE=" +
                  (options.profile_folder.empty() ? "/dev/null" : options.profile_folder + "/%m.profraw")}),
+        racer_(installation.worker_command, manifest.limits, {"LLVM_PROFILE_FILE=/dev/null"}),
         build_{onnxruntime_name, worker_.greeting().version, installation.library,
                fingerprint_of(installation.library)} {
     traits_.takes = {"threads", "repeats", std::string(session_prefix)};
@@ -76,25 +77,31 @@ class OnnxRuntime final : public ControlledTarget {
     traits_.saturates = cpu_saturates();
     traits_.shows_code = true;
     // The first session registers every schema and kernel, which takes longer than thirty cases.
-    if (is_native()) worker_.warm_up_with({idle_request()});
+    if (!is_native()) return;
+    worker_.warm_up_with({idle_request()});
+    racer_.warm_up_with({idle_request()});
   }
 
   const Build& build() const override { return build_; }
   const Traits& traits() const override { return traits_; }
-  void stop_worker() override { worker_.stop(); }
+  void stop_worker() override {
+    worker_.stop();
+    racer_.stop();
+  }
   void write_profile() override {
     worker_.ask(wire::to_message(wire::Request{wire::Action::exit}), /*patience=*/100);
   }
 
   Outcome attempt(const std::string& model, const Graph& graph, const Mode& mode) override {
+    Worker& worker = mode.traces_blocks ? worker_ : worker_for(graph);
     try {
-      worker_.greeting();
+      worker.greeting();
     } catch (const InputError& error) {
       throw SystemError("{} no longer starts: {}", build_.path, error.what());
     }
-    const Response response = ask_to_run(worker_, request(model, graph, mode), graph, mode);
+    const Response response = ask_to_run(worker, request(model, graph, mode), graph, mode);
     Outcome outcome = outcome_of(response, limitations_, plain_message);
-    if (mode.traces_rewrites) outcome.rewrites = logged_passes(worker_.output(), " modified: 1");
+    if (mode.traces_rewrites) outcome.rewrites = logged_passes(worker.output(), " modified: 1");
     if (mode.traces_blocks && blocks_) outcome.blocks = blocks_of(worker_, response);
     return outcome;
   }
@@ -124,7 +131,7 @@ class OnnxRuntime final : public ControlledTarget {
     wire::Request exact = request(model, graph, {.without_pass = "WeightBiasQuantization"});
     exact.config["session.qdq_matmulnbits_accuracy_level"] = "1";
     const auto ask = [&] {
-      return outcome_of(ask_to_run(worker_, exact, graph, {}), limitations_, plain_message);
+      return outcome_of(ask_to_run(worker_for(graph), exact, graph, {}), limitations_, plain_message);
     };
     std::vector<Outcome> outcomes{ask()};
     // A fused product saturates as targets/saturation.hpp says. This entry brings in passes of its own, which
@@ -188,6 +195,8 @@ class OnnxRuntime final : public ControlledTarget {
  private:
   bool is_native() { return worker_.greeting().native; }
 
+  Worker& worker_for(const Graph& graph) { return blocks_ && asks_for_threads(graph) ? racer_ : worker_; }
+
   /// Runs a model that does nothing.
   wire::Request idle_request() const {
     const auto [graph, model] = trivial_case("Identity");
@@ -199,6 +208,8 @@ class OnnxRuntime final : public ControlledTarget {
     request.optimize = mode.optimize;
     request.verbose = mode.traces_rewrites;
     configure_session(request, options_, graph);
+    // What threads left in memory differs from run to run.
+    if (asks_for_threads(graph)) request.fresh_byte = mode.fresh_byte.value_or(usual_fresh_byte);
     if (!mode.without_pass.empty()) {
       std::string& disabled = request.config[disabled_passes_key];
       // Some passes run several times, each under a name of its own.
@@ -212,6 +223,9 @@ class OnnxRuntime final : public ControlledTarget {
   Traits traits_;
   Limitations limitations_;
   Worker worker_;
+  /// For threaded cases while blocks are watched. Their timing would decide which of the other's breakpoints
+  /// are left, and how its heap is laid out.
+  Worker racer_;
   Build build_;
   std::optional<BlockMap> blocks_;
   std::vector<std::string> all_passes_;

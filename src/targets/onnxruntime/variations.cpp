@@ -46,7 +46,11 @@ std::vector<Variation> session_variations(const TargetOptions& options) {
   return left;
 }
 
-void configure_session(wire::Request& request, TargetOptions options, const Graph& graph) {
+void configure_session(wire::Request& request, const TargetOptions& users, const Graph& graph) {
+  request.threads = users.threads;
+  request.config = session_entries(users);
+  if (graph.settings.empty() && users.settings.empty() && users.threads == 1) return;
+  TargetOptions options = users;
   for (const auto& [key, value] : graph.settings) {
     const auto known = std::ranges::find(all_variations, key, &Variation::key);
     if (known == all_variations.end() || !contains(known->values, value) || is_users(key, options)) continue;
@@ -54,7 +58,6 @@ void configure_session(wire::Request& request, TargetOptions options, const Grap
   }
   request.threads = options.threads;
   request.config = session_entries(options);
-  if (options.settings.empty() && options.threads == 1) return;
   SettingValues values = request.config;
   for (const char* key : {level_key, execution_mode_key, memory_pattern_key, arena_key})
     request.config.erase(key);

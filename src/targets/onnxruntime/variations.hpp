@@ -16,6 +16,6 @@ inline constexpr std::array lossy_keys{"session.optimization.enable_cast_chain_e
 
 /// Gives the request the user's settings, and those of the `graph` that are variations. Any other is ignored,
 /// since a case may come from anyone. Throws InputError for a value that makes no sense.
-void configure_session(wire::Request& request, TargetOptions options, const Graph& graph);
+void configure_session(wire::Request& request, const TargetOptions& users, const Graph& graph);
 
 }  // namespace jostle
