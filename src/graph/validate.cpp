@@ -141,17 +141,23 @@ onnx::ModelProto with_function_defaults(onnx::ModelProto model) {
   return model;
 }
 
-void require_agreement(const onnx::ModelProto& inferred, const Values& values) {
+std::string disagreement(const onnx::ModelProto& inferred, const Values& values) {
   for (const auto* declarations : {&inferred.graph().value_info(), &inferred.graph().output()}) {
     for (const onnx::ValueInfoProto& info : *declarations) {
       const auto value = values.find(info.name());
       if (value != values.end() && tensor_type_of(info.type()).has_elem_type() &&
           !conforms(value->second, info.type())) {
-        throw Unspecified("'{}' is {} by the operator's text, but is declared or inferred otherwise",
-                          info.name(), describe_type(value->second));
+        return fmt::format("'{}' is {} by the operator's text, but is declared or inferred otherwise",
+                           info.name(), describe_type(value->second));
       }
     }
   }
+  return {};
+}
+
+void require_agreement(const onnx::ModelProto& inferred, const Values& values) {
+  if (const std::string reason = disagreement(inferred, values); !reason.empty())
+    throw Unspecified("{}", reason);
 }
 
 bool conforms(const Tensor& value, const onnx::TypeProto& declared) {

@@ -24,8 +24,10 @@ void inline_and_infer(onnx::ModelProto& model);
 /// inference forgets the defaults, and would call a valid model invalid.
 onnx::ModelProto with_function_defaults(onnx::ModelProto model);
 
-/// Throws Unspecified if ONNX inferred another type or shape than some value has. The specification's text
-/// and its shape inference then disagree, and a target may follow either.
+/// Names a value whose type or shape is not what the model declares or ONNX inferred, or else is empty. A
+/// target may follow either.
+std::string disagreement(const onnx::ModelProto& inferred, const Values& values);
+/// Throws Unspecified if there is one.
 void require_agreement(const onnx::ModelProto& inferred, const Values& values);
 
 /// Whether `value` has the declared type, and the declared rank and sizes where those are stated.

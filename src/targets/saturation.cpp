@@ -21,6 +21,7 @@ std::optional<std::pair<Factor, Factor>> factors_of(Node& node, Graph& graph) {
   if (contains(std::array{"QLinearMatMul", "QLinearConv", "QGemm"}, bare_name(node.op)))
     return {{{&node, 0, 2}, {&node, 3, 5}}};
   if (node.op == "com.microsoft.MatMulIntegerToFloat") return {{{&node, 0, 4}, {&node, 1, 5}}};
+  if (node.op == "com.microsoft.QAttention") return {{{&node, 0, 6}, {&node, 1, 7}}};
   if (node.op != "MatMul" && node.op != "Gemm" && node.op != "Conv") return std::nullopt;
   const auto dequantization = [&](const std::string& name) {
     const auto found = std::ranges::find(graph.nodes, Names{name}, &Node::outputs);

@@ -119,3 +119,16 @@ def test_a_random_output_excuses_no_other(tmp_path):
         onnx.save_tensor(numpy_helper.from_array(5 * X), case / "test_data_set_0" / f"output_{index}.pb")
     (line,) = check(case)
     assert (line["verdict"], line["detail"][0]) == ("wrong-result", "y")
+
+
+def test_a_model_that_misdeclares_an_output_can_pass_but_not_fail(tmp_path):
+    # As scikit-learn's converter writes a RidgeClassifier of two classes.
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 18, "ai.onnx.ml" : 1]>
+        g (float[N, 2] x) => (float[N, 2] y) <int64 second = {1}>
+        { a = Tanh(x) y = ai.onnx.ml.ArrayFeatureExtractor(a, second) }""")
+    onnx.save(model, tmp_path / "model.onnx")
+    assert check(tmp_path / "model.onnx")[0]["verdict"] == "pass"
+    write_adapter(tmp_path / "swaps.py", 'if "Tanh" in operators: operators["Tanh"].op_type = "Sin"')
+    (line,) = check(tmp_path / "model.onnx", "--target", tmp_path / "swaps.py")
+    assert line["verdict"] == "inconclusive"
+    assert "'y' is float32[1, 1]" in line["detail"]

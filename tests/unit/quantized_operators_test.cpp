@@ -234,6 +234,17 @@ TEST(IntegerProducts, HaveAnUnsignedFormThatCannotSaturate) {
   }
 }
 
+TEST(QAttention, HasAnUnsignedFormThatCannotSaturate) {
+  const Tensor one = one_float(1);
+  const Graph graph = contrib_node(
+      "QAttention",
+      {byte_array({255, 255}, {1, 1, 2}), filled_with(Type::int8, {2, 3}, 127), floats({0, 0, 0}), one, one},
+      {{"num_heads", 1}});
+  const Graph exact = without_saturation(graph).value_or(graph);
+  EXPECT_EQ(numbers_of(exact), Numbers{2 * 255 * 127});
+  EXPECT_EQ(Interpreter(exact).values().at(exact.nodes.back().inputs[1]).type, Type::uint8);
+}
+
 TEST(DynamicQuantizeLSTM, IsAnLstmOnTheDequantisedWeights) {
   // One input and one hidden unit lose nothing by quantisation. Every weight is 0.5.
   const Tensor weights = filled_with(Type::uint8, {1, 1, 4}, 12);

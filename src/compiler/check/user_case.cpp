@@ -143,18 +143,19 @@ void UserCase::read(const InputOptions& options) {
 
 std::optional<Objection> UserCase::try_on_reference(const Graph& graph) try {
   whole_.trial.reset();
+  misdeclared_.clear();
   const auto on_node = [&](std::size_t index) {
     progress_.at_node("computing", static_cast<std::int64_t>(index), std::ssize(graph.nodes));
   };
   Trial trial(graph, stored_.model, run_reference(graph, /*may_split=*/!targets_.empty(), on_node));
-  if (!targets_.empty()) require_agreement(stored_.inferred, trial.oracle.values());
+  if (!targets_.empty()) misdeclared_ = disagreement(stored_.inferred, trial.oracle.values());
   const auto says_nothing = [&](const std::string& name) {
     return has_no_number(trial.oracle.values().at(name));
   };
   const bool is_blank = stored_.made_up_inputs && std::ranges::all_of(graph.outputs, says_nothing);
   whole_.trial = std::move(trial);
-  if (!is_blank) return std::nullopt;
-  return Objection{no_number, is_blank};
+  if (!is_blank && misdeclared_.empty()) return std::nullopt;
+  return Objection{is_blank ? no_number : misdeclared_, /*has_run=*/true};
 } catch (const Invalid& error) {
   if (!stored_.made_up_inputs) throw;
   return Objection{error.what()};
@@ -183,7 +184,7 @@ void UserCase::read_for_reference(const InputOptions& options) {
       search.run(whole_.graph, std::bind_front(&UserCase::try_on_reference, this));
   if (objection) {
     // A case that has little to judge serves if no other does.
-    if (!objection->is_blank) throw Unspecified("{}. The first gave: {}", search.advice(), objection->reason);
+    if (!objection->has_run) throw Unspecified("{}. The first gave: {}", search.advice(), objection->reason);
     try_on_reference(whole_.graph);
   }
   if (!whole_.trial) throw Unspecified("{}", objection.value_or(Objection()).reason);
@@ -218,7 +219,7 @@ void UserCase::read_without_reference(const InputOptions& options) {
     if (!objection) objection = own;
   }
   // The pieces show whether it is the target that makes nothing of them.
-  if (objection && !objection->is_blank)
+  if (objection && !objection->has_run)
     throw Unspecified("{}. The first gave: {}", search.advice(), objection->reason);
 }
 
@@ -360,6 +361,9 @@ std::vector<Judgement> UserCase::judge(bool locates) {
       std::optional<FailingPiece> failing;
       Judgement judgement = examine(target, splitter, all_members, failing);
       judgement.detail = judgement.in_words();
+      // A target may rely on what the model declares.
+      if (judgement.failed() && !misdeclared_.empty())
+        judgement = {Verdict::inconclusive, joined(misdeclared_, judgement.detail)};
       if (i == judgements.size()) judgements.push_back(judgement);
       if (judgement.failed()) {
         if (locates) locate(judgement, splitter, failing);
@@ -435,6 +439,7 @@ UserCase::Reduction UserCase::reduce(int max_attempts) {
                       seen.detail.empty() ? "" : ": ", seen.detail);
   };
   if (!judgement.failed() || !latest) throw nothing(judgement);
+  if (!misdeclared_.empty()) throw nothing({Verdict::inconclusive, misdeclared_});
   Splitter& splitter = *latest;
   if (judgement.is_race) target.tries = race_tries;
   if (is_large_ && !failing)

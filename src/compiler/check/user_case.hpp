@@ -73,6 +73,8 @@ class UserCase {
   bool is_large_ = false;
   /// What the reference lacks, if anything.
   std::string lack_;
+  /// Which value is not as the model declares on the present inputs, if any. The model can then only pass.
+  std::string misdeclared_;
   std::optional<InputSearch> search_;
   /// The batch of each further set of inputs, the last first.
   std::vector<std::int64_t> batches_;
