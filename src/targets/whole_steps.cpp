@@ -1,6 +1,7 @@
 #include "targets/whole_steps.hpp"
 
 #include "graph/edit.hpp"
+#include "interp/interpreter.hpp"
 #include "ops/operator.hpp"
 
 namespace jostle {
@@ -37,7 +38,11 @@ void take_whole_steps(std::vector<Node>& nodes, const Values& values, bool optim
 
 }  // namespace
 
-std::optional<Graph> with_whole_steps(const Graph& graph, const Interpreter& run, bool optimizes) {
+std::optional<Graph> with_whole_steps(const Graph& graph, bool optimizes) {
+  bool has_softmax = false;
+  for_each_node(graph.nodes, [&](const Node& node) { has_softmax |= node.op.ends_with("Softmax"); });
+  if (!has_softmax) return std::nullopt;
+  const Interpreter run(graph);
   Graph coarse = graph;
   coarse.nodes = run.plain_nodes();
   Values scales;

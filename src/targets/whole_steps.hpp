@@ -2,12 +2,12 @@
 // may be one step low, unless its scale is the reciprocal of an integer, as its own quantiser makes it.
 #pragma once
 
-#include "interp/interpreter.hpp"
+#include "graph/graph.hpp"
 
 namespace jostle {
 
-/// The graph of `run`, with such a scale for each softmax that is quantised, or that the target fuses with a
+/// The graph with such a scale for each softmax that is quantised, or that the target fuses with a
 /// quantisation if it `optimizes`. Nothing if that changes no scale.
-std::optional<Graph> with_whole_steps(const Graph& graph, const Interpreter& run, bool optimizes);
+std::optional<Graph> with_whole_steps(const Graph& graph, bool optimizes);
 
 }  // namespace jostle

@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 import pytest
 from harness import PROGRAMS
-from support import lines_of, model_of, run, write_case
+from support import lines_of, model_of, run, write_adapter, write_case
 
 RANDOM = np.random.default_rng(0)
 
@@ -170,3 +170,16 @@ def test_a_pad_value_must_be_a_scalar_in_every_mode(tmp_path):
         y = Pad <mode = "edge"> (x, pads, value) }"""
     case = write_case(tmp_path / "case", model_of(graph), normal(1))
     assert run("check", case).stdout.startswith("invalid")
+
+
+def test_rounding_that_a_later_node_magnifies_is_no_fault(tmp_path):
+    """The kernel gives exactly -1 for tanh(-18), which is right to 15 digits, and so the norm is 0."""
+    model = model_of("""g (double[2] x) => (double[1] y) <double one = {1}>
+        { t = Tanh(x) s = Add(t, one) n = ReduceL2(s) y = Sign(n) }""")
+    case = write_case(tmp_path / "case", model, np.array([-18.0, -90.0]))
+    assert verdicts_on(tmp_path, model, [np.array([-18.0, -90.0])], [np.zeros(1)]) == ["wrong-result"]
+    assert lines_of(run("check", "--json", case))[0]["verdict"] == "pass"
+    # The same answer from a node that is wrong.
+    wrong = write_adapter(tmp_path / "wrong.py", 'if "Tanh" in operators: operators["Tanh"].op_type = "Sign"')
+    case = write_case(tmp_path / "other", model, np.array([-3.0, -90.0]))
+    assert lines_of(run("check", "--json", case, "--target", wrong))[0]["verdict"] == "wrong-result"

@@ -98,13 +98,13 @@ TEST(FalseAlarms, AQuantisedSoftmaxMayTakeWholeSteps) {
         {{"x", floats({0})}, {"s", shaped(floats({scale}), {})}});
   };
   const Graph odd = quantized_by(1 / 82.8);
-  const Graph coarse = with_whole_steps(odd, Interpreter(odd), true).value_or(odd);
+  const Graph coarse = with_whole_steps(odd, true).value_or(odd);
   EXPECT_TRUE(is_finding(odd, integers({82}, Type::uint8)));
   EXPECT_FALSE(is_finding(coarse, integers({82}, Type::uint8)));
   EXPECT_TRUE(is_finding(coarse, integers({81}, Type::uint8)));
-  EXPECT_FALSE(with_whole_steps(odd, Interpreter(odd), false));
+  EXPECT_FALSE(with_whole_steps(odd, false));
   const Graph usual = quantized_by(1.0 / 256);
-  EXPECT_FALSE(with_whole_steps(usual, Interpreter(usual), true));
+  EXPECT_FALSE(with_whole_steps(usual, true));
 }
 
 TEST(FalseAlarms, SoMayOneInsideABody) {
@@ -118,8 +118,7 @@ TEST(FalseAlarms, SoMayOneInsideABody) {
                                 {"s", shaped(floats({1 / 82.8}), {})},
                                 {"z", shaped(integers({0}, Type::uint8), {})}});
   EXPECT_TRUE(is_finding(graph, integers({82}, Type::uint8)));
-  EXPECT_FALSE(is_finding(with_whole_steps(graph, Interpreter(graph), false).value_or(graph),
-                          integers({82}, Type::uint8)));
+  EXPECT_FALSE(is_finding(with_whole_steps(graph, false).value_or(graph), integers({82}, Type::uint8)));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "compiler/oracle/trial.hpp"
 
 #include "base/clock.hpp"
+#include "compiler/oracle/steps.hpp"
 #include "graph/case_file.hpp"
 #include "graph/proto.hpp"
 #include "graph/validate.hpp"
@@ -51,7 +52,7 @@ bool only_saturates(const Judgement& judgement, Trial& trial, Target& target, co
 bool only_takes_whole_steps(const Outcome& outcome, const Trial& trial, const Target& target, bool optimized,
                             int members) try {
   if (!contains(target.traits().extensions, microsoft_domain)) return false;
-  const std::optional<Graph> coarse = with_whole_steps(trial.graph, trial.oracle.runs().front(), optimized);
+  const std::optional<Graph> coarse = with_whole_steps(trial.graph, optimized);
   return coarse && Oracle(*coarse).judge(outcome, members).accepted();
 } catch (const NoAnswer&) {
   return false;
@@ -69,6 +70,10 @@ Trial::Trial(Graph source, std::int64_t element_limit, std::optional<Interpreter
   const onnx::ModelProto proto = to_proto(graph, oracle.values());
   const onnx::ModelProto inferred =
       validate(without_contrib_nodes(proto, oracle.values(), graph.symbols.empty()));
+  // The target may infer more sizes of its own operators' results, and ONNX's rules then go on from those.
+  if (!graph.symbols.empty() && std::ranges::any_of(graph.nodes, is_contrib, &Node::op))
+    require_agreement(validate(without_contrib_nodes(proto, oracle.values(), /*has_fixed_sizes=*/true)),
+                      oracle.values());
   for (const Values* values : oracle.values_of_runs()) {
     if (!graph.symbols.empty() || !graph.second_inputs.empty()) require_conforming_inputs(proto, *values);
     require_agreement(inferred, *values);
@@ -148,10 +153,22 @@ Judgement Trial::run(Target& target, const Mode& mode, int members) {
   return against_baseline(target, run_alone(target, mode, members), mode.optimize);
 }
 
+bool Trial::comes_of_right_steps(const Outcome& outcome, Target& target) {
+  if (!right_steps_.contains(&target))
+    right_steps_[&target] = outputs_of_right_steps(graph, oracle.values(), target);
+  const auto& right = right_steps_[&target];
+  const auto bytes = [](const Tensor& part) { return to_bytes(part); };
+  return right && std::ranges::equal(parts_of(*right), parts_of(outcome.outputs), {}, bytes, bytes);
+}
+
 Judgement Trial::judge_tries(Target& target, const Mode& mode, int members) {
   const Stopwatch clock;
   for (int tried = 1;; ++tried) {
-    Judgement judgement = judge(target, target.run(model, graph, mode), mode.optimize, members);
+    const Outcome outcome = target.run(model, graph, mode);
+    Judgement judgement = judge(target, outcome, mode.optimize, members);
+    if (judgement.verdict == Verdict::wrong_result && members >= all_members && !judgement.is_race &&
+        comes_of_right_steps(outcome, target))
+      judgement = {.is_loose = true};
     judgement.is_race |= judgement.failed() && tried > 1;
     if (!judgement.accepted() || (tried >= target.tries && clock.seconds() >= target.try_seconds))
       return judgement;

@@ -44,11 +44,14 @@ struct Trial {
   Judgement combine(Target& target, Judgement plain, Judgement optimized, int members);
   /// The same for the first of the target's `tries` that fails, or else for the last.
   Judgement judge_tries(Target& target, const Mode& mode, int members);
+  /// Whether the `outcome` is what oracle/steps.hpp vouches for. The target is asked only once.
+  bool comes_of_right_steps(const Outcome& outcome, Target& target);
   Judgement run_alone(Target& target, const Mode& mode, int members);
   /// `optimized` is the mode in which the target would have called it unsupported.
   Judgement against_baseline(const Target& target, Judgement own, bool optimized);
 
   std::optional<Precedent> precedent_;
+  std::map<const Target*, std::optional<std::vector<Tensor>>> right_steps_;
 };
 
 /// Nothing if the graph has no answer, as an edited one often does not.

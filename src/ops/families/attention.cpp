@@ -143,8 +143,10 @@ Results attention(const Call& call) {
   const at::Tensor y = product(weights, for_each_query(values));
   const std::int64_t shown = call.integer("qk_matmul_output_mode");
   require(shown >= 0 && shown <= 3, "unknown qk_matmul_output_mode");
+  // Kernels mask with the lowest number, so that a row of them does not give NaN.
+  const at::Tensor masked = call.noise.crude() ? logits.clamp_min(-format_of(call.type()).max) : logits;
   return std::vector{query.packed ? y.transpose(1, 2).flatten(2) : y, keys, values,
-                     std::array{scores, capped, logits, weights}[shown]};
+                     std::array{scores, capped, masked, weights}[shown]};
 }
 
 void check_rotary_embedding(const Call& call) {

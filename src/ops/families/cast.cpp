@@ -43,8 +43,13 @@ at::Tensor float_to_integer(const Call& call, Type to) {
 
 Results cast(const Call& call) {
   const Type to = call.node.op == "Cast" ? type_from_onnx(call.integer("to")) : call.type(1);
-  // `saturate` "only applies" to the float8 types.
+  // `saturate` "only applies" to the float8 types, and `round_mode` to one of them.
   if (call.integer_or("saturate", 1) == 0 && !is_float8(to)) call.noise.allow_refusal();
+  if (call.find_attribute("round_mode") != nullptr && call.text("round_mode") != "up") {
+    if (to != Type::float8e8m0) call.noise.allow_refusal();
+    if (to == Type::float8e8m0 && call.node.op == "CastLike")
+      throw Unspecified("the function body ignores round_mode");
+  }
   if (call.recorded) return Tensor{to, call[0].to(layout_of(to))};
   if (is_float(to)) return to_float(call, to);
   if (!is_float(call.type())) return make_tensor(to, call[0]);
@@ -54,7 +59,6 @@ Results cast(const Call& call) {
 void draw_conversion(Draft& draft, Type to) {
   if (!is_float8(to)) return;
   draft.flag("saturate");
-  if (to == Type::float8e8m0) draft.choice("round_mode", {"up", "down", "nearest"});
 }
 
 void draw_cast(Draft& draft) {
@@ -67,6 +71,7 @@ void draw_cast(Draft& draft) {
   }
   draft.set("to", onnx_code(to));
   draw_conversion(draft, to);
+  if (to == Type::float8e8m0) draft.choice("round_mode", {"up", "down", "nearest"});
 }
 
 void draw_cast_like(Draft& draft) {

@@ -43,7 +43,7 @@ Results dft(const Call& call) {
   require(rank >= 2, "the input needs a signal axis");
   const std::int64_t axis = front_axis(call.has(2) ? call.scalar(2) : call.integer_or("axis", -2), rank);
   require(axis < rank - 1, "the last axis holds the parts of a number");
-  allow_list_of_one(call, 1);
+  for (const std::size_t index : {1, 2}) allow_list_of_one(call, index);
   const bool restores_real = call.flag("inverse") && call.flag("onesided");
   const std::int64_t usual = restores_real ? 2 * (call[0].size(axis) - 1) : call[0].size(axis);
   const std::int64_t length = call.has(1) ? call.scalar(1) : usual;
