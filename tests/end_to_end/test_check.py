@@ -199,3 +199,20 @@ def test_a_long_model_passes_if_the_trade_costs_little(tmp_path):
     onnx.save(model, path := tmp_path / "model.onnx")
     (line,) = lines_of(run("check", "--json", path))
     assert (line["verdict"], "on purpose" in line["detail"]) == ("pass", True)
+
+
+def test_reduce_stays_with_the_pass_that_spoils_the_users_model(tmp_path):
+    (tmp_path / "target.py").write_text("""import onnx, onnxruntime
+PASSES = ["Pair", "Single"]
+def compile(path, optimize=True, without=""):
+    operators = {node.op_type for node in onnx.load(path).graph.node}
+    culprit = {1: "Single", 2: "Pair"}.get(len(operators & {"Tanh", "Cos"}), without)
+    return onnxruntime.InferenceSession(path), optimize and culprit != without
+def run(compiled, inputs):
+    return [each + 1 if compiled[1] else each for each in compiled[0].run(None, inputs)]
+""")
+    model = model_of("g (float[2] x) => (float[2] y) { a = Tanh(x) b = Cos(a) y = Neg(b) }")
+    case = write_case(tmp_path / "case", model, np.ones(2, "f"))
+    run("reduce", case, "--target", tmp_path / "target.py", "--out", tmp_path / "small")
+    record = json.loads((tmp_path / "small" / "finding.json").read_text())
+    assert (record["pass"], record["nodes"]) == ("Pair", 2)

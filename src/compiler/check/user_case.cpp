@@ -452,8 +452,11 @@ UserCase::Reduction UserCase::reduce(int max_attempts) {
   }
   Reduction result{.nodes_before = count_nodes(proto, 0, proto.node_size())};
   if (found.piece.trial) {
-    Failure reduced =
-        reduce_and_blame({std::move(*found.piece.trial), found.judgement}, target, max_attempts);
+    Failure failure{std::move(*found.piece.trial), found.judgement};
+    // One wrong result looks like another, and an edit may stumble on a fault that the user does not have.
+    if (found.judgement.needs_optimizer && found.judgement.verdict == Verdict::wrong_result)
+      failure.pass = blame(failure.trial, target);
+    Failure reduced = reduce_and_blame(std::move(failure), target, max_attempts);
     if (!reduced.judgement.failed()) throw nothing(reduced.judgement);
     result.nodes = reduced.trial.graph.size();
     result.judgement = reduced.judgement;

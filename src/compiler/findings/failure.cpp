@@ -56,6 +56,8 @@ std::optional<Failure> try_reduction(const Failure& failure, Target& target, int
     ++attempts;
     if (wanted.is_race) return races_often(trial, wanted, target);
     return fails_alike(trial, wanted, target, quick ? few_members : all_members) &&
+           (failure.pass.empty() ||
+            trial.run(target, {.without_pass = failure.pass}, few_members).accepted()) &&
            (least == Severity::low || grade_of(trial, wanted, target).severity <= least);
   };
   const int budget = wanted.verdict == Verdict::timeout && !quick ? 12 : max_attempts;

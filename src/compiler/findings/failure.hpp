@@ -39,9 +39,10 @@ Failure plainest_failure(Failure failure, Target& target);
 /// error, and this finds the node that is at fault.
 Failure first_failure(Failure failure, Target& target);
 
-/// Reduces the case while the same failure holds, gives it plain names, blames a pass, and grades it. If the
-/// fault also shows in a more severe form, that is the result. The judgement of the result is by all of the
-/// oracle's members, so a mere suspicion may come back as no failure.
+/// Reduces the case while the same failure holds and its `pass`, if it has one, is still at fault. Then gives
+/// it plain names, blames a pass, and grades it. If the fault also shows in a more severe form, that is the
+/// result. The judgement of the result is by all of the oracle's members, so a mere suspicion may come back
+/// as no failure.
 Failure reduce_and_blame(Failure failure, Target& target, int max_attempts);
 
 /// Moves a reduced case to the oldest opset in which it fails in the very same way.
