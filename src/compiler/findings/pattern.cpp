@@ -31,7 +31,8 @@ std::string type_trait(Type type) {
 /// An optional input of a fused operator turns on a step of its own.
 std::set<std::string> fused_steps_of(const Node& node, const Schema& schema) {
   std::set<std::string> steps;
-  for (std::size_t i = 0; is_contrib(node.op) && i < node.inputs.size(); ++i) {
+  const bool is_fused = is_contrib(node.op) || node.op == "Attention";
+  for (std::size_t i = 0; is_fused && i < node.inputs.size(); ++i) {
     if (!node.inputs[i].empty() && schema.input(i).optional && !schema.input(i).name.ends_with("zero_point"))
       steps.insert("input " + schema.input(i).name);
   }
@@ -192,11 +193,6 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
     traits.insert(name == "to" ? type_trait(values.at(node.outputs.front()).type)
                                : attribute_trait(node.op, name, value));
   }
-  // A padded cache aligns the causal mask by a rule of its own.
-  const std::optional<std::size_t> lengths = schema.input_index("nonpad_kv_seqlen");
-  if (lengths && *lengths < node.inputs.size() && !node.inputs[*lengths].empty() &&
-      traits.erase("is_causal") > 0)
-    traits.insert("is_causal with nonpad_kv_seqlen");
   if (node.outlined) traits.insert("in a local function");
   if (!graph.second_inputs.empty()) traits.insert("second run");
   for (const auto& [key, value] : graph.settings) traits.insert(key);
