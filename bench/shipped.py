@@ -12,8 +12,9 @@ import onnx
 from classifiers import DATA, has_data, table_row
 from harness import FAILURES, PROGRAMS, ROOT, jostle_json
 
+NEWEST = "onnxruntime==1.32.0"
 TOOLS = [
-    "onnxruntime==1.32.0",
+    NEWEST,
     "onnxruntime-genai==0.18.0",
     "onnx_ir",
     "skl2onnx==1.20.0",
@@ -58,9 +59,9 @@ def family_of(pid: int) -> list[int]:
     return [pid, *(member for child in " ".join(lists).split() for member in family_of(int(child)))]
 
 
-def measured_check(model: Path) -> tuple[Any, float, float]:
+def measured_check(model: Path, target: str) -> tuple[Any, float, float]:
     """The verdict, and the CPU-seconds and the most gigabytes of all its processes together."""
-    command = [str(PROGRAMS / "jostle"), "check", "--json", str(model)]
+    command = [str(PROGRAMS / "jostle"), "check", "--json", "--target", target, str(model)]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     ticks: dict[int, int] = {}
     peak = 0
@@ -94,19 +95,20 @@ def planted_verdict(model: Path, scratch: Path) -> str:
     return "caught" if verdict in FAILURES else f"missed ({verdict})"
 
 
+def print_row(model: Path, target: str, planted: str) -> str:
+    """Returns the verdict."""
+    line, seconds, gigabytes = measured_check(model, target)
+    judged = {"pass": "100"}.get(line["verdict"], "")
+    if "nodes" in line:
+        judged = f"{100 * line['judged_nodes'] / line['nodes']:.2f}"
+    name = model.parent.name if model.stem == "model" else model.stem
+    table_row(name, target, line["verdict"], judged, f"{seconds:.0f}", f"{gigabytes:.1f}", planted)
+    return str(line["verdict"])
+
+
 def run(scratch: Path) -> None:
-    table_row("Model", "Verdict", "Nodes judged, %", "CPU-seconds", "GB", "An error of 1%")
+    table_row("Model", "Target", "Verdict", "Nodes judged, %", "CPU-seconds", "GB", "An error of 1%")
     for model in shipped_models() + (sorted((DATA / "onnx-wild").glob("*.onnx")) if has_data() else []):
-        line, seconds, gigabytes = measured_check(model)
-        judged = {"pass": "100"}.get(line["verdict"], "")
-        if "nodes" in line:
-            judged = f"{100 * line['judged_nodes'] / line['nodes']:.2f}"
-        name = model.parent.name if model.stem == "model" else model.stem
-        table_row(
-            name,
-            line["verdict"],
-            judged,
-            f"{seconds:.0f}",
-            f"{gigabytes:.1f}",
-            planted_verdict(model, scratch),
-        )
+        if print_row(model, "onnxruntime", planted_verdict(model, scratch)) in FAILURES:
+            subprocess.run([PROGRAMS / "jostle", "setup", NEWEST], check=True, capture_output=True)
+            print_row(model, NEWEST, "")

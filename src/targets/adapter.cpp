@@ -96,6 +96,7 @@ class AdaptedTarget final : public ControlledTarget {
     }
     // NumPy has no such types.
     traits_.range.lacks.insert({"bfloat16", "beyond-numpy"});
+    if (!contains(traits_.extensions, ml_domain)) traits_.range.lacks.insert("labels");
     traits_.probe = greeting_.loads ? Traits::Probe::forms : Traits::Probe::operators;
     traits_.shows_code = !greeting_.library.empty();
     identify(python, sources_of(name, options.folder));

@@ -10,10 +10,6 @@ bool passes_int32(const Tensor& value) {
          });
 }
 
-bool is_beyond_numpy(const Tensor& value) {
-  return is_low_bit(value.type) || value.type == Type::string || value.is_maps();
-}
-
 bool wraps(const Node& node, const Values& values) {
   if (!contains(std::array{"Add", "Sub", "Mul", "Neg", "Abs", "PRelu"}, node.op)) return false;
   const Tensor& result = values.at(node.outputs.front());
@@ -31,6 +27,7 @@ bool wraps(const Node& node, const Values& values) {
 Range Range::with_extensions() const {
   Range wider = *this;
   for (const char* extension : known_extensions) wider.lacks.erase(extension);
+  wider.lacks.erase("labels");
   return wider;
 }
 
@@ -44,8 +41,11 @@ std::string Range::excess_in(const Graph& graph, const Values& values, std::span
     return "sequences as inputs and outputs";
   for (const Names* edges : {&graph.inputs, &graph.outputs}) {
     for (const std::string& name : *edges) {
-      if (lacks.contains("beyond-numpy") && values.contains(name) && is_beyond_numpy(values.at(name)))
-        return describe_type(values.at(name)) + " as an input or output";
+      if (!values.contains(name)) continue;
+      const Tensor& value = values.at(name);
+      if ((lacks.contains("beyond-numpy") && is_low_bit(value.type)) ||
+          (lacks.contains("labels") && (value.type == Type::string || value.is_maps())))
+        return describe_type(value) + " as an input or output";
     }
   }
   const auto is_wrapping = [&](const Node& node) { return wraps(node, values); };

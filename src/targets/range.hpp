@@ -10,8 +10,9 @@ namespace jostle {
 /// The values that a target claims to compute. A wrong answer beyond them is no fault.
 struct Range {
   /// Names of types, of which "int64" stands for the integers that int32 cannot hold; "sequence" for one that
-  /// is an input or output; "beyond-numpy" for an input or output that is no plain array; "wrapping" for
-  /// integer arithmetic that overflows, on which ONNX is silent; and a manifest's extensions.
+  /// is an input or output; "beyond-numpy" for a low-bit input or output, and "labels" for one of strings or
+  /// maps; "wrapping" for integer arithmetic that overflows, on which ONNX is silent; and a manifest's
+  /// extensions.
   std::set<std::string> lacks;
 
   bool lacks_domain_of(const std::string& op) const { return lacks.contains(std::string(domain_of(op))); }

@@ -51,7 +51,10 @@ def verdict_of(case, *options):
 def test_labels_and_maps_are_judged_with_their_keys(tmp_path, labels):
     case = write_case(tmp_path / "case", stump(labels, [0.25, 0.75], [0, 2]), ROWS)
     assert verdict_of(case) == "pass"
-    assert verdict_of(case, "--target", write_adapter(tmp_path / "mine.py")) == "unsupported"
+    assert verdict_of(case, "--target", write_adapter(tmp_path / "mine.py")) == "pass"
+    halved = """for each in model.graph.node[0].attribute:
+        if each.name == "class_weights": each.floats[0] /= 2"""
+    assert verdict_of(case, "--target", write_adapter(tmp_path / "half.py", halved)) == "wrong-result"
 
     def recorded(top, keys, last=0.75):
         onnx.save_tensor(numpy_helper.from_array(np.array(top)), case / "test_data_set_0" / "output_0.pb")
@@ -113,3 +116,12 @@ def test_cases_hold_nothing_that_a_corpus_model_has_learnt(tmp_path, labels):
     )
     text = "".join(map(str, models))
     assert [secret for secret in [*map(str, labels), "0.12345", "0.65432", "0.34567"] if secret in text] == []
+
+
+def test_an_adapter_is_given_strings(tmp_path):
+    encoder = helper.make_node(
+        "LabelEncoder", ["x"], ["y"], domain="ai.onnx.ml", keys_strings=["é", ""], values_int64s=[4, 5]
+    )
+    ports = [[helper.make_tensor_value_info(name, code, [3])] for name, code in (("x", 8), ("y", 7))]
+    case = write_case(tmp_path / "case", model_with([encoder], *ports), np.array(["", "é", "fig"], object))
+    assert verdict_of(case, "--target", write_adapter(tmp_path / "mine.py")) == "pass"

@@ -74,7 +74,7 @@ def as_output(value: Any) -> Any:
         raise ValueError("an output has no value")
     if isinstance(value, (list, tuple)):
         if value and all(isinstance(item, dict) for item in value):
-            raise NotImplementedError("Jostle cannot take maps from an adapter")
+            return [[as_output(np.array([*item])), np.array([*item.values()], "float32")] for item in value]
         if any(isinstance(item, (list, tuple, int, float)) for item in value):
             raise AdapterError("run gave a list of numbers where an array should be")
         return [as_output(item) for item in value]
@@ -84,7 +84,7 @@ def as_output(value: Any) -> Any:
         and array.dtype.kind in "OUS"
         and all(isinstance(each, (str, bytes)) for each in array.flat)
     ):
-        raise NotImplementedError("Jostle cannot take strings from an adapter")
+        return array.astype(object)
     if array.dtype.kind in "OUS":
         raise AdapterError(f"run gave a {type(value).__name__} where an array should be")
     if array.dtype.name not in TYPE_CODES:
