@@ -198,7 +198,7 @@ StoredCase read_case(const fs::path& path, onnx::ModelProto whole) {
   use_empty_domain_name(model);
   model = with_function_defaults(std::move(model));
   stored.inferred = validate_exported(model);
-  if (model.functions_size() > 0) onnx::inliner::InlineLocalFunctions(model, /*convert_version=*/true);
+  inline_functions(model);
   stored.graph = from_proto(model);
   bind_inputs(stored);
   return std::move(stored);

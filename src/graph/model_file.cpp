@@ -8,6 +8,7 @@
 #include <onnx/onnx-data.pb.h>
 #include "base/reads.hpp"
 #include "graph/errors.hpp"
+#include "graph/node_order.hpp"
 
 namespace jostle {
 namespace {
@@ -184,6 +185,7 @@ onnx::ModelProto parse_model(const fs::path& path) {
   if (model.ir_version() >= 3 && model.opset_import().empty()) {
     throw InputError("{}: the model imports no opset, so it is truncated or incomplete", path.string());
   }
+  sort_nodes(*model.mutable_graph());
   return model;
 }
 

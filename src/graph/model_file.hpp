@@ -14,7 +14,8 @@ namespace jostle {
 
 inline constexpr int max_subgraph_depth = 16;
 
-/// The model with its external data read in. It parses and is within the limits, but may be invalid.
+/// The model with its external data read in, and its nodes in order. It parses and is within the limits, but
+/// may be invalid.
 onnx::ModelProto read_model(const fs::path& path, std::int64_t element_limit = max_elements);
 
 /// The same with its external data left where it is, and with no limit on the size of its weights.

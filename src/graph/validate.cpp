@@ -121,8 +121,20 @@ onnx::ModelProto validate(onnx::ModelProto model) {
   return model;
 }
 
-void inline_and_infer(onnx::ModelProto& model) try {
+void inline_functions(onnx::ModelProto& model) {
+  // A valid function's operators are the same in the model's opsets as in its own.
+  for (onnx::FunctionProto& function : *model.mutable_functions()) {
+    for (onnx::OperatorSetIdProto& own : *function.mutable_opset_import()) {
+      const auto outer =
+          std::ranges::find(model.opset_import(), own.domain(), &onnx::OperatorSetIdProto::domain);
+      if (outer != model.opset_import().end()) own.set_version(outer->version());
+    }
+  }
   if (model.functions_size() > 0) onnx::inliner::InlineLocalFunctions(model, /*convert_version=*/true);
+}
+
+void inline_and_infer(onnx::ModelProto& model) try {
+  inline_functions(model);
   onnx::shape_inference::InferShapes(model);
 } catch (const std::exception&) {
   // Less is known of it.
@@ -141,23 +153,34 @@ onnx::ModelProto with_function_defaults(onnx::ModelProto model) {
   return model;
 }
 
-std::string disagreement(const onnx::ModelProto& inferred, const Values& values) {
+Names misdeclared_values(const onnx::ModelProto& inferred, const Values& values) {
+  Names names;
   for (const auto* declarations : {&inferred.graph().value_info(), &inferred.graph().output()}) {
     for (const onnx::ValueInfoProto& info : *declarations) {
       const auto value = values.find(info.name());
       if (value != values.end() && tensor_type_of(info.type()).has_elem_type() &&
-          !conforms(value->second, info.type())) {
-        return fmt::format("'{}' is {} by the operator's text, but is declared or inferred otherwise",
-                           info.name(), describe_type(value->second));
-      }
+          !conforms(value->second, info.type()))
+        names.push_back(info.name());
     }
   }
-  return {};
+  return names;
 }
 
 void require_agreement(const onnx::ModelProto& inferred, const Values& values) {
-  if (const std::string reason = disagreement(inferred, values); !reason.empty())
-    throw Unspecified("{}", reason);
+  if (const Names names = misdeclared_values(inferred, values); !names.empty()) {
+    throw Unspecified("'{}' is {} by the operator's text, but is declared or inferred otherwise",
+                      names.front(), describe_type(values.at(names.front())));
+  }
+}
+
+void open_declared_sizes(onnx::GraphProto& graph, const Names& names) {
+  for (auto* declarations : {graph.mutable_value_info(), graph.mutable_output()}) {
+    for (onnx::ValueInfoProto& info : *declarations) {
+      if (!contains(names, info.name()) || !info.type().tensor_type().has_shape()) continue;
+      for (auto& dimension : *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim())
+        dimension.Clear();
+    }
+  }
 }
 
 bool conforms(const Tensor& value, const onnx::TypeProto& declared) {

@@ -24,11 +24,15 @@ void inline_and_infer(onnx::ModelProto& model);
 /// inference forgets the defaults, and would call a valid model invalid.
 onnx::ModelProto with_function_defaults(onnx::ModelProto model);
 
-/// Names a value whose type or shape is not what the model declares or ONNX inferred, or else is empty. A
-/// target may follow either.
-std::string disagreement(const onnx::ModelProto& inferred, const Values& values);
+/// Those whose type or shape is not what the model declares or ONNX inferred. A target may follow either.
+Names misdeclared_values(const onnx::ModelProto& inferred, const Values& values);
 /// Throws Unspecified if there is one.
 void require_agreement(const onnx::ModelProto& inferred, const Values& values);
+/// Leaves only the types and ranks in the declarations of these values.
+void open_declared_sizes(onnx::GraphProto& graph, const Names& names);
+
+/// For a valid model.
+void inline_functions(onnx::ModelProto& model);
 
 /// Whether `value` has the declared type, and the declared rank and sizes where those are stated.
 bool conforms(const Tensor& value, const onnx::TypeProto& declared);

@@ -183,3 +183,13 @@ def test_rounding_that_a_later_node_magnifies_is_no_fault(tmp_path):
     wrong = write_adapter(tmp_path / "wrong.py", 'if "Tanh" in operators: operators["Tanh"].op_type = "Sign"')
     case = write_case(tmp_path / "other", model, np.array([-3.0, -90.0]))
     assert lines_of(run("check", "--json", case, "--target", wrong))[0]["verdict"] == "wrong-result"
+
+
+def test_a_step_that_rounds_nothing_must_be_exact(tmp_path):
+    """Near two million, a ceiling is within float32's usual allowance of a floor."""
+    model = model_of("g (float[1] x) => (float[1] y) { whole = Floor(x) y = Sub(x, whole) }")
+    case = write_case(tmp_path / "case", model, np.array([2000000.25], "f"))
+    wrong = write_adapter(
+        tmp_path / "wrong.py", 'if "Floor" in operators: operators["Floor"].op_type = "Ceil"'
+    )
+    assert lines_of(run("check", "--json", case, "--target", wrong))[0]["verdict"] == "wrong-result"

@@ -121,7 +121,7 @@ def test_a_random_output_excuses_no_other(tmp_path):
     assert (line["verdict"], line["detail"][0]) == ("wrong-result", "y")
 
 
-def test_a_model_that_misdeclares_an_output_can_pass_but_not_fail(tmp_path):
+def test_a_model_that_misdeclares_an_output_is_judged_without_those_sizes(tmp_path):
     # As scikit-learn's converter writes a RidgeClassifier of two classes.
     model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 18, "ai.onnx.ml" : 1]>
         g (float[N, 2] x) => (float[N, 2] y) <int64 second = {1}>
@@ -130,5 +130,35 @@ def test_a_model_that_misdeclares_an_output_can_pass_but_not_fail(tmp_path):
     assert check(tmp_path / "model.onnx")[0]["verdict"] == "pass"
     write_adapter(tmp_path / "swaps.py", 'if "Tanh" in operators: operators["Tanh"].op_type = "Sin"')
     (line,) = check(tmp_path / "model.onnx", "--target", tmp_path / "swaps.py")
-    assert line["verdict"] == "inconclusive"
-    assert "'y' is float32[1, 1]" in line["detail"]
+    assert line["verdict"] == "wrong-result"
+    assert "wrong sizes that it declares for 'y'" in line["detail"]
+
+
+@pytest.mark.parametrize(("first", "verdict"), [("x", "pass"), ("b", "invalid")])
+def test_nodes_may_be_out_of_order_but_not_in_a_cycle(tmp_path, first, verdict):
+    model = model_of(f"g (float[3, 4] x) => (float[3, 4] y) {{ y = Add(a, b) b = Abs(a) a = Tanh({first}) }}")
+    assert check(write_case(tmp_path / "case", model, X))[0]["verdict"] == verdict
+
+
+def test_a_function_may_import_an_older_opset(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 18, "mine" : 1]>
+        g (float[3, 4] x) => (float[3, 4] y) { y = mine.Outer(x) }
+        <domain: "mine", opset_import: ["" : 16, "mine" : 1]> Outer (a) => (c) { b = Tanh(a) c = mine.Inner(b) }
+        <domain: "mine", opset_import: ["" : 14]> Inner (a) => (b) { b = Abs(a) }""")
+    assert check(write_case(tmp_path / "case", model, X))[0]["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "second"),
+    [
+        ("string", 'cats_strings = ["a", "b"]', 'cats_strings = ["c"]'),
+        ("float", "cats_int64s = [1999, 7]", "cats_int64s = [-4]"),
+    ],
+)
+def test_each_column_is_given_its_own_categories(tmp_path, kind, first, second):
+    model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["" : 18, "ai.onnx.ml" : 1]>
+        g ({kind}[N, 2] x) => (float[N, 2] y, float[N, 1] z) <int64 zero = {{0}}, int64 one = {{1}}> {{
+            a = Gather<axis = 1>(x, zero) y = ai.onnx.ml.OneHotEncoder<zeros = 0, {first}>(a)
+            b = Gather<axis = 1>(x, one) z = ai.onnx.ml.OneHotEncoder<zeros = 0, {second}>(b) }}""")
+    onnx.save(model, tmp_path / "model.onnx")
+    assert check(tmp_path / "model.onnx")[0]["verdict"] == "pass"

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <regex>
 
+#include "compiler/check/categories.hpp"
 #include "graph/array_file.hpp"
 #include "graph/errors.hpp"
 #include "graph/model_file.hpp"
@@ -323,6 +324,12 @@ Tensor InputSearch::make(const std::string& input) const {
 
 void InputSearch::bind(Graph& graph) const {
   for (const std::string& input : graph.inputs) graph.leaves[input] = make(input);
+  if (!stored_.made_up_inputs) return;
+  Names drawn = graph.inputs;
+  std::erase_if(drawn,
+                [&](const std::string& input) { return given_.contains(input) || fills_.contains(input); });
+  Random random(0, set_);
+  draw_categories(graph, drawn, random);
 }
 
 std::optional<Objection> InputSearch::run(Graph& graph, const Test& objection) {

@@ -42,17 +42,6 @@ bool draws_numbers(const onnx::NodeProto& node, const onnx::ModelProto& model, i
 
 }  // namespace
 
-Names uses_of(const onnx::NodeProto& node) {
-  Names names(node.input().begin(), node.input().end());
-  for (const onnx::AttributeProto& attribute : node.attribute()) {
-    for (const onnx::NodeProto& inner : attribute.g().node())
-      std::ranges::move(uses_of(inner), std::back_inserter(names));
-    for (const onnx::ValueInfoProto& output : attribute.g().output()) names.push_back(output.name());
-  }
-  std::erase(names, "");
-  return names;
-}
-
 std::set<std::string> random_outputs_of(const onnx::ModelProto& model) {
   std::set<std::string> random;
   const auto is_random = [&](const std::string& name) { return random.contains(name); };

@@ -107,6 +107,7 @@ void UserCase::require_same_meaning() const {
 
 onnx::ModelProto UserCase::marked(onnx::ModelProto model) const {
   if (versions_) mark_with(*versions_, model);
+  open_declared_sizes(*model.mutable_graph(), opened_);
   return model;
 }
 
@@ -132,7 +133,7 @@ void UserCase::read(const InputOptions& options) {
   }
   onnx::ModelProto().Swap(&outline);
   try {
-    read_for_reference(options);
+    read_leniently(options);
   } catch (const Unsupported& error) {
     lack_ = error.what();
     if (targets_.empty()) throw;
@@ -143,19 +144,21 @@ void UserCase::read(const InputOptions& options) {
 
 std::optional<Objection> UserCase::try_on_reference(const Graph& graph) try {
   whole_.trial.reset();
-  misdeclared_.clear();
   const auto on_node = [&](std::size_t index) {
     progress_.at_node("computing", static_cast<std::int64_t>(index), std::ssize(graph.nodes));
   };
   Trial trial(graph, stored_.model, run_reference(graph, /*may_split=*/!targets_.empty(), on_node));
-  if (!targets_.empty()) misdeclared_ = disagreement(stored_.inferred, trial.oracle.values());
+  if (!targets_.empty()) {
+    if (misdeclared_.empty()) misdeclared_ = misdeclared_values(stored_.inferred, trial.oracle.values());
+    require_agreement(stored_.inferred, trial.oracle.values());
+  }
   const auto says_nothing = [&](const std::string& name) {
     return has_no_number(trial.oracle.values().at(name));
   };
   const bool is_blank = stored_.made_up_inputs && std::ranges::all_of(graph.outputs, says_nothing);
   whole_.trial = std::move(trial);
-  if (!is_blank && misdeclared_.empty()) return std::nullopt;
-  return Objection{is_blank ? no_number : misdeclared_, /*has_run=*/true};
+  if (!is_blank) return std::nullopt;
+  return Objection{no_number, /*has_run=*/true};
 } catch (const Invalid& error) {
   if (!stored_.made_up_inputs) throw;
   return Objection{error.what()};
@@ -174,6 +177,14 @@ std::optional<Objection> UserCase::try_on_target(Target& target) {
       surveyed_.insert(message_key(outcome.message)).second && splitter_for(target).survey().failing;
   if (is_at_fault) return std::nullopt;
   return Objection{is_blank ? no_number : outcome.message, is_blank};
+}
+
+void UserCase::read_leniently(const InputOptions& options) try {
+  read_for_reference(options);
+} catch (const Unspecified&) {
+  if (misdeclared_.empty()) throw;
+  opened_ = misdeclared_;
+  read_for_reference(options);
 }
 
 void UserCase::read_for_reference(const InputOptions& options) {
@@ -361,9 +372,6 @@ std::vector<Judgement> UserCase::judge(bool locates) {
       std::optional<FailingPiece> failing;
       Judgement judgement = examine(target, splitter, all_members, failing);
       judgement.detail = judgement.in_words();
-      // A target may rely on what the model declares.
-      if (judgement.failed() && !misdeclared_.empty())
-        judgement = {Verdict::inconclusive, joined(misdeclared_, judgement.detail)};
       if (i == judgements.size()) judgements.push_back(judgement);
       if (judgement.failed()) {
         if (locates) locate(judgement, splitter, failing);
@@ -390,6 +398,10 @@ std::vector<Judgement> UserCase::judge(bool locates) {
   for (std::size_t i = 0; i < judgements.size(); ++i) {
     if (judgements[i].verdict == Verdict::pass || judgements[i].verdict == Verdict::partial)
       judgements[i].detail = joined(judgements[i].detail, search.describe(sets[i]));
+    if (!opened_.empty())
+      judgements[i].detail = joined(
+          judgements[i].detail,
+          fmt::format("without the wrong sizes that it declares for '{}'", fmt::join(opened_, "', '")));
   }
   return judgements;
 }
@@ -439,7 +451,6 @@ UserCase::Reduction UserCase::reduce(int max_attempts) {
                       seen.detail.empty() ? "" : ": ", seen.detail);
   };
   if (!judgement.failed() || !latest) throw nothing(judgement);
-  if (!misdeclared_.empty()) throw nothing({Verdict::inconclusive, misdeclared_});
   Splitter& splitter = *latest;
   if (judgement.is_race) target.tries = race_tries;
   if (is_large_ && !failing)

@@ -37,6 +37,8 @@ class UserCase {
  private:
   void read(const InputOptions& options);
   void read_for_reference(const InputOptions& options);
+  /// The same, and again without the sizes that the model misdeclares if no inputs suit it with them.
+  void read_leniently(const InputOptions& options);
   void read_without_reference(const InputOptions& options);
   /// Makes `whole_.trial` on these inputs, or says why they do not suit.
   std::optional<Objection> try_on_reference(const Graph& graph);
@@ -73,8 +75,9 @@ class UserCase {
   bool is_large_ = false;
   /// What the reference lacks, if anything.
   std::string lack_;
-  /// Which value is not as the model declares on the present inputs, if any. The model can then only pass.
-  std::string misdeclared_;
+  /// The first values that were seen not to be as declared, and those whose declared sizes are left out.
+  Names misdeclared_;
+  Names opened_;
   std::optional<InputSearch> search_;
   /// The batch of each further set of inputs, the last first.
   std::vector<std::int64_t> batches_;

@@ -16,6 +16,10 @@ class Envelope {
 
   /// Whether any answer would do for this element.
   bool is_open(std::int64_t index) const;
+  /// Whether all the runs so far agree on this float element.
+  bool is_exact(std::int64_t index) const {
+    return !is_open(index) && (low_.empty() || low_[index] == high_[index]);
+  }
   /// For a float output.
   bool accepts(double value, std::int64_t index) const;
   /// The first element from `index` on that it does not accept, or the size. `actual` has the output's type

@@ -13,7 +13,20 @@ bool is_right_step(const Node& node, int opset, const Values& given) {
   for (const std::string& name : node.outputs) {
     if (!name.empty()) outcome.outputs.push_back(given.at(step.outputs.emplace_back(name)));
   }
-  return Oracle(step).judge(outcome).accepted();
+  Oracle oracle(step);
+  if (!oracle.judge(outcome).accepted()) return false;
+  // The oracle lets any float be off in its last digits, but a node that rounds nothing must not be.
+  const std::vector<Tensor> parts = parts_of(outcome.outputs);
+  for (std::size_t part = 0; part < parts.size(); ++part) {
+    const Tensor& want = oracle.rounded_part(part);
+    if (!is_float(want.type) || want.shape() != parts[part].shape()) continue;
+    const std::span<const double> wanted = want.reals();
+    const std::span<const double> got = parts[part].reals();
+    for (std::int64_t i = 0; i < want.size(); ++i) {
+      if (got[i] != wanted[i] && !std::isnan(wanted[i]) && oracle.envelopes()[part].is_exact(i)) return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace

@@ -123,7 +123,9 @@ class OnnxRuntime final : public ControlledTarget {
       outcomes.push_back(attempt(model, lossless, {}));
       return outcomes;
     }
-    const auto has = [&](const char* op) { return std::ranges::count(graph.nodes, op, &Node::op) > 0; };
+    const auto has = [&](const char* op) {
+      return std::ranges::any_of(graph.nodes, [&](const Node& node) { return bare_name(node.op) == op; });
+    };
     if (!has("DequantizeLinear") ||
         std::ranges::none_of(std::array{"MatMul", "Gemm", "Conv", "ConvTranspose"}, has))
       return {};
