@@ -11,10 +11,16 @@ from harness import generate, row
 CASES = 10_000
 
 
+def nodes_of(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """With those in its bodies."""
+    bodies = [attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g")]
+    return [*graph.node, *(node for body in bodies for node in nodes_of(body))]
+
+
 def is_valid(case: Path) -> bool:
     model = onnx.load(case / "model.onnx")
     # ONNX Runtime adds this one to the default domain, where the checker does not know it.
-    for node in model.graph.node:
+    for node in nodes_of(model.graph):
         if node.op_type == "SimplifiedLayerNormalization":
             node.domain = "onnxruntime"
         # The environment's onnx is older than these attributes of Attention.

@@ -55,6 +55,10 @@ std::optional<Failure> try_reduction(const Failure& failure, Target& target, int
   const auto still_fails = [&](Trial& trial) {
     ++attempts;
     if (wanted.is_race) return races_often(trial, wanted, target);
+    // The quick pass may have slipped into a trade that the optimiser makes on purpose.
+    if (!quick && wanted.verdict == Verdict::wrong_result && wanted.needs_optimizer &&
+        trial.examine(target, few_members).is_traded)
+      return false;
     return fails_alike(trial, wanted, target, quick ? few_members : all_members) &&
            (failure.pass.empty() ||
             trial.run(target, {.without_pass = failure.pass}, few_members).accepted()) &&

@@ -6,7 +6,7 @@
 namespace jostle {
 namespace {
 
-bool is_right_step(const Node& node, int opset, const Values& given) {
+bool is_right_step(const Node& node, int opset, const Values& given) try {
   Graph step{opset, {node}};
   Outcome outcome;
   for (const std::string& name : node.uses()) step.leaves[name] = as_leaf(given.at(name));
@@ -26,6 +26,9 @@ bool is_right_step(const Node& node, int opset, const Values& given) {
       if (got[i] != wanted[i] && !std::isnan(wanted[i]) && oracle.envelopes()[part].is_exact(i)) return false;
     }
   }
+  return true;
+} catch (const Unspecified&) {
+  // Any result will do for these operands.
   return true;
 }
 

@@ -123,9 +123,9 @@ class OnnxRuntime final : public ControlledTarget {
       outcomes.push_back(attempt(model, lossless, {}));
       return outcomes;
     }
-    const auto has = [&](const char* op) {
-      return std::ranges::any_of(graph.nodes, [&](const Node& node) { return bare_name(node.op) == op; });
-    };
+    std::set<std::string_view> operators;
+    for_each_node(graph.nodes, [&](const Node& node) { operators.insert(bare_name(node.op)); });
+    const auto has = [&](const char* op) { return operators.contains(op); };
     if (!has("DequantizeLinear") ||
         std::ranges::none_of(std::array{"MatMul", "Gemm", "Conv", "ConvTranspose"}, has))
       return {};
