@@ -143,7 +143,8 @@ def test_nodes_may_be_out_of_order_but_not_in_a_cycle(tmp_path, first, verdict):
 def test_a_function_may_import_an_older_opset(tmp_path):
     model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 18, "mine" : 1]>
         g (float[3, 4] x) => (float[3, 4] y) { y = mine.Outer(x) }
-        <domain: "mine", opset_import: ["" : 16, "mine" : 1]> Outer (a) => (c) { b = Tanh(a) c = mine.Inner(b) }
+        <domain: "mine", opset_import: ["" : 16, "mine" : 1]>
+        Outer (a) => (c) { b = Tanh(a) c = mine.Inner(b) }
         <domain: "mine", opset_import: ["" : 14]> Inner (a) => (b) { b = Abs(a) }""")
     assert check(write_case(tmp_path / "case", model, X))[0]["verdict"] == "pass"
 

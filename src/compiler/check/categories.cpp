@@ -47,7 +47,7 @@ void draw_categories(Graph& graph, const Names& inputs, Random& random) {
           classical::one_list_in(*encoder, {"cats_int64s", "cats_strings", "keys_int64s", "keys_strings"});
       const at::Tensor markers = operand_of(*encoder, marked) - first_marker;
       for (const double marker : std::span(markers.const_data_ptr<double>(), markers.numel())) {
-        if (!(marker >= 0 && marker < static_cast<double>(elements.size()))) continue;
+        if (std::isnan(marker) || marker < 0 || marker >= static_cast<double>(elements.size())) continue;
         const auto [value, index] = elements[static_cast<std::size_t>(marker)];
         if ((value->type == Type::string) == (categories.type == Type::string))
           value->data.view({-1})[index] = categories.data[random.between(0, categories.size() - 1)];
