@@ -193,3 +193,21 @@ def test_a_step_that_rounds_nothing_must_be_exact(tmp_path):
         tmp_path / "wrong.py", 'if "Floor" in operators: operators["Floor"].op_type = "Ceil"'
     )
     assert lines_of(run("check", "--json", case, "--target", wrong))[0]["verdict"] == "wrong-result"
+
+
+def test_reordered_factors_may_overflow(tmp_path):
+    """The optimiser multiplies by 0 last, when the product is infinite."""
+    model = model_of("""g (float[1, 1] x) => (float[1, 1] y) <float zero = {0}, float[1, 1] w = {-57}>
+        { t = Mul(zero, x) y = MatMul(t, w) }""")
+    cases = [write_case(tmp_path / str(x), model, np.array([[x]], "f")) for x in (3e38, 3)]
+    assert [line["verdict"] for line in lines_of(run("check", "--json", *cases))] == ["inconclusive", "pass"]
+
+
+def test_a_tie_far_outside_a_reflected_image_may_go_either_way(tmp_path):
+    model = model_of(
+        """g (float16[1, 1, 4, 1] x, float16[1, 1, 1, 2] grid) => (float16[1, 1, 1, 1] y)
+        { y = GridSample<mode = "nearest", padding_mode = "reflection">(x, grid) }"""
+    )
+    inputs = [np.array([0, 1, 0, 0], "e").reshape(1, 1, 4, 1), np.array([[[[1, -2194]]]], "e")]
+    answers = [np.full((1, 1, 1, 1), each, "e") for each in (0, 1, 9)]
+    assert verdicts_on(tmp_path, model, inputs, answers) == ["pass", "pass", "wrong-result"]

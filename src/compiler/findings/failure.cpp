@@ -55,9 +55,9 @@ std::optional<Failure> try_reduction(const Failure& failure, Target& target, int
   const auto still_fails = [&](Trial& trial) {
     ++attempts;
     if (wanted.is_race) return races_often(trial, wanted, target);
-    // The quick pass may have slipped into a trade that the optimiser makes on purpose.
-    if (!quick && wanted.verdict == Verdict::wrong_result && wanted.needs_optimizer &&
-        trial.examine(target, few_members).is_traded)
+    // The quick pass may have slipped into what an optimiser is excused for.
+    if (!quick && !is_stop(wanted.verdict) && wanted.needs_optimizer &&
+        !trial.examine(target, few_members).failed())
       return false;
     return fails_alike(trial, wanted, target, quick ? few_members : all_members) &&
            (failure.pass.empty() ||

@@ -1,64 +1,13 @@
 #include "compiler/oracle/trial.hpp"
 
 #include "base/clock.hpp"
+#include "compiler/oracle/excuses.hpp"
 #include "compiler/oracle/steps.hpp"
 #include "graph/case_file.hpp"
 #include "graph/proto.hpp"
 #include "graph/validate.hpp"
-#include "targets/saturation.hpp"
-#include "targets/whole_steps.hpp"
 
 namespace jostle {
-namespace {
-
-bool is_within(double slack, const Oracle& oracle, const Outcome& outcome) {
-  const std::vector<Tensor> parts = parts_of(outcome.outputs);
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    const Tensor& want = oracle.rounded_part(i);
-    if (parts[i].data.sizes() != want.data.sizes()) continue;
-    for (const std::int64_t at : oracle.wrong_elements(i, parts[i])) {
-      if (want.type != Type::float32) return false;
-      if (!(std::abs(parts[i].reals()[at] - want.reals()[at]) < slack * (1 + std::abs(want.reals()[at]))))
-        return false;
-    }
-  }
-  return true;
-}
-
-Judgement traded_for_speed(const Judgement& wrong) {
-  return {.verdict = Verdict::inconclusive,
-          .detail = "the target trades accuracy for speed here on purpose: " + wrong.detail,
-          .is_traded = true};
-}
-
-/// Whether `judgement` is a failure that goes away once no 8-bit product can saturate.
-bool only_saturates(const Judgement& judgement, Trial& trial, Target& target, const Mode& mode, int members) {
-  const bool is_wrong =
-      judgement.verdict == Verdict::wrong_result || judgement.verdict == Verdict::wrong_shape;
-  if (!is_wrong || !target.traits().saturates) return false;
-  try {
-    std::optional<Graph> exact = without_saturation(trial.graph);
-    if (!exact) return false;
-    Trial control(std::move(*exact));
-    const Outcome outcome = target.run(control.model, control.graph, mode);
-    return trial.oracle.judge(outcome, members).accepted();
-  } catch (const NoAnswer&) {
-    // This opset cannot spell out the path that the run takes.
-    return false;
-  }
-}
-
-/// Whether a wrong `outcome` is right for a target that has ONNX Runtime's quantised softmax.
-bool only_takes_whole_steps(const Outcome& outcome, const Trial& trial, const Target& target, bool optimized,
-                            int members) try {
-  if (!contains(target.traits().extensions, microsoft_domain)) return false;
-  const std::optional<Graph> coarse = with_whole_steps(trial.graph, optimized);
-  return coarse && Oracle(*coarse).judge(outcome, members).accepted();
-} catch (const NoAnswer&) {
-  return false;
-}
-
-}  // namespace
 
 Trial::Trial(Graph source, std::int64_t element_limit, std::optional<Interpreter> first_run)
     : graph(std::move(source)), oracle(graph, element_limit, std::move(first_run)) {
@@ -220,12 +169,12 @@ Judgement Trial::combine(Target& target, Judgement plain, Judgement optimized, i
   } else if (optimized.verdict == Verdict::unsupported && plain.accepted()) {
     optimized.verdict = Verdict::error;  // the optimiser introduced what is missing
   }
-  const auto is_accepted = [&](const Outcome& outcome) { return oracle.judge(outcome, members).accepted(); };
-  if ((optimized.verdict == Verdict::wrong_result &&
-       std::ranges::any_of(target.run_without_shortcuts(model, graph), is_accepted)) ||
-      only_saturates(optimized, *this, target, {}, members)) {
+  if (optimized.verdict == Verdict::wrong_result && only_overflows(*this, target))
+    return {Verdict::inconclusive,
+            "extreme values may overflow when factors are reordered: " + optimized.detail};
+  if (only_takes_shortcuts(optimized, *this, target, members) ||
+      only_saturates(optimized, *this, target, {}, members))
     return traded_for_speed(optimized);
-  }
   optimized.needs_optimizer = optimized.failed();
   optimized.is_loose |= plain.is_loose;
   optimized.is_coarse |= plain.is_coarse;

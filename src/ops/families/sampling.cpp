@@ -32,7 +32,9 @@ Results grid_sample(const Call& call) {
 
   // Coordinates may be computed in the narrower of the two types, or in float32.
   const Summation sum(call, 16, is_float(call.type()) ? call.type() : Type::float32);
-  const double r = std::max({sum.relative_error(), format_of(call.type(1)).relative_error, 0x1p-20});
+  const double coarse = std::max({sum.relative_error(), format_of(call.type(1)).relative_error, 0x1p-20});
+  // Far out, a coarse error would jump over the other pixel of a tie.
+  const double r = nearest && !call.noise.crude() ? 0x1p-20 : coarse;
   at::Tensor grid = call.noise.absolute(call.noise.relative(call[1], r), r);
   at::Tensor x = nearest ? call.operand(0).as_real() : sum.factor(call.operand(0).as_real());
   if (spatial == 1) {
