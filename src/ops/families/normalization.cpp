@@ -212,7 +212,8 @@ Results lrn(const Call& call) {
   // A sliding sum keeps the rounding error of the channels that it has passed.
   const double weight = call.real("alpha") / static_cast<double>(size);
   if (call.noise.active()) {
-    const at::Tensor error = sum.relative_error() * std::get<0>(totals.cummax(-1));
+    const at::Tensor error =
+        Summation(call, size + x.size(1)).relative_error() * std::get<0>(totals.cummax(-1));
     const at::Tensor may_vanish = 2 * std::abs(weight) * error > (call.real("bias") + weight * totals).abs();
     totals = nan_where(may_vanish, call.noise.absolute(totals, error));
   }

@@ -121,6 +121,7 @@ Results qlinear_softmax(const Call& call) {
   constexpr int first_opset_with_one_axis = 13;
   const std::int64_t axis = call.axis(call[0].dim());
   at::Tensor x = dequantized_operand(call, 0);
+  require(call.integer("opset") > 0, "there is no such opset");
   if (call.integer("opset") < first_opset_with_one_axis) x = x.flatten(axis);
   const Tensor y = apply(call, "Softmax", {{Type::float32, x.contiguous()}}, {{"axis", axis}});
   return quantized_result(call, y.data.reshape(call[0].sizes()), 3, call.type());
