@@ -349,11 +349,11 @@ std::optional<Objection> InputSearch::run(Graph& graph, const Test& objection) {
         bind(graph);
         const std::optional<Objection> objected = objection(graph);
         if (!objected) return std::nullopt;
-        if (tried_ == 1 || (objected->has_run && !first.has_run && !is_plain)) {
+        if (tried_ == 1 || (objected->is_blank && !first.is_blank && !is_plain)) {
           first = *objected;
           best = sizes;
         }
-        if (objected->has_run && ++without_number == most_without_number) break;
+        if (objected->is_blank && ++without_number == most_without_number) break;
       } catch (const TooLarge&) {
         if (tried_ == 1) throw;
       }

@@ -15,8 +15,8 @@ struct InputOptions {
 /// Why a set of inputs does not suit a model.
 struct Objection {
   std::string reason;
-  /// Whether the model runs on them, so that they serve if no others do.
-  bool has_run = false;
+  /// Whether the model runs on them, but its outputs hold no finite number.
+  bool is_blank = false;
 };
 
 class InputSearch {

@@ -158,7 +158,7 @@ std::optional<Objection> UserCase::try_on_reference(const Graph& graph) try {
   const bool is_blank = stored_.made_up_inputs && std::ranges::all_of(graph.outputs, says_nothing);
   whole_.trial = std::move(trial);
   if (!is_blank) return std::nullopt;
-  return Objection{no_number, /*has_run=*/true};
+  return Objection{no_number, is_blank};
 } catch (const Invalid& error) {
   if (!stored_.made_up_inputs) throw;
   return Objection{error.what()};
@@ -195,7 +195,7 @@ void UserCase::read_for_reference(const InputOptions& options) {
       search.run(whole_.graph, std::bind_front(&UserCase::try_on_reference, this));
   if (objection) {
     // A case that has little to judge serves if no other does.
-    if (!objection->has_run) throw Unspecified("{}. The first gave: {}", search.advice(), objection->reason);
+    if (!objection->is_blank) throw Unspecified("{}. The first gave: {}", search.advice(), objection->reason);
     try_on_reference(whole_.graph);
   }
   if (!whole_.trial) throw Unspecified("{}", objection.value_or(Objection()).reason);
@@ -230,7 +230,7 @@ void UserCase::read_without_reference(const InputOptions& options) {
     if (!objection) objection = own;
   }
   // The pieces show whether it is the target that makes nothing of them.
-  if (objection && !objection->has_run)
+  if (objection && !objection->is_blank)
     throw Unspecified("{}. The first gave: {}", search.advice(), objection->reason);
 }
 

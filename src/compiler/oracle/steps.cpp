@@ -36,7 +36,10 @@ bool is_right_step(const Node& node, int opset, const Values& given) try {
 
 std::optional<std::vector<Tensor>> outputs_of_right_steps(const Graph& graph, const Values& values,
                                                           Target& target) try {
-  if (graph.size() < 2 || !graph.second_inputs.empty()) return std::nullopt;
+  // An output may also be a leaf, which no node vouches for.
+  const auto is_computed = [&](const std::string& name) { return graph.producer(name) != nullptr; };
+  if (graph.size() < 2 || !graph.second_inputs.empty() || !std::ranges::all_of(graph.outputs, is_computed))
+    return std::nullopt;
   Graph shown = graph;
   for (const Node& node : graph.nodes) {
     for (const std::string& name : node.outputs) {
@@ -52,11 +55,8 @@ std::optional<std::vector<Tensor>> outputs_of_right_steps(const Graph& graph, co
     if (describe_type(value) != describe_type(outcome.outputs[i])) return std::nullopt;
     value = outcome.outputs[i];
   }
-  // An output may also be a leaf, which no node vouches for.
-  const auto is_computed = [&](const std::string& name) { return graph.producer(name) != nullptr; };
   const auto is_right = [&](const Node& node) { return is_right_step(node, graph.opset, given); };
-  if (!std::ranges::all_of(graph.outputs, is_computed) || !std::ranges::all_of(graph.nodes, is_right))
-    return std::nullopt;
+  if (!std::ranges::all_of(graph.nodes, is_right)) return std::nullopt;
   outcome.outputs.resize(graph.outputs.size());
   return std::move(outcome.outputs);
 } catch (const NoAnswer&) {

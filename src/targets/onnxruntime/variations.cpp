@@ -47,9 +47,11 @@ std::vector<Variation> session_variations(const TargetOptions& options) {
 }
 
 void configure_session(wire::Request& request, const TargetOptions& users, const Graph& graph) {
-  request.threads = users.threads;
-  request.config = session_entries(users);
-  if (graph.settings.empty() && users.settings.empty() && users.threads == 1) return;
+  if (graph.settings.empty() && users.settings.empty() && users.threads == 1) {
+    request.threads = 1;
+    request.config = session_entries(users);
+    return;
+  }
   TargetOptions options = users;
   for (const auto& [key, value] : graph.settings) {
     const auto known = std::ranges::find(all_variations, key, &Variation::key);
