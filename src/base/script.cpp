@@ -32,6 +32,11 @@ std::string python_literal(const Json& value) {
   return to_text(value);
 }
 
+std::string python_block(std::string_view text) {
+  const std::string escaped = replaced(replaced(text, "\\", "\\\\"), "'''", R"(\'\'\')");
+  return fmt::format("'''\\\n{}\n'''", escaped);
+}
+
 void Script::add(const fs::path& file, std::string_view section, const Holes& holes) {
   static const std::regex for_linters(R"(  # (noqa|type: ignore).*|\r)");
   std::istringstream lines(std::regex_replace(read_file(file), for_linters, ""));

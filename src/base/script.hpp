@@ -17,6 +17,9 @@ fs::path template_file(std::string_view name);
 /// For a text, a number, a flag or a dictionary of texts. No text can become code.
 std::string python_literal(const Json& value);
 
+/// For a text of many lines, which stays readable.
+std::string python_block(std::string_view text);
+
 class Script {
  public:
   /// Python code for each hole. It is never searched for further holes.

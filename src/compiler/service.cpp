@@ -142,7 +142,8 @@ class CompilerBackend final : public Backend {
     // An older build need not know every setting.
     options.demanded.clear();
     target().baseline = std::move(open_targets(other.targets, options).front());
-    if (target().baseline->traits().is_translated != target().traits().is_translated)
+    if (target().baseline->traits().is_translated != target().traits().is_translated ||
+        target().baseline->traits().rewrites != target().traits().rewrites)
       throw InputError("it is another kind of target than {}", target().build().name);
     // Any answer will do, but a build that gives none would share every failure.
     self_test(*target().baseline);
@@ -178,7 +179,7 @@ class CompilerBackend final : public Backend {
     Support common{.max_opset = max_opset()};
     const auto support_of = [&](Target& tested) {
       return learn_support(tested, settings_.policy.operators, [&] {
-        if (tested.traits().probe != Traits::Probe::kernels)
+        if (tested.traits().probe != Traits::Probe::kernels && tested.traits().probe != Traits::Probe::none)
           service_.say(
               fmt::format("Asking {} what it supports (once; a minute or two)", tested.build().name));
       });

@@ -13,18 +13,6 @@ namespace jostle {
 
 namespace {
 
-std::string describe_declared(const onnx::TypeProto& declared) {
-  if (declared.has_sequence_type())
-    return "a sequence of " + describe_declared(declared.sequence_type().elem_type());
-  std::vector<std::string> sizes;
-  for (const auto& dimension : declared.tensor_type().shape().dim()) {
-    sizes.push_back(dimension.has_dim_value() ? std::to_string(dimension.dim_value())
-                                              : dimension.dim_param());
-    if (sizes.back().empty()) sizes.back() = "?";
-  }
-  return fmt::format("{}[{}]", type_from_onnx(declared.tensor_type().elem_type()), fmt::join(sizes, ", "));
-}
-
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 
 void visit_nodes(Nodes& nodes, const std::function<void(onnx::NodeProto&)>& visit) {
@@ -70,6 +58,21 @@ class AdditionsApart {
 
 }  // namespace
 
+std::string describe_declared(const onnx::TypeProto& declared) {
+  if (declared.has_sequence_type())
+    return "a sequence of " + describe_declared(declared.sequence_type().elem_type());
+  const int type = tensor_type_of(declared).elem_type();
+  if (type == 0) return "no type";
+  if (!declared.tensor_type().has_shape()) return fmt::format("{} of any shape", type_from_onnx(type));
+  std::vector<std::string> sizes;
+  for (const auto& dimension : declared.tensor_type().shape().dim()) {
+    sizes.push_back(dimension.has_dim_value() ? std::to_string(dimension.dim_value())
+                                              : dimension.dim_param());
+    if (sizes.back().empty()) sizes.back() = "?";
+  }
+  return fmt::format("{}[{}]", type_from_onnx(type), fmt::join(sizes, ", "));
+}
+
 onnx::ModelProto without_contrib_nodes(onnx::ModelProto model, const Values& values, bool has_fixed_sizes) {
   const int opset = static_cast<int>(opset_of(model));
   const auto is_standard = [&](const onnx::NodeProto& node) {
@@ -103,6 +106,14 @@ onnx::ModelProto validate_exported(onnx::ModelProto model) {
   }
   inline_and_infer(model);
   return model;
+}
+
+void require_well_formed(onnx::ModelProto model) try {
+  model.set_ir_version(std::min<std::int64_t>(model.ir_version(), onnx::IR_VERSION));
+  const AdditionsApart apart(model);
+  onnx::checker::check_model(model);
+} catch (const std::exception& error) {
+  throw Invalid("{}", one_line(error.what()));
 }
 
 onnx::ModelProto validate(onnx::ModelProto model) {

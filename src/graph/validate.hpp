@@ -10,7 +10,9 @@ namespace jostle {
 /// Throws Invalid, or Unsupported for a deprecated operator. The checker itself can crash on odd graphs, so
 /// only a job may call this.
 onnx::ModelProto validate(onnx::ModelProto model);
-/// The same for a user's model, which may have the forms that exporters write against ONNX's inference.
+/// The checker alone, to which a deprecated operator is Invalid too.
+void require_well_formed(onnx::ModelProto model);
+/// `validate` for a user's model, which may have the forms that exporters write against ONNX's inference.
 onnx::ModelProto validate_exported(onnx::ModelProto model);
 
 /// The model with the results of its contrib nodes as inputs. ONNX reports no errors of inference after an
@@ -34,6 +36,8 @@ void open_declared_sizes(onnx::GraphProto& graph, const Names& names);
 /// For a valid model.
 void inline_functions(onnx::ModelProto& model);
 
+/// Such as "float32[batch, 3, ?]".
+std::string describe_declared(const onnx::TypeProto& declared);
 /// Whether `value` has the declared type, and the declared rank and sizes where those are stated.
 bool conforms(const Tensor& value, const onnx::TypeProto& declared);
 

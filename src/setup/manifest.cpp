@@ -160,11 +160,13 @@ Manifest manifest_in(ManifestTable table, const fs::path& adapter, bool on_gpu) 
   if (!reproducer.empty()) manifest.reproducer = (adapter.parent_path() / reproducer).lexically_normal();
   table.take("needs", manifest.needs);
 
-  table.take("slack", manifest.slack, 0, 1);
+  if (table.has("slack")) table.take("slack", manifest.slack.emplace(), 0, 1);
   table.take_patterns("unsupported", manifest.unsupported);
   const std::string extensions = fmt::format("{}", fmt::join(known_extensions, "|"));
   table.take("extensions", manifest.extensions, extensions.c_str(), "a list of " + extensions);
   table.take("exit_is_crash", manifest.exit_is_crash);
+  table.take("drops_unused_inputs", manifest.drops_unused_inputs);
+  table.take("forks", manifest.forks);
   table.take("library_calls", manifest.library_calls);
 
   if (on_gpu || manifest.needs_gpu()) manifest.limits.memory_mb = gpu_memory_mb;

@@ -34,6 +34,8 @@ struct TargetSetting {
 /// Three domains of operators, and the low-bit types.
 inline constexpr std::array known_extensions{"ai.onnx.ml", "com.microsoft", "onnxruntime", "low-bit"};
 
+inline constexpr double usual_slack = 1e-5;
+
 struct Manifest {
   /// As people write it.
   std::string title;
@@ -66,14 +68,18 @@ struct Manifest {
   std::vector<std::string> needs{"its adapter"};
 
   /// A float32 that is off by less than this, times one plus its size, may come from a coarser approximation
-  /// than the oracle's noise allows for.
-  double slack = 1e-5;
+  /// than the oracle's noise allows for. It is `usual_slack` unless the target rewrites models, and then 0.
+  std::optional<double> slack;
   /// Patterns for the errors by which it says that it lacks something, beyond "not supported" and the like.
   std::vector<std::string> unsupported;
   /// What it has beyond ONNX's default domain and NumPy's types: some of `known_extensions`.
   std::vector<std::string> extensions;
   /// Whether its compiler ends the process on an error. Otherwise an exit is the adapter's own fault.
   bool exit_is_crash = false;
+  /// Whether a model that it rewrites may lose the inputs that nothing reads any more.
+  bool drops_unused_inputs = false;
+  /// Whether a fresh worker may be a copy of one that has loaded the adapter.
+  bool forks = true;
   /// The operators that it leaves to a library, compiling the code on each side of one apart. They undo what
   /// a case of several graphs saves.
   std::vector<std::string> library_calls;

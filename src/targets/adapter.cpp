@@ -13,6 +13,7 @@
 #include "targets/exchange.hpp"
 #include "targets/gpu.hpp"
 #include "targets/pytorch.hpp"
+#include "targets/rewriting.hpp"
 
 namespace jostle {
 namespace {
@@ -89,7 +90,10 @@ class AdaptedTarget final : public ControlledTarget {
     greeting_ = start();
     has_started_ = true;
     take_options(options);
-    if (!takes("optimize")) traits_.unoptimized.clear();
+    traits_.rewrites = greeting_.transforms;
+    traits_.has_evaluator = greeting_.evaluates;
+    if (traits_.rewrites && traits_.is_translated) fail("`transform` takes only ONNX models");
+    if (!takes("optimize") && !traits_.rewrites) traits_.unoptimized.clear();
     traits_.range.lacks = {greeting_.lacks.begin(), greeting_.lacks.end()};
     for (const char* extension : known_extensions) {
       if (!contains(traits_.extensions, extension)) traits_.range.lacks.insert(extension);
@@ -98,10 +102,13 @@ class AdaptedTarget final : public ControlledTarget {
     traits_.range.lacks.insert({"bfloat16", "beyond-numpy"});
     if (!contains(traits_.extensions, ml_domain)) traits_.range.lacks.insert("labels");
     traits_.probe = greeting_.loads ? Traits::Probe::forms : Traits::Probe::operators;
+    if (traits_.rewrites) traits_.probe = Traits::Probe::none;
     traits_.shows_code = !greeting_.library.empty();
     identify(python, sources_of(name, options.folder));
-    if (greeting_.copies) worker_.warm_up_with(warm_up());
-    if (name.is_users()) require_sign_of_life();
+    if (greeting_.warms_up) worker_.warm_up_with(warm_up());
+    // This also has it load what it imports only when it is first used.
+    if (name.is_users() || traits_.rewrites) require_sign_of_life();
+    if (!greeting_.warms_up && traits_.forks) worker_.copy_as_it_is();
   }
 
   const Build& build() const override { return build_; }
@@ -117,8 +124,18 @@ class AdaptedTarget final : public ControlledTarget {
   }
 
   Outcome attempt(const std::string& model, const Graph& graph, const Mode& mode) override {
+    if (traits_.rewrites && !mode.optimize && !mode.load_only) return run_unchanged(graph);
     if (!traits_.is_translated) return run_file(model, graph, mode);
     return run_as_program(graph, mode, traits_.exports, std::bind_front(&AdaptedTarget::run_file, this));
+  }
+
+  Outcome evaluate(const std::string& model, const Graph& graph) override {
+    wire::Request request = request_for(model, graph, {});
+    request.action = wire::Action::evaluate;
+    start();
+    const Response response = ask_to_run(worker_, std::move(request), graph, {});
+    require_innocent_adapter(response);
+    return outcome_of(response, limitations_);
   }
 
   std::string placement(const std::string& model, const Graph& graph, const Mode& mode) override {
@@ -160,13 +177,15 @@ class AdaptedTarget final : public ControlledTarget {
     if (!variables.empty()) script.add(file, "variables", {{"VARIABLES", python_literal(variables)}});
     const bool is_loaded = name_.kind == TargetName::Kind::adapter;
     if (is_loaded) {
-      script.add(file, "load", {{"FILE", python_literal(name_.spec)}});
+      script.add(file, "load",
+                 {{"NAME", python_literal(name_.name)}, {"SOURCE", python_block(greeting_.source)}});
     } else {
       script.add_code(body_of(name_.adapter()));
     }
     const std::string owner = is_loaded ? "adapter." : "";
-    script.add(file, "run",
-               {{"COMPILE", owner + "compile"},
+    script.add(traits_.rewrites ? template_file("rewriting") : file, "run",
+               {{"COMPILE", owner + (traits_.rewrites ? "transform" : "compile")},
+                {"DROPS", python_literal(traits_.drops_unused_inputs)},
                 {"ARGUMENTS", (greeting_.loads ? owner + "load(path)" : "path") + arguments},
                 {"RUN", owner + "run"},
                 {"NAMES", is_loaded ? "vars(adapter)" : "globals()"}});
@@ -240,7 +259,8 @@ class AdaptedTarget final : public ControlledTarget {
   }
 
   std::vector<wire::Request> warm_up() const {
-    return std::vector<wire::Request>(greeting_.copies ? 1 : 0, {.action = wire::Action::warm_up});
+    return std::vector<wire::Request>(greeting_.warms_up || traits_.forks ? 1 : 0,
+                                      {.action = wire::Action::warm_up});
   }
 
   /// Those that `compile` takes.
@@ -255,6 +275,10 @@ class AdaptedTarget final : public ControlledTarget {
   wire::Request request_for(const std::string& model, const Graph& graph, const Mode& mode) const {
     wire::Request request = run_request(model, graph, mode);
     request.keywords = keywords_for(graph, mode);
+    if (traits_.rewrites) {
+      request.inputs.clear();
+      request.blobs.resize(1);
+    }
     request.input_names = graph.inputs;
     request.output_names = graph.outputs;
     return request;
@@ -284,12 +308,26 @@ class AdaptedTarget final : public ControlledTarget {
     const auto* death = std::get_if<Death>(&response);
     seconds_ += death != nullptr ? clock.seconds() : std::get<wire::Answer>(response).seconds;
     last_outcome_ = outcome_of(response, limitations_);
+    if (traits_.rewrites && last_outcome_.kind == Outcome::Kind::ran && !mode.load_only)
+      last_outcome_ = outcome_of_models(std::get<wire::Answer>(response), file, graph);
     if (death != nullptr) last_outcome_.stage = last_stage_in(death->output);
     const bool repeats = last_outcome_.kind != Outcome::Kind::timeout || mode.patience >= 1;
     last_request_ = repeats ? std::move(question) : std::nullopt;
     Outcome outcome = last_outcome_;
     if (mode.traces_blocks && blocks_) outcome.blocks = blocks_of(worker_, response);
     return outcome;
+  }
+
+  Outcome outcome_of_models(wire::Answer& answer, const std::string& given, const Graph& graph) const {
+    onnx::ModelProto original;
+    require(original.ParseFromString(given), "the model does not parse");
+    std::vector<Outcome> all;
+    for (std::size_t i = 0; i < answer.models.size(); ++i)
+      all.push_back(run_rewritten({answer.models[i], std::move(answer.blobs.at(i))}, graph, original,
+                                  traits_.drops_unused_inputs));
+    Outcome first = std::move(all.at(0));
+    first.further.assign(all.begin() + 1, all.end());
+    return first;
   }
 
   /// What goes wrong in a built-in adapter is the machine's fault, unless it comes from what the user named.
@@ -335,7 +373,9 @@ class AdaptedTarget final : public ControlledTarget {
       const Tensor& x = graph.leaves.at("x");
       const Outcome outcome = attempt(to_proto(graph, {{"y", x}, {"z", x}}).SerializeAsString(), graph, {});
       const bool ran = outcome.kind == Outcome::Kind::ran;
-      if (outcome.kind == Outcome::Kind::unsupported || (ran && outcome.outputs.size() == 2)) return;
+      if (faults_model(outcome.stage) || outcome.kind == Outcome::Kind::unsupported ||
+          (ran && outcome.outputs.size() == 2))
+        return;
       cause = ran ? fmt::format("it gave {} of 2 outputs", outcome.outputs.size()) : outcome.message;
       if (outcome.kind == Outcome::Kind::timeout && ++hangs == 2) break;
     }

@@ -7,7 +7,8 @@ namespace jostle {
 namespace {
 
 bool has_failed(const Outcome& outcome) {
-  return outcome.kind != Outcome::Kind::ran && outcome.kind != Outcome::Kind::unsupported;
+  return outcome.kind != Outcome::Kind::ran && outcome.kind != Outcome::Kind::unsupported &&
+         !faults_model(outcome.stage);
 }
 
 }  // namespace

@@ -33,6 +33,21 @@ struct Mode {
   std::uintmax_t weight_bytes = 0;
 };
 
+/// A model that a target has written.
+struct Rewritten {
+  /// Such as "opset 11", if it writes several.
+  std::string label;
+  /// Serialised.
+  std::string model;
+};
+
+/// The `stage` of an error that lies in such a model.
+inline constexpr std::string_view validity_stage = "validity";
+inline constexpr std::string_view declarations_stage = "declarations";
+inline bool faults_model(std::string_view stage) {
+  return stage == validity_stage || stage == declarations_stage;
+}
+
 /// What a target did with a model.
 struct Outcome {
   enum class Kind : std::uint8_t { ran, unsupported, error, crash, timeout };
@@ -53,6 +68,16 @@ struct Outcome {
   bool exceeds_memory = false;
   /// If the session was run again and again, each different set of outputs that it gave after the first.
   std::vector<std::vector<Tensor>> other_outputs;
+  /// If it answered with a model: that, whose outcome this is. Then the outcomes of any further ones.
+  Rewritten rewritten;
+  std::vector<Outcome> further;
+
+  /// One of the `further` outcomes, or else this one.
+  const Outcome& labelled(const std::string& label) const {
+    const auto found =
+        std::ranges::find(further, label, [](const Outcome& each) { return each.rewritten.label; });
+    return found != further.end() ? *found : *this;
+  }
 };
 
 /// The setting by which independent nodes run at once.
@@ -80,12 +105,18 @@ struct Traits : Manifest {
   /// Whether it is documented to saturate sums of uint8 times int8 on this CPU.
   bool saturates = false;
   /// How it can be asked what it supports: by loading thousands of nodes, by that and each node's many forms,
-  /// or only by running a few.
-  enum class Probe : std::uint8_t { kernels, forms, operators } probe = Probe::kernels;
+  /// or only by running a few. One that passes on what it does not know is not asked.
+  enum class Probe : std::uint8_t { kernels, forms, operators, none } probe = Probe::kernels;
+  /// Whether it answers a model with another, and whether it has an evaluator for what it folds.
+  bool rewrites = false;
+  bool has_evaluator = false;
   /// Whether there is a library whose code might be watched.
   bool shows_code = false;
   std::vector<Variation> variations;
 
+  double allowed_slack() const { return slack.value_or(rewrites ? 0 : usual_slack); }
+  /// Whether its unoptimised mode tests nothing of its own.
+  bool only_optimizes() const { return is_translated || rewrites; }
   /// Whether a small case takes it milliseconds, so that it is given thousands in a reduction.
   bool is_quick() const { return reduce_attempts >= 1000; }
 };
@@ -103,6 +134,10 @@ class Target {
   /// if it makes no such trade on this graph.
   virtual std::vector<Outcome> run_without_shortcuts(const std::string& /*model*/, const Graph& /*graph*/) {
     return {};
+  }
+  /// What the program that it folds constants with makes of a model without inputs.
+  virtual Outcome evaluate(const std::string& /*model*/, const Graph& /*graph*/) {
+    return {Outcome::Kind::unsupported};
   }
   /// The passes that may have changed this model, the likeliest culprit first.
   virtual std::vector<std::string> suspect_passes(const std::string& model, const Graph& graph) = 0;

@@ -13,6 +13,8 @@ enum class Action : std::uint8_t {
   run,
   /// Compiles the model, and answers with what of it is not on the device that was asked for.
   place,
+  /// Runs a model without inputs in the program that a rewriting tool folds constants with.
+  evaluate,
   /// Loads the model, which every later request then runs.
   keep,
   warm_up,
@@ -25,6 +27,7 @@ enum class Action : std::uint8_t {
 };
 NLOHMANN_JSON_SERIALIZE_ENUM(Action, {{Action::run, "run"},
                                       {Action::place, "place"},
+                                      {Action::evaluate, "evaluate"},
                                       {Action::keep, "keep"},
                                       {Action::warm_up, "warm_up"},
                                       {Action::plant, "plant"},
@@ -63,16 +66,22 @@ struct Greeting {
   std::string library;
   std::vector<std::string> passes;
   std::vector<std::string> lacks;
-  /// Those of `compile` after the first, each with the Python type of its default.
+  /// Those of `compile` or `transform` after the first, each with the Python type of its default.
   std::map<std::string, std::string> parameters;
   /// A hash of the modules and libraries that it has imported.
   std::string loaded_files;
-  /// Whether it has the functions `load` and `placement`.
+  /// Whether it has the functions `load`, `placement`, `warm_up`, `transform` and `evaluate`.
   bool loads = false;
   bool places = false;
+  bool warms_up = false;
+  bool transforms = false;
+  bool evaluates = false;
+  /// Its text, as Python has decoded it.
+  std::string source;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Greeting, ending, message, version, native, copies, library,
-                                                passes, lacks, parameters, loaded_files, loads, places)
+                                                passes, lacks, parameters, loaded_files, loads, places,
+                                                warms_up, transforms, evaluates, source)
 
 /// A tensor, whose data is the next blob and is laid out as `to_bytes` does, or a sequence of them. A map in
 /// a sequence is a sequence of its keys and its values.
@@ -137,6 +146,8 @@ struct Answer {
   /// Where it failed: import, compile or run.
   std::string stage;
   std::vector<Value> outputs;
+  /// From `transform`, in place of those: a label for each blob, which is a model.
+  std::vector<std::string> models;
   std::vector<std::string> blobs;
   std::vector<std::uint32_t> blocks;
   /// The time that the compiler took.
@@ -146,8 +157,8 @@ struct Answer {
   /// How many different results the repeats gave. The `outputs` are those of one after another.
   int variants = 1;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Answer, ending, message, causes, stage, outputs, blocks,
-                                                seconds, copies, variants)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Answer, ending, message, causes, stage, outputs, models,
+                                                blocks, seconds, copies, variants)
 
 /// For a `Request` or an `Answer`.
 template <class Part>

@@ -44,13 +44,24 @@ void Worker::spawn() {
     child->send(request);
     await_start(*child);
   }
+  const bool is_warm = !warm_up_.empty() && (greeting_.native || greeting_.copies);
+  child_ = std::move(child);
+  if (is_warm && becomes_original()) child_ = std::make_unique<Child>(*original_, CopyOf());
+}
+
+bool Worker::becomes_original() {
   // Python can make a copy only as an orphan.
   if (greeting_.copies) prctl(PR_SET_CHILD_SUBREAPER, 1);
-  if (!warm_up_.empty() && (greeting_.native || greeting_.copies)) {
-    child->send(wire::to_message(wire::Request{wire::Action::serve_copies}));
-    if (await_start(*child).get<wire::Answer>().copies) original_.swap(child);
-  }
-  child_ = child ? std::move(child) : std::make_unique<Child>(*original_, CopyOf());
+  std::unique_ptr<Child> child = std::move(child_);
+  child->send(wire::to_message(wire::Request{wire::Action::serve_copies}));
+  const bool copies = await_start(*child).get<wire::Answer>().copies;
+  (copies ? original_ : child_) = std::move(child);
+  return copies;
+}
+
+void Worker::copy_as_it_is() {
+  warm_up_ = {wire::to_message(wire::Request{wire::Action::warm_up})};
+  if (child_ && !original_) becomes_original();
 }
 
 const wire::Greeting& Worker::greeting() {

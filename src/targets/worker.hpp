@@ -23,6 +23,9 @@ class Worker {
   const Json& whole_greeting();
   /// From now on, every fresh worker has answered these requests.
   void warm_up_with(const std::vector<wire::Request>& requests);
+  /// Makes the present worker, with all that it has loaded so far, the original. If its work has left it
+  /// unable to copy itself, the next one tries before it does any.
+  void copy_as_it_is();
   /// `patience` scales the time limit, and `more_mb` raises the memory cap.
   Reply ask(const Message& request, double patience = 1, double more_mb = 0);
   /// What the worker printed during the last request.
@@ -32,6 +35,8 @@ class Worker {
  private:
   void start();
   void spawn();
+  /// Whether the present worker agrees to serve copies from now on.
+  bool becomes_original();
 
   std::vector<std::string> command_;
   std::vector<std::string> variables_;

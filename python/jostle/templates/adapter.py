@@ -1,8 +1,8 @@
-"""Runs a reproducer's model through an adapter, which is either loaded from its file or copied in."""
+"""Runs a reproducer's model through an adapter, whose text it carries."""
 
 from . import HOLE
 
-VARIABLES = FILE = COMPILE = ARGUMENTS = RUN = NAMES = graph = model = runs = HOLE
+VARIABLES = NAME = SOURCE = COMPILE = ARGUMENTS = RUN = NAMES = graph = model = runs = HOLE
 
 # section: variables
 import os
@@ -10,13 +10,16 @@ import os
 os.environ.update(VARIABLES)
 
 # section: load
-import importlib.machinery
 import os
 import sys
+import types
 
-file = os.path.expanduser(FILE)
-sys.path.append(os.path.dirname(file))
-adapter = importlib.machinery.SourceFileLoader("adapter", file).load_module()
+# The adapter. Run this script in its folder if it imports or reads what lies there.
+source = SOURCE
+adapter = sys.modules["adapter"] = types.ModuleType("adapter")
+adapter.__file__ = os.path.abspath(NAME)
+sys.path.append(os.getcwd())
+exec(source, vars(adapter))
 
 # section: run
 import tempfile

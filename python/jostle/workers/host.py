@@ -19,6 +19,7 @@ import numpy as np
 
 from .arrays import TYPE_CODES, decode_inputs, encode_outputs
 from .breakpoints import Breakpoints
+from .copying import connections, has_children
 from .protocol import Header, Message, die_with_parent, loading, serve
 
 PACKAGE = Path(__file__).parents[1]
@@ -37,10 +38,21 @@ def import_adapter(path: Path) -> Any:
     assert spec.loader
     adapter = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(adapter)
-    for name in ("compile", "run"):
+    for name in ["transform"] if rewrites(adapter) else ["compile", "run"]:
         if not callable(vars(adapter).get(name)):
             raise AdapterError(f"it has no function {name}")
     return adapter
+
+
+def rewrites(adapter: Any) -> bool:
+    """One that has both kinds of function may have only imported something by that name."""
+    return "transform" in vars(adapter) and not {"compile", "run"} <= vars(adapter).keys()
+
+
+def as_model(answer: Any) -> bytes:
+    """Whatever is no model is for the reference to refuse."""
+    answer = answer.SerializeToString() if hasattr(answer, "SerializeToString") else answer
+    return bytes(answer) if isinstance(answer, (bytes, bytearray, memoryview)) else b""
 
 
 def stamp_of(file: Path) -> str:
@@ -95,15 +107,18 @@ def as_output(value: Any) -> Any:
 class Host:
     def __init__(self, path: Path, native: Any, scratch: Path) -> None:
         self.path = path
+        self.connections = connections()
         with loading():
             self.adapter = import_adapter(path)
+        self.rewrites = rewrites(self.adapter)
         self.breakpoints = Breakpoints(native)
         self.model_file = scratch / "model.onnx"
         self.stage = ""
 
     def greeting(self) -> Header:
         stated = vars(self.adapter)
-        declared = list(inspect.signature(self.adapter.compile).parameters.values())[1:]
+        entry = stated["transform" if self.rewrites else "compile"]
+        declared = list(inspect.signature(entry).parameters.values())[1:]
         parameters = [each for each in declared if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
         return {
             "version": str(stated.get("VERSION", "")),
@@ -112,17 +127,35 @@ class Host:
             "lacks": [str(name) for name in stated.get("LACKS", ())],
             "parameters": {each.name: type(each.default).__name__ for each in parameters},
             "loaded_files": stamp_loaded_files(),
-            "loads": "load" in stated,
-            "copies": "warm_up" in stated,
-            "places": "placement" in stated,
+            "copies": True,
+            "loads": "load" in stated and not self.rewrites,
+            "places": "placement" in stated and not self.rewrites,
+            "warms_up": "warm_up" in stated,
+            "transforms": self.rewrites,
+            "evaluates": "evaluate" in stated and self.rewrites,
+            "source": importlib.util.decode_source(self.path.read_bytes()),
         }
+
+    def may_copy(self) -> bool:
+        """An adapter with `warm_up` has asked for copies. Another may rely on having something to itself."""
+        return hasattr(self.adapter, "warm_up") or (not has_children() and connections() <= self.connections)
 
     def enter(self, stage: str) -> None:
         self.stage = stage
         # For when it does not come back.
         os.write(2, f"\nstage {stage}\n".encode())
 
+    def transform(self, header: Header, model: str) -> Message:
+        self.enter("compile")
+        if header["action"] == "evaluate":
+            return encode_outputs([as_output(each) for each in self.adapter.evaluate(model)])
+        answer = self.adapter.transform(model, **header["keywords"])
+        models = answer if isinstance(answer, dict) and answer else {"": answer}
+        return {"models": [*map(str, models)]}, [*map(as_model, models.values())]
+
     def serve(self, header: Header, model: Any, inputs: list[Any]) -> Message:
+        if self.rewrites:
+            return self.transform(header, model)
         if hasattr(self.adapter, "load"):
             self.enter("import")
             model = self.adapter.load(model)
@@ -167,7 +200,7 @@ class Host:
     def answer(self, header: Header, blobs: list[bytes]) -> Message:
         if header["action"] == "warm_up":
             with loading():
-                self.adapter.warm_up()
+                vars(self.adapter).get("warm_up", tuple)()
             return {}, []
         if header["action"] == "plant":
             self.breakpoints.plant(self.adapter.LIBRARY, blobs[0])
@@ -239,7 +272,7 @@ def main(path: Path, native_library: str, scratch: Path) -> None:
         return serve(adapter_fault(error, path), lambda *_: ({}, []))
     native.jostle_trace_crashes()
     try:
-        serve(host.greeting(), host.answer, before_copy=host.breakpoints.remove_taken)
+        serve(host.greeting(), host.answer, before_copy=host.breakpoints.remove_taken, may_copy=host.may_copy)
     except BaseException as error:
         # In an orderly exit the channel would close first, and the parent's kill would look like a crash.
         print("\n" + " ".join(describe_fault(error, path).split()), flush=True)

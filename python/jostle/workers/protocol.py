@@ -16,6 +16,8 @@ import time
 from contextlib import contextmanager
 from typing import Any, Callable, Dict, Iterator, List, Tuple
 
+from .copying import has_one_thread
+
 Header = Dict[str, Any]
 Message = Tuple[Header, List[bytes]]
 
@@ -71,6 +73,7 @@ def serve(
     answer: Callable[[Header, list[bytes]], Message],
     orphan_signal: int = signal.SIGKILL,
     before_copy: Callable[[], object] = tuple,
+    may_copy: Callable[[], bool] = lambda: True,
 ) -> None:
     """Sends the greeting, then answers each request until the parent goes."""
     libc = ctypes.CDLL(None)
@@ -90,9 +93,10 @@ def serve(
         parts = [stream.read(length) for length in struct.unpack(f"<{count}Q", stream.read(8 * count))]
         header = json.loads(parts[0])
         if header.get("action") == "serve_copies":
-            copies = len(os.listdir("/proc/self/task")) == 1
+            copies = may_copy() and has_one_thread()
             send({"copies": copies}, [])
             if copies:
+                gc.freeze()
                 serve_copies(channel, before_copy)
             continue
         libc.mallopt(M_PERTURB, header.get("fresh_byte", 0xFF) ^ 0xFF)

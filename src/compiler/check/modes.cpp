@@ -173,6 +173,7 @@ Judgement compare_with(const std::vector<Tensor>& answers, const std::string& so
 }
 
 Judgement compare_modes(const Piece& piece, Target& target) {
+  if (target.traits().rewrites) return {Verdict::inconclusive, "only the reference can judge a rewrite"};
   const Outcome plain = piece.run_plainly(target);
   if (plain.kind == Outcome::Kind::crash) return judge_refusal(plain);
   // Nobody can say whether it was right to refuse.

@@ -89,7 +89,8 @@ bool misreads_constant(const Failure& failure, Target& target) {
 /// right for what it really gave them.
 std::string inexact_source(const Failure& failure, Target& target) {
   const Trial& whole = failure.trial;
-  if (target.traits().slack == 0 || whole.graph.size() < 2 || !whole.graph.second_inputs.empty()) return {};
+  if (target.traits().allowed_slack() == 0 || whole.graph.size() < 2 || !whole.graph.second_inputs.empty())
+    return {};
   const auto first =
       std::ranges::find_if(whole.graph.nodes, [](const Node& node) { return node.op != "Constant"; });
   const std::string& result = first->outputs.front();

@@ -137,7 +137,7 @@ bool fails_alike(Trial& trial, const Judgement& judgement, Target& target, int m
   const double patience = judgement.verdict == Verdict::timeout && members < all_members ? hang_patience : 1;
   Judgement seen = trial.run(target, {.optimize = judgement.needs_optimizer, .patience = patience}, members);
   seen.needs_optimizer = judgement.needs_optimizer;
-  if (seen.needs_optimizer && seen.verdict == Verdict::unsupported && !target.traits().is_translated)
+  if (seen.needs_optimizer && seen.verdict == Verdict::unsupported && !target.traits().only_optimizes())
     seen.verdict = Verdict::error;
   if (!same_failure(seen, judgement)) return false;
   return trial.precedent(target) != Precedent::fails &&

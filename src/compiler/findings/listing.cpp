@@ -22,7 +22,9 @@ std::string list_node(const Node& node, const Values* values) {
   for (const auto& [name, value] : node.attributes) arguments.push_back(name + "=" + list_attribute(value));
   Names results = node.outputs;
   for (std::string& name : results)
-    name += name.empty() ? "\"\"" : (values != nullptr ? ": " + describe_type(values->at(name)) : "");
+    name += name.empty()
+                ? "\"\""
+                : (values != nullptr && values->contains(name) ? ": " + describe_type(values->at(name)) : "");
   return fmt::format("{} = {}({})", fmt::join(results, ", "), node.op, fmt::join(arguments, ", "));
 }
 
@@ -115,7 +117,7 @@ Json describe_graph(const Graph& graph, const Values& values) {
     add("node", node.op, notes, node.uses(), node.outputs);
   }
   for (const std::string& name : graph.outputs)
-    add("output", name, {describe_type(values.at(name))}, {name}, {});
+    add("output", name, {values.contains(name) ? describe_type(values.at(name)) : ""}, {name}, {});
   return nodes;
 }
 

@@ -288,8 +288,8 @@ std::string repro_script(Failure& failure, const Outcome& outcome, Target& targe
     if (!contains(needs, package)) needs.push_back(package);
   }
   const std::string summary =
-      fmt::format("Exits with status 0 only if {} runs this model correctly. Needs {}.", traits.title,
-                  join_with_and(needs));
+      fmt::format("Exits with status 0 only if {} {} this model correctly. Needs {}.", traits.title,
+                  traits.rewrites ? "rewrites" : "runs", join_with_and(needs));
   return fmt::format("\"\"{}\"\"\n\n{}", quote(summary), script.text());
 }
 

@@ -237,6 +237,8 @@ bool is_telling(const std::string& name, const Attribute& value, const Schema& s
 
 std::string deed_of(const Judgement& judgement) {
   if (judgement.is_lost_support) return "is no longer supported";
+  if (judgement.stage == validity_stage) return "gives an invalid model";
+  if (judgement.stage == declarations_stage) return "gives a wrong input, output or declaration";
   if (judgement.verdict == Verdict::error) return "fails";
   if (judgement.verdict == Verdict::timeout) return "hangs";
   if (judgement.verdict == Verdict::crash) return judgement.exceeds_memory ? "runs out of memory" : "crashes";
@@ -252,7 +254,7 @@ std::string title_of(const Failure& failure, const Pattern& pattern, const Targe
   operators.resize(std::min(operators.size(), most_operators_named));
   std::string title = operators.empty() ? "An empty graph" : fmt::to_string(fmt::join(operators, ", "));
   if (judgement.needs_optimizer) {
-    const std::string whole = target.traits().is_translated ? target.build().name : "Optimisation";
+    const std::string whole = target.traits().only_optimizes() ? target.build().name : "Optimisation";
     // The name of a pass says more than a long list of what it fuses.
     title = !failure.pass.empty() && operators.size() > 3
                 ? one_line(failure.pass)
@@ -268,7 +270,7 @@ std::string title_of(const Failure& failure, const Pattern& pattern, const Targe
   return fmt::format("{} {} {}", title, judgement.needs_optimizer ? "with" : "on", join_with_and(words));
 }
 
-std::string rule_of(const Failure& failure, const Pattern& pattern) {
+std::string rule_of(const Failure& failure, const Pattern& pattern, const Target& target) {
   const Graph& graph = failure.trial.graph;
   const Verdict verdict = failure.judgement.verdict;
   Names links;
@@ -276,7 +278,9 @@ std::string rule_of(const Failure& failure, const Pattern& pattern) {
     if (const std::string page = page_of(op); !page.empty())
       links.push_back(fmt::format("[{}]({})", versioned(*find_schema(op, graph.opset)), page));
   }
-  const char* duty = failure.judgement.needs_optimizer
+  const char* duty = target.traits().rewrites
+                         ? "a rewrite must give a valid model, with the same inputs, outputs and results"
+                     : failure.judgement.needs_optimizer
                          ? "an optimisation must leave it running, with the same results"
                      : is_stop(verdict) ? "it must run, or be refused as unsupported"
                                         : "its results must be those that its operators define";

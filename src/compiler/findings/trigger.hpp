@@ -12,7 +12,7 @@ std::string deed_of(const Judgement& judgement);
 std::string title_of(const Failure& failure, const Pattern& pattern, const Target& target);
 
 /// As Markdown, what the specification says of the operators and their unusual parts.
-std::string rule_of(const Failure& failure, const Pattern& pattern);
+std::string rule_of(const Failure& failure, const Pattern& pattern, const Target& target);
 
 /// Whether it is given, and says something other than leaving it out would.
 bool is_telling(const std::string& name, const Attribute& value, const Schema& schema);

@@ -4,6 +4,7 @@
 
 #include "base/markdown.hpp"
 #include "compiler/findings/listing.hpp"
+#include "compiler/findings/rewritten.hpp"
 #include "compiler/findings/trigger.hpp"
 #include "protocol/tunables.hpp"
 #include "protocol/write_up.hpp"
@@ -105,7 +106,8 @@ std::string describe_agreement(const Json& record) {
 }
 
 std::vector<ReportSection> sections_of(const Finding& finding, const Failure& failure, const Pattern& pattern,
-                                       const Json& record, const Target& target) {
+                                       const Json& record, const Target& target,
+                                       const std::string& rewritten) {
   const Build& build = target.build();
   const Graph& graph = failure.trial.graph;
   const std::string& script = finding.files.at("repro.py");
@@ -120,7 +122,11 @@ std::vector<ReportSection> sections_of(const Finding& finding, const Failure& fa
       {"", describe_settings(graph, record.value("set", SettingValues()), target.traits())},
       {"Who agrees with the reference", describe_agreement(record)},
       {"Model", fenced(list_graph(graph, failure.trial.oracle.values()))},
-      {"The rule", rule_of(failure, pattern)},
+      {fmt::format("What came back{}", failure.judgement.label.empty()
+                                           ? ""
+                                           : ", in " + escape_markdown(one_line(failure.judgement.label))),
+       rewritten.empty() ? "" : fenced(rewritten)},
+      {"The rule", rule_of(failure, pattern, target)},
       {"To reproduce", script.size() > longest_script_shown
                            ? "Run `repro.py`, which is too long to show here.\n"
                            : fenced(script, "python")},
@@ -142,8 +148,9 @@ Finding write_up(const std::string& id, Failure& failure, const Pattern& pattern
   const Trial& trial = failure.trial;
   const Judgement& judgement = failure.judgement;
   const bool answers = judgement.verdict != Verdict::crash && judgement.verdict != Verdict::timeout;
-  const Outcome outcome =
+  const Outcome all_models =
       answers ? target.run(trial.model, trial.graph, {.optimize = judgement.needs_optimizer}) : Outcome();
+  const Outcome& outcome = all_models.labelled(judgement.label);
 
   const std::string culprit = agreement.culprit(target);
   Finding finding{id, pattern.verdict, title_of(failure, pattern, target)};
@@ -182,9 +189,12 @@ Finding write_up(const std::string& id, Failure& failure, const Pattern& pattern
   if (!trial.graph.settings.empty()) record["needs_settings"] = trial.graph.settings;
   if (target.tries > 1) record["tries"] = target.tries;
   if (judgement.is_lost_support) record["lost_support"] = true;
+  const ShownModel rewritten = show_rewritten(outcome.rewritten, trial);
+  if (!rewritten.listing.empty()) finding.files["rewritten.onnx"] = outcome.rewritten.model;
+  if (!rewritten.graph.is_null()) record["rewritten_graph"] = rewritten.graph;
   record.update(origin);
   return written_up(finding, failure.grade, "compiler", record,
-                    sections_of(finding, failure, pattern, record, target));
+                    sections_of(finding, failure, pattern, record, target, rewritten.listing));
 }
 
 }  // namespace jostle

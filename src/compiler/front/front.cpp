@@ -154,7 +154,10 @@ class CompilerFront final : public Front {
   }
 
   std::string drawing_of(const Record& record) const override {
-    return record.fields.contains("graph") ? draw_graph(record.fields.at("graph")) : "";
+    const std::string graph = record.fields.contains("graph") ? draw_graph(record.fields.at("graph")) : "";
+    if (!record.fields.contains("rewritten_graph")) return graph;
+    return fmt::format(R"(<div class="pair"><div>Before{}</div><div>After{}</div></div>)", graph,
+                       draw_graph(record.fields.at("rewritten_graph")));
   }
 
   std::string reach_of(const Totals& totals) const override {

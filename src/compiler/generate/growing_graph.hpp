@@ -48,6 +48,10 @@ class GrowingGraph {
   bool try_node(const Operator& op, const Entry& subject);
 
   std::string add_leaf(const Tensor& value, Binding binding);
+  /// Makes an initializer of it, if it is an input and a tensor.
+  void freeze(const std::string& name) {
+    if (graph_.is_input(name) && !values().at(name).is_sequence()) std::erase(graph_.inputs, name);
+  }
   /// Adds exactly this node, and names its outputs. Throws a NoAnswer, with the graph unchanged.
   const Names& add(Node node);
   /// Has a few neighbouring nodes written as a local function.

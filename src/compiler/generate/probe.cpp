@@ -200,8 +200,11 @@ void probe_scaffolding(Target& target, Support& support) {
 
 Support probe(Target& target, const Names& chosen) {
   const Traits::Probe depth = target.traits().probe;
-  Support support{.max_opset = newest_opset(target), .range = target.traits().range};
+  Support support{.max_opset = newest_opset(target),
+                  .range = target.traits().range,
+                  .rewrites = target.traits().rewrites};
   probe_scaffolding(target, support);
+  if (depth == Traits::Probe::none) return support;
   if (depth == Traits::Probe::operators) {
     probe_operators(target, chosen, support);
     return support;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ranges>
 #include "compiler/generate/growing_graph.hpp"
 
 namespace jostle {
@@ -18,6 +19,7 @@ class Sketch {
   int opset() const { return growing_.graph().opset; }
   const Tensor& value(const std::string& name) const { return growing_.values().at(name); }
   Shape shape(const std::string& name) const { return value(name).shape(); }
+  const Node& last_node() const { return growing_.graph().nodes.back(); }
   /// The types that may be drawn for the first result of `op`.
   std::vector<Type> result_types(const std::string& op) const;
   /// A size for a new axis, which is not 0 and at most `most`.
@@ -55,6 +57,10 @@ class Sketch {
     return add("Unsqueeze", {x}, {{"axes", Shape{axis}}});
   }
   std::string concat(const Names& parts, std::int64_t axis) { return add("Concat", parts, {{"axis", axis}}); }
+  /// Makes constants of the last node's operands from `first` on, as far as they are inputs.
+  void freeze_operands(std::size_t first = 1) {
+    for (const std::string& name : last_node().inputs | std::views::drop(first)) growing_.freeze(name);
+  }
   /// Draws a node of one of `operators` on `subject`, or of any if there are none. Returns its first result.
   std::string draw(const std::string& subject, const Names& operators = {});
 

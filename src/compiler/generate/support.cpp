@@ -22,6 +22,7 @@ void Support::narrow_to(const Support& other) {
   range.lacks.insert(other.range.lacks.begin(), other.range.lacks.end());
   has_local_functions &= other.has_local_functions;
   has_second_runs &= other.has_second_runs;
+  rewrites |= other.rewrites;
 }
 
 void Support::widen_to(const Support& other) {

@@ -18,6 +18,8 @@ struct Support {
   Range range;
   bool has_local_functions = true;
   bool has_second_runs = true;
+  /// Whether the target rewrites models, and so does nothing with most operators.
+  bool rewrites = false;
 
   /// Whether the evaluated graph is within the range, and has no refused form.
   bool covers(const Graph& graph, const Values& values) const;
@@ -27,7 +29,7 @@ struct Support {
   void widen_to(const Support& other);
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Support, max_opset, lacking, refused_forms, range,
-                                                has_local_functions, has_second_runs)
+                                                has_local_functions, has_second_runs, rewrites)
 
 /// Hashes of the ways in which a node is written, such as with an attribute or with axes that are no
 /// constant.

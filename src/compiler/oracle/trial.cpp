@@ -2,6 +2,7 @@
 
 #include "base/clock.hpp"
 #include "compiler/oracle/excuses.hpp"
+#include "compiler/oracle/folding.hpp"
 #include "compiler/oracle/steps.hpp"
 #include "graph/case_file.hpp"
 #include "graph/proto.hpp"
@@ -49,7 +50,27 @@ void Trial::set_settings(std::map<std::string, std::string> settings) {
   model = to_proto(graph, oracle.values()).SerializeAsString();
 }
 
-Judgement Trial::judge(const Target& target, const Outcome& outcome, bool optimized, int members) {
+Judgement Trial::judge(Target& target, const Outcome& outcome, bool optimized, int members) {
+  Judgement judgement = judge_one(target, outcome, optimized, members);
+  Names labels{outcome.rewritten.label};
+  for (const Outcome& next : outcome.further) {
+    if (judgement.failed()) break;
+    labels.push_back(next.rewritten.label);
+    Judgement own = judge_one(target, next, optimized, members);
+    if (own.failed() || (judgement.verdict == Verdict::pass && own.verdict != Verdict::pass))
+      judgement = std::move(own);
+  }
+  if (judgement.verdict == Verdict::pass && !labels.front().empty())
+    judgement.detail = fmt::format("in {}", join_with_and(labels));
+  if (!judgement.failed()) return judgement;
+  judgement.label = labels.back();
+  if (const std::string op = misevaluated_operator(*this, target); !op.empty())
+    return {Verdict::inconclusive,
+            fmt::format("the program that it folds constants with gets {} wrong: {}", op, judgement.detail)};
+  return judgement;
+}
+
+Judgement Trial::judge_one(const Target& target, const Outcome& outcome, bool optimized, int members) {
   const Traits& traits = target.traits();
   const Range range = outcome.kind == Outcome::Kind::ran ? traits.range.with_extensions() : traits.range;
   std::string excess;
@@ -64,8 +85,8 @@ Judgement Trial::judge(const Target& target, const Outcome& outcome, bool optimi
   judgement.stage = outcome.stage;
   if (!judgement.failed()) return judgement;
   if (!excess.empty()) return {Verdict::unsupported, fmt::format("the target lacks {}", excess)};
-  if (judgement.verdict == Verdict::wrong_result && traits.slack > 0 &&
-      is_within(traits.slack, oracle, outcome))
+  if (judgement.verdict == Verdict::wrong_result && traits.allowed_slack() > 0 &&
+      is_within(traits.allowed_slack(), oracle, outcome))
     return {Verdict::inconclusive, "it is only less exact: " + judgement.detail};
   if (judgement.verdict == Verdict::wrong_result &&
       only_takes_whole_steps(outcome, *this, target, optimized, members))
@@ -111,12 +132,13 @@ bool Trial::comes_of_right_steps(const Outcome& outcome, Target& target) {
 }
 
 Judgement Trial::judge_tries(Target& target, const Mode& mode, int members) {
+  if (target.traits().rewrites && !mode.optimize) return {};
   const Stopwatch clock;
   for (int tried = 1;; ++tried) {
     const Outcome outcome = target.run(model, graph, mode);
     Judgement judgement = judge(target, outcome, mode.optimize, members);
     if (judgement.verdict == Verdict::wrong_result && members >= all_members && !judgement.is_race &&
-        comes_of_right_steps(outcome, target))
+        !target.traits().rewrites && comes_of_right_steps(outcome, target))
       judgement = {.is_loose = true};
     judgement.is_race |= judgement.failed() && tried > 1;
     if (!judgement.accepted() || (tried >= target.tries && clock.seconds() >= target.try_seconds))
@@ -150,18 +172,18 @@ Judgement Trial::screen(Target& target, const Outcome& optimized, bool both_mode
   Judgement own = run_alone(target, {.optimize = false, .fresh_byte = target.quick_byte()}, few_members);
   if (target.traits().is_translated && !own.accepted()) return own;
   if (!own.failed()) own = combine(target, std::move(own), std::move(first), few_members);
-  return against_baseline(target, std::move(own), target.traits().is_translated);
+  return against_baseline(target, std::move(own), target.traits().only_optimizes());
 }
 
 Judgement Trial::examine(Target& target, int members) {
   Judgement own = run_alone(target, {.optimize = false}, members);
   if (target.traits().is_translated && !own.accepted()) return own;
   if (!own.failed()) own = combine(target, std::move(own), judge_tries(target, {}, members), members);
-  return against_baseline(target, std::move(own), target.traits().is_translated);
+  return against_baseline(target, std::move(own), target.traits().only_optimizes());
 }
 
 Judgement Trial::combine(Target& target, Judgement plain, Judgement optimized, int members) {
-  if (target.traits().is_translated) {
+  if (target.traits().only_optimizes()) {
     if (!plain.accepted()) return plain;
   } else if (plain.verdict == Verdict::unsupported) {
     // The optimiser may remove what the target lacks. Refusing such a model in other words is no new fault.

@@ -40,7 +40,9 @@ struct Trial {
 
  private:
   /// The oracle's verdict, unless the target does not claim to get this case right.
-  Judgement judge(const Target& target, const Outcome& outcome, bool optimized, int members);
+  Judgement judge_one(const Target& target, const Outcome& outcome, bool optimized, int members);
+  /// The same for the first of the target's models that fails, unless the fault is its evaluator's.
+  Judgement judge(Target& target, const Outcome& outcome, bool optimized, int members);
   Judgement combine(Target& target, Judgement plain, Judgement optimized, int members);
   /// The same for the first of the target's `tries` that fails, or else for the last.
   Judgement judge_tries(Target& target, const Mode& mode, int members);

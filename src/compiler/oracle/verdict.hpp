@@ -34,10 +34,13 @@ struct Judgement {
   bool is_coarse = false;
   /// Whether it is inconclusive because the target is right only with its shortcuts off.
   bool is_traded = false;
+  /// For a failure, that of the model at fault, if the target wrote several.
+  std::string label;
 
   /// The detail, with the crashing function and the need for the optimiser.
   std::string in_words() const {
     return detail + (frames.empty() ? "" : " in " + frames.front()) +
+           (label.empty() ? "" : " (in " + label + ")") +
            (needs_optimizer ? " (only with optimisation on)" : "") + (is_race ? " (not in every run)" : "");
   }
   bool failed() const { return is_failure(verdict); }

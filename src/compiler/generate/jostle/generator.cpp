@@ -60,6 +60,11 @@ class Generator final : public Strategy {
     return all_types[random.weighted(weights)];
   }
 
+  /// A target that rewrites models works on patterns and on shapes, so it gets three draws at each of those.
+  double raised_for_rewriters(double chance) const {
+    return repertoire_.support.rewrites ? 1 - std::pow(1 - chance, 3) : chance;
+  }
+
   /// Nothing for a case that grows from scratch. It may change the recipe's opset and type.
   std::optional<Evaluated> draw_start(Recipe& recipe) const {
     const Policy& policy = recipe.policy;
@@ -70,7 +75,8 @@ class Generator final : public Strategy {
     if (policy.saved_chance > 0 && !pool_.empty() && random.chance(policy.saved_chance))
       return mutate(thinned(pool_.draw(random), recipe), recipe, 1);
     if (random.chance(policy.function_body_chance)) return mutate(draw_function_body(recipe), recipe, 0);
-    if (random.chance(policy.motif_chance)) return mutate(draw_motif(recipe), recipe, 0);
+    if (random.chance(raised_for_rewriters(policy.motif_chance)))
+      return mutate(draw_motif(recipe), recipe, 0);
     return std::nullopt;
   }
 
@@ -97,7 +103,7 @@ class Generator final : public Strategy {
     if (repertoire_.allows("SequenceAt") && repertoire_.allows("SequenceConstruct") &&
         (std::ranges::any_of(graph.inputs, is_sequence) || std::ranges::any_of(graph.outputs, is_sequence)))
       throw Misfit("a sequence at the edge of the graph");
-    if (random.chance(policy.symbolic_chance)) make_symbolic(graph, recipe);
+    if (random.chance(raised_for_rewriters(policy.symbolic_chance))) make_symbolic(graph, recipe);
     return Trial(std::move(graph), std::max(max_start_elements, recipe.leaves.element_limit()),
                  std::move(run));
   }

@@ -29,8 +29,9 @@ void hide_leading_sizes(Graph& graph) {
 const std::vector<Motif>& all_motifs() {
   static const std::vector<Motif> motifs = [] {
     std::vector<Motif> all;
-    for (const auto family : {activation_motifs, kernel_motifs, language_model_motifs, layer_motifs,
-                              layout_motifs, scale_motifs, storage_motifs, transformer_motifs})
+    for (const auto family :
+         {activation_motifs, kernel_motifs, language_model_motifs, layer_motifs, layout_motifs, merger_motifs,
+          redundancy_motifs, scale_motifs, shape_motifs, storage_motifs, transformer_motifs})
       std::ranges::copy(family(), std::back_inserter(all));
     return all;
   }();
@@ -39,7 +40,7 @@ const std::vector<Motif>& all_motifs() {
 
 Evaluated write_motif(const Motif& motif, Recipe& recipe) {
   const int newest = recipe.repertoire.support.max_opset;
-  if (recipe.opset < oldest_motif_opset)
+  if (recipe.opset < oldest_motif_opset && !motif.rewriter_weight)
     recipe.opset = static_cast<int>(recipe.random.between(std::min(oldest_motif_opset, newest), newest));
   const bool as_traced = motif.traced && recipe.random.chance(0.7);
   if (as_traced) recipe.opset = std::min(newest, recipe.random.one_of({11, 12}));
@@ -61,7 +62,9 @@ Evaluated write_motif(const Motif& motif, Recipe& recipe) {
 Evaluated draw_motif(Recipe& recipe) {
   const std::vector<double> weights = map_to_vector(all_motifs(), [&](const Motif& motif) {
     if (motif.is_huge && !recipe.leaves.is_huge()) return 0.0;
-    return recipe.repertoire.support.range.lacks_domain_of(motif.extension) ? 0 : motif.weight;
+    const Support& support = recipe.repertoire.support;
+    if (support.range.lacks_domain_of(motif.extension)) return 0.0;
+    return support.rewrites ? motif.rewriter_weight.value_or(motif.weight) : motif.weight;
   });
   return write_motif(all_motifs()[recipe.random.weighted(weights)], recipe);
 }

@@ -21,6 +21,8 @@ struct Motif {
   std::string extension;
   /// Whether it is only for huge cases.
   bool is_huge = false;
+  /// If it is set, the weight for a target that rewrites models.
+  std::optional<double> rewriter_weight;
 };
 
 std::vector<Motif> activation_motifs();
@@ -28,7 +30,10 @@ std::vector<Motif> kernel_motifs();
 std::vector<Motif> language_model_motifs();
 std::vector<Motif> layer_motifs();
 std::vector<Motif> layout_motifs();
+std::vector<Motif> merger_motifs();
+std::vector<Motif> redundancy_motifs();
 std::vector<Motif> scale_motifs();
+std::vector<Motif> shape_motifs();
 std::vector<Motif> storage_motifs();
 std::vector<Motif> transformer_motifs();
 const std::vector<Motif>& all_motifs();
@@ -38,6 +43,13 @@ Evaluated write_motif(const Motif& motif, Recipe& recipe);
 Evaluated draw_motif(Recipe& recipe);
 /// An operator as its function body in the ONNX schemas spells it out.
 Evaluated draw_function_body(Recipe& recipe);
+
+/// One that is seldom drawn, unless the target rewrites models.
+inline Motif for_rewriters(std::string_view name, void (*write)(Sketch&), double weight,
+                           bool any_type = true) {
+  return {
+      .name = name, .write = write, .weight = weight / 25, .any_type = any_type, .rewriter_weight = weight};
+}
 
 /// Parts of several motifs.
 std::string write_gelu(Sketch& sketch, const std::string& x);

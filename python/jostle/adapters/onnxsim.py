@@ -1,0 +1,35 @@
+"""ONNX Simplifier, with its defaults."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import onnx
+import onnx.reference
+import onnxsim
+from onnxsim import onnxsim_cpp2py_export
+
+VERSION = onnxsim.__version__
+# These mostly open the way for another pass, which is then the one to blame.
+GENERAL = ("eliminate_identity", "eliminate_deadend", "extract_constant_to_initializer")
+OPTIMIZERS = sorted(onnxsim_cpp2py_export._list_optimizers(), key=lambda name: name in GENERAL)
+PASSES = (*OPTIMIZERS, "constant_folding", "shape_inference")
+
+
+def transform(path: str, without: str = "") -> Any:
+    simplified, _ = onnxsim.simplify(
+        onnx.load(path),
+        skipped_optimizers=[without] if without in OPTIMIZERS else None,
+        skip_constant_folding=without == "constant_folding",
+        skip_shape_inference=without == "shape_inference",
+    )
+    return simplified
+
+
+def evaluate(path: str) -> Any:
+    """It folds constants with ONNX Runtime if that is installed."""
+    try:
+        import onnxruntime
+    except ImportError:
+        return onnx.reference.ReferenceEvaluator(path).run(None, {})
+    return onnxruntime.InferenceSession(path).run(None, {})

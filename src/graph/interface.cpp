@@ -1,0 +1,108 @@
+#include "graph/interface.hpp"
+
+#include <fmt/ranges.h>
+
+#include "base/lists.hpp"
+#include "graph/proto.hpp"
+#include "graph/validate.hpp"
+
+namespace jostle {
+namespace {
+
+using Dimension = onnx::TensorShapeProto::Dimension;
+using Declarations = std::vector<const onnx::ValueInfoProto*>;
+
+Declarations fed_inputs_of(const onnx::GraphProto& graph) {
+  std::set<std::string_view> weights;
+  for (const onnx::TensorProto& each : graph.initializer()) weights.insert(each.name());
+  Declarations inputs;
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    if (!weights.contains(input.name())) inputs.push_back(&input);
+  }
+  return inputs;
+}
+
+Declarations declared_outputs_of(const onnx::GraphProto& graph) {
+  return map_to_vector(graph.output(), [](const onnx::ValueInfoProto& output) { return &output; });
+}
+
+bool is_among(const Declarations& all, const onnx::ValueInfoProto* one) {
+  return std::ranges::count(all, one->name(), &onnx::ValueInfoProto::name) > 0;
+}
+
+/// Exporters write "?" or "None" for a size that they do not know.
+bool is_named(const Dimension& size) {
+  return !size.dim_param().empty() && size.dim_param() != "?" && size.dim_param() != "None";
+}
+
+bool keeps_type(const onnx::TypeProto& before, const onnx::TypeProto& after, bool is_input) {
+  const auto keeps_size = [&](const Dimension& old_size, const Dimension& new_size) {
+    if (!is_open(old_size)) return !is_open(new_size) && new_size.dim_value() == old_size.dim_value();
+    return !is_input ||
+           (is_open(new_size) && (!is_named(old_size) || new_size.dim_param() == old_size.dim_param()));
+  };
+  const onnx::TypeProto::Tensor& old_tensor = tensor_type_of(before);
+  const onnx::TypeProto::Tensor& new_tensor = tensor_type_of(after);
+  if (before.value_case() != after.value_case() || old_tensor.elem_type() != new_tensor.elem_type())
+    return false;
+  if (!old_tensor.has_shape()) return !is_input || !new_tensor.has_shape();
+  return new_tensor.has_shape() &&
+         std::ranges::equal(old_tensor.shape().dim(), new_tensor.shape().dim(), keeps_size);
+}
+
+std::string first_change(const Declarations& before, const Declarations& after, bool is_input) {
+  const std::string_view kind = is_input ? "input" : "output";
+  for (const onnx::ValueInfoProto* each : before) {
+    if (!is_among(after, each)) return fmt::format("has lost the {} '{}'", kind, each->name());
+  }
+  for (const onnx::ValueInfoProto* each : after) {
+    if (!is_among(before, each)) return fmt::format("has a new {} '{}'", kind, each->name());
+  }
+  if (!std::ranges::equal(before, after, {}, &onnx::ValueInfoProto::name, &onnx::ValueInfoProto::name))
+    return fmt::format("has its {}s in another order or number", kind);
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    if (!keeps_type(before[i]->type(), after[i]->type(), is_input))
+      return fmt::format("declares the {} '{}' as {}, and not as {}", kind, before[i]->name(),
+                         describe_declared(after[i]->type()), describe_declared(before[i]->type()));
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string first_change_of_interface(const onnx::GraphProto& before, const onnx::GraphProto& after,
+                                      bool may_drop_unused_inputs) {
+  Declarations old_inputs = fed_inputs_of(before);
+  const Declarations new_inputs = fed_inputs_of(after);
+  // The checker notices one that is gone and still read.
+  if (may_drop_unused_inputs)
+    std::erase_if(old_inputs, [&](const auto* input) { return !is_among(new_inputs, input); });
+  const std::string change = first_change(old_inputs, new_inputs, /*is_input=*/true);
+  return change.empty() ? first_change(declared_outputs_of(before), declared_outputs_of(after), false)
+                        : change;
+}
+
+std::string first_untrue_declaration(const onnx::ModelProto& model, const Values& values) {
+  const onnx::GraphProto& graph = model.graph();
+  std::map<std::string, std::int64_t> named_sizes;
+  for (const auto* declarations : {&graph.input(), &graph.value_info(), &graph.output()}) {
+    for (const onnx::ValueInfoProto& info : *declarations) {
+      const auto found = values.find(info.name());
+      if (found == values.end() || tensor_type_of(info.type()).elem_type() == 0) continue;
+      const Tensor& value = found->second;
+      bool is_true = conforms(value, info.type());
+      for (int axis = 0; const Dimension& size : info.type().tensor_type().shape().dim()) {
+        if (!is_true) break;
+        const std::int64_t actual = value.data.size(axis++);
+        if (declarations == &graph.input() && is_named(size)) named_sizes.emplace(size.dim_param(), actual);
+        is_true = !named_sizes.contains(size.dim_param()) || named_sizes.at(size.dim_param()) == actual;
+      }
+      if (!is_true)
+        return fmt::format("declares '{}' as {}, but it is {}", info.name(), describe_declared(info.type()),
+                           describe_type(value));
+    }
+  }
+  return {};
+}
+
+}  // namespace jostle
