@@ -50,8 +50,8 @@ bool keeps_type(const onnx::TypeProto& before, const onnx::TypeProto& after, boo
          std::ranges::equal(old_tensor.shape().dim(), new_tensor.shape().dim(), keeps_size);
 }
 
-std::string first_change(const Declarations& before, const Declarations& after, bool is_input) {
-  const std::string_view kind = is_input ? "input" : "output";
+std::string first_change_of_names(const Declarations& before, const Declarations& after,
+                                  std::string_view kind) {
   for (const onnx::ValueInfoProto* each : before) {
     if (!is_among(after, each)) return fmt::format("has lost the {} '{}'", kind, each->name());
   }
@@ -60,9 +60,14 @@ std::string first_change(const Declarations& before, const Declarations& after, 
   }
   if (!std::ranges::equal(before, after, {}, &onnx::ValueInfoProto::name, &onnx::ValueInfoProto::name))
     return fmt::format("has its {}s in another order or number", kind);
+  return {};
+}
+
+std::string first_change_of_types(const Declarations& before, const Declarations& after, bool is_input) {
+  const std::string_view kind = is_input ? "input" : "output";
   for (std::size_t i = 0; i < before.size(); ++i) {
     if (!keeps_type(before[i]->type(), after[i]->type(), is_input))
-      return fmt::format("declares the {} '{}' as {}, and not as {}", kind, before[i]->name(),
+      return fmt::format("declares the {} '{}' as '{}', and not as '{}'", kind, before[i]->name(),
                          describe_declared(after[i]->type()), describe_declared(before[i]->type()));
   }
   return {};
@@ -77,9 +82,14 @@ std::string first_change_of_interface(const onnx::GraphProto& before, const onnx
   // The checker notices one that is gone and still read.
   if (may_drop_unused_inputs)
     std::erase_if(old_inputs, [&](const auto* input) { return !is_among(new_inputs, input); });
-  const std::string change = first_change(old_inputs, new_inputs, /*is_input=*/true);
-  return change.empty() ? first_change(declared_outputs_of(before), declared_outputs_of(after), false)
-                        : change;
+  std::string change = first_change_of_names(old_inputs, new_inputs, "input");
+  if (change.empty())
+    change = first_change_of_names(declared_outputs_of(before), declared_outputs_of(after), "output");
+  return change.empty() ? first_change_of_types(old_inputs, new_inputs, /*is_input=*/true) : change;
+}
+
+std::string first_redeclared_output(const onnx::GraphProto& before, const onnx::GraphProto& after) {
+  return first_change_of_types(declared_outputs_of(before), declared_outputs_of(after), /*is_input=*/false);
 }
 
 std::string first_untrue_declaration(const onnx::ModelProto& model, const Values& values) {

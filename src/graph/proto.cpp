@@ -335,6 +335,11 @@ onnx::ModelProto to_proto(const Graph& graph, const Values& values) {
     }
   }
   for (const std::string& name : graph.outputs) {
+    if (const auto input = std::ranges::find(proto.input(), name, &onnx::ValueInfoProto::name);
+        input != proto.input().end()) {
+      *proto.add_output() = *input;
+      continue;
+    }
     onnx::TensorShapeProto* shape = declare(*proto.add_output(), name, values.at(name));
     if (shape == nullptr || graph.symbols.empty()) continue;
     for (auto& dimension : *shape->mutable_dim()) dimension.Clear();

@@ -8,7 +8,11 @@
 namespace jostle {
 namespace {
 
-using Misdeclared = Reason<struct MisdeclaredTag>;
+/// What is wrong with a model, as the end of a sentence about it.
+struct Flaw {
+  std::string_view stage;
+  std::string words;
+};
 
 onnx::ModelProto parse_rewritten(const std::string& bytes) {
   onnx::ModelProto model;
@@ -41,54 +45,61 @@ bool is_misinferred(onnx::ModelProto model, const Values& values) {
   return !misdeclared_values(model, values).empty();
 }
 
-/// The same as `runs_of`, for a model that must be valid and declare only what is true.
-std::vector<Interpreter> checked_runs_of(const onnx::ModelProto& model, const Graph& given) {
-  require_well_formed(model);
-  std::optional<Invalid> objection;
+/// For a model that has run.
+std::optional<Flaw> flaw_in_declarations(const onnx::ModelProto& model,
+                                         const std::vector<Interpreter>& runs) {
+  std::optional<Flaw> flaw;
   try {
     validate_exported(model);
   } catch (const Invalid& error) {
-    objection = error;
-  }
-  std::vector<Interpreter> runs;
-  try {
-    runs = runs_of(model, given);
-  } catch (const NoAnswer&) {
-    if (objection) throw Invalid(*objection);
-    throw;
+    flaw = {validity_stage, fmt::format("is invalid: {}", error.what())};
   }
   for (const Interpreter& run : runs) {
-    const std::string untrue = first_untrue_declaration(model, run.values());
-    if ((untrue.empty() && !objection) || is_misinferred(model, run.values())) continue;
-    if (!untrue.empty()) throw Misdeclared("{}", untrue);
-    throw Invalid(*objection);
+    if (std::string untrue = first_untrue_declaration(model, run.values()); !untrue.empty())
+      flaw = {declarations_stage, std::move(untrue)};
+    if (flaw && is_misinferred(model, run.values())) return std::nullopt;
   }
-  return runs;
+  return flaw;
 }
 
-/// `run` gives the reference's runs of the parsed model, and `subject` is what messages call it.
-template <class Run>
-Outcome outcome_for(Rewritten rewritten, std::string_view subject, const Run& run) {
+/// Without an `original`, the model is an export.
+Outcome outcome_for(Rewritten rewritten, const Graph& given, const onnx::ModelProto* original,
+                    bool drops_unused_inputs) {
   Outcome outcome;
-  const auto fail = [&](std::string_view stage, std::string_view verb, const NoAnswer& error) {
-    outcome = {.kind = Outcome::Kind::error,
-               .message = one_line(fmt::format("{} {}{}", subject, verb, error.what())),
-               .stage = std::string(stage)};
+  std::optional<Flaw> flaw;
+  const auto note = [&](std::string_view stage, std::string words) {
+    if (!flaw && !words.empty()) flaw = {stage, std::move(words)};
   };
   try {
     const onnx::ModelProto model = parse_rewritten(rewritten.model);
-    for (const Interpreter& each : run(model)) {
+    if (original != nullptr)
+      note(interface_stage, first_change_of_interface(original->graph(), model.graph(), drops_unused_inputs));
+    if (original != nullptr && !flaw)
+      note(declarations_stage, first_redeclared_output(original->graph(), model.graph()));
+    require_well_formed(model);
+    const std::vector<Interpreter> runs = runs_of(model, given);
+    // Where ONNX leaves a result open, another runtime may give what the program does.
+    if (original == nullptr && runs.front().notes().open_results() > 0)
+      throw Unspecified("ONNX leaves a result of the export open");
+    if (!flaw) flaw = flaw_in_declarations(model, runs);
+    // Outputs that have changed their places say nothing more.
+    const bool has_outputs = original == nullptr || std::ranges::equal(model.graph().output(), given.outputs,
+                                                                       {}, &onnx::ValueInfoProto::name);
+    for (const Interpreter& run : std::span(runs).first(has_outputs ? runs.size() : 0)) {
       for (const onnx::ValueInfoProto& output : model.graph().output())
-        outcome.outputs.push_back(each.values().at(output.name()));
+        outcome.outputs.push_back(run.values().at(output.name()));
     }
-  } catch (const Misdeclared& error) {
-    fail(declarations_stage, "", error);
   } catch (const Invalid& error) {
-    fail(validity_stage, "is invalid: ", error);
-  } catch (const Unspecified& error) {
-    fail(validity_stage, "has no defined result: ", error);
+    note(validity_stage, fmt::format("is invalid: {}", error.what()));
   } catch (const NoAnswer& error) {
+    if (original != nullptr && dynamic_cast<const Unspecified*>(&error) != nullptr)
+      note(validity_stage, fmt::format("has no defined result: {}", error.what()));
     outcome = {Outcome::Kind::unsupported, {}, error.what()};
+  }
+  if (flaw) {
+    outcome.kind = Outcome::Kind::error;
+    outcome.message = one_line((original != nullptr ? "the rewritten model " : "the export ") + flaw->words);
+    outcome.stage = flaw->stage;
   }
   outcome.rewritten = std::move(rewritten);
   return outcome;
@@ -98,26 +109,11 @@ Outcome outcome_for(Rewritten rewritten, std::string_view subject, const Run& ru
 
 Outcome run_rewritten(Rewritten rewritten, const Graph& graph, const onnx::ModelProto& original,
                       bool drops_unused_inputs) {
-  return outcome_for(std::move(rewritten), "the rewritten model", [&](const onnx::ModelProto& model) {
-    const std::string change =
-        first_change_of_interface(original.graph(), model.graph(), drops_unused_inputs);
-    if (!change.empty()) throw Misdeclared("{}", change);
-    return checked_runs_of(model, graph);
-  });
+  return outcome_for(std::move(rewritten), graph, &original, drops_unused_inputs);
 }
 
 Outcome run_exported(Rewritten exported, const Graph& signature) {
-  return outcome_for(std::move(exported), "the export", [&](const onnx::ModelProto& model) {
-    // Where ONNX leaves a result open, another runtime may give what the program does.
-    try {
-      std::vector<Interpreter> runs = checked_runs_of(model, signature);
-      if (runs.front().notes().open_results() > 0)
-        throw Unspecified("ONNX leaves a result of the export open");
-      return runs;
-    } catch (const Unspecified& error) {
-      throw Unsupported("{}", error.what());
-    }
-  });
+  return outcome_for(std::move(exported), signature, nullptr, /*drops_unused_inputs=*/true);
 }
 
 Outcome run_unchanged(const Graph& graph) try {

@@ -41,18 +41,20 @@ struct Rewritten {
   std::string model;
 };
 
-/// The `stage` of an error that lies in such a model.
+/// The `stage` of an error that lies in such a model: it is invalid, its inputs or the names of its outputs
+/// have changed, or it declares another type or shape for a value than it should.
 inline constexpr std::string_view validity_stage = "validity";
+inline constexpr std::string_view interface_stage = "interface";
 inline constexpr std::string_view declarations_stage = "declarations";
 inline bool faults_model(std::string_view stage) {
-  return stage == validity_stage || stage == declarations_stage;
+  return stage == validity_stage || stage == interface_stage || stage == declarations_stage;
 }
 
 /// What a target did with a model.
 struct Outcome {
   enum class Kind : std::uint8_t { ran, unsupported, error, crash, timeout };
   Kind kind = Kind::ran;
-  /// Those of a second run follow those of the first.
+  /// Those of a second run follow those of the first. A model that is at fault may have some all the same.
   std::vector<Tensor> outputs;
   /// One line, for every kind but `ran`.
   std::string message;

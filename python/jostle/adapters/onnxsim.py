@@ -10,6 +10,7 @@ import onnxsim
 from onnxsim import onnxsim_cpp2py_export
 
 VERSION = onnxsim.__version__
+NEWEST = getattr(onnxsim_cpp2py_export, "max_default_domain_opset_version", onnx.defs.onnx_opset_version)()
 # These mostly open the way for another pass, which is then the one to blame.
 GENERAL = ("eliminate_identity", "eliminate_deadend", "extract_constant_to_initializer")
 OPTIMIZERS = sorted(onnxsim_cpp2py_export._list_optimizers(), key=lambda name: name in GENERAL)
@@ -17,8 +18,11 @@ PASSES = (*OPTIMIZERS, "constant_folding", "shape_inference")
 
 
 def transform(path: str, without: str = "") -> Any:
+    model = onnx.load(path)
+    if any(each.domain == "" and each.version > NEWEST for each in model.opset_import):
+        raise NotImplementedError(f"its own copy of ONNX ends at opset {NEWEST}")
     simplified, _ = onnxsim.simplify(
-        onnx.load(path),
+        model,
         skipped_optimizers=[without] if without in OPTIMIZERS else None,
         skip_constant_folding=without == "constant_folding",
         skip_shape_inference=without == "shape_inference",

@@ -194,6 +194,8 @@ class Host:
             message = str(explain(error))
         except Exception as slip:  # From the adapter's own code.
             return adapter_fault(slip, self.path)
+        if self.rewrites and not in_adapter:
+            message = f"in {innermost_place(error)}: {message}"
         ending = "unsupported" if isinstance(error, NotImplementedError) else "error"
         return {"ending": ending, "message": message, "stage": self.stage}
 
@@ -226,6 +228,14 @@ class Host:
         if header["traced"]:
             reply["blocks"] = self.breakpoints.take()
         return reply, data
+
+
+def innermost_place(error: BaseException) -> str:
+    """Python's own errors are worded alike wherever a tool runs into them."""
+    while error.__cause__ is not None and error.__cause__.__traceback__ is not None:
+        error = error.__cause__
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{frame.name} of {Path(frame.filename).name}"
 
 
 def causes_of(error: BaseException) -> str:

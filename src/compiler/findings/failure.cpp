@@ -126,6 +126,7 @@ std::string message_key(const std::string& message) {
 
 bool same_failure(const Judgement& a, const Judgement& b) {
   if (a.verdict != b.verdict || a.needs_optimizer != b.needs_optimizer) return false;
+  if ((faults_model(a.stage) || faults_model(b.stage)) && a.stage != b.stage) return false;
   if (a.verdict == Verdict::error)
     return a.detail == b.detail || message_key(a.detail) == message_key(b.detail);
   if (a.verdict != Verdict::crash) return true;
@@ -260,7 +261,11 @@ std::string stage_of(Failure& failure, Target& target) {
 std::string blame(Trial& trial, Target& target) {
   // A hang costs its time limit for every innocent suspect.
   for (const std::string& pass : target.suspect_passes(trial.model, trial.graph)) {
-    if (trial.run(target, {.without_pass = pass, .patience = 0.2}).accepted()) return pass;
+    const auto is_cured = [&] {
+      return trial.run(target, {.without_pass = pass, .patience = 0.2}).accepted();
+    };
+    // A tool that reads stray memory is now and then right by chance.
+    if (is_cured() && (!target.traits().rewrites || (is_cured() && is_cured()))) return pass;
   }
   return {};
 }

@@ -35,6 +35,7 @@ ShownModel show_rewritten(const Rewritten& rewritten, const Trial& trial) {
     const Values values = values_as_far_as_defined(graph);
     return {list_graph(graph, values), describe_graph(graph, values)};
   } catch (const NoAnswer&) {
+    model.clear_metadata_props();
     constexpr std::size_t longest_text = 8000;
     return {printable(onnx::ProtoToString(model).substr(0, longest_text))};
   }

@@ -142,9 +142,9 @@ Names oddities_of(const Trial& trial) {
 }
 
 Grade grade_of(Trial& trial, const Judgement& judgement, Target& target) {
-  Grade grade = grade_of(judgement.verdict, oddities_of(trial));
-  if (grade.severity == Severity::medium && faults_model(judgement.stage))
-    grade.reason = "a valid, ordinary model comes back broken";
+  const Grade grade = grade_of(judgement.verdict, oddities_of(trial));
+  if (grade.severity != Severity::low && faults_model(judgement.stage))
+    return {Severity::medium, "an ordinary model comes back invalid, or with other declarations"};
   if (grade.severity != Severity::high || is_stop(judgement.verdict) || judgement.is_race ||
       target.tries > 1 ||
       !is_nearly_right(trial.oracle,

@@ -176,7 +176,8 @@ std::vector<Trigger> triggers_of(const Failure& failure, const Pattern& pattern)
   const std::vector<const Node*> nodes = needed_nodes(trial.graph, pattern);
   std::vector<Trigger> all;
   std::vector<Trigger> lesser;
-  if (!failure.pass.empty() && !pattern.cause.empty() && mentions(pattern.cause, " "))
+  if (!failure.pass.empty() && !pattern.cause.empty() && mentions(pattern.cause, " ") &&
+      !faults_model(failure.judgement.stage))
     all.push_back({pattern.cause});
   for (const std::string& oddity : oddities_of(trial)) {
     if (mentions(oddity, " ") && oddity != "training mode") all.push_back({oddity});
@@ -238,7 +239,8 @@ bool is_telling(const std::string& name, const Attribute& value, const Schema& s
 std::string deed_of(const Judgement& judgement) {
   if (judgement.is_lost_support) return "is no longer supported";
   if (judgement.stage == validity_stage) return "gives an invalid model";
-  if (judgement.stage == declarations_stage) return "gives a wrong input, output or declaration";
+  if (judgement.stage == declarations_stage) return "declares a wrong shape or type";
+  if (judgement.stage == interface_stage) return "changes an input or output";
   if (judgement.verdict == Verdict::error) return "fails";
   if (judgement.verdict == Verdict::timeout) return "hangs";
   if (judgement.verdict == Verdict::crash) return judgement.exceeds_memory ? "runs out of memory" : "crashes";
@@ -252,7 +254,8 @@ std::string title_of(const Failure& failure, const Pattern& pattern, const Targe
   Names operators = list_operators(failure.trial.graph);
   std::erase_if(operators, [&](const std::string& op) { return !pattern.has_kin(kin_of(op)); });
   operators.resize(std::min(operators.size(), most_operators_named));
-  std::string title = operators.empty() ? "An empty graph" : fmt::to_string(fmt::join(operators, ", "));
+  std::string title = operators.empty() ? (judgement.needs_optimizer ? "an empty graph" : "An empty graph")
+                                        : fmt::to_string(fmt::join(operators, ", "));
   if (judgement.needs_optimizer) {
     const std::string whole = target.traits().only_optimizes() ? target.build().name : "Optimisation";
     // The name of a pass says more than a long list of what it fuses.

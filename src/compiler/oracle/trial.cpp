@@ -64,6 +64,7 @@ Judgement Trial::judge(Target& target, const Outcome& outcome, bool optimized, i
     judgement.detail = fmt::format("in {}", join_with_and(labels));
   if (!judgement.failed()) return judgement;
   judgement.label = labels.back();
+  judgement.is_of_rewrite = target.traits().rewrites;
   if (const std::string op = misevaluated_operator(*this, target); !op.empty())
     return {Verdict::inconclusive,
             fmt::format("the program that it folds constants with gets {} wrong: {}", op, judgement.detail)};
@@ -71,6 +72,11 @@ Judgement Trial::judge(Target& target, const Outcome& outcome, bool optimized, i
 }
 
 Judgement Trial::judge_one(const Target& target, const Outcome& outcome, bool optimized, int members) {
+  // Wrong outputs say more than whatever else is wrong with the model that gave them.
+  if (faults_model(outcome.stage) && !outcome.outputs.empty()) {
+    Judgement of_outputs = judge_one(target, {.outputs = outcome.outputs}, optimized, members);
+    if (of_outputs.failed()) return of_outputs;
+  }
   const Traits& traits = target.traits();
   const Range range = outcome.kind == Outcome::Kind::ran ? traits.range.with_extensions() : traits.range;
   std::string excess;
@@ -84,6 +90,7 @@ Judgement Trial::judge_one(const Target& target, const Outcome& outcome, bool op
   judgement.is_race = judgement.failed() && !outcome.other_outputs.empty();
   judgement.stage = outcome.stage;
   if (!judgement.failed()) return judgement;
+  if (outcome.stage == declarations_stage) judgement.verdict = Verdict::wrong_shape;
   if (!excess.empty()) return {Verdict::unsupported, fmt::format("the target lacks {}", excess)};
   if (judgement.verdict == Verdict::wrong_result && traits.allowed_slack() > 0 &&
       is_within(traits.allowed_slack(), oracle, outcome))

@@ -34,14 +34,17 @@ struct Judgement {
   bool is_coarse = false;
   /// Whether it is inconclusive because the target is right only with its shortcuts off.
   bool is_traded = false;
-  /// For a failure, that of the model at fault, if the target wrote several.
+  /// For a failure, whether the target rewrites models, and the label of the one at fault if it wrote
+  /// several.
+  bool is_of_rewrite = false;
   std::string label;
 
   /// The detail, with the crashing function and the need for the optimiser.
   std::string in_words() const {
     return detail + (frames.empty() ? "" : " in " + frames.front()) +
            (label.empty() ? "" : " (in " + label + ")") +
-           (needs_optimizer ? " (only with optimisation on)" : "") + (is_race ? " (not in every run)" : "");
+           (needs_optimizer && !is_of_rewrite ? " (only with optimisation on)" : "") +
+           (is_race ? " (not in every run)" : "");
   }
   bool failed() const { return is_failure(verdict); }
   /// Whether the target ran the case and nothing was wrong with the answer.
