@@ -26,7 +26,9 @@ double first_patience(const Target& target, const Trial& trial) {
   const bool is_small = std::ranges::all_of(
       trial.oracle.values(), [](const auto& each) { return each.second.size() <= few_elements; });
   const Traits& traits = target.traits();
-  return is_small && traits.is_quick() && !target.baseline ? std::min(1 / traits.limits.seconds, 1.0) : 1;
+  return is_small && (traits.is_quick() || traits.rewrites) && !target.baseline
+             ? std::min(1 / traits.limits.seconds, 1.0)
+             : 1;
 }
 
 CaseReport shared_failure() { return {.counters = {{shared_failures, 1}}}; }

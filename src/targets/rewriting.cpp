@@ -92,8 +92,6 @@ Outcome outcome_for(Rewritten rewritten, const Graph& given, const onnx::ModelPr
   } catch (const Invalid& error) {
     note(validity_stage, fmt::format("is invalid: {}", error.what()));
   } catch (const NoAnswer& error) {
-    if (original != nullptr && dynamic_cast<const Unspecified*>(&error) != nullptr)
-      note(validity_stage, fmt::format("has no defined result: {}", error.what()));
     outcome = {Outcome::Kind::unsupported, {}, error.what()};
   }
   if (flaw) {

@@ -15,6 +15,11 @@ PASSES = sorted(DEFAULTS, key=lambda name: name in GENERAL)
 
 
 def transform(path: str, without: str = "", fixed_point: bool = False) -> Any:
-    return onnxoptimizer.optimize(
-        onnx.load(path), [name for name in DEFAULTS if name != without], fixed_point
-    )
+    """Many passes act only on values whose shapes the model declares, so it gets the model with those too."""
+    passes = [name for name in DEFAULTS if name != without]
+    model = onnx.load(path)
+    forms = {
+        "the model as it is": model,
+        "the model with inferred shapes": onnx.shape_inference.infer_shapes(model),
+    }
+    return {label: onnxoptimizer.optimize(form, passes, fixed_point) for label, form in forms.items()}

@@ -194,8 +194,8 @@ class Host:
             message = str(explain(error))
         except Exception as slip:  # From the adapter's own code.
             return adapter_fault(slip, self.path)
-        if self.rewrites and not in_adapter:
-            message = f"in {innermost_place(error)}: {message}"
+        if self.rewrites and not in_adapter and (place := place_of_slip(error)):
+            message = f"in {place}: {message}"
         ending = "unsupported" if isinstance(error, NotImplementedError) else "error"
         return {"ending": ending, "message": message, "stage": self.stage}
 
@@ -230,12 +230,13 @@ class Host:
         return reply, data
 
 
-def innermost_place(error: BaseException) -> str:
+def place_of_slip(error: BaseException) -> str:
     """Python's own errors are worded alike wherever a tool runs into them."""
     while error.__cause__ is not None and error.__cause__.__traceback__ is not None:
         error = error.__cause__
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{frame.name} of {Path(frame.filename).name}"
+    is_slip = isinstance(error, (LookupError, TypeError, AttributeError, AssertionError, ArithmeticError))
+    return f"{frame.name} of {Path(frame.filename).name}" if is_slip else ""
 
 
 def causes_of(error: BaseException) -> str:

@@ -57,6 +57,11 @@ std::set<std::string> telling_traits(const Node& node, const Failure& failure) {
   std::set<std::string> telling = near_misses_of(node, graph, failure.trial.oracle.values());
   if (failure.judgement.verdict == Verdict::wrong_result && traits.contains("float64"))
     telling.insert("float64");
+  if (!failure.judgement.is_of_rewrite) return telling;
+  // What an operator takes only as integers is no choice.
+  std::ranges::copy_if(traits, std::inserter(telling, telling.end()), [](const std::string& trait) {
+    return trait != "integers" && trait != "large values";
+  });
   return telling;
 }
 
@@ -245,6 +250,8 @@ bool Pattern::has_trait(std::string_view prefix) const {
 
 bool Pattern::could_cause(std::string_view seen_verdict, const std::string& seen_symptom) const {
   if (is_fatal(verdict) || is_fatal(seen_verdict)) return verdict == seen_verdict && symptom == seen_symptom;
+  if (is_of_rewrite && (verdict == "error" || seen_verdict == "error"))
+    return verdict == seen_verdict && symptom == seen_symptom;
   // Quantised patterns share their few operators among many rewrites, and one that is refused computes
   // nothing.
   if (!pass.empty() && (has_kin("QuantizeLinear") || has_kin("DequantizeLinear")))
@@ -279,6 +286,7 @@ Pattern pattern_of(const Failure& failure, Target& target) {
   if (pattern.nodes.empty()) pattern.nodes = replaceable;
   pattern.cause = cause_of(failure, target);
   pattern.marks = marks_of(failure);
+  pattern.is_of_rewrite = judgement.is_of_rewrite;
   pattern.is_regression = target.baseline != nullptr;
   return pattern;
 }
@@ -360,6 +368,7 @@ bool same_fault(const Pattern& a, const Pattern& b) {
   // Types are worked out by rules that all operators share.
   if (a.needs_optimizer && a.verdict == "wrong-type" && b.verdict == a.verdict && share_type(a, b))
     return true;
+  if (a.is_of_rewrite && !a.pass.empty() && a.verdict == "error") return a.could_cause(b.verdict, b.symptom);
   if (!a.pass.empty() && near_misses_in(a) != near_misses_in(b)) return false;
   if (a.verdict != b.verdict || core_of(a.symptom) != core_of(b.symptom)) {
     return nested && is_erratic(a) && is_erratic(b) && a.could_cause(b.verdict, b.symptom) &&
@@ -382,7 +391,8 @@ std::string subject_of(const Pattern& pattern) {
 std::string signature_of(const Pattern& pattern, const std::string& target) {
   // A mode has its own code, whose several checks word one gap in several ways. Otherwise the message of a
   // kernel's error says more than the traits.
-  const bool by_message = pattern.verdict == "error" && !is_erratic(pattern) && !pattern.has_trait("mode=");
+  const bool by_message = pattern.verdict == "error" &&
+                          (pattern.is_of_rewrite || (!is_erratic(pattern) && !pattern.has_trait("mode=")));
   std::vector<std::string> parts{target, pattern.needs_optimizer ? "optimized" : "unoptimized", pattern.pass};
   if (!pattern.cause.empty()) {
     parts.insert(parts.end(), {is_fatal(pattern.verdict) ? pattern.verdict : "", pattern.cause});
@@ -391,6 +401,8 @@ std::string signature_of(const Pattern& pattern, const std::string& target) {
   }
   if (!is_erratic(pattern) || is_fatal(pattern.verdict)) parts.push_back(pattern.verdict);
   if (by_message || pattern.verdict == "crash") parts.push_back(pattern.symptom);
+  if (by_message && pattern.is_of_rewrite && !pattern.pass.empty())
+    return fmt::to_string(fmt::join(parts, " | "));
   for (const NodePattern& node : pattern.nodes) {
     const std::string part = by_message || node.traits.empty()
                                  ? node.kin

@@ -32,6 +32,9 @@ struct Pattern {
   std::set<std::string> marks;
   /// Two builds seldom differ by two faults of one operator, so those are taken for one.
   bool is_regression = false;
+  /// A pass of a rewriting tool is small and checks little, so each way in which it fails is a fault of its
+  /// own.
+  bool is_of_rewrite = false;
 
   /// Whether a failure with this verdict and symptom may be this fault in another guise.
   bool could_cause(std::string_view seen_verdict, const std::string& seen_symptom) const;
@@ -41,7 +44,7 @@ struct Pattern {
   bool has_trait(std::string_view prefix) const;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Pattern, verdict, needs_optimizer, pass, symptom, nodes,
-                                                inner_kins, cause, marks, is_regression)
+                                                inner_kins, cause, marks, is_regression, is_of_rewrite)
 
 inline bool is_axis(std::string_view name) { return name == "axis" || name == "axes"; }
 bool is_default(const Attribute& value, const std::optional<Attribute>& fallback);
