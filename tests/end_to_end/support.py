@@ -90,8 +90,8 @@ def record_of(finding):
     return json.loads((Path(finding["path"]) / "finding.json").read_text())
 
 
-def run_script(script, python=sys.executable):
-    return subprocess.run([python, "-I", script], capture_output=True, text=True, timeout=300)
+def run_script(script, python=sys.executable, *arguments):
+    return subprocess.run([python, "-I", script, *arguments], capture_output=True, text=True, timeout=300)
 
 
 def wait_until(condition, seconds=300):

@@ -64,8 +64,11 @@ def test_a_planted_fault_is_found_once_and_its_script_tells_when_it_is_fixed(tmp
     )
     assert run_script(folder / "repro.py").returncode != 0
     assert_refused(run("replay", folder), "name that with --target")
-    write_adapter(adapter)
-    assert run_script(folder / "repro.py").returncode == 0
+    # It carries the adapter as it was, and takes the mended one if that is named.
+    assert str(tmp_path) not in (folder / "repro.py").read_text()
+    adapter.unlink()
+    assert "is wrong" in run_script(folder / "repro.py").stdout
+    assert run_script(folder / "repro.py", sys.executable, write_adapter(adapter)).returncode == 0
 
 
 def test_what_an_adapter_lacks_is_not_drawn(tmp_path):

@@ -10,16 +10,18 @@ import os
 os.environ.update(VARIABLES)
 
 # section: load
-import os
+import importlib.util
 import sys
 import types
+from pathlib import Path
 
-# The adapter. Run this script in its folder if it imports or reads what lies there.
+# The adapter, unless the command line names another. What it imports or reads beside it is sought here.
 source = SOURCE
+file = Path(sys.argv[1] if sys.argv[1:] else NAME).absolute()
 adapter = sys.modules["adapter"] = types.ModuleType("adapter")
-adapter.__file__ = os.path.abspath(NAME)
-sys.path.append(os.getcwd())
-exec(source, vars(adapter))
+adapter.__file__ = str(file)
+sys.path.append(str(file.parent))
+exec(importlib.util.decode_source(file.read_bytes()) if sys.argv[1:] else source, vars(adapter))
 
 # section: run
 import tempfile
