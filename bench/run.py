@@ -40,6 +40,8 @@ BENCHMARKS: dict[str, Callable[[Path], object]] = {
     "reach": reach.run,
     "ablation": ablation.run,
     "targets": targets.run_findings,
+    "tools": targets.run_tools,
+    "overhead": targets.run_overhead,
     "programs": functools.partial(programs.run_findings, "torch-compile", 60),
     "programs-latest": functools.partial(programs.run_findings, "torch-compile==latest", 60),
     "programs-export": functools.partial(programs.run_findings, "torch-export", 30),

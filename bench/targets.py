@@ -7,10 +7,19 @@ from typing import Any
 
 import onnx
 from classifiers import CORES, DATA, has_data, table_row
-from harness import jostle, jostle_json, row, verdicts
+from harness import ROOT, jostle, jostle_json, row, verdicts
 
 CPU_MINUTES = 30
 NEWEST = "onnxruntime==1.32.0"
+TOOLS = ["onnxslim", "onnxsim", "onnxscript", "onnxoptimizer", "onnx-converter", "opencv", "tract"]
+# PyTorch stands for any package whose import takes seconds.
+PLAIN_ADAPTERS = {
+    "ONNX's evaluator": "import torch\n" + (ROOT / "examples" / "adapter.py").read_text().partition("\n")[2],
+    "ONNX Runtime": """import onnxruntime, torch
+def compile(path): return onnxruntime.InferenceSession(path)
+def run(session, inputs): return session.run(None, inputs)
+""",
+}
 PLANTED = """import onnx, onnxruntime
 def compile(path):
     model = onnx.load(path)
@@ -43,6 +52,25 @@ def run_findings(scratch: Path) -> None:
             f"{100 - 100 * summary['target_share']:.0f}" if "target_share" in summary else "",
             len(summary["findings"]),
         )
+
+
+def run_tools(scratch: Path) -> None:
+    table_row("Target", "CPU-seconds", "Cases", "Findings")
+    for target in TOOLS:
+        jostle("setup", target)
+        summary = fuzz(scratch, target, "--time", 600, "--jobs", 1, "--seed", 7)
+        table_row(target, f"{summary['cpu_seconds']:.0f}", summary["cases"], len(summary["findings"]))
+
+
+def run_overhead(scratch: Path) -> None:
+    table_row("Adapter", "Cases", "Findings", "In the target, %")
+    for name, source in PLAIN_ADAPTERS.items():
+        for forks in ("true", "false"):
+            (scratch / "plain.py").write_text(source)
+            (scratch / "plain.toml").write_text(f"forks = {forks}")
+            summary = fuzz(scratch, str(scratch / "plain.py"), "--time", 60, "--jobs", 1, "--seed", 1)
+            share = f"{100 * summary['target_share']:.0f}"
+            table_row(f"{name}, forks = {forks}", summary["cases"], len(summary["findings"]), share)
 
 
 def run_real_models(scratch: Path) -> None:

@@ -12,51 +12,48 @@ import numpy as np
 import onnx
 import onnx.reference
 
-
-def interface(of: Any) -> Any:
-    weights = {each.name for each in of.initializer}
-    return [each for each in of.input if each.name not in weights], of.output
+may_drop_inputs = DROPS
 
 
-def sizes(value: Any) -> Any:
-    return [
-        each.dim_value if each.HasField("dim_value") else each.dim_param
-        for each in value.type.tensor_type.shape.dim
-    ]
+def inputs_of(of: Any) -> Any:
+    return [each for each in of.input if each.name not in {weight.name for weight in of.initializer}]
 
 
-def require_same_interface(new: Any) -> None:
-    (old_inputs, old_outputs), (new_inputs, new_outputs) = interface(graph), interface(new)
-    if DROPS:
-        old_inputs = [each for each in old_inputs if each.name in {kept.name for kept in new_inputs}]
-    for before, after in (old_inputs, new_inputs), (old_outputs, new_outputs):
-        assert [each.name for each in after] == [each.name for each in before], "its inputs or outputs differ"
-        for a, b in zip(before, after):
-            assert a.type.tensor_type.elem_type == b.type.tensor_type.elem_type, f"{a.name} has another type"
-            assert len(sizes(a)) == len(sizes(b)), f"{a.name} has another rank"
-            for old_size, new_size in zip(sizes(a), sizes(b)):
-                is_free = old_size == "" and (before is old_outputs or isinstance(new_size, str))
-                assert is_free or old_size == new_size, (
-                    f"{a.name} has the sizes {sizes(b)}, and not {sizes(a)}"
-                )
+def declared(value: Any) -> Any:
+    """Its element type, and its sizes if it states any. Those of a sequence are its items'."""
+    kind = value.type
+    tensor = (kind.sequence_type.elem_type if kind.HasField("sequence_type") else kind).tensor_type
+    sizes = [each.dim_value if each.HasField("dim_value") else each.dim_param for each in tensor.shape.dim]
+    return tensor.elem_type, sizes if tensor.HasField("shape") else None
+
+
+def require_same_ports(before: Any, after: Any, are_inputs: bool) -> None:
+    assert [each.name for each in after] == [each.name for each in before], "its inputs or outputs differ"
+    for old, new in zip(before, after):
+        (old_type, old_sizes), (new_type, new_sizes) = declared(old), declared(new)
+        message = f"{new.name} is declared as {declared(new)}, and was {declared(old)}"
+        assert new_type == old_type and (old_sizes is None or len(new_sizes or ()) == len(old_sizes)), message
+        for a, b in zip(old_sizes or (), new_sizes or ()):
+            assert a == b or (a == "" and isinstance(b, str) if are_inputs else isinstance(a, str)), message
 
 
 def evaluated(new: Any, inputs: Any) -> Any:
     """By ONNX's own evaluator. What the model declares must be true."""
-    feeds = {each.name: inputs[each.name] for each in interface(new.graph)[0]}
-    values = onnx.reference.ReferenceEvaluator(new).run(None, feeds, intermediate=True)
-    named = {
-        a: b
-        for each in interface(new.graph)[0]
-        for a, b in zip(sizes(each), getattr(feeds[each.name], "shape", ()))
-        if a and isinstance(a, str)
-    }
-    for each in [*new.graph.input, *new.graph.value_info, *new.graph.output]:
-        if each.name in values and each.type.tensor_type.HasField("shape"):
-            shape, stated = np.shape(values[each.name]), [named.get(size, size) for size in sizes(each)]
-            assert len(shape) == len(stated) and all(
-                isinstance(a, str) or a == b for a, b in zip(stated, shape)
-            ), f"{each.name} is declared as {sizes(each)}, but is {shape}"
+    fed = inputs_of(new.graph)
+    values = onnx.reference.ReferenceEvaluator(new).run(
+        None, {each.name: inputs[each.name] for each in fed}, intermediate=True
+    )
+    named: dict[str, int] = {}
+    for each in [*fed, *new.graph.value_info, *new.graph.output]:
+        if each.name not in values or (sizes := declared(each)[1]) is None:
+            continue
+        for shape in map(np.shape, value if isinstance(value := values[each.name], list) else [value]):
+            if each in fed:
+                named.update((a, b) for a, b in zip(sizes, shape) if a and isinstance(a, str))
+            stated = [named.get(a, b) if isinstance(a, str) else a for a, b in zip(sizes, shape)]
+            assert (len(sizes), stated) == (len(shape), list(shape)), (
+                f"{each.name} is {shape}, and not {sizes}"
+            )
     outputs = [values[each.name] for each in new.graph.output]
     return [each if isinstance(each, list) else np.array(each) for each in outputs]
 
@@ -68,7 +65,10 @@ results = []
 for each in answer.values() if isinstance(answer, dict) else [answer]:
     rewritten = each if isinstance(each, onnx.ModelProto) else onnx.load_from_string(each)
     print(onnx.printer.to_text(rewritten))
-    require_same_interface(rewritten.graph)
+    names = {port.name for port in rewritten.graph.input}
+    kept = [port for port in inputs_of(graph) if port.name in names or not may_drop_inputs]
+    require_same_ports(kept, inputs_of(rewritten.graph), are_inputs=True)
+    require_same_ports(graph.output, rewritten.graph.output, are_inputs=False)
     onnx.checker.check_model(rewritten, full_check=True)
     results += [value for inputs in runs for value in evaluated(rewritten, inputs)]
 expected = expected * (len(answer) if isinstance(answer, dict) else 1)
