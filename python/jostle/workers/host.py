@@ -210,6 +210,8 @@ class Host:
         if header["action"] == "collect":
             return {"blocks": self.breakpoints.take()}, []
         try:
+            # On ext4, writing over a file waits for the disk.
+            self.model_file.unlink(missing_ok=True)
             self.model_file.write_bytes(b"" if header["path"] else blobs[0])
         except OSError as error:
             return {"ending": "broken", "message": f"it cannot write to its scratch folder: {error}"}, []
