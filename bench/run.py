@@ -18,6 +18,7 @@ import lsh
 import memory
 import methods
 import nights
+import pairs
 import reach
 import reports
 import scale
@@ -53,6 +54,7 @@ BENCHMARKS: dict[str, Callable[[Path], object]] = {
     "grouping": nights.run_grouping,
     "real-models": targets.run_real_models,
     "shipped": shipped.run,
+    "pairs": pairs.run,
     "loop": loop.run,
     "criteria": criteria.run,
     "footprint": footprint.run,

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +30,8 @@ class Verdict:
     #: For "partial": the nodes that the reference judged, and all of them.
     judged_nodes: int | None = None
     nodes: int | None = None
+    #: With `against`: the first value of the original that the copy gets wrong.
+    first: str | None = None
 
     @property
     def passed(self) -> bool:
@@ -44,11 +47,30 @@ class Reduction:
     nodes: int
     #: The optimisation whose absence cures it, or "".
     guilty_pass: str
+    #: With `against`: what is left of the copy.
+    against: Case | None = None
 
 
-def verdict_in(reply: Mapping[str, Any]) -> Verdict:
-    counts = (reply["judged_nodes"], reply["nodes"]) if reply["verdict"] == "partial" else ()
-    return Verdict(reply["verdict"], reply["detail"], reply["verdict"] in FAILURES, *counts)
+def verdict_in(reply: Mapping[str, Any], first: str = "") -> Verdict:
+    judged, nodes = (reply["judged_nodes"], reply["nodes"]) if reply["verdict"] == "partial" else (None, None)
+    return Verdict(
+        reply["verdict"], reply["detail"], reply["verdict"] in FAILURES, judged, nodes, first or None
+    )
+
+
+@contextlib.contextmanager
+def on_disk(case: Case | onnx.ModelProto | StrPath) -> Iterator[list[int]]:
+    """Its path, as a job takes it."""
+    if isinstance(case, str | os.PathLike):
+        yield path_to_json(case)
+        return
+    if not isinstance(case, Case):
+        if not hasattr(case, "graph"):
+            raise TypeError(f"expected a Case, an onnx.ModelProto or a path, not {type(case).__name__}")
+        case = Case.of(case)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = case.save(Path(scratch, "case"))
+        yield path_to_json(folder if len(case.files) > 1 else folder / "model.onnx")
 
 
 def whole_number(name: str, value: int) -> int:
@@ -133,15 +155,8 @@ class Target(JobOwner):
         )
 
     def _examine(self, message: str, case: Case | onnx.ModelProto | StrPath) -> tuple[dict[str, Any], Files]:
-        if isinstance(case, str | os.PathLike):
-            return ask(self._job, {"message": message, "path": path_to_json(case)})
-        if not isinstance(case, Case):
-            if not hasattr(case, "graph"):
-                raise TypeError(f"expected a Case, an onnx.ModelProto or a path, not {type(case).__name__}")
-            case = Case.of(case)
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = case.save(Path(scratch, "case"))
-            return self._examine(message, folder if len(case.files) > 1 else folder / "model.onnx")
+        with on_disk(case) as path:
+            return ask(self._job, {"message": message, "path": path})
 
 
 def target_for(target: Target | str) -> Target:
@@ -164,11 +179,43 @@ def generate(
     )
 
 
-def check(case: Case | onnx.ModelProto | StrPath, *, target: Target | str = "onnxruntime") -> Verdict:
-    """As `Target.check`."""
-    return target_for(target).check(case)
+def examine_pair(
+    message: str,
+    case: Case | onnx.ModelProto | StrPath,
+    against: Case | onnx.ModelProto | StrPath,
+    target: Target | str | None,
+) -> tuple[dict[str, Any], Files]:
+    if target is not None:
+        raise _core.InputError(
+            "`target` does not apply with `against`, which runs both models in the reference"
+        )
+    with Target("recorded") as reference, on_disk(case) as path, on_disk(against) as other:
+        return ask(reference._job, {"message": message, "path": path, "against": other})
 
 
-def reduce(case: Case | onnx.ModelProto | StrPath, *, target: Target | str = "onnxruntime") -> Reduction:
-    """As `Target.reduce`."""
-    return target_for(target).reduce(case)
+def check(
+    case: Case | onnx.ModelProto | StrPath,
+    *,
+    target: Target | str | None = None,
+    against: Case | onnx.ModelProto | StrPath | None = None,
+) -> Verdict:
+    """As `Target.check`, on ONNX Runtime by default. With `against`, whether that copy computes the same."""
+    if against is None:
+        return target_for("onnxruntime" if target is None else target).check(case)
+    reply, _ = examine_pair("CheckPair", case, against, target)
+    return verdict_in(reply["verdict"], reply["first"])
+
+
+def reduce(
+    case: Case | onnx.ModelProto | StrPath,
+    *,
+    target: Target | str | None = None,
+    against: Case | onnx.ModelProto | StrPath | None = None,
+) -> Reduction:
+    """As `Target.reduce`, on ONNX Runtime by default. With `against`, it cuts down both models."""
+    if against is None:
+        return target_for("onnxruntime" if target is None else target).reduce(case)
+    reply, files = examine_pair("ReducePair", case, against, target)
+    copy = Case({"model.onnx": files.pop("against.onnx")})
+    verdict = verdict_in(reply["verdict"], reply["first"])
+    return Reduction(Case(files), verdict, reply["nodes_before"], reply["nodes"], "", copy)

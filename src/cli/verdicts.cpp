@@ -34,12 +34,21 @@ void VerdictPrinter::add(const std::string& name, const Build& build, std::vecto
       each = {Verdict::inconclusive, one_line(doubt), each.target};
     if (each.target.empty()) each.target = build.name;
     if (!in_table) print(name, each, verdicts.size() > 1);
-    Tally& tally = tallies_[each.target];
-    ++(is_failure(each.verdict) ? tally.failing
-                                : (is_success(each.verdict) ? tally.passing : tally.unjudged));
-    if (is_failure(each.verdict)) status_ = std::max(status_, ExitStatus::failure_seen);
+    count(each);
   }
   if (in_table) add_row(build, fs::path(name).filename(), verdicts);
+}
+
+void VerdictPrinter::count(const CaseVerdict& line) {
+  Tally& tally = tallies_[line.target];
+  ++(is_failure(line.verdict) ? tally.failing : (is_success(line.verdict) ? tally.passing : tally.unjudged));
+  if (is_failure(line.verdict)) status_ = std::max(status_, ExitStatus::failure_seen);
+}
+
+void VerdictPrinter::add_with_fields(const std::string& name, const CaseVerdict& verdict,
+                                     const Json& fields) {
+  print(name, verdict, /*names_target=*/false, fields);
+  count(verdict);
 }
 
 void VerdictPrinter::add_row(const Build& build, const std::string& name,
@@ -113,14 +122,19 @@ void VerdictPrinter::refuse(const std::string& name, const std::string& target, 
   ++unusable_;
 }
 
-void VerdictPrinter::print(const std::string& name, const CaseVerdict& line, bool names_target) const {
+void VerdictPrinter::print(const std::string& name, const CaseVerdict& line, bool names_target,
+                           const Json& fields) const {
   const auto& [verdict, detail, target, judged_nodes, nodes, needs_optimizer] = line;
   if (json_) {
-    fmt::print("{{\"case\": {}, \"target\": {}, \"verdict\": \"{}\", \"detail\": {}{}}}\n", to_text(name),
+    std::string more;
+    for (const auto& [key, value] : fields.items())
+      more += fmt::format(", {}: {}", to_text(key), to_text(value));
+    fmt::print("{{\"case\": {}, \"target\": {}, \"verdict\": \"{}\", \"detail\": {}{}{}}}\n", to_text(name),
                to_text(target), verdict, to_text(detail),
                verdict == Verdict::partial
                    ? fmt::format(R"(, "judged_nodes": {}, "nodes": {})", judged_nodes, nodes)
-                   : "");
+                   : "",
+               more);
   } else {
     fmt::print("{:<12}  {}{}{}{}\n", verdict, one_line(name, 4096),
                names_target ? " on " + one_line(target) : "", detail.empty() ? "" : ": ", printable(detail));

@@ -26,6 +26,8 @@ class VerdictPrinter {
     }
   }
 
+  /// Prints a verdict whose JSON line has more `fields`.
+  void add_with_fields(const std::string& name, const CaseVerdict& verdict, const Json& fields);
   /// For a mistake that is not about one file.
   void fail(const std::string& cause);
   /// Prints the `invalid` line of a file that cannot be used.
@@ -48,7 +50,9 @@ class VerdictPrinter {
 
   void add(const std::string& name, const Build& build, std::vector<CaseVerdict> verdicts,
            const std::string& doubt);
-  void print(const std::string& name, const CaseVerdict& line, bool names_target = false) const;
+  void print(const std::string& name, const CaseVerdict& line, bool names_target = false,
+             const Json& fields = Json::object()) const;
+  void count(const CaseVerdict& line);
   void add_row(const Build& build, const std::string& name, const std::vector<CaseVerdict>& verdicts);
   bool compares_releases() const;
   void print_totals() const;

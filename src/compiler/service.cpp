@@ -2,6 +2,7 @@
 
 #include <deque>
 #include "base/override.hpp"
+#include "compiler/against/service.hpp"
 #include "compiler/check/piece_write_up.hpp"
 #include "compiler/check/user_case.hpp"
 #include "compiler/check/versions.hpp"
@@ -61,6 +62,7 @@ class CompilerBackend final : public Backend {
       return message::Verdicts{check(request.path, /*locates=*/true)};
     });
     service.on<message::Reduce>(std::bind_front(&CompilerBackend::reduce_case, this));
+    against::serve_pairs(service, inputs_);
     service.on<message::Match>(match_faults);
     service.on<message::Search>(std::bind_front(&CompilerBackend::search_model, this));
     service.on<message::StartMeter>([this](message::StartMeter /*request*/) {

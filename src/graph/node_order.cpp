@@ -21,7 +21,7 @@ void sort_nodes(onnx::GraphProto& graph) {
   std::map<std::string, int> producers;
   bool is_sorted = true;
   for (int index = count - 1; index >= 0; --index) {
-    for (const std::string& name : graph.node(index).input()) is_sorted &= !producers.contains(name);
+    for (const std::string& name : uses_of(graph.node(index))) is_sorted &= !producers.contains(name);
     for (const std::string& name : graph.node(index).output()) {
       if (!name.empty()) producers[name] = index;
     }

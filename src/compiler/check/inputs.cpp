@@ -81,6 +81,12 @@ Tensor read_value(const fs::path& file) {
 
 }  // namespace
 
+std::string dimension_name(const std::string& input, const onnx::TensorShapeProto::Dimension& dimension,
+                           int axis) {
+  const std::string& symbol = dimension.dim_param();
+  return symbol.empty() || symbol == "?" || symbol == "None" ? fmt::format("{}[{}]", input, axis) : symbol;
+}
+
 InputSearch::InputSearch(const StoredCase& stored, const InputOptions& options, bool is_large)
     : stored_(stored), proto_(stored.inferred.graph()), is_large_(is_large) {
   for (const std::string& input : stored.graph.inputs) {
@@ -100,8 +106,7 @@ const onnx::TypeProto& InputSearch::declared(const std::string& input) const {
 }
 
 std::string InputSearch::dimension_name(const std::string& input, int axis) const {
-  const std::string& symbol = declared(input).tensor_type().shape().dim(axis).dim_param();
-  return symbol.empty() || symbol == "?" || symbol == "None" ? fmt::format("{}[{}]", input, axis) : symbol;
+  return jostle::dimension_name(input, declared(input).tensor_type().shape().dim(axis), axis);
 }
 
 void InputSearch::pin(const std::string& input, const Shape& shape, const std::string& option) {

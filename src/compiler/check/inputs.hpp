@@ -12,6 +12,10 @@ struct InputOptions {
   Names inputs;
 };
 
+/// What --shape calls an open dimension of an input.
+std::string dimension_name(const std::string& input, const onnx::TensorShapeProto::Dimension& dimension,
+                           int axis);
+
 /// Why a set of inputs does not suit a model.
 struct Objection {
   std::string reason;

@@ -1,6 +1,7 @@
 #include "cli/options.hpp"
 #include "compiler/front/front.hpp"
 #include "compiler/front/options.hpp"
+#include "compiler/front/pairs.hpp"
 #include "compiler/front/programs.hpp"
 #include "compiler/front/requests.hpp"
 
@@ -15,6 +16,7 @@ ExitStatus reduce(const Options& given) {
   const fs::path out = given[option::out];
   require_unused_folder(out);
   const fs::path path = given[reduced_case];
+  if (names_pair(given)) return reduce_pair(given, path);
   const bool is_program = names_program_file(path);
   const message::Reduced result = Job(is_program ? for_program_job(given, {path}) : for_compiler_job(given))
                                       .ask_about_file(message::Reduce{path});
@@ -38,8 +40,9 @@ Command reduce_command() {
           {reduced_case,
            required(option::out.as(
                "A new or empty folder, which gets the reduced case, a report.md and a repro.py")),
-           option::input_group, target_options()},
-          "Example:\n  jostle reduce model.onnx --out small",
+           against_option(), option::input_group, target_options()},
+          "Examples:\n  jostle reduce model.onnx --out small\n"
+          "  jostle reduce model.onnx --against model-int8.onnx --out small",
           reduce};
 }
 

@@ -1,0 +1,234 @@
+#include "compiler/against/weights.hpp"
+
+#include "compiler/against/difference.hpp"
+#include "compiler/against/evaluation.hpp"
+#include "compiler/oracle/oracle.hpp"
+
+namespace jostle::against {
+namespace {
+
+/// Converters to float16 move smaller numbers up to about this, to keep them from zero.
+constexpr double least_half = 0x1p-23;
+/// A weight of A is rounded to the nearest step, so it is within half of one.
+constexpr double near_steps = 0.51;
+/// A quantiser that minimises its error may go to the next step but one.
+constexpr double far_steps = 2.5;
+/// What is left of the step of a weight that has A's numbers back. It covers a change too slight to unpair
+/// it.
+constexpr double share_of_step_left = 1.0 / 16;
+/// Folding constants in another order changes a float32 weight by less.
+constexpr double least_change = 0x1p-14;
+/// A quantiser spreads a weight over a greater share of its codes.
+constexpr double least_span = 1.0 / 16;
+/// Fewer elements may be near those of another weight by chance.
+constexpr std::int64_t telling_size = 8;
+
+/// A float weight of B, as it is stored.
+struct StoredWeight {
+  Tensor value;
+  at::Tensor step;
+  /// Set where a quantised weight has its least or its greatest code, and so may have been clipped.
+  at::Tensor at_end;
+  /// The share of its type's codes that it spans.
+  double span = 1;
+};
+
+StoredWeight stored_weight(const Model& b, const std::string& name) {
+  const Tensor& value = b.constants.at(name);
+  const Node* node = b.producer(name);
+  if (node == nullptr || !dequantizes(*node)) return {value, float_steps(value)};
+  const Tensor& codes = b.constants.at(node->inputs[0]);
+  const Grid grid(*node, reader_of(b.constants), codes.data.sizes());
+  const at::Tensor steps = is_float(codes.type) ? float_steps(codes) : at::ones({}, at::kDouble);
+  const auto [least, greatest] = std::pair(codes.data.min().item<double>(), codes.data.max().item<double>());
+  StoredWeight weight{value, steps * grid.scale.abs()};
+  if (is_half(value.type)) weight.step = weight.step + 2 * float_steps(value);
+  if (bit_width(codes.type) > 16) return weight;
+  weight.at_end = (codes.data <= grid.least_code + 1) | (codes.data >= grid.greatest_code);
+  weight.span = (greatest - least) / (grid.greatest_code - grid.least_code);
+  return weight;
+}
+
+/// By how many steps each element is from the original's.
+at::Tensor steps_apart(const at::Tensor& original, const at::Tensor& stored, const at::Tensor& step) {
+  const at::Tensor error = (original - stored).abs_().sub_(original.abs().mul_(0x1p-21)).clamp_min_(0);
+  return error.div_(step + std::numeric_limits<float>::min())
+      .masked_fill_((original == stored) | (original.isnan() & stored.isnan()), 0)
+      .nan_to_num_(1e9);
+}
+
+class WeightFinder {
+ public:
+  explicit WeightFinder(const Values& originals) {
+    for (const auto& [name, value] : originals) {
+      if (is_float(value.type) && !value.is_sequence()) by_size_[value.size()].emplace_back(name, value.data);
+    }
+  }
+
+  /// The weight of A that most of a sample agrees with, in the shape of B's. A matrix may be transposed.
+  std::optional<std::pair<std::string, at::Tensor>> find(const StoredWeight& weight) const {
+    const at::Tensor& data = weight.value.data;
+    if (!by_size_.contains(data.numel())) return {};
+    const std::int64_t count = std::min<std::int64_t>(data.numel(), 128);
+    const at::Tensor places =
+        count == data.numel()
+            ? at::arange(count)
+            : ((at::arange(count, at::kDouble) * std::numbers::phi).frac() * data.numel()).to(at::kLong);
+    const at::Tensor sample = data.take(places);
+    const at::Tensor step = weight.step.expand_as(data).take(places);
+    std::optional<std::pair<std::string, at::Tensor>> best;
+    double least = std::numeric_limits<double>::infinity();
+    for (const auto& [name, original] : by_size_.at(data.numel())) {
+      for (const at::Tensor& form :
+           original.dim() == 2 ? std::vector{original, original.t()} : std::vector{original}) {
+        const at::Tensor apart = steps_apart(form.take(places), sample, step);
+        if (4 * (apart > near_steps).sum().item<std::int64_t>() > count) continue;
+        if (const auto distance = apart.clamp_max(1).sum().item<double>(); distance < least) {
+          least = distance;
+          best.emplace(name, form);
+        }
+      }
+    }
+    if (best) best->second = best->second.reshape(data.sizes()).contiguous();
+    return best;
+  }
+
+ private:
+  std::map<std::int64_t, std::vector<std::pair<std::string, at::Tensor>>> by_size_;
+};
+
+class WeightPairer {
+ public:
+  WeightPairer(const Values& originals, const Model& b) : finder_(originals), b_(b) {}
+
+  Weights run() && {
+    for (const auto& [name, value] : b_.constants) {
+      const Node* node = b_.producer(name);
+      const bool is_stored = node == nullptr || node->op.starts_with("Constant") || dequantizes(*node);
+      if (is_stored && is_float(value.type) && !is_low_bit(value.type) && value.size() > 0) take(name);
+    }
+    for (const Node& node : b_.graph.nodes) {
+      const auto is_inexact = [&](const std::string& name) { return weights_.inexact.contains(name); };
+      if (b_.is_constant(node) && !quantizes(node) && std::ranges::any_of(node.uses(), is_inexact))
+        weights_.inexact.insert(node.outputs.begin(), node.outputs.end());
+    }
+    weights_.values = relaxed_constants(b_, restored_);
+    return std::move(weights_);
+  }
+
+ private:
+  /// Whether it is the scale of weights whose integer sums are scaled afterwards.
+  bool only_scales(const std::string& name) const {
+    return std::ranges::all_of(b_.consumers(name), [&](const Node* reader) {
+      const auto is_dynamic = [&](const std::string& each) {
+        return b_.producer(each) != nullptr && b_.producer(each)->op == "DynamicQuantizeLinear";
+      };
+      return reader->op == "Mul" && std::ranges::any_of(reader->inputs, is_dynamic);
+    });
+  }
+
+  void take(const std::string& name) {
+    const auto takes_as_scale = [&](const Node* reader) {
+      return (quantizes(*reader) || dequantizes(*reader)) && reader->inputs[0] != name;
+    };
+    if (std::ranges::any_of(b_.consumers(name), takes_as_scale)) return;
+    const StoredWeight weight = stored_weight(b_, name);
+    const bool is_rounded =
+        is_half(weight.value.type) || (b_.producer(name) != nullptr && dequantizes(*b_.producer(name)));
+    const auto found = finder_.find(weight);
+    const double share_left = found ? restore(name, weight, found->first, found->second) : 1;
+    if (weight.value.size() >= telling_size && (found || !only_scales(name))) {
+      ++weights_.count;
+      weights_.paired += share_left < 1 ? 1 : 0;
+    }
+    if (!is_rounded || share_left == 0) return;
+    weights_.steps[name] = weight.step * share_left;
+    weights_.inexact.insert(name);
+  }
+
+  /// Gives the weight A's numbers back where it holds them rounded. Returns the share of a step that stays
+  /// unknown.
+  double restore(const std::string& name, const StoredWeight& weight, const std::string& source,
+                 const at::Tensor& original) {
+    const at::Tensor& stored = weight.value.data;
+    const Type type = widened(weight.value).type;
+    if (original.equal(stored)) return 0;
+    at::Tensor apart = steps_apart(original, stored, weight.step);
+    if (weight.at_end.defined()) apart.masked_fill_(weight.at_end & (original * stored > stored.square()), 0);
+    const at::Tensor is_far = apart > far_steps;
+    const auto far = is_far.sum().item<std::int64_t>();
+    const auto not_near = (apart > near_steps).sum().item<std::int64_t>();
+    const bool is_telling = stored.numel() >= telling_size;
+    if (not_near * telling_size > stored.numel()) return 1;
+    restored_[name] = {type, far == 0 ? original : at::where(is_far, stored, original)};
+    if (not_near == 0 && weight.span >= least_span) return is_telling ? share_of_step_left : 1;
+    // What a converter clamps to the range of float16 is judged by what comes of it.
+    const at::Tensor is_clamped = (stored.abs() >= 9000) & (original.abs() > stored.abs());
+    const at::Tensor is_changed =
+        is_far & ~is_clamped &
+        ~((original - stored).abs() <=
+          least_change * original.abs().clamp_min(typical_size(weight.value.reals())));
+    if (const auto changed = is_changed.sum().item<std::int64_t>(); changed > 0 && not_near == far) {
+      const auto worst = apart.masked_fill_(~is_changed, 0).argmax().item<std::int64_t>();
+      weights_.suspects.push_back(
+          {name,
+           fmt::format("the weight '{}'{} is {:.6g} in B and {:.6g} in A ({} of {} changed)", source,
+                       describe_position(weight.value, worst), weight.value.reals()[worst],
+                       original.flatten()[worst].item<double>(), changed, counted(stored.numel(), "element")),
+           {type, original}});
+    } else if (is_telling && weight.span < least_span) {
+      const auto lost = ((original - stored).norm() / original.norm()).item<double>();
+      if (lost > 0.25)
+        weights_.suspects.push_back(
+            {name,
+             fmt::format("the scale of the weight '{}' is too large, so that it loses {}", source,
+                         describe_share(lost)),
+             {type, original}});
+    }
+    return is_telling && not_near == far ? share_of_step_left : 1;
+  }
+
+  WeightFinder finder_;
+  const Model& b_;
+  Weights weights_;
+  Values restored_;
+};
+
+}  // namespace
+
+at::Tensor float_steps(const Tensor& value) {
+  const FloatFormat& format = format_of(value.type);
+  const double least = value.type == Type::float16
+                           ? 2 * least_half
+                           : std::ldexp(1, format.min_exponent - format.fraction_bits);
+  return map_elements<double>(value.data, [&](double number) {
+    if (!std::isfinite(number)) return 0.0;
+    if (number == 0) return least;
+    return std::max(std::ldexp(1, std::ilogb(number) - format.fraction_bits), least);
+  });
+}
+
+Values relaxed_constants(const Model& model, const Values& given) {
+  Values values;
+  std::set<std::string> changed;
+  for (const auto& [name, value] : model.constants) {
+    values[name] = given.contains(name) ? given.at(name) : widened(value);
+    if (given.contains(name) || is_half(value.type)) changed.insert(name);
+  }
+  for (const Node& node : model.graph.nodes) {
+    const auto is_changed = [&](const std::string& name) { return changed.contains(name); };
+    // A weight that the model itself quantises is as good as a stored one.
+    if (!model.is_constant(node) || is_quantized_operator(node.op) || node.op.starts_with("Constant") ||
+        (std::ranges::none_of(node.uses(), is_changed) && std::ranges::none_of(node.outputs, is_changed)))
+      continue;
+    for (auto& [name, value] : evaluate_relaxed(node, model.graph.opset, reader_of(values))) {
+      values[name] = std::move(value);
+      changed.insert(name);
+    }
+  }
+  return values;
+}
+
+Weights pair_weights(const Values& originals, const Model& b) { return WeightPairer(originals, b).run(); }
+
+}  // namespace jostle::against

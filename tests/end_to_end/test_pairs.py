@@ -1,0 +1,273 @@
+"""`check --against` and `reduce --against`."""
+
+import json
+
+import jostle
+import numpy as np
+import onnx
+import pytest
+from pairs_support import classifier, edited, halved, quantized, renamed, with_weights
+from support import assert_refused, model_of, run, write_case
+
+FORMS = ["float32", "float16", "dynamic", "QDQ", "QOperator"]
+
+
+@pytest.fixture(scope="module")
+def copies(tmp_path_factory):
+    """Of the classifier, whose first weights none of them has."""
+    folded, folder = classifier(folded=True), tmp_path_factory.mktemp("copies")
+    return {"float32": folded, "float16": halved(folded)} | {
+        form: quantized(folded, form, folder) for form in FORMS[2:]
+    }
+
+
+@pytest.fixture
+def against(tmp_path):
+    """Runs a command on two models."""
+
+    def run_on(a, b, *options, command="check"):
+        onnx.save(a, tmp_path / "a.onnx")
+        onnx.save(b, tmp_path / "b.onnx")
+        return run(command, tmp_path / "a.onnx", "--against", tmp_path / "b.onnx", *options)
+
+    return run_on
+
+
+@pytest.fixture
+def judge(against):
+    def line_of(a, b, *options):
+        result = against(a, b, "--json", *options)
+        line = json.loads(result.stdout)
+        statuses = {"pass": 0, "partial": 0, "unsupported": 4, "inconclusive": 4, "invalid": 4}
+        assert result.returncode == statuses.get(line["verdict"], 1), result.stderr
+        return line
+
+    return line_of
+
+
+def with_moved_padding(model):
+    model = renamed(model)
+    second = [each for node in model.graph.node for each in node.attribute if each.name == "pads"][1]
+    second.ints[:] = [0, 0, 2, 2]
+    return model
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_sound_copy_passes_with_its_error_whatever_its_names(judge, copies, form):
+    low, high = {"float32": (0, 1e-6), "float16": (1e-5, 5e-3)}.get(form, (2e-3, 0.1))
+    for copy in (copies[form], renamed(copies[form])):
+        line = judge(classifier(), copy)
+        assert (line["verdict"], line["first"]) == ("pass", None), line["detail"]
+        assert low < line["errors"]["y"] < high
+    assert judge(copies[form], classifier())["verdict"] == "pass"
+    assert "the outputs are equal" in judge(copies[form], copies[form])["detail"]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_wrong_attribute_is_placed_without_names_and_reduced(against, judge, copies, form, tmp_path):
+    faulty = with_moved_padding(copies[form])
+    line = judge(classifier(), faulty)
+    assert line["verdict"] == "wrong-result"
+    assert line["first"] in ("c2", "r2")
+    assert f"'{line['first']}'" in line["detail"]
+
+    out = tmp_path / "small"
+    assert against(classifier(), faulty, "--out", out, command="reduce").returncode == 0
+    kept = [node.output[0] for node in onnx.load(out / "model.onnx").graph.node]
+    assert "c2" in kept
+    assert len(kept) <= (4 if form == "dynamic" else 2)
+    onnx.checker.check_model(out / "against.onnx", full_check=True)
+    assert run("check", out, "--against", out / "against.onnx").returncode == 1
+    assert "first wrong value" in (out / "report.html").read_text()
+    assert "pads" in (out / "report.md").read_text()
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_one_changed_weight_is_named(judge, copies, form):
+    def change(values):
+        values.flat[70] = values.min() if values.flat[70] > values.mean() else values.max()
+        return values
+
+    line = judge(classifier(), edited(copies[form], "w2" if "float" in form else "w2_quantized", change))
+    assert (line["verdict"], line["first"]) == ("wrong-result", "c2")
+    assert "the weight 'w2'[0, 7, 2, 1]" in line["detail"]
+
+
+def test_a_changed_row_that_no_input_picks_fails_but_a_rightly_changed_weight_does_not(judge):
+    table = np.random.default_rng(0).normal(size=(5000, 4))
+    lookup = with_weights("g (int64[2] ids) => (float[2, 4] y) { y = Gather(table, ids) }", table=table)
+    changed = edited(lookup, "table", lambda values: values + (np.arange(20000) == 4321).reshape(-1, 4))
+    assert judge(lookup, changed)["first"] == "y"
+    bias, sparse = table[:16, 0], np.arange(16) == 3
+    twice = "g (float[16] x) => (float[16] y) { t = Add(x, bias) y = Add(t, more) }"
+    once = with_weights("g (float[16] x) => (float[16] y) { y = Add(x, bias) }", bias=bias + sparse)
+    assert judge(with_weights(twice, bias=bias, more=sparse * 1.0), once)["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+@pytest.mark.parametrize(
+    ("scale", "factor", "near"),
+    [
+        ("w3_scale", 1.5, ["c3"]),
+        ("r2_scale", 4, ["c2", "r2", "c3"]),
+        ("c3_scale", 1 / 16, ["c3"]),
+        ("c3_scale", 256, ["c3"]),
+    ],
+)
+def test_a_wrong_scale_fails(judge, copies, form, scale, factor, near):
+    scale = scale.replace("r2", "c2") if form == "QOperator" else scale
+    line = judge(classifier(), edited(copies[form], scale, lambda values: values * factor))
+    assert line["verdict"] == "wrong-result"
+    assert line["first"] in near
+
+
+def test_saturation_is_reported_and_is_no_failure(judge, copies, tmp_path):
+    np.save(tmp_path / "x.npy", 10 * np.random.default_rng(0).normal(size=(2, 3, 8, 8)))
+    line = judge(classifier(), copies["QDQ"], "--input", f"x={tmp_path / 'x.npy'}")
+    assert line["verdict"] == "pass"
+    assert line["saturated"]["x"] > 0.5
+    assert line["errors"]["y"] > 0.3
+    assert "saturate" in line["detail"]
+
+
+def test_an_overflow_of_float16_fails_even_if_the_outputs_are_finite(against, judge, tmp_path):
+    text = """g (float[4, 16] x) => (float[4, 16] y) {
+        large = Mul(x, gain)  squares = Mul(large, large)  mean = ReduceMean(squares)
+        size = Sqrt(mean)  y = Div(large, size) }"""
+    model = with_weights(text, gain=300.0)
+    line = judge(model, halved(model))
+    assert (line["verdict"], line["first"]) == ("wrong-result", "squares")
+    assert "overflows float16" in line["detail"]
+    assert (
+        "10 nodes to 3,"
+        in against(model, halved(model), "--out", tmp_path / "small", command="reduce").stdout
+    )
+    modest = with_weights(text, gain=30.0)
+    assert judge(modest, halved(modest))["verdict"] == "pass"
+
+
+def test_a_mask_may_overflow(judge):
+    text = """g (float[4, 16] x) => (float[4, 16] y) {
+        once = Add(x, mask)  twice = Add(once, mask)  y = Softmax(twice) }"""
+    model = with_weights(text, mask=np.where(np.arange(16) > 9, -1e9, 0))
+    assert judge(model, halved(model))["verdict"] == "pass"
+
+
+def test_copies_of_one_precision_are_judged_sharply(judge):
+    model = classifier()
+    line = judge(model, edited(model, "dense", lambda values: values * 1.0002))
+    assert (line["verdict"], line["first"]) == ("wrong-result", "product")
+
+
+def test_a_name_that_rightly_means_something_else_is_no_alarm(judge):
+    early = model_of("g (float[6, 6] x) => (float[6, 6] y) { t = Transpose(x) y = Sigmoid(t) }")
+    late = model_of("g (float[6, 6] x) => (float[6, 6] y) { t = Sigmoid(x) y = Transpose(t) }")
+    assert judge(early, late)["verdict"] == "pass"
+
+
+def test_a_label_near_a_tie_may_change_but_not_by_a_wrong_operator(judge):
+    text = "g (float[512, 8] x) => (int64[512] y) {{ t = Mul(x, small) u = Add(t, one) y = {} <axis = 1, keepdims = 0> (u) }}"
+    model = with_weights(text.format("ArgMax"), small=0.01, one=1.0)
+    line = judge(model, halved(model))
+    assert line["verdict"] == "pass"
+    assert 0 < line["errors"]["y"] < 0.3
+    assert judge(model, halved(with_weights(text.format("ArgMin"), small=0.01, one=1.0)))["first"] == "y"
+
+
+def test_bodies_and_sequences_are_judged(judge):
+    text = """g (float[8] x) => (seq(float[8]) y) {{
+        three = Constant <value = int64 {{3}}> ()  on = Constant <value = bool {{1}}> ()
+        t = Loop <body = b (int64 i, bool c, float[8] v) => (bool d, float[8] w) {{ d = Identity(c) w = {}(v) }}> (three, on, x)
+        y = SequenceConstruct(x, t) }}"""
+    assert judge(model_of(text.format("Sin")), renamed(model_of(text.format("Sin"))))["verdict"] == "pass"
+    assert judge(model_of(text.format("Sin")), model_of(text.format("Tanh")))["first"] == "t"
+
+
+@pytest.mark.parametrize("gap", ["RandomNormalLike", "own.Mystery"])
+def test_a_node_that_the_reference_cannot_run_is_judged_around(judge, gap):
+    def model(before="Relu", middle=gap, after="Exp"):
+        made = model_of(
+            f"g (float[8] x) => (float[8] y) {{ t = {before}(x) u = {middle}(t) y = {after}(u) }}"
+        )
+        made.opset_import.add(domain="own", version=1)
+        return made
+
+    line = judge(model(), model())
+    assert (line["verdict"], line["judged_nodes"], line["nodes"]) == ("partial", 2, 3)
+    assert judge(model(), model(before="Abs"))["first"] == "t"
+    assert judge(model(), model(after="Sin"))["first"] == "y"
+    assert judge(model(), model(middle="Neg"))["verdict"] == "unsupported"
+
+
+def test_a_copy_that_is_broken_fails_and_an_original_is_not_judged(judge):
+    def model(nodes, output="float[n, m] y"):
+        return model_of(f"g (float[2, 3] x) => ({output}) {{ {nodes} }}")
+
+    plain = model("y = Relu(x)")
+    assert judge(plain, model("t = Relu(x) y = Transpose(t)"))["verdict"] == "wrong-shape"
+    assert judge(plain, model("y = Cast <to = 7> (x)", "int64[2, 3] y"))["verdict"] == "wrong-type"
+    assert judge(plain, model("y = MatMul(x, x)"))["verdict"] == "error"
+    assert judge(plain, model("y = Relu(missing)"))["verdict"] == "error"
+    assert judge(model("y = Relu(missing)"), plain)["verdict"] == "invalid"
+    blank = model("t = Exp(x) u = Neg(t) y = Sqrt(u)")
+    assert judge(blank, blank)["verdict"] == "inconclusive"
+
+
+def test_ports_that_cannot_be_paired_are_named(against):
+    a = model_of("g (float[2] x, float[2] shared) => (float[2] y) { y = Add(x, shared) }")
+    b = model_of("g (float[2] input, float[3] shared) => (float[2] out) { out = Relu(input) }")
+    assert_refused(
+        against(a, b), "input 'x'", "input 'input'", "output 'y'", "output 'out'", "'shared' has another"
+    )
+
+
+def test_old_weights_as_inputs_fixed_sizes_and_external_data_pair(judge, tmp_path):
+    old = with_weights(
+        "g (float[n, 4] x, float[4] w) => (float[n, 4] y) { y = Mul(x, w) }", 8, w=np.arange(4.0)
+    )
+    new = with_weights("g (float[5, 4] x) => (float[5, 4] y) { y = Mul(w, x) }", w=np.arange(4.0))
+    old.ir_version = 3
+    assert "n=5" in judge(old, new)["detail"]
+    onnx.save(new, tmp_path / "apart.onnx", save_as_external_data=True, size_threshold=0)
+    case = write_case(tmp_path / "case", old, np.ones((5, 4), "f"))
+    assert run("check", case, "--against", tmp_path / "apart.onnx").returncode == 0
+    other = write_case(tmp_path / "other", old, np.ones((2, 4), "f"))
+    assert_refused(run("check", other, "--against", tmp_path / "apart.onnx"), "B does not take float32[2, 4]")
+
+
+def test_models_that_are_too_large_are_not_loaded(tmp_path):
+    model = model_of("g (float[1] x) => (float[200000000] y) { y = Add(x, w) }")
+    weights = model.graph.initializer.add(name="w", data_type=1, dims=[200_000_000], data_location=1)
+    weights.external_data.add(key="location", value="w.bin")
+    (tmp_path / "a.onnx").write_bytes(model.SerializeToString())
+    with (tmp_path / "w.bin").open("wb") as file:
+        file.truncate(800_000_000)
+    result = run("check", tmp_path / "a.onnx", "--against", tmp_path / "a.onnx")
+    assert result.returncode == 4
+    assert "400 million weights" in result.stdout
+
+
+def test_options_that_would_be_ignored_are_refused(against, tmp_path):
+    model = classifier()
+    assert_refused(against(model, model, "--target", "tvm"), "--target does not apply")
+    assert_refused(against(model, model, tmp_path / "a.onnx"), "one model")
+    assert_refused(against(model, model, "--out", tmp_path / "small", command="reduce"), "nothing to reduce")
+    assert_refused(run("check", tmp_path / "a.onnx", "--out", tmp_path / "page"), "only with --against")
+
+
+def test_names_stay_text_on_the_page(against, tmp_path):
+    a, b = (model_of(f"g (float[8] x) => (float[8] y) {{ t = {op}(x) y = Exp(t) }}") for op in ("Sin", "Cos"))
+    for model in (a, b):
+        model.graph.node[0].output[0] = model.graph.node[1].input[0] = "<script>t"
+    assert against(a, b, "--out", tmp_path / "page").returncode == 1
+    page = (tmp_path / "page" / "report.html").read_text()
+    assert "&lt;script&gt;t" in page
+    assert "<script>" not in page
+
+
+def test_python_compares_and_reduces(copies):
+    assert jostle.check(classifier(), against=copies["float16"]).passed
+    reduction = jostle.reduce(classifier(), against=with_moved_padding(copies["float32"]))
+    assert jostle.check(reduction.case, against=reduction.against).first == "c2"
+    with pytest.raises(jostle.InputError, match="does not apply"):
+        jostle.check(classifier(), against=classifier(), target="tvm")
