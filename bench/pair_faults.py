@@ -30,6 +30,7 @@ def constants_of(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
 def first_reader(graph: onnx.GraphProto, name: str) -> onnx.NodeProto | None:
     """The first node that reads the constant, or what is made of it, together with a computed value."""
     fixed, made = set(constants_of(graph)), {name}
+    node: onnx.NodeProto
     for node in graph.node:
         is_fixed = all(each in fixed for each in node.input if each)
         if made & set(node.input):

@@ -53,7 +53,7 @@ def polygraphy_passes(tools: Path, original: Path, copy: Path, scratch: Path) ->
 def nodes_apart(original: Path, copy: Path, planted: str, named: str | None) -> int | None:
     """In A, from the value that is `named` to the one that the `planted` value of B is or first leads to."""
     graph = onnx.load(original).graph
-    neighbors = defaultdict(set)
+    neighbors: defaultdict[str, set[str]] = defaultdict(set)
     for node in graph.node:
         for name in node.input:
             neighbors[name] |= set(node.output)

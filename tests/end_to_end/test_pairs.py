@@ -166,7 +166,8 @@ def test_a_name_that_rightly_means_something_else_is_no_alarm(judge):
 
 
 def test_a_label_near_a_tie_may_change_but_not_by_a_wrong_operator(judge):
-    text = "g (float[512, 8] x) => (int64[512] y) {{ t = Mul(x, small) u = Add(t, one) y = {} <axis = 1, keepdims = 0> (u) }}"
+    text = """g (float[512, 8] x) => (int64[512] y) {{
+        t = Mul(x, small)  u = Add(t, one)  y = {} <axis = 1, keepdims = 0> (u) }}"""
     model = with_weights(text.format("ArgMax"), small=0.01, one=1.0)
     line = judge(model, halved(model))
     assert line["verdict"] == "pass"
@@ -177,7 +178,8 @@ def test_a_label_near_a_tie_may_change_but_not_by_a_wrong_operator(judge):
 def test_bodies_and_sequences_are_judged(judge):
     text = """g (float[8] x) => (seq(float[8]) y) {{
         three = Constant <value = int64 {{3}}> ()  on = Constant <value = bool {{1}}> ()
-        t = Loop <body = b (int64 i, bool c, float[8] v) => (bool d, float[8] w) {{ d = Identity(c) w = {}(v) }}> (three, on, x)
+        t = Loop <body = b (int64 i, bool c, float[8] v) => (bool d, float[8] w) {{
+            d = Identity(c) w = {}(v) }}> (three, on, x)
         y = SequenceConstruct(x, t) }}"""
     assert judge(model_of(text.format("Sin")), renamed(model_of(text.format("Sin"))))["verdict"] == "pass"
     assert judge(model_of(text.format("Sin")), model_of(text.format("Tanh")))["first"] == "t"
@@ -261,7 +263,7 @@ def test_names_stay_text_on_the_page(against, tmp_path):
         model.graph.node[0].output[0] = model.graph.node[1].input[0] = "<script>t"
     assert against(a, b, "--out", tmp_path / "page").returncode == 1
     page = (tmp_path / "page" / "report.html").read_text()
-    assert "&lt;script&gt;t" in page
+    assert "&#60;script&#62;t" in page
     assert "<script>" not in page
 
 

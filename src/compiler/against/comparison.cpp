@@ -74,7 +74,7 @@ bool Comparison::run_original(const Values& inputs) {
   inputs_ = inputs;
   Values values = constants_;
   for (const auto& [name, value] : inputs) values[name] = widened(value);
-  original_.emplace(a, run_relaxed(a, std::move(values)));
+  original_ = std::make_unique<OriginalRun>(a, run_relaxed(a, std::move(values)));
   const Reader read = reader_of(original_->values);
   return !std::ranges::all_of(a.graph.outputs,
                               [&](const std::string& name) { return has_no_number(settled(read(name))); });
@@ -82,7 +82,7 @@ bool Comparison::run_original(const Values& inputs) {
 
 void Comparison::judge_copy() {
   walk_ = walk_beside(*original_, b, weights_);
-  if (walk_.fault) locate_departure();
+  if (walk_.fault) fault_ = located(*walk_.fault);
   ranges_.push_back(walk_.ranges);
   for (const std::string& name : a.graph.outputs) {
     const Tensor value = settled(original_->values.at(name));
@@ -95,28 +95,28 @@ void Comparison::judge_copy() {
   fault_ = walk_beside(*original_, b, weights_, /*steers=*/false).fault;
 }
 
-void Comparison::locate_departure() {
-  fault_ = walk_.fault;
-  departures_ = departures_before(fault_->culprit, walk_, *original_, b);
+Fault Comparison::located(const Fault& seen) {
+  Fault fault = seen;
+  departures_ = departures_before(fault.culprit, walk_, *original_, b);
   if (const Departure* first = first_among(departures_, walk_, b)) {
-    if (first->original != fault_->first && first->is_sure && first->error > 0)
-      fault_->detail =
-          fmt::format("it is off by {}, and then {}", describe_share(first->error), fault_->detail);
-    fault_->culprit = first->name;
-    fault_->first = first->original;
+    if (first->original != fault.first && first->is_sure && first->error > 0)
+      fault.detail = fmt::format("it is off by {}, and then {}", describe_share(first->error), fault.detail);
+    fault.culprit = first->name;
+    fault.first = first->original;
   }
   const std::vector<std::size_t> before =
-      nodes_between(b.graph.nodes, {walk_.fault->culprit}, [](const std::string&) { return false; });
+      nodes_between(b.graph.nodes, {seen.culprit}, [](const std::string&) { return false; });
   for (const SuspectWeight& suspect : weights_.suspects) {
     const auto reads = [&](std::size_t index) { return contains(b.graph.nodes[index].inputs, suspect.name); };
-    if (fault_->cause != Fault::Cause::value || std::ranges::none_of(before, reads) || is_needed(suspect))
+    if (fault.cause != Fault::Cause::value || std::ranges::none_of(before, reads) || is_needed(suspect))
       continue;
     // That weight explains it all, although its own node may have stayed within the allowance.
     std::string first = original_at(suspect.name, likes(), b);
-    fault_->detail = fmt::format("{}, and then {}", suspect.detail, walk_.fault->detail);
-    if (!first.empty()) std::tie(fault_->culprit, fault_->first) = std::pair(suspect.name, std::move(first));
-    return;
+    fault.detail = fmt::format("{}, and then {}", suspect.detail, seen.detail);
+    if (!first.empty()) std::tie(fault.culprit, fault.first) = std::pair(suspect.name, std::move(first));
+    break;
   }
+  return fault;
 }
 
 Likes Comparison::likes() const {
@@ -161,7 +161,7 @@ void Comparison::note_values(const PlainRun& run, const Likes& likes) {
     }
   }
   for (const Departure& each : departures_) {
-    if (!each.is_sure || b.position(each.name) < b.position(fault_->culprit)) continue;
+    if (!fault_ || !each.is_sure || b.position(each.name) < b.position(fault_->culprit)) continue;
     message::PairedValue& value = by_name[written_name(each.original)];
     value.own_error = std::max(value.own_error, each.error);
     if (!walk_.wrong_outputs.contains(each.name)) value.allowance = -1;

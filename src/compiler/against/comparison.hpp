@@ -33,7 +33,8 @@ class Comparison {
   Likes likes() const;
 
  private:
-  void locate_departure();
+  /// The fault that the walk has `seen`, with the place where it starts.
+  Fault located(const Fault& seen);
   void run_copy_plainly();
   void note_values(const PlainRun& run, const Likes& likes);
   /// Whether the walk would depart with A's numbers in that weight, which shows that B changed them rightly.
@@ -45,7 +46,7 @@ class Comparison {
   Values constants_;
   Weights weights_;
   Values inputs_;
-  std::optional<OriginalRun> original_;
+  std::unique_ptr<OriginalRun> original_;
   Walk walk_;
   std::vector<Departure> departures_;
   std::optional<Fault> fault_;

@@ -47,8 +47,8 @@ void rename_in(Graph& piece, const std::string& from, const std::string& to) {
 
 class PairCutter {
  public:
-  explicit PairCutter(const Comparison& whole)
-      : a_(whole.a), b_(whole.b), whole_(whole), walk_(whole.walk()) {
+  PairCutter(const Comparison& whole, const Fault& fault)
+      : a_(whole.a), b_(whole.b), whole_(whole), walk_(whole.walk()), fault_(fault) {
     note_types(a_, types_in_a_);
     note_types(b_, types_in_b_);
   }
@@ -57,7 +57,7 @@ class PairCutter {
   std::vector<SharedValue> ends() const {
     const Likes likes = whole_.likes();
     std::vector<SharedValue> found;
-    std::set<std::string> reached{whole_.fault()->culprit};
+    std::set<std::string> reached{fault_.culprit};
     for (const Node& node : b_.graph.nodes) {
       const auto is_reached = [&](const std::string& name) { return reached.contains(name); };
       if (std::ranges::any_of(node.uses(), is_reached))
@@ -71,7 +71,7 @@ class PairCutter {
         const auto same = std::ranges::find(found, end.in_a, &SharedValue::in_a);
         if (same == found.end()) {
           found.push_back(end);
-        } else if (error_at(end) < error_at(*same) || (same->in_b != end.in_a && name == end.in_a)) {
+        } else if (!are_twins(*same) && (error_at(end) < error_at(*same) || name == end.in_a)) {
           *same = end;
         }
       }
@@ -81,7 +81,7 @@ class PairCutter {
 
   /// From the pairs that come `lead` nodes or more before the culprit.
   GraphPair cut(const SharedValue& end, std::int64_t lead) const {
-    const std::string& culprit = whole_.fault()->culprit;
+    const std::string& culprit = fault_.culprit;
     std::int64_t start = b_.position(culprit);
     if (b_.constants.contains(culprit)) start = b_.position(end.in_b);
     start -= lead;
@@ -122,6 +122,10 @@ class PairCutter {
  private:
   static bool is_spelled(const std::string& name) { return written_name(name) != name; }
 
+  bool are_twins(const SharedValue& shared) const {
+    return shared.in_a == shared.in_b && a_.producer(shared.in_a)->op == b_.producer(shared.in_b)->op;
+  }
+
   double error_at(const SharedValue& shared) const {
     const Tensor& want = whole_.original().values.at(shared.in_a);
     const auto got = walk_.run.values.find(shared.in_b);
@@ -135,7 +139,7 @@ class PairCutter {
     const auto paired = walk_.pairs.find(name);
     if (paired == walk_.pairs.end() || is_spelled(paired->second.original)) return false;
     // Reshaping an input would take a wrong shape for granted.
-    return whole_.fault()->cause != Fault::Cause::form ||
+    return fault_.cause != Fault::Cause::form ||
            walk_.run.values.at(name).shape() == whole_.original().values.at(paired->second.original).shape();
   }
 
@@ -225,6 +229,7 @@ class PairCutter {
   const Model& b_;
   const Comparison& whole_;
   const Walk& walk_;
+  const Fault& fault_;
   std::map<std::string, Type> types_in_a_;
   std::map<std::string, Type> types_in_b_;
 };
@@ -306,16 +311,15 @@ std::optional<message::ReducedPair> try_pieces(const PairCutter& cutter, const S
 
 }  // namespace
 
-message::ReducedPair reduce_pair(const Comparison& comparison) {
-  const PairCutter cutter(comparison);
+message::ReducedPair reduce_pair(const Comparison& comparison, const Fault& fault) {
+  const PairCutter cutter(comparison, fault);
   const std::vector<SharedValue> ends = cutter.ends();
   std::optional<message::ReducedPair> reduced;
   // A wrong scale shows only among its neighbours.
   for (const auto& [skipped, lead] :
        {std::pair{0, 0}, {1, 0}, {0, 4}, {2, 4}, {4, 12}, {8, 24}, {16, 48}, {32, 96}}) {
     if (reduced || ends.empty()) break;
-    reduced =
-        try_pieces(cutter, ends[std::min<std::size_t>(skipped, ends.size() - 1)], lead, *comparison.fault());
+    reduced = try_pieces(cutter, ends[std::min<std::size_t>(skipped, ends.size() - 1)], lead, fault);
   }
   if (!reduced) reduced = write_pair(comparison, /*must_run=*/false);
   reduced->nodes_before = comparison.a.source.size() + comparison.b.source.size();

@@ -13,11 +13,13 @@ void serve_pairs(Service& service, const InputOptions& options) {
   service.on<message::ReducePair>([options](const message::ReducePair& request) {
     const UserPair pair(request.path, request.against, options);
     const CaseVerdict& verdict = pair.verdict().verdict;
-    if (pair.comparison() == nullptr || !pair.comparison()->fault())
+    const std::optional<Fault> fault =
+        pair.comparison() != nullptr ? pair.comparison()->fault() : std::nullopt;
+    if (!fault)
       throw InputError("{}: nothing to reduce: the verdict is {}: {}", request.path.string(), verdict.verdict,
                        verdict.detail);
     try {
-      message::ReducedPair reduced = reduce_pair(*pair.comparison());
+      message::ReducedPair reduced = reduce_pair(*pair.comparison(), *fault);
       reduced.whole = pair.verdict();
       return reduced;
     } catch (const NoAnswer& error) {

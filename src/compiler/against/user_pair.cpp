@@ -211,7 +211,11 @@ Values UserPair::inputs_of(const Graph& graph, const InputOptions& options) {
 void UserPair::try_swapped(const InputOptions& options) {
   const message::PairVerdict failure = verdict_;
   std::unique_ptr<Comparison> failed = std::move(comparison_);
-  compare(*b_, *a_, options);
+  try {
+    compare(*b_, *a_, options);
+  } catch (const NoAnswer&) {
+    // The failure stands.
+  }
   if (is_success(verdict_.verdict.verdict)) {
     verdict_.verdict.detail += "; A is the narrower model, so it was judged as a copy of B";
     return;
@@ -265,18 +269,17 @@ void UserPair::compare(const Model& original, const Model& copy, InputOptions op
   for (const auto& [name, value] : comparison.original().values)
     elements += original.constants.contains(name) ? 0 : value.size();
   const Values first_inputs = comparison.inputs();
-  bool is_judged = true;
+
   for (const std::int64_t batch :
        elements <= elements_for_two_sets ? Shape{3, 2} : Shape{elements <= most_run_elements / 4 ? 2 : 1}) {
-    if (comparison.fault() || !(is_judged = search.vary(graph, batch, objection))) break;
+    if (comparison.fault() || !search.vary(graph, batch, objection)) break;
     judge();
   }
   if (!comparison.fault() && !graph.second_inputs.empty() && options.inputs.empty() &&
-      (is_judged = !objection(graph.second_run())))
+      !objection(graph.second_run()))
     judge();
   // A set that did not suit may have taken the place of the last one.
-  if (!is_judged && comparison.walk().pairs.empty() && comparison.run_original(first_inputs))
-    comparison.judge_copy();
+  if (comparison.walk().run.values.empty() && comparison.run_original(first_inputs)) comparison.judge_copy();
   const bool is_made_up = !search.describe().empty();
   comparison.conclude(is_made_up);
   const bool is_one_set = comparison.fault() && comparison.fault()->cause != Fault::Cause::scale;
