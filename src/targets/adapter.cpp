@@ -322,6 +322,7 @@ class AdaptedTarget final : public ControlledTarget {
     onnx::ModelProto original;
     require(original.ParseFromString(given), "the model does not parse");
     std::vector<Outcome> all;
+    all.reserve(answer.models.size());
     for (std::size_t i = 0; i < answer.models.size(); ++i)
       all.push_back(run_rewritten({answer.models[i], std::move(answer.blobs.at(i))}, graph, original,
                                   traits_.drops_unused_inputs));

@@ -76,7 +76,7 @@ def size(port, axis):
         ("os.abort()", "crash", "SIGABRT"),
         ("time.sleep(60)", "timeout", ""),
         (
-            'first = model.SerializeToString(); nodes["Sub"].input.reverse(); return {"a": first, "b": model}',
+            'a = model.SerializeToString(); nodes["Sub"].input.reverse(); return {"a": a, "b": model}',
             "wrong-result",
             "(in b)",
         ),

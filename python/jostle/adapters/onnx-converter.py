@@ -11,7 +11,8 @@ import onnx.version_converter
 VERSION = onnx.__version__
 NEWEST = onnx.defs.onnx_opset_version()
 LIMITS = re.compile(
-    "No Adapter|must have value|must be constant|not supported|Unsupported conv|cannot be upgraded|requires a known"
+    "No Adapter|must (have value|be constant)|not supported|Unsupported conv|cannot be upgraded"
+    "|requires a known"
 )
 # Leaving out a step also leaves out those after it, so the last one that cures a case is at fault.
 PASSES = tuple(f"upgrade_to_{opset}" for opset in range(NEWEST, 7, -1))
@@ -26,7 +27,7 @@ def versions_in(graph: Any, opset: int) -> list[int]:
 
 
 def transform(path: str, without: str = "", opset: int = 0) -> Any:
-    """An opset in which no operator has a new version has the same nodes as the one before it, and is left out."""
+    """It leaves out an opset in which no operator has a new version, since that has the same nodes."""
     model = latest = onnx.load(path)
     own = next((each.version for each in model.opset_import if not each.domain), NEWEST)
     last = opset or NEWEST

@@ -25,7 +25,7 @@ def switches() -> dict[str, Any]:
         if name.startswith(("onnxscript.", "onnx_ir."))
     }
     names = {id(value): name for module in modules.values() for name, value in module.items()}
-    found = {}
+    found: dict[str, Any] = {}
     for rule in getattr(onnxscript.rewriter, "_DEFAULT_REWRITE_RULES", ()):
         found[rule.name or names.get(id(rule), "commuted_rule")] = mock.patch.object(
             rule, "try_rewrite", return_value=None

@@ -32,7 +32,8 @@ def require_same_ports(before: Any, after: Any, are_inputs: bool) -> None:
     for old, new in zip(before, after):
         (old_type, old_sizes), (new_type, new_sizes) = declared(old), declared(new)
         message = f"{new.name} is declared as {declared(new)}, and was {declared(old)}"
-        assert new_type == old_type and (old_sizes is None or len(new_sizes or ()) == len(old_sizes)), message
+        assert new_type == old_type, message
+        assert old_sizes is None or len(new_sizes or ()) == len(old_sizes), message
         for a, b in zip(old_sizes or (), new_sizes or ()):
             assert a == b or (a == "" and isinstance(b, str) if are_inputs else isinstance(a, str)), message
 

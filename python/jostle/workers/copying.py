@@ -9,7 +9,7 @@ import os
 def has_one_thread() -> bool:
     if len(os.listdir("/proc/self/task")) == 1:
         return True
-    # Some pools, such as that of NumPy's OpenBLAS, end their threads for a fork and start them again on demand.
+    # Some pools, such as OpenBLAS's, end their threads for a fork and start them again on demand.
     if (child := os.fork()) == 0:
         os._exit(0)
     os.waitpid(child, 0)

@@ -265,7 +265,9 @@ std::string blame(Trial& trial, Target& target) {
       return trial.run(target, {.without_pass = pass, .patience = 0.2}).accepted();
     };
     // A tool that reads stray memory is now and then right by chance.
-    if (is_cured() && (!target.traits().rewrites || (is_cured() && is_cured()))) return pass;
+    int runs_left = target.traits().rewrites ? 3 : 1;
+    while (runs_left > 0 && is_cured()) --runs_left;
+    if (runs_left == 0) return pass;
   }
   return {};
 }
