@@ -1,14 +1,15 @@
-"""Cases per CPU-second at ten nodes, beside NNSmith and beside a loop that only loads and runs them."""
+"""Ten-node graphs judged per CPU-second, beside NNSmith and beside a loop that only loads and runs them."""
 
 import json
 import math
 import os
+import sqlite3
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from harness import PROGRAMS, generate, jostle, jostle_json, row, verdicts
 SECONDS = 60
 BATCH = 300
 NNSMITH = "nnsmith==0.1.0"
+SMALL = ["--set", "large_chance=0", "--set", "huge_chance=0"]
+NOTHING = {"cases": 0, "cpu_seconds": 0}
 
 
 def nnsmith_python() -> Path:
@@ -58,7 +61,7 @@ def nnsmith_alongside(scratch: Path) -> Iterator[Callable[[], Any]]:
     driver: list[str | Path] = [
         python,
         Path(__file__).with_name("nnsmith_driver.py"),
-        str(3 * SECONDS),
+        str(100 * SECONDS),
         "10",
         scratch / "nnsmith",
     ]
@@ -89,8 +92,10 @@ def nnsmith_alongside(scratch: Path) -> Iterator[Callable[[], Any]]:
             os.sched_setaffinity(0, cores)
 
 
-def rate(figures: Any) -> float:
-    return float(figures["cases"] / figures["cpu_seconds"])
+def rate(before: Any, after: Any) -> float:
+    if after["cases"] == before["cases"]:
+        raise RuntimeError("a fuzzer finished no case while it was timed")
+    return float((after["cases"] - before["cases"]) / (after["cpu_seconds"] - before["cpu_seconds"]))
 
 
 def limit_of(cases: list[Path]) -> float:
@@ -105,27 +110,54 @@ def limit_of(cases: list[Path]) -> float:
     return float(sum(each["cases"] for each in figures) / sum(each["cpu_seconds"] for each in figures))
 
 
+def progress_of(folder: Path) -> Any:
+    """The cases that a run has judged so far, and the CPU-seconds of all its processes."""
+    address = (folder / "run.db").as_uri() + "?mode=ro"
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(address, uri=True)) as database:
+        for (text,) in database.execute("SELECT json FROM facts WHERE key = 'progress'"):
+            return json.loads(text)
+    return NOTHING
+
+
+def compare(nnsmith: Callable[[], Any], folder: Path, stretches: dict[str, float], *options: object) -> None:
+    """Gives a row for each stretch of one run, which ends at so many CPU-seconds."""
+    fuzz = ["fuzz", "compiler", "--nodes", 10, "--jobs", 1, "--seed", 1, "--time", 100 * SECONDS]
+    command = map(str, [PROGRAMS / "jostle", *fuzz, "--out", folder, *options])
+    ours, theirs = NOTHING, nnsmith()
+    with subprocess.Popen(list(command), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            for name, end in stretches.items():
+                while (now := progress_of(folder))["cpu_seconds"] < end:
+                    if process.poll() is not None:
+                        raise RuntimeError(f"Jostle ended with status {process.returncode}")
+                    time.sleep(0.5)
+                beside = nnsmith()
+                own, other = rate(ours, now), rate(theirs, beside)
+                findings = len(list((folder / "findings").glob("[!.]*")))
+                row(
+                    f"{name}, with {findings} findings by its end",
+                    f"{own:.0f} graphs per CPU-second: {own / other:.1f} times NNSmith's {other:.1f}",
+                )
+                ours, theirs = now, beside
+        finally:
+            process.terminate()
+
+
 def run(scratch: Path) -> None:
     # This also has Jostle learn the target's support and blocks, which the timing leaves out for both.
-    cases = generate(scratch / "cases", 3000, 1, "--nodes", 10)
+    cases = generate(scratch / "cases", 3000, 1, "--nodes", 10, *SMALL)
     jostle("coverage", "code", cases[0])
-    options = ["fuzz", "compiler", "--nodes", 10, "--jobs", 1, "--seed", 1, "--out"]
     with nnsmith_alongside(scratch) as nnsmith:
-        # Most findings come early, so the longer a run, the less their reduction weighs.
-        for name, more in [
-            ("Jostle", [scratch / "run", "--time", SECONDS]),
-            ("Jostle", [scratch / "run", "--time", 2 * SECONDS, "--resume"]),
-            ("--strategy nnsmith", [scratch / "rebuilt", "--time", SECONDS / 2, "--strategy", "nnsmith"]),
-        ]:
-            ours, theirs = jostle_json(*options, *more), nnsmith()
-            row(
-                f"{name}, over {ours['cpu_seconds']:.0f} s with {len(ours['findings'])} findings reduced",
-                f"{rate(ours):.0f} cases per CPU-second: "
-                f"{rate(ours) / rate(theirs):.1f} times NNSmith's {rate(theirs):.1f}",
-            )
+        # Most findings come early, and their reduction counts.
+        minutes = {"no large cases, the first minute": SECONDS, "the two minutes after it": 3 * SECONDS}
+        compare(nnsmith, scratch / "small", minutes, *SMALL)
+        compare(nnsmith, scratch / "usual", {"the defaults, the first minute": SECONDS})
+        compare(nnsmith, scratch / "rebuilt", {"--strategy nnsmith": SECONDS / 2}, "--strategy", "nnsmith")
+        their_elements = nnsmith()["median_elements"]
 
-    row("only loading and running Jostle's cases", f"{limit_of(cases):.0f} cases per CPU-second")
+    row("only loading and running Jostle's cases", f"{limit_of(cases):.0f} graphs per CPU-second")
+    usual = generate(scratch / "usual-cases", 3000, 1, "--nodes", 10)
     row(
-        "median elements in a tensor: Jostle, NNSmith",
-        f"{median_elements(cases)}, {theirs['median_elements']}",
+        "median elements in a tensor: no large cases, the defaults, NNSmith",
+        f"{median_elements(cases)}, {median_elements(usual)}, {their_elements}",
     )
