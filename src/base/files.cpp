@@ -81,9 +81,10 @@ void write_file(const fs::path& path, std::string_view contents) {
 
 void write_folder(const fs::path& path, const Files& files) {
   const fs::path temporary = temporary_beside(path);
-  for (const auto& [name, contents] : files) {
-    fs::create_directories((temporary / name).parent_path());
-    write_in_place(temporary / name, contents);
+  for (fs::path made; const auto& [name, contents] : files) {
+    const fs::path file = temporary / name;
+    if (file.parent_path() != made) fs::create_directories(made = file.parent_path());
+    write_in_place(file, contents);
   }
   // A swap leaves no moment at which the folder is missing. Not every file system has it.
   if (renameat2(AT_FDCWD, temporary.c_str(), AT_FDCWD, path.c_str(), RENAME_EXCHANGE) == 0) {

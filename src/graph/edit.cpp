@@ -38,6 +38,7 @@ Tensor converted(const Tensor& value, Type to) {
 
 std::set<std::string> prune(std::vector<Node>& nodes, std::set<std::string> live) {
   std::vector<Node> kept;
+  kept.reserve(nodes.size());
   for (Node& node : std::views::reverse(nodes)) {
     if (std::ranges::none_of(node.outputs, [&](const std::string& name) { return live.contains(name); }))
       continue;

@@ -1,8 +1,7 @@
 #include "graph/schema.hpp"
 
+#include <absl/container/flat_hash_map.h>
 #include <onnx/defs/schema.h>
-
-#include <unordered_map>
 
 #include "base/text.hpp"
 #include "graph/onnxruntime_schemas.hpp"
@@ -125,12 +124,10 @@ int max_opset() {
 }
 
 const Schema* find_schema(const std::string& op, int opset) {
-  thread_local std::unordered_map<std::string, std::map<int, std::optional<Schema>>> cache;
-  auto& by_opset = cache[op];
-  auto entry = by_opset.find(opset);
-  if (entry == by_opset.end()) entry = by_opset.emplace(opset, read_schema(op, opset)).first;
-  const std::optional<Schema>& schema = entry->second;
-  return schema ? &*schema : nullptr;
+  thread_local absl::flat_hash_map<std::pair<std::string, int>, std::unique_ptr<const Schema>> cache;
+  if (const auto found = cache.find(std::pair(op, opset)); found != cache.end()) return found->second.get();
+  std::optional<Schema> schema = read_schema(op, opset);
+  return (cache[{op, opset}] = schema ? std::make_unique<Schema>(std::move(*schema)) : nullptr).get();
 }
 
 }  // namespace jostle

@@ -1,6 +1,8 @@
 #include "graph/tensor.hpp"
 
 #include <ATen/Dispatch_v2.h>
+#include <ATen/EmptyTensor.h>
+#include <ATen/record_function.h>
 #include <fmt/ranges.h>
 
 #include <cstring>
@@ -88,7 +90,7 @@ at::Tensor ranks_of_strings(const Tensor& tensor) {
 
 template <class Element>
 at::Tensor list_of(std::span<const Element> values) {
-  at::Tensor list = at::empty({std::ssize(values)}, c10::CppTypeToScalarType<Element>::value);
+  at::Tensor list = empty_tensor({std::ssize(values)}, c10::CppTypeToScalarType<Element>::value);
   std::ranges::copy(values, list.data_ptr<Element>());
   return list;
 }
@@ -129,8 +131,22 @@ Type type_with_layout(at::ScalarType layout) {
   return *type;
 }
 
+at::Tensor empty_tensor(at::IntArrayRef shape, at::ScalarType type) {
+  return at::hasThreadLocalCallbacks() ? at::empty(shape, type)
+                                       : at::Tensor(at::detail::empty_cpu(shape, type));
+}
+
+at::Tensor contiguous_copy(const at::Tensor& x) {
+  if (!x.is_cpu() || !x.is_contiguous() || x.requires_grad() || x.is_neg() || x.is_conj() ||
+      x._is_zerotensor() || at::hasThreadLocalCallbacks())
+    return x.clone(at::MemoryFormat::Contiguous);
+  at::Tensor copy = at::detail::empty_cpu(x.sizes(), x.scalar_type());
+  std::copy_n(static_cast<const char*>(x.const_data_ptr()), x.nbytes(), static_cast<char*>(copy.data_ptr()));
+  return copy;
+}
+
 Integer Tensor::integer_at(std::int64_t index) const {
-  if (type == Type::boolean) return data.const_data_ptr<bool>()[index] ? 1 : 0;
+  if (type == Type::boolean) return elements_of<bool>(data)[index] ? 1 : 0;
   return stored_integer(integers()[index], type);
 }
 
@@ -148,6 +164,7 @@ std::string Tensor::text_at(std::int64_t index) const {
 }
 
 at::Tensor Tensor::as_real() const {
+  if (data.scalar_type() == at::kDouble) return data;
   const at::Tensor real = data.to(at::kDouble);
   if (type != Type::uint64) return real;
   return map_elements<double>(real, [next = integers().begin()](double) mutable {
@@ -229,7 +246,7 @@ Tensor from_bytes(Type type, const Shape& shape, std::string_view bytes) {
     throw Invalid("{} bytes of data do not fill {}[{}]", bytes.size(), type, fmt::join(shape, ", "));
   }
   if (is_low_bit(type)) return {type, unpack_low_bits(type, shape, bytes)};
-  const at::Tensor data = at::empty(shape, storage_of(type));
+  const at::Tensor data = empty_tensor(shape, storage_of(type));
   with_layout(type, [&]<class Layout, class Storage>(Layout, Storage) {
     convert_elements<Storage, Layout>(bytes.data(), data.data_ptr(), size);
   });

@@ -28,6 +28,19 @@ at::ScalarType layout_of(Type type);
 /// The inverse. Throws Unsupported if there is none.
 Type type_with_layout(at::ScalarType layout);
 
+/// `at::empty`, and a contiguous `clone`. They go round ATen's dispatcher, which takes longer than filling a
+/// small tensor, unless it has a gradient to track or a recorder to tell.
+at::Tensor empty_tensor(at::IntArrayRef shape, at::ScalarType type);
+at::Tensor contiguous_copy(const at::Tensor& x);
+
+/// Of a contiguous tensor on the CPU. Throws c10::Error unless `Element` is its type.
+template <class Element>
+std::span<const Element> elements_of(const at::Tensor& x) {
+  const bool is_plain = x.dtype() == caffe2::TypeMeta::Make<Element>() && x.is_cpu();
+  return {is_plain ? static_cast<const Element*>(x.const_data_ptr()) : x.const_data_ptr<Element>(),
+          static_cast<std::size_t>(x.numel())};
+}
+
 /// A value of the graph. Its declared type is separate from its storage, which is wide (`storage_of`).
 /// The data is contiguous and is never changed in place, so copies may share it. Only in the interpreter's
 /// native mode may floats be float32, strided, or on another device.
@@ -50,12 +63,8 @@ struct Tensor {
   std::int64_t size() const { return data.numel(); }
 
   /// Only for the matching storage.
-  std::span<const double> reals() const {
-    return {data.const_data_ptr<double>(), static_cast<std::size_t>(size())};
-  }
-  std::span<const std::int64_t> integers() const {
-    return {data.const_data_ptr<std::int64_t>(), static_cast<std::size_t>(size())};
-  }
+  std::span<const double> reals() const { return elements_of<double>(data); }
+  std::span<const std::int64_t> integers() const { return elements_of<std::int64_t>(data); }
 
   /// An element of an integer or bool tensor.
   Integer integer_at(std::int64_t index) const;
@@ -88,7 +97,7 @@ at::Tensor integer_list(std::span<const std::int64_t> values);
 template <class Element, class Change>
 at::Tensor map_elements(const at::Tensor& x, Change change) {
   TORCH_CHECK(x.is_cpu(), "plain loops run on the CPU");
-  at::Tensor result = x.clone(at::MemoryFormat::Contiguous);
+  at::Tensor result = contiguous_copy(x);
   for (Element& element : std::span(result.data_ptr<Element>(), result.numel())) element = change(element);
   return result;
 }
@@ -96,7 +105,7 @@ at::Tensor map_elements(const at::Tensor& x, Change change) {
 /// A tensor whose elements, in order, are what `next` returns.
 template <class Element, class Next>
 at::Tensor generate_elements(at::IntArrayRef shape, Next next) {
-  at::Tensor result = at::empty(shape, c10::CppTypeToScalarType<Element>::value);
+  at::Tensor result = empty_tensor(shape, c10::CppTypeToScalarType<Element>::value);
   std::generate_n(result.data_ptr<Element>(), result.numel(), next);
   return result;
 }

@@ -97,8 +97,8 @@ at::Tensor Noise::any_position(const at::Tensor& positions, const at::Tensor& ma
 }
 
 bool any_set(const at::Tensor& mask) {
-  const at::Tensor flat = mask.cpu().contiguous();
-  return std::ranges::any_of(std::span(flat.const_data_ptr<bool>(), flat.numel()), std::identity());
+  const at::Tensor flat = (mask.is_cpu() ? mask : mask.cpu()).contiguous();
+  return std::ranges::any_of(elements_of<bool>(flat), std::identity());
 }
 
 at::Tensor nan_where(const at::Tensor& mask, const at::Tensor& x) {

@@ -1,5 +1,7 @@
 #include "ops/operator.hpp"
 
+#include <absl/container/flat_hash_map.h>
+
 #include "base/text.hpp"
 #include "ops/families/families.hpp"
 
@@ -63,9 +65,13 @@ const Operators& all_operators() {
 }
 
 const Operator* find_operator(std::string_view name) {
-  const Operators& all = all_operators();
-  const auto found = std::ranges::lower_bound(all, name, {}, &Operator::name);
-  return found != all.end() && found->name == name ? &*found : nullptr;
+  static const auto by_name = [] {
+    absl::flat_hash_map<std::string_view, const Operator*> all;
+    for (const Operator& op : all_operators()) all.emplace(op.name, &op);
+    return all;
+  }();
+  const auto found = by_name.find(name);
+  return found != by_name.end() ? found->second : nullptr;
 }
 
 std::string kin_of(const std::string& op) {

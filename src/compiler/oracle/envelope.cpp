@@ -3,6 +3,18 @@
 #include <cmath>
 
 namespace jostle {
+namespace {
+
+/// From `index` on, for integers or bools of one type and shape. It is their size if they do not differ.
+std::int64_t next_difference(const Tensor& a, const Tensor& b, std::int64_t index) {
+  const auto search = [&](auto left, auto right) {
+    return std::ranges::mismatch(left.subspan(index), right.subspan(index)).in1 - left.begin();
+  };
+  return a.type == Type::boolean ? search(elements_of<bool>(a.data), elements_of<bool>(b.data))
+                                 : search(a.integers(), b.integers());
+}
+
+}  // namespace
 
 Envelope::Envelope(Tensor rounded) : rounded_(std::move(rounded)) {
   if (!is_float(rounded_.type)) return;
@@ -18,9 +30,7 @@ void Envelope::include(const Tensor& run) {
   const std::int64_t size = run.size();
   open_.resize(size);
   if (!is_float(run.type)) {
-    for (std::int64_t i = 0; i < size; ++i) {
-      if (run.integer_at(i) != rounded_.integer_at(i)) open_[i] = true;
-    }
+    for (std::int64_t i = 0; (i = next_difference(run, rounded_, i)) < size; ++i) open_[i] = true;
     return;
   }
   const std::span<const double> rounded = rounded_.reals();
@@ -63,8 +73,7 @@ std::int64_t Envelope::next_rejected(const Tensor& actual, std::int64_t index) c
       ++index;
     return index;
   }
-  if (index == 0 && actual.data.equal(rounded_.data)) return size;
-  while (index < size && (actual.integer_at(index) == rounded_.integer_at(index) || is_open(index))) ++index;
+  while ((index = next_difference(actual, rounded_, index)) < size && is_open(index)) ++index;
   return index;
 }
 

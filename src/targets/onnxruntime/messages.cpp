@@ -23,6 +23,19 @@ std::size_t signature_length(std::string_view text) {
   return 0;
 }
 
+/// Finds the first `PATH/FILE:LINE `. Only words that end in a digit are searched, since the pattern is slow
+/// to fail.
+bool find_location(const std::string& text, std::smatch& match) {
+  static const std::regex location(R"((?:\S*/)?(\w+\.(?:cc|h|cpp|hpp):\d+) )");
+  for (auto word = text.begin(), space = word; (space = std::find(word, text.end(), ' ')) != text.end();
+       word = space + 1) {
+    if (space != word && space[-1] >= '0' && space[-1] <= '9' &&
+        std::regex_search(word, space + 1, match, location))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string plain_message(std::string_view message) {
@@ -30,16 +43,17 @@ std::string plain_message(std::string_view message) {
       R"(Non-zero status code returned while running (\w+) node\. Name:'[^']*' Status Message: ?)");
   static const std::regex wrapping(
       R"(Exception during (initialization|loading): |Node \([^)]*\) Op \(\w+\) \[\w+\] Graph attribute inferencing failed: )");
-  static const std::regex location(R"((?:\S*/)?(\w+\.(?:cc|h|cpp|hpp):\d+) )");
   std::string rest = one_line(message, 3000);
-  rest = std::regex_replace(std::regex_replace(rest, running, "$1: "), wrapping, "");
+  if (mentions(rest, "Non-zero status")) rest = std::regex_replace(rest, running, "$1: ");
+  if (mentions(rest, "Exception during") || mentions(rest, "inferencing"))
+    rest = std::regex_replace(rest, wrapping, "");
   // A node fails for the same reason wherever it is nested.
   static const std::regex nesting(R"(^((If|Loop|Scan): )+(?=\w+: ))");
-  rest = std::regex_replace(rest, nesting, "");
+  rest = std::regex_replace(rest, nesting, "", std::regex_constants::match_continuous);
   std::string plain;
-  for (std::smatch match; std::regex_search(rest, match, location);) {
-    plain += match.prefix().str() + match.str(1) + " ";
-    rest = match.suffix();
+  for (std::smatch match; find_location(rest, match);) {
+    plain += std::string(rest.cbegin(), match[0].first) + match.str(1) + " ";
+    rest.erase(rest.cbegin(), match[0].second);
     rest.erase(0, signature_length(rest));
   }
   return one_line(plain + rest);
