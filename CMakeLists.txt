@@ -91,7 +91,8 @@ target_link_libraries(jostle_worker PUBLIC jostle_process ${CMAKE_DL_LIBS})
 target_include_directories(jostle_worker PUBLIC workers)
 target_include_directories(jostle_worker SYSTEM PUBLIC ${ONNXRUNTIME_INCLUDE_DIR})
 target_precompile_headers(jostle_worker REUSE_FROM light_pch)
-jostle_program(jostle-onnxruntime-worker PCH light_pch SOURCES workers/onnxruntime/main.cpp LINKS jostle_worker)
+jostle_program(jostle-onnxruntime-worker PCH light_pch SOURCES workers/onnxruntime/main.cpp src/programs/small_heap.cpp
+  LINKS jostle_worker)
 
 jostle_program(jostle-sandbox PCH light_pch SOURCES workers/sandbox/main.cpp LINKS jostle_process)
 

@@ -56,7 +56,8 @@ endfunction()
 
 function(jostle_use_job_allocator program)
   if(mimalloc_FOUND AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize")
-    target_sources(${program} PRIVATE ${PROJECT_SOURCE_DIR}/src/programs/job_allocator.cpp)
+    target_sources(${program} PRIVATE ${PROJECT_SOURCE_DIR}/src/programs/job_allocator.cpp
+      ${PROJECT_SOURCE_DIR}/src/programs/small_heap.cpp)
     target_link_libraries(${program} PRIVATE mimalloc)
   endif()
 endfunction()

@@ -1,7 +1,8 @@
 // A libonnxruntime that passes everything on to the real one at $JOSTLE_REAL_ONNXRUNTIME, except that a model
 // misbehaves if it holds one of these operators:
 //   Sin crashes, Cos hangs, Atan hogs memory, Floor gives a wrong value, Ceil a wrong shape, Round a wrong
-//   type, Sign an error, and Abs a wrong value only in a worker that has run many models.
+//   type, Sign an error, and Abs a wrong value only in a worker that has run many models. Sinh gives a
+//   wrong value only where `new` does not take from `malloc`, and Cosh deletes an object twice.
 // It also refuses a model with the operator in $JOSTLE_REFUSED, or a second run if that is "again".
 #include <dlfcn.h>
 #include <onnxruntime_c_api.h>
@@ -42,6 +43,19 @@ OrtStatus* create_session(const OrtEnv* environment, const void* bytes, size_t s
   }
 }
 
+/// Jostle's small heap lies within its worker's image.
+bool is_on_small_heap() {
+  const std::vector<char> object(1);
+  Dl_info image{};
+  return dladdr(object.data(), &image) != 0;
+}
+
+void delete_twice() {
+  void* volatile object = operator new(24);
+  operator delete(object);
+  operator delete(object);  // NOLINT(clang-analyzer-cplusplus.NewDelete)
+}
+
 void spoil(OrtValue*& output) {
   OrtTensorTypeAndShapeInfo* info = nullptr;
   must(real->GetTensorTypeAndShape(output, &info));
@@ -62,7 +76,7 @@ void spoil(OrtValue*& output) {
     must(real->GetAllocatorWithDefaultOptions(&allocator));
     real->ReleaseValue(output);
     must(real->CreateTensorAsOrtValue(allocator, shape.data(), shape.size(), type, &output));
-  } else if ((holds("Floor") || (holds("Abs") && models_run > 20)) &&
+  } else if ((holds("Floor") || (holds("Abs") && models_run > 20) || (holds("Sinh") && is_on_small_heap())) &&
              type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT && size > 0) {
     void* data = nullptr;
     must(real->GetTensorMutableData(output, &data));
@@ -77,6 +91,7 @@ OrtStatus* run(OrtSession* session, const OrtRunOptions* options, const char* co
   if (holds("Sin")) std::raise(SIGSEGV);
   if (holds("Cos")) sleep(600);
   if (holds("Atan")) hog_memory();
+  if (holds("Cosh")) delete_twice();
   const std::string refused =
       std::getenv("JOSTLE_REFUSED") != nullptr ? std::getenv("JOSTLE_REFUSED") : "Sign";
   if (refused == "again" ? ++runs_of_model == 2 : holds(refused))

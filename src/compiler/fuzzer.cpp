@@ -12,6 +12,9 @@ namespace jostle {
 namespace {
 
 constexpr int most_draws = 30;
+/// The generator, a target and the oracle each have more code than the processor's caches hold, so each takes
+/// this many cases in a row.
+constexpr std::int64_t batch_size = 32;
 /// Users keep their corpus, and a few huge cases would be most of its size.
 constexpr std::int64_t most_saved_elements = 1 << 16;
 /// Of the cases that are tried as a finding's controls. Each that hangs costs the whole time limit.
@@ -179,36 +182,76 @@ void CompilerFuzzer::note_coverage(const Trial& trial, const Outcome& outcome, C
     report.corpus_note = {{"in_optimizer", report.coverage.contains("optimizer")}};
 }
 
-CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t /*end*/, Supervisor& supervisor) {
-  const Stopwatch clock;
-  const double seconds_before = seconds_in_targets();
-  Trial trial = generate(index);
+void CompilerFuzzer::run(FirstLook& look, Target& target) const {
+  const Trial& trial = look.trial;
+  const Override patience(target.patience, first_patience(target, trial));
+  // The code that threads reach depends on their timing, and would make each run differ from the last.
+  const bool traces = blocks_ != nullptr && !asks_for_threads(trial.graph);
+  look.outcome =
+      target.run(trial.model, trial.graph, {.fresh_byte = target.quick_byte(), .traces_blocks = traces});
+}
+
+void CompilerFuzzer::screen(FirstLook& look, Target& target) const {
+  const Override patience(target.patience, first_patience(target, look.trial));
+  const Override tries(target.tries, 1);
   // The optimised run uses nearly all of a case's kernels too, so the other is mostly needed to place a
   // failure.
-  const bool both_modes = Random(~settings_.seed, index).chance(unoptimized_chance(settings_, targets_));
+  const bool both_modes = Random(~settings_.seed, look.index).chance(unoptimized_chance(settings_, targets_));
+  look.judgement = look.trial.screen(target, look.outcome, both_modes);
+}
+
+void CompilerFuzzer::look_ahead(std::int64_t index, std::int64_t end) {
+  Target& target = *targets_.front();
+  // A job's death is charged to the first case that it has not reported. So its successor goes case by case
+  // until it is past the culprit, and a run whose results must not depend on its shards always does.
+  const bool takes_batch = looks_taken_ >= batch_size && !keeps_order_ && targets_.size() == 1 &&
+                           !target.baseline && target.traits().is_quick();
+  end = std::min(end, index + (takes_batch ? batch_size : 1));
+  looks_taken_ += end - index;
+  ahead_.clear();
+  for (; index < end; ++index) ahead_.push_back({index, generate(index)});
+  for (FirstLook& look : ahead_) run(look, target);
+  for (FirstLook& look : ahead_) screen(look, target);
+}
+
+void CompilerFuzzer::observe(const FirstLook& look, bool is_wasted) {
+  if (look.index >= std::ssize(kept_)) strategy_->observe(look.trial, look.outcome, is_wasted);
+}
+
+CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t end, Supervisor& supervisor) {
+  const Stopwatch clock;
+  const double seconds_before = seconds_in_targets();
+  if (ahead_.empty() || ahead_.front().index != index) look_ahead(index, end);
+  FirstLook look = std::move(ahead_.front());
+  ahead_.pop_front();
+  Trial& trial = look.trial;
   CaseReport report;
-  Outcome outcome;
   for (const auto& target : targets_) {
-    const Override patience(target->patience, first_patience(*target, trial));
-    const Override tries(target->tries, 1);
-    // The code that threads reach depends on their timing, and would make each run differ from the last.
-    const bool traces = blocks_ != nullptr && !asks_for_threads(trial.graph);
-    outcome =
-        target->run(trial.model, trial.graph, {.fresh_byte = target->quick_byte(), .traces_blocks = traces});
-    const Judgement judgement = trial.screen(*target, outcome, both_modes);
-    if (judgement.failed()) supervisor.deposit(trial.files());
-    CaseReport own = judgement.failed() ? investigate(*target, {trial, judgement}, index, supervisor)
-                                        : report_of(judgement);
+    if (target != targets_.front()) {
+      run(look, *target);
+      screen(look, *target);
+    }
+    CaseReport own = report_of(look.judgement);
+    if (look.judgement.failed()) {
+      const Override patience(target->patience, first_patience(*target, trial));
+      const Override tries(target->tries, 1);
+      supervisor.deposit(trial.files());
+      own = investigate(*target, {trial, look.judgement}, index, supervisor);
+    }
     if (rank_of(own) > rank_of(report)) report = std::move(own);
     if (report.finding || report.deferred) break;
   }
   if (const Target& first = *targets_.front();
       first.baseline && rank_of(report) == 0 && samples_baseline(index))
     count_sample(report, trial.precedent(first) == Precedent::fails);
-  const bool is_wasted =
-      !report.matched.empty() || report.skipped == "unsupported" || report.counters.contains(shared_failures);
-  if (index >= std::ssize(kept_)) strategy_->observe(trial, outcome, is_wasted);
-  if (!outcome.blocks.empty()) note_coverage(trial, outcome, report);
+  observe(look, !report.matched.empty() || report.skipped == "unsupported" ||
+                    report.counters.contains(shared_failures));
+  if (!look.outcome.blocks.empty()) note_coverage(trial, look.outcome, report);
+  // Those that follow and only pass need no reports of their own.
+  for (; rank_of(report) == 0 && !ahead_.empty(); ahead_.pop_front(), ++report.cases) {
+    if (ahead_.front().judgement.verdict != Verdict::pass || !ahead_.front().outcome.blocks.empty()) break;
+    observe(ahead_.front(), /*is_wasted=*/false);
+  }
   if (!std::isnan(seconds_before))
     report.counters.insert(
         {{"seconds", clock.seconds()}, {"seconds in target", seconds_in_targets() - seconds_before}});

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "compiler/findings/agreement.hpp"
 #include "compiler/findings/known.hpp"
 #include "compiler/generate/strategy.hpp"
@@ -39,11 +41,26 @@ class CompilerFuzzer final : public Fuzzer {
     KnownFindings::Identity identity;
   };
 
+  /// A case, and how it has fared on a target.
+  struct FirstLook {
+    std::int64_t index;
+    Trial trial;
+    Outcome outcome;
+    Judgement judgement;
+  };
+
   /// The findings of each target that a `CaseReport::pattern` is about.
   std::vector<KnownFindings*> concerned_by(const Json& pattern);
   /// Nothing if it is damaged, or no longer suits the targets.
   std::optional<Trial> kept_case(std::int64_t index);
   Trial generate(std::int64_t index);
+  void run(FirstLook& look, Target& target) const;
+  void screen(FirstLook& look, Target& target) const;
+  /// Fills `ahead_` with the first target's looks at the case `index`, and perhaps at more of those before
+  /// `end`.
+  void look_ahead(std::int64_t index, std::int64_t end);
+  /// Tells the strategy.
+  void observe(const FirstLook& look, bool is_wasted);
   /// Whether no target is known to refuse it.
   bool suits(Trial& trial);
   CaseReport investigate(Target& target, Failure suspect, std::int64_t index, Supervisor& supervisor);
@@ -69,6 +86,9 @@ class CompilerFuzzer final : public Fuzzer {
   Json origin_;
   bool keeps_order_;
   std::vector<fs::path> kept_;
+  /// The cases that are yet to be reported.
+  std::deque<FirstLook> ahead_;
+  std::int64_t looks_taken_ = 0;
   /// By the target's name.
   std::map<std::string, KnownFindings> known_;
 };

@@ -16,6 +16,7 @@ bool has_failed(const Outcome& outcome) {
 Outcome ControlledTarget::run(const std::string& model, const Graph& graph, const Mode& mode) {
   Mode own = mode;
   own.patience = std::min(mode.patience, patience);
+  if (is_hasty) own.fresh_byte = quick_byte();
   Outcome outcome = attempt(model, graph, own);
   if (!has_failed(outcome)) return outcome;
   std::string symptom = outcome.message;

@@ -56,10 +56,13 @@ Names complaints_in(const Response& response) {
 }  // namespace
 
 wire::Request run_request(const std::string& model, const Graph& graph, const Mode& mode) {
-  wire::Request request{.path = mode.path,
-                        .load_only = mode.load_only,
-                        .traced = mode.traces_blocks,
-                        .fresh_byte = mode.fresh_byte.value_or(wire::unfilled)};
+  const bool is_first_look = mode.fresh_byte == any_memory;
+  wire::Request request{
+      .path = mode.path,
+      .load_only = mode.load_only,
+      .traced = mode.traces_blocks,
+      .fresh_byte = is_first_look ? wire::unfilled : mode.fresh_byte.value_or(wire::unfilled),
+      .small_heap = is_first_look};
   request.blobs.push_back(model);
   const auto add_inputs = [&](const Values& leaves) {
     for (const std::string& name : graph.inputs)
@@ -77,7 +80,8 @@ Response ask_to_run(Worker& worker, wire::Request request, const Graph& graph, c
   for (const std::string& blob : request.blobs) mb += static_cast<double>(blob.size() >> 20);
   const double size =
       std::max({1.0, static_cast<double>(graph.nodes.size()) / usual_nodes, mb / usual_case_mb});
-  const Message message = wire::to_message(std::move(request));
+  const Message message = worker.greeting().native ? wire::to_brief_message(std::move(request))
+                                                   : wire::to_message(std::move(request));
   // A compiler may hold the weights as a file, a graph, a folded graph and in its kernels' layout.
   const auto ask = [&] { return response_of(worker.ask(message, mode.patience * size, 6 * mb)); };
   Response response = ask();

@@ -13,6 +13,9 @@ namespace jostle {
 
 /// As a float, four of these are 48.6, and as an integer they are large.
 inline constexpr int usual_fresh_byte = 0x42;
+/// As a `fresh_byte`, it leaves new memory as it is and lets the worker take it from a faster heap than users
+/// have. What fails so is only nominated.
+inline constexpr int any_memory = -1;
 
 /// How a target is asked to run a model.
 struct Mode {
@@ -180,6 +183,8 @@ class Target {
   double try_seconds = 0;
   /// The most `Mode::patience` that any run gets.
   double patience = 1;
+  /// Whether every run is a first look.
+  bool is_hasty = false;
   /// As the user has set them.
   int threads = 1;
   /// Whether the graph runs in several threads, so that it may race.
@@ -188,7 +193,7 @@ class Target {
   }
 
  private:
-  std::optional<int> quick_byte_;
+  std::optional<int> quick_byte_ = any_memory;
 };
 
 }  // namespace jostle

@@ -9,6 +9,20 @@
 
 namespace jostle::wire {
 
+#define JOSTLE_WRITE_FIELD(field) \
+  if (!is_brief || part.field != usual.field) json[#field] = part.field;
+#define JOSTLE_READ_FIELD(field) \
+  if (const auto found = json.find(#field); found != json.end()) found->get_to(part.field);
+/// Lists the fields of a header. A brief one leaves out those that are at their defaults.
+#define JOSTLE_HEADER(Type, ...)                           \
+  inline Json header_of(const Type& part, bool is_brief) { \
+    static const Type usual;                               \
+    Json json = Json::object();                            \
+    NLOHMANN_JSON_PASTE(JOSTLE_WRITE_FIELD, __VA_ARGS__)   \
+    return json;                                           \
+  }                                                        \
+  inline void from_json(const Json& json, Type& part) { NLOHMANN_JSON_PASTE(JOSTLE_READ_FIELD, __VA_ARGS__) }
+
 enum class Action : std::uint8_t {
   run,
   /// Compiles the model, and answers with what of it is not on the device that was asked for.
@@ -94,7 +108,18 @@ struct Value {
 
   bool operator==(const Value&) const = default;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Value, type, shape, is_sequence, items)
+inline void to_json(Json& json, const Value& value) {
+  if (value.is_sequence) {
+    json["is_sequence"] = true;
+    json["items"] = value.items;
+  } else {
+    json["type"] = value.type;
+    json["shape"] = value.shape;
+  }
+}
+inline void from_json(const Json& json, Value& part) {
+  NLOHMANN_JSON_PASTE(JOSTLE_READ_FIELD, type, shape, is_sequence, items)
+}
 
 /// As `fresh_byte`, it leaves new memory as it is.
 inline constexpr int unfilled = 0xff;
@@ -112,6 +137,8 @@ struct Request {
   /// Whether to answer with the new blocks too.
   bool traced = false;
   int fresh_byte = unfilled;
+  /// Whether it may use another heap than the C library's.
+  bool small_heap = false;
 
   /// For an adapter.
   Json keywords = Json::object();
@@ -134,9 +161,9 @@ struct Request {
 
   bool operator==(const Request&) const = default;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, action, path, inputs, runs, load_only, traced, fresh_byte,
-                                   keywords, input_names, output_names, optimize, verbose, threads, config,
-                                   level, memory_pattern, arena, parallel, repeats, repeat_seconds)
+JOSTLE_HEADER(Request, action, path, inputs, runs, load_only, traced, fresh_byte, small_heap, keywords,
+              input_names, output_names, optimize, verbose, threads, config, level, memory_pattern, arena,
+              parallel, repeats, repeat_seconds)
 
 struct Answer {
   Ending ending = Ending::done;
@@ -157,13 +184,18 @@ struct Answer {
   /// How many different results the repeats gave. The `outputs` are those of one after another.
   int variants = 1;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Answer, ending, message, causes, stage, outputs, models,
-                                                blocks, seconds, copies, variants)
+JOSTLE_HEADER(Answer, ending, message, causes, stage, outputs, models, blocks, seconds, copies, variants)
 
 /// For a `Request` or an `Answer`.
 template <class Part>
 Message to_message(Part part) {
-  return {Json(part), std::move(part.blobs)};
+  return {header_of(part, /*is_brief=*/false), std::move(part.blobs)};
+}
+
+/// Takes half the time to write and read. Only C++ knows the defaults.
+template <class Part>
+Message to_brief_message(Part part) {
+  return {header_of(part, /*is_brief=*/true), std::move(part.blobs)};
 }
 
 template <class Part>

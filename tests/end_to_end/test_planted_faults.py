@@ -108,6 +108,20 @@ def test_what_a_fresh_worker_does_not_repeat_is_flaky(tmp_path, environment):
     assert summary["skipped"]["flaky"] == len(list((tmp_path / "run" / "flaky").glob("*/model.onnx"))) > 0
 
 
+@pytest.mark.skipif(SANITIZED, reason="AddressSanitizer keeps its own heap")
+def test_what_fails_only_on_the_small_heap_is_no_finding(tmp_path, environment):
+    summary = fuzz(tmp_path / "run", environment, "Sinh", 100)
+    assert not [each for each in summary["findings"] if "Sinh" in record_of(each)["operators"]]
+    assert summary["skipped"]["flaky"] > 0
+
+
+def test_the_small_heap_hides_no_second_delete_and_batches_lose_no_case(tmp_path, environment):
+    summary = fuzz(tmp_path / "run", environment, "Cosh", 150)
+    (finding,) = (each for each in summary["findings"] if record_of(each)["operators"] == ["Cosh"])
+    assert finding["kind"] == "crash"
+    assert 0 < finding["count"] < summary["cases"] == 150 - sum(summary["skipped"].values())
+
+
 def test_reduction_does_not_slip_to_another_fault(tmp_path, environment):
     graph = "g (float[4] x) => (float[4] y) { a = Floor(x)\n b = Sin(a)\n c = Sign(b)\n y = Ceil(c) }"
     case = write_case(tmp_path / "case", model_of(graph), np.arange(4, dtype=np.float32))

@@ -1,5 +1,6 @@
 // The ONNX Runtime worker: opens the library that it is given and runs one model for each request.
 // src/targets/wire.hpp has the messages.
+#include <dlfcn.h>
 #include <malloc.h>
 
 #include <cstring>
@@ -9,10 +10,21 @@
 #include "breakpoints/breakpoints.hpp"
 #include "crash_trace/crash_trace.hpp"
 #include "process/child.hpp"
+#include "programs/small_heap.hpp"
 #include "runtime.hpp"
 
 namespace jostle {
+
+void* allocate_elsewhere(std::size_t bytes) { return std::malloc(bytes); }
+void free_elsewhere(void* memory) { std::free(memory); }
+
 namespace {
+
+/// A build that comes with a `malloc` of its own, such as a sanitizer's, must see every object.
+bool suits_small_heap(const wire::Request& request) {
+  static const bool is_glibc = dlsym(RTLD_DEFAULT, "malloc") == dlsym(RTLD_DEFAULT, "__libc_malloc");
+  return is_glibc && request.small_heap;
+}
 
 bool has_one_thread() {
   std::error_code error;
@@ -48,9 +60,10 @@ void serve(Channel& parent, Runtime& runtime) {
   while (std::optional<Message> message = parent.receive()) {
     const auto request = wire::from_message<wire::Request>(std::move(*message));
     if (request.action == wire::Action::exit) return;
+    use_small_heap(suits_small_heap(request));
     wire::Answer reply = answer(runtime, request);
     const bool copies = reply.copies;
-    parent.send(wire::to_message(std::move(reply)));
+    parent.send(wire::to_brief_message(std::move(reply)));
     if (copies) serve_copies(parent, jostle_remove_taken_breakpoints);
   }
 }

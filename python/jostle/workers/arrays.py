@@ -48,7 +48,7 @@ def decode_inputs(header: Header, blobs: list[bytes]) -> list[Any]:
     data = iter(blobs[1:])
 
     def decode(entry: Header) -> Any:
-        if entry["is_sequence"]:
+        if entry.get("is_sequence"):
             return [decode(item) for item in entry["items"]]
         if entry["type"] not in DTYPES:
             raise NotImplementedError("NumPy cannot pass the type of an input")

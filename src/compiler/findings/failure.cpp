@@ -37,6 +37,13 @@ bool reads_fresh_memory(const Failure& failure, Target& target) {
   return answer(usual_fresh_byte) != answer(0);
 }
 
+/// Whether first looks can stand in for stock runs while it is reduced.
+bool is_blind_to_memory(const Failure& failure, Target& target) {
+  const Verdict verdict = failure.judgement.verdict;
+  return target.traits().is_quick() && verdict != Verdict::crash && verdict != Verdict::timeout &&
+         (verdict != Verdict::wrong_result || !reads_fresh_memory(failure, target));
+}
+
 /// A smaller case races less often, so reduction would go on until the race is all but gone.
 bool races_often(Trial& trial, const Judgement& wanted, Target& target) {
   const Override tries(target.tries, 2);
@@ -52,7 +59,9 @@ std::optional<Failure> try_reduction(const Failure& failure, Target& target, int
                                      Severity least = Severity::low) {
   const Judgement& wanted = failure.judgement;
   int attempts = 0;
+  const bool is_hasty = quick && is_blind_to_memory(failure, target);
   const auto still_fails = [&](Trial& trial) {
+    const Override haste(target.is_hasty, is_hasty);
     ++attempts;
     if (wanted.is_race) return races_often(trial, wanted, target);
     // The quick pass may have slipped into what an optimiser is excused for.

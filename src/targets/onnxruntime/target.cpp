@@ -211,7 +211,10 @@ class OnnxRuntime final : public ControlledTarget {
     request.verbose = mode.traces_rewrites;
     configure_session(request, options_, graph);
     // What threads left in memory differs from run to run.
-    if (asks_for_threads(graph)) request.fresh_byte = mode.fresh_byte.value_or(usual_fresh_byte);
+    if (asks_for_threads(graph)) {
+      if (request.fresh_byte == wire::unfilled) request.fresh_byte = usual_fresh_byte;
+      request.small_heap = false;
+    }
     if (!mode.without_pass.empty()) {
       std::string& disabled = request.config[disabled_passes_key];
       // Some passes run several times, each under a name of its own.

@@ -77,8 +77,9 @@ void configure_session(wire::Request& request, const TargetOptions& users, const
     request.config.emplace("session.intra_op.allow_spinning", "0");
   if (request.parallel) request.config.emplace("session.inter_op.allow_spinning", "0");
   const Tunable repeats{"repeats", "", "", 1, 1e6};
-  request.repeats =
-      static_cast<int>(given.count(repeats, request.threads > 1 || request.parallel ? usual_repeats : 1));
+  // A case varies the execution mode for its other plan of buffers, and is mostly too small to race.
+  const bool races = request.threads > 1 || (request.parallel && is_users(execution_mode_key, users));
+  request.repeats = static_cast<int>(given.count(repeats, races ? usual_repeats : 1));
   request.repeat_seconds = given.has(repeats) ? options.limits.seconds / 2 : usual_repeat_seconds;
 }
 
