@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -119,7 +119,9 @@ def progress_of(folder: Path) -> Any:
     return NOTHING
 
 
-def compare(nnsmith: Callable[[], Any], folder: Path, stretches: dict[str, float], *options: object) -> None:
+def compare(
+    nnsmith: Callable[[], Any], folder: Path, stretches: Mapping[str, float], *options: object
+) -> None:
     """Gives a row for each stretch of one run, which ends at so many CPU-seconds."""
     fuzz = ["fuzz", "compiler", "--nodes", 10, "--jobs", 1, "--seed", 1, "--time", 100 * SECONDS]
     command = map(str, [PROGRAMS / "jostle", *fuzz, "--out", folder, *options])

@@ -17,19 +17,18 @@ Trial::Trial(Graph source, std::int64_t element_limit, std::optional<Interpreter
   std::erase_if(graph.symbols, [&](const auto& entry) {
     return !graph.is_input(entry.first) || std::ssize(entry.second) != graph.leaves.at(entry.first).rank();
   });
-  onnx::ModelProto proto = to_proto(graph, oracle.values());
-  model = proto.SerializeAsString();
-  const bool has_one_size = graph.symbols.empty() && graph.second_inputs.empty();
-  const onnx::ModelProto inferred = validate(
-      without_contrib_nodes(has_one_size ? std::move(proto) : proto, oracle.values(), graph.symbols.empty()));
+  const onnx::ModelProto proto = to_proto(graph, oracle.values());
+  const onnx::ModelProto inferred =
+      validate(without_contrib_nodes(proto, oracle.values(), graph.symbols.empty()));
   // The target may infer more sizes of its own operators' results, and ONNX's rules then go on from those.
   if (!graph.symbols.empty() && std::ranges::any_of(graph.nodes, is_contrib, &Node::op))
     require_agreement(validate(without_contrib_nodes(proto, oracle.values(), /*has_fixed_sizes=*/true)),
                       oracle.values());
   for (const Values* values : oracle.values_of_runs()) {
-    if (!has_one_size) require_conforming_inputs(proto, *values);
+    if (!graph.symbols.empty() || !graph.second_inputs.empty()) require_conforming_inputs(proto, *values);
     require_agreement(inferred, *values);
   }
+  model = proto.SerializeAsString();
 }
 
 Trial::Trial(Graph source, std::string source_model, std::optional<Interpreter> first_run)
