@@ -9,7 +9,7 @@ import onnx.reference
 import onnxsim
 from onnxsim import onnxsim_cpp2py_export
 
-VERSION = onnxsim.__version__
+VERSION = onnxsim.__version__.lstrip("v")
 NEWEST = getattr(onnxsim_cpp2py_export, "max_default_domain_opset_version", onnx.defs.onnx_opset_version)()
 # These mostly open the way for another pass, which is then the one to blame.
 GENERAL = ("eliminate_identity", "eliminate_deadend", "extract_constant_to_initializer")
