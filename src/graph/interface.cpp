@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <onnx/shape_inference/implementation.h>
 #include "base/lists.hpp"
 #include "graph/proto.hpp"
 #include "graph/validate.hpp"
@@ -73,23 +74,56 @@ std::string first_change_of_types(const Declarations& before, const Declarations
   return {};
 }
 
-}  // namespace
-
-std::string first_change_of_interface(const onnx::GraphProto& before, const onnx::GraphProto& after,
-                                      bool may_drop_unused_inputs) {
-  Declarations old_inputs = fed_inputs_of(before);
-  const Declarations new_inputs = fed_inputs_of(after);
-  // The checker notices one that is gone and still read.
-  if (may_drop_unused_inputs)
-    std::erase_if(old_inputs, [&](const auto* input) { return !is_among(new_inputs, input); });
-  std::string change = first_change_of_names(old_inputs, new_inputs, "input");
-  if (change.empty())
-    change = first_change_of_names(declared_outputs_of(before), declared_outputs_of(after), "output");
-  return change.empty() ? first_change_of_types(old_inputs, new_inputs, /*is_input=*/true) : change;
+void forget_results(onnx::GraphProto& graph) {
+  graph.clear_value_info();
+  for (onnx::ValueInfoProto& output : *graph.mutable_output()) output.clear_type();
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) forget_results(*attribute.mutable_g());
+    }
+  }
 }
 
-std::string first_redeclared_output(const onnx::GraphProto& before, const onnx::GraphProto& after) {
-  return first_change_of_types(declared_outputs_of(before), declared_outputs_of(after), /*is_input=*/false);
+/// Those of the `inputs` that are `kept`.
+Declarations kept_among(Declarations inputs, const Declarations& kept) {
+  std::erase_if(inputs, [&](const auto* input) { return !is_among(kept, input); });
+  return inputs;
+}
+
+}  // namespace
+
+std::string first_change_of_ports(const onnx::GraphProto& before, const onnx::GraphProto& after,
+                                  bool may_drop_unused_inputs) {
+  const Declarations inputs = fed_inputs_of(after);
+  // The checker notices one that is gone and still read.
+  const std::string change = first_change_of_names(
+      may_drop_unused_inputs ? kept_among(fed_inputs_of(before), inputs) : fed_inputs_of(before), inputs,
+      "input");
+  return change.empty()
+             ? first_change_of_names(declared_outputs_of(before), declared_outputs_of(after), "output")
+             : change;
+}
+
+std::string first_redeclared_port(const onnx::GraphProto& before, const onnx::GraphProto& after) {
+  const Declarations inputs = fed_inputs_of(after);
+  const std::string change =
+      first_change_of_types(kept_among(fed_inputs_of(before), inputs), inputs, /*is_input=*/true);
+  return change.empty() ? first_change_of_types(declared_outputs_of(before), declared_outputs_of(after),
+                                                /*is_input=*/false)
+                        : change;
+}
+
+bool is_misinferred(onnx::ModelProto model, const Values& values) try {
+  inline_functions(model);
+  forget_results(*model.mutable_graph());
+  // A wrong input would mislead it.
+  if (!first_untrue_declaration(model, values).empty()) return false;
+  const onnx::ShapeInferenceOptions options(/*check_type_val=*/false, /*strict_mode_val=*/1,
+                                            /*data_prop_val=*/true);
+  onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(), options);
+  return !first_untrue_declaration(model, values).empty();
+} catch (const std::exception& error) {
+  return mentions(error.what(), "): [ShapeInferenceError]");
 }
 
 std::string first_untrue_declaration(const onnx::ModelProto& model, const Values& values) {

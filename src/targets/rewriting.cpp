@@ -37,14 +37,6 @@ std::vector<Interpreter> runs_of(onnx::ModelProto model, const Graph& given) {
   return runs;
 }
 
-/// Whether ONNX's own inference gets a value wrong without any help from the target, which may rely on it.
-bool is_misinferred(onnx::ModelProto model, const Values& values) {
-  model.mutable_graph()->clear_value_info();
-  for (onnx::ValueInfoProto& output : *model.mutable_graph()->mutable_output()) output.clear_type();
-  inline_and_infer(model);
-  return !misdeclared_values(model, values).empty();
-}
-
 /// For a model that has run.
 std::optional<Flaw> flaw_in_declarations(const onnx::ModelProto& model,
                                          const std::vector<Interpreter>& runs) {
@@ -52,7 +44,7 @@ std::optional<Flaw> flaw_in_declarations(const onnx::ModelProto& model,
   try {
     validate_exported(model);
   } catch (const Invalid& error) {
-    flaw = {validity_stage, fmt::format("is invalid: {}", error.what())};
+    flaw = {operands_stage, fmt::format("is invalid: {}", error.what())};
   }
   for (const Interpreter& run : runs) {
     if (std::string untrue = first_untrue_declaration(model, run.values()); !untrue.empty())
@@ -67,21 +59,24 @@ Outcome outcome_for(Rewritten rewritten, const Graph& given, const onnx::ModelPr
                     bool drops_unused_inputs) {
   Outcome outcome;
   std::optional<Flaw> flaw;
-  const auto note = [&](std::string_view stage, std::string words) {
-    if (!flaw && !words.empty()) flaw = {stage, std::move(words)};
+  const auto note = [&](std::string_view kind, std::string words) {
+    if (!flaw && !words.empty()) flaw = {kind, std::move(words)};
   };
+  std::string_view stage = form_stage;
   try {
     const onnx::ModelProto model = parse_rewritten(rewritten.model);
     if (original != nullptr)
-      note(interface_stage, first_change_of_interface(original->graph(), model.graph(), drops_unused_inputs));
-    if (original != nullptr && !flaw)
-      note(declarations_stage, first_redeclared_output(original->graph(), model.graph()));
+      note(interface_stage, first_change_of_ports(original->graph(), model.graph(), drops_unused_inputs));
     require_well_formed(model);
+    stage = operands_stage;
     const std::vector<Interpreter> runs = runs_of(model, given);
+    outcome.open_results = runs.front().notes().open_results();
     // Where ONNX leaves a result open, another runtime may give what the program does.
-    if (original == nullptr && runs.front().notes().open_results() > 0)
+    if (original == nullptr && outcome.open_results > 0)
       throw Unspecified("ONNX leaves a result of the export open");
     if (!flaw) flaw = flaw_in_declarations(model, runs);
+    if (!flaw && original != nullptr)
+      note(interface_stage, first_redeclared_port(original->graph(), model.graph()));
     // Outputs that have changed their places say nothing more.
     const bool has_outputs = original == nullptr || std::ranges::equal(model.graph().output(), given.outputs,
                                                                        {}, &onnx::ValueInfoProto::name);
@@ -90,7 +85,7 @@ Outcome outcome_for(Rewritten rewritten, const Graph& given, const onnx::ModelPr
         outcome.outputs.push_back(run.values().at(output.name()));
     }
   } catch (const Invalid& error) {
-    note(validity_stage, fmt::format("is invalid: {}", error.what()));
+    note(stage, fmt::format("is invalid: {}", error.what()));
   } catch (const NoAnswer& error) {
     outcome = {Outcome::Kind::unsupported, {}, error.what()};
   }

@@ -44,13 +44,14 @@ struct Rewritten {
   std::string model;
 };
 
-/// The `stage` of an error that lies in such a model: it is invalid, its inputs or the names of its outputs
-/// have changed, or it declares another type or shape for a value than it should.
-inline constexpr std::string_view validity_stage = "validity";
-inline constexpr std::string_view interface_stage = "interface";
+/// The `stage` of an error that lies in such a model. ONNX's checker refuses it; its operands do not suit its
+/// nodes; it declares what is not true; or its inputs and outputs are not as they were declared.
+inline constexpr std::string_view form_stage = "form";
+inline constexpr std::string_view operands_stage = "operands";
 inline constexpr std::string_view declarations_stage = "declarations";
+inline constexpr std::string_view interface_stage = "interface";
 inline bool faults_model(std::string_view stage) {
-  return stage == validity_stage || stage == interface_stage || stage == declarations_stage;
+  return contains(std::array{form_stage, operands_stage, declarations_stage, interface_stage}, stage);
 }
 
 /// What a target did with a model.
@@ -76,6 +77,8 @@ struct Outcome {
   /// If it answered with a model: that, whose outcome this is. Then the outcomes of any further ones.
   Rewritten rewritten;
   std::vector<Outcome> further;
+  /// How many of that model's results ONNX leaves open.
+  int open_results = 0;
 
   /// One of the `further` outcomes, or else this one.
   const Outcome& labelled(const std::string& label) const {

@@ -62,12 +62,14 @@ def test_a_planted_fault_is_found_once_and_its_script_tells_when_it_is_fixed(tmp
         stage,
         ["Sin"],
     )
-    assert run_script(folder / "repro.py").returncode != 0
+    first = run_script(folder / "repro.py")
+    assert first.returncode != 0
     assert_refused(run("replay", folder), "name that with --target")
     # It carries the adapter as it was, and takes the mended one if that is named.
     assert str(tmp_path) not in (folder / "repro.py").read_text()
     adapter.unlink()
-    assert "is wrong" in run_script(folder / "repro.py").stdout
+    again = run_script(folder / "repro.py")
+    assert (again.returncode, again.stdout) == (first.returncode, first.stdout)
     assert run_script(folder / "repro.py", sys.executable, write_adapter(adapter)).returncode == 0
 
 

@@ -65,7 +65,7 @@ def size(port, axis):
         ("graph.output.reverse()", "error", "another order"),
         (size("input[0]", 0) + ".dim_value = 2", "error", "declares the input 'x'"),
         (size("input[0]", 0) + '.dim_param = "m"', "error", "declares the input 'x'"),
-        (size("output[1]", 0) + ".Clear()", "wrong-shape", "declares the output 'z'"),
+        (size("output[1]", 0) + ".Clear()", "error", "declares the output 'z'"),
         (size("output[0]", 0) + ".dim_value = 1", "wrong-shape", "but it is float32[2, 3]"),
         (
             'graph.value_info.append(onnx.helper.make_tensor_value_info("t", 1, ["n", "n"]))',

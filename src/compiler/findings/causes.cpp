@@ -166,6 +166,7 @@ bool has_bytewide_twin(const Node& packed, const Trial& trial) {
 std::string cause_of(const Failure& failure, Target& target) {
   // It takes no operator in particular to change an input.
   if (failure.judgement.stage == interface_stage) return symptom_of(failure.judgement);
+  if (failure.judgement.is_of_rewrite) return {};
   if (const std::string op = misinferred_operator(failure.trial, target); !op.empty())
     return op + misinferred;
   if (!failure.pass.empty()) {

@@ -133,11 +133,19 @@ std::string message_key(const std::string& message) {
   return (key + rest).substr(0, longest_key);
 }
 
+std::string symptom_of(const Judgement& judgement) {
+  if (judgement.verdict != Verdict::error && judgement.verdict != Verdict::crash) return {};
+  if (!judgement.is_of_rewrite) return message_key(judgement.detail);
+  // Whichever node comes after a bad rewrite complains of it, and ONNX's checker goes on to name that node.
+  if (judgement.stage == operands_stage) return {};
+  const std::string& detail = judgement.detail;
+  return message_key(detail.substr(0, std::min(detail.find(" of node:"), detail.find(" ==> Context"))));
+}
+
 bool same_failure(const Judgement& a, const Judgement& b) {
   if (a.verdict != b.verdict || a.needs_optimizer != b.needs_optimizer) return false;
   if ((faults_model(a.stage) || faults_model(b.stage)) && a.stage != b.stage) return false;
-  if (a.verdict == Verdict::error)
-    return a.detail == b.detail || message_key(a.detail) == message_key(b.detail);
+  if (a.verdict == Verdict::error) return a.detail == b.detail || symptom_of(a) == symptom_of(b);
   if (a.verdict != Verdict::crash) return true;
   return a.detail == b.detail &&
          (a.frames.empty() || b.frames.empty() || a.frames.front() == b.frames.front());

@@ -24,6 +24,9 @@ inline constexpr int race_tries = 12;
 /// A message without what varies from case to case: names, numbers, types, and operators within a kin.
 std::string message_key(const std::string& message);
 
+/// That of an error or a crash, as far as it tells of the fault.
+std::string symptom_of(const Judgement& judgement);
+
 /// Whether two judgements could be one fault: they agree in verdict, in needing the optimiser, and in the
 /// message or the top of the stack.
 bool same_failure(const Judgement& a, const Judgement& b);

@@ -151,8 +151,8 @@ std::variant<std::string, Failure> KnownFindings::explain(Failure failure, std::
     if (failure.trial.graph.settings.contains("threads") && !pattern.has_trait("threads")) continue;
     if (!pattern.could_cause(format_as(seen.verdict), symptom)) continue;
     const bool same_error = seen.verdict == Verdict::error && pattern.symptom == symptom && !is_accepted(id);
+    if (same_error && pattern.changes_ports()) return id;
     const std::set<std::size_t> nodes = occurrences(pattern, failure.trial);
-
     if (!pattern.pass.empty()) {
       const bool nominated =
           (!nodes.empty() || same_error) && !wants_second_look(i, nodes, failure.trial, index);

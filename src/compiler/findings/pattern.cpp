@@ -4,6 +4,7 @@
 
 #include "compiler/findings/causes.hpp"
 #include "compiler/findings/model_traits.hpp"
+#include "compiler/findings/rewritten.hpp"
 #include "compiler/reduce/complexity.hpp"
 #include "graph/edit.hpp"
 #include "ops/packing.hpp"
@@ -250,8 +251,7 @@ bool Pattern::has_trait(std::string_view prefix) const {
 
 bool Pattern::could_cause(std::string_view seen_verdict, const std::string& seen_symptom) const {
   if (is_fatal(verdict) || is_fatal(seen_verdict)) return verdict == seen_verdict && symptom == seen_symptom;
-  if (is_of_rewrite && (verdict == "error" || seen_verdict == "error"))
-    return verdict == seen_verdict && symptom == seen_symptom;
+  if (is_of_rewrite) return symptom == seen_symptom;
   // Quantised patterns share their few operators among many rewrites, and one that is refused computes
   // nothing.
   if (!pass.empty() && (has_kin("QuantizeLinear") || has_kin("DequantizeLinear")))
@@ -260,20 +260,16 @@ bool Pattern::could_cause(std::string_view seen_verdict, const std::string& seen
   return verdict == seen_verdict && symptom == seen_symptom;
 }
 
-std::string symptom_of(const Judgement& judgement) {
-  const bool has_message = judgement.verdict == Verdict::error || judgement.verdict == Verdict::crash;
-  return has_message ? message_key(judgement.detail) : "";
-}
-
 Pattern pattern_of(const Failure& failure, Target& target) {
   const Judgement& judgement = failure.judgement;
   Pattern pattern{std::string(format_as(judgement.verdict)), judgement.needs_optimizer, failure.pass,
                   symptom_of(judgement)};
   const Graph& graph = failure.trial.graph;
   std::set<NodePattern> replaceable;
+  const std::set<std::string> changed = changed_operators(failure, target);
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
-    if (node.op == "Constant") continue;
+    if (node.op == "Constant" || (!changed.empty() && !changed.contains(node.op))) continue;
     const NodePattern element{kin_of(node.op), telling_traits(node, failure)};
     for (const auto& [name, body] : node.bodies()) {
       for_each_node(body->nodes, [&](const Node& inner) {
@@ -332,6 +328,7 @@ Names other_types_of(const Failure& failure, Target& target) {
 }
 
 bool share_cause(const Pattern& a, const Pattern& b) {
+  if (a.changes_ports()) return a.cause == b.cause;
   if (a.pass != b.pass || a.needs_optimizer != b.needs_optimizer ||
       is_fatal(a.verdict) != is_fatal(b.verdict))
     return false;
@@ -368,7 +365,7 @@ bool same_fault(const Pattern& a, const Pattern& b) {
   // Types are worked out by rules that all operators share.
   if (a.needs_optimizer && a.verdict == "wrong-type" && b.verdict == a.verdict && share_type(a, b))
     return true;
-  if (a.is_of_rewrite && !a.pass.empty() && a.verdict == "error") return a.could_cause(b.verdict, b.symptom);
+  if (a.is_of_rewrite && !a.pass.empty()) return a.symptom == b.symptom && (nested || !a.symptom.empty());
   if (!a.pass.empty() && near_misses_in(a) != near_misses_in(b)) return false;
   if (a.verdict != b.verdict || core_of(a.symptom) != core_of(b.symptom)) {
     return nested && is_erratic(a) && is_erratic(b) && a.could_cause(b.verdict, b.symptom) &&
@@ -382,6 +379,7 @@ bool same_fault(const Pattern& a, const Pattern& b) {
 }
 
 std::string subject_of(const Pattern& pattern) {
+  if (pattern.changes_ports()) return "ports";
   if (!pattern.pass.empty()) return pattern.pass;
   if (!pattern.cause.empty()) return "any-" + pattern.verdict;
   const std::string kin(pattern.nodes.empty() ? "graph" : bare_name(pattern.nodes.begin()->kin));
@@ -391,8 +389,10 @@ std::string subject_of(const Pattern& pattern) {
 std::string signature_of(const Pattern& pattern, const std::string& target) {
   // A mode has its own code, whose several checks word one gap in several ways. Otherwise the message of a
   // kernel's error says more than the traits.
-  const bool by_message = pattern.verdict == "error" &&
-                          (pattern.is_of_rewrite || (!is_erratic(pattern) && !pattern.has_trait("mode=")));
+  const bool by_message = pattern.is_of_rewrite ? !pattern.symptom.empty()
+                                                : pattern.verdict == "error" && !is_erratic(pattern) &&
+                                                      !pattern.has_trait("mode=");
+  if (pattern.changes_ports()) return fmt::format("{} | {}", target, pattern.cause);
   std::vector<std::string> parts{target, pattern.needs_optimizer ? "optimized" : "unoptimized", pattern.pass};
   if (!pattern.cause.empty()) {
     parts.insert(parts.end(), {is_fatal(pattern.verdict) ? pattern.verdict : "", pattern.cause});

@@ -32,12 +32,14 @@ struct Pattern {
   std::set<std::string> marks;
   /// Two builds seldom differ by two faults of one operator, so those are taken for one.
   bool is_regression = false;
-  /// A pass of a rewriting tool is small and checks little, so each way in which it fails is a fault of its
-  /// own.
+  /// For a rewriting tool, each symptom of a pass is a fault of its own. Wrong outputs and wrong operands
+  /// have none, and are told apart by the nodes that the tool has changed.
   bool is_of_rewrite = false;
 
   /// Whether a failure with this verdict and symptom may be this fault in another guise.
   bool could_cause(std::string_view seen_verdict, const std::string& seen_symptom) const;
+  /// Whether a tool has changed an input or output. Code that all its passes share does that.
+  bool changes_ports() const { return is_of_rewrite && !cause.empty() && cause == symptom; }
   bool has_kin(const std::string& kin) const {
     return inner_kins.contains(kin) || std::ranges::count(nodes, kin, &NodePattern::kin) > 0;
   }
@@ -55,8 +57,6 @@ std::set<std::string> traits_of(const Node& node, const Graph& graph, const Valu
 /// How the node departs from the patterns that passes are written for. A pass that goes wrong on two such
 /// departures lacks two checks.
 std::set<std::string> near_misses_of(const Node& node, const Graph& graph, const Values& values);
-
-std::string symptom_of(const Judgement& judgement);
 
 /// The pattern of a reduced failure. It runs the target to learn which nodes matter.
 Pattern pattern_of(const Failure& failure, Target& target);

@@ -21,7 +21,37 @@ Values values_as_far_as_defined(const Graph& graph) {
   return run.values();
 }
 
+/// Its operator and attributes, and the same for the nodes of its bodies.
+std::string form_of(const Node& node) {
+  std::string form = node.op;
+  for (const auto& [name, value] : node.attributes) {
+    if (!std::holds_alternative<Body>(value)) form += fmt::format(" {}={}", name, list_attribute(value));
+  }
+  for (const auto& [name, body] : node.bodies()) {
+    for (const Node& inner : body->nodes) form += inner.op == "Constant" ? "" : " " + form_of(inner);
+  }
+  return fmt::format("({} {})", form, node.inputs.size());
+}
+
 }  // namespace
+
+std::set<std::string> changed_operators(const Failure& failure, Target& target) try {
+  const Judgement& judgement = failure.judgement;
+  if (!judgement.is_of_rewrite || judgement.verdict > Verdict::error) return {};
+  const Outcome outcome = target.run(failure.trial.model, failure.trial.graph, {});
+  onnx::ModelProto model;
+  if (!model.ParseFromString(outcome.labelled(judgement.label).rewritten.model) || !model.has_graph())
+    return {};
+  std::multiset<std::string> left;
+  for (const Graph after = from_proto(model); const Node& node : after.nodes) left.insert(form_of(node));
+  std::set<std::string> changed;
+  for (const Node& node : failure.trial.graph.nodes) {
+    if (node.op != "Constant" && left.extract(form_of(node)).empty()) changed.insert(node.op);
+  }
+  return changed;
+} catch (const NoAnswer&) {
+  return {};
+}
 
 ShownModel show_rewritten(const Rewritten& rewritten, const Trial& trial) {
   onnx::ModelProto model;

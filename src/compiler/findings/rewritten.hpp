@@ -1,7 +1,7 @@
-// The model that a target wrote, as a finding shows it beside the case.
+// The model that a target wrote, as a finding shows it and compares it with the case.
 #pragma once
 
-#include "compiler/oracle/trial.hpp"
+#include "compiler/findings/failure.hpp"
 
 namespace jostle {
 
@@ -14,5 +14,9 @@ struct ShownModel {
 
 /// It may be invalid, and is then shown with as many types as the reference can work out.
 ShownModel show_rewritten(const Rewritten& rewritten, const Trial& trial);
+
+/// The operators of those of the case's nodes that a rewriting tool has removed or given other attributes. It
+/// runs the target. Empty if that gives no model.
+std::set<std::string> changed_operators(const Failure& failure, Target& target);
 
 }  // namespace jostle

@@ -238,7 +238,7 @@ bool is_telling(const std::string& name, const Attribute& value, const Schema& s
 
 std::string deed_of(const Judgement& judgement) {
   if (judgement.is_lost_support) return "is no longer supported";
-  if (judgement.stage == validity_stage) return "gives an invalid model";
+  if (judgement.stage == form_stage || judgement.stage == operands_stage) return "gives an invalid model";
   if (judgement.stage == declarations_stage) return "declares a wrong shape or type";
   if (judgement.stage == interface_stage) return "changes an input or output";
   if (judgement.verdict == Verdict::error) return "fails";

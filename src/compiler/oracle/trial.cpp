@@ -1,8 +1,8 @@
 #include "compiler/oracle/trial.hpp"
 
 #include "base/clock.hpp"
+#include "compiler/oracle/borrowed_faults.hpp"
 #include "compiler/oracle/excuses.hpp"
-#include "compiler/oracle/folding.hpp"
 #include "compiler/oracle/steps.hpp"
 #include "graph/case_file.hpp"
 #include "graph/proto.hpp"
@@ -65,16 +65,16 @@ Judgement Trial::judge(Target& target, const Outcome& outcome, bool optimized, i
   if (!judgement.failed()) return judgement;
   judgement.label = labels.back();
   judgement.is_of_rewrite = target.traits().rewrites;
-  if (const std::string op = misevaluated_operator(*this, target); !op.empty())
-    return {Verdict::inconclusive,
-            fmt::format("the program that it folds constants with gets {} wrong: {}", op, judgement.detail)};
-  return judgement;
+  const std::string fault =
+      judgement.is_of_rewrite && judgement.stage != form_stage ? borrowed_fault(*this, target) : "";
+  return fault.empty() ? judgement : Judgement{Verdict::inconclusive, fault + ": " + judgement.detail};
 }
 
 Judgement Trial::judge_one(const Target& target, const Outcome& outcome, bool optimized, int members) {
   // Wrong outputs say more than whatever else is wrong with the model that gave them.
   if (faults_model(outcome.stage) && !outcome.outputs.empty()) {
-    Judgement of_outputs = judge_one(target, {.outputs = outcome.outputs}, optimized, members);
+    Judgement of_outputs = judge_one(
+        target, {.outputs = outcome.outputs, .open_results = outcome.open_results}, optimized, members);
     if (of_outputs.failed()) return of_outputs;
   }
   const Traits& traits = target.traits();
@@ -92,6 +92,9 @@ Judgement Trial::judge_one(const Target& target, const Outcome& outcome, bool op
   if (!judgement.failed()) return judgement;
   if (outcome.stage == declarations_stage) judgement.verdict = Verdict::wrong_shape;
   if (!excess.empty()) return {Verdict::unsupported, fmt::format("the target lacks {}", excess)};
+  if (judgement.verdict == Verdict::wrong_result &&
+      outcome.open_results > oracle.reference().notes().open_results())
+    return {Verdict::inconclusive, "ONNX leaves a result of the rewritten model open: " + judgement.detail};
   if (judgement.verdict == Verdict::wrong_result && traits.allowed_slack() > 0 &&
       is_within(traits.allowed_slack(), oracle, outcome))
     return {Verdict::inconclusive, "it is only less exact: " + judgement.detail};

@@ -41,7 +41,7 @@ struct Trial {
  private:
   /// The oracle's verdict, unless the target does not claim to get this case right.
   Judgement judge_one(const Target& target, const Outcome& outcome, bool optimized, int members);
-  /// The same for the first of the target's models that fails, unless the fault is its evaluator's.
+  /// The same for the first of the target's models that fails, unless the fault is another program's.
   Judgement judge(Target& target, const Outcome& outcome, bool optimized, int members);
   Judgement combine(Target& target, Judgement plain, Judgement optimized, int members);
   /// The same for the first of the target's `tries` that fails, or else for the last.

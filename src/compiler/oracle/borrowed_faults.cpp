@@ -1,6 +1,7 @@
-#include "compiler/oracle/folding.hpp"
+#include "compiler/oracle/borrowed_faults.hpp"
 
 #include "graph/edit.hpp"
+#include "graph/interface.hpp"
 
 namespace jostle {
 namespace {
@@ -41,11 +42,17 @@ std::string misevaluated_in(const Graph& foldable, Target& target) {
 
 }  // namespace
 
-std::string misevaluated_operator(const Trial& trial, Target& target) {
+std::string borrowed_fault(const Trial& trial, Target& target) {
+  onnx::ModelProto model;
+  require(model.ParseFromString(trial.model), "the model does not parse");
+  for (const Values* values : trial.oracle.values_of_runs()) {
+    if (is_misinferred(model, *values)) return "ONNX's own inference gets a shape wrong";
+  }
   if (!target.traits().has_evaluator) return {};
-  const std::string op = misevaluated_in(foldable_part(trial, trial.graph.nodes), target);
-  if (!op.empty() || std::ranges::none_of(trial.graph.nodes, &Node::has_body)) return op;
-  return misevaluated_in(foldable_part(trial, trial.oracle.reference().plain_nodes()), target);
+  std::string op = misevaluated_in(foldable_part(trial, trial.graph.nodes), target);
+  if (op.empty() && std::ranges::any_of(trial.graph.nodes, &Node::has_body))
+    op = misevaluated_in(foldable_part(trial, trial.oracle.reference().plain_nodes()), target);
+  return op.empty() ? "" : fmt::format("the program that it folds constants with gets {} wrong", op);
 }
 
 }  // namespace jostle
