@@ -53,6 +53,18 @@ Names complaints_in(const Response& response) {
   return {lines.rbegin(), lines.rbegin() + std::min<std::ptrdiff_t>(stage - lines.rbegin(), 3)};
 }
 
+/// Where code in Rust gave up, if it did. Its stack then shows only how it aborts.
+std::string panic_place(const std::string& output) {
+  constexpr std::string_view mark = " panicked at ";
+  const std::size_t stage = output.rfind("\nstage ");
+  const std::size_t at = output.find(mark, stage == std::string::npos ? 0 : stage);
+  if (at == std::string::npos) return {};
+  static const std::regex place(R"(((?:[\w.-]+/)?src/[\w/]+\.rs:\d+):\d+)");
+  const std::string line = output.substr(at, std::min<std::size_t>(output.find('\n', at) - at, 300));
+  std::smatch match;
+  return std::regex_search(line, match, place) ? match.str(1) : "";
+}
+
 }  // namespace
 
 wire::Request run_request(const std::string& model, const Graph& graph, const Mode& mode) {
@@ -99,6 +111,8 @@ Outcome outcome_of(const Response& response, const Limitations& limitations,
                    std::string (*plain)(std::string_view)) {
   if (const auto* death = std::get_if<Death>(&response)) {
     if (death->cause == Death::Cause::time_limit) return {Outcome::Kind::timeout, {}, death->summary};
+    if (const std::string place = death->is_by(SIGABRT) ? panic_place(death->output) : ""; !place.empty())
+      return {Outcome::Kind::crash, {}, fmt::format("{} after a panic at {}", death->summary, place)};
     return {.kind = Outcome::Kind::crash,
             .message = death->summary,
             .frames = crash_frames(death->output),

@@ -52,6 +52,47 @@ bool rounds_integers(const Failure& failure, Target& target) {
   return rounds;
 }
 
+/// Whether a float64 activation gives a float32 that is about right, or that it also gives for its operand
+/// as a float32. Activations share the loop that converts them.
+bool narrows_activation(const Failure& failure, Target& target) {
+  const Trial& trial = failure.trial;
+  Graph graph = trial.graph;
+  if (graph.nodes.size() != 1 || graph.nodes.front().inputs.size() != 1 || graph.outputs.size() != 1 ||
+      graph.inputs.size() != 1 || !graph.second_inputs.empty())
+    return false;
+  Tensor& operand = graph.leaves.at(graph.inputs.front());
+  const auto is_one_double = [](const Tensor& value) {
+    return value.type == Type::float64 && !value.is_sequence() && value.size() == 1;
+  };
+  if (!is_one_double(operand) || !is_one_double(trial.oracle.values().at(graph.outputs.front())))
+    return false;
+  const auto answer = [&]() -> std::optional<double> {
+    const Outcome outcome = target.run(trial.model, graph, {.optimize = failure.judgement.needs_optimizer});
+    if (outcome.outputs.size() != 1 || !is_one_double(outcome.outputs.front())) return std::nullopt;
+    return outcome.outputs.front().reals().front();
+  };
+  const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+  const std::optional<double> got = answer();
+  if (!got || !same(*got, static_cast<float>(*got))) return false;
+  const double x = operand.reals().front();
+  const double want = trial.oracle.rounded_part(0).reals().front();
+  if (std::isfinite(want) && std::abs(*got - want) <= float_rounding * (1 + std::abs(want))) return true;
+  if (same(x, static_cast<float>(x))) return false;
+  operand.data = at::full_like(operand.data, static_cast<double>(static_cast<float>(x)));
+  const std::optional<double> narrowed = answer();
+  return narrowed && same(*narrowed, *got);
+}
+
+/// Whether the case has an empty result whose type the target loses even if it only hands that on.
+bool mistypes_empty_result(const Trial& trial, Target& target) {
+  return std::ranges::any_of(trial.graph.outputs, [&](const std::string& name) {
+    const Tensor& value = trial.oracle.values().at(name);
+    if (value.is_sequence() || value.size() > 0) return false;
+    std::optional<Trial> alone = try_trial({trial.graph.opset, {}, {name}, {name}, {{name, as_leaf(value)}}});
+    return alone && alone->run(target, {.optimize = false}, few_members).verdict == Verdict::wrong_type;
+  });
+}
+
 /// The message of shared code that fails for many operators. It begins with a rewrite that joins them, names
 /// each as a member, or needs open sizes.
 std::string error_cause(const Failure& failure) {
@@ -181,8 +222,11 @@ std::string cause_of(const Failure& failure, Target& target) {
       failure.judgement.verdict == Verdict::crash && failure.judgement.stage == "import" && graph.size() > 1)
     return fmt::format("{} on importing {}", message_key(failure.judgement.in_words()),
                        graph.nodes.back().op);
+  if (failure.judgement.verdict == Verdict::wrong_type && mistypes_empty_result(failure.trial, target))
+    return "an empty result loses its type";
   if (failure.judgement.verdict != Verdict::wrong_result) return {};
   if (const std::string op = inexact_source(failure, target); !op.empty()) return op + " is inexact";
+  if (narrows_activation(failure, target)) return "float64 activations are computed in float32";
   return rounds_integers(failure, target) ? "integers are rounded" : "";
 }
 
