@@ -43,6 +43,8 @@ BENCHMARKS: dict[str, Callable[[Path], object]] = {
     "targets": targets.run_findings,
     "tools": targets.run_tools,
     "overhead": targets.run_overhead,
+    "screening": targets.run_screening,
+    "first-case": targets.run_first_case,
     "programs": functools.partial(programs.run_findings, "torch-compile", 60),
     "programs-latest": functools.partial(programs.run_findings, "torch-compile==latest", 60),
     "programs-export": functools.partial(programs.run_findings, "torch-export", 30),

@@ -1,13 +1,16 @@
 """The other compilers: findings, waste and overhead; and real models."""
 
+import os
+import shutil
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import onnx
 from classifiers import CORES, DATA, has_data, table_row
-from harness import ROOT, jostle, jostle_json, row, verdicts
+from harness import ROOT, attempts, jostle, jostle_json, row, verdicts
 
 CPU_MINUTES = 30
 NEWEST = "onnxruntime==1.32.0"
@@ -41,14 +44,13 @@ def fuzz(scratch: Path, target: str, *options: object) -> Any:
 
 def run_findings(scratch: Path) -> None:
     table_row("Target", "Cases", "Unsupported, %", "Outside the target, %", "Findings")
-    for target in ("tvm", "openvino", NEWEST):
+    for target in ("tvm", "openvino", "opencv", "tract", NEWEST):
         jostle("setup", target)
         summary = fuzz(scratch, target, "--time", 60 * CPU_MINUTES // CORES, "--seed", 2)
-        attempts = summary["cases"] + sum(summary["skipped"].values())
         table_row(
             target,
             summary["cases"],
-            f"{100 * summary['skipped'].get('unsupported', 0) / attempts:.1f}",
+            f"{100 * summary['skipped'].get('unsupported', 0) / attempts(summary):.1f}",
             f"{100 - 100 * summary['target_share']:.0f}" if "target_share" in summary else "",
             len(summary["findings"]),
         )
@@ -71,6 +73,38 @@ def run_overhead(scratch: Path) -> None:
             summary = fuzz(scratch, str(scratch / "plain.py"), "--time", 60, "--jobs", 1, "--seed", 1)
             share = f"{100 * summary['target_share']:.0f}"
             table_row(f"{name}, forks = {forks}", summary["cases"], len(summary["findings"]), share)
+
+
+def run_screening(scratch: Path) -> None:
+    """TVM with and without screening, side by side. BENCH_MINUTES sets the length of each run."""
+    seconds = round(60 * float(os.environ.get("BENCH_MINUTES", 15)))
+    jostle("setup", "tvm")
+    ways = {"screened": [], "stock": ["--set", "screen_chance=0"]}
+    table_row("Way", "Seed", "CPU-minutes", "Cases a CPU-second", "Findings", "Findings a CPU-minute")
+    for seed in (1, 2):
+        with ThreadPoolExecutor(CORES) as pool:
+            options = ["--time", seconds, "--seed", seed, "--jobs", 1]
+            runs = {name: pool.submit(fuzz, scratch, "tvm", *options, *way) for name, way in ways.items()}
+        for name, run in runs.items():
+            summary = run.result()
+            cpu, findings = summary["cpu_seconds"], len(summary["findings"])
+            rates = f"{summary['cases'] / cpu:.2f}", findings, f"{60 * findings / cpu:.1f}"
+            table_row(name, seed, f"{cpu / 60:.1f}", *rates)
+
+
+def run_first_case(scratch: Path) -> None:
+    """What a first run spends on learning what its target supports."""
+    table_row("Target", "First case, CPU-seconds", "300 cases, CPU-seconds", "Unsupported, %")
+    for target in ("tvm", "openvino", "opencv", "tract"):
+        jostle("setup", target)
+        summaries = []
+        for cases in (1, 300):
+            shutil.rmtree(Path(os.environ["JOSTLE_CACHE"], "support"), ignore_errors=True)
+            # Findings would take most of the time.
+            brief = ["--set", "reduce_attempts=0", "--set", "coverage=false", "--jobs", 1, "--seed", 1]
+            summaries.append(fuzz(scratch, target, "--cases", cases, *brief))
+        refused = summaries[1]["skipped"].get("unsupported", 0) / attempts(summaries[1])
+        table_row(target, *(f"{each['cpu_seconds']:.0f}" for each in summaries), f"{100 * refused:.1f}")
 
 
 def run_real_models(scratch: Path) -> None:

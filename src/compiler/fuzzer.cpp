@@ -7,6 +7,7 @@
 #include "compiler/generate/variations.hpp"
 #include "graph/case_file.hpp"
 #include "graph/edit.hpp"
+#include "targets/screening.hpp"
 
 namespace jostle {
 namespace {
@@ -21,6 +22,8 @@ constexpr std::int64_t most_saved_elements = 1 << 16;
 constexpr int most_controls = 48;
 constexpr int controls_of_hang = 2;
 constexpr int attempts_per_control = 5;
+/// The part of its time limit after which a target that screens is suspected of hanging on a small case.
+constexpr double screening_patience = 0.15;
 
 /// A quick target needs milliseconds for a small case, so a second is enough to suspect a hang. Only a
 /// reduced case waits out the whole limit.
@@ -29,9 +32,9 @@ double first_patience(const Target& target, const Trial& trial) {
   const bool is_small = std::ranges::all_of(
       trial.oracle.values(), [](const auto& each) { return each.second.size() <= few_elements; });
   const Traits& traits = target.traits();
-  return is_small && (traits.is_quick() || traits.rewrites) && !target.baseline
-             ? std::min(1 / traits.limits.seconds, 1.0)
-             : 1;
+  if (!is_small || target.baseline) return 1;
+  if (traits.is_quick() || traits.rewrites) return std::min(1 / traits.limits.seconds, 1.0);
+  return traits.can_screen ? screening_patience : 1;
 }
 
 CaseReport shared_failure() { return {.counters = {{shared_failures, 1}}}; }
@@ -60,6 +63,12 @@ double unoptimized_chance(const Settings& settings, Targets targets) {
   double most = 0;
   for (const auto& target : targets) most = std::max(most, target->traits().unoptimized_chance);
   return most;
+}
+
+/// Whether a failure of the stock way can be looked into in the cheap one.
+bool shows_when_screened(Trial& trial, const Judgement& judgement, Target& target) {
+  const Override screens(target.screens, true);
+  return target.traits().can_screen && fails_alike(trial, judgement, target, few_members);
 }
 
 /// One case has one report, so with several targets it is the most telling.
@@ -182,11 +191,27 @@ void CompilerFuzzer::note_coverage(const Trial& trial, const Outcome& outcome, C
     report.corpus_note = {{"in_optimizer", report.coverage.contains("optimizer")}};
 }
 
+bool CompilerFuzzer::learn_from_refusal(Target& target, const Trial& trial, const std::string& message) {
+  if (!repertoire_.support.is_partial) return false;
+  const std::optional<Support> lesson =
+      refusals_.learn_from(target, trial.graph, trial.oracle.values(), message);
+  if (!lesson) return false;
+  repertoire_.narrow_to(*lesson);
+  // Questions that the cache has not spared the worker would steer the coverage.
+  if (blocks_ != nullptr) target.restart();
+  return true;
+}
+
+bool CompilerFuzzer::is_screened(std::int64_t index, const Target& target) const {
+  return target.traits().can_screen && Random(settings_.seed + 2, ~index).chance(settings_.screen_chance);
+}
+
 void CompilerFuzzer::run(FirstLook& look, Target& target) const {
   const Trial& trial = look.trial;
   const Override patience(target.patience, first_patience(target, trial));
   // The code that threads reach depends on their timing, and would make each run differ from the last.
   const bool traces = blocks_ != nullptr && !asks_for_threads(trial.graph);
+  const Override screens(target.screens, is_screened(look.index, target));
   look.outcome =
       target.run(trial.model, trial.graph, {.fresh_byte = target.quick_byte(), .traces_blocks = traces});
 }
@@ -197,6 +222,7 @@ void CompilerFuzzer::screen(FirstLook& look, Target& target) const {
   // The optimised run uses nearly all of a case's kernels too, so the other is mostly needed to place a
   // failure.
   const bool both_modes = Random(~settings_.seed, look.index).chance(unoptimized_chance(settings_, targets_));
+  const Override screens(target.screens, is_screened(look.index, target));
   look.judgement = look.trial.screen(target, look.outcome, both_modes);
 }
 
@@ -231,11 +257,22 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t end, Super
       run(look, *target);
       screen(look, *target);
     }
+    if (look.judgement.verdict == Verdict::unsupported && rank_of(report) <= 1 &&
+        learn_from_refusal(*target, trial, look.judgement.detail)) {
+      // Draw this case and those after it again. That ends, since each operator is learnt only once.
+      for (ahead_.push_back(std::move(look)); !ahead_.empty(); ahead_.pop_front())
+        std::ranges::copy(ahead_.front().outcome.blocks, std::back_inserter(unreported_blocks_));
+      return run_cases(index, end, supervisor);
+    }
     CaseReport own = report_of(look.judgement);
     if (look.judgement.failed()) {
       const Override patience(target->patience, first_patience(*target, trial));
       const Override tries(target->tries, 1);
       supervisor.deposit(trial.files());
+      const Override may_screen(
+          target->may_screen,
+          is_screened(index, *target) ||
+              (settings_.screen_chance > 0 && shows_when_screened(trial, look.judgement, *target)));
       own = investigate(*target, {trial, look.judgement}, index, supervisor);
     }
     if (rank_of(own) > rank_of(report)) report = std::move(own);
@@ -246,6 +283,7 @@ CaseReport CompilerFuzzer::run_cases(std::int64_t index, std::int64_t end, Super
     count_sample(report, trial.precedent(first) == Precedent::fails);
   observe(look, !report.matched.empty() || report.skipped == "unsupported" ||
                     report.counters.contains(shared_failures));
+  std::ranges::copy(std::exchange(unreported_blocks_, {}), std::back_inserter(look.outcome.blocks));
   if (!look.outcome.blocks.empty()) note_coverage(trial, look.outcome, report);
   // Those that follow and only pass need no reports of their own.
   for (; rank_of(report) == 0 && !ahead_.empty(); ahead_.pop_front(), ++report.cases) {
@@ -275,7 +313,7 @@ std::variant<CompilerFuzzer::Diagnosis, Judgement> CompilerFuzzer::diagnose(
     reduced.judgement.detail = last.detail;
   }
   if (is_own_limitation(reduced, target)) return Judgement{Verdict::unsupported};
-  Pattern pattern = pattern_of(reduced, target);
+  Pattern pattern = screened(target, [&] { return pattern_of(reduced, target); });
   Agreement agreement = targets_.size() > 1 ? poll_targets(reduced.trial, targets_) : Agreement();
   supervisor.catch_up();
   KnownFindings::Identity identity =
@@ -302,7 +340,8 @@ CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int
                                        Supervisor& supervisor) {
   KnownFindings& known = known_[target.build().name];
   known.take_looks();
-  auto explained = known.explain(plainest_failure(std::move(suspect), target), index, target);
+  auto explained = screened(
+      target, [&] { return known.explain(plainest_failure(std::move(suspect), target), index, target); });
   // An earlier case may have had the second look that this one wanted, and another finding would then explain
   // it.
   const bool is_settled = std::holds_alternative<std::string>(explained) && known.take_looks().empty();
@@ -317,8 +356,8 @@ CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int
   }
   if (std::optional<CaseReport> report = unless_new(failure, target, /*quick=*/true)) return *report;
 
-  // Confirm in a worker that has run nothing else. The oracle's full ensemble is asked only once the case is
-  // small, since nearly every failure that gets this far survives it.
+  // Confirm in the stock way, in a worker that has run nothing else. The oracle's full ensemble is asked only
+  // once the case is small, since nearly every failure that gets this far survives it.
   target.restart();
   Judgement fresh = failure.trial.examine(target, few_members);
   if (target.is_threaded(failure.trial.graph) &&
@@ -327,13 +366,22 @@ CaseReport CompilerFuzzer::investigate(Target& target, Failure suspect, std::int
     fresh = failure.trial.examine(target, few_members);
     fresh.is_race = true;
   }
-  if (!fresh.failed()) return fresh.verdict == Verdict::inconclusive ? report_of(fresh) : flaky(failure);
+  if (!fresh.failed()) {
+    // The stock way has the last word on what only the cheap one gets wrong.
+    const bool is_final =
+        fresh.verdict == Verdict::inconclusive ||
+        (target.may_screen && shows_when_screened(failure.trial, failure.judgement, target));
+    return is_final ? report_of(fresh) : flaky(failure);
+  }
+  if (target.may_screen && !same_failure(fresh, failure.judgement))
+    target.may_screen = shows_when_screened(failure.trial, fresh, target);
   failure.judgement = fresh;
   if (fresh.needs_optimizer && !failure.trial.run(target, {.optimize = false}, few_members).accepted())
     return {.skipped = "unsupported"};
 
   supervisor.catch_up();
-  explained = known.explain(first_failure(std::move(failure), target), index, target);
+  explained = screened(
+      target, [&] { return known.explain(first_failure(std::move(failure), target), index, target); });
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
   auto diagnosed = diagnose(std::get<Failure>(std::move(explained)), target, supervisor);
   if (const auto* verdict = std::get_if<Judgement>(&diagnosed)) return report_of(*verdict);
@@ -368,9 +416,12 @@ CaseReport CompilerFuzzer::report_on(Diagnosis diagnosis, Target& target, std::i
     report.finding = write_up(id, reduced, pattern, target, targets_, agreement, origin);
     const int attempts =
         std::min(most_controls, settings_.reduce_attempts_for(target) / attempts_per_control);
-    report.pattern["controls"] = find_controls(
-        reduced, target,
-        reduced.judgement.verdict == Verdict::timeout ? std::min(attempts, controls_of_hang) : attempts);
+    report.pattern["controls"] = screened(target, [&] {
+      return find_controls(diagnosis.reduced, target,
+                           diagnosis.reduced.judgement.verdict == Verdict::timeout
+                               ? std::min(attempts, controls_of_hang)
+                               : attempts);
+    });
     // What the controls left in the worker would steer the coverage, and a night would differ from the last.
     target.restart();
   }

@@ -4,6 +4,7 @@
 
 #include "compiler/findings/agreement.hpp"
 #include "compiler/findings/known.hpp"
+#include "compiler/generate/refusals.hpp"
 #include "compiler/generate/strategy.hpp"
 #include "compiler/settings.hpp"
 #include "protocol/fuzzer.hpp"
@@ -63,6 +64,10 @@ class CompilerFuzzer final : public Fuzzer {
   void observe(const FirstLook& look, bool is_wasted);
   /// Whether no target is known to refuse it.
   bool suits(Trial& trial);
+  /// Whether the first look at that case is in the target's cheap way.
+  bool is_screened(std::int64_t index, const Target& target) const;
+  /// Whether the target's refusal of the case has narrowed the repertoire.
+  bool learn_from_refusal(Target& target, const Trial& trial, const std::string& message);
   CaseReport investigate(Target& target, Failure suspect, std::int64_t index, Supervisor& supervisor);
   /// The report on a diagnosis, with the finding if the run lacks that, or has it in a less severe form.
   CaseReport report_on(Diagnosis diagnosis, Target& target, std::int64_t index);
@@ -80,6 +85,7 @@ class CompilerFuzzer final : public Fuzzer {
 
   Settings settings_;
   Repertoire repertoire_;
+  Refusals refusals_;
   std::unique_ptr<Strategy> strategy_;
   const BlockMap* blocks_;
   Targets targets_;
@@ -88,6 +94,8 @@ class CompilerFuzzer final : public Fuzzer {
   std::vector<fs::path> kept_;
   /// The cases that are yet to be reported.
   std::deque<FirstLook> ahead_;
+  /// Those that were reached by cases that were then drawn again.
+  std::vector<std::uint32_t> unreported_blocks_;
   std::int64_t looks_taken_ = 0;
   /// By the target's name.
   std::map<std::string, KnownFindings> known_;

@@ -179,7 +179,12 @@ class CompilerBackend final : public Backend {
   Support common_support() {
     target();
     Support common{.max_opset = max_opset()};
+    // A case may depend on earlier ones only in a run with feedback. What --ops leaves out is said at once.
+    const bool learns_in_run = options_[option::runs_cases] && settings_.strategy == "jostle" &&
+                               settings_.policy.avoid_known && !options_.has(option::ops) &&
+                               !options_[option::is_compared];
     const auto support_of = [&](Target& tested) {
+      if (learns_in_run && is_slow_to_ask(tested)) return learn_basics(tested);
       return learn_support(tested, settings_.policy.operators, [&] {
         if (tested.traits().probe != Traits::Probe::kernels && tested.traits().probe != Traits::Probe::none)
           service_.say(

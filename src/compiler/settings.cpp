@@ -78,6 +78,8 @@ void apply_settings(const Options& options, Settings& settings) {
   tune(settings.graphs, "graphs", "independent graphs in one case", 1, 64);
   tune(settings.unoptimized_chance, "unoptimized_chance",
        "a case that passes is also run with optimisation off; 0.1 for most targets");
+  tune(settings.screen_chance, "screen_chance",
+       "a case is first run in the target's cheap way, if it has one; 0 turns screening off");
   tune(policy.large_leaf_elements, "large_leaf_elements", "most elements of a new input in a large case", 8,
        1 << 20);
   tune(policy.large_chance, "large_chance", "a case is large enough for kernels that tile and pack");

@@ -20,16 +20,17 @@ namespace {
 
 constexpr std::string_view scratch_mark = "{scratch}";
 /// The parameters of `compile` that follow the case and the options, and so are no settings.
-constexpr std::array reserved_parameters{"optimize", "without", "dynamic", "device"};
+constexpr std::array reserved_parameters{"optimize", "without", "dynamic", "device", "screen"};
 
 fs::path native_module() { return program_folder() / "libjostle-crash-trace.so"; }
 
-/// A built-in adapter's text from its first import on.
+/// A built-in adapter's text from its first import on, without what only a run needs.
 std::string body_of(const fs::path& file) {
   constexpr std::string_view preamble_end = "import annotations\n";
   const std::string text = read_file(file);
   const std::size_t at = text.find(preamble_end);
-  return text.substr(at == std::string::npos ? 0 : at + preamble_end.size());
+  const std::string body = text.substr(at == std::string::npos ? 0 : at + preamble_end.size());
+  return body.substr(0, body.find("\n\n# Reproducers end here."));
 }
 
 /// The user's files that decide what a target does, other than its library.
@@ -103,6 +104,7 @@ class AdaptedTarget final : public ControlledTarget {
     if (!contains(traits_.extensions, ml_domain)) traits_.range.lacks.insert("labels");
     traits_.probe = greeting_.loads ? Traits::Probe::forms : Traits::Probe::operators;
     if (traits_.rewrites) traits_.probe = Traits::Probe::none;
+    traits_.can_screen = takes("screen");
     traits_.shows_code = !greeting_.library.empty();
     identify(python, sources_of(name, options.folder));
     if (greeting_.warms_up) worker_.warm_up_with(warm_up());
@@ -268,6 +270,7 @@ class AdaptedTarget final : public ControlledTarget {
     Json all = keywords_;
     all.update(
         {{"optimize", mode.optimize}, {"without", mode.without_pass}, {"dynamic", !graph.symbols.empty()}});
+    if (screens) all["screen"] = true;
     std::erase_if(all.get_ref<Json::object_t&>(), [&](const auto& pair) { return !takes(pair.first); });
     return all;
   }

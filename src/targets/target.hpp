@@ -117,6 +117,8 @@ struct Traits : Manifest {
   bool has_evaluator = false;
   /// Whether there is a library whose code might be watched.
   bool shows_code = false;
+  /// Whether it has a cheaper way to run a model than the stock one.
+  bool can_screen = false;
   std::vector<Variation> variations;
 
   double allowed_slack() const { return slack.value_or(rewrites ? 0 : usual_slack); }
@@ -185,6 +187,10 @@ class Target {
   double patience = 1;
   /// Whether every run is a first look.
   bool is_hasty = false;
+  /// Whether the case at hand may be run in the cheap way, and whether runs are made so now. See
+  /// screening.hpp.
+  bool may_screen = false;
+  bool screens = false;
   /// As the user has set them.
   int threads = 1;
   /// Whether the graph runs in several threads, so that it may race.

@@ -20,7 +20,9 @@ def load(path: str) -> Any:
     # The manifest's onnx is about as old as the release, which cannot know what later opsets have changed.
     if any(not each.domain and each.version > onnx.defs.onnx_opset_version() for each in model.opset_import):
         raise NotImplementedError("its opset is too new")
-    return tract.onnx().load(path).into_model()
+    loaded = tract.onnx().load(path)
+    # Before 0.23, `into_runnable` does not optimise.
+    return loaded.into_optimized() if hasattr(loaded, "into_optimized") else loaded.into_model()
 
 
 def compile(model: Any) -> Any:

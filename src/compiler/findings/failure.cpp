@@ -9,6 +9,7 @@
 #include "compiler/reduce/reducer.hpp"
 #include "graph/edit.hpp"
 #include "graph/proto.hpp"
+#include "targets/screening.hpp"
 
 namespace jostle {
 namespace {
@@ -74,7 +75,8 @@ std::optional<Failure> try_reduction(const Failure& failure, Target& target, int
            (least == Severity::low || grade_of(trial, wanted, target).severity <= least);
   };
   const int budget = wanted.verdict == Verdict::timeout && !quick ? 12 : max_attempts;
-  const Trial reduced = reduce(failure.trial, still_fails, budget);
+  const auto reduce_all = [&] { return reduce(failure.trial, still_fails, budget); };
+  const Trial reduced = quick ? screened(target, reduce_all) : reduce_all();
   std::vector<Trial> forms{reduced};
   // A user's model may be valid only as it was written.
   if (std::optional<Trial> plain = try_trial(with_plain_names(reduced.graph)))
@@ -144,6 +146,11 @@ bool same_failure(const Judgement& a, const Judgement& b) {
 }
 
 bool fails_alike(Trial& trial, const Judgement& judgement, Target& target, int members) {
+  // A case that gets past the importer need not be compiled in order to be told from one that does not.
+  if (judgement.stage == "import" && judgement.verdict == Verdict::error && !judgement.needs_optimizer &&
+      !target.traits().is_quick() &&
+      target.run(trial.model, trial.graph, {.optimize = false, .load_only = true}).kind == Outcome::Kind::ran)
+    return false;
   const double patience = judgement.verdict == Verdict::timeout && members < all_members ? hang_patience : 1;
   Judgement seen = trial.run(target, {.optimize = judgement.needs_optimizer, .patience = patience}, members);
   seen.needs_optimizer = judgement.needs_optimizer;

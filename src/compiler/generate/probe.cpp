@@ -17,15 +17,9 @@ constexpr int fruitless_draws = 30;
 constexpr int first_draws = 100;
 /// For each version of an operator.
 constexpr int form_draws = 24;
-
-bool is_lacking(Target& target, const Graph& graph, const Values& values) {
-  if (!target.traits().range.excess_in(graph, values).empty()) return true;
-  const std::string model = to_proto(graph, values).SerializeAsString();
-  Mode mode{.optimize = false, .load_only = true, .fresh_byte = std::nullopt};
-  // Loading one node takes no time, unless it hangs.
-  if (target.traits().probe == Traits::Probe::forms) mode.patience = 0.05;
-  return target.run(model, graph, mode).kind == Outcome::Kind::unsupported;
-}
+/// For each type of subject, on a target that is slow to ask. OneHot alone has thousands.
+constexpr std::size_t most_slow_kernels = 16;
+constexpr std::array basic_operators{"Relu", "Add", "Identity"};
 
 /// A graph of one such node, if the draw gives one.
 std::optional<Evaluated> draw_alone(Recipe& recipe, const Operator& op) {
@@ -58,7 +52,7 @@ Policy plain_policy(const Operator& op) {
 
 int newest_opset(Target& target) {
   const Tensor x{Type::float32, at::ones({1}, at::kDouble)};
-  for (const char* op : {"Relu", "Add", "Identity"}) {
+  for (const char* op : basic_operators) {
     Graph graph = trivial_case(op, max_opset()).first;
     for (; graph.opset >= min_opset; --graph.opset) {
       if (!is_lacking(target, graph, {{"y", x}})) return graph.opset;
@@ -88,7 +82,8 @@ void probe_kernels(Target& target, const Repertoire& everything, const Operator&
   std::map<std::string, bool> asked;
   Random random(stable_hash(subject_key(schema, type)));
   // The more kernels there are, the more seldom each is drawn.
-  const auto patience = [&] {
+  const auto patience = [&]() -> std::int64_t {
+    if (is_slow_to_ask(target) && asked.size() >= most_slow_kernels) return 0;
     return many ? std::max<std::int64_t>(fruitless_draws, 3 * std::ssize(asked)) : 0;
   };
   for (int fruitless = 0; fruitless < (asked.empty() ? first_draws : patience()); ++fruitless) {
@@ -148,7 +143,8 @@ void probe_forms(Target& target, const Operator& op, const Schema& schema, Suppo
 }
 
 /// For a target that must compile and run to answer: one question for each operator and for each type.
-void probe_operators(Target& target, const Names& chosen, Support& support) {
+/// A type that the `chosen` operators never take is held to be lacking in those `concerned`, or else in all.
+void probe_operators(Target& target, const Names& chosen, const Names& concerned, Support& support) {
   const auto lacks = [&](const Operator& op, const Schema& schema, Type type) {
     const Repertoire repertoire(plain_policy(op), {.max_opset = support.max_opset});
     Random random(stable_hash(subject_key(schema, type)));
@@ -179,6 +175,7 @@ void probe_operators(Target& target, const Names& chosen, Support& support) {
     }
   }
   for (const Operator& op : all_operators()) {
+    if (!concerned.empty() && !contains(concerned, op.name)) continue;
     for_each_version(op, support.max_opset, [&](const Schema& schema) {
       for (const Type type : subject_formal(op, schema).types) {
         if (lacking_operators.contains(op.name) || (refusals[type] > 0 && !taken.contains(type)))
@@ -198,6 +195,15 @@ void probe_scaffolding(Target& target, Support& support) {
   support.has_second_runs = !is_lacking(target, graph, values);
 }
 
+void probe_versions(Target& target, const Operator& op, Support& support) {
+  const Repertoire everything(plain_policy(op), {.max_opset = support.max_opset, .range = support.range});
+  for_each_version(op, support.max_opset, [&](const Schema& schema) {
+    for (const Type type : subject_formal(op, schema).types)
+      probe_kernels(target, everything, op, schema, type, support);
+    if (target.traits().probe == Traits::Probe::forms) probe_forms(target, op, schema, support);
+  });
+}
+
 Support probe(Target& target, const Names& chosen) {
   const Traits::Probe depth = target.traits().probe;
   Support support{.max_opset = newest_opset(target),
@@ -206,21 +212,26 @@ Support probe(Target& target, const Names& chosen) {
   probe_scaffolding(target, support);
   if (depth == Traits::Probe::none) return support;
   if (depth == Traits::Probe::operators) {
-    probe_operators(target, chosen, support);
+    probe_operators(target, chosen, {}, support);
     return support;
   }
   for (const Operator& op : all_operators()) {
-    if ((depth == Traits::Probe::forms && !contains(chosen, op.name)) ||
-        support.range.lacks_domain_of(op.name))
-      continue;
-    const Repertoire everything(plain_policy(op), {.max_opset = support.max_opset, .range = support.range});
-    for_each_version(op, support.max_opset, [&](const Schema& schema) {
-      for (const Type type : subject_formal(op, schema).types)
-        probe_kernels(target, everything, op, schema, type, support);
-      if (depth == Traits::Probe::forms) probe_forms(target, op, schema, support);
-    });
+    if ((depth == Traits::Probe::kernels || contains(chosen, op.name)) &&
+        !support.range.lacks_domain_of(op.name))
+      probe_versions(target, op, support);
   }
   return support;
+}
+
+/// What `compute` gives, kept for this build of the target and this `question`.
+Support cached_answer(const Target& target, const std::string& question,
+                      const std::function<Json()>& compute) {
+  // Another build of Jostle may ask other questions.
+  const auto built = fs::last_write_time("/proc/self/exe").time_since_epoch().count();
+  // Two copies of an adapter have one fingerprint, but each may drive a compiler that lies beside it.
+  const std::string name = fmt::format("{}-{:x}", target.build().fingerprint,
+                                       question.empty() ? 0 : stable_hash(question + target.build().path));
+  return cached(fs::path("support") / name, built, compute);
 }
 
 /// The share of the `chosen` operators that the target takes in some version and type.
@@ -239,6 +250,27 @@ struct MeagreTable : std::exception {
 
 }  // namespace
 
+bool is_lacking(Target& target, const Graph& graph, const Values& values) {
+  const Traits& traits = target.traits();
+  if (!traits.range.excess_in(graph, values).empty()) return true;
+  const std::string model = to_proto(graph, values).SerializeAsString();
+  Mode mode{.optimize = false, .load_only = true, .fresh_byte = std::nullopt};
+  if (traits.probe == Traits::Probe::forms) {
+    // Loading one node takes no time, unless it hangs.
+    mode.patience = 0.05;
+    // Some runtimes miss a kernel only once they run.
+    mode.load_only = !traits.is_quick();
+  }
+  return target.run(model, graph, mode).kind == Outcome::Kind::unsupported;
+}
+
+bool takes_anything(Target& target, int opset) {
+  return std::ranges::any_of(basic_operators, [&](const char* op) {
+    const Graph graph = trivial_case(op, opset).first;
+    return !is_lacking(target, graph, {{"y", graph.leaves.at("x")}});
+  });
+}
+
 Names unsupported_among(Names chosen, const Support& support) {
   std::erase_if(chosen, [&](const std::string& name) {
     const Operator& op = *find_operator(name);
@@ -253,13 +285,8 @@ Names unsupported_among(Names chosen, const Support& support) {
 }
 
 Support learn_support(Target& target, const Names& chosen, const std::function<void()>& on_start) try {
-  // Another build of Jostle may ask other questions.
-  const auto built = fs::last_write_time("/proc/self/exe").time_since_epoch().count();
   const bool asks_chosen = target.traits().probe != Traits::Probe::kernels;
-  // Two copies of an adapter have one fingerprint, but each may drive a compiler that lies beside it.
-  const std::string name = fmt::format("{}-{:x}", target.build().fingerprint,
-                                       asks_chosen ? stable_hash(to_text(chosen) + target.build().path) : 0);
-  return cached(fs::path("support") / name, built, [&]() -> Json {
+  return cached_answer(target, asks_chosen ? to_text(chosen) : "", [&]() -> Json {
     on_start();
     Support support = probe(target, chosen);
     if (share_supported(support, asks_chosen ? chosen : Names{"Add", "Relu"}) < 0.5)
@@ -268,6 +295,35 @@ Support learn_support(Target& target, const Names& chosen, const std::function<v
   });
 } catch (const MeagreTable& meagre) {
   return meagre.support;
+}
+
+Support learn_basics(Target& target) try {
+  return cached_answer(target, "basics", [&]() -> Json {
+    Support support{.max_opset = newest_opset(target), .range = target.traits().range, .is_partial = true};
+    if (!takes_anything(target, support.max_opset)) throw MeagreTable(std::move(support));
+    probe_scaffolding(target, support);
+    if (target.traits().probe == Traits::Probe::operators) {
+      // A type that such a target lacks would otherwise be learnt once for each operator.
+      Support types = support;
+      probe_operators(target, {"Add", "Mul", "Equal"}, {}, types);
+      if (share_supported(types, {"Add", "Mul", "Equal"}) == 1) return types;
+    }
+    return support;
+  });
+} catch (const MeagreTable& meagre) {
+  return meagre.support;
+}
+
+Support learn_operator(Target& target, const Operator& op, const Support& basics) {
+  return cached_answer(target, op.name, [&]() -> Json {
+    Support support{.max_opset = basics.max_opset, .range = basics.range};
+    if (target.traits().probe == Traits::Probe::operators) {
+      probe_operators(target, {op.name}, {op.name}, support);
+    } else {
+      probe_versions(target, op, support);
+    }
+    return support;
+  });
 }
 
 }  // namespace jostle

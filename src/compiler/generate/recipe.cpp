@@ -9,6 +9,17 @@ Policy within(const Support& support, Policy policy) {
   return policy;
 }
 
+/// A partial table does not list each kernel that the range, or the lack of a whole subject, leaves out.
+bool lacks_broadly(const Support& support, const Node& node, const Schema& schema, const Values& values) {
+  const auto is_ruled_out = [&](const std::string& name) {
+    return !name.empty() && support.rules_out(values.at(name).type, values.at(name).is_sequence());
+  };
+  if (std::ranges::any_of(node.outputs, is_ruled_out)) return true;
+  const std::size_t place = find_operator(node.op)->subject_input;
+  const std::string& subject = place < node.inputs.size() ? node.inputs[place] : node.outputs.front();
+  return !subject.empty() && support.lacking.contains(subject_key(schema, values.at(subject).type));
+}
+
 }  // namespace
 
 const Formal& subject_formal(const Operator& op, const Schema& schema) {
@@ -17,6 +28,17 @@ const Formal& subject_formal(const Operator& op, const Schema& schema) {
 
 Repertoire::Repertoire(Policy run_policy, Support run_support)
     : policy(within(run_support, std::move(run_policy))), support(std::move(run_support)) {
+  fill_menus();
+}
+
+void Repertoire::narrow_to(const Support& learnt) {
+  support.narrow_to(learnt);
+  fill_menus();
+}
+
+void Repertoire::fill_menus() {
+  menus_.clear();
+  opsets_.clear();
   for (int opset = min_opset; opset <= support.max_opset; ++opset) {
     for (const Operator& op : all_operators()) {
       const Schema* schema = find_schema(op.name, opset);
@@ -24,7 +46,9 @@ Repertoire::Repertoire(Policy run_policy, Support run_support)
         continue;
       const Formal& formal = subject_formal(op, *schema);
       for (const Type type : formal.types) {
-        if (support.lacking.contains(subject_key(*schema, type))) continue;
+        if (support.rules_out(type, !formal.takes_tensors) ||
+            support.lacking.contains(subject_key(*schema, type)))
+          continue;
         const bool takes_sequence = !formal.takes_tensors && op.subject_input != Operator::result_type;
         menus_[{opset, type, takes_sequence}].push_back(&op);
         if (takes_sequence && !allows("SequenceConstruct") && !allows("SplitToSequence"))
@@ -51,6 +75,7 @@ bool Repertoire::admits(const Node& node, int opset, const Values& values) const
   const auto is_declared = [&](const auto& attribute) { return schema.attributes.contains(attribute.first); };
   return allows(node.op) && !support.range.lacks_domain_of(node.op) &&
          std::ranges::all_of(node.attributes, is_declared) &&
+         !(support.is_partial && lacks_broadly(support, node, schema, values)) &&
          !support.lacking.contains(kernel_key(node, schema, values));
 }
 

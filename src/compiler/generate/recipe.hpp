@@ -19,7 +19,10 @@ class Repertoire {
   Repertoire(Policy run_policy, Support run_support);
 
   const Policy policy;
-  const Support support;
+  Support support;
+
+  /// Leaves out what `learnt` lacks too. Throws InputError like the constructor.
+  void narrow_to(const Support& learnt);
 
   /// The operators that can grow from a tensor, or a sequence, of `type`.
   const Menu& menu(int opset, Type type, bool sequence = false) const;
@@ -30,6 +33,8 @@ class Repertoire {
   bool admits(const Node& node, int opset, const Values& values) const;
 
  private:
+  void fill_menus();
+
   std::map<std::tuple<int, Type, bool>, Menu> menus_;
   std::vector<int> opsets_;
 };

@@ -15,6 +15,14 @@ bool Support::covers(const Graph& graph, const Values& values) const {
          (refused_forms.empty() || std::ranges::none_of(graph.nodes, is_refused));
 }
 
+bool Support::rules_out(Type type, bool is_sequence) const {
+  if (range.lacks.empty()) return false;
+  return (type != Type::int64 && range.lacks.contains(std::string(name_of(type)))) ||
+         (is_low_bit(type) && range.lacks.contains("low-bit")) ||
+         (type == Type::string && range.lacks.contains("labels")) ||
+         (is_sequence && range.lacks.contains("sequence"));
+}
+
 void Support::narrow_to(const Support& other) {
   max_opset = std::min(max_opset, other.max_opset);
   lacking.insert(other.lacking.begin(), other.lacking.end());
@@ -23,6 +31,7 @@ void Support::narrow_to(const Support& other) {
   has_local_functions &= other.has_local_functions;
   has_second_runs &= other.has_second_runs;
   rewrites |= other.rewrites;
+  is_partial |= other.is_partial;
 }
 
 void Support::widen_to(const Support& other) {

@@ -20,16 +20,20 @@ struct Support {
   bool has_second_runs = true;
   /// Whether the target rewrites models, and so does nothing with most operators.
   bool rewrites = false;
+  /// Whether operators are still to be asked about, each once the target refuses it.
+  bool is_partial = false;
 
   /// Whether the evaluated graph is within the range, and has no refused form.
   bool covers(const Graph& graph, const Values& values) const;
+  /// Whether the range leaves out every value of this type, or every sequence.
+  bool rules_out(Type type, bool is_sequence = false) const;
   /// Leaves what both support.
   void narrow_to(const Support& other);
   /// Adds what only the other supports.
   void widen_to(const Support& other);
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Support, max_opset, lacking, refused_forms, range,
-                                                has_local_functions, has_second_runs, rewrites)
+                                                has_local_functions, has_second_runs, rewrites, is_partial)
 
 /// Hashes of the ways in which a node is written, such as with an attribute or with axes that are no
 /// constant.
