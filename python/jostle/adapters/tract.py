@@ -20,7 +20,8 @@ def load(path: str) -> Any:
     # The manifest's onnx is about as old as the release, which cannot know what later opsets have changed.
     if any(not each.domain and each.version > onnx.defs.onnx_opset_version() for each in model.opset_import):
         raise NotImplementedError("its opset is too new")
-    loaded = tract.onnx().load(path)
+    importer = tract.onnx()
+    loaded = importer.load(path) if hasattr(importer, "load") else importer.model_for_path(path)
     # Before 0.23, `into_runnable` does not optimise.
     return loaded.into_optimized() if hasattr(loaded, "into_optimized") else loaded.into_model()
 
