@@ -312,6 +312,7 @@ std::variant<CompilerFuzzer::Diagnosis, Judgement> CompilerFuzzer::diagnose(
     if (last.verdict != Verdict::timeout) return Judgement{Verdict::inconclusive, "it is only slow"};
     reduced.judgement.detail = last.detail;
   }
+  if (only_magnifies_slack(reduced, target)) return Judgement{Verdict::inconclusive};
   if (is_own_limitation(reduced, target)) return Judgement{Verdict::unsupported};
   Pattern pattern = screened(target, [&] { return pattern_of(reduced, target); });
   Agreement agreement = targets_.size() > 1 ? poll_targets(reduced.trial, targets_) : Agreement();

@@ -118,10 +118,15 @@ bool is_misinferred(onnx::ModelProto model, const Values& values) try {
   forget_results(*model.mutable_graph());
   // A wrong input would mislead it.
   if (!first_untrue_declaration(model, values).empty()) return false;
-  const onnx::ShapeInferenceOptions options(/*check_type_val=*/false, /*strict_mode_val=*/1,
-                                            /*data_prop_val=*/true);
-  onnx::shape_inference::InferShapes(model, onnx::OpSchemaRegistry::Instance(), options);
-  return !first_untrue_declaration(model, values).empty();
+  // Only the lenient way goes on past an operator that has no rule.
+  for (const int is_strict : {0, 1}) {
+    onnx::ModelProto inferred = model;
+    const onnx::ShapeInferenceOptions options(/*check_type_val=*/false, is_strict,
+                                              /*data_prop_val=*/is_strict != 0);
+    onnx::shape_inference::InferShapes(inferred, onnx::OpSchemaRegistry::Instance(), options);
+    if (!first_untrue_declaration(inferred, values).empty()) return true;
+  }
+  return false;
 } catch (const std::exception& error) {
   return mentions(error.what(), "): [ShapeInferenceError]");
 }

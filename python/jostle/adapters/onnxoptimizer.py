@@ -10,8 +10,8 @@ import onnxoptimizer
 VERSION = onnxoptimizer.__version__
 DEFAULTS = onnxoptimizer.get_fuse_and_elimination_passes()
 # These mostly open the way for another pass, which is then the one to blame.
-GENERAL = ("eliminate_identity", "eliminate_deadend", "extract_constant_to_initializer")
-PASSES = sorted(DEFAULTS, key=lambda name: name in GENERAL)
+GENERAL = ("eliminate_nop", "eliminate_identity", "eliminate_deadend", "extract_constant_to_initializer")
+PASSES = sorted(DEFAULTS, key=lambda name: name.startswith(GENERAL))
 
 
 def transform(path: str, without: str = "", fixed_point: bool = False) -> Any:

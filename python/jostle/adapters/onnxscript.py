@@ -55,6 +55,9 @@ def transform(path: str, without: str = "") -> Any:
         )
 
 
+# Reproducers end here.
+
+
 def evaluate(path: str) -> Any:
     return onnx.reference.ReferenceEvaluator(path).run(None, {})
 

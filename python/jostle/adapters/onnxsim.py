@@ -12,8 +12,8 @@ from onnxsim import onnxsim_cpp2py_export
 VERSION = onnxsim.__version__.lstrip("v")
 NEWEST = getattr(onnxsim_cpp2py_export, "max_default_domain_opset_version", onnx.defs.onnx_opset_version)()
 # These mostly open the way for another pass, which is then the one to blame.
-GENERAL = ("eliminate_identity", "eliminate_deadend", "extract_constant_to_initializer")
-OPTIMIZERS = sorted(onnxsim_cpp2py_export._list_optimizers(), key=lambda name: name in GENERAL)
+GENERAL = ("eliminate_nop", "eliminate_identity", "eliminate_deadend", "extract_constant_to_initializer")
+OPTIMIZERS = sorted(onnxsim_cpp2py_export._list_optimizers(), key=lambda name: name.startswith(GENERAL))
 PASSES = (*OPTIMIZERS, "constant_folding", "shape_inference")
 
 
@@ -28,6 +28,9 @@ def transform(path: str, without: str = "") -> Any:
         skip_shape_inference=without == "shape_inference",
     )
     return simplified
+
+
+# Reproducers end here.
 
 
 def evaluate(path: str) -> Any:

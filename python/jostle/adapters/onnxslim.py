@@ -22,6 +22,9 @@ def transform(path: str, without: str = "") -> Any:
     )
 
 
+# Reproducers end here.
+
+
 def evaluate(path: str) -> Any:
     """It folds constants only if ONNX Runtime is installed."""
     try:

@@ -12,7 +12,8 @@ import onnx
 import tract
 
 VERSION = tract.version()
-LACKS = ("sequence",)
+# Its 8-bit arithmetic saturates.
+LACKS = ("sequence", "wrapping")
 
 
 def load(path: str) -> Any:

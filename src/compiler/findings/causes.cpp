@@ -126,33 +126,6 @@ bool misreads_constant(const Failure& failure, Target& target) {
   });
 }
 
-/// The first operator, if its error is within the target's slack and the others only magnify it: they are
-/// right for what it really gave them.
-std::string inexact_source(const Failure& failure, Target& target) {
-  const Trial& whole = failure.trial;
-  if (target.traits().allowed_slack() == 0 || whole.graph.size() < 2 || !whole.graph.second_inputs.empty())
-    return {};
-  const auto first =
-      std::ranges::find_if(whole.graph.nodes, [](const Node& node) { return node.op != "Constant"; });
-  const std::string& result = first->outputs.front();
-  Graph start = whole.graph;
-  start.outputs = {result};
-  prune(start);
-  std::optional<Trial> alone = try_trial(std::move(start));
-  if (!alone) return {};
-  const Mode mode{.optimize = failure.judgement.needs_optimizer};
-  const Outcome given = target.run(alone->model, alone->graph, mode);
-  if (alone->oracle.judge(given, few_members).verdict != Verdict::wrong_result) return {};
-  Values values = whole.oracle.values();
-  values.at(result) = given.outputs.front();
-  std::optional<Trial> rest = try_trial(cut_nodes(
-      whole.graph, {static_cast<std::size_t>(first - whole.graph.nodes.begin())}, values, Binding::input));
-  const bool explains =
-      rest && rest->graph.outputs == whole.graph.outputs &&
-      rest->oracle.judge(target.run(whole.model, whole.graph, mode), few_members).accepted();
-  return explains ? first->op : "";
-}
-
 /// The first contrib operator that runs, but for which an optimiser folds Shape to something else. ONNX does
 /// not infer its shapes, so the target has its own rule, and whichever node comes to rely on that is
 /// innocent.
@@ -226,7 +199,6 @@ std::string cause_of(const Failure& failure, Target& target) {
   if (failure.judgement.verdict == Verdict::wrong_type && mistypes_empty_result(failure.trial, target))
     return "an empty result loses its type";
   if (failure.judgement.verdict != Verdict::wrong_result) return {};
-  if (const std::string op = inexact_source(failure, target); !op.empty()) return op + " is inexact";
   if (narrows_activation(failure, target)) return "float64 activations are computed in float32";
   return rounds_integers(failure, target) ? "integers are rounded" : "";
 }

@@ -6,6 +6,7 @@
 #include "base/override.hpp"
 #include "compiler/findings/listing.hpp"
 #include "compiler/findings/severity.hpp"
+#include "compiler/oracle/excuses.hpp"
 #include "compiler/reduce/reducer.hpp"
 #include "graph/edit.hpp"
 #include "graph/proto.hpp"
@@ -270,6 +271,32 @@ bool is_own_limitation(const Failure& failure, Target& target) {
       return true;
   }
   return false;
+}
+
+bool only_magnifies_slack(const Failure& failure, Target& target) {
+  const Trial& whole = failure.trial;
+  if (failure.judgement.verdict != Verdict::wrong_result) return false;
+  if (target.traits().allowed_slack() == 0 || whole.graph.size() < 2 || !whole.graph.second_inputs.empty())
+    return false;
+  const auto first =
+      std::ranges::find_if(whole.graph.nodes, [](const Node& node) { return node.op != "Constant"; });
+  const std::string& result = first->outputs.front();
+  Graph start = whole.graph;
+  start.outputs = {result};
+  prune(start);
+  std::optional<Trial> alone = try_trial(std::move(start));
+  if (!alone) return false;
+  const Mode mode{.optimize = failure.judgement.needs_optimizer};
+  const Outcome given = target.run(alone->model, alone->graph, mode);
+  if (alone->oracle.judge(given, few_members).verdict != Verdict::wrong_result ||
+      !is_within(target.traits().allowed_slack(), alone->oracle, given))
+    return false;
+  Values values = whole.oracle.values();
+  values.at(result) = given.outputs.front();
+  std::optional<Trial> rest = try_trial(cut_nodes(
+      whole.graph, {static_cast<std::size_t>(first - whole.graph.nodes.begin())}, values, Binding::input));
+  return rest && rest->graph.outputs == whole.graph.outputs &&
+         rest->oracle.judge(target.run(whole.model, whole.graph, mode), few_members).accepted();
 }
 
 std::string stage_of(Failure& failure, Target& target) {

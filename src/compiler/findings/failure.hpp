@@ -55,6 +55,10 @@ void lower_opset(Failure& failure, Target& target);
 /// nodes, which the unoptimised graph happened to route around.
 bool is_own_limitation(const Failure& failure, Target& target);
 
+/// Whether the first node's error is within the target's slack, and the others only magnify it: they are
+/// right for what it really gave them.
+bool only_magnifies_slack(const Failure& failure, Target& target);
+
 /// import, compile, optimisation or run. A wrong answer that needs no optimiser counts as `run`.
 std::string stage_of(Failure& failure, Target& target);
 

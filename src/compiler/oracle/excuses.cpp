@@ -25,8 +25,11 @@ bool is_within(double slack, const Oracle& oracle, const Outcome& outcome) {
     const Tensor& want = oracle.rounded_part(i);
     if (parts[i].data.sizes() != want.data.sizes()) continue;
     for (const std::int64_t at : oracle.wrong_elements(i, parts[i])) {
-      if (want.type != Type::float32) return false;
-      if (!(std::abs(parts[i].reals()[at] - want.reals()[at]) < slack * (1 + std::abs(want.reals()[at]))))
+      if (want.type != Type::float32 && want.type != Type::float16) return false;
+      // A kernel that computes in float16 rounds each of its steps.
+      const double allowed =
+          std::max(slack, want.type == Type::float16 ? 2 * format_of(want.type).relative_error : 0);
+      if (!(std::abs(parts[i].reals()[at] - want.reals()[at]) < allowed * (1 + std::abs(want.reals()[at]))))
         return false;
     }
   }

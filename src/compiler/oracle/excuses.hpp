@@ -5,7 +5,7 @@
 
 namespace jostle {
 
-/// Whether each wrong element is a float32 within the target's `slack`.
+/// Whether each wrong element is a float32 or float16 within the target's `slack`.
 bool is_within(double slack, const Oracle& oracle, const Outcome& outcome);
 
 /// An optimiser may move a factor past a sum. Whether a product has an extreme operand, and all that the

@@ -76,6 +76,8 @@ Results shrink(const Call& call) {
   const double bias = threshold(call, "bias");
   const at::Tensor y = at::where(x < -limit, x + bias, at::where(x <= limit, 0, x - bias));
   if (is_float(call.type())) return y;
+  if (bias < 0 && !fits(-1, call.type()))
+    throw Unspecified("its function body casts a negative bias to an unsigned type");
   // The attributes are float32, so the arithmetic may be too.
   const at::Tensor inexact = (y != y.trunc()) | (x.abs() > 0x1p24);
   return call.noise.undefined(truncate_to(y, call.type(), call.noise), inexact, call.type());

@@ -119,6 +119,8 @@ at::Tensor source_coordinates(const Call& call, const ResizedAxis& each) {
     return call.noise.absolute(centred, is_power_of_two(scale) && length == output ? 0 : input * 0x1p-22);
   }
   require(mode == "tf_crop_and_resize", "unknown coordinate_transformation_mode");
+  if (output == 1 && length != 1)
+    throw Unspecified("it is not stated whether a length between 1 and 2 counts as 1");
   const double span = each.roi_end - each.roi_start;
   const at::Tensor fraction =
       output > 1 ? each.roi_start + x * span / (length - 1) : x + each.roi_start + span / 2;
