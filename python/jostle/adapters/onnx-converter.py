@@ -12,7 +12,7 @@ VERSION = onnx.__version__
 NEWEST = onnx.defs.onnx_opset_version()
 LIMITS = re.compile(
     "No Adapter|must (have value|be constant)|not supported|Unsupported conv|cannot be upgraded"
-    "|requires a known"
+    "|requires (a known|')"
 )
 # Leaving out a step also leaves out those after it, so the last one that cures a case is at fault.
 PASSES = tuple(f"upgrade_to_{opset}" for opset in range(NEWEST, 7, -1))
