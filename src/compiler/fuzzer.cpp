@@ -424,7 +424,7 @@ CaseReport CompilerFuzzer::report_on(Diagnosis diagnosis, Target& target, std::i
                                : attempts);
     });
     // What the controls left in the worker would steer the coverage, and a night would differ from the last.
-    target.restart();
+    if (blocks_ != nullptr) target.restart();
   }
   learn(report.matched, report.pattern);
   return report;

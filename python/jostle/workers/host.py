@@ -104,6 +104,13 @@ def as_output(value: Any) -> Any:
     return array
 
 
+def overwrite(path: Path, contents: bytes) -> None:
+    """On ext4, a file that is emptied first is written through to the disk."""
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        file.write(contents)
+        file.truncate()
+
+
 class Host:
     def __init__(self, path: Path, native: Any, scratch: Path) -> None:
         self.path = path
@@ -210,9 +217,7 @@ class Host:
         if header["action"] == "collect":
             return {"blocks": self.breakpoints.take()}, []
         try:
-            # On ext4, writing over a file waits for the disk.
-            self.model_file.unlink(missing_ok=True)
-            self.model_file.write_bytes(b"" if header["path"] else blobs[0])
+            overwrite(self.model_file, b"" if header["path"] else blobs[0])
         except OSError as error:
             return {"ending": "broken", "message": f"it cannot write to its scratch folder: {error}"}, []
         try:
