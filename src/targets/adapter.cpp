@@ -120,6 +120,12 @@ class AdaptedTarget final : public ControlledTarget {
     return takes("without") ? greeting_.passes : Names();
   }
   void forget_answer() override { last_request_.reset(); }
+  bool stops_forking() override {
+    if (greeting_.warms_up || !std::exchange(traits_.forks, false)) return false;
+    worker_.warm_up_with({});
+    return true;
+  }
+
   void stop_worker() override {
     worker_.stop();
     last_request_.reset();
@@ -127,6 +133,12 @@ class AdaptedTarget final : public ControlledTarget {
 
   Outcome attempt(const std::string& model, const Graph& graph, const Mode& mode) override {
     if (traits_.rewrites && !mode.optimize && !mode.load_only) return run_unchanged(graph);
+    // A tool may save over the file that it is given.
+    if (traits_.rewrites && !mode.path.empty())
+      return {Outcome::Kind::unsupported, {}, "it is too large to be rewritten whole"};
+    if (traits_.rewrites && greeting_.newest_opset > 0 && graph.opset > greeting_.newest_opset)
+      return {
+          Outcome::Kind::unsupported, {}, fmt::format("its onnx ends at opset {}", greeting_.newest_opset)};
     if (!traits_.is_translated) return run_file(model, graph, mode);
     return run_as_program(graph, mode, traits_.exports, std::bind_front(&AdaptedTarget::run_file, this));
   }

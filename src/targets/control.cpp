@@ -24,9 +24,14 @@ Outcome ControlledTarget::run(const std::string& model, const Graph& graph, cons
   if (controlled_.insert(symptom).second && has_failed(control())) {
     // The case may have spoilt only this worker.
     stop_worker();
-    if (const Outcome fresh = control(); has_failed(fresh))
+    const Outcome fresh = control();
+    if (!has_failed(fresh)) return outcome;
+    // An adapter may count on a state that its forks all begin with again.
+    if (!stops_forking())
       throw SystemError("{} is broken, since it cannot run even {}: {}", build().name,
                         fmt::join(operators_, " or "), fresh.message);
+    restart();
+    return run(model, graph, mode);
   }
   return outcome;
 }

@@ -23,6 +23,8 @@ class ControlledTarget : public Target {
   /// A run without a control.
   virtual Outcome attempt(const std::string& model, const Graph& graph, const Mode& mode) = 0;
   virtual void stop_worker() = 0;
+  /// Has fresh workers start from nothing from now on. False if they do already, or have asked to be forks.
+  virtual bool stops_forking() { return false; }
 
  private:
   Outcome control();

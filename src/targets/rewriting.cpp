@@ -67,7 +67,14 @@ Outcome outcome_for(Rewritten rewritten, const Graph& given, const onnx::ModelPr
     const onnx::ModelProto model = parse_rewritten(rewritten.model);
     if (original != nullptr)
       note(interface_stage, first_change_of_ports(original->graph(), model.graph(), drops_unused_inputs));
+    require(model.ir_version() <=
+                std::max<std::int64_t>(onnx::IR_VERSION, original != nullptr ? original->ir_version() : 0),
+            "there is no such IR version");
     require_well_formed(model);
+    if (original != nullptr && given.nodes.empty() && original->graph().node_size() > 0) {
+      if (!flaw) note(interface_stage, first_redeclared_port(original->graph(), model.graph()));
+      throw Unsupported("the reference cannot run it whole");
+    }
     stage = operands_stage;
     const std::vector<Interpreter> runs = runs_of(model, given);
     outcome.open_results = runs.front().notes().open_results();

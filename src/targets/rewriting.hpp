@@ -8,6 +8,7 @@ namespace jostle {
 /// The outcome for a `rewritten` model on the inputs of each run of `graph`. It is an error unless the model
 /// is valid, and keeps the inputs, the outputs and their declarations of the `original`, all of which are
 /// true. An input that is no longer read may go if the target `drops_unused_inputs`.
+/// If the `graph` has only its ports, the model is checked as far as it can be without a run.
 Outcome run_rewritten(Rewritten rewritten, const Graph& graph, const onnx::ModelProto& original,
                       bool drops_unused_inputs);
 

@@ -90,12 +90,14 @@ struct Greeting {
   bool warms_up = false;
   bool transforms = false;
   bool evaluates = false;
+  /// That of the onnx that it has imported, or 0.
+  int newest_opset = 0;
   /// Its text, as Python has decoded it.
   std::string source;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Greeting, ending, message, version, native, copies, library,
                                                 passes, lacks, parameters, loaded_files, loads, places,
-                                                warms_up, transforms, evaluates, source)
+                                                warms_up, transforms, evaluates, newest_opset, source)
 
 /// A tensor, whose data is the next blob and is laid out as `to_bytes` does, or a sequence of them. A map in
 /// a sequence is a sequence of its keys and its values.

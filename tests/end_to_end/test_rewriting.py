@@ -57,7 +57,8 @@ def size(port, axis):
         ("graph.initializer[0].float_data[0] *= 1.00001", "wrong-result", "z[0]"),
         ("return None", "error", "no ONNX model"),
         ('return b""', "error", "no ONNX model"),
-        ('return "text"', "error", "no ONNX model"),
+        ("return path", "error", "gave a str"),
+        ("model.ir_version = 99", "error", "no such IR version"),
         ("del graph.node[0]", "error", "is invalid"),
         ('nodes["Sub"].attribute.append(onnx.helper.make_attribute("a", 1))', "error", "is invalid"),
         ("del graph.input[2]", "error", "lost the input 'unread'"),
@@ -86,6 +87,51 @@ def test_the_model_that_comes_back_is_judged(tmp_path, change, verdict, words):
     seen, detail = verdict_of(tmp_path, change, "", "--set", "timeout_seconds=0.5")
     assert seen == verdict, detail
     assert words in detail
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"), [("pass", "partial"), ("return None", "error"), ("del graph.output[1]", "error")]
+)
+def test_what_the_reference_cannot_run_is_still_checked_whole(tmp_path, change, verdict):
+    model = model_of("g (float[3] x) => (float[3] y, float[3] z) { y = Relu(x)\n z = my.Op(y) }")
+    model.opset_import.add(domain="my", version=1)
+    onnx.save(model, tmp_path / "model.onnx")
+    tool = write_tool(tmp_path / "tool.py", f'if {{"Relu", "Op"}} <= set(nodes): {change}')
+    (line,) = lines_of(run("check", tmp_path / "model.onnx", "--json", "--target", tool))
+    assert line["verdict"] == verdict, line
+
+
+def test_a_tool_never_gets_the_users_own_file(tmp_path):
+    """The weights are too many for the model to be sent, and its file is sparse."""
+    model = model_of("g (int64[1] i) => (float[1, 1024] y) { y = Gather(table, i) }")
+    table = model.graph.initializer.add(name="table", data_type=1, dims=[50000, 1024], data_location=1)
+    table.external_data.add(key="location", value="table")
+    with (tmp_path / "table").open("wb") as file:
+        file.truncate(4 * 50000 * 1024)
+    (path := tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    tool = write_tool(tmp_path / "tool.py", 'open(path, "w").close()')
+    (line,) = lines_of(run("check", path, "--json", "--target", tool))
+    assert (line["verdict"], path.read_bytes()) == ("partial", model.SerializeToString())
+
+
+def test_a_model_that_fails_only_as_it_was_written_is_reproduced_from_its_file(tmp_path):
+    model = model_of("g (float[3] x, float[3] w) => (float[3] y) { y = Sub(x, w) }")
+    model.doc_string = "marked"
+    onnx.save(model, tmp_path / "model.onnx")
+    tool = write_tool(tmp_path / "tool.py", f"if model.doc_string:\n        {SWAP}", top="import inspect")
+    tool.write_text(tool.read_text() + "assert 'def transform' in inspect.getsource(transform)\n")
+    assert (
+        run("reduce", tmp_path / "model.onnx", "--target", tool, "--out", tmp_path / "small").returncode == 0
+    )
+    tool.unlink()
+    assert "is wrong" in run_script(tmp_path / "small" / "repro.py").stdout
+
+
+def test_an_adapter_that_its_forks_break_is_imported_anew(tmp_path):
+    top = f"import itertools, tempfile\nROOT, COUNT = tempfile.mkdtemp(dir={str(tmp_path)!r}), itertools.count()"
+    tool = write_tool(tmp_path / "tool.py", f'os.mkdir(f"{{ROOT}}/{{next(COUNT)}}")\n    {SWAP}', top)
+    summary = run_json("fuzz", "compiler", "--target", tool, *FEW, "--out", tmp_path / "run")
+    assert [each["kind"] for each in summary["findings"]] == ["wrong-result"]
 
 
 def test_a_manifest_may_let_unread_inputs_go(tmp_path):
@@ -186,3 +232,18 @@ def test_a_reported_bug_of_the_converter_shows_until_its_fix(release, fails):
     downloads.set_up(release)
     result = run("check", "--json", "--target", release, CASES / "tools" / "converter-resize-10-to-11")
     assert json.loads(result.stdout)["verdict"] in (FAILURES if fails else {"pass"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["onnxslim==0.1.80", "onnxsim==0.4.36"])
+def test_an_older_release_runs(tmp_path, release):
+    downloads.set_up(release)
+    onnx.save(model_of("g (float[3] x) => (float[3] y) { y = Relu(x) }"), tmp_path / "model.onnx")
+    assert run_json("check", tmp_path / "model.onnx", "--target", release)["verdict"] == "pass"
+
+
+@pytest.mark.slow
+def test_a_conversion_that_cannot_be_asked_for_does_not_pass():
+    downloads.set_up("onnx-converter")
+    case = CASES / "tools" / "converter-resize-10-to-11"
+    assert run("check", case, "--target", "onnx-converter", "--set", "opset=9").returncode == 4

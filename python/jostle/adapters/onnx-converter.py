@@ -32,7 +32,9 @@ def transform(path: str, without: str = "", opset: int = 0) -> Any:
     own = next((each.version for each in model.opset_import if not each.domain), NEWEST)
     last = opset or NEWEST
     if not own < last <= NEWEST:
-        raise NotImplementedError(f"there is no later opset to convert opset {own} to")
+        raise NotImplementedError(
+            f"it converts to a later opset up to {NEWEST}, and not from {own} to {last}"
+        )
     if without:
         last = min(last, int(without.rpartition("_")[2]) - 1)
     models: dict[str, Any] = {}

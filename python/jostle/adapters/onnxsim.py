@@ -13,7 +13,9 @@ VERSION = onnxsim.__version__.lstrip("v")
 NEWEST = getattr(onnxsim_cpp2py_export, "max_default_domain_opset_version", onnx.defs.onnx_opset_version)()
 # These mostly open the way for another pass, which is then the one to blame.
 GENERAL = ("eliminate_nop", "eliminate_identity", "eliminate_deadend", "extract_constant_to_initializer")
-OPTIMIZERS = sorted(onnxsim_cpp2py_export._list_optimizers(), key=lambda name: name.startswith(GENERAL))
+OPTIMIZERS = sorted(
+    getattr(onnxsim_cpp2py_export, "_list_optimizers", list)(), key=lambda name: name.startswith(GENERAL)
+)
 PASSES = (*OPTIMIZERS, "constant_folding", "shape_inference")
 
 

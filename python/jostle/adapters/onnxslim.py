@@ -8,15 +8,16 @@ import onnxslim
 from onnxslim.core.pattern.registry import get_fusion_patterns
 
 VERSION = onnxslim.__version__
+PATTERNS = tuple(get_fusion_patterns())
 STEPS = ("subexpression_elimination", "weight_tying", "dead_node_elimination", "constant_folding")
 # A step that only opens the way for another comes after it.
-PASSES = (*get_fusion_patterns(), *STEPS, "shape_inference")
+PASSES = (*PATTERNS, *STEPS, "shape_inference")
 
 
 def transform(path: str, without: str = "") -> Any:
     return onnxslim.slim(
         path,
-        skip_fusion_patterns=[without],
+        skip_fusion_patterns=[without] if without in PATTERNS else None,
         skip_optimizations=[without],
         no_shape_infer=without == "shape_inference",
     )

@@ -11,6 +11,7 @@ os.environ.update(VARIABLES)
 
 # section: load
 import importlib.util
+import linecache
 import sys
 import types
 from pathlib import Path
@@ -21,7 +22,10 @@ file = Path(sys.argv[1] if sys.argv[1:] else NAME).absolute()
 adapter = sys.modules["adapter"] = types.ModuleType("adapter")
 adapter.__file__ = str(file)
 sys.path.append(str(file.parent))
-exec(importlib.util.decode_source(file.read_bytes()) if sys.argv[1:] else source, vars(adapter))
+if sys.argv[1:]:
+    source = importlib.util.decode_source(file.read_bytes())
+linecache.cache[str(file)] = len(source), None, source.splitlines(keepends=True), str(file)
+exec(compile(source, file, "exec"), vars(adapter))
 
 # section: run
 import tempfile

@@ -19,6 +19,12 @@ graph = helper.make_graph(
 opsets = OPSETS
 model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 
+# section: stored_model
+from pathlib import Path
+
+model = onnx.load(Path(__file__).with_name("model.onnx"))
+graph = model.graph
+
 # section: functions
 model.functions.extend(FUNCTIONS)
 

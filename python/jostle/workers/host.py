@@ -50,9 +50,17 @@ def rewrites(adapter: Any) -> bool:
 
 
 def as_model(answer: Any) -> bytes:
-    """Whatever is no model is for the reference to refuse."""
+    """An empty one is for the reference to refuse."""
     answer = answer.SerializeToString() if hasattr(answer, "SerializeToString") else answer
-    return bytes(answer) if isinstance(answer, (bytes, bytearray, memoryview)) else b""
+    if not isinstance(answer, (bytes, bytearray, memoryview, type(None))):
+        raise ValueError(f"transform gave a {type(answer).__name__} where a model's bytes should be")
+    return bytes(answer or b"")
+
+
+def newest_opset() -> int:
+    """That of the onnx that the adapter has imported, or 0."""
+    defs = sys.modules.get("onnx.defs")
+    return int(defs.onnx_opset_version()) if defs else 0
 
 
 def stamp_of(file: Path) -> str:
@@ -140,6 +148,7 @@ class Host:
             "warms_up": "warm_up" in stated,
             "transforms": self.rewrites,
             "evaluates": "evaluate" in stated and self.rewrites,
+            "newest_opset": newest_opset(),
             "source": importlib.util.decode_source(self.path.read_bytes()),
         }
 

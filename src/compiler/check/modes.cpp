@@ -1,6 +1,7 @@
 #include "base/random.hpp"
 #include "compiler/check/piece.hpp"
 #include "compiler/oracle/signal.hpp"
+#include "graph/validate.hpp"
 
 namespace jostle {
 namespace {
@@ -147,6 +148,27 @@ Judgement compare_all(const std::vector<Tensor>& wanted, const std::string& sour
   return worst;
 }
 
+/// What can be said of a rewrite that the reference cannot run.
+Judgement judge_form_of_rewrite(const Piece& piece, Target& target) {
+  const Judgement unseen{Verdict::inconclusive, "the reference cannot judge what the tool makes of it"};
+  onnx::ModelProto model;
+  if (!piece.mode.path.empty() || !model.ParseFromString(piece.bytes())) return unseen;
+  try {
+    require_well_formed(std::move(model));
+  } catch (const Invalid&) {
+    return unseen;
+  }
+  const Outcome all = target.run(piece.bytes(), piece.graph, piece.mode);
+  const auto is_at_fault = [](const Outcome& each) {
+    return faults_model(each.stage) || each.kind > Outcome::Kind::error;
+  };
+  const auto further = std::ranges::find_if(all.further, is_at_fault);
+  if (!is_at_fault(all) && further == all.further.end()) return unseen;
+  Judgement failure = judge_refusal(is_at_fault(all) ? all : *further);
+  failure.needs_optimizer = failure.is_of_rewrite = true;
+  return failure;
+}
+
 }  // namespace
 
 Judgement compare_with(const std::vector<Tensor>& answers, const std::string& source, const Piece& piece,
@@ -173,7 +195,7 @@ Judgement compare_with(const std::vector<Tensor>& answers, const std::string& so
 }
 
 Judgement compare_modes(const Piece& piece, Target& target) {
-  if (target.traits().rewrites) return {Verdict::inconclusive, "only the reference can judge a rewrite"};
+  if (target.traits().rewrites) return judge_form_of_rewrite(piece, target);
   const Outcome plain = piece.run_plainly(target);
   if (plain.kind == Outcome::Kind::crash) return judge_refusal(plain);
   // Nobody can say whether it was right to refuse.

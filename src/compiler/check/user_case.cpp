@@ -330,10 +330,12 @@ Judgement UserCase::conclude(Target& target, Judgement whole, Splitter::Survey s
       whole.detail += ", but rounding may or may not explain that " + stored.detail;
     }
   }
-  const Verdict verdict = whole.verdict == Verdict::unsupported        ? whole.verdict
-                          : survey.nodes_judged == 0 || whole.is_blank ? Verdict::inconclusive
-                          : survey.nodes_judged < nodes                ? Verdict::partial
-                                                                       : Verdict::pass;
+  // A tool may do to the whole what it does to no piece.
+  const bool is_pieced_rewrite = target.traits().rewrites && !whole_.trial;
+  const Verdict verdict = whole.verdict == Verdict::unsupported              ? whole.verdict
+                          : survey.nodes_judged == 0 || whole.is_blank       ? Verdict::inconclusive
+                          : survey.nodes_judged < nodes || is_pieced_rewrite ? Verdict::partial
+                                                                             : Verdict::pass;
   const std::string pieces = survey.pieces > 0 ? " in " + counted(survey.pieces, "piece") : "";
   return {.verdict = verdict,
           .detail = joined(lack_, fmt::format("{} judged {} of {}{}{}; as a whole, {}",

@@ -32,7 +32,7 @@ int oldest_alike(const google::protobuf::RepeatedPtrField<onnx::NodeProto>& node
 
 std::optional<Versions> versions_to_load(const fs::path& path, Target& target) {
   const onnx::ModelProto model = read_outline(model_file_of(path));
-  if (opset_of(model) > max_opset() || target.traits().is_translated) return std::nullopt;
+  if (opset_of(model) > max_opset() || target.traits().only_optimizes()) return std::nullopt;
   const int own = std::max(static_cast<int>(opset_of(model)), min_opset);
   if (loads(target, {model.ir_version(), own})) return std::nullopt;
   int oldest = oldest_alike(model.graph().node(), own);

@@ -273,7 +273,13 @@ std::string repro_script(Failure& failure, const Outcome& outcome, Target& targe
     add_expectations(script, signature.inputs, {&signature.leaves}, oracle, outcome);
   } else {
     needs.emplace_back("onnx");
-    add_model(script, graph, oracle.values());
+    // A user's model may fail only as it was written.
+    if (failure.trial.model == to_proto(graph, oracle.values()).SerializeAsString()) {
+      add_model(script, graph, oracle.values());
+    } else {
+      add_section(script, "stored_model");
+      needs.emplace_back("the model.onnx beside it");
+    }
     add_expectations(script, graph.inputs, oracle.values_of_runs(), oracle, outcome);
   }
   add_guards(script, failure, traits.limits);
