@@ -159,6 +159,90 @@ def test_copies_of_one_precision_are_judged_sharply(judge):
     assert (line["verdict"], line["first"]) == ("wrong-result", "product")
 
 
+def plain(nodes, **weights):
+    return with_weights(f"g (float[4, 16] x) => (float[4, 16] y) {{ {nodes} }}", **weights)
+
+
+@pytest.mark.parametrize("form", FORMS[:2])
+def test_nan_fails_and_is_called_nan(judge, copies, form, tmp_path):
+    faulty = edited(copies[form], "w2", lambda values: values * np.nan)
+    line = judge(classifier(), faulty, "--out", tmp_path / "page")
+    assert (line["verdict"], line["first"]) == ("wrong-result", "c2")
+    assert "'y' is NaN or infinite in 10 of 10 elements" in line["detail"]
+    assert "it is NaN or infinite" in (tmp_path / "page" / "report.html").read_text()
+    assert judge(plain("t = Exp(x) y = Log(t)"), plain("y = Log(x)"))["verdict"] == "wrong-result"
+
+
+def test_an_allowance_as_large_as_the_signal_is_no_pass(judge):
+    nodes = "t = {}(x) u = Add(t, large) y = Sub(u, large)"
+    a, b = (plain(nodes.format(op), large=3e4) for op in ("Sin", "Cos"))
+    assert judge(a, halved(b))["verdict"] == "inconclusive"
+
+
+def test_a_wrong_zero_point_fails(judge, copies):
+    line = judge(classifier(), edited(copies["QDQ"], "y_zero_point", lambda _: 255))
+    assert (line["verdict"], line["first"]) == ("wrong-result", "y")
+    assert "zero point" in line["detail"]
+
+
+def test_a_small_bias_is_not_added_twice(judge, tmp_path):
+    draw = np.random.default_rng(0).normal
+    text = "g (float[n, 3, 8, 8] x) => (float[n, 10] y) { f = Flatten(x) y = Gemm(f, w, b) }"
+    model = with_weights(text, w=draw(size=(192, 10)), b=draw(size=10) / 200)
+    assert (
+        judge(quantized(model, "QDQ", tmp_path), quantized(model, "dynamic", tmp_path))["verdict"] == "pass"
+    )
+
+
+def test_a_branch_is_run_or_else_must_be_the_same(judge):
+    def model(op="Add", name="q", factor=2.0):
+        text = f"""g (float[8] x, bool c) => (float[8] y) {{ y = If(c) <
+            then_branch = t () => (float[8] p) {{ p = Neg(x) }},
+            else_branch = e () => (float[8] {name}) {{ {name} = {op}(x, k) }}> }}"""
+        return with_weights(text, k=factor)
+
+    assert judge(model(), model("Mul"))["verdict"] == "wrong-result"
+    assert judge(model(), model(name="other"), "--input", "c=1")["verdict"] == "pass"
+    for changed in (model("Mul"), model(factor=3.0)):
+        line = judge(model(), changed, "--input", "c=1")
+        assert line["verdict"] == "partial"
+        assert "the else_branch of the If that computes 'y' in A never ran" in line["detail"]
+
+
+def test_two_copies_of_one_model_agree(judge, copies):
+    for a, b in [("QDQ", "dynamic"), ("dynamic", "QOperator"), ("float16", "QDQ")]:
+        line = judge(copies[a], copies[b])
+        assert line["verdict"] == "pass", line["detail"]
+    assert judge(copies["QDQ"], with_moved_padding(copies["dynamic"]))["verdict"] == "wrong-result"
+
+
+@pytest.mark.parametrize("rows", [1, 130, 700])
+@pytest.mark.parametrize("kind", ["float", "int64"])
+def test_a_changed_table_fails_however_much_of_it_changed(judge, kind, rows):
+    table = np.random.default_rng(0).normal(size=(1000, 4)) * 1000
+    table = table.astype("i8" if kind == "int64" else "f")
+    lookup = with_weights(f"g (int64[2] ids) => ({kind}[2, 4] y) {{ y = Gather(table, ids) }}", table=table)
+    changed = edited(lookup, "table", lambda values: values * (np.arange(1000) < 1000 - rows)[:, None])
+    assert "the weight 'table'" in judge(lookup, changed, "--input", "ids=0")["detail"]
+
+
+def test_large_inputs_show_a_dropped_limit(judge):
+    line = judge(plain("y = Clip(x, low, high)", low=0.0, high=6.0), plain("y = Relu(x)"))
+    assert line["verdict"] == "wrong-result"
+    assert "times 10" in line["detail"]
+
+
+def test_large_elements_hide_no_small_ones(judge):
+    outlier = 1e8 * (np.arange(64) == 0).reshape(4, 16)
+    a, b = (plain(f"t = {op}(x) u = Add(t, k) y = Neg(u)", k=outlier) for op in ("Relu", "Neg"))
+    assert judge(a, b)["verdict"] == "wrong-result"
+    a, b = (plain("y = Mul(x, k)", k=[1e3] * 15 + [last]) for last in (1e-4, -1e-4))
+    assert judge(a, b)["verdict"] == "wrong-result"
+    # Near zero, it is A that has lost its digits.
+    twice = plain("t = Add(x, k) y = Add(t, more)", k=3.3, more=-3.1)
+    assert judge(twice, plain("y = Add(x, k)", k=0.2))["verdict"] == "pass"
+
+
 def test_a_name_that_rightly_means_something_else_is_no_alarm(judge):
     early = model_of("g (float[6, 6] x) => (float[6, 6] y) { t = Transpose(x) y = Sigmoid(t) }")
     late = model_of("g (float[6, 6] x) => (float[6, 6] y) { t = Sigmoid(x) y = Transpose(t) }")
@@ -198,19 +282,36 @@ def test_a_node_that_the_reference_cannot_run_is_judged_around(judge, gap):
     assert (line["verdict"], line["judged_nodes"], line["nodes"]) == ("partial", 2, 3)
     assert judge(model(), model(before="Abs"))["first"] == "t"
     assert judge(model(), model(after="Sin"))["first"] == "y"
+    assert judge(model(after="Relu"), model(after="Abs"))["first"] == "y"
     assert judge(model(), model(middle="Neg"))["verdict"] == "unsupported"
+
+
+def test_defaults_may_be_spelled_out(judge):
+    def model(attributes):
+        return plain(f"t = RandomNormalLike {attributes} (x) y = Add(t, x)")
+
+    assert judge(model(""), model("<scale = 1.0, mean = 0.0>"))["verdict"] == "partial"
+    assert judge(model(""), model("<scale = 5.0>"))["verdict"] == "unsupported"
+
+
+def test_an_invalid_copy_is_written_whole_and_a_missing_one_is_named(against, tmp_path):
+    invalid, out = model_of("g (float[4, 16] x) => (float[4, 15] y) { y = Relu(x) }"), tmp_path / "small"
+    assert against(plain("y = Relu(x)"), invalid, "--out", out, command="reduce").returncode == 0
+    assert run("check", out, "--against", out / "against.onnx").stdout.startswith("error")
+    missing = tmp_path / "missing.onnx"
+    assert run("check", out, "--against", missing).stdout.split() == ["invalid", str(missing)]
 
 
 def test_a_copy_that_is_broken_fails_and_an_original_is_not_judged(judge):
     def model(nodes, output="float[n, m] y"):
         return model_of(f"g (float[2, 3] x) => ({output}) {{ {nodes} }}")
 
-    plain = model("y = Relu(x)")
-    assert judge(plain, model("t = Relu(x) y = Transpose(t)"))["verdict"] == "wrong-shape"
-    assert judge(plain, model("y = Cast <to = 7> (x)", "int64[2, 3] y"))["verdict"] == "wrong-type"
-    assert judge(plain, model("y = MatMul(x, x)"))["verdict"] == "error"
-    assert judge(plain, model("y = Relu(missing)"))["verdict"] == "error"
-    assert judge(model("y = Relu(missing)"), plain)["verdict"] == "invalid"
+    sound = model("y = Relu(x)")
+    assert judge(sound, model("t = Relu(x) y = Transpose(t)"))["verdict"] == "wrong-shape"
+    assert judge(sound, model("y = Cast <to = 7> (x)", "int64[2, 3] y"))["verdict"] == "wrong-type"
+    assert judge(sound, model("y = MatMul(x, x)"))["verdict"] == "error"
+    assert judge(sound, model("y = Relu(missing)"))["verdict"] == "error"
+    assert judge(model("y = Relu(missing)"), sound)["verdict"] == "invalid"
     blank = model("t = Exp(x) u = Neg(t) y = Sqrt(u)")
     assert judge(blank, blank)["verdict"] == "inconclusive"
 

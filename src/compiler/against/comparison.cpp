@@ -1,7 +1,7 @@
 #include "compiler/against/comparison.hpp"
 
+#include "compiler/against/elements.hpp"
 #include "compiler/check/piece.hpp"
-#include "compiler/findings/listing.hpp"
 
 namespace jostle::against {
 namespace {
@@ -12,27 +12,34 @@ constexpr double plain_error = 0x1p-16;
 constexpr double scale_harm = 0.05;
 /// A quantiser that saturates fewer of its elements is not worth a word.
 constexpr double notable_saturation = 1e-3;
+/// Rounding that moves an output so far has left nothing of it, and may have taken a fault with it.
+constexpr double drowning_error = 0.9;
 
-std::string describe_gap(const Node& node) {
-  std::string text = fmt::format("{}/{}/{}", node.op, node.uses().size(), node.outputs.size());
-  for (const auto& [name, attribute] : node.attributes) {
-    if (name != "dtype" && name != "seed" && !std::holds_alternative<Body>(attribute))
-      text += fmt::format(" {}={}", name, list_attribute(attribute));
-  }
-  return text;
+std::string describe_gap(Node node, int opset) {
+  node.attributes.erase("dtype");
+  node.attributes.erase("seed");
+  return fmt::format("{}/{}/{}{}", node.op, node.uses().size(), node.outputs.size(),
+                     describe_attributes(node, opset));
+}
+
+bool is_less_wrong(const message::OutputError& one, const message::OutputError& other) {
+  return std::pair(!one.flaw.empty(), one.relative) < std::pair(!other.flaw.empty(), other.relative);
 }
 
 message::OutputError output_error(const std::string& name, const Tensor& want, const Tensor& got) {
   message::OutputError error{name};
-  if (want.parts().size() != got.parts().size()) return {name, 1};
+  if (want.parts().size() != got.parts().size()) return {name, 1, 0, "has another length"};
   for (std::size_t i = 0; i < want.parts().size(); ++i) {
     const Tensor& right = want.parts()[i];
-    if (right.shape() != got.parts()[i].shape()) return {name, 1};
+    if (right.shape() != got.parts()[i].shape()) return {name, 1, 0, "has another shape"};
     if (right.size() == 0) continue;
     const at::Tensor x = right.as_real();
     const at::Tensor y = got.parts()[i].as_real();
     const at::Tensor apart = (y - x).abs().masked_fill((x == y) | x.isnan(), 0);
-    if (any_set(~apart.isfinite())) return {name, 1};
+    if (const auto lost = lost_numbers(right, got.parts()[i]).sum().item<std::int64_t>(); lost > 0)
+      return {name, 1, 0,
+              fmt::format("is NaN or infinite in {} of {}", lost, counted(right.size(), "element"))};
+    if (any_set(~apart.isfinite())) return {name, 1, 0, "lacks an infinity that A has"};
     const auto size = x.nan_to_num(0, 0, 0).norm().item<double>();
     const auto norm = apart.norm().item<double>();
     const double relative = is_float(right.type) ? (size > 0 ? norm / size : std::min(norm, 1.0))
@@ -54,8 +61,9 @@ std::pair<int, std::string> written_node(const Model& model, const std::string& 
 Comparison::Comparison(const Model& original, const Model& copy)
     : a(original), b(copy), constants_(relaxed_constants(a)) {
   const auto gaps_of = [](const Model& model) {
-    return map_to_vector(model.gaps,
-                         [&](std::size_t index) { return describe_gap(model.graph.nodes[index]); });
+    return map_to_vector(model.gaps, [&](std::size_t index) {
+      return describe_gap(model.graph.nodes[index], model.graph.opset);
+    });
   };
   const Names own = gaps_of(a);
   const Names others = gaps_of(b);
@@ -65,7 +73,7 @@ Comparison::Comparison(const Model& original, const Model& copy)
     throw Unsupported("the reference cannot run the {} of {}, and {} has no node like it",
                       gap.substr(0, gap.find('/')), is_copys ? "B" : "A", is_copys ? "A" : "B");
   }
-  weights_ = pair_weights(constants_, b);
+  weights_ = pair_weights(a, constants_, b);
 }
 
 bool Comparison::run_original(const Values& inputs) {
@@ -84,22 +92,26 @@ void Comparison::judge_copy() {
   walk_ = walk_beside(*original_, b, weights_);
   if (walk_.fault) fault_ = located(*walk_.fault);
   ranges_.push_back(walk_.ranges);
+  const Values outputs = run_copy_plainly();
   for (const std::string& name : a.graph.outputs) {
     const Tensor value = settled(original_->values.at(name));
     if (!contains(walk_.open, name) && (value.size() == 0 || !has_no_number(value))) judged_.insert(name);
   }
-  run_copy_plainly();
+  if (fault_) return;
+  bodies_.note(a, original_->values, b, walk_.run.values);
+  if (a.is_narrow() || b.is_narrow()) return;
   const auto is_far = [](const auto& each) { return each.second.relative > plain_error; };
-  if (fault_ || a.is_narrow() || b.is_narrow() || std::ranges::none_of(errors_, is_far)) return;
   // Later nodes may magnify what was too slight to unpair a value.
-  fault_ = walk_beside(*original_, b, weights_, /*steers=*/false).fault;
+  if (std::ranges::any_of(errors_, is_far))
+    fault_ = walk_beside(*original_, b, weights_, /*steers=*/false).fault;
+  if (!fault_) fault_ = find_wrong_element(*original_, b, walk_, outputs);
 }
 
 Fault Comparison::located(const Fault& seen) {
   Fault fault = seen;
   departures_ = departures_before(fault.culprit, walk_, *original_, b);
   if (const Departure* first = first_among(departures_, walk_, b)) {
-    if (first->original != fault.first && first->is_sure && first->error > 0)
+    if (first->original != fault.first && first->is_sure && first->error > 0 && first->error < 100)
       fault.detail = fmt::format("it is off by {}, and then {}", describe_share(first->error), fault.detail);
     fault.culprit = first->name;
     fault.first = first->original;
@@ -128,7 +140,7 @@ Likes Comparison::likes() const {
   return all;
 }
 
-void Comparison::run_copy_plainly() {
+Values Comparison::run_copy_plainly() {
   const Likes likes = this->likes();
   PlainRun run;
   if (!fault_ || fault_->verdict != Verdict::error) {
@@ -140,13 +152,18 @@ void Comparison::run_copy_plainly() {
     } catch (const Invalid& error) {
       run.fault = {Fault::Cause::form, Verdict::error, fmt::format("B does not run: {}", error.what())};
     }
+    const bool saturates = std::ranges::any_of(
+        walk_.ranges, [](const RangeUse& use) { return use.saturated >= notable_saturation; });
     for (const auto& [name, got] : run.outputs) {
       const message::OutputError error = output_error(name, expected.at(name), got);
-      if (!errors_.contains(name) || error.relative > errors_.at(name).relative) errors_[name] = error;
+      if (!errors_.contains(name) || is_less_wrong(errors_.at(name), error)) errors_[name] = error;
+      if (b.is_narrow() && !saturates && is_float(got.type) && error.relative >= drowning_error)
+        walk_.open.push_back(name);
     }
   }
   if (!fault_ && run.fault) blame(*run.fault);
   note_values(run, likes);
+  return std::move(run.outputs);
 }
 
 void Comparison::note_values(const PlainRun& run, const Likes& likes) {
@@ -201,13 +218,15 @@ void Comparison::blame(Fault fault) {
   fault_ = std::move(fault);
 }
 
-bool Comparison::is_needed(const SuspectWeight& suspect) const {
+bool Comparison::is_needed(const SuspectWeight& suspect) const try {
   Values given;
   for (const auto& [name, step] : weights_.steps) given[name] = weights_.values.at(name);
   given[suspect.name] = suspect.original;
   Weights restored = weights_;
   restored.values = relaxed_constants(b, given);
   return walk_beside(*original_, b, restored).fault.has_value();
+} catch (const NoAnswer&) {
+  return true;
 }
 
 void Comparison::conclude(bool is_made_up) {
@@ -222,15 +241,16 @@ void Comparison::conclude(bool is_made_up) {
   }
   const auto is_harmed = [](const auto& each) { return each.second.relative > scale_harm; };
   std::optional<Fault> scale = find_stray_scale(a) ? std::nullopt : find_stray_scale(b);
-  if (!scale && std::ranges::any_of(errors_, is_harmed)) scale = find_unfit_scale(ranges_, is_made_up);
+  if (!scale && std::ranges::any_of(errors_, is_harmed)) scale = find_unfit_range(ranges_, is_made_up);
   if (scale) blame(*scale);
 }
 
 std::string Comparison::describe_errors() const {
   const auto worst =
-      std::ranges::max_element(errors_, {}, [](const auto& each) { return each.second.relative; });
+      std::ranges::max_element(errors_, is_less_wrong, [](const auto& each) { return each.second; });
   if (worst == errors_.end()) return {};
-  const auto& [name, relative, largest] = worst->second;
+  const auto& [name, relative, largest, flaw] = worst->second;
+  if (!flaw.empty()) return fmt::format("'{}' {}", name, flaw);
   if (relative == 0) return "the outputs are equal";
   if (!is_float(original_->values.at(name).type))
     return fmt::format("{} of the elements of '{}' differ", describe_share(relative), name);
@@ -263,8 +283,9 @@ message::PairVerdict Comparison::verdict(const std::string& inputs) const {
     if (fault_->cause != Fault::Cause::form) parts.push_back(describe_errors());
   } else if (judged_.empty()) {
     told.verdict.verdict = Verdict::inconclusive;
-    parts = {walk_.open.empty() ? no_number
-                                : "rounding may change the shapes of the outputs, or leave them undefined"};
+    parts = {walk_.open.empty()
+                 ? no_number
+                 : "rounding may change the outputs beyond recognition, or leave them undefined"};
   } else {
     Names open = a.graph.outputs;
     std::erase_if(open, [&](const std::string& name) { return judged_.contains(name); });
@@ -274,15 +295,21 @@ message::PairVerdict Comparison::verdict(const std::string& inputs) const {
       return static_cast<int>(
           std::ranges::count_if(nodes, [&](std::size_t i) { return a.source.nodes[i].op != "Constant"; }));
     };
-    const int nodes = count_before(a.graph.outputs);
+    const std::vector<BodyCoverage::Entry> idle = bodies_.unjudged();
+    int nodes = count_before(a.graph.outputs);
+    for (const BodyCoverage::Entry& body : idle) nodes += body.nodes;
     const int judged = count_before({judged_.begin(), judged_.end()}) - static_cast<int>(a.gaps.size());
-    if (!open.empty() || !a.gaps.empty())
+    if (!open.empty() || !a.gaps.empty() || !idle.empty())
       told.verdict = {.verdict = judged > 0 ? Verdict::partial : Verdict::inconclusive,
                       .judged_nodes = judged,
                       .nodes = nodes};
     parts = {describe_errors(), fmt::format("paired {} and {} of {}", counted(std::ssize(values_), "value"),
                                             weights_.paired, counted(weights_.count, "weight"))};
     if (!open.empty()) parts.push_back(fmt::format("'{}' could not be judged", fmt::join(open, "', '")));
+    if (!idle.empty())
+      parts.push_back(
+          fmt::format("{} never ran, and is not the same in both models{}", idle.front().place,
+                      idle.size() > 1 ? fmt::format(" (one of {} such bodies)", idle.size()) : ""));
     if (!a.gaps.empty())
       parts.push_back(fmt::format("both got made-up results for {} that the reference cannot run, such as {}",
                                   counted(std::ssize(a.gaps), "node"), a.graph.nodes[a.gaps.front()].op));

@@ -2,6 +2,7 @@
 // outline.
 #pragma once
 
+#include "compiler/against/bodies.hpp"
 #include "compiler/against/locating.hpp"
 #include "compiler/against/ranges.hpp"
 #include "compiler/front/pair_requests.hpp"
@@ -35,7 +36,8 @@ class Comparison {
  private:
   /// The fault that the walk has `seen`, with the place where it starts.
   Fault located(const Fault& seen);
-  void run_copy_plainly();
+  /// Returns its outputs.
+  Values run_copy_plainly();
   void note_values(const PlainRun& run, const Likes& likes);
   /// Whether the walk would depart with A's numbers in that weight, which shows that B changed them rightly.
   bool is_needed(const SuspectWeight& suspect) const;
@@ -56,6 +58,7 @@ class Comparison {
   std::vector<message::PairedValue> values_;
   /// The outputs that some set could judge.
   std::set<std::string> judged_;
+  BodyCoverage bodies_;
 };
 
 }  // namespace jostle::against

@@ -9,7 +9,7 @@ namespace {
 constexpr double gross_error = 1e6;
 
 double error_of(double want, double base, double other, double typical) {
-  if (base == other || std::isnan(want)) return 0;
+  if (base == other || std::isnan(want) || (std::isnan(base) && std::isnan(other))) return 0;
   const double error = std::abs(other - base) / std::max(std::abs(want), typical);
   return error < gross_error ? error : gross_error;
 }
@@ -55,6 +55,10 @@ Difference Yardstick::between(const Tensor& base, const Tensor& other) const {
   }
   difference.rms = std::sqrt(difference.rms / static_cast<double>(std::max<std::int64_t>(size, 1)));
   return difference;
+}
+
+at::Tensor lost_numbers(const Tensor& want, const Tensor& got) {
+  return want.as_real().isfinite() & ~got.as_real().isfinite();
 }
 
 std::vector<double> sample_of(const Tensor& value) {

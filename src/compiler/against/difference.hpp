@@ -40,6 +40,9 @@ class Yardstick {
   double typical_;
 };
 
+/// Set where `got` is NaN or infinite, and `want`, which has its shape, is finite.
+at::Tensor lost_numbers(const Tensor& want, const Tensor& got);
+
 /// Some evenly spread elements of a float value, by which to find its like quickly.
 std::vector<double> sample_of(const Tensor& value);
 /// About `Difference::rms`, for samples of values of one size.

@@ -171,6 +171,14 @@ Values evaluate_relaxed(const Node& node, int opset, const Reader& read, Noise* 
   return evaluate(wide, opset, read, noise);
 }
 
+std::vector<Node> path_through(Node node, int opset, const Reader& read) {
+  widen_node(node);
+  Interpreter run(opset);
+  for (const std::string& name : node.uses()) run.bind(name, settled(read(name)));
+  run.append(node);
+  return run.plain_nodes();
+}
+
 Values fill_gap(const Model& model, std::size_t place, const Reader& read, bool is_relaxed) {
   const Node& node = model.graph.nodes[model.gaps[place]];
   const auto asked = node.attributes.find("shape");
@@ -184,9 +192,12 @@ Values fill_gap(const Model& model, std::size_t place, const Reader& read, bool 
   Random random(0, place);
   Values results;
   for (const std::string& name : node.outputs) {
+    const bool is_signed =
+        is_float(like.type) && !node.op.starts_with("RandomUniform") && node.op != "Bernoulli";
     // Every float type holds these.
     const at::Tensor numbers = generate_elements<double>(shape != nullptr ? *shape : like.shape(), [&] {
-      return static_cast<double>(random.between(1, 63)) / 64;
+      const double size = static_cast<double>(random.between(1, 63)) / 64;
+      return is_signed ? random.one_of({-2, 2}) * size : size;
     });
     const Tensor value = make_tensor(like.type, numbers);
     if (!name.empty()) results[name] = is_relaxed ? widened(value) : value;

@@ -43,6 +43,9 @@ Values evaluate(const Node& node, int opset, const Reader& read, Noise* noise = 
 Values evaluate_relaxed(const Node& node, int opset, const Reader& read, Noise* noise = nullptr,
                         std::optional<Limits> limits = {});
 
+/// The nodes of its bodies that a node runs, on relaxed operands. Throws a NoAnswer.
+std::vector<Node> path_through(Node node, int opset, const Reader& read);
+
 /// The same numbers, as float32 if they were 16-bit floats.
 Tensor widened(Tensor value);
 bool has_fractions(const Tensor& value);

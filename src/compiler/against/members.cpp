@@ -128,6 +128,27 @@ void Members::forget_before(std::int64_t position) {
   }
 }
 
+Tensor Members::value_of(int index, const std::string& name) {
+  // The oracle's crude members make NaN of a mask.
+  if (index == std::ssize(members_))
+    members_.push_back({index, Noise(index / 2 * 4 + index % 2), Random(1, index)});
+  Tensor noisy = value_in(members_[index], name);
+  forget_before(b_.position(name));
+  return noisy;
+}
+
+at::Tensor Members::spread(const std::string& name, std::size_t part, const Tensor& center, int count) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  at::Tensor widest = at::zeros_like(center.data);
+  for (int index = 0; index < count; ++index) {
+    const Tensor noisy = value_of(index, name);
+    if (part >= noisy.parts().size() || noisy.parts()[part].shape() != center.shape())
+      throw Unspecified("rounding may change the shape of '{}'", name);
+    widest = widest.maximum((noisy.parts()[part].data - center.data).abs().nan_to_num(infinity));
+  }
+  return widest;
+}
+
 std::optional<Difference> Members::allowance(const std::string& name, std::size_t part,
                                              const Yardstick& yardstick, int count) try {
   const Tensor& whole = run_.values.at(name);
@@ -135,11 +156,7 @@ std::optional<Difference> Members::allowance(const std::string& name, std::size_
   double squares = 0;
   double peak = 0;
   for (int index = 0; index < count; ++index) {
-    // The oracle's crude members make NaN of a mask.
-    if (index == std::ssize(members_))
-      members_.push_back({index, Noise(index / 2 * 4 + index % 2), Random(1, index)});
-    const Tensor noisy = value_in(members_[index], name);
-    forget_before(b_.position(name));
+    const Tensor noisy = value_of(index, name);
     if (noisy.parts().size() != whole.parts().size() || noisy.parts()[part].shape() != own.shape()) return {};
     Tensor other = settled(noisy.parts()[part]);
     // NaN says nothing of the size of an error.

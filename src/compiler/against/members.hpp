@@ -29,6 +29,10 @@ class Members {
   std::optional<Difference> allowance(const std::string& name, std::size_t part, const Yardstick& yardstick,
                                       int count);
 
+  /// For each element of that part, how far from `center` the members get. Infinite where one has no number.
+  /// Throws a NoAnswer.
+  at::Tensor spread(const std::string& name, std::size_t part, const Tensor& center, int count);
+
  private:
   struct Member {
     int index;
@@ -37,6 +41,7 @@ class Members {
     Values values;
   };
 
+  Tensor value_of(int index, const std::string& name);
   Tensor value_in(Member& member, const std::string& name);
   Tensor operand_in(Member& member, const std::string& name) const;
   Values evaluate_in(Member& member, Node node) const;

@@ -75,6 +75,18 @@ std::optional<at::Tensor> scale_of_value(const Model& model, const std::string& 
   return model.constants.at(node->inputs[1]).as_real().flatten();
 }
 
+/// The median among the quantisers near this one. Nothing if it is the only one.
+std::optional<double> usual_around(const std::vector<RangeUse>& uses, std::size_t index,
+                                   double RangeUse::* field) {
+  constexpr std::size_t reach = 4;
+  std::vector<double> around;
+  for (std::size_t i = index - std::min(index, reach); i < std::min(index + reach + 1, uses.size()); ++i) {
+    if (i != index) around.push_back(uses[i].*field);
+  }
+  std::ranges::sort(around);
+  return around.empty() ? std::nullopt : std::optional(around[around.size() / 2]);
+}
+
 }  // namespace
 
 PlainRun run_plainly(const Model& b, const Values& inputs, const Walk& walk, const OriginalRun& original,
@@ -83,7 +95,7 @@ PlainRun run_plainly(const Model& b, const Values& inputs, const Walk& walk, con
   OverflowWatch watch(walk);
   run.outputs = run_as_it_is(b, inputs, [&](const Node& node, const Values& results) {
     for (const auto& [name, value] : results) {
-      if (b.has_halves) watch.see(node, name, value);
+      watch.see(node, name, value);
       if (!likes.contains(name) || !is_plain_float(value)) continue;
       if (const Tensor& want = original.values.at(likes.at(name));
           is_plain_float(want) && want.size() == value.size())
@@ -100,37 +112,45 @@ PlainRun run_plainly(const Model& b, const Values& inputs, const Walk& walk, con
   return run;
 }
 
-std::optional<Fault> find_unfit_scale(const std::vector<std::vector<RangeUse>>& sets, bool is_made_up) {
+std::optional<Fault> find_unfit_range(const std::vector<std::vector<RangeUse>>& sets, bool is_made_up) {
   const double most_loss = is_made_up ? 0.35 : 0.2;
   // How much fuller or emptier than its neighbours' a range may be. Made-up inputs excite few features.
   const double most_overshoot = is_made_up ? 4 : 2.5;
   const double most_idleness = is_made_up ? 16 : 8;
-  constexpr std::size_t reach = 4;
   for (std::size_t i = 0; i < sets.front().size(); ++i) {
-    const auto is_unfit = [&](const std::vector<RangeUse>& uses) {
-      if (uses.size() != sets.front().size()) return false;
-      std::vector<double> around;
-      for (std::size_t other = i - std::min(i, reach); other < std::min(i + reach + 1, uses.size());
-           ++other) {
-        if (other != i) around.push_back(uses[other].filled);
-      }
-      std::ranges::sort(around);
-      const double usual = around.empty() ? 1 : around[around.size() / 2];
+    const auto loses_much = [&](const std::vector<RangeUse>& uses) {
+      return uses.size() == sets.front().size() && uses[i].loss > most_loss;
+    };
+    const auto has_wrong_width = [&](const std::vector<RangeUse>& uses) {
+      const double usual = usual_around(uses, i, &RangeUse::filled).value_or(1);
       const RangeUse& use = uses[i];
       // A probability may well stay near zero.
       const bool is_probability = use.low == 0 && use.high < 1.01;
-      if (use.saturated > 0.5 && use.filled > 2 * std::max(usual, 1.0) && use.loss > most_loss) return true;
-      return use.loss > most_loss && (use.filled > most_overshoot * std::max(usual, 0.5) ||
-                                      (use.filled * most_idleness < std::min(usual, 1.0) && !is_probability));
+      return use.filled > most_overshoot * std::max(usual, 0.5) ||
+             (use.saturated > 0.5 && use.filled > 2 * std::max(usual, 1.0)) ||
+             (use.filled * most_idleness < std::min(usual, 1.0) && !is_probability);
     };
-    if (!std::ranges::all_of(sets, is_unfit)) continue;
+    const auto has_wrong_offset = [&](const std::vector<RangeUse>& uses) {
+      const double usual = usual_around(uses, i, &RangeUse::loss).value_or(0);
+      return uses[i].loss > 4 * std::max(uses[i].shifted_loss, usual);
+    };
+    if (!std::ranges::all_of(sets, loses_much)) continue;
     const RangeUse& use = sets.front()[i];
-    return Fault{Fault::Cause::scale, Verdict::wrong_result,
-                 fmt::format("its scale in B is too {}, so that it loses {}: its values span {} of the range "
-                             "from {:.3g} to {:.3g}",
-                             use.filled > 1 ? "small" : "large", describe_share(use.loss),
-                             describe_share(use.filled), use.low, use.high),
-                 use.node->outputs.front()};
+    const auto fault = [&](const std::string& what, const std::string& how) {
+      return Fault{Fault::Cause::scale, Verdict::wrong_result,
+                   fmt::format("its {}, so that it loses {}: {} the range from {:.3g} to {:.3g}", what,
+                               describe_share(use.loss), how, use.low + 0.0, use.high),
+                   use.node->outputs.front()};
+    };
+    if (std::ranges::all_of(sets, has_wrong_width)) {
+      return use.filled > 1
+                 ? fault("scale in B is too small", fmt::format("its values span {:.3g} times", use.filled))
+                 : fault("scale in B is too large",
+                         fmt::format("its values span {} of", describe_share(use.filled)));
+    }
+    if (std::ranges::all_of(sets, has_wrong_offset))
+      return fault("zero point in B is wrong",
+                   fmt::format("{} of its values lie beside", describe_share(use.saturated)));
   }
   return {};
 }

@@ -20,7 +20,7 @@ PlainRun run_plainly(const Model& b, const Values& inputs, const Walk& walk, con
 
 /// A quantiser that loses much on every set of inputs, while those around it suit theirs. Inputs that are
 /// unlike the calibration's strain them all. `sets` has each one's `Walk::ranges`.
-std::optional<Fault> find_unfit_scale(const std::vector<std::vector<RangeUse>>& sets, bool is_made_up);
+std::optional<Fault> find_unfit_range(const std::vector<std::vector<RangeUse>>& sets, bool is_made_up);
 
 /// An activation whose scale is not the one that the next layer's bias was quantised for, although the
 /// model's other layers keep that rule.

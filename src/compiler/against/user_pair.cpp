@@ -15,6 +15,9 @@ constexpr std::int64_t most_pair_weights = 300'000'000;
 /// A model that computes more elements gets only one further set of inputs.
 constexpr std::int64_t elements_for_two_sets = 1 << 24;
 
+/// Generated floats times this pass the usual thresholds, such as the 6 of a ReLU6.
+constexpr double large_factor = 10;
+
 using Ports = std::map<std::string, onnx::TypeProto>;
 
 /// Old models list their weights among their inputs.
@@ -129,7 +132,10 @@ UserPair::UserPair(const fs::path& path, const fs::path& against, const InputOpt
     compare(*a_, *b_, options);
     const bool is_rounded_first =
         (a_->is_quantized && !b_->is_quantized) || (a_->has_halves && !b_->is_narrow());
-    if (is_rounded_first && verdict_.verdict.verdict == Verdict::wrong_result) try_swapped(options);
+    // The other way round, nothing would look at B's ranges.
+    if (is_rounded_first && verdict_.verdict.verdict == Verdict::wrong_result &&
+        comparison_->fault()->cause != Fault::Cause::overflow)
+      try_swapped(options);
   } catch (const Invalid& error) {
     settle(*side_ == 'A' ? Verdict::invalid : Verdict::error, error);
   } catch (const Unspecified& error) {
@@ -189,14 +195,34 @@ void UserPair::read(const fs::path& path, const fs::path& against) {
   b_ = std::make_unique<Model>(std::move(copy));
 }
 
+bool UserPair::is_generated(const std::string& input, const InputOptions& options) const {
+  const auto gives = [&](const std::string& option) { return option.starts_with(input + "="); };
+  return stored_.made_up_inputs && std::ranges::none_of(options.inputs, gives);
+}
+
+std::vector<std::pair<Values, std::string>> UserPair::variants_of(const Values& inputs,
+                                                                  const InputOptions& options) const {
+  std::vector<std::pair<Values, std::string>> variants;
+  Values large;
+  for (const auto& [name, value] : inputs) {
+    if (!is_generated(name, options) || value.is_sequence()) continue;
+    if (is_float(value.type)) large[name] = make_tensor(value.type, large_factor * value.data);
+    if (value.type != Type::boolean || value.size() != 1) continue;
+    variants.emplace_back(inputs,
+                          fmt::format(" with {}={}", name, 1 - static_cast<int>(value.integer_at(0))));
+    variants.back().first[name].data = ~value.data;
+  }
+  if (large.empty() || a_->is_narrow() || b_->is_narrow()) return variants;
+  large.insert(inputs.begin(), inputs.end());
+  variants.emplace_back(std::move(large), fmt::format(" times {}", large_factor));
+  return variants;
+}
+
 Values UserPair::inputs_of(const Graph& graph, const InputOptions& options) {
   Values inputs;
   for (const std::string& name : graph.inputs) {
     Tensor& value = inputs[name] = graph.leaves.at(name);
-    const auto gives = [&](const std::string& option) { return option.starts_with(name + "="); };
-    if (!stored_.made_up_inputs || std::ranges::any_of(options.inputs, gives) || !is_float(value.type) ||
-        value.is_sequence())
-      continue;
+    if (!is_generated(name, options) || !is_float(value.type) || value.is_sequence()) continue;
     const std::optional<Limits> range = calibrated_range(b_->is_quantized ? *b_ : *a_, name);
     // Generated floats are standard normal, as normalised data is.
     if (!range || (range->low < -1.5 && range->high > 1.5 && range->high - range->low < 20)) continue;
@@ -253,6 +279,7 @@ void UserPair::compare(const Model& original, const Model& copy, InputOptions op
     objection(graph);
   }
   std::vector<InputSearch::Sizes> sets;
+  std::string last_set;
   const auto judge = [&] {
     for (const onnx::ValueInfoProto& port : copy_ports_.graph().input()) {
       Tensor value = comparison.inputs().at(port.name());
@@ -263,6 +290,7 @@ void UserPair::compare(const Model& original, const Model& copy, InputOptions op
     side_ = "B";
     comparison.judge_copy();
     sets.push_back(search.sizes());
+    last_set = search.describe();
   };
   judge();
   std::int64_t elements = 0;
@@ -278,12 +306,24 @@ void UserPair::compare(const Model& original, const Model& copy, InputOptions op
   if (!comparison.fault() && !graph.second_inputs.empty() && options.inputs.empty() &&
       !objection(graph.second_run()))
     judge();
+  for (const auto& [inputs, how] : variants_of(first_inputs, options)) {
+    if (comparison.fault()) break;
+    try {
+      if (!comparison.run_original(inputs)) continue;
+    } catch (const NoAnswer&) {
+      continue;
+    }
+    comparison.judge_copy();
+    sets.push_back(sets.front());
+    last_set = search.describe(std::vector(1, sets.front())) + how;
+  }
   // A set that did not suit may have taken the place of the last one.
   if (comparison.walk().run.values.empty() && comparison.run_original(first_inputs)) comparison.judge_copy();
   const bool is_made_up = !search.describe().empty();
   comparison.conclude(is_made_up);
-  const bool is_one_set = comparison.fault() && comparison.fault()->cause != Fault::Cause::scale;
-  verdict_ = comparison.verdict((is_one_set ? search.describe() : search.describe(sets)) +
+  const bool is_one_set = comparison.fault() && comparison.fault()->cause != Fault::Cause::scale &&
+                          comparison.fault()->cause != Fault::Cause::weight;
+  verdict_ = comparison.verdict((is_one_set ? last_set : search.describe(sets)) +
                                 (is_fitted_ ? " within the calibrated range" : ""));
 }
 

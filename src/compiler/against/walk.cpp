@@ -15,6 +15,9 @@ bool is_within(const Difference& seen, const Difference& allowed) {
   return seen.rms <= allowed.rms && seen.peak <= allowed.peak;
 }
 
+/// An allowance as large as the signal would let anything through.
+bool is_telling(const Difference& allowed) { return allowed.rms < 1; }
+
 bool is_pairable(const Tensor& value) {
   return is_float(value.type) && !is_low_bit(value.type) && !value.is_sequence() && value.size() > 0;
 }
@@ -111,10 +114,17 @@ class Walker {
     const at::Tensor steps = (x.clamp(limits.low, limits.high) / grid.scale).nan_to_num(0, 1e30, -1e30);
     const at::Tensor kept = steps.clamp(grid.least_code - grid.zero, grid.greatest_code - grid.zero);
     const auto size = steps.norm().item<double>();
-    const auto lost = ((is_float(grid.type) ? kept : kept.round()) - steps).norm().item<double>();
-    const double span = std::max(steps.max().item<double>(), 0.0) - std::min(steps.min().item<double>(), 0.0);
-    walk_.ranges.push_back({&node, ((kept - steps).abs() > 1).to(at::kDouble).mean().item<double>(),
-                            size > 0 ? lost / size : 0, span / (grid.greatest_code - grid.least_code),
+    const auto loss_of = [&](const at::Tensor& codes) {
+      return size > 0 ? ((is_float(grid.type) ? codes : codes.round()) - steps).norm().item<double>() / size
+                      : 0;
+    };
+    const double least = std::min(steps.min().item<double>(), 0.0);
+    const double width = grid.greatest_code - grid.least_code;
+    const double filled = (std::max(steps.max().item<double>(), 0.0) - least) / width;
+    const double start = least / std::max(filled, 1.0);
+    const double loss = loss_of(kept);
+    walk_.ranges.push_back({&node, ((kept - steps).abs() > 1).to(at::kDouble).mean().item<double>(), loss,
+                            is_float(grid.type) ? loss : loss_of(steps.clamp(start, start + width)), filled,
                             grid.low(), grid.high()});
     return limits;
   }
@@ -126,7 +136,10 @@ class Walker {
     if (b_.has_halves && data.min().item<double>() <= -1e8) data = at::where(data <= -1e8, own.data, data);
     if (!is_trivial) walk_.run.before[name] = own;
     own.data = data;
-    walk_.run.anchors.insert(name);
+    // A value that merely repeats a doubtful pair, such as a product without its small bias, inherits the
+    // doubt.
+    if (!is_trivial) doubtful_.insert(pairing.original);
+    if (!is_trivial || !doubtful_.contains(pairing.original)) walk_.run.anchors.insert(name);
     walk_.pairs[name] = std::move(pairing);
   }
 
@@ -163,7 +176,7 @@ class Walker {
       if (value.size() == 1) return false;
       allowed =
           members_.allowance(name, 0, Yardstick(original_.values.at(*best), b_.has_halves), pairing_members);
-      if (!allowed || !is_within(least, *allowed)) return false;
+      if (!allowed || !is_telling(*allowed) || !is_within(least, *allowed)) return false;
     }
     steer(name, {*best, least.rms, std::max(allowed->rms, least.rms)}, least.is_trivial());
     return true;
@@ -195,13 +208,16 @@ class Walker {
       if (is_float(own.type) != is_float(right.type)) return mismatch(Verdict::wrong_type);
       const bool has_shape = own.shape() == right.shape();
       const Yardstick yardstick(has_shape ? right : own);
-      const Difference seen = yardstick.of(own);
+      Difference seen = yardstick.of(own);
+      const at::Tensor is_lost = lost_numbers(has_shape ? right : own, own);
+      const bool has_numbers = !any_set(is_lost);
+      if (!has_numbers) seen.worst = is_lost.to(at::kByte).argmax().item<std::int64_t>();
       std::optional<Difference> allowed = Difference{trivial_error, trivial_error};
       for (const int count : {pairing_members, judging_members}) {
-        if (allowed && (!has_shape || (!seen.is_trivial() && !is_within(seen, *allowed))))
+        if (allowed && has_numbers && (!has_shape || (!seen.is_trivial() && !is_within(seen, *allowed))))
           allowed = members_.allowance(name, i, yardstick, count);
       }
-      if (!allowed) {
+      if (!allowed || (has_shape && !is_telling(*allowed) && is_within(seen, *allowed))) {
         walk_.open.push_back(original);
         return false;
       }
@@ -233,6 +249,8 @@ class Walker {
   Members members_;
   RunBudget budget_;
   std::set<std::string> judged_;
+  /// The values of A that took the place of one which differed.
+  std::set<std::string> doubtful_;
 };
 
 }  // namespace

@@ -44,6 +44,8 @@ struct RangeUse {
   double saturated;
   /// The error of the result, relative to the operand.
   double loss;
+  /// The same with the zero point that suits the operand.
+  double shifted_loss;
   /// The span of the operand, relative to that of the range.
   double filled;
   double low, high;

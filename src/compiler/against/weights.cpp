@@ -23,7 +23,20 @@ constexpr double least_span = 1.0 / 16;
 /// Fewer elements may be near those of another weight by chance.
 constexpr std::int64_t telling_size = 8;
 
-/// A float weight of B, as it is stored.
+/// Elements that are fewer steps from zero are often near each other by chance.
+constexpr double telling_steps = 16;
+
+/// Whether nodes take these whole numbers as data, and not as a weight's codes, as sizes or as axes.
+bool is_table(const Model& model, const std::string& name) {
+  const Tensor& value = model.constants.at(name);
+  const std::vector<const Node*>& readers = model.consumers(name);
+  return (is_integer(value.type) || value.type == Type::boolean) && value.size() >= telling_size &&
+         std::ranges::any_of(
+             readers, [&](const Node* node) { return !node->inputs.empty() && node->inputs[0] == name; }) &&
+         std::ranges::none_of(readers, [](const Node* node) { return is_quantized_operator(node->op); });
+}
+
+/// A weight as it is stored.
 struct StoredWeight {
   Tensor value;
   at::Tensor step;
@@ -57,55 +70,81 @@ at::Tensor steps_apart(const at::Tensor& original, const at::Tensor& stored, con
       .nan_to_num_(1e9);
 }
 
+bool is_rounded(const Model& model, const std::string& name) {
+  const Node* node = model.producer(name);
+  return is_half(model.constants.at(name).type) || (node != nullptr && dequantizes(*node));
+}
+
+struct OriginalWeight {
+  std::string name;
+  at::Tensor data;
+  /// Zero, or in what `find` gives undefined, unless A has rounded it in a way of its own.
+  at::Tensor step;
+};
+
 class WeightFinder {
  public:
-  explicit WeightFinder(const Values& originals) {
+  WeightFinder(const Model& a, const Values& originals) {
     for (const auto& [name, value] : originals) {
-      if (is_float(value.type) && !value.is_sequence()) by_size_[value.size()].emplace_back(name, value.data);
+      if (value.is_sequence() || value.size() == 0 || !(is_float(value.type) || is_table(a, name))) continue;
+      const at::Tensor step = is_rounded(a, name) ? stored_weight(a, name).step : at::zeros({}, at::kDouble);
+      const OriginalWeight weight{name, value.as_real(), step.expand_as(value.data)};
+      std::vector<OriginalWeight>& alike = by_kind_[{value.size(), is_float(value.type)}];
+      alike.push_back(weight);
+      if (value.rank() == 2) alike.push_back({name, weight.data.t(), weight.step.t()});
     }
   }
 
-  /// The weight of A that most of a sample agrees with, in the shape of B's. A matrix may be transposed.
-  std::optional<std::pair<std::string, at::Tensor>> find(const StoredWeight& weight) const {
-    const at::Tensor& data = weight.value.data;
-    if (!by_size_.contains(data.numel())) return {};
+  /// The weight of A that most of a sample agrees with, or more of it than chance would, in the shape of B's.
+  /// A matrix may be transposed.
+  std::optional<OriginalWeight> find(const StoredWeight& weight) const {
+    const at::Tensor data = weight.value.as_real();
+    const auto alike = by_kind_.find({data.numel(), is_float(weight.value.type)});
+    if (alike == by_kind_.end()) return {};
     const std::int64_t count = std::min<std::int64_t>(data.numel(), 128);
     const at::Tensor places =
         count == data.numel()
             ? at::arange(count)
             : ((at::arange(count, at::kDouble) * std::numbers::phi).frac() * data.numel()).to(at::kLong);
     const at::Tensor sample = data.take(places);
-    const at::Tensor step = weight.step.expand_as(data).take(places);
-    std::optional<std::pair<std::string, at::Tensor>> best;
+    const at::Tensor own_step = weight.step.expand_as(data).take(places);
+    const OriginalWeight* best = nullptr;
     double least = std::numeric_limits<double>::infinity();
-    for (const auto& [name, original] : by_size_.at(data.numel())) {
-      for (const at::Tensor& form :
-           original.dim() == 2 ? std::vector{original, original.t()} : std::vector{original}) {
-        const at::Tensor apart = steps_apart(form.take(places), sample, step);
-        if (4 * (apart > near_steps).sum().item<std::int64_t>() > count) continue;
-        if (const auto distance = apart.clamp_max(1).sum().item<double>(); distance < least) {
-          least = distance;
-          best.emplace(name, form);
-        }
+    for (const OriginalWeight& original : alike->second) {
+      const at::Tensor step = own_step + original.step.take(places);
+      const at::Tensor apart = steps_apart(original.data.take(places), sample, step);
+      const at::Tensor is_near = apart <= near_steps;
+      const auto telling = (is_near & (sample.abs() > telling_steps * step)).sum().item<std::int64_t>();
+      if (4 * is_near.sum().item<std::int64_t>() < 3 * count && telling < telling_size) continue;
+      if (const auto distance = apart.clamp_max(1).sum().item<double>(); distance < least) {
+        least = distance;
+        best = &original;
       }
     }
-    if (best) best->second = best->second.reshape(data.sizes()).contiguous();
-    return best;
+    if (best == nullptr) return {};
+    const at::Tensor original = best->data.reshape(data.sizes()).contiguous();
+    // Where most elements are equal, both models have one grid, and B has no reason to leave A's numbers.
+    const bool has_own_grid = any_set(best->step.take(places) > 0) &&
+                              (4 * (original != data).sum() > (original != 0).sum()).item<bool>();
+    return OriginalWeight{best->name, original,
+                          has_own_grid ? best->step.reshape(data.sizes()) : at::Tensor()};
   }
 
  private:
-  std::map<std::int64_t, std::vector<std::pair<std::string, at::Tensor>>> by_size_;
+  /// By their size, and whether they are floats.
+  std::map<std::pair<std::int64_t, bool>, std::vector<OriginalWeight>> by_kind_;
 };
 
 class WeightPairer {
  public:
-  WeightPairer(const Values& originals, const Model& b) : finder_(originals), b_(b) {}
+  WeightPairer(const Model& a, const Values& originals, const Model& b) : finder_(a, originals), b_(b) {}
 
   Weights run() && {
     for (const auto& [name, value] : b_.constants) {
       const Node* node = b_.producer(name);
       const bool is_stored = node == nullptr || node->op.starts_with("Constant") || dequantizes(*node);
       if (is_stored && is_float(value.type) && !is_low_bit(value.type) && value.size() > 0) take(name);
+      if (is_stored && is_table(b_, name)) take_table(name);
     }
     for (const Node& node : b_.graph.nodes) {
       const auto is_inexact = [&](const std::string& name) { return weights_.inexact.contains(name); };
@@ -132,18 +171,41 @@ class WeightPairer {
       return (quantizes(*reader) || dequantizes(*reader)) && reader->inputs[0] != name;
     };
     if (std::ranges::any_of(b_.consumers(name), takes_as_scale)) return;
-    const StoredWeight weight = stored_weight(b_, name);
-    const bool is_rounded =
-        is_half(weight.value.type) || (b_.producer(name) != nullptr && dequantizes(*b_.producer(name)));
-    const auto found = finder_.find(weight);
-    const double share_left = found ? restore(name, weight, found->first, found->second) : 1;
+    StoredWeight weight = stored_weight(b_, name);
+    const std::optional<OriginalWeight> found = finder_.find(weight);
+    const bool is_rounded_in_a = found && found->step.defined();
+    if (is_rounded_in_a) weight.step = weight.step + found->step;
+    const double share_left = found ? restore(name, weight, found->name, found->data) : 1;
     if (weight.value.size() >= telling_size && (found || !only_scales(name))) {
       ++weights_.count;
       weights_.paired += share_left < 1 ? 1 : 0;
     }
-    if (!is_rounded || share_left == 0) return;
+    if (!(is_rounded(b_, name) || is_rounded_in_a) || share_left == 0) return;
     weights_.steps[name] = weight.step * share_left;
     weights_.inexact.insert(name);
+  }
+
+  void take_table(const std::string& name) {
+    const Tensor& table = b_.constants.at(name);
+    if (const std::optional<OriginalWeight> found = finder_.find({table, at::zeros({}, at::kDouble)}))
+      suspect_changes(name, found->name, make_tensor(table.type, found->data),
+                      (found->data - table.as_real()).abs());
+  }
+
+  /// False if all the `changes` are zero.
+  bool suspect_changes(const std::string& name, const std::string& source, const Tensor& original,
+                       const at::Tensor& changes) {
+    const auto changed = changes.count_nonzero().item<std::int64_t>();
+    if (changed == 0) return false;
+    const Tensor& own = b_.constants.at(name);
+    const auto worst = changes.argmax().item<std::int64_t>();
+    weights_.suspects.push_back(
+        {name,
+         fmt::format("the weight '{}'{} is {} in B and {} in A ({} of {} changed)", source,
+                     describe_position(own, worst), own.text_at(worst), original.text_at(worst), changed,
+                     counted(own.size(), "element")),
+         original});
+    return true;
   }
 
   /// Gives the weight A's numbers back where it holds them rounded. Returns the share of a step that stays
@@ -159,7 +221,9 @@ class WeightPairer {
     const auto far = is_far.sum().item<std::int64_t>();
     const auto not_near = (apart > near_steps).sum().item<std::int64_t>();
     const bool is_telling = stored.numel() >= telling_size;
-    if (not_near * telling_size > stored.numel()) return 1;
+    // Another way of rounding moves elements a little. An edit moves them far, and leaves the others alone.
+    const bool is_edited = far > 0 && 4 * far >= 3 * not_near;
+    if (not_near * telling_size > stored.numel() && !(is_edited && is_telling)) return 1;
     restored_[name] = {type, far == 0 ? original : at::where(is_far, stored, original)};
     if (not_near == 0 && weight.span >= least_span) return is_telling ? share_of_step_left : 1;
     // What a converter clamps to the range of float16 is judged by what comes of it.
@@ -168,15 +232,9 @@ class WeightPairer {
         is_far & ~is_clamped &
         ~((original - stored).abs() <=
           least_change * original.abs().clamp_min(typical_size(weight.value.reals())));
-    if (const auto changed = is_changed.sum().item<std::int64_t>(); changed > 0 && not_near == far) {
-      const auto worst = apart.masked_fill_(~is_changed, 0).argmax().item<std::int64_t>();
-      weights_.suspects.push_back(
-          {name,
-           fmt::format("the weight '{}'{} is {:.6g} in B and {:.6g} in A ({} of {} changed)", source,
-                       describe_position(weight.value, worst), weight.value.reals()[worst],
-                       original.flatten()[worst].item<double>(), changed, counted(stored.numel(), "element")),
-           {type, original}});
-    } else if (is_telling && weight.span < least_span) {
+    const bool is_suspect =
+        is_edited && suspect_changes(name, source, {type, original}, apart.masked_fill_(~is_changed, 0));
+    if (!is_suspect && is_telling && weight.span < least_span) {
       const auto lost = ((original - stored).norm() / original.norm()).item<double>();
       if (lost > 0.25)
         weights_.suspects.push_back(
@@ -229,6 +287,8 @@ Values relaxed_constants(const Model& model, const Values& given) {
   return values;
 }
 
-Weights pair_weights(const Values& originals, const Model& b) { return WeightPairer(originals, b).run(); }
+Weights pair_weights(const Model& a, const Values& originals, const Model& b) {
+  return WeightPairer(a, originals, b).run();
+}
 
 }  // namespace jostle::against

@@ -5,7 +5,7 @@
 
 namespace jostle::against {
 
-/// A weight of B that is one of A but for a few elements, or that has lost most of its digits.
+/// A weight of B that is one of A but for some elements, or that has lost most of its digits.
 struct SuspectWeight {
   std::string name;
   /// What is wrong with it.
@@ -31,7 +31,7 @@ struct Weights {
 Values relaxed_constants(const Model& model, const Values& given = {});
 
 /// `originals` are A's relaxed constants.
-Weights pair_weights(const Values& originals, const Model& b);
+Weights pair_weights(const Model& a, const Values& originals, const Model& b);
 
 /// How far apart the numbers of the value's float type are, at each element.
 at::Tensor float_steps(const Tensor& value);

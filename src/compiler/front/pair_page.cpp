@@ -137,7 +137,9 @@ Page pair_page(const std::string& a, const std::string& b, const message::PairVe
   }
   Table outputs{{"Output", "Relative error", "Largest error"}};
   for (const message::OutputError& each : verdict.outputs)
-    outputs.rows.push_back({each.name, error_cell(each.relative), fmt::format("{:.3g}", each.largest)});
+    outputs.rows.push_back(
+        each.flaw.empty() ? Names{each.name, error_cell(each.relative), fmt::format("{:.3g}", each.largest)}
+                          : Names{each.name, "it " + each.flaw, ""});
   if (!outputs.rows.empty())
     page.sections.push_back(
         {"Outputs", "Of B as it is, on the set of inputs where each differs most.", outputs});

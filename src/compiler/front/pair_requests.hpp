@@ -25,11 +25,13 @@ struct PairedValue {
 /// How far an output of B as it is lies from A's, on the worst set of inputs.
 struct OutputError {
   std::string name;
-  /// The norm of the difference over that of the output. For integers, the share that differs. 1 for another
-  /// shape or for NaN.
+  /// The norm of the difference over that of the output. For integers, the share that differs. 1 with a
+  /// `flaw`.
   double relative = 0;
   double largest = 0;
-  JOSTLE_MESSAGE(OutputError, name, relative, largest)
+  /// What no number can say, such as "has another shape". Mostly empty.
+  std::string flaw;
+  JOSTLE_MESSAGE(OutputError, name, relative, largest, flaw)
 };
 
 struct PairVerdict {

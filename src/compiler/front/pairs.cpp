@@ -44,12 +44,14 @@ std::string report_of_pair(const std::string& a, const std::string& b, const mes
   return fmt::format(
       "# {} does not compute what {} does\n\n{}: {}\n\n## The reduced pair\n\n{}: {}\n\n"
       "A, in `model.onnx`:\n\n{}\nB, in `{}`:\n\n{}\n"
-      "`test_data_set_0` holds the inputs, which are values of the whole of A, and the outputs of A. "
-      "`report.html` plots the error along the whole model. To repeat the check, run in this folder:\n\n{}",
+      "{}`report.html` plots the error along the whole model. To repeat the check, run in this folder:\n\n{}",
       escape_markdown(fs::path(b).filename().string()), escape_markdown(fs::path(a).filename().string()),
       reduced.whole.verdict.verdict, escape_markdown(reduced.whole.verdict.detail), reduced.verdict.verdict,
       escape_markdown(reduced.verdict.detail), fenced(reduced.listing), message::against_file,
       fenced(reduced.against_listing),
+      reduced.files.contains("test_data_set_0/output_0.pb")
+          ? "`test_data_set_0` holds the inputs, which are values of the whole of A, and the outputs of A. "
+          : "",
       fenced(fmt::format("jostle check . --against {}", message::against_file), "sh"));
 }
 
@@ -73,7 +75,8 @@ ExitStatus check_pair(const Options& given, const Names& cases) {
   try {
     told = job.ask_about_file(message::CheckPair{fs::path(path), fs::path(against)});
   } catch (const InputError& error) {
-    printer.refuse(path, against, error.what());
+    const bool is_about_copy = std::string_view(error.what()).starts_with(against + ":");
+    printer.refuse(is_about_copy ? against : path, against, error.what());
     return printer.finish();
   }
   told.verdict.target = against;

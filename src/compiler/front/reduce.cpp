@@ -38,8 +38,8 @@ Command reduce_command() {
   return {"reduce",
           "Shrink a failing case while it fails in the same way",
           {reduced_case,
-           required(option::out.as(
-               "A new or empty folder, which gets the reduced case, a report.md and a repro.py")),
+           required(option::out.as("A new or empty folder, which gets the reduced case, a report.md and, "
+                                   "without --against, a repro.py")),
            against_option(), option::input_group, target_options()},
           "Examples:\n  jostle reduce model.onnx --out small\n"
           "  jostle reduce model.onnx --against model-int8.onnx --out small",
