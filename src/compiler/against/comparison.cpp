@@ -12,7 +12,7 @@ constexpr double plain_error = 0x1p-16;
 constexpr double scale_harm = 0.05;
 /// A quantiser that saturates fewer of its elements is not worth a word.
 constexpr double notable_saturation = 1e-3;
-/// Rounding that moves an output so far has left nothing of it, and may have taken a fault with it.
+/// 16-bit floats that move an output so far leave nothing of it, so their allowances may have hidden a fault.
 constexpr double drowning_error = 0.9;
 
 std::string describe_gap(Node node, int opset) {
@@ -152,12 +152,10 @@ Values Comparison::run_copy_plainly() {
     } catch (const Invalid& error) {
       run.fault = {Fault::Cause::form, Verdict::error, fmt::format("B does not run: {}", error.what())};
     }
-    const bool saturates = std::ranges::any_of(
-        walk_.ranges, [](const RangeUse& use) { return use.saturated >= notable_saturation; });
     for (const auto& [name, got] : run.outputs) {
       const message::OutputError error = output_error(name, expected.at(name), got);
       if (!errors_.contains(name) || is_less_wrong(errors_.at(name), error)) errors_[name] = error;
-      if (b.is_narrow() && !saturates && is_float(got.type) && error.relative >= drowning_error)
+      if (b.has_halves && !b.is_quantized && is_float(got.type) && error.relative >= drowning_error)
         walk_.open.push_back(name);
     }
   }

@@ -132,9 +132,10 @@ UserPair::UserPair(const fs::path& path, const fs::path& against, const InputOpt
     compare(*a_, *b_, options);
     const bool is_rounded_first =
         (a_->is_quantized && !b_->is_quantized) || (a_->has_halves && !b_->is_narrow());
+    const std::optional<Fault>& fault = comparison_->fault();
     // The other way round, nothing would look at B's ranges.
-    if (is_rounded_first && verdict_.verdict.verdict == Verdict::wrong_result &&
-        comparison_->fault()->cause != Fault::Cause::overflow)
+    if (is_rounded_first && fault && fault->verdict == Verdict::wrong_result &&
+        fault->cause != Fault::Cause::overflow)
       try_swapped(options);
   } catch (const Invalid& error) {
     settle(*side_ == 'A' ? Verdict::invalid : Verdict::error, error);
