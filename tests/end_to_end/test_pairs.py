@@ -185,6 +185,12 @@ def test_a_wrong_zero_point_fails(judge, copies):
     assert "zero point" in line["detail"]
 
 
+def test_inputs_suit_the_calibration_of_either_copy(judge):
+    pixels = plain("q = QuantizeLinear(x, one) y = DequantizeLinear(q, one)", one=1.0)
+    dynamic = plain("q, step, zero = DynamicQuantizeLinear(x) y = DequantizeLinear(q, step, zero)")
+    assert judge(pixels, dynamic)["verdict"] == "pass"
+
+
 def test_a_small_bias_is_not_added_twice(judge, tmp_path):
     draw = np.random.default_rng(0).normal
     text = "g (float[n, 3, 8, 8] x) => (float[n, 10] y) { f = Flatten(x) y = Gemm(f, w, b) }"

@@ -224,7 +224,8 @@ Values UserPair::inputs_of(const Graph& graph, const InputOptions& options) {
   for (const std::string& name : graph.inputs) {
     Tensor& value = inputs[name] = graph.leaves.at(name);
     if (!is_generated(name, options) || !is_float(value.type) || value.is_sequence()) continue;
-    const std::optional<Limits> range = calibrated_range(b_->is_quantized ? *b_ : *a_, name);
+    std::optional<Limits> range = calibrated_range(*b_, name);
+    if (!range) range = calibrated_range(*a_, name);
     // Generated floats are standard normal, as normalised data is.
     if (!range || (range->low < -1.5 && range->high > 1.5 && range->high - range->low < 20)) continue;
     const double width = range->high - range->low;

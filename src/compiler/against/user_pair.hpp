@@ -25,7 +25,8 @@ class UserPair {
   /// floats if both models can hold them.
   std::vector<std::pair<Values, std::string>> variants_of(const Values& inputs,
                                                           const InputOptions& options) const;
-  /// The graph's inputs, with each generated float moved into the range that B was calibrated for.
+  /// The graph's inputs, with each generated float moved into the range that B, or else A, was calibrated
+  /// for.
   Values inputs_of(const Graph& graph, const InputOptions& options);
 
   StoredCase stored_;
