@@ -69,7 +69,7 @@ def test_the_reference_passes_the_onnx_node_tests(node_verdicts, tmp_path):
 def test_a_planted_error_of_one_percent_is_caught(node_verdicts, tmp_path):
     passing = [case for case, verdict in node_verdicts.items() if verdict == "pass"]
     assert sharpness.share_caught(passing[::4], tmp_path / "node")[0] >= 0.95
-    assert sharpness.share_caught(generate(tmp_path / "cases", 300), tmp_path / "planted")[0] >= 0.9
+    assert sharpness.share_caught(generate(tmp_path / "cases", 1500), tmp_path / "planted")[0] >= 0.9
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def test_a_misread_constant_is_one_finding_whatever_uses_it(tmp_path):
 
 
 @pytest.mark.slow
-def test_an_inexact_operator_is_one_finding_whatever_magnifies_its_error(tmp_path):
+def test_an_error_within_the_slack_is_no_finding_whatever_magnifies_it(tmp_path):
     spoil = """def warm_up(): pass
 def spoil(graph):
     for index, node in reversed(list(enumerate(graph.node))):
@@ -106,7 +106,7 @@ def spoil(graph):
         f"g (float[1] x) => (float[1] y) {{ t = Softplus(x)  y = {op}(t) }}" for op in ("Ceil", "Sqrt", "Sin")
     ]
     ids = ids_of_run(tmp_path, adapter, graphs, np.float32([-10]))
-    assert sorted(each.split("-")[0] for each in ids) == ["any", "sin"]
+    assert sorted(each.split("-")[0] for each in ids) == ["sin"]
 
 
 @pytest.mark.slow

@@ -128,7 +128,8 @@ def test_a_model_that_fails_only_as_it_was_written_is_reproduced_from_its_file(t
 
 
 def test_an_adapter_that_its_forks_break_is_imported_anew(tmp_path):
-    top = f"import itertools, tempfile\nROOT, COUNT = tempfile.mkdtemp(dir={str(tmp_path)!r}), itertools.count()"
+    top = f"import itertools, tempfile\nROOT = tempfile.mkdtemp(dir={str(tmp_path)!r})"
+    top += "\nCOUNT = itertools.count()"
     tool = write_tool(tmp_path / "tool.py", f'os.mkdir(f"{{ROOT}}/{{next(COUNT)}}")\n    {SWAP}', top)
     summary = run_json("fuzz", "compiler", "--target", tool, *FEW, "--out", tmp_path / "run")
     assert [each["kind"] for each in summary["findings"]] == ["wrong-result"]

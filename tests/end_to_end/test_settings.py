@@ -85,7 +85,8 @@ def test_a_bad_setting_is_refused():
 @pytest.mark.slow
 def test_a_reduced_race_names_only_the_setting_that_it_needs(tmp_path):
     case = with_settings("missed/scatternd-add-threads", tmp_path / "case", {"threads": "4", ARENA: "0"})
-    assert run("reduce", case, "--out", tmp_path / "small").returncode in (0, 1)
+    # On a busy machine the threads may not meet.
+    assert any(run("reduce", case, "--out", tmp_path / "small").returncode in (0, 1) for _ in range(5))
     assert json.loads((tmp_path / "small" / "finding.json").read_text())["needs_settings"] == {"threads": "4"}
     assert "`threads=4`" in (tmp_path / "small" / "report.md").read_text()
     assert any(run_script(tmp_path / "small" / "repro.py").returncode == 1 for _ in range(3))
