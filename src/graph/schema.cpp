@@ -1,8 +1,8 @@
 #include "graph/schema.hpp"
 
-#include <absl/container/flat_hash_map.h>
 #include <onnx/defs/schema.h>
 
+#include <unordered_map>
 #include "base/text.hpp"
 #include "graph/onnxruntime_schemas.hpp"
 #include "graph/proto.hpp"
@@ -124,10 +124,12 @@ int max_opset() {
 }
 
 const Schema* find_schema(const std::string& op, int opset) {
-  thread_local absl::flat_hash_map<std::pair<std::string, int>, std::unique_ptr<const Schema>> cache;
-  if (const auto found = cache.find(std::pair(op, opset)); found != cache.end()) return found->second.get();
-  std::optional<Schema> schema = read_schema(op, opset);
-  return (cache[{op, opset}] = schema ? std::make_unique<Schema>(std::move(*schema)) : nullptr).get();
+  thread_local std::unordered_map<std::string, std::unordered_map<int, std::optional<Schema>>> cache;
+  auto& versions = cache[op];
+  auto found = versions.find(opset);
+  if (found == versions.end()) found = versions.emplace(opset, read_schema(op, opset)).first;
+  const std::optional<Schema>& schema = found->second;
+  return schema ? &*schema : nullptr;
 }
 
 }  // namespace jostle

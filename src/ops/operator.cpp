@@ -1,7 +1,6 @@
 #include "ops/operator.hpp"
 
-#include <absl/container/flat_hash_map.h>
-
+#include <unordered_map>
 #include "base/text.hpp"
 #include "ops/families/families.hpp"
 
@@ -66,7 +65,7 @@ const Operators& all_operators() {
 
 const Operator* find_operator(std::string_view name) {
   static const auto by_name = [] {
-    absl::flat_hash_map<std::string_view, const Operator*> all;
+    std::unordered_map<std::string_view, const Operator*> all;
     for (const Operator& op : all_operators()) all.emplace(op.name, &op);
     return all;
   }();
