@@ -105,6 +105,13 @@ void require_unused_folder(const fs::path& path) {
   }
 }
 
+void write_output_files(const fs::path& path, const Files& files) {
+  for (const auto& [name, contents] : files) {
+    create_output_folder((path / name).parent_path());
+    write_file(path / name, contents);
+  }
+}
+
 void create_output_folder(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);

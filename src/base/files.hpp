@@ -38,6 +38,8 @@ void require_unused_folder(const fs::path& path);
 
 /// Creates a folder that the user named, and its parents. Throws InputError.
 void create_output_folder(const fs::path& path);
+/// Writes them into such a folder.
+void write_output_files(const fs::path& path, const Files& files);
 
 /// Where Jostle keeps what it can recompute: $JOSTLE_CACHE, or `jostle` in the user's cache folder.
 fs::path cache_folder();

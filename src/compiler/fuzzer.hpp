@@ -2,16 +2,14 @@
 
 #include <deque>
 
-#include "compiler/findings/agreement.hpp"
-#include "compiler/findings/known.hpp"
 #include "compiler/generate/refusals.hpp"
 #include "compiler/generate/strategy.hpp"
-#include "compiler/settings.hpp"
+#include "compiler/investigator.hpp"
 #include "protocol/fuzzer.hpp"
 
 namespace jostle {
 
-/// Generates a case, judges it on each target, and turns a failure into a finding or a count.
+/// Generates a case, judges it on each target, and has its failures investigated.
 class CompilerFuzzer final : public Fuzzer {
  public:
   /// `blocks` is null if the target's code is not watched. `origin` goes into every finding.json.
@@ -20,13 +18,11 @@ class CompilerFuzzer final : public Fuzzer {
 
   /// Whether cases depend on nothing but their index. The findings are then the same for any number of jobs.
   bool keeps_order() const { return keeps_order_; }
-  /// A fault that is found again gets the id under which the user accepted it.
-  void accept(const std::string& id, const Json& pattern);
-  void list(const std::string& id);
+  Investigator& investigator() { return investigator_; }
   /// These are run as the first cases.
   void start_with(std::vector<fs::path> kept) { kept_ = std::move(kept); }
 
-  void learn(const std::string& id, const Json& pattern) override;
+  void learn(const std::string& id, const Json& pattern) override { investigator_.learn(id, pattern); }
   void adopt(const Files& files, const Json& note) override {
     strategy_->adopt(files, note.at("in_optimizer"));
   }
@@ -34,14 +30,6 @@ class CompilerFuzzer final : public Fuzzer {
   Files case_at(std::int64_t index) override { return generate(index).files(); }
 
  private:
-  /// A reduced failure, and the finding that it belongs to.
-  struct Diagnosis {
-    Failure reduced;
-    Pattern pattern;
-    Agreement agreement;
-    KnownFindings::Identity identity;
-  };
-
   /// A case, and how it has fared on a target.
   struct FirstLook {
     std::int64_t index;
@@ -50,8 +38,6 @@ class CompilerFuzzer final : public Fuzzer {
     Judgement judgement;
   };
 
-  /// The findings of each target that a `CaseReport::pattern` is about.
-  std::vector<KnownFindings*> concerned_by(const Json& pattern);
   /// Nothing if it is damaged, or no longer suits the targets.
   std::optional<Trial> kept_case(std::int64_t index);
   Trial generate(std::int64_t index);
@@ -68,15 +54,6 @@ class CompilerFuzzer final : public Fuzzer {
   bool is_screened(std::int64_t index, const Target& target) const;
   /// Whether the target's refusal of the case has narrowed the repertoire.
   bool learn_from_refusal(Target& target, const Trial& trial, const std::string& message);
-  CaseReport investigate(Target& target, Failure suspect, std::int64_t index, Supervisor& supervisor);
-  /// The report on a diagnosis, with the finding if the run lacks that, or has it in a less severe form.
-  CaseReport report_on(Diagnosis diagnosis, Target& target, std::int64_t index);
-  /// Or else the verdict, if a closer look finds no failure.
-  std::variant<Diagnosis, Judgement> diagnose(Failure failure, Target& target, Supervisor& supervisor,
-                                              const std::set<std::string>& wider_than = {});
-  /// The same, unless it is accepted and one of its controls shows a fault that the run does not have yet.
-  Diagnosis widest(Diagnosis diagnosis, Target& target, Supervisor& supervisor,
-                   std::set<std::string> narrower = {});
   /// Fills in the report's coverage and corpus entry, for a case that reached new blocks. New pairs of
   /// rewrites and new features of operators are no signals: beside code coverage, neither reaches more or
   /// finds more.
@@ -89,16 +66,14 @@ class CompilerFuzzer final : public Fuzzer {
   std::unique_ptr<Strategy> strategy_;
   const BlockMap* blocks_;
   Targets targets_;
-  Json origin_;
   bool keeps_order_;
+  Investigator investigator_;
   std::vector<fs::path> kept_;
   /// The cases that are yet to be reported.
   std::deque<FirstLook> ahead_;
   /// Those that were reached by cases that were then drawn again.
   std::vector<std::uint32_t> unreported_blocks_;
   std::int64_t looks_taken_ = 0;
-  /// By the target's name.
-  std::map<std::string, KnownFindings> known_;
 };
 
 }  // namespace jostle

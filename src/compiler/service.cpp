@@ -105,8 +105,8 @@ class CompilerBackend final : public Backend {
     const Json origin{
         {"seed", settings_.seed}, {"strategy", settings_.strategy}, {"set", options_[option::set]}};
     fuzzer_ = std::make_unique<CompilerFuzzer>(settings_, support_, models_, targets_, blocks, origin);
-    for (const auto& [id, pattern] : options_[option::accepted]) fuzzer_->accept(id, pattern);
-    for (const std::string& id : options_[option::accepted_ids]) fuzzer_->list(id);
+    for (const auto& [id, pattern] : options_[option::accepted]) fuzzer_->investigator().accept(id, pattern);
+    for (const std::string& id : options_[option::accepted_ids]) fuzzer_->investigator().list(id);
     fuzzer_->start_with(options_[option::kept].paths());
     serve_fuzzer(service_, *fuzzer_);
     return {support, fuzzer_->keeps_order()};

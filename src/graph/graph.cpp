@@ -12,6 +12,12 @@ std::vector<std::pair<std::string, Body>> Node::bodies() const {
   return all;
 }
 
+std::int64_t Node::integer_or(std::string_view name, std::int64_t fallback) const {
+  const auto found = attributes.find(name);
+  const auto* value = found == attributes.end() ? nullptr : std::get_if<std::int64_t>(&found->second);
+  return value != nullptr ? *value : fallback;
+}
+
 Names Node::uses() const {
   Names used = inputs;
   std::erase(used, "");

@@ -30,6 +30,8 @@ struct Node {
   /// Each run of neighbouring nodes that have this set is written to a model as one local function.
   bool outlined = false;
 
+  /// The attribute `name`, if it has one that is an integer.
+  std::int64_t integer_or(std::string_view name, std::int64_t fallback) const;
   bool has_body() const { return !bodies().empty(); }
   /// Each with the name of its attribute.
   std::vector<std::pair<std::string, Body>> bodies() const;

@@ -13,27 +13,12 @@ namespace {
 using Dimension = onnx::TensorShapeProto::Dimension;
 using Declarations = std::vector<const onnx::ValueInfoProto*>;
 
-Declarations fed_inputs_of(const onnx::GraphProto& graph) {
-  std::set<std::string_view> weights;
-  for (const onnx::TensorProto& each : graph.initializer()) weights.insert(each.name());
-  Declarations inputs;
-  for (const onnx::ValueInfoProto& input : graph.input()) {
-    if (!weights.contains(input.name())) inputs.push_back(&input);
-  }
-  return inputs;
-}
-
 Declarations declared_outputs_of(const onnx::GraphProto& graph) {
   return map_to_vector(graph.output(), [](const onnx::ValueInfoProto& output) { return &output; });
 }
 
 bool is_among(const Declarations& all, const onnx::ValueInfoProto* one) {
   return std::ranges::count(all, one->name(), &onnx::ValueInfoProto::name) > 0;
-}
-
-/// Exporters write "?" or "None" for a size that they do not know.
-bool is_named(const Dimension& size) {
-  return !size.dim_param().empty() && size.dim_param() != "?" && size.dim_param() != "None";
 }
 
 bool keeps_type(const onnx::TypeProto& before, const onnx::TypeProto& after, bool is_input) {
@@ -74,14 +59,16 @@ std::string first_change_of_types(const Declarations& before, const Declarations
   return {};
 }
 
-void forget_results(onnx::GraphProto& graph) {
-  graph.clear_value_info();
-  for (onnx::ValueInfoProto& output : *graph.mutable_output()) output.clear_type();
-  for (onnx::NodeProto& node : *graph.mutable_node()) {
-    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
-      if (attribute.has_g()) forget_results(*attribute.mutable_g());
+/// Leaves only the declarations of the main graph's inputs, and the types of the bodies' inputs.
+void forget_results(onnx::GraphProto& main) {
+  edit_graphs(main, [&](onnx::GraphProto& graph) {
+    graph.clear_value_info();
+    for (onnx::ValueInfoProto& output : *graph.mutable_output()) output.clear_type();
+    if (&graph == &main) return;
+    for (onnx::ValueInfoProto& input : *graph.mutable_input()) {
+      if (input.type().has_tensor_type()) input.mutable_type()->mutable_tensor_type()->clear_shape();
     }
-  }
+  });
 }
 
 /// Those of the `inputs` that are `kept`.
@@ -128,7 +115,9 @@ bool is_misinferred(onnx::ModelProto model, const Values& values) try {
   }
   return false;
 } catch (const std::exception& error) {
-  return mentions(error.what(), "): [ShapeInferenceError]");
+  // It also refuses a body that passes on an input whose type is not declared, which ONNX allows.
+  return mentions(error.what(), "): [ShapeInferenceError]") ||
+         mentions(error.what(), "subgraph outputs should all be");
 }
 
 std::string first_untrue_declaration(const onnx::ModelProto& model, const Values& values) {

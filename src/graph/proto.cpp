@@ -360,6 +360,25 @@ std::int64_t opset_of(const onnx::ModelProto& model) {
   return 0;
 }
 
+std::vector<const onnx::ValueInfoProto*> fed_inputs_of(const onnx::GraphProto& graph) {
+  std::set<std::string_view> weights;
+  for (const onnx::TensorProto& each : graph.initializer()) weights.insert(each.name());
+  std::vector<const onnx::ValueInfoProto*> inputs;
+  for (const onnx::ValueInfoProto& input : graph.input()) {
+    if (!weights.contains(input.name())) inputs.push_back(&input);
+  }
+  return inputs;
+}
+
+void edit_graphs(onnx::GraphProto& graph, const std::function<void(onnx::GraphProto&)>& edit) {
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) edit_graphs(*attribute.mutable_g(), edit);
+    }
+  }
+  edit(graph);
+}
+
 const onnx::TypeProto::Tensor& tensor_type_of(const onnx::TypeProto& type) {
   if (type.has_sequence_type()) return tensor_type_of(type.sequence_type().elem_type());
   return type.has_map_type() ? type.map_type().value_type().tensor_type() : type.tensor_type();

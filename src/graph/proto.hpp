@@ -39,6 +39,18 @@ inline bool is_open(const onnx::TensorShapeProto::Dimension& dimension) {
   return !dimension.has_dim_value() || dimension.dim_value() < 0;
 }
 
+/// Exporters write "?" or "None" for a size that they do not know.
+inline bool is_named(const onnx::TensorShapeProto::Dimension& dimension) {
+  const std::string& symbol = dimension.dim_param();
+  return !symbol.empty() && symbol != "?" && symbol != "None";
+}
+
+/// The graph's inputs, without the weights that old models list among them.
+std::vector<const onnx::ValueInfoProto*> fed_inputs_of(const onnx::GraphProto& graph);
+
+/// Calls `edit` on the graphs in its nodes, at any depth, and then on the graph itself.
+void edit_graphs(onnx::GraphProto& graph, const std::function<void(onnx::GraphProto&)>& edit);
+
 /// The type of a tensor, of the items of a sequence, or of the values in a sequence of maps.
 const onnx::TypeProto::Tensor& tensor_type_of(const onnx::TypeProto& type);
 

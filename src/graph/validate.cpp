@@ -224,8 +224,8 @@ void require_conforming_inputs(const onnx::ModelProto& model, const Values& valu
     }
     const onnx::TensorShapeProto& shape = input.type().tensor_type().shape();
     for (int axis = 0; axis < shape.dim_size(); ++axis) {
+      if (!is_named(shape.dim(axis))) continue;
       const std::string& symbol = shape.dim(axis).dim_param();
-      if (symbol.empty() || symbol == "?" || symbol == "None") continue;
       const std::int64_t size = symbol_sizes.emplace(symbol, value.data.size(axis)).first->second;
       if (size != value.data.size(axis))
         throw Invalid("the model's dimension '{}' is {} here but {} elsewhere", symbol, value.data.size(axis),

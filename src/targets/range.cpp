@@ -10,7 +10,13 @@ bool passes_int32(const Tensor& value) {
          });
 }
 
-bool wraps(const Node& node, const Values& values) {
+bool wraps(const Node& node, const Values& values, int opset) {
+  // From opset 13 on, the text demands it.
+  if (node.op == "Cast" && opset < 13) {
+    const Tensor& from = values.at(node.inputs.front());
+    const Tensor& to = values.at(node.outputs.front());
+    return is_integer(from.type) && is_integer(to.type) && !from.as_real().equal(to.as_real());
+  }
   if (!contains(std::array{"Add", "Sub", "Mul", "Neg", "Abs", "PRelu"}, node.op)) return false;
   const Tensor& result = values.at(node.outputs.front());
   if (!is_integer(result.type)) return false;
@@ -48,7 +54,7 @@ std::string Range::excess_in(const Graph& graph, const Values& values, std::span
         return describe_type(value) + " as an input or output";
     }
   }
-  const auto is_wrapping = [&](const Node& node) { return wraps(node, values); };
+  const auto is_wrapping = [&](const Node& node) { return wraps(node, values, graph.opset); };
   if (lacks.contains("wrapping") &&
       (std::ranges::any_of(graph.nodes, is_wrapping) || std::ranges::any_of(unrolled, is_wrapping)))
     return "integers that wrap";

@@ -23,18 +23,23 @@ onnx::ModelProto parse_rewritten(const std::string& bytes) {
   return with_function_defaults(std::move(model));
 }
 
-/// One for each run of `given`. Throws a NoAnswer.
+/// Throws a NoAnswer.
+std::vector<Interpreter> runs_of(const Graph& graph) {
+  std::vector<Interpreter> runs{Interpreter(graph)};
+  if (!graph.second_inputs.empty()) runs.emplace_back(graph.second_run());
+  return runs;
+}
+
+/// The same on the inputs of `given`.
 std::vector<Interpreter> runs_of(onnx::ModelProto model, const Graph& given) {
   inline_functions(model);
   Graph graph = from_proto(model);
   for (const std::string& name : graph.inputs) {
-    if (!given.is_input(name)) throw Unsupported("the export has renamed an input");
+    if (!given.is_input(name)) throw Unsupported("the model that came back has renamed an input");
     graph.leaves[name] = given.leaves.at(name);
     if (given.second_inputs.contains(name)) graph.second_inputs[name] = given.second_inputs.at(name);
   }
-  std::vector<Interpreter> runs{Interpreter(graph)};
-  if (!given.second_inputs.empty()) runs.emplace_back(graph.second_run());
-  return runs;
+  return runs_of(graph);
 }
 
 /// For a model that has run.
@@ -117,10 +122,8 @@ Outcome run_exported(Rewritten exported, const Graph& signature) {
 }
 
 Outcome run_unchanged(const Graph& graph) try {
-  std::vector<Interpreter> runs{Interpreter(graph)};
-  if (!graph.second_inputs.empty()) runs.emplace_back(graph.second_run());
   Outcome outcome;
-  for (const Interpreter& run : runs) {
+  for (const Interpreter& run : runs_of(graph)) {
     for (const std::string& name : graph.outputs) outcome.outputs.push_back(run.values().at(name));
   }
   return outcome;

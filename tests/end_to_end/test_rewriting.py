@@ -101,6 +101,20 @@ def test_what_the_reference_cannot_run_is_still_checked_whole(tmp_path, change, 
     assert line["verdict"] == verdict, line
 
 
+def test_a_false_declaration_in_a_body_is_not_blamed_on_inference(tmp_path):
+    model = model_of(
+        """g (float[2, 3] x) => (float[2, 3] y) {
+            y = Scan <num_scan_inputs = 1, body = b (float[3] row) => (float[3] out) { out = Neg(row) }> (x) }"""
+    )
+    onnx.save(model, tmp_path / "model.onnx")
+    body = 'next(each.g for each in nodes["Scan"].attribute if each.name == "body")'
+    tool = write_tool(
+        tmp_path / "tool.py", f'if "Scan" in nodes: del {body}.input[0].type.tensor_type.shape.dim[:]'
+    )
+    (line,) = lines_of(run("check", tmp_path / "model.onnx", "--json", "--target", tool))
+    assert (line["verdict"], "is invalid" in line["detail"]) == ("error", True)
+
+
 def test_a_tool_never_gets_the_users_own_file(tmp_path):
     """The weights are too many for the model to be sent, and its file is sparse."""
     model = model_of("g (int64[1] i) => (float[1, 1024] y) { y = Gather(table, i) }")

@@ -47,6 +47,31 @@ TEST(FalseAlarms, AGivenFloatHitsNoKeyBesideIt) {
   EXPECT_TRUE(is_finding(graph, floats({7})));
 }
 
+TEST(FalseAlarms, ACubicSampleOutsideMayBeMovedToTheBorder) {
+  const auto sample_at = [](double place) {
+    return single("GridSample",
+                  {shaped(floats({1, 2}), {1, 1, 1, 2}), shaped(floats({place, 0}), {1, 1, 1, 2})},
+                  {{"mode", std::string("cubic")}, {"padding_mode", std::string("border")}});
+  };
+  EXPECT_FALSE(is_finding(sample_at(1), shaped(floats({2}), {1, 1, 1, 1})));
+  EXPECT_TRUE(is_finding(sample_at(0.4), shaped(floats({2}), {1, 1, 1, 1})));
+}
+
+TEST(FalseAlarms, TheDefaultEpsilonMayBeTakenAsWritten) {
+  const Tensor one = floats({1}, Type::float64);
+  const Tensor zero = floats({0}, Type::float64);
+  const std::vector operands{shaped(one, {1, 1}), one, zero, zero, zero};
+  const Tensor answer = shaped(floats({1 / std::sqrt(1e-5)}, Type::float64), {1, 1});
+  EXPECT_FALSE(is_finding(single("BatchNormalization", operands), answer));
+  EXPECT_TRUE(is_finding(single("BatchNormalization", operands, {{"epsilon", double{1e-5F}}}), answer));
+}
+
+TEST(FalseAlarms, AnOldClipNeedNotBoundInfinityUnasked) {
+  const Tensor infinity = floats({INFINITY});
+  EXPECT_FALSE(is_finding(single("Clip", {infinity}, {{"min", 0.0}}, 7), infinity));
+  EXPECT_TRUE(is_finding(single("Clip", {infinity}, {{"max", 6.0}}, 7), infinity));
+}
+
 TEST(FalseAlarms, ANegativeZeroPointMayBeRefused) {
   const auto with_zero = [](double zero) {
     return single("DequantizeLinear",

@@ -92,6 +92,11 @@ TEST(Corners, InvalidGraphsAreToldFromOpenOnes) {
   EXPECT_THROW(result_of(single("Add", {x, floats({1, 2})})), Invalid);
   EXPECT_THROW(result_of(single("Add", {x, integers({1})})), Invalid);
   EXPECT_THROW(result_of(single("PRelu", {floats({1}), x})), Invalid);
+  EXPECT_THROW(result_of(single("CenterCropPad", {shaped(floats({1, 2}), {1, 2}), integers({1})})), Invalid);
+  EXPECT_THROW(
+      result_of(single("Resize", {x, {}, floats({2})},
+                       {{"coordinate_transformation_mode", std::string("half_pixel_symmetric")}}, 18)),
+      Invalid);
   EXPECT_THROW(result_of(single("GroupNormalization", {shaped(x, {1, 3}), floats({1}), floats({1})},
                                 {{"num_groups", 1}})),
                Invalid);

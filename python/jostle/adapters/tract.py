@@ -21,6 +21,9 @@ def load(path: str) -> Any:
     # The manifest's onnx is about as old as the release, which cannot know what later opsets have changed.
     if any(not each.domain and each.version > onnx.defs.onnx_opset_version() for each in model.opset_import):
         raise NotImplementedError("its opset is too new")
+    sizes = [size for each in model.graph.input for size in each.type.tensor_type.shape.dim]
+    if not all(size.WhichOneof("value") for size in sizes):
+        raise NotImplementedError("it needs a name for each open size of an input")
     importer = tract.onnx()
     loaded = importer.load(path) if hasattr(importer, "load") else importer.model_for_path(path)
     # Before 0.23, `into_runnable` does not optimise.

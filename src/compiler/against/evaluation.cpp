@@ -13,17 +13,12 @@ constexpr std::array code_movers{
     "Reshape",   "Resize",    "Slice",        "SpaceToDepth", "Split",   "Squeeze", "Tile",
     "Transpose", "Unsqueeze", "Where"};
 
-std::int64_t whole_attribute(const Node& node, const char* name, std::int64_t fallback) {
-  const auto found = node.attributes.find(name);
-  return found == node.attributes.end() ? fallback : std::get<std::int64_t>(found->second);
-}
-
 at::Tensor spread_parameter(const Node& node, const at::Tensor& given, at::IntArrayRef shape) {
   if (given.numel() == 1) return given.reshape({});
   const auto rank = std::ssize(shape);
-  const std::int64_t axis = front_axis(whole_attribute(node, "axis", 1), rank);
+  const std::int64_t axis = front_axis(node.integer_or("axis", 1), rank);
   at::Tensor spread = given;
-  if (const std::int64_t block = whole_attribute(node, "block_size", 0); block > 0) {
+  if (const std::int64_t block = node.integer_or("block_size", 0); block > 0) {
     require(given.dim() == rank && given.size(axis) == (shape[axis] + block - 1) / block,
             "a scale must have one entry for each block");
     spread = given.index_select(axis, at::arange(shape[axis]).div(block, "floor"));
@@ -54,7 +49,7 @@ void widen_node(Node& node) {
 Values dequantized_result(const Node& node, const Reader& read) {
   const Tensor codes = read(node.inputs.at(0));
   const Grid grid(node, read, codes.data.sizes());
-  const std::int64_t asked = whole_attribute(node, "output_dtype", 0);
+  const std::int64_t asked = node.integer_or("output_dtype", 0);
   const Type type = asked != 0 ? type_from_onnx(asked) : read(node.inputs.at(1)).type;
   return {{node.outputs.at(0), make_tensor(type, (codes.as_real() - grid.zero) * grid.scale)}};
 }
@@ -98,7 +93,7 @@ Reader reader_of(const Values& values) {
 Grid::Grid(const Node& node, const Reader& read, at::IntArrayRef shape)
     : scale(spread_parameter(node, read(node.inputs.at(1)).as_real(), shape)) {
   const bool has_zero = node.inputs.size() > 2 && !node.inputs[2].empty();
-  const std::int64_t asked = whole_attribute(node, "output_dtype", 0);
+  const std::int64_t asked = node.integer_or("output_dtype", 0);
   type = dequantizes(node) ? read(node.inputs[0]).type
          : has_zero        ? read(node.inputs[2]).type
                            : (asked != 0 ? type_from_onnx(asked) : Type::uint8);
@@ -187,7 +182,7 @@ Values fill_gap(const Model& model, std::size_t place, const Reader& read, bool 
   // Most such operators give something like their first operand.
   Tensor like = uses.empty() ? make_scalar(Type::float32, 0) : read(uses.front());
   if (node.op.starts_with("Random") && node.attributes.contains("dtype"))
-    like.type = type_from_onnx(whole_attribute(node, "dtype", 0));
+    like.type = type_from_onnx(node.integer_or("dtype", 0));
   if (shape != nullptr) checked_size(*shape);
   Random random(0, place);
   Values results;

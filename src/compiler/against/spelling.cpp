@@ -8,12 +8,6 @@
 namespace jostle::against {
 namespace {
 
-std::int64_t attribute_or(const Node& node, const char* name, std::int64_t fallback) {
-  const auto found = node.attributes.find(name);
-  const auto* value = found == node.attributes.end() ? nullptr : std::get_if<std::int64_t>(&found->second);
-  return value != nullptr ? *value : fallback;
-}
-
 class Speller {
  public:
   explicit Speller(Graph& graph) : graph_(graph), written_(std::exchange(graph.nodes, {})) {
@@ -98,18 +92,18 @@ class Speller {
   }
 
   bool spell(const std::string& op) {
-    if (attribute_or(*node_, "channels_last", 0) != 0) return false;
+    if (node_->integer_or("channels_last", 0) != 0) return false;
     if (op == "DequantizeLinear") return picks_rows(input(0), input(1)) && finish(real_at(0));
     if (op == "QLinearConv") return finish(plain("Conv", operands_with_bias(0, 8)), 6);
     if (op == "QLinearMatMul") return finish(add("MatMul", {real_at(0, -2), real_at(3, -1)}), 6);
     if (op == "QGemm" && (graph_.opset >= 11 || !input(6).empty()))
-      return finish(plain("Gemm", operands_with_bias(1 - attribute_or(*node_, "transB", 0), 6)), 7);
+      return finish(plain("Gemm", operands_with_bias(1 - node_->integer_or("transB", 0), 6)), 7);
     if (op == "QLinearAdd" || op == "QLinearMul")
       return finish(add(op.substr(7), {real_at(0), real_at(3)}), 6);
     if (op == "QLinearWhere") return finish(add("Where", {input(0), real_at(1), real_at(4)}), 7);
     if (op == "QLinearSigmoid" || op == "QLinearLeakyRelu" || op == "QLinearAveragePool" ||
         op == "QLinearGlobalAveragePool" ||
-        (op == "QLinearSoftmax" && (attribute_or(*node_, "opset", 0) >= 13) == (graph_.opset >= 13)))
+        (op == "QLinearSoftmax" && (node_->integer_or("opset", 0) >= 13) == (graph_.opset >= 13)))
       return finish(plain(op.substr(7), {real_at(0)}), 3);
     if (op == "QLinearConcat") {
       Names parts;
@@ -173,8 +167,8 @@ class Speller {
   }
 
   bool spell_packed_product() {
-    const Packing packing{attribute_or(*node_, "K", 0), attribute_or(*node_, "N", 0),
-                          attribute_or(*node_, "bits", 4), attribute_or(*node_, "block_size", 0)};
+    const Packing packing{node_->integer_or("K", 0), node_->integer_or("N", 0), node_->integer_or("bits", 4),
+                          node_->integer_or("block_size", 0)};
     if (packing.block < least_block || packing.n < 1 || !contains(std::array{2, 4, 8}, packing.bits) ||
         !input(4).empty())
       return false;

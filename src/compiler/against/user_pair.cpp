@@ -20,13 +20,13 @@ constexpr double large_factor = 10;
 
 using Ports = std::map<std::string, onnx::TypeProto>;
 
-/// Old models list their weights among their inputs.
 Ports ports_of(const onnx::GraphProto& graph, bool inputs) {
   Ports ports;
-  for (const onnx::ValueInfoProto& info : inputs ? graph.input() : graph.output())
-    ports[info.name()] = info.type();
-  if (!inputs) return ports;
-  for (const onnx::TensorProto& weights : graph.initializer()) ports.erase(weights.name());
+  if (inputs) {
+    for (const onnx::ValueInfoProto* input : fed_inputs_of(graph)) ports[input->name()] = input->type();
+  } else {
+    for (const onnx::ValueInfoProto& output : graph.output()) ports[output.name()] = output.type();
+  }
   return ports;
 }
 
@@ -86,21 +86,14 @@ std::int64_t count_weights(const onnx::GraphProto& graph) {
   return elements;
 }
 
-void tidy_graph(onnx::GraphProto& graph) {
-  graph.clear_value_info();
-  for (onnx::NodeProto& node : *graph.mutable_node()) {
-    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
-      if (attribute.has_g()) tidy_graph(*attribute.mutable_g());
-    }
-  }
-  sort_nodes(graph);
-}
-
 /// Without what tools leave behind and no runtime minds: stale shapes of inner values, nodes out of order,
 /// and an IR version that wants every weight to be an input.
 onnx::ModelProto read_leniently(const fs::path& file) {
   onnx::ModelProto model = read_model(file);
-  tidy_graph(*model.mutable_graph());
+  edit_graphs(*model.mutable_graph(), [](onnx::GraphProto& graph) {
+    graph.clear_value_info();
+    sort_nodes(graph);
+  });
   model.set_ir_version(std::max<std::int64_t>(model.ir_version(), ir_version_for(min_opset)));
   return model;
 }

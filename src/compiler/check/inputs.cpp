@@ -83,8 +83,7 @@ Tensor read_value(const fs::path& file) {
 
 std::string dimension_name(const std::string& input, const onnx::TensorShapeProto::Dimension& dimension,
                            int axis) {
-  const std::string& symbol = dimension.dim_param();
-  return symbol.empty() || symbol == "?" || symbol == "None" ? fmt::format("{}[{}]", input, axis) : symbol;
+  return is_named(dimension) ? dimension.dim_param() : fmt::format("{}[{}]", input, axis);
 }
 
 InputSearch::InputSearch(const StoredCase& stored, const InputOptions& options, bool is_large)

@@ -254,6 +254,8 @@ std::string title_of(const Failure& failure, const Pattern& pattern, const Targe
   Names operators = list_operators(failure.trial.graph);
   std::erase_if(operators, [&](const std::string& op) { return !pattern.has_kin(kin_of(op)); });
   operators.resize(std::min(operators.size(), most_operators_named));
+  if (operators.empty() && !failure.trial.graph.nodes.empty())
+    operators = {failure.trial.graph.nodes.back().op};
   std::string title = operators.empty() ? (judgement.needs_optimizer ? "an empty graph" : "An empty graph")
                                         : fmt::to_string(fmt::join(operators, ", "));
   if (judgement.needs_optimizer) {

@@ -95,10 +95,7 @@ ExitStatus reduce_pair(const Options& given, const fs::path& path) {
   message::ReducedPair reduced =
       Job(for_pair_job(given, path)).ask_about_file(message::ReducePair{path, fs::path(against)});
   reduced.files["report.md"] = report_of_pair(path, against, reduced);
-  for (const auto& [name, contents] : reduced.files) {
-    create_output_folder((out / name).parent_path());
-    write_file(out / name, contents);
-  }
+  write_output_files(out, reduced.files);
   write_page(pair_page(path, against, reduced.whole, &reduced), PagePaths(out / "."));
   fmt::print("A:\n{}\nB:\n{}\n{}: {}\n", printable(reduced.listing), printable(reduced.against_listing),
              reduced.verdict.verdict, printable(reduced.verdict.detail));

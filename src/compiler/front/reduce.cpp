@@ -20,10 +20,7 @@ ExitStatus reduce(const Options& given) {
   const bool is_program = names_program_file(path);
   const message::Reduced result = Job(is_program ? for_program_job(given, {path}) : for_compiler_job(given))
                                       .ask_about_file(message::Reduce{path});
-  for (const auto& [name, contents] : result.files) {
-    create_output_folder((out / name).parent_path());
-    write_file(out / name, contents);
-  }
+  write_output_files(out, result.files);
   fmt::print("{}\n\n{}: {}\n", printable(result.listing), result.verdict.verdict,
              printable(result.verdict.detail));
   if (!result.pass.empty()) fmt::print("Disabling {} cures it.\n", printable(result.pass));

@@ -84,7 +84,14 @@ Results shrink(const Call& call) {
 }
 
 Results clip(const Call& call) {
-  if (call.schema.version < 11) return call[0].clamp_min(call.real("min")).clamp_max(call.real("max"));
+  // A missing bound is the largest finite value by the text, and no bound at all by the function body.
+  if (call.schema.version < 11) {
+    const bool unbounded = call.noise.second_reading();
+    const auto limit = [&](const char* name, double none) {
+      return unbounded && !call.node.attributes.contains(name) ? none : call.real(name);
+    };
+    return call[0].clamp_min(limit("min", -INFINITY)).clamp_max(limit("max", INFINITY));
+  }
   at::Tensor y = sortable(call.operand(0));
   const auto bound = [&](std::size_t index) {
     require(call[index].dim() == 0 || call[index].sizes().equals({1}), "min and max must be scalars");
@@ -92,7 +99,6 @@ Results clip(const Call& call) {
   };
   if (call.native && is_float(call.type()) && call.has(1) && call.has(2))
     return y.clamp(bound(1).item(), bound(2).item());
-  // A missing bound is the largest finite value by the text, and no bound at all by the function body.
   const bool finite = is_float(call.type()) && call.noise.second_reading();
   if (call.has(1)) y = at::maximum(y, bound(1));
   if (!call.has(1) && finite) y = y.clamp_min(-format_of(call.type()).max);

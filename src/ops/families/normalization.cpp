@@ -88,7 +88,11 @@ Results batch_normalization(const Call& call) {
       return at::addcmul(parameter(2) - parameter(3) * scale, call[0], scale);
     }
     const at::Tensor deviation = sum.factor(call[0]) - parameter(3);
-    return sum.result(deviation / (parameter(4) + call.real("epsilon")).sqrt() * parameter(1) + parameter(2));
+    // The default is written as 1e-5, and stored as the nearest float32.
+    const bool as_written = precision == Type::float64 && !call.node.attributes.contains("epsilon") &&
+                            call.noise.second_reading();
+    const double epsilon = as_written ? 1e-5 : call.real("epsilon");
+    return sum.result(deviation / (parameter(4) + epsilon).sqrt() * parameter(1) + parameter(2));
   }
   Shape axes = all_axes(call[0].dim());
   std::erase(axes, 1);

@@ -90,6 +90,13 @@ void draw_pad(Draft& draft) {
   draft.list("axes", draft.spelled(axes, rank));
 }
 
+/// The function body would broadcast a single size.
+void check_center_crop_pad(const Call& call) {
+  const Attribute* axes = call.find_attribute("axes");
+  const std::int64_t count = axes != nullptr ? std::ssize(std::get<Shape>(*axes)) : call[0].dim();
+  require(call[1].dim() == 1 && call[1].numel() == count, "shape must have one size for each axis");
+}
+
 void draw_center_crop_pad(Draft& draft) {
   const Shape shape = draft.filled_subject(1);
   const bool names_axes = draft.random.chance(0.5);
@@ -106,7 +113,7 @@ void draw_center_crop_pad(Draft& draft) {
 Operators padding_operators() {
   return {
       {"Pad", Rounding::moved, pad, draw_pad, "Pad", 2.5},
-      {"CenterCropPad", Rounding::own, nullptr, draw_center_crop_pad, "Pad", 0.3},
+      with_check("CenterCropPad", check_center_crop_pad, draw_center_crop_pad, "Pad", 0.3),
   };
 }
 

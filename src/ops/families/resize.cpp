@@ -21,7 +21,9 @@ std::optional<std::vector<double>> reals(const Call& call, std::string_view name
 }
 
 std::string transformation(const Call& call) {
-  return call.text_or("coordinate_transformation_mode", "asymmetric");
+  std::string mode = call.text_or("coordinate_transformation_mode", "asymmetric");
+  require(mode != "half_pixel_symmetric" || call.schema.version >= 19, "half_pixel_symmetric needs opset 19");
+  return mode;
 }
 
 void apply_scales(std::vector<ResizedAxis>& resized, const std::vector<double>& scales) {
@@ -201,10 +203,14 @@ Results resize(const Call& call) {
     if (transformation(call) == "tf_crop_and_resize") {
       outside = outside | along_axis((x < 0) | (x > each.input - 1), each.axis, y.dim());
     }
-    y = interpolates
-            ? y.movedim(each.axis, -1).matmul(interpolation_weights(call, each, x).t()).movedim(-1, each.axis)
-            : y.index_select(each.axis,
-                             nearest_positions(call, each, x).clamp(0, each.input - 1).to(at::kLong));
+    if (interpolates) {
+      y = y.movedim(each.axis, -1).matmul(interpolation_weights(call, each, x).t()).movedim(-1, each.axis);
+      continue;
+    }
+    const at::Tensor nearest = nearest_positions(call, each, x);
+    if (call.flag("exclude_outside") && any_set((nearest < 0) | (nearest >= each.input)))
+      throw Unspecified("the one position that has a weight is excluded");
+    y = y.index_select(each.axis, nearest.clamp(0, each.input - 1).to(at::kLong));
   }
   if (interpolates) y = is_float(call.type()) ? sum.result(y) : unspecified_rounding(call, y);
   if (!any_set(outside)) return y;
