@@ -30,9 +30,20 @@ std::vector<Interpreter> runs_of(const Graph& graph) {
   return runs;
 }
 
-/// The same on the inputs of `given`.
+/// An input may have an initializer as its default, which gives way if the input is `fed`.
+void drop_defaults(onnx::GraphProto& graph, const Names& fed) {
+  const auto is_overridden = [&](const onnx::TensorProto& each) {
+    return contains(fed, each.name()) &&
+           std::ranges::count(graph.input(), each.name(), &onnx::ValueInfoProto::name) > 0;
+  };
+  auto& weights = *graph.mutable_initializer();
+  weights.erase(std::remove_if(weights.begin(), weights.end(), is_overridden), weights.end());
+}
+
+/// The runs of a model on the inputs of `given`.
 std::vector<Interpreter> runs_of(onnx::ModelProto model, const Graph& given) {
   inline_functions(model);
+  drop_defaults(*model.mutable_graph(), given.inputs);
   Graph graph = from_proto(model);
   for (const std::string& name : graph.inputs) {
     if (!given.is_input(name)) throw Unsupported("the model that came back has renamed an input");

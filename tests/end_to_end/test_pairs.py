@@ -380,3 +380,42 @@ def test_python_compares_and_reduces(copies):
     assert jostle.check(reduction.case, against=reduction.against).first == "c2"
     with pytest.raises(jostle.InputError, match="does not apply"):
         jostle.check(classifier(), against=classifier(), target="tvm")
+
+
+IMAGE = "g (float[batch, 1, h, w] x) => (float[batch, 1, ?, ?] y)"
+POOL = "MaxPool <kernel_shape = [2, 2], strides = [2, 2]"
+NUMBERS = "g (int64[8] x) => (int64[8] y) <int64 three = {3}>"
+
+
+@pytest.mark.parametrize(
+    ("head", "right", "wrong"),
+    [
+        (IMAGE, f"{POOL}, ceil_mode = 1> (x)", f"{POOL}> (x)"),
+        (IMAGE, "Reshape(x, s)", "Reshape(x, swapped)"),
+        (NUMBERS, "Abs(x)", "Identity(x)"),
+        (NUMBERS, "Mod <fmod = 1> (x, three)", "Mod(x, three)"),
+    ],
+)
+def test_generated_inputs_have_uneven_sizes_and_both_signs(judge, head, right, wrong):
+    shapes = "s = Shape(x) t = Transpose <perm = [0, 1, 3, 2]> (x) swapped = Shape(t)" * ("Reshape" in right)
+    a, b = (model_of(f"{head} {{ {shapes} y = {node} }}") for node in (right, wrong))
+    assert judge(a, a)["verdict"] == "pass"
+    assert judge(a, b)["verdict"].startswith("wrong-")
+
+
+def test_a_label_of_quantised_scores_is_judged_without_their_rounding(judge):
+    head = "g (float[batch, 400] x) => (int64[batch, 1] y) <float step = {1}, int8 zero = {0}>"
+    a = model_of(head + "{ y = ArgMax <axis = 1> (x) }")
+    for op, verdict in [("ArgMax", "pass"), ("ArgMin", "wrong-result")]:
+        b = model_of(f"{head} {{ q = QuantizeLinear(x, step, zero) y = {op} <axis = 1> (q) }}")
+        assert judge(a, b)["verdict"] == verdict
+
+
+def test_an_ir_version_that_is_too_old_for_a_type_does_no_harm(judge):
+    a = model_of("g (float[4] x) => (float[4] y) { y = Identity(x) }", 21)
+    b = model_of(
+        """g (float[4] x) => (float[4] y) <float step = {0.5}, int4 zero = {0}> {
+            q = QuantizeLinear(x, step, zero) y = DequantizeLinear(q, step, zero) }""",
+        21,
+    )
+    assert judge(a, b)["verdict"] == "pass"

@@ -115,6 +115,18 @@ def test_a_false_declaration_in_a_body_is_not_blamed_on_inference(tmp_path):
     assert (line["verdict"], "is invalid" in line["detail"]) == ("error", True)
 
 
+@pytest.mark.parametrize(("change", "verdict"), [("pass", "pass"), ("del graph.input[1]", "wrong-result")])
+def test_a_default_that_the_case_overrides_is_no_constant(tmp_path, change, verdict):
+    model = model_of("g (float[2] x, float k = {1}) => (float[2] y) { y = Mul(x, k) }")
+    case = write_case(tmp_path / "case", model, np.float32([1, 2]), np.array(3, "f"))
+    tool = write_tool(tmp_path / "tool.py", f"if graph.initializer and len(graph.input) == 2: {change}")
+    (line,) = lines_of(run("check", case, "--json", "--target", tool))
+    assert line["verdict"] == verdict, line
+    if verdict != "pass":
+        run("reduce", case, "--target", tool, "--out", tmp_path / "small")
+        assert "is wrong" in run_script(tmp_path / "small" / "repro.py").stdout
+
+
 def test_a_tool_never_gets_the_users_own_file(tmp_path):
     """The weights are too many for the model to be sent, and its file is sparse."""
     model = model_of("g (int64[1] i) => (float[1, 1024] y) { y = Gather(table, i) }")

@@ -40,7 +40,7 @@ def require_same_ports(before: Any, after: Any, are_inputs: bool) -> None:
 
 def evaluated(new: Any, inputs: Any) -> Any:
     """By ONNX's own evaluator. What the model declares must be true."""
-    fed = inputs_of(new.graph)
+    fed = [each for each in new.graph.input if each.name in inputs]
     values = onnx.reference.ReferenceEvaluator(new).run(
         None, {each.name: inputs[each.name] for each in fed}, intermediate=True
     )

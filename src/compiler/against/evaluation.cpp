@@ -6,12 +6,13 @@
 namespace jostle::against {
 namespace {
 
-/// They give the same whether integers are dequantised before or after them.
+/// They only move or rank values, and so give the same whether integers are dequantised before or after them.
 constexpr std::array code_movers{
-    "Clip",      "Concat",    "DepthToSpace", "Expand",       "Flatten", "Gather",  "GatherElements",
-    "GatherND",  "Identity",  "Max",          "MaxPool",      "Min",     "Pad",     "Relu",
-    "Reshape",   "Resize",    "Slice",        "SpaceToDepth", "Split",   "Squeeze", "Tile",
-    "Transpose", "Unsqueeze", "Where"};
+    "ArgMax",       "ArgMin",         "Clip",      "Concat",   "DepthToSpace", "Expand",    "Flatten",
+    "Gather",       "GatherElements", "GatherND",  "Identity", "Max",          "MaxPool",   "Min",
+    "Pad",          "ReduceMax",      "ReduceMin", "Relu",     "Reshape",      "Resize",    "Slice",
+    "SpaceToDepth", "Split",          "Squeeze",   "Tile",     "TopK",         "Transpose", "Unsqueeze",
+    "Where"};
 
 at::Tensor spread_parameter(const Node& node, const at::Tensor& given, at::IntArrayRef shape) {
   if (given.numel() == 1) return given.reshape({});

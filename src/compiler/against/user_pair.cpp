@@ -87,15 +87,29 @@ std::int64_t count_weights(const onnx::GraphProto& graph) {
 }
 
 /// Without what tools leave behind and no runtime minds: stale shapes of inner values, nodes out of order,
-/// and an IR version that wants every weight to be an input.
+/// and an IR version that is too old for its types, or wants every weight to be an input.
 onnx::ModelProto read_leniently(const fs::path& file) {
   onnx::ModelProto model = read_model(file);
   edit_graphs(*model.mutable_graph(), [](onnx::GraphProto& graph) {
     graph.clear_value_info();
     sort_nodes(graph);
   });
-  model.set_ir_version(std::max<std::int64_t>(model.ir_version(), ir_version_for(min_opset)));
+  model.set_ir_version(onnx::IR_VERSION);
   return model;
+}
+
+/// Whether it holds the ones and twos that are generated for integers of no known use.
+bool has_plain_integers(const Tensor& value) {
+  return is_integer(value.type) && value.size() > 0 && !any_set((value.data < 1) | (value.data > 2)) &&
+         (value.size() == 1 || any_set(value.data == 2));
+}
+
+/// Others in their place, of both signs if the type has them. None is 0, so that they still divide.
+Tensor mixed_integers(const Tensor& plain, Random& random) {
+  const bool is_signed = min_integer(plain.type) < 0;
+  return make_tensor(plain.type, generate_elements<std::int64_t>(plain.shape(), [&] {
+                       return random.between(1, 9) * (is_signed && random.chance(0.5) ? -1 : 1);
+                     }));
 }
 
 /// The sizes that only B fixes, as --shape would give them.
@@ -198,13 +212,20 @@ std::vector<std::pair<Values, std::string>> UserPair::variants_of(const Values& 
                                                                   const InputOptions& options) const {
   std::vector<std::pair<Values, std::string>> variants;
   Values large;
+  Values mixed;
+  Random random(0);
   for (const auto& [name, value] : inputs) {
     if (!is_generated(name, options) || value.is_sequence()) continue;
     if (is_float(value.type)) large[name] = make_tensor(value.type, large_factor * value.data);
+    if (has_plain_integers(value)) mixed[name] = mixed_integers(value, random);
     if (value.type != Type::boolean || value.size() != 1) continue;
     variants.emplace_back(inputs,
                           fmt::format(" with {}={}", name, 1 - static_cast<int>(value.integer_at(0))));
     variants.back().first[name].data = ~value.data;
+  }
+  if (!mixed.empty()) {
+    mixed.insert(inputs.begin(), inputs.end());
+    variants.emplace_back(std::move(mixed), " with integers from -9 to 9");
   }
   if (large.empty() || a_->is_narrow() || b_->is_narrow()) return variants;
   large.insert(inputs.begin(), inputs.end());
@@ -224,7 +245,8 @@ Values UserPair::inputs_of(const Graph& graph, const InputOptions& options) {
     const double width = range->high - range->low;
     value =
         make_tensor(value.type, (range->low + width * (0.5 + value.data / 5)).clamp(range->low, range->high));
-    is_fitted_ = true;
+    fitted_ = fmt::format(" within the calibrated range of '{}', from {:.3g} to {:.3g}", name,
+                          range->low + 0.0, range->high);
   }
   return inputs;
 }
@@ -318,8 +340,7 @@ void UserPair::compare(const Model& original, const Model& copy, InputOptions op
   comparison.conclude(is_made_up);
   const bool is_one_set = comparison.fault() && comparison.fault()->cause != Fault::Cause::scale &&
                           comparison.fault()->cause != Fault::Cause::weight;
-  verdict_ = comparison.verdict((is_one_set ? last_set : search.describe(sets)) +
-                                (is_fitted_ ? " within the calibrated range" : ""));
+  verdict_ = comparison.verdict((is_one_set ? last_set : search.describe(sets)) + fitted_);
 }
 
 }  // namespace jostle::against

@@ -38,7 +38,7 @@ class UserPair {
   std::string objection_;
   /// Whose file is being read or run, for a message.
   const char* side_ = "A";
-  bool is_fitted_ = false;
+  std::string fitted_;
   std::unique_ptr<Comparison> comparison_;
   message::PairVerdict verdict_;
 };

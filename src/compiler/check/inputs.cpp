@@ -371,6 +371,24 @@ std::optional<Objection> InputSearch::run(Graph& graph, const Test& objection) {
   return first;
 }
 
+std::vector<InputSearch::Sizes> InputSearch::uneven_forms_of(const Sizes& even) const {
+  constexpr std::int64_t least_size = 8;
+  const auto changed = [&](const auto& change) {
+    Sizes sizes = even;
+    for (std::int64_t place = 0; auto& [name, size] : sizes) {
+      if (size >= least_size && !pinned_.contains(name) && !is_width(name)) size = change(size, place++);
+    }
+    return sizes;
+  };
+  const Sizes odd = changed([](std::int64_t size, std::int64_t) { return size - 1; });
+  // The lengths of a decoder's cache and of its mask must add up.
+  if (std::ranges::any_of(even, [](const auto& each) { return says(each.first, {"past", "total"}); }))
+    return {odd};
+  return {changed([](std::int64_t size, std::int64_t place) { return size - 1 - 2 * (place % 3); }), odd,
+          // A network that halves its image and joins the levels takes only multiples.
+          changed([](std::int64_t size, std::int64_t place) { return size + 32 * (place % 2); })};
+}
+
 bool InputSearch::vary(Graph& graph, std::int64_t batch, const Test& objection) {
   if (!generates()) return false;
   ++set_;
@@ -378,9 +396,11 @@ bool InputSearch::vary(Graph& graph, std::int64_t batch, const Test& objection) 
   for (auto& [name, size] : larger) {
     if (size == 1 && !pinned_.contains(name) && (says(name, {"batch"}) || open_.at(name))) size = batch;
   }
+  std::vector<Sizes> forms = batch < 3 ? uneven_forms_of(larger) : std::vector<Sizes>();
+  forms.insert(forms.end(), {larger, first_sizes_});
   std::vector<Values> refused;
   for (const auto& [pads, has_token_types] : {std::pair{true, true}, {true, false}, {false, false}}) {
-    for (const Sizes& sizes : {larger, first_sizes_}) {
+    for (const Sizes& sizes : forms) {
       sizes_ = sizes;
       is_padded_ = pads;
       has_token_types_ = has_token_types;

@@ -36,7 +36,8 @@ class InputSearch {
   /// are the only set.
   std::optional<Objection> run(Graph& graph, const Test& objection);
   /// After that, binds a further set: other numbers and, as far as the model takes them, a `batch` of rows
-  /// with padding and token types. False if none suits, or if no input is generated.
+  /// with padding and token types. A batch of under 3 also gets uneven sizes. False if none suits, or if no
+  /// input is generated.
   bool vary(Graph& graph, std::int64_t batch, const Test& objection);
 
   /// For a verdict's detail, such as "on generated inputs (batch=1, tokens=32)". Empty if none were made.
@@ -56,6 +57,8 @@ class InputSearch {
   void take_input(const std::string& option);
   void pin(const std::string& input, const Shape& shape, const std::string& option);
   std::vector<Sizes> candidates() const;
+  /// Equal, even sizes hide swapped axes and wrong rounding. The most uneven come first.
+  std::vector<Sizes> uneven_forms_of(const Sizes& even) const;
   void bind(Graph& graph) const;
   bool is_mask(const std::string& input) const;
   /// The length of the rows of tokens, or 0 if no input has any.

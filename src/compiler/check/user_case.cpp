@@ -188,7 +188,12 @@ void UserCase::read_leniently(const InputOptions& options) try {
 }
 
 void UserCase::read_for_reference(const InputOptions& options) {
-  stored_ = read_case(path_, marked(read_model(model_file_of(path_))));
+  const auto as_written = [&] { return marked(read_model(model_file_of(path_))); };
+  stored_ = read_case(path_, as_written());
+  // A tool must see the defaults that the case overrides, since it may take them for constants.
+  const auto rewrites = [](const auto& target) { return target->traits().rewrites; };
+  if (!stored_.data_folder.empty() && !targets_.empty() && std::ranges::all_of(targets_, rewrites))
+    stored_.model = as_written().SerializeAsString();
   InputSearch& search = search_.emplace(stored_, options);
   whole_.graph = stored_.graph;
   const std::optional<Objection> objection =
