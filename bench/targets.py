@@ -15,13 +15,37 @@ from harness import ROOT, attempts, jostle, jostle_json, row, verdicts
 CPU_MINUTES = 30
 NEWEST = "onnxruntime==1.32.0"
 TOOLS = ["onnxslim", "onnxsim", "onnxscript", "onnxoptimizer", "onnx-converter", "opencv", "tract"]
-# PyTorch stands for any package whose import takes seconds.
+# Each has the target whose environment it needs, and its source. PyTorch stands for any import that takes seconds.
 PLAIN_ADAPTERS = {
-    "ONNX's evaluator": "import torch\n" + (ROOT / "examples" / "adapter.py").read_text().partition("\n")[2],
-    "ONNX Runtime": """import onnxruntime, torch
+    "TVM": (
+        "tvm",
+        """import onnx, tvm
+from tvm.relax.frontend.onnx import from_onnx
+def compile(path): return tvm.relax.VirtualMachine(tvm.compile(from_onnx(onnx.load(path)), "llvm"), tvm.cpu())
+def run(machine, inputs):
+    results = machine["main"](*map(tvm.runtime.tensor, inputs.values()))
+    return [each.numpy() for each in (results if isinstance(results, tvm.ir.Array) else [results])
+            if isinstance(each, tvm.runtime.Tensor)]
+""",
+    ),
+    "OpenVINO": (
+        "openvino",
+        """import openvino
+def compile(path): return openvino.compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+def run(compiled, inputs): return list(compiled(inputs).values())
+""",
+    ),
+    "ONNX's evaluator": (
+        "",
+        "import torch\n" + (ROOT / "examples" / "adapter.py").read_text().partition("\n")[2],
+    ),
+    "ONNX Runtime": (
+        "",
+        """import onnxruntime, torch
 def compile(path): return onnxruntime.InferenceSession(path)
 def run(session, inputs): return session.run(None, inputs)
 """,
+    ),
 }
 PLANTED = """import onnx, onnxruntime
 def compile(path):
@@ -60,16 +84,18 @@ def run_tools(scratch: Path) -> None:
     table_row("Target", "CPU-seconds", "Cases", "Findings")
     for target in TOOLS:
         jostle("setup", target)
-        summary = fuzz(scratch, target, "--time", 600, "--jobs", 1, "--seed", 7)
+        summary = fuzz(scratch, target, "--time", 600, "--jobs", 1, "--seed", 11)
         table_row(target, f"{summary['cpu_seconds']:.0f}", summary["cases"], len(summary["findings"]))
 
 
 def run_overhead(scratch: Path) -> None:
     table_row("Adapter", "Cases", "Findings", "In the target, %")
-    for name, source in PLAIN_ADAPTERS.items():
+    for name, (environment, source) in PLAIN_ADAPTERS.items():
+        if environment:
+            jostle("setup", environment)
         for forks in ("true", "false"):
             (scratch / "plain.py").write_text(source)
-            (scratch / "plain.toml").write_text(f"forks = {forks}")
+            (scratch / "plain.toml").write_text(f"forks = {forks}\nenvironment = {environment!r}")
             summary = fuzz(scratch, str(scratch / "plain.py"), "--time", 60, "--jobs", 1, "--seed", 1)
             share = f"{100 * summary['target_share']:.0f}"
             table_row(f"{name}, forks = {forks}", summary["cases"], len(summary["findings"]), share)

@@ -50,7 +50,10 @@ std::vector<Interpreter> runs_of(onnx::ModelProto model, const Graph& given) {
     graph.leaves[name] = given.leaves.at(name);
     if (given.second_inputs.contains(name)) graph.second_inputs[name] = given.second_inputs.at(name);
   }
-  return runs_of(graph);
+  std::vector<Interpreter> runs = runs_of(graph);
+  // The inputs that differ in the second run may be gone.
+  if (graph.second_inputs.empty() && !given.second_inputs.empty()) runs.emplace_back(graph);
+  return runs;
 }
 
 /// For a model that has run.

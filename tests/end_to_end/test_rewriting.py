@@ -1,6 +1,7 @@
 """Targets that answer with a model: planted faults, and the real tools."""
 
 import json
+import shutil
 from pathlib import Path
 
 import downloads
@@ -164,6 +165,23 @@ def test_an_adapter_that_its_forks_break_is_imported_anew(tmp_path):
 def test_a_manifest_may_let_unread_inputs_go(tmp_path):
     (tmp_path / "tool.toml").write_text("drops_unused_inputs = true")
     assert verdict_of(tmp_path, "del graph.input[2]")[0] == "pass"
+
+
+def test_a_second_run_survives_the_loss_of_its_inputs(tmp_path):
+    model = model_of("g (float x) => (float y) <float c = {2}> { y = Neg(c) }")
+    case = write_case(tmp_path / "case", model, np.array(1, "f"))
+    shutil.copytree(case / "test_data_set_0", case / "test_data_set_1")
+    tool = write_tool(tmp_path / "tool.py", 'if "Neg" in nodes: del graph.input[0]')
+    tool.with_suffix(".toml").write_text("drops_unused_inputs = true")
+    assert run_json("check", case, "--target", tool)["verdict"] == "pass"
+
+
+def test_a_reproducer_orders_sets_as_the_run_did(tmp_path):
+    tool = write_tool(
+        tmp_path / "tool.py", f"if not sys.flags.hash_randomization:\n        {SWAP}", "import sys"
+    )
+    (finding,) = run_json("fuzz", "compiler", "--target", tool, *FEW, "--out", tmp_path / "run")["findings"]
+    assert "is wrong" in run_script(Path(finding["path"]) / "repro.py").stdout
 
 
 @pytest.mark.parametrize(("folded", "verdict"), [(-3, "inconclusive"), (-2, "wrong-result")])

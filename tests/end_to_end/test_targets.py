@@ -121,6 +121,7 @@ def test_an_error_while_openvino_runs_is_no_wrong_answer(tmp_path):
             "minValue",
         ),
         ("tract", "(float[1, 1] x) => (float y) { y = Det(x) }", "unsupported", "Det"),
+        ("tract", "(uint32[1] x) => (uint32[1] y) { y = ReduceMax(x) }", "unsupported", "U32"),
         ("tract", "(float[?] x) => (float[?] y) { y = Relu(x) }", "unsupported", "a name for each open size"),
         ("tract", "(float[1] x) => (float[1] y) <float c = {1}> { y = Mean(c, x) }", "error", "rank match"),
         (

@@ -5,6 +5,8 @@ from . import HOLE
 DROPS = COMPILE = ARGUMENTS = NAMES = graph = model = runs = expected = HOLE
 
 # section: run
+import os
+import sys
 import tempfile
 from typing import Any
 
@@ -12,6 +14,8 @@ import numpy as np
 import onnx
 import onnx.reference
 
+if "__file__" in globals() and "PYTHONHASHSEED" not in os.environ:  # A tool may follow the order of a set.
+    os.execve(sys.executable, [sys.executable, *sys.argv], {**os.environ, "PYTHONHASHSEED": "0"})
 may_drop_inputs = DROPS
 
 

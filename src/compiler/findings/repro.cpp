@@ -251,7 +251,8 @@ void add_expectations(Script& script, const Names& inputs, const std::vector<con
 
 /// What makes the failure show as it did in the worker.
 void add_guards(Script& script, const Failure& failure, const Limits& limits) {
-  if (failure.reads_fresh_memory)
+  // What a tool reads past the end of a list may decide anything about its model.
+  if (failure.reads_fresh_memory || failure.judgement.is_of_rewrite)
     add_section(script, "fresh_memory", {{"PERTURB", python_literal(usual_fresh_byte ^ 0xff)}});
   if (failure.judgement.verdict == Verdict::timeout)
     add_section(script, "time_limit", {{"SECONDS", fmt::to_string(limits.seconds)}});

@@ -29,6 +29,7 @@ Results pad(const Call& call) {
               (mode == "wrap" && call.schema.version >= 19),
           "unknown mode");
   require(!call.has(2) || call[2].numel() == 1, "constant_value must be a scalar");
+  if (call.has(2) && call[2].dim() > 1) call.noise.allow_refusal();
   const std::int64_t rank = call[0].dim();
   const Shape axes = front_axes(call.list("axes").value_or(all_axes(rank)), rank);
   const Shape pads = call.required_list("pads");
