@@ -176,6 +176,25 @@ def test_a_second_run_survives_the_loss_of_its_inputs(tmp_path):
     assert run_json("check", case, "--target", tool)["verdict"] == "pass"
 
 
+def test_a_motif_may_repeat_a_node_whose_first_input_is_left_out(tmp_path):
+    options = [
+        "--ops",
+        "Loop,Less,Identity,Neg",
+        "--set",
+        "motif_chance=1",
+        "--cases",
+        400,
+        "--seed",
+        1,
+        "--jobs",
+        1,
+    ]
+    summary = run_json(
+        "fuzz", "compiler", "--target", write_tool(tmp_path / "tool.py"), *options, "--out", tmp_path / "run"
+    )
+    assert "internal" not in summary["skipped"]
+
+
 def test_a_reproducer_orders_sets_as_the_run_did(tmp_path):
     tool = write_tool(
         tmp_path / "tool.py", f"if not sys.flags.hash_randomization:\n        {SWAP}", "import sys"

@@ -34,7 +34,8 @@ Names Sketch::add_many(const std::string& op, Names inputs, Attributes attribute
   const Schema* schema = find_schema(op, opset());
   if (schema == nullptr) throw Misfit("opset {} has no {}", opset(), op);
   Node node{op, std::move(inputs), std::move(outputs), std::move(attributes)};
-  respell(node, *schema, node.inputs.empty() ? type : value(node.inputs.front()).type,
+  const bool has_subject = !node.inputs.empty() && !node.inputs.front().empty();
+  respell(node, *schema, has_subject ? value(node.inputs.front()).type : type,
           [&](const Tensor& given) { return constant(given); });
   return growing_.add(std::move(node));
 }
