@@ -26,7 +26,20 @@ target_include_directories(jostle_common INTERFACE ${PROJECT_SOURCE_DIR}/src ${C
 target_link_libraries(jostle_common INTERFACE fmt::fmt nlohmann_json::nlohmann_json)
 
 add_library(jostle_tensors INTERFACE)
-target_include_directories(jostle_tensors SYSTEM INTERFACE ${ATEN_INCLUDE_DIR})
+if(EXISTS ${ATEN_INCLUDE_DIR}/../version.py)
+  # pip's headers lie beside those of another protobuf and fmt, which must not hide ours. As a system folder, theirs
+  # would come after the environment's, which has another libtorch.
+  file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/aten)
+  target_include_directories(jostle_tensors INTERFACE ${CMAKE_BINARY_DIR}/aten)
+  foreach(name ATen c10 torch)
+    file(CREATE_LINK ${ATEN_INCLUDE_DIR}/${name} ${CMAKE_BINARY_DIR}/aten/${name} SYMBOLIC)
+    target_compile_options(jostle_tensors INTERFACE --system-header-prefix=${name}/)
+  endforeach()
+  # Later releases of Clang name some of its templates otherwise than GCC, which built it.
+  target_compile_options(jostle_tensors INTERFACE -fclang-abi-compat=17)
+else()
+  target_include_directories(jostle_tensors SYSTEM INTERFACE ${ATEN_INCLUDE_DIR})
+endif()
 target_link_libraries(jostle_tensors INTERFACE jostle_common ${TORCH_CPU_LIBRARY} ${C10_LIBRARY}
   jostle_onnx)
 

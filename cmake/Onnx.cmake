@@ -18,7 +18,8 @@ set(onnx_messages ${onnx_generated}/onnx/onnx-ml.pb.cc ${onnx_generated}/onnx/on
   ${onnx_generated}/onnx/onnx-operators-ml.pb.cc)
 if(NOT EXISTS ${onnx_generated}/onnx/onnx-ml.pb.cc)
   file(MAKE_DIRECTORY ${onnx_generated})
-  find_program(protoc protoc REQUIRED NO_CACHE)
+  # A search by name would find the old one in a pip-installed PyTorch.
+  get_target_property(protoc protobuf::protoc LOCATION)
   execute_process(COMMAND ${protoc} --cpp_out ${onnx_generated} onnx/onnx-ml.proto onnx/onnx-data.proto
     onnx/onnx-operators-ml.proto WORKING_DIRECTORY ${onnx_root} COMMAND_ERROR_IS_FATAL ANY)
 endif()

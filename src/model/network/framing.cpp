@@ -1,5 +1,7 @@
 #include "model/network/framing.hpp"
 
+#include <torch/headeronly/version.h>
+
 #include "base/errors.hpp"
 
 namespace jostle::model {
@@ -54,13 +56,22 @@ Size in_proportion(Size image, Size frame, Resize resize) {
   return image;
 }
 
+/// A build for a GPU may have an older libtorch than the bundled one.
+at::Tensor with_lanczos([[maybe_unused]] const at::Tensor& planes, [[maybe_unused]] Size size) {
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 13
+  return at::_upsample_lanczos2d_aa(planes, size, false);
+#else
+  throw InputError("the filter lanczos needs a build with PyTorch 2.13 or later");
+#endif
+}
+
 }  // namespace
 
 at::Tensor resized(const at::Tensor& pixels, std::int64_t height, std::int64_t width, Filter filter) {
   const at::Tensor planes = pixels.permute({0, 3, 1, 2});
   const auto resample = [&] {
     if (filter == Filter::nearest) return at::_upsample_nearest_exact2d(planes, {height, width});
-    if (filter == Filter::lanczos) return at::_upsample_lanczos2d_aa(planes, {height, width}, false);
+    if (filter == Filter::lanczos) return with_lanczos(planes, {height, width});
     return filter == Filter::bicubic ? at::_upsample_bicubic2d_aa(planes, {height, width}, false)
                                      : at::_upsample_bilinear2d_aa(planes, {height, width}, false);
   };
