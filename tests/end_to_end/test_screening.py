@@ -1,9 +1,10 @@
 """An adapter's cheap way only nominates, and its stock way decides."""
 
+import json
 from pathlib import Path
 
 import pytest
-from support import run_json, run_script, write_adapter
+from support import run, run_json, run_script, write_adapter
 
 FAULT = """print(int(screen), end="", file=open({log!r}, "a"))
     for node in model.graph.node:
@@ -51,3 +52,22 @@ def test_a_fault_of_the_stock_way_is_found_and_reduced(tmp_path, when):
 def test_screening_can_be_turned_off(tmp_path):
     summary, ways = fuzz(tmp_path, "True", "--set", "screen_chance=0")
     assert (len(summary["findings"]), "1" in ways) == (1, False)
+
+
+def test_what_proved_only_slow_is_seldom_waited_out_again(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        f"""import time, onnx.reference
+def compile(path, screen=False):
+    if any(node.op_type == "Sin" for node in onnx.load(path).graph.node):
+        time.sleep(0.6)
+        print(file=open({str(tmp_path / "waits")!r}, "a"))
+    return onnx.reference.ReferenceEvaluator(path)
+def run(compiled, inputs):
+    return compiled.run(None, inputs)
+"""
+    )
+    options = ["--ops", "Sin,Relu", "--nodes", 1, "--cases", 20, "--seed", 1, "--jobs", 1]
+    options += ["--set", "timeout_seconds=1", "--set", "reduce_attempts=0", "--out", tmp_path / "run"]
+    summary = json.loads(run("fuzz", "compiler", "--json", "--target", tmp_path / "slow.py", *options).stdout)
+    assert not summary["findings"]
+    assert 0 < len((tmp_path / "waits").read_text()) < summary["skipped"]["inconclusive"]
