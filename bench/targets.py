@@ -15,7 +15,7 @@ from harness import ROOT, attempts, jostle, jostle_json, row, verdicts
 CPU_MINUTES = 30
 NEWEST = "onnxruntime==1.32.0"
 TOOLS = ["onnxslim", "onnxsim", "onnxscript", "onnxoptimizer", "onnx-converter", "opencv", "tract"]
-# Each has the target whose environment it needs, and its source. PyTorch stands for any import that takes seconds.
+# Each has the target whose environment it needs, and its source. PyTorch stands for any slow import.
 PLAIN_ADAPTERS = {
     "TVM": (
         "tvm",
@@ -30,7 +30,9 @@ def run(machine, inputs):
     ),
     "OpenVINO": (
         "openvino",
-        """import openvino
+        """import sys
+sys.modules["openvino.tools.ovc"] = sys.modules["openvino_telemetry"] = None  # They would send telemetry.
+import openvino
 def compile(path): return openvino.compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
 def run(compiled, inputs): return list(compiled(inputs).values())
 """,

@@ -15,7 +15,7 @@ constexpr std::int64_t batch_size = 32;
 /// Users keep their corpus, and a few huge cases would be most of its size.
 constexpr std::int64_t most_saved_elements = 1 << 16;
 /// The part of its time limit after which a target that screens is suspected of hanging on a small case.
-constexpr double screening_patience = 0.15;
+constexpr double screening_patience = 0.08;
 
 /// A quick target needs milliseconds for a small case, so a second is enough to suspect a hang. Only a
 /// reduced case waits out the whole limit.

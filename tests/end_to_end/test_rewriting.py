@@ -105,7 +105,8 @@ def test_what_the_reference_cannot_run_is_still_checked_whole(tmp_path, change, 
 def test_a_false_declaration_in_a_body_is_not_blamed_on_inference(tmp_path):
     model = model_of(
         """g (float[2, 3] x) => (float[2, 3] y) {
-            y = Scan <num_scan_inputs = 1, body = b (float[3] row) => (float[3] out) { out = Neg(row) }> (x) }"""
+            y = Scan <num_scan_inputs = 1,
+                      body = b (float[3] row) => (float[3] out) { out = Neg(row) }> (x) }"""
     )
     onnx.save(model, tmp_path / "model.onnx")
     body = 'next(each.g for each in nodes["Scan"].attribute if each.name == "body")'

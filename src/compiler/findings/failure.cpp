@@ -17,6 +17,7 @@ namespace {
 
 /// Each step that keeps a hang costs the whole time limit, so steps get this share of it.
 constexpr double hang_patience = 0.05;
+constexpr double screened_hang_patience = 0.015;
 constexpr std::size_t longest_key = 120;
 
 /// The nodes from `begin` to before `end` as a case of their own, if they can be one.
@@ -160,7 +161,8 @@ bool fails_alike(Trial& trial, const Judgement& judgement, Target& target, int m
       !target.traits().is_quick() &&
       target.run(trial.model, trial.graph, {.optimize = false, .load_only = true}).kind == Outcome::Kind::ran)
     return false;
-  const double patience = judgement.verdict == Verdict::timeout && members < all_members ? hang_patience : 1;
+  const double brief = target.screens ? screened_hang_patience : hang_patience;
+  const double patience = judgement.verdict == Verdict::timeout && members < all_members ? brief : 1;
   Judgement seen = trial.run(target, {.optimize = judgement.needs_optimizer, .patience = patience}, members);
   seen.needs_optimizer = judgement.needs_optimizer;
   if (seen.needs_optimizer && seen.verdict == Verdict::unsupported && !target.traits().only_optimizes())
