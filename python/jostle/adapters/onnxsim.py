@@ -14,8 +14,8 @@ NEWEST = getattr(onnxsim_cpp2py_export, "max_default_domain_opset_version", onnx
 # These mostly open the way for another pass, which is then the one to blame.
 GENERAL = ("eliminate_nop", "eliminate_identity", "eliminate_deadend", "extract_constant_to_initializer")
 # Asking for the optional passes makes it register its own, which come on top of onnxoptimizer's.
-OPTIONAL = getattr(onnxsim_cpp2py_export, "_list_other_optimizers", list)()
-OPTIMIZERS = getattr(onnxsim_cpp2py_export, "_list_optimizers", list)()
+OPTIONAL: list[str] = getattr(onnxsim_cpp2py_export, "_list_other_optimizers", list)()
+OPTIMIZERS: list[str] = getattr(onnxsim_cpp2py_export, "_list_optimizers", list)()
 # It runs this one unasked all the same.
 OPTIMIZERS += [name for name in OPTIONAL if name == "fuse_matmul_add_bias_into_gemm_batched"]
 OPTIMIZERS.sort(key=lambda name: name.startswith(GENERAL))
