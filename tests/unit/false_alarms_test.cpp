@@ -47,16 +47,6 @@ TEST(FalseAlarms, AGivenFloatHitsNoKeyBesideIt) {
   EXPECT_TRUE(is_finding(graph, floats({7})));
 }
 
-TEST(FalseAlarms, ACubicSampleOutsideMayBeMovedToTheBorder) {
-  const auto sample_at = [](double place) {
-    return single("GridSample",
-                  {shaped(floats({1, 2}), {1, 1, 1, 2}), shaped(floats({place, 0}), {1, 1, 1, 2})},
-                  {{"mode", std::string("cubic")}, {"padding_mode", std::string("border")}});
-  };
-  EXPECT_FALSE(is_finding(sample_at(1), shaped(floats({2}), {1, 1, 1, 1})));
-  EXPECT_TRUE(is_finding(sample_at(0.4), shaped(floats({2}), {1, 1, 1, 1})));
-}
-
 TEST(FalseAlarms, TheDefaultEpsilonMayBeTakenAsWritten) {
   const Tensor one = floats({1}, Type::float64);
   const Tensor zero = floats({0}, Type::float64);

@@ -41,12 +41,6 @@ Results grid_sample(const Call& call) {
     x = x.unsqueeze(2);
     grid = at::cat({grid, at::zeros_like(grid)}, -1).unsqueeze(1);
   }
-  // A location outside may be moved to the border, or each of the pixels around it may.
-  if (cubic && call.text("padding_mode") == "border" && call.noise.second_reading()) {
-    const at::Tensor sizes = at::tensor({x.size(3), x.size(2)}).to(at::kDouble);
-    const at::Tensor border = call.flag("align_corners") ? at::ones_like(sizes) : 1 - 1 / sizes;
-    grid = grid.clamp(-border, border);
-  }
   at::Tensor y = at::grid_sampler(x, grid, mode, padding, call.flag("align_corners")).reshape(shape);
   if (!is_float(call.type())) {
     if (call.type() == Type::boolean)
