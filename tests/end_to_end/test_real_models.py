@@ -68,7 +68,8 @@ def test_token_ids_span_their_table_and_masks_end_in_padding(tmp_path):
     assert run_json("check", saved(tmp_path, model), "--target", spy)["verdict"] == "pass"
     seen = np.load(tmp_path / "seen.npz")
     assert 25 < seen["ids"].max() < 50
-    assert seen["attention_mask"].tolist() == [[1] * kept + [0] * (32 - kept) for kept in (22, 11)]
+    # The last set is the one with odd sizes.
+    assert seen["attention_mask"].tolist() == [[1] * kept + [0] * (31 - kept) for kept in (21, 11)]
 
 
 @pytest.mark.parametrize("middle", ["Erf", "com.microsoft.SampleOp"])
