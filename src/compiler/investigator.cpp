@@ -14,13 +14,6 @@ constexpr int most_controls = 48;
 constexpr int controls_of_hang = 2;
 constexpr int attempts_per_control = 5;
 
-std::set<std::string> operators_in(const Graph& graph) {
-  std::set<std::string> operators;
-  for_each_node(graph.nodes, [&](const Node& node) { operators.insert(node.op); });
-  operators.erase("Constant");
-  return operators;
-}
-
 CaseReport shared_failure() { return {.counters = {{shared_failures, 1}}}; }
 
 CaseReport flaky(const Failure& failure) {
@@ -55,18 +48,7 @@ Investigator::Investigator(Settings settings, Targets targets, bool watches_code
       watches_code_(watches_code),
       origin_(std::move(origin)) {}
 
-bool Investigator::is_known_as_slow(const Graph& graph) {
-  const std::set<std::string> present = operators_in(graph);
-  for (auto& [operators, sightings] : slow_) {
-    if (operators.empty() || !std::ranges::includes(present, operators)) continue;
-    ++sightings;
-    return !std::has_single_bit(sightings) || std::countr_zero(sightings) % 2 != 0;
-  }
-  return false;
-}
-
 void Investigator::count_no_sightings() {
-  counts_sightings_ = false;
   for (const auto& target : targets_) known_[target->build().name].count_no_sightings();
 }
 
@@ -106,7 +88,7 @@ std::variant<Investigator::Diagnosis, Judgement> Investigator::diagnose(
     const Judgement last =
         reduced.trial.run(target, {.optimize = reduced.judgement.needs_optimizer}, few_members);
     if (last.verdict != Verdict::timeout) {
-      if (counts_sightings_) slow_.try_emplace(operators_in(reduced.trial.graph), 1);
+      known_[target.build().name].add_slow(reduced.trial.graph);
       return Judgement{Verdict::inconclusive, "it is only slow"};
     }
     reduced.judgement.detail = last.detail;
@@ -149,7 +131,7 @@ CaseReport Investigator::investigate(Target& target, Failure suspect, std::int64
   if (const auto* id = std::get_if<std::string>(&explained)) return {.matched = *id};
   Failure failure = std::get<Failure>(std::move(explained));
   if (failure.judgement.verdict == Verdict::timeout && target.patience < 1 &&
-      is_known_as_slow(failure.trial.graph))
+      known.explains_as_slow(failure.trial.graph))
     return report_of({Verdict::inconclusive});
   if (failure.trial.precedent(target) == Precedent::cannot_run) {
     std::optional<Failure> bare =

@@ -39,9 +39,6 @@ class Investigator {
 
   /// The findings of each target that a `CaseReport::pattern` is about.
   std::vector<KnownFindings*> concerned_by(const Json& pattern);
-  /// Whether a suspected hang has the operators of one that proved only slow. Finding that out costs more
-  /// than the time limit, so it is done again only for the 4th such case, the 16th, and so on.
-  bool is_known_as_slow(const Graph& graph);
   /// The report on a diagnosis, with the finding if the run lacks that, or has it in a less severe form.
   CaseReport report_on(Diagnosis diagnosis, Target& target, std::int64_t index);
   /// Or else the verdict, if a closer look finds no failure.
@@ -57,9 +54,6 @@ class Investigator {
   Json origin_;
   /// By the target's name.
   std::map<std::string, KnownFindings> known_;
-  bool counts_sightings_ = true;
-  /// The operators of each such case, and how often they have been seen.
-  std::map<std::set<std::string>, unsigned> slow_;
 };
 
 }  // namespace jostle

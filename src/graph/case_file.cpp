@@ -88,23 +88,15 @@ Values read_inputs(const StoredCase& stored, const fs::path& folder) {
   return inputs;
 }
 
-/// An input may have an initializer as its default. Removes the defaults that the case's files override,
-/// which they do by naming the input, or by there being a file for every input.
+/// A case's files override an input's default by naming the input, or by there being a file for every input.
 void drop_overridden_defaults(onnx::GraphProto& graph, const fs::path& folder) {
-  const auto is_input = [&](const onnx::TensorProto& constant) {
-    return std::ranges::count(graph.input(), constant.name(), &onnx::ValueInfoProto::name) > 0;
-  };
-  if (folder.empty() || std::ranges::none_of(graph.initializer(), is_input)) return;
-  std::vector<std::string> names;
-  while (fs::exists(tensor_file(folder, "input", names.size()))) {
-    names.push_back(read_tensor(tensor_file(folder, "input", names.size())).name());
-  }
-  auto& constants = *graph.mutable_initializer();
-  const auto is_overridden = [&](const onnx::TensorProto& constant) {
-    return is_input(constant) &&
-           (std::ssize(names) == graph.input_size() || contains(names, constant.name()));
-  };
-  constants.erase(std::remove_if(constants.begin(), constants.end(), is_overridden), constants.end());
+  if (folder.empty() || std::ssize(fed_inputs_of(graph)) == graph.input_size()) return;
+  Names fed;
+  while (fs::exists(tensor_file(folder, "input", fed.size())))
+    fed.push_back(read_tensor(tensor_file(folder, "input", fed.size())).name());
+  if (std::ssize(fed) == graph.input_size())
+    std::ranges::transform(graph.input(), fed.begin(), &onnx::ValueInfoProto::name);
+  drop_defaults(graph, fed);
 }
 
 /// The checker knows the default domain only by its empty name.
@@ -207,10 +199,7 @@ StoredCase read_case(const fs::path& path, onnx::ModelProto whole) {
 StoredCase read_case_inputs(const fs::path& path, onnx::ModelProto whole) {
   auto [stored, model] = open_case(path, std::move(whole));
   onnx::GraphProto ports;
-  for (const onnx::ValueInfoProto& input : model.graph().input()) {
-    if (std::ranges::count(model.graph().initializer(), input.name(), &onnx::TensorProto::name) == 0)
-      *ports.add_input() = input;
-  }
+  for (const onnx::ValueInfoProto* input : fed_inputs_of(model.graph())) *ports.add_input() = *input;
   *ports.mutable_output() = model.graph().output();
   model.mutable_graph()->Swap(&ports);
   stored.graph = from_proto(model);

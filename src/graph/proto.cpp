@@ -370,6 +370,15 @@ std::vector<const onnx::ValueInfoProto*> fed_inputs_of(const onnx::GraphProto& g
   return inputs;
 }
 
+void drop_defaults(onnx::GraphProto& graph, const Names& fed) {
+  const auto is_overridden = [&](const onnx::TensorProto& each) {
+    return contains(fed, each.name()) &&
+           std::ranges::count(graph.input(), each.name(), &onnx::ValueInfoProto::name) > 0;
+  };
+  auto& weights = *graph.mutable_initializer();
+  weights.erase(std::remove_if(weights.begin(), weights.end(), is_overridden), weights.end());
+}
+
 void edit_graphs(onnx::GraphProto& graph, const std::function<void(onnx::GraphProto&)>& edit) {
   for (onnx::NodeProto& node : *graph.mutable_node()) {
     for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {

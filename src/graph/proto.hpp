@@ -48,6 +48,9 @@ inline bool is_named(const onnx::TensorShapeProto::Dimension& dimension) {
 /// The graph's inputs, without the weights that old models list among them.
 std::vector<const onnx::ValueInfoProto*> fed_inputs_of(const onnx::GraphProto& graph);
 
+/// An input may have an initializer as its default. Removes those of the inputs that are `fed`.
+void drop_defaults(onnx::GraphProto& graph, const Names& fed);
+
 /// Calls `edit` on the graphs in its nodes, at any depth, and then on the graph itself.
 void edit_graphs(onnx::GraphProto& graph, const std::function<void(onnx::GraphProto&)>& edit);
 

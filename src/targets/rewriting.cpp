@@ -30,16 +30,6 @@ std::vector<Interpreter> runs_of(const Graph& graph) {
   return runs;
 }
 
-/// An input may have an initializer as its default, which gives way if the input is `fed`.
-void drop_defaults(onnx::GraphProto& graph, const Names& fed) {
-  const auto is_overridden = [&](const onnx::TensorProto& each) {
-    return contains(fed, each.name()) &&
-           std::ranges::count(graph.input(), each.name(), &onnx::ValueInfoProto::name) > 0;
-  };
-  auto& weights = *graph.mutable_initializer();
-  weights.erase(std::remove_if(weights.begin(), weights.end(), is_overridden), weights.end());
-}
-
 /// The runs of a model on the inputs of `given`.
 std::vector<Interpreter> runs_of(onnx::ModelProto model, const Graph& given) {
   inline_functions(model);
@@ -52,7 +42,7 @@ std::vector<Interpreter> runs_of(onnx::ModelProto model, const Graph& given) {
   }
   std::vector<Interpreter> runs = runs_of(graph);
   // The inputs that differ in the second run may be gone.
-  if (graph.second_inputs.empty() && !given.second_inputs.empty()) runs.emplace_back(graph);
+  if (graph.second_inputs.empty() && !given.second_inputs.empty()) runs.push_back(runs.front());
   return runs;
 }
 

@@ -21,8 +21,8 @@ class UserPair {
   /// For a user who may have named the copy first.
   void try_swapped(const InputOptions& options);
   bool is_generated(const std::string& input, const InputOptions& options) const;
-  /// What generated inputs seldom are, each with words for a verdict: the other value of each flag, and large
-  /// floats if both models can hold them.
+  /// What generated inputs seldom are, each with words for a verdict: the other value of each flag, integers
+  /// of both signs, and large floats if both models can hold them.
   std::vector<std::pair<Values, std::string>> variants_of(const Values& inputs,
                                                           const InputOptions& options) const;
   /// The graph's inputs, with each generated float moved into the range that B, or else A, was calibrated

@@ -1,10 +1,16 @@
 #include "compiler/findings/known.hpp"
 
+#include "compiler/findings/listing.hpp"
 #include "compiler/findings/write_up.hpp"
 #include "graph/edit.hpp"
 
 namespace jostle {
 namespace {
+
+/// What keeps coming back is looked into at its 1st sighting, its 4th, its 16th, and so on.
+bool is_due(std::uint64_t sightings) {
+  return std::has_single_bit(sightings) && std::countr_zero(sightings) % 2 == 0;
+}
 
 /// The nodes that match the pattern's, or none unless every node of the pattern has a match.
 std::set<std::size_t> occurrences(const Pattern& pattern, const Trial& trial) {
@@ -134,10 +140,24 @@ bool KnownFindings::wants_second_look(std::size_t pattern, const std::set<std::s
       }
       Sightings& sightings = near_misses_[{pattern, trait}];
       if (std::exchange(sightings.last_case, index) != index) ++sightings.count;
-      wants |= std::has_single_bit(sightings.count) && std::countr_zero(sightings.count) % 2 == 0;
+      wants |= is_due(sightings.count);
     }
   }
   return wants;
+}
+
+void KnownFindings::add_slow(const Graph& graph) {
+  if (Names operators = list_operators(graph); counts_sightings_ && !operators.empty())
+    slow_.try_emplace(std::move(operators), 1);
+}
+
+bool KnownFindings::explains_as_slow(const Graph& graph) {
+  const Names present = list_operators(graph);
+  for (auto& [operators, sightings] : slow_) {
+    if (std::ranges::all_of(operators, [&](const std::string& op) { return contains(present, op); }))
+      return !is_due(++sightings);
+  }
+  return false;
 }
 
 std::variant<std::string, Failure> KnownFindings::explain(Failure failure, std::int64_t index,

@@ -44,6 +44,12 @@ class KnownFindings {
   /// are cut out.
   std::variant<std::string, Failure> explain(Failure failure, std::int64_t index, Target& target);
 
+  /// A reduced case that seemed to hang, and proved only slow.
+  void add_slow(const Graph& graph);
+  /// Whether a suspected hang has the operators of such a case. Finding that out costs more than the time
+  /// limit, so it is done again ever less often.
+  bool explains_as_slow(const Graph& graph);
+
  private:
   /// Whether to reduce the case although the pattern's pass is at fault, since its `nodes` have a near miss
   /// that the pattern lacks. That may be another fault of the pass, and is looked into ever less often.
@@ -64,6 +70,8 @@ class KnownFindings {
   std::map<std::string, Json> merits_;
   std::map<std::string, std::vector<Json>> controls_;
   std::map<std::pair<std::size_t, std::string>, Sightings> near_misses_;
+  /// How often the operators of each slow case have been seen.
+  std::map<Names, std::uint64_t> slow_;
   bool counts_sightings_ = true;
   std::set<std::string> looks_;
   std::set<std::string> looked_;
