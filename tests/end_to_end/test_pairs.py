@@ -383,6 +383,8 @@ def test_python_compares_and_reduces(copies):
 
 
 IMAGE = "g (float[batch, 1, h, w] x) => (float[batch, 1, ?, ?] y)"
+IMAGES = "g (float[?, 1, ?, ?] x, float[?, 1, ?, ?] u) => (float[?, 1, ?, ?] y, float[?, 1, ?, ?] z)"
+SCALARS = "g (int64 x, int64 u) => (int64 y)"
 POOL = "MaxPool <kernel_shape = [2, 2], strides = [2, 2]"
 NUMBERS = "g (int64[8] x) => (int64[8] y) <int64 three = {3}>"
 
@@ -393,6 +395,11 @@ NUMBERS = "g (int64[8] x) => (int64[8] y) <int64 three = {3}>"
         (IMAGE, f"{POOL}, ceil_mode = 1> (x)", f"{POOL}> (x)"),
         (IMAGE, "Reshape(x, s)", "Reshape(x, swapped)"),
         (NUMBERS, "Abs(x)", "Identity(x)"),
+        ("g (int8[8] x) => (int8[8] y)", "Abs(x)", "Identity(x)"),
+        (SCALARS, "Abs(x)", "Identity(x)"),
+        (SCALARS, "Abs(u)", "Identity(u)"),
+        (SCALARS, "Mod <fmod = 1> (x, u)", "Mod(x, u)"),
+        (IMAGES, "Reshape(x, s) z = Add(x, u)", "Reshape(x, swapped) z = Add(x, u)"),
         (NUMBERS, "Mod <fmod = 1> (x, three)", "Mod(x, three)"),
     ],
 )
@@ -419,3 +426,49 @@ def test_an_ir_version_that_is_too_old_for_a_type_does_no_harm(judge):
         21,
     )
     assert judge(a, b)["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("j = Add(n, one) y = Gather(x, j)", "t = Slice(x, one, end) y = Gather(t, n)"),
+        ("t, i = TopK(x, end) y = Slice(t, zero, n)", "y, i = TopK(x, n)"),
+        ("o = OneHot(n, end, bits) y = MatMul(o, x)", "y = Gather(x, n)"),
+    ],
+)
+def test_an_index_or_a_count_is_never_negative(judge, first, second):
+    head = """g (float[4] x, int64[1] n) => (float[?] y)
+        <int64[1] zero = {0}, int64[1] one = {1}, int64[1] end = {4}, float[2] bits = {0, 1}>"""
+    a, b = (model_of(f"{head} {{ {nodes} }}") for nodes in (first, second))
+    assert (judge(a, b)["verdict"], judge(b, a)["verdict"]) == ("pass", "pass")
+
+
+def test_a_count_does_not_keep_other_integers_positive(judge):
+    head = "g (int64[8] x, int64[1] k) => (int64[?] y)"
+    a, b = (model_of(f"{head} {{ t = {op}(x) y, i = TopK(t, k) }}") for op in ("Abs", "Identity"))
+    assert judge(a, b)["verdict"] == "wrong-result"
+
+
+@pytest.mark.parametrize(
+    ("gain", "scales", "verdict"),
+    [
+        (1, lambda each: each, "pass"),
+        (1, lambda each: 1.3 * each, "wrong-result"),
+        (1, lambda each: each.T.reshape(each.shape), "wrong-result"),
+        # A factor that is folded into the scales.
+        (1.3, lambda each: 1.3 * each, "pass"),
+    ],
+)
+def test_the_scales_of_four_bit_weights_are_judged(judge, gain, scales, verdict):
+    weights = np.random.default_rng(0).normal(size=(64, 32)).astype("f")
+    steps = abs(weights).reshape(4, 16, 32).max(1) / 7
+    head = "g (float[n, 64] x) => (float[n, 32] y)"
+    a = model_of(f"{head} <float gain = {{{gain}}}> {{ t = MatMul(x, w) y = Mul(t, gain) }}", 21)
+    a.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    b = model_of(head + "{ w = DequantizeLinear <axis = 0, block_size = 16> (q, s) y = MatMul(x, w) }", 21)
+    codes = np.round(weights / steps.repeat(16, 0)).astype(int)
+    b.graph.initializer.append(
+        onnx.helper.make_tensor("q", onnx.TensorProto.INT4, codes.shape, codes.ravel())
+    )
+    b.graph.initializer.append(onnx.numpy_helper.from_array(scales(steps).astype("f"), "s"))
+    assert judge(a, b)["verdict"] == verdict

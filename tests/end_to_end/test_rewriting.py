@@ -124,6 +124,8 @@ def test_a_default_that_the_case_overrides_is_no_constant(tmp_path, change, verd
     tool = write_tool(tmp_path / "tool.py", f"if graph.initializer and len(graph.input) == 2: {change}")
     (line,) = lines_of(run("check", case, "--json", "--target", tool))
     assert line["verdict"] == verdict, line
+    both = run("check", case, "--target", tool, "--target", "onnxruntime")
+    assert both.returncode == (verdict != "pass"), both.stdout
     if verdict != "pass":
         run("reduce", case, "--target", tool, "--out", tmp_path / "small")
         assert "is wrong" in run_script(tmp_path / "small" / "repro.py").stdout

@@ -219,8 +219,11 @@ void Comparison::blame(Fault fault) {
 bool Comparison::is_needed(const SuspectWeight& suspect) const try {
   Values given;
   for (const auto& [name, step] : weights_.steps) given[name] = weights_.values.at(name);
-  given[suspect.name] = suspect.original;
   Weights restored = weights_;
+  for (const auto& [name, original] : suspect.originals) {
+    given[name] = original;
+    if (restored.steps.contains(name)) restored.steps[name] = restored.steps[name] * share_of_step_left;
+  }
   restored.values = relaxed_constants(b, given);
   return walk_beside(*original_, b, restored).fault.has_value();
 } catch (const NoAnswer&) {

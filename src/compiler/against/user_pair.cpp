@@ -1,5 +1,6 @@
 #include "compiler/against/user_pair.hpp"
 
+#include "compiler/against/integers.hpp"
 #include "compiler/check/piece.hpp"
 #include "graph/errors.hpp"
 #include "graph/model_file.hpp"
@@ -96,20 +97,6 @@ onnx::ModelProto read_leniently(const fs::path& file) {
   });
   model.set_ir_version(onnx::IR_VERSION);
   return model;
-}
-
-/// Whether it holds the ones and twos that are generated for integers of no known use.
-bool has_plain_integers(const Tensor& value) {
-  return is_integer(value.type) && value.size() > 0 && !any_set((value.data < 1) | (value.data > 2)) &&
-         (value.size() == 1 || any_set(value.data == 2));
-}
-
-/// Others in their place, of both signs if the type has them. None is 0, so that they still divide.
-Tensor mixed_integers(const Tensor& plain, Random& random) {
-  const bool is_signed = min_integer(plain.type) < 0;
-  return make_tensor(plain.type, generate_elements<std::int64_t>(plain.shape(), [&] {
-                       return random.between(1, 9) * (is_signed && random.chance(0.5) ? -1 : 1);
-                     }));
 }
 
 /// The sizes that only B fixes, as --shape would give them.
@@ -212,18 +199,18 @@ std::vector<std::pair<Values, std::string>> UserPair::variants_of(const Values& 
                                                                   const InputOptions& options) const {
   std::vector<std::pair<Values, std::string>> variants;
   Values large;
-  Values mixed;
-  Random random(0);
+  Values integers;
   for (const auto& [name, value] : inputs) {
     if (!is_generated(name, options) || value.is_sequence()) continue;
     if (is_float(value.type)) large[name] = make_tensor(value.type, large_factor * value.data);
-    if (has_plain_integers(value)) mixed[name] = mixed_integers(value, random);
+    if (is_integer(value.type) && takes_any_integer(*a_, name) && takes_any_integer(*b_, name))
+      integers[name] = value;
     if (value.type != Type::boolean || value.size() != 1) continue;
     variants.emplace_back(inputs,
                           fmt::format(" with {}={}", name, 1 - static_cast<int>(value.integer_at(0))));
     variants.back().first[name].data = ~value.data;
   }
-  if (!mixed.empty()) {
+  for (Values& mixed : mixed_integers(integers)) {
     mixed.insert(inputs.begin(), inputs.end());
     variants.emplace_back(std::move(mixed), " with integers from -9 to 9");
   }

@@ -13,9 +13,6 @@ constexpr double least_half = 0x1p-23;
 constexpr double near_steps = 0.51;
 /// A quantiser that minimises its error may go to the next step but one.
 constexpr double far_steps = 2.5;
-/// What is left of the step of a weight that has A's numbers back. It covers a change too slight to unpair
-/// it.
-constexpr double share_of_step_left = 1.0 / 16;
 /// Folding constants in another order changes a float32 weight by less.
 constexpr double least_change = 0x1p-14;
 /// A quantiser spreads a weight over a greater share of its codes.
@@ -75,6 +72,29 @@ bool is_rounded(const Model& model, const std::string& name) {
   return is_half(model.constants.at(name).type) || (node != nullptr && dequantizes(*node));
 }
 
+/// Whether the weight's codes are the `original` rounded, but with other scales than it has. Elements that
+/// have one step share a scale.
+bool is_rescaled(const StoredWeight& weight, const at::Tensor& original) {
+  const at::Tensor step = weight.step.expand_as(original).flatten();
+  const auto [steps, group] = at::_unique(step, /*sorted=*/false, /*return_inverse=*/true);
+  if (steps.numel() * telling_size > step.numel()) return false;
+  const at::Tensor wanted = original.flatten();
+  const at::Tensor stored = weight.value.data.flatten();
+  const at::Tensor ratio =
+      (at::bincount(group, wanted * stored) / at::bincount(group, stored.square())).nan_to_num(1).take(group);
+  const at::Tensor left = wanted - ratio * stored;
+  // Rounding leaves a mean square of a twelfth of a step's.
+  return (left.square().sum() < (ratio * step).square().sum() / 8).item<bool>() &&
+         ((wanted - stored).norm() > 1.5 * left.norm()).item<bool>();
+}
+
+/// Up to 128 places that are spread over so many elements.
+at::Tensor sample_places(std::int64_t size) {
+  const std::int64_t count = std::min<std::int64_t>(size, 128);
+  if (count == size) return at::arange(count);
+  return ((at::arange(count, at::kDouble) * std::numbers::phi).frac() * size).to(at::kLong);
+}
+
 struct OriginalWeight {
   std::string name;
   at::Tensor data;
@@ -101,11 +121,8 @@ class WeightFinder {
     const at::Tensor data = weight.value.as_real();
     const auto alike = by_kind_.find({data.numel(), is_float(weight.value.type)});
     if (alike == by_kind_.end()) return {};
-    const std::int64_t count = std::min<std::int64_t>(data.numel(), 128);
-    const at::Tensor places =
-        count == data.numel()
-            ? at::arange(count)
-            : ((at::arange(count, at::kDouble) * std::numbers::phi).frac() * data.numel()).to(at::kLong);
+    const at::Tensor places = sample_places(data.numel());
+    const std::int64_t count = places.numel();
     const at::Tensor sample = data.take(places);
     const at::Tensor own_step = weight.step.expand_as(data).take(places);
     const OriginalWeight* best = nullptr;
@@ -130,6 +147,20 @@ class WeightFinder {
                           has_own_grid ? best->step.reshape(data.sizes()) : at::Tensor()};
   }
 
+  /// The weight of A whose codes this one has with other scales, in the shape of B's.
+  std::optional<OriginalWeight> find_rescaled(const StoredWeight& weight) const {
+    const at::Tensor& data = weight.value.data;
+    const auto alike = by_kind_.find({data.numel(), true});
+    if (alike == by_kind_.end()) return {};
+    const at::Tensor places = sample_places(data.numel());
+    for (const OriginalWeight& each : alike->second) {
+      if (any_set(each.data.take(places) * data.take(places) < 0)) continue;
+      if (at::Tensor original = each.data.reshape(data.sizes()).contiguous(); is_rescaled(weight, original))
+        return OriginalWeight{each.name, std::move(original)};
+    }
+    return {};
+  }
+
  private:
   /// By their size, and whether they are floats.
   std::map<std::pair<std::int64_t, bool>, std::vector<OriginalWeight>> by_kind_;
@@ -151,6 +182,9 @@ class WeightPairer {
       if (b_.is_constant(node) && !quantizes(node) && std::ranges::any_of(node.uses(), is_inexact))
         weights_.inexact.insert(node.outputs.begin(), node.outputs.end());
     }
+    // Folding rescales weights too. Only a walk in which every weight is A's can tell that from a fault.
+    if (!rescaled_.originals.empty() && !has_unknown_weight_)
+      weights_.suspects.push_back(std::move(rescaled_));
     weights_.values = relaxed_constants(b_, restored_);
     return std::move(weights_);
   }
@@ -181,8 +215,26 @@ class WeightPairer {
       weights_.paired += share_left < 1 ? 1 : 0;
     }
     if (!(is_rounded(b_, name) || is_rounded_in_a) || share_left == 0) return;
+    if (share_left == 1 && weight.value.size() >= telling_size && !suspect_scales(name, weight))
+      has_unknown_weight_ = true;
     weights_.steps[name] = weight.step * share_left;
     weights_.inexact.insert(name);
+  }
+
+  /// For an unpaired weight of so few bits that its allowance would cover a wrong scale.
+  bool suspect_scales(const std::string& name, const StoredWeight& weight) {
+    if (!weight.at_end.defined() || any_set(weight.value.data.abs() > telling_steps * weight.step))
+      return false;
+    const std::optional<OriginalWeight> found = finder_.find_rescaled(weight);
+    if (!found) return false;
+    if (rescaled_.originals.empty()) {
+      const auto lost = ((found->data - weight.value.data).norm() / found->data.norm()).item<double>();
+      rescaled_ = {name,
+                   fmt::format("the weight '{}' has other scales than it was rounded with, and is off by {}",
+                               found->name, describe_share(lost))};
+    }
+    rescaled_.originals[name] = {widened(weight.value).type, found->data};
+    return true;
   }
 
   void take_table(const std::string& name) {
@@ -204,7 +256,7 @@ class WeightPairer {
          fmt::format("the weight '{}'{} is {} in B and {} in A ({} of {} changed)", source,
                      describe_position(own, worst), own.text_at(worst), original.text_at(worst), changed,
                      counted(own.size(), "element")),
-         original});
+         {{name, original}}});
     return true;
   }
 
@@ -241,7 +293,7 @@ class WeightPairer {
             {name,
              fmt::format("the scale of the weight '{}' is too large, so that it loses {}", source,
                          describe_share(lost)),
-             {type, original}});
+             {{name, {type, original}}}});
     }
     return is_telling && not_near == far ? share_of_step_left : 1;
   }
@@ -250,6 +302,8 @@ class WeightPairer {
   const Model& b_;
   Weights weights_;
   Values restored_;
+  SuspectWeight rescaled_;
+  bool has_unknown_weight_ = false;
 };
 
 }  // namespace

@@ -5,13 +5,18 @@
 
 namespace jostle::against {
 
-/// A weight of B that is one of A but for some elements, or that has lost most of its digits.
+/// What is left of the step of a weight that has A's numbers back. It covers a change too slight to unpair
+/// it.
+inline constexpr double share_of_step_left = 1.0 / 16;
+
+/// A weight of B that is one of A but for some elements or for its scales, or that has lost most of its
+/// digits.
 struct SuspectWeight {
   std::string name;
   /// What is wrong with it.
   std::string detail;
-  /// As A has it.
-  Tensor original;
+  /// As A has it, and those that must be tried together with it.
+  Values originals;
 };
 
 struct Weights {

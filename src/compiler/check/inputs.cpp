@@ -373,20 +373,29 @@ std::optional<Objection> InputSearch::run(Graph& graph, const Test& objection) {
 
 std::vector<InputSearch::Sizes> InputSearch::uneven_forms_of(const Sizes& even) const {
   constexpr std::int64_t least_size = 8;
+  // A change depends on the input in which a dimension first occurs, and on the axes that follow it there.
   const auto changed = [&](const auto& change) {
-    Sizes sizes = even;
-    for (std::int64_t place = 0; auto& [name, size] : sizes) {
-      if (size >= least_size && !pinned_.contains(name) && !is_width(name)) size = change(size, place++);
+    Sizes sizes;
+    for (std::int64_t place = 0; const std::string& input : stored_.graph.inputs) {
+      const auto& dimensions = declared(input).tensor_type().shape().dim();
+      for (int axis = 0; axis < dimensions.size(); ++axis) {
+        const std::string name = is_open(dimensions[axis]) ? dimension_name(input, axis) : "";
+        if (even.contains(name) && even.at(name) >= least_size && !pinned_.contains(name) && !is_width(name))
+          sizes.emplace(name, even.at(name) + change(place, dimensions.size() - 1 - axis));
+      }
+      ++place;
     }
+    sizes.insert(even.begin(), even.end());
     return sizes;
   };
-  const Sizes odd = changed([](std::int64_t size, std::int64_t) { return size - 1; });
+  const Sizes odd = changed([](std::int64_t, int) { return -1; });
   // The lengths of a decoder's cache and of its mask must add up.
   if (std::ranges::any_of(even, [](const auto& each) { return says(each.first, {"past", "total"}); }))
     return {odd};
-  return {changed([](std::int64_t size, std::int64_t place) { return size - 1 - 2 * (place % 3); }), odd,
+  return {changed([](std::int64_t place, int later) { return 6 * (place % 2) - 1 - 2 * (later % 3); }),
+          changed([](std::int64_t, int later) { return -1 - 2 * (later % 3); }), odd,
           // A network that halves its image and joins the levels takes only multiples.
-          changed([](std::int64_t size, std::int64_t place) { return size + 32 * (place % 2); })};
+          changed([](std::int64_t, int later) { return later == 0 ? 32 : 0; })};
 }
 
 bool InputSearch::vary(Graph& graph, std::int64_t batch, const Test& objection) {

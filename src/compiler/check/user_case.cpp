@@ -71,6 +71,11 @@ std::pair<int, int> weight_of(const Judgement& judgement) {
   return {std::ranges::find(rising, judgement.verdict) - rising.begin(), judgement.judged_nodes};
 }
 
+bool are_tools(Targets targets) {
+  return !targets.empty() &&
+         std::ranges::all_of(targets, [](const auto& each) { return each->traits().rewrites; });
+}
+
 }  // namespace
 
 UserCase::UserCase(const fs::path& path, const InputOptions& options, Targets targets, const OnNote& say,
@@ -191,9 +196,7 @@ void UserCase::read_for_reference(const InputOptions& options) {
   const auto as_written = [&] { return marked(read_model(model_file_of(path_))); };
   stored_ = read_case(path_, as_written());
   // A tool must see the defaults that the case overrides, since it may take them for constants.
-  const auto rewrites = [](const auto& target) { return target->traits().rewrites; };
-  if (!stored_.data_folder.empty() && !targets_.empty() && std::ranges::all_of(targets_, rewrites))
-    stored_.model = as_written().SerializeAsString();
+  if (!stored_.data_folder.empty() && are_tools(targets_)) stored_.model = as_written().SerializeAsString();
   InputSearch& search = search_.emplace(stored_, options);
   whole_.graph = stored_.graph;
   const std::optional<Objection> objection =
@@ -417,6 +420,10 @@ std::vector<Judgement> check_case(const fs::path& path, const InputOptions& opti
                                   const OnNote& say, bool locates) {
   std::vector<Judgement> judgements = UserCase(path, options, targets, say).judge(locates);
   for (std::size_t i = 0; i < targets.size(); ++i) {
+    // Beside a compiler, a tool has not seen the defaults that a case folder overrides.
+    if (const Targets alone = targets.subspan(i, 1);
+        are_tools(alone) && !are_tools(targets) && !judgements[i].failed() && model_file_of(path) != path)
+      judgements[i] = UserCase(path, options, alone, say).judge(locates).front();
     if (judgements[i].verdict != Verdict::unsupported && judgements[i].verdict != Verdict::error) continue;
     const std::optional<Versions> older = versions_to_load(path, *targets[i]);
     if (!older) continue;
