@@ -433,10 +433,11 @@ def test_an_ir_version_that_is_too_old_for_a_type_does_no_harm(judge):
     [
         ("j = Add(n, one) y = Gather(x, j)", "t = Slice(x, one, end) y = Gather(t, n)"),
         ("t, i = TopK(x, end) y = Slice(t, zero, n)", "y, i = TopK(x, n)"),
+        ("y = Pow(x, n)", "m = Abs(n) y = Pow(x, m)"),
         ("o = OneHot(n, end, bits) y = MatMul(o, x)", "y = Gather(x, n)"),
     ],
 )
-def test_an_index_or_a_count_is_never_negative(judge, first, second):
+def test_an_index_a_count_or_an_exponent_is_never_negative(judge, first, second):
     head = """g (float[4] x, int64[1] n) => (float[?] y)
         <int64[1] zero = {0}, int64[1] one = {1}, int64[1] end = {4}, float[2] bits = {0, 1}>"""
     a, b = (model_of(f"{head} {{ {nodes} }}") for nodes in (first, second))

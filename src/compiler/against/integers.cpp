@@ -10,9 +10,10 @@ namespace {
 /// So many random signs are all but sure to differ.
 constexpr std::int64_t many_signs = 16;
 
-bool is_index(const Node& node, std::size_t operand, int opset) {
+bool has_own_range(const Node& node, std::size_t operand, int opset) {
   const Schema* schema = find_schema(node.op, opset);
   if (schema == nullptr || schema->inputs.empty() || node.op == "OneHot" || node.op == "Range") return true;
+  if (node.op == "Pow") return operand == 1;
   const std::vector<Type>& types = schema->input(operand).types;
   return contains(types, Type::int64) && !contains(types, Type::float32);
 }
@@ -33,7 +34,7 @@ bool takes_any_integer(const Model& model, const std::string& input) {
     if (node.op == "Shape" || node.op == "Size" || std::ranges::none_of(node.uses(), is_reached)) continue;
     if (node.has_body()) return false;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      if (is_reached(node.inputs[i]) && is_index(node, i, model.graph.opset)) return false;
+      if (is_reached(node.inputs[i]) && has_own_range(node, i, model.graph.opset)) return false;
     }
     reached.insert(node.outputs.begin(), node.outputs.end());
     reached.erase("");
