@@ -20,7 +20,7 @@ struct Settings {
   int reduce_attempts = -1;
   int graphs = -1;
   double unoptimized_chance = -1;
-  double screen_chance = 0.95;
+  double screen_chance = 0.98;
   bool coverage = true;
   bool code_feedback = true;
   /// Those that --set takes.
