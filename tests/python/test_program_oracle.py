@@ -1,5 +1,6 @@
 """The oracle of program files, with faults planted in a stand-in for the compiler."""
 
+import contextlib
 import runpy
 import textwrap
 
@@ -347,3 +348,30 @@ def test_a_script_fails_with_the_fault_and_passes_without_it(tmp_path, monkeypat
     monkeypatch.setattr(torch, "compile", miscompile)
     with pytest.raises(SystemExit, match="The results differ"):
         runpy.run_path(str(tmp_path / "repro.py"), run_name="__main__")
+
+
+def test_a_kernel_that_fails_on_a_gpu_is_an_error_although_nothing_runs_after_it(monkeypatch):
+    def fail(*_):
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+    def miscompile(program):
+        def launch(*args):
+            monkeypatch.setattr(torch.cuda, "synchronize", fail)
+            monkeypatch.setattr(torch, "ones", fail)
+            return program(*args)
+
+        return launch
+
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
+    monkeypatch.setattr("jostle.library.compiled.observing.own_randomness", contextlib.nullcontext)
+    fault = judge(Source(file_of("return a + b")), miscompile, lambda _: None)["difference"]
+    assert "illegal memory access" in fault["detail"]
+
+
+def test_a_script_for_a_gpu_computes_as_the_run_did():
+    text = file_of("return a + b")
+    script = script_of(
+        text, judge(Source(text), off_by_one, lambda _: None)["difference"], None, "cuda", False
+    )
+    assert "torch.set_default_device('cuda')\ntorch.backends.cudnn.allow_tf32 = False\n" in script

@@ -70,6 +70,21 @@ def own_randomness(number: int) -> Iterator[None]:
             np.random.set_state(states[1])
 
 
+def await_gpu() -> None:
+    """A kernel's failure is raised only by a later call."""
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
+def is_gpu_broken() -> bool:
+    """After a kernel has failed, so does every call on that GPU until the process ends."""
+    try:
+        await_gpu()
+    except RuntimeError:
+        return True
+    return False
+
+
 def is_plain(value: Any) -> bool:
     return type(value) in PLAIN or (type(value) is tuple and all(map(is_plain, value)))
 
@@ -242,6 +257,7 @@ class Observer:
             with self.calling():
                 result = function(*args)
                 results = Walk(drains=True).visit("result", result).found
+            await_gpu()
         except UnusableError:
             raise
         except Exception as error:
@@ -269,6 +285,7 @@ class Observer:
             with self.calling():
                 if call.outputs:
                     backward(*map(results.get, call.outputs))
+            await_gpu()
         except Exception as error:
             call.error, call.in_backward = error, True
             return call

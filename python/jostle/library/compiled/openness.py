@@ -5,6 +5,7 @@ and they spread to whatever is computed from them. A mask is a tensor of flags, 
 """
 
 import contextlib
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -209,7 +210,7 @@ def inherited_mask(op: Any, given: Named, mask_of: Callable[[Any], Any]) -> Any:
         with contextlib.suppress(RuntimeError):
             return op(**moved) != 0
     if torch.Tag.pointwise in op.tags or name in ("_to_copy", "copy"):
-        return torch.stack(torch.broadcast_tensors(*(mask for _, mask in masked))).any(0)
+        return functools.reduce(torch.logical_or, (mask for _, mask in masked))
     if name in SPREADS and "out" not in given and all(x.is_floating_point() for x, _ in masked):
 
         def poisoned(x: Any) -> Any:

@@ -14,7 +14,7 @@ import torch
 
 from ..judging import describe_error
 from ..profiles.profile import Json, unchanged
-from .observing import Call, Observer
+from .observing import Call, Observer, is_gpu_broken
 from .referee import Referee, Refereed, is_inexact, widened
 from .source import Source, UnusableError
 from .tiers import NeedsLoweringError
@@ -277,6 +277,8 @@ def report_error(index: int, call: Call) -> Json:
 
 
 def is_defined(source: Source, calls: int) -> bool:
+    if is_gpu_broken():
+        return True
     with Referee(0, set()) as referee:
         referee.observe(source, unchanged, calls)
     return not (referee.is_undefined or referee.is_lost)
@@ -326,6 +328,8 @@ def judge(
         found = report_error(last, compiled[last])
         if isinstance(root_of(error), NeedsLoweringError):
             problem = "it needs Inductor's lowerings"
+        elif type(root_of(error)).__name__ == "OutOfMemoryError":
+            problem = "eager mode ends, but the compiled program runs out of the GPU's memory"
         elif (is_lack := not is_strict and bool(STATED_LIMITS.search(found["detail"]))) or not is_defined(
             source, last + 1
         ):

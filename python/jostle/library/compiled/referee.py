@@ -62,9 +62,10 @@ def is_coarse(value: Any) -> bool:
     )
 
 
-def random_state(x: list[Any]) -> Any:
-    on_gpu = any(each.is_cuda for each in x) or torch.get_default_device().type == "cuda"
-    return torch.cuda.get_rng_state() if on_gpu else torch.get_rng_state()
+def random_state() -> Any:
+    return torch.cat(
+        [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else [])]
+    )
 
 
 @dataclass
@@ -341,7 +342,6 @@ class Referee(Observer, TorchDispatchMode):  # type: ignore[misc]
             for each in op._schema.arguments
             if each.alias_info and each.alias_info.is_write and each.name in given
         ]
-        operands = leaves(given, torch.Tensor)
         inherited = inherited_mask(op, given, self.shadows.mask_of)
         own = own_masks(op, given) if self.is_in_call else [False]
         others = leaves({key: value for key, value in given.items() if key not in targets}, torch.Tensor)
@@ -354,9 +354,9 @@ class Referee(Observer, TorchDispatchMode):  # type: ignore[misc]
         before = {
             key: each(lambda x: self.shadows.read(x).clone(), given[key], torch.Tensor) for key in targets
         }
-        drawn = random_state(operands) if torch.Tag.nondeterministic_seeded in op.tags else None
+        drawn = random_state() if torch.Tag.nondeterministic_seeded in op.tags else None
         result, results = run(given)
-        if drawn is not None and (given.get("generator") or not torch.equal(drawn, random_state(operands))):
+        if drawn is not None and (given.get("generator") or not torch.equal(drawn, random_state())):
             own, wides = [self.is_in_call], None
         else:
             step = self.step_of(op, given | before, results)

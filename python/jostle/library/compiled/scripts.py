@@ -121,7 +121,8 @@ def script_of(text: str, fault: Json, dynamic: bool | None, device: str, exports
         truth = f"  # In float64 {fault['truth']}." if fault.get("truth") else ""
         main = DIFFERENCE.format(**sides, truth=truth, differ=condition_of(fault), differs=DIFFERS)
     rest = "\n\n\n".join([*helpers, observe, "if __name__ == '__main__':\n" + textwrap.indent(main, "    ")])
-    settings = [f"torch.set_default_device({device!r})"] if device != "cpu" else []
+    on_gpu = [f"torch.set_default_device({device!r})", "torch.backends.cudnn.allow_tf32 = False"]
+    settings = on_gpu if device != "cpu" else []
     for seeding in (line for line, use in SEEDS.items() if re.search(use, text)):
         if side == "observe":
             rest = rest.replace("    function = wrap", f"    {seeding}\n    function = wrap")
