@@ -63,6 +63,9 @@ struct Oracle {
   bool compiles = false;
   /// Whether it is the oracle of program files, which the executor leaves to a `FileFuzzer`.
   bool takes_files = false;
+
+  /// A process that has started a GPU's driver cannot fork, so only the runner of such an oracle sees a GPU.
+  bool needs_gpu() const { return name.ends_with("gpu"); }
 };
 
 class Catalogue {

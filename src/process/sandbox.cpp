@@ -34,6 +34,7 @@ constexpr std::array system_paths{"/bin",
                                   "/usr/libexec",
                                   "/usr/local/cuda",
                                   "/usr/local/lib",
+                                  "/usr/local/nvidia",
                                   "/usr/share"};
 constexpr std::array harmless_devices{"/dev/null", "/dev/urandom", "/dev/zero"};
 /// What /proc says of the machine, and not of its processes.
@@ -77,6 +78,7 @@ void enter_landlock(const Confinement& confinement) {
   allow(confinement.listed, LANDLOCK_ACCESS_FS_READ_DIR);
   allow(harmless_devices, all);
   allow(confinement.writable, all);
+  if (confinement.has_gpu) allow(gpu_devices(), all);
   require(syscall(SYS_landlock_restrict_self, ruleset, 0) == 0, "enter Landlock");
 }
 
@@ -113,11 +115,21 @@ std::vector<std::string> bubblewrap_command(const Confinement& confinement, cons
   bind("--ro-bind-try", confinement.readable);
   bind("--dev-bind-try", harmless_devices);
   bind("--dev-bind-try", confinement.writable);
+  if (confinement.has_gpu) bind("--dev-bind-try", gpu_devices());
   command.insert(command.end(), {"--remount-ro", "/", "--remount-ro", "/proc", "--"});
   return command;
 }
 
 }  // namespace
+
+std::vector<std::string> gpu_devices() {
+  std::vector<std::string> devices;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/dev", error)) {
+    if (entry.path().filename().string().starts_with("nvidia")) devices.push_back(entry.path());
+  }
+  return devices;
+}
 
 Sandbox available_sandbox() {
   const char* only = std::getenv("JOSTLE_SANDBOX");

@@ -22,8 +22,14 @@ struct Confinement {
   std::vector<std::string> writable;
   /// The whole environment, as NAME=VALUE. If it is empty and there is no sandbox, the parent's.
   std::vector<std::string> variables;
+  /// Whether NVIDIA's driver may be used.
+  bool has_gpu = false;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Confinement, sandbox, readable, listed, writable, variables)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Confinement, sandbox, readable, listed, writable, variables,
+                                                has_gpu)
+
+/// The files of NVIDIA's driver in /dev.
+std::vector<std::string> gpu_devices();
 
 /// The first that works on this machine, or `none`. $JOSTLE_SANDBOX may name the only one to try.
 Sandbox available_sandbox();

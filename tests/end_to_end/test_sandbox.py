@@ -95,6 +95,13 @@ def test_a_program_still_reads_about_itself_and_the_machine_and_moves_its_files(
     assert run_programs(tmp_path, programs, **sandbox)["origins"]["corpus"]["valid"] == 2
 
 
+def test_a_program_for_the_cpu_sees_no_gpu(tmp_path, sandbox):
+    """A runner that started the driver while it warmed up could not fork."""
+    programs = ["import os\nassert os.environ['CUDA_VISIBLE_DEVICES'] == ''" + CALL]
+    summary = run_programs(tmp_path, programs, CUDA_VISIBLE_DEVICES="0", **sandbox)
+    assert summary["origins"]["corpus"]["valid"] == 1
+
+
 def test_a_variable_of_the_confined_program_does_not_reach_the_sandbox_itself(tmp_path, sandbox):
     """A run stores some of them. The loader writes its log wherever it may."""
     variables = ["LD_DEBUG=libs", f"LD_DEBUG_OUTPUT={tmp_path}/log"]

@@ -2,7 +2,10 @@
 
 Usage: runner.py CRASH_TRACER MODULE SCRATCH ORACLE [VISIBLE]...
 ORACLE is empty unless the runner serves only that one. For program files it is "files", or "exports" for
-the exporter, with "-trusted" if they are the user's own. Under Landlock, a fork reads only the VISIBLE paths.
+the exporter, with "-trusted" if they are the user's own, or else "-gpu" if they run on one. Under Landlock, a
+fork reads only the VISIBLE paths.
+
+A runner that can see a GPU is not warmed up, since a process that has started the driver cannot fork.
 
 It never runs an untrusted program itself, and what a fork pickles is loaded only by another fork.
 src/library/run/wire.hpp has its requests.
@@ -41,7 +44,8 @@ class LibraryServer(Server):
         self.meter = None
         with contextlib.suppress(ImportError):
             self.meter = LineMeter(self.profile.module)
-        self.warm_up()
+        if oracle != "gpu":
+            self.warm_up()
         if oracle and (warm_up := self.oracles[oracle].compiler):
             warm_up()
             self.forker.kept = set(os.listdir(scratch))
@@ -141,12 +145,14 @@ def main(tracer: str, module: str, scratch: str, oracle: str, *visible: str) -> 
     is_trusted = oracle.endswith("-trusted")
     if not is_trusted:
         os.chdir(scratch)
+    # Otherwise PyTorch starts the driver to see whether there is one.
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     with loading():
         if oracle.startswith(("files", "exports")):
             from .compiled.serving import ExportServer, FileServer
 
             kind = FileServer if oracle.startswith("files") else ExportServer
-            server: Server = kind(Path(scratch), list(visible), is_trusted)
+            server: Server = kind(Path(scratch), list(visible), is_trusted, oracle.endswith("-gpu"))
         else:
             server = LibraryServer(module, Path(scratch), oracle, list(visible))
     serve(server.greeting(), server.answer, signal.SIGTERM)

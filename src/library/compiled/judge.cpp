@@ -26,7 +26,9 @@ double memory_share_when_grown(const Request& request) {
 
 Judge::Judge(const RunnerSettings& settings, std::string device, bool exports)
     : executor_(settings, {.name = fmt::format("{}{}", exports ? "exports" : "files",
-                                               settings.is_trusted ? "-trusted" : "")}),
+                                               settings.is_trusted ? "-trusted"
+                                               : device != "cpu"   ? "-gpu"
+                                                                   : "")}),
       device_(std::move(device)),
       is_trusted_(settings.is_trusted) {
   const ForkReport report = fork({Action::available}, /*stays=*/false);

@@ -13,6 +13,8 @@ constexpr std::array crash_signals{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIG
 /// What a compiler or a fresh interpreter may take beyond the program's own caps.
 constexpr Caps start_up{.seconds = 120, .memory_mb = 3072};
 
+const Oracle gpu_oracle{.name = "gpu"};
+
 Allowance roomy(const Caps& caps) {
   return {{caps.seconds + start_up.seconds, caps.memory_mb + start_up.memory_mb},
           /*may_spawn=*/true,
@@ -107,9 +109,16 @@ Json Executor::build() {
 
 Json Executor::describe() {
   Json description = main_.ask({Action::describe});
-  const ForkReport report = main_.fork({Action::available}, roomy(caps()));
+  ForkReport report = main_.fork({Action::available}, roomy(caps()));
   if (!report.has_succeeded())
     throw SystemError("a fork of the runner ended with {}: {}", report.summary, last_words(report.output));
+  const auto is_gpus = [](const Json& oracle) { return oracle.at("name") == gpu_oracle.name; };
+  if (std::ranges::any_of(description.at("oracles"), is_gpus) && !gpu_devices().empty()) {
+    Runner* runner = runner_for(gpu_oracle);
+    if (runner != nullptr &&
+        contains(runner->fork({Action::available}, roomy(caps())).oracles, gpu_oracle.name))
+      report.oracles.push_back(gpu_oracle.name);
+  }
   std::erase_if(description.at("oracles").get_ref<Json::array_t&>(), [&](const Json& oracle) {
     return !contains(report.oracles, oracle.at("name").get<std::string>());
   });
@@ -169,10 +178,9 @@ Outcome Executor::run(const Program& program, const std::vector<const Oracle*>& 
                       double patience) {
   Words names;
   for (const Oracle* oracle : oracles) {
-    if (!oracle->compiles && !oracle->takes_files) names.push_back(oracle->name);
+    if (!oracle->compiles && !oracle->takes_files && !oracle->needs_gpu()) names.push_back(oracle->name);
   }
-  // A GPU's driver reserves far more memory than it uses.
-  const Allowance allowance{{caps().seconds * patience, caps().memory_mb}, false, !contains(names, "gpu")};
+  const Allowance allowance{{caps().seconds * patience, caps().memory_mb}};
   const ForkReport report = main_.fork({Action::run, program.text, names, measures_lines}, allowance);
   Outcome outcome{.message = report.detail,
                   .statement = report.place.get<Position>().statement,
@@ -182,13 +190,18 @@ Outcome Executor::run(const Program& program, const std::vector<const Oracle*>& 
   note_faults(report, outcome.faults);
   outcome.kind = kind_of(report, !outcome.faults.empty());
   outcome.refusal = refusal_in(report, installation_.module);
-  if (!outcome.has_returned() || outcome.is_large) return outcome;
+  if (outcome.is_large) return outcome;
   for (const Oracle* oracle : oracles) {
-    const bool has_work = oracle->compiles || (!oracle->environment.empty() && !report.recorded.empty());
+    // A GPU may answer a call that the CPU refuses.
+    const bool has_work = outcome.has_returned()
+                              ? oracle->compiles || oracle->needs_gpu() ||
+                                    (!oracle->environment.empty() && !report.recorded.empty())
+                              : oracle->needs_gpu() && outcome.refusal;
     Runner* runner = has_work ? runner_for(*oracle) : nullptr;
     if (runner == nullptr) continue;
-    const ForkReport judged = runner->fork({Action::judge, program.text, {oracle->name}},
-                                           oracle->compiles ? roomy(caps()) : allowance, report.recorded);
+    const ForkReport judged =
+        runner->fork({oracle->needs_gpu() ? Action::run : Action::judge, program.text, {oracle->name}},
+                     oracle->compiles || oracle->needs_gpu() ? roomy(caps()) : allowance, report.recorded);
     // Only what happens under the oracle is news.
     if (!judged.place.get<Position>().oracle.empty() || !judged.differences.empty())
       note_faults(judged, outcome.faults);
@@ -215,7 +228,9 @@ std::string Executor::reproducer(const Program& program, const Fault& fault) {
 }
 
 Fault Executor::run_script(const std::string& script) {
-  const ForkReport report = main_.fork({Action::script, script}, roomy(caps()));
+  // A script has a copy of its oracle's function.
+  Runner* own = mentions(script, "\ndef on_gpu(") ? runner_for(gpu_oracle) : nullptr;
+  const ForkReport report = (own != nullptr ? *own : main_).fork({Action::script, script}, roomy(caps()));
   if (const std::optional<Fault> crash = crash_in(report)) return *crash;
   if (report.has_succeeded()) return {.verdict = Verdict::pass};
   if (report.ending == Ending::time)

@@ -15,8 +15,8 @@ constexpr int most_tasks = 64;
 constexpr double most_file_mb = 256;
 constexpr double runner_memory_mb = 16384;
 
-/// They choose the build or its devices. No other variable of the user's reaches a program.
-constexpr std::array passed_variables{"CUDA_HOME", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH"};
+/// They choose the build. No other variable of the user's reaches a program, but the one that chooses GPUs.
+constexpr std::array passed_variables{"CUDA_HOME", "LD_LIBRARY_PATH"};
 
 /// Jobs are the parallelism. Without the thread cache, every allocation can be filled with a chosen byte.
 constexpr std::array fixed_variables{"GLIBC_TUNABLES=glibc.malloc.tcache_count=0",
@@ -68,15 +68,6 @@ Json locate_library(const RunnerSettings& settings) {
       settings.module, problem);
 }
 
-Words gpu_devices() {
-  Words devices;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator("/dev", error)) {
-    if (entry.path().filename().string().starts_with("nvidia")) devices.push_back(entry.path());
-  }
-  return devices;
-}
-
 }  // namespace
 
 Installation::Installation(const RunnerSettings& settings)
@@ -99,7 +90,6 @@ Installation::Installation(const RunnerSettings& settings)
   confinement = {.sandbox = settings.without_sandbox ? Sandbox::none : available_sandbox(),
                  .readable = found.at("readable"),
                  .listed = found.at("listed"),
-                 .writable = gpu_devices(),
                  .variables = {fixed_variables.begin(), fixed_variables.end()}};
   if (confinement.sandbox == Sandbox::none && !settings.without_sandbox) {
     throw SystemError(
@@ -135,8 +125,12 @@ const Json& Runner::greeting() {
   const std::string scratch = scratch_->path();
   Confinement confinement = installation_.confinement;
   confinement.writable.push_back(scratch);
-  if (!installation_.is_trusted)
+  if (!installation_.is_trusted) {
     confinement.variables.insert(confinement.variables.end(), {"HOME=" + scratch, "TMPDIR=" + scratch});
+    confinement.has_gpu = oracle_.needs_gpu();
+    if (const char* visible = confinement.has_gpu ? std::getenv("CUDA_VISIBLE_DEVICES") : "")
+      confinement.variables.push_back(fmt::format("CUDA_VISIBLE_DEVICES={}", visible));
+  }
   confinement.variables.insert(confinement.variables.end(), oracle_.environment.begin(),
                                oracle_.environment.end());
   Words command = python_command(installation_.python, "library.runner");

@@ -1,5 +1,6 @@
 """The requests of a runner that serves program files."""
 
+import contextlib
 import functools
 import gc
 import os
@@ -15,6 +16,7 @@ from ..judging import describe_error
 from ..profiles.profile import Json
 from ..serving import Server, greeting_of
 from .growing import Growth
+from .observing import is_gpu_broken
 from .oracle import judge
 from .parts import graphs_of, parts_of
 from .reach import Reach
@@ -39,18 +41,18 @@ class FileServer(Server):
 
     exports = False
 
-    def __init__(self, scratch: Path, visible: list[str], is_trusted: bool) -> None:
+    def __init__(self, scratch: Path, visible: list[str], is_trusted: bool, on_gpu: bool) -> None:
         super().__init__(scratch, visible, is_trusted)
         if not is_trusted:
             os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(scratch / "inductor")
-        self.tiers = Tiers(None if self.exports else scratch)
+        self.tiers = Tiers(None if self.exports or on_gpu else scratch)
         self.reach = Reach()
         self.growth = Growth()
         self.is_trusted = is_trusted
         without_caches()
         if not is_trusted:
             take_shortcuts()
-        self.works = self.get_ready()
+        self.works = self.tiers_on_gpu() if on_gpu else self.get_ready()
         self.forker.kept = {*os.listdir(scratch), "inductor"}
 
     def get_ready(self) -> list[str]:
@@ -60,6 +62,12 @@ class FileServer(Server):
         if self.tiers.builder and not self.is_trusted and (obstacle := self.obstacle_to("inductor")):
             self.tiers.builder, self.tiers.obstacle = None, obstacle
         return [*BACKENDS, *["passes"] * has_passes, *["inductor"] * bool(self.tiers.builder), "stock"]
+
+    def tiers_on_gpu(self) -> list[str]:
+        """Compiling anything starts the driver, so that is left to a fork."""
+        if (pid := os.fork()) == 0:
+            os._exit(bool(self.obstacle_to("passes")))
+        return [*BACKENDS, *["passes"] * (os.waitpid(pid, 0)[1] == 0), "stock"]
 
     def run_oracle(
         self, source: Source, tier: str, dynamic: bool | None, on_compiling: Any, is_strict: bool = False
@@ -108,12 +116,28 @@ class FileServer(Server):
         if not self.is_trusted:
             gc.set_threshold(50_000)
             os.environ["TORCHINDUCTOR_CACHE_DIR"] = tempfile.gettempdir()
-        if (device := request["way"]["device"]) != "cpu":
+        if (device := request["way"]["device"]) != "cpu" and request["action"] == "grow":
+            # A step may be invalid, and an index that is out of range leaves a GPU of no use to the process.
+            torch.set_default_device(None)
+        elif device != "cpu":
             torch.set_default_device(device)
+            torch.cuda.set_device(torch.device(device).index or 0)
             torch.backends.cudnn.allow_tf32 = False
+            if not self.is_trusted:
+                whole_mb = torch.cuda.get_device_properties(device).total_memory / 2**20
+                torch.cuda.set_per_process_memory_fraction(min(request["caps"]["memory_mb"] / whole_mb, 1.0))
+        elif self.is_trusted and torch.cuda.is_available():
+            # The file may move to a GPU by itself, whose generator is seeded only if it has started.
+            with contextlib.suppress(RuntimeError):
+                torch.cuda.init()
         if (file := request["file"]) and (folder := str(Path(file).parent)) not in sys.path:
             sys.path.insert(0, folder)
         return Source(request["text"], file or "program.py")
+
+    def work(self, request: Json, progress: Progress, tell: Tell) -> None:
+        super().work(request, progress, tell)
+        if is_gpu_broken():
+            os._exit(0)
 
     def fork_available(self, request: Json, progress: Progress, tell: Tell) -> None:
         """Says why Inductor compiles nothing here, if it does not."""
@@ -129,6 +153,8 @@ class FileServer(Server):
     def fork_describe(self, request: Json, progress: Progress, tell: Tell) -> None:
         from .harvest import harvest
 
+        if request["way"]["device"] != "cpu":
+            self.obstacle_to("passes")  # It registers the patterns.
         # The first answer stands if the harvest fails.
         totals = self.reach.totals()
         tell({"answer": {"totals": totals, "groups": []}})
