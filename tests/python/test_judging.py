@@ -129,3 +129,15 @@ def test_a_reproducer_exits_0_on_a_sound_build_and_compares(oracle, tmp_path):
     )
     assert result.returncode == 0, result.stderr
     assert "otherwise:" in result.stdout
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_the_gpu_oracle_is_on_only_where_a_gpu_computes(monkeypatch, works):
+    def move(tensor):
+        if not works:
+            raise RuntimeError("Cannot re-initialize CUDA in forked subprocess")
+        return tensor
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.Tensor, "cuda", move)
+    assert ORACLES["gpu"].available() == works

@@ -156,6 +156,14 @@ def schemas(name: str, function: Any) -> list[list[Json]] | None:
     return overloads or None
 
 
+def computes_on_gpu() -> bool:
+    """A GPU that PyTorch lists may still refuse a fork, and then no call would be compared."""
+    try:
+        return torch.cuda.is_available() and sides.on_gpu(torch.neg, torch.ones(1)).item() == -1
+    except RuntimeError:
+        return False
+
+
 def make_profile(_: str) -> Profile:
     return Profile(
         title="PyTorch",
@@ -206,7 +214,7 @@ def make_profile(_: str) -> Profile:
                 sides.on_gpu,
                 chance=0.05,
                 compares_errors=True,
-                available=torch.cuda.is_available,
+                available=computes_on_gpu,
             ),
         ],
         unjudged=UNJUDGED,
