@@ -159,7 +159,7 @@ def schemas(name: str, function: Any) -> list[list[Json]] | None:
 def computes_on_gpu() -> bool:
     """A GPU that PyTorch lists may still refuse a fork, and then no call would be compared."""
     try:
-        return torch.cuda.is_available() and sides.on_gpu(torch.neg, torch.ones(1)).item() == -1
+        return bool(torch.cuda.is_available() and sides.on_gpu(torch.neg, torch.ones(1)) == -1)
     except RuntimeError:
         return False
 
