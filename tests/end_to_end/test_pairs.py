@@ -397,6 +397,8 @@ NUMBERS = "g (int64[8] x) => (int64[8] y) <int64 three = {3}>"
         (NUMBERS, "Abs(x)", "Identity(x)"),
         ("g (int8[8] x) => (int8[8] y)", "Abs(x)", "Identity(x)"),
         (SCALARS, "Abs(x)", "Identity(x)"),
+        *[(f"g (int64[2] {x}) => (int64[2] y)", f"Abs({x})", f"Identity({x})") for x in "abcdefghi"],
+        ("g (int64 a, int64 b, int64 c) => (int64 y)", "Mod <fmod = 1> (a, c)", "Mod(a, c)"),
         (SCALARS, "Abs(u)", "Identity(u)"),
         (SCALARS, "Mod <fmod = 1> (x, u)", "Mod(x, u)"),
         (IMAGES, "Reshape(x, s) z = Add(x, u)", "Reshape(x, swapped) z = Add(x, u)"),
@@ -473,3 +475,62 @@ def test_the_scales_of_four_bit_weights_are_judged(judge, gain, scales, verdict)
     )
     b.graph.initializer.append(onnx.numpy_helper.from_array(scales(steps).astype("f"), "s"))
     assert judge(a, b)["verdict"] == verdict
+
+
+def two_layers(weights, between="Relu(a)", scales=(1, 1), clip=None):
+    """With `clip`, the weights have four bits, which cover that share of each block's range."""
+    nodes = f"a = MatMul(x, w0) b = {between} y = MatMul(b, w1)"
+    tensors = []
+    for i, (weight, scale) in enumerate(zip(weights, scales, strict=True)):
+        if clip is None:
+            tensors.append(onnx.numpy_helper.from_array(weight.astype("f"), f"w{i}"))
+            continue
+        steps = clip * abs(weight).reshape(4, 32, 128).max(1) / 7
+        codes = np.round(weight / steps.repeat(32, 0)).clip(-8, 7).astype(int)
+        tensors.append(onnx.helper.make_tensor(f"q{i}", onnx.TensorProto.INT4, codes.shape, codes.ravel()))
+        tensors.append(onnx.numpy_helper.from_array((scale * steps).astype("f"), f"s{i}"))
+        nodes = f"w{i} = DequantizeLinear <axis = 0, block_size = 32> (q{i}, s{i}) {nodes}"
+    model = model_of(f"g (float[n, 128] x) => (float[n, 128] y) {{ {nodes} }}", 21)
+    model.graph.initializer.extend(tensors)
+    return model
+
+
+LAYERS = np.random.default_rng(0).normal(size=(2, 128, 128)) / 128**0.5
+
+
+@pytest.mark.parametrize("clip", [1, 0.8, 0.7])
+@pytest.mark.parametrize(
+    ("scales", "verdict"),
+    [((1, 1), "pass"), ((2, 0.5), "pass"), ((1, 1.3), "wrong-result"), ((2, 0.65), "wrong-result")],
+)
+def test_factors_in_four_bit_scales_must_cancel(judge, clip, scales, verdict):
+    assert judge(two_layers(LAYERS), two_layers(LAYERS, scales=scales, clip=clip))["verdict"] == verdict
+
+
+@pytest.mark.parametrize("gain", [0.93, 0.95, 0.98, 1.01, 1.04, 1.06, 1.1])
+def test_a_factor_near_one_may_be_folded_into_four_bits(judge, gain):
+    a = two_layers(LAYERS, f"Constant <value_float = {gain}> () c = Mul(a, b) d = Relu(c)")
+    a.graph.node[-1].input[0] = "d"
+    assert judge(a, two_layers(LAYERS, scales=(gain, 1), clip=1))["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("axes", "order"), [("1, 3, h, w", [0, 1, 2, 3]), ("1, h, w, 3", [0, 3, 1, 2])], ids=["first", "last"]
+)
+def test_an_image_that_needs_even_sides_gets_unequal_ones(judge, axes, order):
+    head = f"""g (float[{axes}] x) => (float[?, ?, ?, ?] y)
+        <int64[4] swap = {{0, 1, 3, 2}}, float[4] twice = {{1, 1, 2, 2}}> {{
+        t = Transpose <perm = {order}> (x) d = {POOL}> (t) u = Resize(d, , twice) j = Add(u, t) s = Shape(j)"""
+    a, b = (
+        model_of(head + end) for end in (" y = Reshape(j, s) }", " r = Gather(s, swap) y = Reshape(j, r) }")
+    )
+    assert judge(a, b)["verdict"] == "wrong-shape"
+
+
+def test_integers_that_lead_to_a_quantiser_stay_positive(judge):
+    head = """g (int64[16] x) => (float[16] y) <float k = {0.1}, float s = {0.001}, uint8 z = {0}> {
+        f = Cast <to = 1> (x) t = Mul(f, k)"""
+    ends = " y = Identity(t) }", " q = QuantizeLinear(t, s, z) y = DequantizeLinear(q, s, z) }"
+    told = judge(*(model_of(head + end) for end in ends))
+    assert told["verdict"] == "pass"
+    assert "saturate" not in told["detail"]

@@ -217,15 +217,20 @@ void Comparison::blame(Fault fault) {
 }
 
 bool Comparison::is_needed(const SuspectWeight& suspect) const try {
-  Values given;
-  for (const auto& [name, step] : weights_.steps) given[name] = weights_.values.at(name);
-  Weights restored = weights_;
-  for (const auto& [name, original] : suspect.originals) {
-    given[name] = original;
-    if (restored.steps.contains(name)) restored.steps[name] = restored.steps[name] * share_of_step_left;
-  }
-  restored.values = relaxed_constants(b, given);
-  return walk_beside(*original_, b, restored).fault.has_value();
+  const auto fails_with = [&](const Values& replacements, double share_of_step) {
+    Values given;
+    for (const auto& [name, step] : weights_.steps) given[name] = weights_.values.at(name);
+    Weights restored = weights_;
+    for (const auto& [name, value] : replacements) {
+      given[name] = value;
+      if (restored.steps.contains(name)) restored.steps[name] = restored.steps[name] * share_of_step;
+    }
+    restored.values = relaxed_constants(b, given);
+    return walk_beside(*original_, b, restored).fault.has_value();
+  };
+  // B's factors are estimated from rounded numbers, so more of a step stays unknown with them.
+  return fails_with(suspect.originals, share_of_step_left) ||
+         (!suspect.unrounded.empty() && !fails_with(suspect.unrounded, 2 * share_of_step_left));
 } catch (const NoAnswer&) {
   return true;
 }

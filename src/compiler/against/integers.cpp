@@ -1,7 +1,6 @@
 #include "compiler/against/integers.hpp"
 
 #include "base/random.hpp"
-#include "compiler/against/ranges.hpp"
 #include "graph/schema.hpp"
 
 namespace jostle::against {
@@ -28,38 +27,49 @@ bool has_plain_integers(const Tensor& value) {
 }  // namespace
 
 bool takes_any_integer(const Model& model, const std::string& input) {
+  const bool holds_codes =
+      std::ranges::any_of(model.consumers(input), [](const Node* node) { return dequantizes(*node); });
   std::set<std::string> reached{input};
   const auto is_reached = [&](const std::string& name) { return reached.contains(name); };
   for (const Node& node : model.graph.nodes) {
     if (node.op == "Shape" || node.op == "Size" || std::ranges::none_of(node.uses(), is_reached)) continue;
-    if (node.has_body()) return false;
+    if (node.has_body() || (quantizes(node) && !holds_codes)) return false;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       if (is_reached(node.inputs[i]) && has_own_range(node, i, model.graph.opset)) return false;
     }
     reached.insert(node.outputs.begin(), node.outputs.end());
     reached.erase("");
   }
-  return !calibrated_range(model, input);
+  return true;
 }
 
 std::vector<Values> mixed_integers(const Values& inputs) {
-  std::vector<Values> sets(3);
+  Values mixed;
+  Names signed_inputs;
   bool has_few_signs = false;
   Random random(0);
   for (const auto& [name, plain] : inputs) {
     if (!has_plain_integers(plain)) continue;
     const bool is_signed = min_integer(plain.type) < 0;
-    const Tensor mixed =
-        make_tensor(plain.type, generate_elements<std::int64_t>(plain.shape(), [&] {
-                      return random.between(1, 9) * (is_signed && random.chance(0.5) ? -1 : 1);
-                    }));
-    const Tensor negated = is_signed ? make_tensor(plain.type, -mixed.data) : mixed;
-    sets[0][name] = mixed;
-    sets[1][name] = negated;
-    sets[2][name] = sets[0].size() % 2 == 0 ? negated : mixed;
+    mixed[name] = make_tensor(plain.type, generate_elements<std::int64_t>(plain.shape(), [&] {
+                                return random.between(1, 9) * (is_signed && random.chance(0.5) ? -1 : 1);
+                              }));
+    if (is_signed) signed_inputs.push_back(name);
     has_few_signs |= is_signed && plain.size() < many_signs;
   }
-  sets.resize(has_few_signs ? (sets[0].size() > 1 ? 3 : 2) : (sets[0].empty() ? 0 : 1));
+  if (mixed.empty()) return {};
+  if (!has_few_signs) return {mixed};
+  const auto negated = [&](const auto& is_chosen) {
+    Values set = mixed;
+    for (std::size_t i = 0; i < signed_inputs.size(); ++i) {
+      if (is_chosen(i)) set.at(signed_inputs[i]).data = -mixed.at(signed_inputs[i]).data;
+    }
+    return set;
+  };
+  std::vector<Values> sets{mixed, negated([](std::size_t) { return true; })};
+  // The places of any two inputs differ in some bit.
+  for (std::size_t bit = 1; bit < signed_inputs.size(); bit *= 2)
+    sets.push_back(negated([&](std::size_t place) { return (place & bit) != 0; }));
   return sets;
 }
 

@@ -11,7 +11,7 @@ namespace jostle::against {
 bool takes_any_integer(const Model& model, const std::string& input);
 
 /// Sets of numbers from -9 to 9 for those `inputs` that hold generated integers. None is 0. Each element has
-/// both signs among them, and so has its product with an element of the next input.
+/// both signs among them, and so has its product with an element of any other input.
 std::vector<Values> mixed_integers(const Values& inputs);
 
 }  // namespace jostle::against

@@ -72,20 +72,23 @@ bool is_rounded(const Model& model, const std::string& name) {
   return is_half(model.constants.at(name).type) || (node != nullptr && dequantizes(*node));
 }
 
-/// Whether the weight's codes are the `original` rounded, but with other scales than it has. Elements that
-/// have one step share a scale.
-bool is_rescaled(const StoredWeight& weight, const at::Tensor& original) {
+/// If the weight's codes are the `original` rounded, but with other scales than it has, the original with the
+/// weight's scales. Elements that have one step share a scale.
+std::optional<at::Tensor> rescaled(const at::Tensor& original, const StoredWeight& weight) {
   const at::Tensor step = weight.step.expand_as(original).flatten();
   const auto [steps, group] = at::_unique(step, /*sorted=*/false, /*return_inverse=*/true);
-  if (steps.numel() * telling_size > step.numel()) return false;
-  const at::Tensor wanted = original.flatten();
-  const at::Tensor stored = weight.value.data.flatten();
+  if (steps.numel() * telling_size > step.numel()) return {};
+  const at::Tensor is_inner = ~weight.at_end.flatten();
+  const at::Tensor wanted = original.flatten() * is_inner;
+  const at::Tensor stored = weight.value.data.flatten() * is_inner;
   const at::Tensor ratio =
       (at::bincount(group, wanted * stored) / at::bincount(group, stored.square())).nan_to_num(1).take(group);
   const at::Tensor left = wanted - ratio * stored;
   // Rounding leaves a mean square of a twelfth of a step's.
-  return (left.square().sum() < (ratio * step).square().sum() / 8).item<bool>() &&
-         ((wanted - stored).norm() > 1.5 * left.norm()).item<bool>();
+  if (!(left.square().sum() < (ratio * step * is_inner).square().sum() / 8).item<bool>() ||
+      !((wanted - stored).norm() > 1.5 * left.norm()).item<bool>())
+    return {};
+  return (original / ratio.view_as(original)).nan_to_num(0, 0, 0);
 }
 
 /// Up to 128 places that are spread over so many elements.
@@ -147,16 +150,18 @@ class WeightFinder {
                           has_own_grid ? best->step.reshape(data.sizes()) : at::Tensor()};
   }
 
-  /// The weight of A whose codes this one has with other scales, in the shape of B's.
-  std::optional<OriginalWeight> find_rescaled(const StoredWeight& weight) const {
+  /// The weight of A whose codes this one has with other scales, and that weight with those scales, in the
+  /// shape of B's.
+  std::optional<std::pair<OriginalWeight, at::Tensor>> find_rescaled(const StoredWeight& weight) const {
     const at::Tensor& data = weight.value.data;
     const auto alike = by_kind_.find({data.numel(), true});
     if (alike == by_kind_.end()) return {};
     const at::Tensor places = sample_places(data.numel());
     for (const OriginalWeight& each : alike->second) {
       if (any_set(each.data.take(places) * data.take(places) < 0)) continue;
-      if (at::Tensor original = each.data.reshape(data.sizes()).contiguous(); is_rescaled(weight, original))
-        return OriginalWeight{each.name, std::move(original)};
+      const at::Tensor original = each.data.reshape(data.sizes()).contiguous();
+      if (const std::optional<at::Tensor> unrounded = rescaled(original, weight))
+        return {{{each.name, original}, *unrounded}};
     }
     return {};
   }
@@ -225,15 +230,18 @@ class WeightPairer {
   bool suspect_scales(const std::string& name, const StoredWeight& weight) {
     if (!weight.at_end.defined() || any_set(weight.value.data.abs() > telling_steps * weight.step))
       return false;
-    const std::optional<OriginalWeight> found = finder_.find_rescaled(weight);
+    const auto found = finder_.find_rescaled(weight);
     if (!found) return false;
+    const auto& [original, unrounded] = *found;
     if (rescaled_.originals.empty()) {
-      const auto lost = ((found->data - weight.value.data).norm() / found->data.norm()).item<double>();
+      const auto lost = ((original.data - weight.value.data).norm() / original.data.norm()).item<double>();
       rescaled_ = {name,
                    fmt::format("the weight '{}' has other scales than it was rounded with, and is off by {}",
-                               found->name, describe_share(lost))};
+                               original.name, describe_share(lost))};
     }
-    rescaled_.originals[name] = {widened(weight.value).type, found->data};
+    const Type type = widened(weight.value).type;
+    rescaled_.originals[name] = {type, original.data};
+    rescaled_.unrounded[name] = {type, unrounded};
     return true;
   }
 
@@ -275,7 +283,8 @@ class WeightPairer {
     const bool is_telling = stored.numel() >= telling_size;
     // Another way of rounding moves elements a little. An edit moves them far, and leaves the others alone.
     const bool is_edited = far > 0 && 4 * far >= 3 * not_near;
-    if (not_near * telling_size > stored.numel() && !(is_edited && is_telling)) return 1;
+    // A folded factor near 1 moves them a little too, and A's numbers would take that factor away.
+    if (not_near > 0 && !(is_edited && is_telling)) return 1;
     restored_[name] = {type, far == 0 ? original : at::where(is_far, stored, original)};
     if (not_near == 0 && weight.span >= least_span) return is_telling ? share_of_step_left : 1;
     // What a converter clamps to the range of float16 is judged by what comes of it.

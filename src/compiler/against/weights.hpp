@@ -17,6 +17,8 @@ struct SuspectWeight {
   std::string detail;
   /// As A has it, and those that must be tried together with it.
   Values originals;
+  /// If the scales are suspect: A's numbers with B's scales, which show whether their factors cancel.
+  Values unrounded;
 };
 
 struct Weights {

@@ -321,9 +321,11 @@ Tensor InputSearch::make(const std::string& input) const {
   const bool is_byte = byte_width(own.type) == 1;
   const auto highest = static_cast<std::int64_t>(
       std::min<Integer>(rows > 0 ? rows - 1 : (is_byte ? UINT8_MAX : 2), max_integer(own.type)));
-  return make_tensor(own.type, generate_elements<double>(shape, [&] {
-                       return static_cast<double>(random.between(rows > 0 || is_byte ? 0 : 1, highest));
-                     }));
+  const at::Tensor drawn = generate_elements<double>(
+      shape, [&] { return static_cast<double>(random.between(rows > 0 || is_byte ? 0 : 1, highest)); });
+  // Ones alone are what a mask holds.
+  if (drawn.numel() > 1 && !any_set(drawn != 1)) drawn.view(-1)[0] = highest;
+  return make_tensor(own.type, drawn);
 }
 
 void InputSearch::bind(Graph& graph) const {
@@ -395,7 +397,7 @@ std::vector<InputSearch::Sizes> InputSearch::uneven_forms_of(const Sizes& even) 
   return {changed([](std::int64_t place, int later) { return 6 * (place % 2) - 1 - 2 * (later % 3); }),
           changed([](std::int64_t, int later) { return -1 - 2 * (later % 3); }), odd,
           // A network that halves its image and joins the levels takes only multiples.
-          changed([](std::int64_t, int later) { return later == 0 ? 32 : 0; })};
+          changed([](std::int64_t, int later) { return later % 2 == 0 ? 32 : 0; })};
 }
 
 bool InputSearch::vary(Graph& graph, std::int64_t batch, const Test& objection) {
