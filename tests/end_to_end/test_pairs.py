@@ -520,7 +520,8 @@ def test_a_factor_near_one_may_be_folded_into_four_bits(judge, gain):
 def test_an_image_that_needs_even_sides_gets_unequal_ones(judge, axes, order):
     head = f"""g (float[{axes}] x) => (float[?, ?, ?, ?] y)
         <int64[4] swap = {{0, 1, 3, 2}}, float[4] twice = {{1, 1, 2, 2}}> {{
-        t = Transpose <perm = {order}> (x) d = {POOL}> (t) u = Resize(d, , twice) j = Add(u, t) s = Shape(j)"""
+        t = Transpose <perm = {order}> (x) d = {POOL}> (t) u = Resize(d, , twice)
+        j = Add(u, t) s = Shape(j)"""
     a, b = (
         model_of(head + end) for end in (" y = Reshape(j, s) }", " r = Gather(s, swap) y = Reshape(j, r) }")
     )
