@@ -7,6 +7,9 @@
 
 namespace jostle {
 
+/// Whether there are targets, and all of them rewrite models.
+bool are_tools(Targets targets);
+
 /// A user's case on its way to a verdict, for `check`, `replay` and `reduce`.
 class UserCase {
  public:
