@@ -18,6 +18,7 @@ dependencies:
   - icu=78
   - inja=3.5
   - libcapstone=5
+  - libjpeg-turbo=3
   - libpng=1.6
   - libseccomp=2.6
   - libutf8proc=2.11

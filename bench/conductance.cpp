@@ -13,7 +13,7 @@ namespace {
 Json measure(const fs::path& path, const fs::path& file, std::int64_t label, const fs::path& folder) {
   Context context({}, [](const std::string&) {});
   const LoadedModel loaded = load_model(context, ModelFile(path), [&] { return read_image(file); });
-  const Classifier& model = *loaded.classifier;
+  const Network& model = *loaded.network;
   const Image image = model.preprocessing.fit(read_image(file));
   write_file(folder / "input.npy", encode_npy(model.typed_inputs_of(view_of(image).unsqueeze(0)).front()));
   const Stages stages(model, {});

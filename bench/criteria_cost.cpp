@@ -42,7 +42,7 @@ Json measure(const std::string& path, const std::string& data, const fs::path& f
   const auto quiet = [](const std::string&) {};
   Context context(options, quiet);
   const Subject subject(context, {}, [&](const Inputs& inputs) {
-    observe_layers(context, *inputs.model.classifier, "nc");
+    observe_layers(context, *inputs.model.network, "nc");
     return Detail::logits;
   });
   const Rows profile =
@@ -58,7 +58,7 @@ Json measure(const std::string& path, const std::string& data, const fs::path& f
   Context alone(options, quiet);
   const LoadedModel model = load_model_as(alone, path, subject.model().preprocessing.to_json());
   const Rows some = test.select(all_axes(3 * batch_size));
-  const auto forward = [&](const Rows&) { model.classifier->run(images.slice(0, 0, batch_size)); };
+  const auto forward = [&](const Rows&) { model.network->run(images.slice(0, 0, batch_size)); };
   forward(some);
   Json result{{"layers", subject.model().sizes()},
               {"batch", batch_size},

@@ -64,13 +64,15 @@ target_link_libraries(jostle_seccomp INTERFACE ${SECCOMP_LIBRARY})
 find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_library(TURBOJPEG_LIBRARY turbojpeg REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
 add_library(jostle_data_formats INTERFACE)
 target_include_directories(jostle_data_formats SYSTEM INTERFACE ${UTF8PROC_INCLUDE_DIR} ${ZIP_INCLUDE_DIR})
-target_link_libraries(jostle_data_formats INTERFACE PNG::PNG ZLIB::ZLIB ${UTF8PROC_LIBRARY} ${ZIP_LIBRARY})
+target_link_libraries(jostle_data_formats INTERFACE PNG::PNG ZLIB::ZLIB ${TURBOJPEG_LIBRARY} ${UTF8PROC_LIBRARY}
+  ${ZIP_LIBRARY})
 
 # A faster allocator for jobs. It would hide their heap from AddressSanitizer.
 find_package(mimalloc CONFIG QUIET)

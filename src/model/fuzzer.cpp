@@ -26,7 +26,7 @@ std::uint64_t random_seed_of(const Options& options) {
   return options.has(option::rank) ? Random(~seed, options[option::rank]).bits() : seed;
 }
 
-std::int64_t usual_batch(const Options& options, const Classifier& model) {
+std::int64_t usual_batch(const Options& options, const Network& model) {
   // Sweeps take seconds for a large image, and the findings of a batch show only when all of it is done.
   return options[option::criterion] == "lg" && model.has_large_images() ? 4 : model.batch_size();
 }
@@ -86,7 +86,7 @@ ModelFuzzer::ModelFuzzer(Context& context, const Json& settled)
       subject_(context, settled,
                [&](const Inputs& inputs) {
                  const Detail detail =
-                     kind_.observe(context, *inputs.model.classifier, context.options[option::criterion]);
+                     kind_.observe(context, *inputs.model.network, context.options[option::criterion]);
                  if (is_strict(context.options, settled)) refuse_unused_options(context, inputs);
                  return detail;
                }),

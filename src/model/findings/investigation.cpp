@@ -3,11 +3,11 @@
 namespace jostle::model {
 namespace {
 
-bool shows_features(const Classifier& model) {
+bool shows_features(const Network& model) {
   return model.obstacle().empty() && !model.anatomy().is_narrow && !model.anatomy().layers.empty();
 }
 
-std::string first_non_finite(const Classifier& model, const Pass& pass, std::int64_t row) {
+std::string first_non_finite(const Network& model, const Pass& pass, std::int64_t row) {
   if (!pass.neurons.defined() || !pass.logits[row].isfinite().all().item<bool>()) return "";
   const std::vector<at::Tensor> layers = pass.neurons[row].split_with_sizes(model.sizes());
   const auto found = std::ranges::find_if(
@@ -111,11 +111,11 @@ Investigation investigate(const Search& search, const std::vector<const Attempt*
   return investigation;
 }
 
-at::Tensor features_of(const Classifier& model, const Pass& pass) {
+at::Tensor features_of(const Network& model, const Pass& pass) {
   return shows_features(model) ? pass.features : pass.logits.softmax(1);
 }
 
-std::string features_name(const Classifier& model) {
+std::string features_name(const Network& model) {
   return fmt::format("{} ({})", model.name(),
                      shows_features(model) ? "the input of its last layer" : "its class probabilities");
 }

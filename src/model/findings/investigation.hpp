@@ -29,7 +29,7 @@ struct Investigation {
 Investigation investigate(const Search& search, const std::vector<const Attempt*>& faulty, bool shrinks);
 
 /// What naturalness is measured on: the input of the last layer, or else the class probabilities.
-at::Tensor features_of(const Classifier& model, const Pass& pass);
-std::string features_name(const Classifier& model);
+at::Tensor features_of(const Network& model, const Pass& pass);
+std::string features_name(const Network& model);
 
 }  // namespace jostle::model

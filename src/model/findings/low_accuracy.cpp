@@ -84,7 +84,7 @@ std::string objection_among(const Grade& grade, std::span<const Grade> all,
   return {};
 }
 
-Finding finding_of(const Classifier& model, const Accuracy& now, const std::string& objection,
+Finding finding_of(const Network& model, const Accuracy& now, const std::string& objection,
                    const Json& origin) {
   // Accepting one loss must not cover the next.
   Finding finding{fmt::format("accuracy-{}-of-{}", now.correct, now.labelled), std::string(low_accuracy),

@@ -44,10 +44,10 @@ Sides extracted_features(Context& context, const std::vector<fs::path>& folders,
     }));
     calibrate(model, {images.slice(0, 0, 48), all_axes(std::min<std::int64_t>(48, std::ssize(folders)))},
               truth);
-    sides.at(side) = run_in_batches(*model.classifier, images, Detail::logits);
-    sides.at(side).features = features_of(*model.classifier, sides.at(side));
+    sides.at(side) = run_in_batches(*model.network, images, Detail::logits);
+    sides.at(side).features = features_of(*model.network, sides.at(side));
   }
-  name = features_name(*model.classifier);
+  name = features_name(*model.network);
   return sides;
 }
 

@@ -60,7 +60,7 @@ bool still_fails(const Json& record, const Answer& answer) {
 }
 
 /// Whether the finding is about a hidden value, for which the model then observes its layers.
-bool watch_layers(const Json& record, Classifier& model) {
+bool watch_layers(const Json& record, Network& model) {
   const bool watches = record.contains("hidden_value") && !model.anatomy().layers.empty();
   if (watches && model.taps().empty()) model.observe(model.anatomy().layers);
   return watches;
@@ -68,11 +68,11 @@ bool watch_layers(const Json& record, Classifier& model) {
 
 }  // namespace
 
-Classifier& Replay::model_for(const fs::path& path, const Json& preprocessing, const std::string& input,
-                              const at::Tensor& batch) {
+Network& Replay::model_for(const fs::path& path, const Json& preprocessing, const std::string& input,
+                           const at::Tensor& batch) {
   constexpr std::size_t most_models = 8;
   if (models_.size() > most_models && !models_.contains({path, preprocessing})) models_.clear();
-  std::unique_ptr<Classifier>& model = models_[{path, preprocessing}];
+  std::unique_ptr<Network>& model = models_[{path, preprocessing}];
   if (model) return *model;
   // The very model that was tested gets what it got then, whatever lies beside it.
   const bool is_named =
@@ -86,9 +86,9 @@ Classifier& Replay::model_for(const fs::path& path, const Json& preprocessing, c
                  context_, std::move(*file), [&] { return input == "image" ? image_of(batch[0]) : Image(); },
                  preprocessing)
            : load_model_as(context_, path, preprocessing);
-  require_single_label(*loaded.classifier);
-  if (input == "embedding" && loaded.classifier->tokenizer) loaded = head_of(context_, *loaded.classifier);
-  model = std::move(loaded.classifier);
+  require_single_label(*loaded.network);
+  if (input == "embedding" && loaded.network->tokenizer) loaded = head_of(context_, *loaded.network);
+  model = std::move(loaded.network);
   return *model;
 }
 
@@ -116,7 +116,7 @@ std::optional<Mutant> Replay::mutant_of(const Json& record, Subject& subject, st
 
 CaseVerdict Replay::rebuild(const Json& record) {
   Subject& subject = load_subject();
-  Classifier& model = subject.model();
+  Network& model = subject.model();
   const auto verdict = [&](Verdict word, const std::string& detail) {
     return CaseVerdict{word, detail, model.name()};
   };
@@ -170,7 +170,7 @@ CaseVerdict Replay::run(const message::Replay& request) try {
     std::string path = recorded.at("path");
     if (index == 0) path = context_.options.find(option::model).value_or(path);
     if (index > 0 && index <= others.size()) path = others[index - 1];
-    Classifier& model = model_for(path, recorded.at("preprocessing"), input, batch);
+    Network& model = model_for(path, recorded.at("preprocessing"), input, batch);
     if (model.classes() != record.at("classes") || label < 0 || label >= model.classes())
       throw InputError("{}: it has {} classes, and the finding's model had {}", path, model.classes(),
                        to_text(record.at("classes")));

@@ -20,8 +20,8 @@ class Replay {
   std::optional<Mutant> mutant_of(const Json& record, Subject& subject, std::int64_t seed);
   /// The job's model and data, which are read at the first call.
   Subject& load_subject();
-  Classifier& model_for(const fs::path& path, const Json& preprocessing, const std::string& input,
-                        const at::Tensor& batch);
+  Network& model_for(const fs::path& path, const Json& preprocessing, const std::string& input,
+                     const at::Tensor& batch);
 
   Context& context_;
   std::optional<Subject> subject_;
@@ -30,7 +30,7 @@ class Replay {
   /// For images. It owns what style transfer needs.
   std::unique_ptr<Mutator> mutator_;
   /// By path and recorded preprocessing.
-  std::map<std::pair<fs::path, Json>, std::unique_ptr<Classifier>> models_;
+  std::map<std::pair<fs::path, Json>, std::unique_ptr<Network>> models_;
 };
 
 }  // namespace jostle::model

@@ -19,7 +19,7 @@ Json add_inputs(const Subject& subject, const Mutant& mutant, Files& files) {
   const Medium& medium = *subject.medium;
   for (const auto& [name, each] : {std::pair{"seed", medium.unchanged(mutant.seed)}, {"mutant", mutant}}) {
     for (std::size_t index = 0; index < subject.models(); ++index) {
-      const Classifier& model = subject.model(index);
+      const Network& model = subject.model(index);
       const std::vector<at::Tensor> inputs = model.typed_inputs_of(medium.batch_of({&each, 1}));
       for (std::size_t position = 0; position < inputs.size(); ++position) {
         const Port& port = model.anatomy().ports[position];
@@ -83,7 +83,7 @@ std::vector<ReportSection> sections_of(const Subject& subject, const Json& recor
 
 }  // namespace
 
-std::string describe_model(const Classifier& model) {
+std::string describe_model(const Network& model) {
   return fmt::format("{} (fingerprint {}), on {}", without_home(model.name()), model.fingerprint(),
                      model.describe_inputs());
 }

@@ -9,7 +9,7 @@ namespace jostle::model {
 Finding write_up(const Subject& subject, const Confirmed& confirmed, const Json& origin);
 
 /// For a report's list of what was tested.
-std::string describe_model(const Classifier& model);
+std::string describe_model(const Network& model);
 
 /// Such as "cat → dog", or "cat → cat against dog" for two models.
 std::string describe_outcome(const std::string& label, const std::vector<std::string>& classes, Fault fault);

@@ -49,7 +49,7 @@ class Medium {
   virtual std::string noun() const = 0;
   /// The seed itself.
   virtual Mutant unchanged(std::int64_t seed) const { return {seed}; }
-  /// As `Classifier::run` takes them.
+  /// As `Network::run` takes them.
   virtual at::Tensor batch_of(std::span<const Mutant> mutants) const = 0;
   /// Of two findings, the one with less is the better.
   virtual double size_of(const Mutant& mutant) const { return static_cast<double>(mutant.edits.size()); }
@@ -66,7 +66,7 @@ class Medium {
 /// Each keeps references to its arguments. The first of the `models` is the one that is searched.
 std::unique_ptr<Medium> make_images(Context& context, const std::vector<Seed>& seeds);
 std::unique_ptr<Medium> make_texts(Context& context, const std::vector<Seed>& seeds,
-                                   std::vector<const Classifier*> models);
+                                   std::vector<const Network*> models);
 /// Mutations follow the spread of the seeds as they are now.
 std::unique_ptr<Medium> make_embeddings(Context& context, const std::vector<Seed>& seeds);
 

@@ -38,8 +38,7 @@ std::vector<double> weights_for(const std::vector<Word>& words, const at::Tensor
 class TextMutator final : public Mutator {
  public:
   /// One that `aims` chooses words by the gradient of the first model's margin.
-  TextMutator(Context& context, const std::vector<Seed>& seeds, std::vector<const Classifier*> models,
-              bool aims)
+  TextMutator(Context& context, const std::vector<Seed>& seeds, std::vector<const Network*> models, bool aims)
       : seeds_(seeds),
         models_(std::move(models)),
         aims_(aims),
@@ -156,7 +155,7 @@ class TextMutator final : public Mutator {
       texts.push_back(with_edits(seeds_[mutant->seed].text, mutant->edits));
     std::vector<bool> is_read(mutants.size(), true);
     Names tokens(mutants.size());
-    for (const Classifier* model : models_) {
+    for (const Network* model : models_) {
       const std::vector<Tokenizer::Encoding> encodings = model->tokenizer->encode(texts);
       for (std::size_t i = 0; i < mutants.size(); ++i) {
         tokens[i] += fmt::format("{};", fmt::join(encodings[i].ids, ","));
@@ -173,7 +172,7 @@ class TextMutator final : public Mutator {
   }
 
   const std::vector<Seed>& seeds_;
-  std::vector<const Classifier*> models_;
+  std::vector<const Network*> models_;
   bool aims_;
   std::vector<EditKind> kinds_;
   Substitutes synonyms_;
@@ -184,7 +183,7 @@ class TextMutator final : public Mutator {
 
 class TextMedium final : public Medium {
  public:
-  TextMedium(Context& context, const std::vector<Seed>& seeds, std::vector<const Classifier*> models)
+  TextMedium(Context& context, const std::vector<Seed>& seeds, std::vector<const Network*> models)
       : context_(context), seeds_(seeds), models_(std::move(models)) {}
 
   std::string noun() const override { return "text"; }
@@ -244,13 +243,13 @@ class TextMedium final : public Medium {
  private:
   Context& context_;
   const std::vector<Seed>& seeds_;
-  std::vector<const Classifier*> models_;
+  std::vector<const Network*> models_;
 };
 
 }  // namespace
 
 std::unique_ptr<Medium> make_texts(Context& context, const std::vector<Seed>& seeds,
-                                   std::vector<const Classifier*> models) {
+                                   std::vector<const Network*> models) {
   return std::make_unique<TextMedium>(context, seeds, std::move(models));
 }
 

@@ -46,7 +46,7 @@ Ascent::Ascent(Search& given, std::size_t models, const Tunable& threshold, cons
       walkers_(std::min(search.batch_size, std::ssize(search.subject.seeds))),
       order_(Random(search.random_seed).permutation(std::ssize(search.subject.seeds))) {
   for (std::size_t index = 0; index < models; ++index) {
-    Classifier& model = search.subject.model(index);
+    Network& model = search.subject.model(index);
     model.interpreter("a gradient");
     model.observe(model.anatomy().stages);
     neuron_counts.emplace_back(c10::sum_integers(model.sizes()), search.context.tunables.number(threshold));

@@ -21,7 +21,7 @@ constexpr std::int64_t rival_classes = 4;
 enum class Choice : std::uint8_t { uncovered, often_covered, rarely_covered, large_weights, near_threshold };
 
 /// The tenth of the neurons whose incoming weights have the largest positive mean.
-std::vector<double> large_weights_of(const Classifier& model) {
+std::vector<double> large_weights_of(const Network& model) {
   const NativeProgram& program = model.interpreter("dlfuzz").program();
   std::vector<at::Tensor> means;
   for (std::size_t i = 0; i < model.taps().size(); ++i) {
@@ -50,7 +50,7 @@ class DlFuzz final : public Ascent {
         large_weights_(large_weights_of(search.subject.model())) {
     for (const std::int64_t number : search.context.tunables.counts(neuron_strategies))
       choices_.push_back(static_cast<Choice>(number));
-    const Classifier& model = search.subject.model();
+    const Network& model = search.subject.model();
     for (std::size_t i = 0; i < model.taps().size(); ++i)
       is_dense_.insert(is_dense_.end(), model.sizes()[i], model.taps()[i].dense);
   }
@@ -130,7 +130,7 @@ class DlFuzz final : public Ascent {
 
 std::unique_ptr<Method> make_dlfuzz(Search& search) {
   // The paper has settings for MNIST and for ImageNet. Small colour images are nearer to the second.
-  const Classifier& model = search.subject.model();
+  const Network& model = search.subject.model();
   return std::make_unique<DlFuzz>(search, model.has_large_images() || model.preprocessing.channels > 1);
 }
 

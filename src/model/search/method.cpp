@@ -7,39 +7,36 @@
 namespace jostle::model {
 namespace {
 
-void require_images(const Classifier& classifier, const std::string& what) {
-  if (classifier.tokenizer) throw InputError("{} is for images, and {} reads texts", what, classifier.name());
+void require_images(const Network& network, const std::string& what) {
+  if (network.tokenizer) throw InputError("{} is for images, and {} reads texts", what, network.name());
 }
 
-Detail for_criterion(const Context& context, Classifier& classifier, const std::string& criterion) {
-  if (context.options.has(option::style)) require_images(classifier, "--style");
+Detail for_criterion(const Context& context, Network& network, const std::string& criterion) {
+  if (context.options.has(option::style)) require_images(network, "--style");
   if (criterion == "lg") {
-    require_images(classifier, "--criterion lg");
-    classifier.interpreter("--criterion lg");
+    require_images(network, "--criterion lg");
+    network.interpreter("--criterion lg");
     return Detail::logits;
   }
-  if (contains(plain_guides, criterion) && classifier.anatomy().layers.empty()) return Detail::logits;
-  observe_layers(context, classifier, criterion);
+  if (contains(plain_guides, criterion) && network.anatomy().layers.empty()) return Detail::logits;
+  observe_layers(context, network, criterion);
   return Detail::neurons;
 }
 
-Detail for_gradients(const Context& context, Classifier& classifier, const std::string& /*criterion*/) {
-  require_images(classifier, "--method " + context.options[option::method]);
-  classifier.interpreter("--method " + context.options[option::method]);
+Detail for_gradients(const Context& context, Network& network, const std::string& /*criterion*/) {
+  require_images(network, "--method " + context.options[option::method]);
+  network.interpreter("--method " + context.options[option::method]);
   return Detail::logits;
 }
 
-Detail for_non_finite_values(const Context& context, Classifier& classifier,
-                             const std::string& /*criterion*/) {
-  require_images(classifier, "--method tensorfuzz");
-  return for_criterion(context, classifier, "none");
+Detail for_non_finite_values(const Context& context, Network& network, const std::string& /*criterion*/) {
+  require_images(network, "--method tensorfuzz");
+  return for_criterion(context, network, "none");
 }
 
-Detail for_last_hidden_layer(const Context& /*context*/, Classifier& classifier,
-                             const std::string& /*criterion*/) {
-  const std::vector<Tap>& layers = classifier.anatomy().layers;
-  classifier.observe(layers.empty() ? layers
-                                    : std::vector<Tap>{{.value = layers.back().input, .dense = true}});
+Detail for_last_hidden_layer(const Context& /*context*/, Network& network, const std::string& /*criterion*/) {
+  const std::vector<Tap>& layers = network.anatomy().layers;
+  network.observe(layers.empty() ? layers : std::vector<Tap>{{.value = layers.back().input, .dense = true}});
   return Detail::neurons;
 }
 

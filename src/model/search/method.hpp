@@ -71,7 +71,7 @@ class Method {
 struct MethodKind {
   std::string name;
   /// Sets the first model's taps before the seeds are run, and says what they are to record.
-  Detail (*observe)(const Context&, Classifier&, const std::string& criterion);
+  Detail (*observe)(const Context&, Network&, const std::string& criterion);
   std::unique_ptr<Method> (*make)(Search&);
 };
 

@@ -56,7 +56,7 @@ class Pgd final : public Ascent {
 }  // namespace
 
 std::unique_ptr<Method> make_pgd(Search& search) {
-  const Classifier& model = search.subject.model();
+  const Network& model = search.subject.model();
   return std::make_unique<Pgd>(search, model.preprocessing.channels == 1 && !model.has_large_images());
 }
 

@@ -84,11 +84,11 @@ Grade grade_of(const at::Tensor& logits, std::span<const std::int64_t> labels, c
   return grade;
 }
 
-Json describe(const Classifier& classifier) {
-  return {{"path", classifier.path().string()},
-          {"fingerprint", classifier.fingerprint()},
-          {"output", classifier.runtime().output()},
-          {"preprocessing", classifier.recipe()}};
+Json describe(const Network& network) {
+  return {{"path", network.path().string()},
+          {"fingerprint", network.fingerprint()},
+          {"output", network.runtime().output()},
+          {"preprocessing", network.recipe()}};
 }
 
 }  // namespace
@@ -135,14 +135,14 @@ Subject::Subject(Context& context, const Json& settled, const std::function<Deta
   // Shows at once if the data holds something else than pixels.
   if (is_array && !has_vectors) inputs.data->read(0);
   if (has_vectors && model().tokenizer)
-    encoder_ = std::exchange(inputs.model, head_of(context, model())).classifier;
+    encoder_ = std::exchange(inputs.model, head_of(context, model())).network;
   if (has_vectors && !encoder_ && !is_array)
     throw InputError("--method embedding needs texts, or embeddings in an .npy or .npz file");
   const Detail detail = observe(inputs);
   settle_preprocessing(context, inputs, truth_of(inputs));
   load_others(settled);
   load_seeds(detail);
-  std::vector<const Classifier*> all(models());
+  std::vector<const Network*> all(models());
   for (std::size_t index = 0; index < all.size(); ++index) all[index] = &model(index);
   if (!seeds.empty()) {
     medium = has_vectors
@@ -179,19 +179,19 @@ void Subject::load_others(const Json& settled) {
                   context_, std::move(file), [&] { return model().preprocessing.fit(inputs.example()); },
                   model().tokenizer ? model().recipe() : Json())
             : load_model_as(context_, path, settled.at("models")[models()].at("preprocessing"));
-    Classifier& classifier = *other.classifier;
-    require_single_label(classifier);
-    if (classifier.classes() != model().classes())
-      throw InputError("--against {}: it has {} classes, and {} has {}", path, classifier.classes(),
+    Network& network = *other.network;
+    require_single_label(network);
+    if (network.classes() != model().classes())
+      throw InputError("--against {}: it has {} classes, and {} has {}", path, network.classes(),
                        model().name(), model().classes());
     if (other.origin.empty()) {
       // A copy of the first model, such as a quantised one, must get the same inputs, whichever fit it a
       // little better.
       const Piece piece = calibration_piece(context_, *inputs.data, model());
       const at::Tensor first = top_classes(model(), piece.batch);
-      if (classifier.preprocessing.channels == model().preprocessing.channels)
-        classifier.preprocessing.scaling = model().preprocessing.scaling;
-      const at::Tensor agreement = top_classes(classifier, piece.batch) == first;
+      if (network.preprocessing.channels == model().preprocessing.channels)
+        network.preprocessing.scaling = model().preprocessing.scaling;
+      const at::Tensor agreement = top_classes(network, piece.batch) == first;
       if (agreement.to(at::kFloat).mean().item<double>() >= 0.85) other.origin = "as for " + model().name();
       calibrate(other, piece, truth_of(inputs));
     }
@@ -201,7 +201,7 @@ void Subject::load_others(const Json& settled) {
 
 std::pair<std::vector<Seed>, Passes> Subject::survey(Detail detail, std::vector<std::int64_t>& indices) {
   Dataset& data = *inputs.data;
-  const Classifier& reader = encoder_ ? *encoder_ : model();
+  const Network& reader = encoder_ ? *encoder_ : model();
   const Preprocessing& input = model().preprocessing;
   const std::int64_t usual = std::clamp<std::int64_t>(
       max_seed_bytes / std::max(input.height * input.width * input.channels, 1), 1, 1000);

@@ -48,8 +48,8 @@ class Subject {
   /// InputError.
   Subject(Context& context, const Json& settled, const std::function<Detail(const Inputs&)>& observe);
 
-  Classifier& model(std::size_t index = 0) const {
-    return *(index == 0 ? inputs.model : others_[index - 1]).classifier;
+  Network& model(std::size_t index = 0) const {
+    return *(index == 0 ? inputs.model : others_[index - 1]).network;
   }
   std::size_t models() const { return 1 + others_.size(); }
 
@@ -85,7 +85,7 @@ class Subject {
   Context& context_;
   std::vector<LoadedModel> others_;
   /// The text model, where the first is only its head.
-  std::unique_ptr<Classifier> encoder_;
+  std::unique_ptr<Network> encoder_;
   bool only_non_finite_;
 };
 

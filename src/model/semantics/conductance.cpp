@@ -42,7 +42,7 @@ at::Tensor gauss_legendre_nodes(std::int64_t count) {
   return (at::linalg_eigvalsh(at::diag(k / (4 * k * k - 1).sqrt(), -1)) + 1) / 2;
 }
 
-Stages::Stages(const Classifier& model, Names names) try
+Stages::Stages(const Network& model, Names names) try
     : model_(model),
       engine_(model.interpreter("--criterion lg")),
       names_(names.empty() ? usual_stages(model.anatomy(), engine_.program()) : std::move(names)) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/network/classifier.hpp"
+#include "model/network/network.hpp"
 
 namespace jostle::model {
 
@@ -9,7 +9,7 @@ class Stages {
  public:
   /// Without `names`: the last value at each size that every path leads through, or five evenly spaced ones
   /// of a transformer. Throws InputError.
-  Stages(const Classifier& model, Names names);
+  Stages(const Network& model, Names names);
 
   const Names& names() const { return names_; }
   const Shape& sizes() const { return sizes_; }
@@ -24,7 +24,7 @@ class Stages {
   /// The part of the sum between the first and the last of some `nodes`.
   at::Tensor sweep(const at::Tensor& input, const at::Tensor& nodes, std::int64_t label) const;
 
-  const Classifier& model_;
+  const Network& model_;
   const NativeEngine& engine_;
   Names names_;
   Shape sizes_;

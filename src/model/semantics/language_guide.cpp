@@ -17,7 +17,7 @@ constexpr std::size_t most_readings = 20000;
 constexpr std::int64_t calibration_pairs = 100;
 
 /// An ONNX model that gives each text a vector, with its tokenizer.json beside it.
-Classifier load_embedder(const fs::path& path, Machine& machine) {
+Network load_embedder(const fs::path& path, Machine& machine) {
   ModelFile file(path);
   if (!file.anatomy.reads_text) throw InputError("--embedder {}: it reads no texts", model_name(path));
   auto tokenizer = std::make_unique<Tokenizer>(path.parent_path() / "tokenizer.json", 0, file.anatomy);
@@ -25,12 +25,12 @@ Classifier load_embedder(const fs::path& path, Machine& machine) {
 }
 
 /// Rows of length 1.
-at::Tensor embed(Classifier& embedder, std::span<const std::string> texts) {
+at::Tensor embed(Network& embedder, std::span<const std::string> texts) {
   const at::Tensor vectors = embedder.run(text_batch(texts)).logits;
   return vectors / vectors.norm(2, 1, true);
 }
 
-Phrases phrases_for(Context& context, const Classifier& model, const Stages& stages,
+Phrases phrases_for(Context& context, const Network& model, const Stages& stages,
                     const std::vector<Seed>& seeds, const Names& class_names) {
   if (context.options.has(option::phrases))
     return read_phrases(context.options[option::phrases], stages.names(), stages.sizes());
@@ -45,7 +45,7 @@ Phrases phrases_for(Context& context, const Classifier& model, const Stages& sta
 
 }  // namespace
 
-LanguageGuide::LanguageGuide(Context& context, Classifier& model, const std::vector<Seed>& seeds,
+LanguageGuide::LanguageGuide(Context& context, Network& model, const std::vector<Seed>& seeds,
                              const at::Tensor& seed_logits, const Names& class_names)
     : context_(context),
       model_(model),

@@ -10,7 +10,7 @@ namespace jostle::model {
 class LanguageGuide {
  public:
   /// Keeps references to its arguments, but for `seed_logits`. Throws InputError.
-  LanguageGuide(Context& context, Classifier& model, const std::vector<Seed>& seeds,
+  LanguageGuide(Context& context, Network& model, const std::vector<Seed>& seeds,
                 const at::Tensor& seed_logits, const Names& class_names);
 
   /// The cosine between the two sentences.
@@ -35,11 +35,11 @@ class LanguageGuide {
   double calibrated_threshold(const at::Tensor& seed_logits);
 
   Context& context_;
-  Classifier& model_;
+  Network& model_;
   const Names& class_names_;
   Stages stages_;
   /// To the engines, a vector is a score for each of many classes.
-  Classifier embedder_;
+  Network embedder_;
   Phrases phrases_;
   double threshold_ = 0;
   Json facts_;

@@ -10,17 +10,17 @@ constexpr double clear_lead = 0.08;
 constexpr std::size_t most_data_notes = 25;
 
 std::string warning_for(Context& context, Inputs& inputs, double accuracy) {
-  Classifier& classifier = *inputs.model.classifier;
+  Network& network = *inputs.model.network;
   if (accuracy >= doubtful_accuracy) return "";
-  const bool reads_images = classifier.noun() == "image";
-  const Piece piece = reads_images ? calibration_piece(context, *inputs.data, classifier) : Piece();
+  const bool reads_images = network.noun() == "image";
+  const Piece piece = reads_images ? calibration_piece(context, *inputs.data, network) : Piece();
   if (reads_images && piece.batch.scalar_type() == at::kByte) {
-    const Calibration best = best_preset(classifier, piece, truth_of(inputs));
-    const bool is_own = best.scaling.name == classifier.preprocessing.scaling.name;
+    const Calibration best = best_preset(network, piece, truth_of(inputs));
+    const bool is_own = best.scaling.name == network.preprocessing.scaling.name;
     const LabelReader::Reading own =
         is_own ? LabelReader::Reading()
                : inputs.labels->read(piece.indices,
-                                     answers_of(run_cached(classifier, piece.batch, Detail::logits).logits));
+                                     answers_of(run_cached(network, piece.batch, Detail::logits).logits));
     if (own.labelled > 0 && own.doubt.empty() && best.accuracy > own.accuracy() + clear_lead) {
       return fmt::format(
           "Warning: the preprocessing is probably wrong. --preprocess {} gives an accuracy of about {:.0f}%.",
@@ -28,7 +28,7 @@ std::string warning_for(Context& context, Inputs& inputs, double accuracy) {
     }
   }
   // Of two classes, a guess gets half.
-  if (accuracy >= (classifier.classes() == 2 ? suspect_accuracy + 0.1 : suspect_accuracy)) return "";
+  if (accuracy >= (network.classes() == 2 ? suspect_accuracy + 0.1 : suspect_accuracy)) return "";
   return fmt::format(
       "Warning: so low an accuracy suggests {}, or that the labels from "
       "{} are not those of the model's classes (see --labels and --classes).",
@@ -43,10 +43,10 @@ Truth truth_of(const Inputs& inputs) { return std::bind_front(&LabelReader::read
 
 LabelReader::Reading settled_reading(const Inputs& inputs, std::span<const std::int64_t> indices,
                                      std::span<const std::int64_t> answers, bool needs_labels) {
-  const Classifier& classifier = *inputs.model.classifier;
+  const Network& network = *inputs.model.network;
   if (!answers.empty() && std::ranges::max(answers) < 0)
-    throw InputError("{}: its scores are NaN for every one of {}, before any change", classifier.name(),
-                     counted(std::ssize(answers), classifier.noun()));
+    throw InputError("{}: its scores are NaN for every one of {}, before any change", network.name(),
+                     counted(std::ssize(answers), network.noun()));
   LabelReader::Reading reading = inputs.labels->read(indices, answers);
   if (reading.doubt.empty()) return reading;
   if (needs_labels) throw InputError("{}", reading.doubt);
@@ -55,18 +55,18 @@ LabelReader::Reading settled_reading(const Inputs& inputs, std::span<const std::
 }
 
 void announce_model(const Context& context, const LoadedModel& model) {
-  const Classifier& classifier = *model.classifier;
-  context.say(fmt::format("Preprocessing for {}: {} ({}).", classifier.name(), classifier.describe_inputs(),
-                          model.origin));
-  if (!classifier.obstacle().empty())
-    context.say(fmt::format("{} runs in ONNX Runtime, without gradients: {}.", classifier.name(),
-                            classifier.obstacle()));
+  const Network& network = *model.network;
+  context.say(
+      fmt::format("Preprocessing for {}: {} ({}).", network.name(), network.describe_inputs(), model.origin));
+  if (!network.obstacle().empty())
+    context.say(
+        fmt::format("{} runs in ONNX Runtime, without gradients: {}.", network.name(), network.obstacle()));
 }
 
 void announce_accuracy(Context& context, Inputs& inputs, const LabelReader::Reading& reading,
                        std::int64_t images) {
   const Dataset& data = *inputs.data;
-  const std::string noun = inputs.model.classifier->noun();
+  const std::string noun = inputs.model.network->noun();
   const std::string drawn =
       images + std::ssize(data.notes) < data.size() ? fmt::format(", drawn from {}", data.size()) : "";
   if (!reading.doubt.empty()) {

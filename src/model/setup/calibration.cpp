@@ -48,67 +48,67 @@ bool is_as_good(const Candidate& candidate, const Candidate& best) {
 }
 
 /// Throws InputError unless every preset gives each image the same class.
-void require_no_choice(Classifier& classifier, const Piece& piece) {
-  const std::vector<Scaling>& presets = classifier.preprocessing.presets;
+void require_no_choice(Network& network, const Piece& piece) {
+  const std::vector<Scaling>& presets = network.preprocessing.presets;
   at::Tensor first;
   for (const Scaling& preset : presets) {
-    classifier.preprocessing.scaling = preset;
-    const at::Tensor classes = top_classes(classifier, piece.batch);
+    network.preprocessing.scaling = preset;
+    const at::Tensor classes = top_classes(network, piece.batch);
     if (!first.defined()) first = classes;
     if (const auto changed = (classes != first).sum().item<std::int64_t>(); changed > 0) {
       throw InputError(
           "{}: nothing says how its pixels are scaled, and without labels that cannot be found: the presets "
           "{} and {} differ on {} of {}; name it with --preprocess, or in a preprocessing.json beside the "
           "model",
-          classifier.name(), presets.front().name, preset.name, changed, counted(first.size(0), "image"));
+          network.name(), presets.front().name, preset.name, changed, counted(first.size(0), "image"));
     }
   }
 }
 
 /// Throws InputError unless the usual crops give each image the same class.
-void require_no_choice_of_crop(Context& context, Dataset& data, Classifier& classifier) {
-  Framing& framing = classifier.preprocessing.framing;
+void require_no_choice_of_crop(Context& context, Dataset& data, Network& network) {
+  Framing& framing = network.preprocessing.framing;
   const Framing usual = framing;
-  const Piece piece = calibration_piece(context, data, classifier);
+  const Piece piece = calibration_piece(context, data, network);
   for (const double crop : {0.0, 1.0}) {
     if (crop == usual.crop[0]) continue;
     framing.crop.fill(crop);
-    const at::Tensor batch = calibration_piece(context, data, classifier).batch;
+    const at::Tensor batch = calibration_piece(context, data, network).batch;
     framing = usual;
     if (batch.equal(piece.batch)) continue;
-    const at::Tensor differs = top_classes(classifier, batch) != top_classes(classifier, piece.batch);
+    const at::Tensor differs = top_classes(network, batch) != top_classes(network, piece.batch);
     if (const auto changed = differs.sum().item<std::int64_t>(); changed > 0) {
       throw InputError(
           "{}: nothing says how its images are cropped, and without labels a wrong guess would not show: "
           "--crop {:g} and --crop {:g} differ on {} of {}; name one, or give a crop in a preprocessing.json",
-          classifier.name(), usual.crop[0], crop, changed, counted(batch.size(0), "image"));
+          network.name(), usual.crop[0], crop, changed, counted(batch.size(0), "image"));
     }
   }
 }
 
 }  // namespace
 
-Piece calibration_piece(Context& context, Dataset& data, const Classifier& classifier) {
-  const std::int64_t count = classifier.has_large_images() ? 72 : piece_size;
-  Piece piece = read_piece(context, data, choose_balanced(data, count), classifier);
+Piece calibration_piece(Context& context, Dataset& data, const Network& network) {
+  const std::int64_t count = network.has_large_images() ? 72 : piece_size;
+  Piece piece = read_piece(context, data, choose_balanced(data, count), network);
   if (!piece.batch.defined()) throw InputError("no image can be read. {}", data.notes.back());
   const std::vector<std::int64_t> order = Random(0).permutation(std::ssize(piece.indices));
   return {piece.batch.index_select(0, integer_list(order)),
           map_to_vector(order, [&](std::int64_t position) { return piece.indices[position]; })};
 }
 
-Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth& truth) {
-  Scaling& scaling = classifier.preprocessing.scaling;
+Calibration best_preset(Network& network, const Piece& piece, const Truth& truth) {
+  Scaling& scaling = network.preprocessing.scaling;
   const Scaling own = scaling;
-  auto candidates = map_to_vector(classifier.preprocessing.presets, [&](const Scaling& preset) {
-    return Candidate{preset, at::empty({0, classifier.classes()})};
+  auto candidates = map_to_vector(network.preprocessing.presets, [&](const Scaling& preset) {
+    return Candidate{preset, at::empty({0, network.classes()})};
   });
   for (const std::int64_t end : {std::min(first_round, piece.batch.size(0)), piece.batch.size(0)}) {
     for (Candidate& candidate : candidates) {
       if (candidate.logits.size(0) == end) continue;
       scaling = candidate.scaling;
       const at::Tensor more =
-          run_cached(classifier, piece.batch.slice(0, candidate.logits.size(0), end), Detail::logits).logits;
+          run_cached(network, piece.batch.slice(0, candidate.logits.size(0), end), Detail::logits).logits;
       candidate.logits = at::cat({candidate.logits, more});
       grade(candidate, std::span(piece.indices).first(end), truth);
     }
@@ -117,7 +117,7 @@ Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth&
     const double slack = (end == piece.batch.size(0) ? 0.35 : 1) / std::sqrt(end);
     std::erase_if(candidates, [&](const Candidate& candidate) { return candidate.accuracy < best - slack; });
     // Large images are slow, so only the commonest and the two best go on.
-    while (classifier.has_large_images() && candidates.size() > 3)
+    while (network.has_large_images() && candidates.size() > 3)
       candidates.erase(
           std::ranges::max_element(candidates.begin() + 1, candidates.end(), {}, &Candidate::loss));
   }
@@ -135,11 +135,11 @@ void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth) {
     model.origin = "not applied, since the data is already normalised";
     return;
   }
-  Classifier& classifier = *model.classifier;
+  Network& network = *model.network;
   const bool has_labels = truth(piece.indices, std::vector<std::int64_t>(piece.indices.size())).labelled > 0;
-  if (!has_labels) require_no_choice(classifier, piece);
-  const Calibration best = best_preset(classifier, piece, truth);
-  classifier.preprocessing.scaling = best.scaling;
+  if (!has_labels) require_no_choice(network, piece);
+  const Calibration best = best_preset(network, piece, truth);
+  network.preprocessing.scaling = best.scaling;
   model.origin = fmt::format("the preset {}, {}", best.scaling.name,
                              has_labels ? "chosen as the one that fits the labels best"
                                         : "since every preset gives the same classes");
@@ -148,15 +148,14 @@ void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth) {
 }
 
 void settle_preprocessing(Context& context, Inputs& inputs, const Truth& truth) {
-  Classifier& classifier = *inputs.model.classifier;
+  Network& network = *inputs.model.network;
   Dataset& data = *inputs.data;
-  if (inputs.model.origin.empty())
-    calibrate(inputs.model, calibration_piece(context, data, classifier), truth);
+  if (inputs.model.origin.empty()) calibrate(inputs.model, calibration_piece(context, data, network), truth);
   const bool is_guessed =
-      classifier.noun() == "image" && classifier.preprocessing.framing.resize == Resize::unless_sized;
+      network.noun() == "image" && network.preprocessing.framing.resize == Resize::unless_sized;
   if (is_guessed && !context.options[option::has_begun] && data.labels.texts().empty() &&
       !data.read_tensor(0).defined())
-    require_no_choice_of_crop(context, data, classifier);
+    require_no_choice_of_crop(context, data, network);
 }
 
 }  // namespace jostle::model

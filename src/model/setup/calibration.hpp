@@ -18,10 +18,10 @@ struct Calibration {
 };
 
 /// A few images of the data in a fixed shuffle, for `best_preset`.
-Piece calibration_piece(Context& context, Dataset& data, const Classifier& classifier);
+Piece calibration_piece(Context& context, Dataset& data, const Network& network);
 
 /// Tries the usual presets. The model's own scaling is left as it was.
-Calibration best_preset(Classifier& classifier, const Piece& piece, const Truth& truth);
+Calibration best_preset(Network& network, const Piece& piece, const Truth& truth);
 
 /// Chooses the scaling if the model has no `origin` for it, and says how in that. Throws InputError if there
 /// are no labels to choose by, and the choice changes a prediction.

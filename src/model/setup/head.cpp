@@ -7,7 +7,7 @@ namespace {
 const Setting embedding_value{"embedding", "",
                               "embedding: the name of the model's value that is the sentence embedding"};
 
-std::string embedding_in(const Context& context, const Classifier& model, const NativeProgram& program) {
+std::string embedding_in(const Context& context, const Network& model, const NativeProgram& program) {
   const Anatomy& anatomy = model.anatomy();
   const std::string named = context.tunables.text(embedding_value);
   Names candidates;
@@ -28,7 +28,7 @@ std::string embedding_in(const Context& context, const Classifier& model, const 
 
 }  // namespace
 
-LoadedModel head_of(Context& context, Classifier& whole) {
+LoadedModel head_of(Context& context, Network& whole) {
   const NativeProgram& program = whole.interpreter("--method embedding").program();
   const std::string value = embedding_in(context, whole, program);
   const std::int64_t size = program.shape_of(value).back();

@@ -7,10 +7,10 @@ constexpr std::size_t most_chained_layers = 8;
 
 /// What the `later` layer reads, taken before any flattening, if it has a channel for each of the `neurons`
 /// of the `earlier` one. Otherwise the earlier layer's own output.
-Tap link_between(const Classifier& classifier, const Tap& earlier, std::int64_t neurons, const Tap& later) {
+Tap link_between(const Network& network, const Tap& earlier, std::int64_t neurons, const Tap& later) {
   if (earlier.recurrence) return earlier;
-  const Anatomy& anatomy = classifier.anatomy();
-  const NativeProgram& program = classifier.interpreter("cac").program();
+  const Anatomy& anatomy = network.anatomy();
+  const NativeProgram& program = network.interpreter("cac").program();
   const auto position = [&](const Tap& tap) {
     return std::ranges::find(anatomy.layers, tap.value, &Tap::value);
   };
@@ -39,15 +39,15 @@ at::Tensor spread_over(const at::Tensor& value, const Tap& tap, const at::Tensor
 
 class ModelInterventions final : public Interventions {
  public:
-  ModelInterventions(Classifier& classifier, const std::function<at::Tensor()>& profile)
-      : classifier_(classifier), engine_(classifier.interpreter("cac")) {
-    const std::vector<Tap> layers = classifier.taps();
+  ModelInterventions(Network& network, const std::function<at::Tensor()>& profile)
+      : network_(network), engine_(network.interpreter("cac")) {
+    const std::vector<Tap> layers = network.taps();
     const NativeProgram& program = engine_.program();
     std::vector<Tap> sources;
     Names all_inputs;
     for (std::size_t i = 0; i + 1 < layers.size(); ++i) {
       const Tap& source =
-          sources.emplace_back(link_between(classifier, layers[i], classifier.sizes()[i], layers[i + 1]));
+          sources.emplace_back(link_between(network, layers[i], network.sizes()[i], layers[i + 1]));
       const std::string& damped = source.recurrence ? source.recurrence->passed_on : source.value;
       Names inputs = program.side_inputs(damped, layers[i + 1].value);
       inputs.insert(inputs.begin(), damped);
@@ -55,13 +55,13 @@ class ModelInterventions final : public Interventions {
                         source, layers[i + 1]});
       all_inputs.insert(all_inputs.end(), inputs.begin(), inputs.end());
     }
-    has_shapes_ = classifier.tokenizer || std::ranges::any_of(all_inputs, [&](const std::string& name) {
+    has_shapes_ = network.tokenizer || std::ranges::any_of(all_inputs, [&](const std::string& name) {
                     return program.shape_of(name).size() < 2;
                   });
-    to_links_ = program.route(classifier.anatomy().input_names(), all_inputs);
-    classifier.observe(sources);
-    sources_ = profile().split_with_sizes(classifier.sizes(), 1);
-    classifier.observe(layers);
+    to_links_ = program.route(network.anatomy().input_names(), all_inputs);
+    network.observe(sources);
+    sources_ = profile().split_with_sizes(network.sizes(), 1);
+    network.observe(layers);
   }
 
   at::Tensor profile_sources(std::size_t link) override { return sources_.at(link); }
@@ -70,7 +70,7 @@ class ModelInterventions final : public Interventions {
                                   const std::vector<at::Tensor>& damping) const override {
     std::vector<at::Tensor> values(links_.back().first + links_.back().count);
     const std::int64_t copies = engine_.chunk();
-    const Fed fed = classifier_.inputs_of(input.repeat_interleave(has_shapes_ ? copies : 1, 0));
+    const Fed fed = network_.inputs_of(input.repeat_interleave(has_shapes_ ? copies : 1, 0));
     engine_.program().run(to_links_, fed.inputs, [&](std::size_t position, const at::Tensor& value) {
       values[position] = has_shapes_ ? value : value.repeat_interleave(copies, 0);
     });
@@ -110,7 +110,7 @@ class ModelInterventions final : public Interventions {
     return result;
   }
 
-  const Classifier& classifier_;
+  const Network& network_;
   const NativeEngine& engine_;
   std::vector<Link> links_;
   NativeProgram::Route to_links_;
@@ -130,9 +130,9 @@ std::vector<Tap> without_steps(std::vector<Tap> layers) {
   return layers;
 }
 
-std::vector<std::int64_t> causal_layers(const Classifier& classifier) {
-  const std::vector<Tap>& layers = classifier.taps();
-  const NativeProgram& program = classifier.interpreter("cac").program();
+std::vector<std::int64_t> causal_layers(const Network& network) {
+  const std::vector<Tap>& layers = network.taps();
+  const NativeProgram& program = network.interpreter("cac").program();
   const auto branches = [&](const Tap& earlier, const Tap& later) {
     return !program.side_inputs(earlier.value, later.value).empty();
   };
@@ -141,18 +141,17 @@ std::vector<std::int64_t> causal_layers(const Classifier& classifier) {
       (layers.size() <= most_chained_layers && std::ranges::adjacent_find(layers, branches) == layers.end()))
     return all_axes(count);
   // Every layer of a transformer is wide, so only short links are affordable.
-  if (classifier.tokenizer) return {count - 3, count - 2, count - 1};
+  if (network.tokenizer) return {count - 3, count - 2, count - 1};
   // The cost of an input grows with the neurons that are sources, so each third gives its narrowest layer.
   const auto narrowest = [&](std::int64_t third) {
-    const auto sizes = classifier.sizes().begin();
+    const auto sizes = network.sizes().begin();
     return std::min_element(sizes + third * count / 3, sizes + (third + 1) * count / 3) - sizes;
   };
   return {narrowest(0), narrowest(1), count - 1};
 }
 
-std::unique_ptr<Interventions> intervene_in(Classifier& classifier,
-                                            const std::function<at::Tensor()>& profile) {
-  return std::make_unique<ModelInterventions>(classifier, profile);
+std::unique_ptr<Interventions> intervene_in(Network& network, const std::function<at::Tensor()>& profile) {
+  return std::make_unique<ModelInterventions>(network, profile);
 }
 
 }  // namespace jostle::model

@@ -55,17 +55,17 @@ LoadedModel start(Context& context, ModelFile file, const Json& given, std::stri
                              context.tunables.count(most_tokens, given.value("most_tokens", 0)), file.anatomy)
                        : nullptr;
   const std::string engine = context.tunables.choice(engine_setting, {"interpreter", "onnxruntime"});
-  return {std::make_unique<Classifier>(std::move(file), std::move(preprocessing), std::move(tokenizer),
-                                       engine, context.machine),
+  return {std::make_unique<Network>(std::move(file), std::move(preprocessing), std::move(tokenizer), engine,
+                                    context.machine),
           std::move(origin)};
 }
 
-ClassList class_list_for(const Options& options, const Dataset& data, const Classifier& classifier) {
+ClassList class_list_for(const Options& options, const Dataset& data, const Network& network) {
   if (options.has(option::classes)) return read_class_list(options[option::classes]);
-  std::vector<fs::path> folders = folders_of(classifier.path());
+  std::vector<fs::path> folders = folders_of(network.path());
   const fs::path path = (fs::absolute(options[option::data]) / "").lexically_normal().parent_path();
   folders.insert(folders.end(), {path, path.parent_path(), fs::path(data.labels.source).parent_path()});
-  return find_class_list(data.class_lists, folders, classifier.classes());
+  return find_class_list(data.class_lists, folders, network.classes());
 }
 
 }  // namespace
@@ -122,7 +122,7 @@ Inputs::Inputs(Context& context, Json settled) {
                : load_model_as(context, path, settled);
   const auto offset =
       context.tunables.has(label_offset) ? std::optional(context.tunables.count(label_offset)) : std::nullopt;
-  ClassList list = class_list_for(options, *data, *model.classifier);
+  ClassList list = class_list_for(options, *data, *model.network);
   // A folder that is named after a class holds that class.
   if (const std::string name = fs::path(options[option::data]).filename();
       data->labels.texts().empty() && names_class(list, name)) {
@@ -130,13 +130,13 @@ Inputs::Inputs(Context& context, Json settled) {
     data->labels.source = options[option::data];
     while (data->labels.size() < data->size()) data->labels.add(name);
   }
-  require_single_label(*model.classifier);
-  require_fitting_data(*model.classifier, *data, list, options.has(option::classes),
+  require_single_label(*model.network);
+  require_fitting_data(*model.network, *data, list, options.has(option::classes),
                        !reading.text_column.empty());
   if (reading.has_vectors && !reading.has_texts) model.origin = "as they are stored";
   try {
     labels = std::make_unique<LabelReader>(data->labels, std::move(list), options.has(option::classes),
-                                           model.classifier->classes(), offset);
+                                           model.network->classes(), offset);
   } catch (const InputError& error) {
     if (data->labels.columns.empty() || !reading.label_column.empty()) throw;
     throw InputError("{}. {} --label-column names another, or {}", error.what(),

@@ -3,7 +3,7 @@
 
 #include "model/data/classes.hpp"
 #include "model/front/options.hpp"
-#include "model/network/classifier.hpp"
+#include "model/network/network.hpp"
 #include "model/tunables.hpp"
 
 namespace jostle::model {
@@ -20,7 +20,7 @@ struct Context {
 };
 
 struct LoadedModel {
-  std::unique_ptr<Classifier> classifier;
+  std::unique_ptr<Network> network;
   /// Where its scaling comes from, such as "from preprocessing.json". Empty if it is still to be chosen.
   std::string origin;
 };
@@ -35,7 +35,7 @@ LoadedModel load_model_as(Context& context, const fs::path& path, const Json& pr
 
 /// The part of a text model after its sentence embedding, as a model of its own in the cache folder. From
 /// then on, the neurons of `whole` are that embedding. Throws InputError.
-LoadedModel head_of(Context& context, Classifier& whole);
+LoadedModel head_of(Context& context, Network& whole);
 
 /// How data is to be read for such a model.
 DataOptions data_options(const Options& options, const Anatomy& anatomy);

@@ -26,17 +26,17 @@ class Profiler {
     if (!has_own_data() && purpose_ == Purpose::measuring)
       throw InputError("{} needs a profile of training data; name it with --profile", criterion);
     Dataset& data = has_own_data() ? *training() : *inputs_.data;
-    Classifier& classifier = *inputs_.model.classifier;
-    const std::int64_t neurons = c10::sum_integers(classifier.sizes());
+    Network& network = *inputs_.model.network;
+    const std::int64_t neurons = c10::sum_integers(network.sizes());
     const std::int64_t usual =
         std::clamp<std::int64_t>(max_profile_bytes / 4 / neurons, 1, criterion == "cac" ? 1000 : 10000);
-    const std::vector<std::int64_t> indices = choose_balanced(
-        data, context_.tunables.count(profile_size, affordable_count(data, classifier, usual)));
+    const std::vector<std::int64_t> indices =
+        choose_balanced(data, context_.tunables.count(profile_size, affordable_count(data, network, usual)));
     Rows rows{at::empty({std::ssize(indices), neurons})};
     bool was_cached = true;
-    for_each_piece(context_, data, indices, classifier, [&](const Piece& piece) {
+    for_each_piece(context_, data, indices, network, [&](const Piece& piece) {
       const Rows more =
-          finite_rows(rows_of(run_cached(classifier, piece.batch, Detail::neurons, &was_cached), {}));
+          finite_rows(rows_of(run_cached(network, piece.batch, Detail::neurons, &was_cached), {}));
       rows.neurons.narrow(0, std::ssize(rows.classes), more.size()).copy_(more.neurons);
       rows.classes.insert(rows.classes.end(), more.classes.begin(), more.classes.end());
     });
@@ -45,7 +45,7 @@ class Profiler {
     rows.neurons = rows.neurons.narrow(0, 0, std::ssize(rows.classes));
     if (std::exchange(has_spoken_, true)) return rows;
     context_.say(fmt::format("Profile: {} of the {} of {}{}.", rows.size(),
-                             counted(data.size(), classifier.noun()),
+                             counted(data.size(), network.noun()),
                              has_own_data() ? source_ : "the data itself, since there is no --profile",
                              was_cached ? ", from the cache" : ""));
     if (has_own_data()) std::ranges::for_each(data.notes, context_.say);
@@ -55,9 +55,9 @@ class Profiler {
  private:
   Dataset* training() {
     if (!source_.empty()) return training_.get();
-    DataOptions options = data_options(context_.options, inputs_.model.classifier->anatomy());
+    DataOptions options = data_options(context_.options, inputs_.model.network->anatomy());
     options.labels.clear();
-    options.classes = inputs_.model.classifier->classes();
+    options.classes = inputs_.model.network->classes();
     options.part = Part::training;
     const bool is_named = context_.options.has(option::profile);
     const fs::path path = context_.options[is_named ? option::profile : option::data];
@@ -84,15 +84,15 @@ std::vector<std::int64_t> chosen_layers(const Tunables& tunables, std::int64_t c
   return chosen.empty() ? all_axes(count) : std::vector(chosen.begin(), chosen.end());
 }
 
-void observe_layers(const Context& context, Classifier& classifier, const std::string& criterion) {
+void observe_layers(const Context& context, Network& network, const std::string& criterion) {
   const std::vector<Tap> all =
-      criterion == "cac" ? without_steps(classifier.anatomy().layers) : classifier.anatomy().layers;
-  classifier.observe(all);
+      criterion == "cac" ? without_steps(network.anatomy().layers) : network.anatomy().layers;
+  network.observe(all);
   const bool picks = criterion == "cac" && !context.tunables.has(layers_setting);
   const std::vector<std::int64_t> chosen =
-      picks ? causal_layers(classifier) : chosen_layers(context.tunables, std::ssize(all));
+      picks ? causal_layers(network) : chosen_layers(context.tunables, std::ssize(all));
   if (chosen.size() < all.size())
-    classifier.observe(map_to_vector(chosen, [&](std::int64_t layer) { return all[layer]; }));
+    network.observe(map_to_vector(chosen, [&](std::int64_t layer) { return all[layer]; }));
 }
 
 Rows rows_of(const Pass& pass, const at::Tensor& batch) {
@@ -101,17 +101,17 @@ Rows rows_of(const Pass& pass, const at::Tensor& batch) {
 
 std::unique_ptr<Criterion> make_criterion_for(Context& context, Inputs& inputs, const std::string& name,
                                               Purpose purpose) {
-  Classifier& classifier = *inputs.model.classifier;
+  Network& network = *inputs.model.network;
   Profiler profiler(context, inputs, purpose);
   std::optional<Rows> profile;
   std::vector<std::string> notes;
   const CriterionSetup setup{
-      .sizes = classifier.sizes(),
+      .sizes = network.sizes(),
       .tunables = context.tunables,
       .pool = context.machine.pool,
       .profile = [&] { return profile ? *profile : profile.emplace(profiler.run(name)); },
-      .interventions = [&] { return intervene_in(classifier, [&] { return profiler.run(name).neurons; }); },
-      .has_large_images = classifier.has_large_images(),
+      .interventions = [&] { return intervene_in(network, [&] { return profiler.run(name).neurons; }); },
+      .has_large_images = network.has_large_images(),
       .warms = purpose == Purpose::fuzzing && profiler.has_own_data(),
       .notes = notes};
   std::unique_ptr<Criterion> criterion = make_criterion(name, setup);

@@ -7,7 +7,7 @@
 namespace jostle::model {
 
 /// Has the model observe the layers that `--set layers` names, or those that suit the criterion.
-void observe_layers(const Context& context, Classifier& classifier, const std::string& criterion);
+void observe_layers(const Context& context, Network& network, const std::string& criterion);
 
 /// The layers of `--set layers` among `count`, ascending. All of them if it was not given. Throws InputError.
 std::vector<std::int64_t> chosen_layers(const Tunables& tunables, std::int64_t count);

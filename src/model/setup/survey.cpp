@@ -24,73 +24,71 @@ Names read_sentences(Dataset& data, std::span<const std::int64_t> indices) {
 }  // namespace
 
 Piece read_piece(Context& context, Dataset& data, std::span<const std::int64_t> indices,
-                 const Classifier& classifier) {
-  if (classifier.tokenizer)
-    return {text_batch(read_sentences(data, indices)), {indices.begin(), indices.end()}};
+                 const Network& network) {
+  if (network.tokenizer) return {text_batch(read_sentences(data, indices)), {indices.begin(), indices.end()}};
   std::vector<at::Tensor> tensors;
   for (const std::int64_t index : indices) {
     if (const at::Tensor row = data.read_tensor(index); row.defined()) tensors.push_back(row);
   }
   if (!tensors.empty()) return {at::cat(tensors), {indices.begin(), indices.end()}};
   const std::vector<Sample> samples = read_samples(
-      data, indices, [&](Image image) { return classifier.preprocessing.fit(std::move(image)); },
+      data, indices, [&](Image image) { return network.preprocessing.fit(std::move(image)); },
       context.machine.pool);
   if (samples.empty()) return {};
   return {stack(map_to_vector(samples, [](const Sample& sample) { return &sample.image; })),
           map_to_vector(samples, &Sample::index)};
 }
 
-std::int64_t affordable_count(Dataset& data, const Classifier& classifier, std::int64_t most) {
-  if (!classifier.tokenizer) return most;
+std::int64_t affordable_count(Dataset& data, const Network& network, std::int64_t most) {
+  if (!network.tokenizer) return most;
   constexpr std::int64_t fewest = 50;
   const Names sample = read_sentences(data, choose_balanced(data, texts_per_piece));
   double bytes = 1;
-  for (const Tokenizer::Encoding& each : classifier.tokenizer->encode(sample))
+  for (const Tokenizer::Encoding& each : network.tokenizer->encode(sample))
     bytes += static_cast<double>(each.end - each.begin);
   const double work =
-      bytes / static_cast<double>(sample.size()) * static_cast<double>(fs::file_size(classifier.path()));
+      bytes / static_cast<double>(sample.size()) * static_cast<double>(fs::file_size(network.path()));
   return std::min(most, std::max<std::int64_t>(std::llround(affordable_work / work), fewest));
 }
 
 void for_each_piece(Context& context, Dataset& data, std::span<const std::int64_t> indices,
-                    const Classifier& classifier, const std::function<void(const Piece&)>& visit) {
-  const Preprocessing& input = classifier.preprocessing;
+                    const Network& network, const std::function<void(const Piece&)>& visit) {
+  const Preprocessing& input = network.preprocessing;
   const std::int64_t size =
-      classifier.tokenizer
-          ? texts_per_piece
-          : std::clamp<std::int64_t>((1 << 22) / (input.height * input.width), 1, piece_size);
+      network.tokenizer ? texts_per_piece
+                        : std::clamp<std::int64_t>((1 << 22) / (input.height * input.width), 1, piece_size);
   trim_cache(cache_name, max_cache_bytes);
   Stopwatch silence;
   for (std::int64_t first = 0; first < std::ssize(indices); first += size) {
     if (silence.seconds() > seconds_between_signs) {
       context.say(
-          fmt::format("Running the model: {} of {}", first, counted(std::ssize(indices), classifier.noun())));
+          fmt::format("Running the model: {} of {}", first, counted(std::ssize(indices), network.noun())));
       silence = {};
     }
     const Piece piece = read_piece(
-        context, data, indices.subspan(first, std::min(size, std::ssize(indices) - first)), classifier);
+        context, data, indices.subspan(first, std::min(size, std::ssize(indices) - first)), network);
     if (piece.batch.defined()) visit(piece);
   }
 }
 
-Pass run_in_batches(Classifier& classifier, const at::Tensor& batch, Detail detail) {
+Pass run_in_batches(Network& network, const at::Tensor& batch, Detail detail) {
   std::vector<Pass> passes;
-  for (const at::Tensor& part : batch.split(4 * classifier.batch_size()))
-    passes.push_back(classifier.run(part, {detail}));
+  for (const at::Tensor& part : batch.split(4 * network.batch_size()))
+    passes.push_back(network.run(part, {detail}));
   return Pass::join(passes);
 }
 
-Pass run_cached(Classifier& classifier, const at::Tensor& batch, Detail detail, bool* was_cached) {
-  std::string recipe = fmt::format("{} {} {} {} {}", classifier.fingerprint(), to_text(classifier.recipe()),
-                                   classifier.obstacle(), classifier.runtime().version(), batch.size(0));
-  for (const Tap& tap : detail == Detail::logits ? std::span<const Tap>() : classifier.taps())
+Pass run_cached(Network& network, const at::Tensor& batch, Detail detail, bool* was_cached) {
+  std::string recipe = fmt::format("{} {} {} {} {}", network.fingerprint(), to_text(network.recipe()),
+                                   network.obstacle(), network.runtime().version(), batch.size(0));
+  for (const Tap& tap : detail == Detail::logits ? std::span<const Tap>() : network.taps())
     recipe += fmt::format(" {}{}", tap.value, tap.recurrence ? std::to_string(tap.recurrence->step) : "");
   const std::hash<std::string_view> hash;
   const Json stored =
       cached(fmt::format("{}/{:016x}{:016x}", cache_name, hash(recipe), hash(raw_bytes(batch.contiguous()))),
              cache_version, [&] {
                if (was_cached != nullptr) *was_cached = false;
-               const Pass pass = run_in_batches(classifier, batch, detail);
+               const Pass pass = run_in_batches(network, batch, detail);
                Json parts;
                for (const auto& [name, part] : cached_parts) {
                  if (!(pass.*part).defined()) continue;

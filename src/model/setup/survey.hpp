@@ -9,30 +9,30 @@ namespace jostle::model {
 inline constexpr std::int64_t piece_size = 256;
 
 struct Piece {
-  /// As `Classifier::run` takes it. Undefined if every image was corrupt.
+  /// As `Network::run` takes it. Undefined if every image was corrupt.
   at::Tensor batch;
   std::vector<std::int64_t> indices;
 };
 
 /// Reads the rows at `indices`, fitted to the model.
 Piece read_piece(Context& context, Dataset& data, std::span<const std::int64_t> indices,
-                 const Classifier& classifier);
+                 const Network& network);
 
 /// `most`, or fewer if that many long texts would keep a large model busy for minutes.
-std::int64_t affordable_count(Dataset& data, const Classifier& classifier, std::int64_t most);
+std::int64_t affordable_count(Dataset& data, const Network& network, std::int64_t most);
 
 /// Calls `visit` with each piece of the data at `indices` that is not empty. If that takes long, it says how
 /// far it is.
 void for_each_piece(Context& context, Dataset& data, std::span<const std::int64_t> indices,
-                    const Classifier& classifier, const std::function<void(const Piece&)>& visit);
+                    const Network& network, const std::function<void(const Piece&)>& visit);
 
-/// As `Classifier::run`, in batches of a size that suits the model.
-Pass run_in_batches(Classifier& classifier, const at::Tensor& batch, Detail detail);
+/// As `Network::run`, in batches of a size that suits the model.
+Pass run_in_batches(Network& network, const at::Tensor& batch, Detail detail);
 
 /// The same through the cache. `was_cached` is cleared if the model had to run.
-Pass run_cached(Classifier& classifier, const at::Tensor& batch, Detail detail, bool* was_cached = nullptr);
-inline at::Tensor top_classes(Classifier& classifier, const at::Tensor& batch) {
-  return run_cached(classifier, batch, Detail::logits).logits.argmax(1);
+Pass run_cached(Network& network, const at::Tensor& batch, Detail detail, bool* was_cached = nullptr);
+inline at::Tensor top_classes(Network& network, const at::Tensor& batch) {
+  return run_cached(network, batch, Detail::logits).logits.argmax(1);
 }
 
 }  // namespace jostle::model

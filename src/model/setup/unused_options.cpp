@@ -6,7 +6,7 @@ namespace jostle::model {
 namespace {
 
 /// --size and --layout choose only where the model leaves the choice open.
-void refuse_other_shape(const Options& options, const Classifier& model) {
+void refuse_other_shape(const Options& options, const Network& model) {
   const Preprocessing& input = model.preprocessing;
   const Names sides = split(to_text(Json(options[option::size])), "[](),;xX \"");
   const bool has_size = sides.empty() || (parse_number(sides.front()) == input.height &&
@@ -35,7 +35,7 @@ void refuse_unused_options(const Context& context, const Inputs& inputs) {
         throw InputError("{} has no effect here, since it is for {}", entry.name, use);
     }
   };
-  const Classifier& model = *inputs.model.classifier;
+  const Network& model = *inputs.model.network;
   const std::string method = options[option::method];
   const bool has_images = model.noun() == "image";
   require(has_images, {option::preprocessing_group, option::style, option::extractor}, "images");

@@ -1,11 +1,11 @@
-#include "model/network/classifier.hpp"
+#include "model/network/network.hpp"
 
 #include "base/random.hpp"
 
 namespace jostle::model {
 
-Classifier::Classifier(ModelFile file, Preprocessing given, std::unique_ptr<Tokenizer> reader,
-                       const std::string& engine, Machine& machine)
+Network::Network(ModelFile file, Preprocessing given, std::unique_ptr<Tokenizer> reader,
+                 const std::string& engine, Machine& machine)
     : preprocessing(std::move(given)),
       tokenizer(std::move(reader)),
       path_(file.path),
@@ -37,7 +37,7 @@ Classifier::Classifier(ModelFile file, Preprocessing given, std::unique_ptr<Toke
   if (!machine.device.is_cpu()) interpreter("--device cuda");
 }
 
-at::Tensor Classifier::examples() const {
+at::Tensor Network::examples() const {
   if (tokenizer)
     return text_batch(
         std::array<std::string, 2>{"This is a very good book to read.",
@@ -50,20 +50,20 @@ at::Tensor Classifier::examples() const {
   return view_of(noise).reshape({2, preprocessing.height, preprocessing.width, -1}).clone();
 }
 
-const NativeEngine& Classifier::interpreter(std::string_view purpose) const {
+const NativeEngine& Network::interpreter(std::string_view purpose) const {
   if (!native_)
     throw InputError("{}: {} needs the interpreter, which cannot run this model: {}", path_.string(), purpose,
                      obstacle_);
   return *native_;
 }
 
-std::int64_t Classifier::batch_size() const {
+std::int64_t Network::batch_size() const {
   const std::int64_t chunk = native_ ? std::max<std::int64_t>(native_->chunk(), 4) : 8;
   // Two turns for each thread, so that the faults of one batch are enough to shrink side by side.
   return machine_.device.is_cpu() ? 2 * chunk * std::max(machine_.pool.size(), 2) : chunk;
 }
 
-void Classifier::observe(std::vector<Tap> taps) {
+void Network::observe(std::vector<Tap> taps) {
   if (taps.empty())
     throw InputError("{}: the model has no convolution or dense layer to observe", path_.string());
   taps_ = std::move(taps);
@@ -72,7 +72,7 @@ void Classifier::observe(std::vector<Tap> taps) {
   sizes_ = native_ ? native_->observe(taps_) : runtime_.sizes();
 }
 
-Feed Classifier::feed_for(const at::Tensor& batch) const {
+Feed Network::feed_for(const at::Tensor& batch) const {
   if (tokenizer) return std::bind_front(&Tokenizer::feed, tokenizer.get());
   if (batch.scalar_type() == at::kByte)
     return [this](const at::Tensor& pixels) { return Fed{{preprocessing.apply(pixels)}}; };
@@ -83,7 +83,7 @@ Feed Classifier::feed_for(const at::Tensor& batch) const {
   return [shape](const at::Tensor& inputs) { return Fed{{inputs.reshape(shape)}}; };
 }
 
-Pass Classifier::confirm(const at::Tensor& batch, bool with_neurons) {
+Pass Network::confirm(const at::Tensor& batch, bool with_neurons) {
   const at::Tensor rows = rows_of(batch);
   Pass pass = runtime_.run(rows, feed_for(batch), with_neurons);
   // Taps change which kernels a narrow model gets.
@@ -92,8 +92,8 @@ Pass Classifier::confirm(const at::Tensor& batch, bool with_neurons) {
   return pass;
 }
 
-std::vector<at::Tensor> Classifier::saliency(const at::Tensor& batch,
-                                             std::span<const std::int64_t> labels) const {
+std::vector<at::Tensor> Network::saliency(const at::Tensor& batch,
+                                          std::span<const std::int64_t> labels) const {
   try {
     if (native_) return native_->saliency(rows_of(batch), feed_for(batch), labels);
   } catch (const NoAnswer&) {
@@ -102,7 +102,7 @@ std::vector<at::Tensor> Classifier::saliency(const at::Tensor& batch,
   return std::vector<at::Tensor>(labels.size());
 }
 
-Pass Classifier::run(const at::Tensor& batch, const Query& query) try {
+Pass Network::run(const at::Tensor& batch, const Query& query) try {
   const bool needs_insides = query.objective || query.detail != Detail::logits;
   if (query.objective || query.detail == Detail::scaled) interpreter("a gradient");
   if (!native_ || (anatomy_.is_narrow && !needs_insides)) return confirm(batch, needs_insides);

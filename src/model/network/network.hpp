@@ -11,11 +11,11 @@ namespace jostle::model {
 /// A classifier with its preprocessing or its tokenizer. The interpreter runs it where it can, and ONNX
 /// Runtime otherwise. For a 16-bit or quantised model the logits are always ONNX Runtime's, since the answer
 /// that matters is the one that its kernels round to. Failures are InputErrors.
-class Classifier {
+class Network {
  public:
   /// `reader` is null unless the model reads texts. `engine` is auto, interpreter or onnxruntime.
-  Classifier(ModelFile file, Preprocessing given, std::unique_ptr<Tokenizer> reader,
-             const std::string& engine, Machine& machine);
+  Network(ModelFile file, Preprocessing given, std::unique_ptr<Tokenizer> reader, const std::string& engine,
+          Machine& machine);
 
   const fs::path& path() const { return path_; }
   std::string name() const { return model_name(path_); }
