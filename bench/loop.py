@@ -1,5 +1,7 @@
 """Mutants per second, beside bare batched forward passes of the same network in PyTorch on the same cores."""
 
+import functools
+import runpy
 import time
 from collections.abc import Callable
 from itertools import pairwise
@@ -10,10 +12,8 @@ import onnx
 import torch
 import torchvision
 from classifiers import DATA, RESNET20, fuzz, has_data, median_of, resnet, spread
-from harness import row
-from onnx import numpy_helper
+from harness import ROOT, row
 from torch.fx.experimental.optimization import fuse
-from torch.nn import functional
 
 REPEATS = 3
 VARIANTS = {"default": (), "nlc without shrinking": ("--criterion", "nlc", "--set", "shrink=false")}
@@ -21,21 +21,8 @@ VARIANTS = {"default": (), "nlc without shrinking": ("--criterion", "nlc", "--se
 
 def resnet20() -> Callable[[Any], Any]:
     """With the ONNX file's weights, in which batch normalisation is already folded."""
-    graph = onnx.load(RESNET20).graph
-    weights = {each.name: torch.tensor(numpy_helper.to_array(each)) for each in graph.initializer}
-    layers = [
-        [weights[name] for name in node.input[1:]] for node in graph.node if node.op_type in ("Conv", "Gemm")
-    ]
-
-    def forward(x: Any) -> Any:
-        x = functional.conv2d(x, *layers[0], 1, 1).relu_()
-        for first, second in zip(layers[1:-1:2], layers[2:-1:2], strict=True):
-            extra = (first[0].shape[0] - x.shape[1]) // 2
-            y = functional.conv2d(functional.conv2d(x, *first, 2 if extra else 1, 1).relu_(), *second, 1, 1)
-            x = y.add_(functional.pad(x[:, :, ::2, ::2], (0, 0, 0, 0, extra, extra)) if extra else x).relu_()
-        return functional.linear(x.mean((2, 3)), *layers[-1])
-
-    return forward
+    example = runpy.run_path(str(ROOT / "examples" / "retrain.py"))
+    return functools.partial(example["forward"], example["weights_of"](onnx.load(RESNET20)))
 
 
 def resnet50() -> Any:

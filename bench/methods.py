@@ -6,8 +6,8 @@ from classifiers import DATA, RESNET20, fuzz, has_data, resnet, spread, table_ro
 
 REPEATS = 3
 ENTRANTS = {
-    "mutate, adaptive": ("--criterion", "adaptive"),
-    "mutate, margin": ("--criterion", "margin"),
+    "mutate, adaptive": ("--criterion", "adaptive", "--set", "mutations=nsgen"),
+    "mutate, margin": ("--criterion", "margin", "--set", "mutations=nsgen"),
     "mutate, nc": ("--criterion", "nc"),
     "dlfuzz": ("--method", "dlfuzz"),
     "tensorfuzz": ("--method", "tensorfuzz"),

@@ -7,14 +7,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 import ablation
+import changes
 import criteria
 import faults
 import first_run
 import footprint
+import gate
 import gradients
 import guidance
 import loop
 import lsh
+import luck
 import memory
 import methods
 import nights
@@ -57,6 +60,13 @@ BENCHMARKS: dict[str, Callable[[Path], object]] = {
     "real-models": targets.run_real_models,
     "shipped": shipped.run,
     "pairs": pairs.run,
+    "gate-fair": gate.run_fair,
+    "gate-sharp": gate.run_sharp,
+    "intervals": gate.run_intervals,
+    "score-memory": gate.run_memory,
+    "score-rate": changes.run_rate,
+    "changes": changes.run_changes,
+    "lucky-fixes": luck.run,
     "loop": loop.run,
     "criteria": criteria.run,
     "footprint": footprint.run,

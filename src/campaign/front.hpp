@@ -149,6 +149,17 @@ class Front {
   virtual std::string shortfall_of(const History& run) const = 0;
   /// What tells runs with these options from others before anything else, such as their strategy.
   virtual std::string approach_of(const Options& options) const = 0;
+  /// Whether one of its own `commands` wrote the folder, which `report` then takes as it does a run.
+  virtual bool has_result_in(const fs::path& /*folder*/) const { return false; }
+
+  /// For such folders: puts them at the top of a page, or gives their report in another `format`. Both throw
+  /// InputError.
+  virtual void add_results(Page& /*page*/, const std::vector<fs::path>& /*folders*/) const {}
+  virtual std::string text_of_results(const std::vector<fs::path>& /*folders*/,
+                                      const std::string& /*format*/) const {
+    return {};
+  }
+
   /// It is to be written into `folder`.
   virtual Page page_of(const std::vector<History>& runs, const fs::path& folder) const = 0;
 };

@@ -26,8 +26,9 @@ Format format_of(const std::string& named, const fs::path& out) {
 
 OptionList report_group;
 
-const Option<Names> reported_runs = paths_option(
-    "RUN", "A run, or a folder of runs (default: the latest in jostle-runs)", /*is_required=*/false);
+const Option<Names> reported_runs =
+    paths_option("RUN", "A run, a folder of runs, or what `score` wrote (default: the latest in jostle-runs)",
+                 /*is_required=*/false);
 const Option<std::string> format_option(
     &report_group, "--format NAME", "{} (default: by --out, else html)",
     {.choices = among(format_names), .read = as_name, .trust = harmless, .scope = Scope::command});
@@ -82,9 +83,16 @@ ExitStatus report(const Options& given) {
   stop_at_once();
   const Format format = format_of(given[format_option], given[report_path]);
   const std::optional<std::string> out = given.find(report_path);
-  const Names named = given[reported_runs];
-  const fs::path first = named.empty() ? latest_run_folder("") : fs::path(named.front());
-  const std::vector<fs::path> folders = runs_named(named.empty() ? Names{first} : named);
+  Names named = given[reported_runs];
+  if (named.empty()) named = {latest_run_folder("", /*or_result=*/true)};
+  const fs::path first = named.front();
+  const auto has_result = [](const std::string& path) { return author_of(path) != nullptr; };
+  std::vector<fs::path> results;
+  std::ranges::copy_if(named, std::back_inserter(results), has_result);
+  std::erase_if(named, has_result);
+  if (!results.empty() && !named.empty() && format != Format::html)
+    print_note(fmt::format("{} is no run, and is left out; report on it alone", results.front().string()));
+  const std::vector<fs::path> folders = runs_named(named);
   std::vector<History> runs = format == Format::html ? read_histories(folders) : std::vector<History>();
   if (runs.empty()) std::ranges::transform(folders, std::back_inserter(runs), read_history);
   if (const auto file = given.find(option::known)) {
@@ -92,27 +100,32 @@ ExitStatus report(const Options& given) {
     std::erase_if(entries, [](const KnownEntry& entry) { return entry.id.empty(); });
     for (History& run : runs) replace_known(run, entries);
   }
+  const auto report_text = [&] {
+    return runs.empty() ? author_of(results.front())
+                              ->text_of_results(results, format_names[static_cast<std::size_t>(format)])
+                        : text_in(format, runs);
+  };
   for (const Front* front : fronts()) {
     front->on_report(given, folders);
     for (History& run : runs) front->annotate(run, given);
   }
 
   if (format == Format::html) {
-    const fs::path page = out ? write_report(runs, *out) : write_report_on(runs, first);
+    const fs::path page = out ? write_report(runs, *out, results) : write_report_on(runs, first, results);
     fmt::print("{}\n", printable(page.string()));
     if (!given[option::no_open]) open_in_browser(page);
-  } else if (format == Format::pytest) {
+  } else if (format == Format::pytest && !runs.empty()) {
     if (!out) throw InputError("--format pytest needs --out, a folder among your tests");
     fmt::print("{}\n", printable(write_regression_tests(Digest(runs), *out).string()));
   } else if (out) {
     if (std::error_code error; fs::exists(*out, error) && !fs::is_regular_file(*out, error))
       throw InputError("--out {}: not a file; leave it out to print the report", *out);
     create_output_folder(fs::absolute(*out).parent_path());
-    const std::string text = text_in(format, runs);
+    const std::string text = report_text();
     const Uninterrupted whole;
     write_file(*out, text);
   } else {
-    fmt::print("{}", text_in(format, runs));
+    fmt::print("{}", report_text());
   }
   return ExitStatus::done;
 }

@@ -38,12 +38,19 @@ fs::path NewFolder::make(std::string_view kind) {
   }
 }
 
-fs::path latest_run_folder(std::string_view kind) {
+const Front* author_of(const fs::path& folder) {
+  const auto found =
+      std::ranges::find_if(fronts(), [&](const Front* front) { return front->has_result_in(folder); });
+  return found == fronts().end() ? nullptr : *found;
+}
+
+fs::path latest_run_folder(std::string_view kind, bool or_result) {
   fs::path latest;
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(runs_folder, error)) {
     const std::string name = entry.path().filename();
-    if (name.ends_with(kind) && (Store::holds_run(entry.path()) || name.ends_with("-compare")))
+    if (name.ends_with(kind) && (Store::holds_run(entry.path()) || name.ends_with("-compare") ||
+                                 (or_result && author_of(entry.path()) != nullptr)))
       latest = std::max(latest, entry.path());
   }
   if (latest.empty())
@@ -84,21 +91,27 @@ std::vector<History> read_histories(const std::vector<fs::path>& runs) {
   return histories;
 }
 
-fs::path write_report(const std::vector<History>& histories, const fs::path& out) {
+fs::path write_report(const std::vector<History>& histories, const fs::path& out,
+                      const std::vector<fs::path>& results) {
   if (out.empty()) throw InputError("--out is empty");
   const PagePaths paths(out);
   fs::path file = paths.file;
   if (std::error_code error; fs::is_directory(file, error))
     throw InputError("{}: is a folder", file.string());
-  Page page = histories.front().front().page_of(histories, fs::absolute(file).parent_path());
-  rank_page(page, Digest(histories));
+  Page page;
+  if (!histories.empty()) {
+    page = histories.front().front().page_of(histories, fs::absolute(file).parent_path());
+    rank_page(page, Digest(histories));
+  }
+  if (!results.empty()) author_of(results.front())->add_results(page, results);
   write_page(page, paths);
   return file;
 }
 
-fs::path write_report_on(const std::vector<History>& histories, const fs::path& folder) {
+fs::path write_report_on(const std::vector<History>& histories, const fs::path& folder,
+                         const std::vector<fs::path>& results) {
   NewFolder dated;
-  return write_report(histories, access(folder.c_str(), W_OK) == 0 ? folder : dated.make("report"));
+  return write_report(histories, access(folder.c_str(), W_OK) == 0 ? folder : dated.make("report"), results);
 }
 
 void open_in_browser(const fs::path& page) {

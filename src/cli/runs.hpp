@@ -24,7 +24,10 @@ class NewFolder {
 };
 
 /// The last such folder that was used, of any kind if `kind` is empty. Throws InputError.
-fs::path latest_run_folder(std::string_view kind);
+fs::path latest_run_folder(std::string_view kind, bool or_result = false);
+
+/// The front that `has_result_in` the folder, or null.
+const Front* author_of(const fs::path& folder);
 
 /// That of --out, or else with --resume the latest of this `kind`, or else the `dated` one.
 fs::path folder_of_run(const Options& given, std::string_view kind, NewFolder& dated);
@@ -37,10 +40,13 @@ std::vector<fs::path> runs_named(const std::vector<std::string>& paths);
 /// Throws InputError unless they are of one fuzzer.
 std::vector<History> read_histories(const std::vector<fs::path>& runs);
 
-/// Writes the page on some runs to `out`, which is an .html file or a folder, and returns the file.
-fs::path write_report(const std::vector<History>& histories, const fs::path& out);
+/// Writes the page on some runs, and any `results` that have one author, to `out`, which is an .html file or
+/// a folder, and returns the file.
+fs::path write_report(const std::vector<History>& histories, const fs::path& out,
+                      const std::vector<fs::path>& results = {});
 /// The same into the `folder` that holds them, or into a `NewFolder` if that one is read-only.
-fs::path write_report_on(const std::vector<History>& histories, const fs::path& folder);
+fs::path write_report_on(const std::vector<History>& histories, const fs::path& folder,
+                         const std::vector<fs::path>& results = {});
 /// Shows it in the user's browser, if there is a desktop and a terminal.
 void open_in_browser(const fs::path& page);
 

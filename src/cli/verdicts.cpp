@@ -83,6 +83,7 @@ void VerdictPrinter::print_totals() const {
   }
   if (unusable_ > 0 && !tallies_.empty())
     fmt::print(json_ ? stderr : stdout, "{} more could not be read.\n", unusable_);
+  if (!remark_.empty()) fmt::print(json_ ? stderr : stdout, "{}\n", printable(remark_));
 }
 
 ExitStatus VerdictPrinter::finish() {

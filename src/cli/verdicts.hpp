@@ -32,6 +32,9 @@ class VerdictPrinter {
   void fail(const std::string& cause);
   /// Prints the `invalid` line of a file that cannot be used.
   void refuse(const std::string& name, const std::string& target, const std::string& cause);
+  /// What is to be said after the totals, in place of any earlier remark.
+  void set_remark(std::string text) { remark_ = std::move(text); }
+
   /// Prints any table and totals. Success needs a conclusive verdict on each target.
   ExitStatus finish();
 
@@ -64,6 +67,7 @@ class VerdictPrinter {
   /// By target.
   std::map<std::string, Tally> tallies_;
   int unusable_ = 0;
+  std::string remark_;
   ExitStatus status_ = ExitStatus::done;
 };
 

@@ -53,10 +53,13 @@ void count_attempt(Tally& tally, const Attempt& attempt, const Subject& subject)
   if (attempt.accepted) ++tally.sums["accepted_faults"];
   for (const auto& [key, figure] : subject.medium->measure(mutant)) tally.sums[key] += figure;
   const Seed& seed = subject.seeds[mutant.seed];
-  const auto wrong = std::ranges::find_if(attempt.answer.classes,
-                                          [&](std::int64_t predicted) { return predicted != seed.label; });
-  if (wrong != attempt.answer.classes.end() && attempt.answer.fault != Fault::non_finite)
-    ++tally.by_class[*wrong];
+  const Task& task = subject.task();
+  const auto wrong = std::ranges::find_if(
+      attempt.answer.given, [&](const Label& given) { return !task.agrees(given, seed.label); });
+  if (wrong == attempt.answer.given.end() || attempt.answer.fault == Fault::non_finite) return;
+  for (const std::int64_t each : task.classes_in(*wrong)) {
+    if (!contains(task.classes_in(seed.label), each)) ++tally.by_class[each];
+  }
 }
 
 /// For a model that leaves no seed.
@@ -104,7 +107,8 @@ ModelFuzzer::ModelFuzzer(Context& context, const Json& settled)
               {"method", kind_.name},
               {"set", context.options[option::set]}},
       sizes_(subject_.seeds.size()),
-      lengths_(subject_.seeds.size()) {
+      lengths_(subject_.seeds.size()),
+      causes_(subject_.seeds.size()) {
   if (kind_.name == "mutate") origin_["criterion"] = search_.criterion;
   const bool has_seeds = !subject_.seeds.empty();
   // Without seeds it is no case, so that the run does not pass once the finding is accepted.
@@ -141,6 +145,7 @@ void ModelFuzzer::learn(const std::string& id, const Json& pattern) {
   search_.broken[seed] = fault;
   sizes_[seed] = pattern.at("size");
   lengths_[seed] = pattern.at("steps");
+  causes_[seed] = pattern.value("cause", "");
 }
 
 void ModelFuzzer::restore(const Json& measures, const Json& journal) {
@@ -153,8 +158,10 @@ void ModelFuzzer::restore(const Json& measures, const Json& journal) {
 bool ModelFuzzer::would_improve(const Attempt& attempt) const {
   const std::int64_t seed = attempt.mutant.seed;
   if (attempt.answer.fault != search_.broken[seed]) return attempt.answer.fault > search_.broken[seed];
-  // A longer chain is harder to read, however near it ends.
+  // A longer chain is harder to read, however near it ends. With any cause allowed, every finding would in
+  // time be of the one that changes the least.
   return attempt.mutant.length() <= lengths_[seed] &&
+         (causes_[seed].empty() || subject_.medium->cause_of(attempt.mutant) == causes_[seed]) &&
          size_of(attempt.mutant) < clear_improvement * sizes_[seed];
 }
 
@@ -190,7 +197,8 @@ void ModelFuzzer::advance(std::int64_t most) {
     search_.broken[seed] = confirmed->answer.fault;
     report.pattern = {{"fault", confirmed->answer.fault},
                       {"size", sizes_[seed] = size_of(confirmed->mutant)},
-                      {"steps", lengths_[seed] = confirmed->mutant.length()}};
+                      {"steps", lengths_[seed] = confirmed->mutant.length()},
+                      {"cause", causes_[seed] = subject_.medium->cause_of(confirmed->mutant)}};
     report.pattern["merit"] = {static_cast<int>(search_.broken[seed]), -sizes_[seed]};
   });
   // Findings come first, so that the end of the budget cuts off only cases that showed nothing.
@@ -202,9 +210,10 @@ void ModelFuzzer::advance(std::int64_t most) {
   if (sound + investigation.candidates > 0) reports_.push_back({.cases = sound + investigation.candidates});
   if (progress.is_over) reports_.push_back({.cases = 0, .is_last = true});
   if (reports_.empty()) return;
-  Json& measures = reports_.front().measures = {{"tally", std::exchange(tally_, {})},
-                                                {"class_count", subject_.model().classes()},
-                                                {"coverage", method_->coverage()}};
+  Json& measures =
+      reports_.front().measures = {{"tally", std::exchange(tally_, {})},
+                                   {"class_count", std::max<std::int64_t>(subject_.model().classes(), 2)},
+                                   {"coverage", method_->coverage()}};
   if (search_.context.options.has(option::rank)) return;
   measures.update({{"turn", turn_}, {"memory", method_->memory()}});
   reports_.front().journal = std::move(progress.journal);

@@ -37,9 +37,10 @@ class ModelFuzzer final : public Fuzzer {
   Json origin_;
   /// Since the last report that had measures.
   Tally tally_;
-  /// For each seed that is broken, the size of its finding, and how many steps that has.
+  /// For each seed that is broken, the size of its finding, how many steps that has, and its cause.
   std::vector<double> sizes_;
   std::vector<std::size_t> lengths_;
+  Names causes_;
   std::int64_t turn_ = 0;
   std::deque<CaseReport> reports_;
 };

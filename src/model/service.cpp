@@ -3,6 +3,7 @@
 #include "model/findings/naturalness.hpp"
 #include "model/findings/replay.hpp"
 #include "model/fuzzer.hpp"
+#include "model/score/grading.hpp"
 #include "model/setup/services.hpp"
 
 namespace jostle::model {
@@ -21,7 +22,7 @@ class ModelBackend final : public Backend {
     service.on<message::ReadModels>([this](message::ReadModels /*request*/) {
       message::ModelsRead read;
       for (const std::string& path : model_paths(context_.options))
-        read.reads_text |= ModelFile(path).anatomy.reads_text;
+        read.reads_text |= open_model_file(path, {}).anatomy.reads_text;
       return read;
     });
     service.on<message::CheckPixels>([](const message::CheckPixels& request) {
@@ -34,6 +35,7 @@ class ModelBackend final : public Backend {
       return message::Naturalness{measure_naturalness(context_, request.run, request.extractor)};
     });
     serve_criterion(service, context_);
+    serve_score(service, context_);
   }
 
   Build build() override {
@@ -41,7 +43,7 @@ class ModelBackend final : public Backend {
     Build build{.path = options[option::model]};
     for (const std::string& path : model_paths(options)) {
       build.name += (build.name.empty() ? "" : " against ") + model_name(path);
-      build.fingerprint += fingerprint_of(fs::path(path));
+      build.fingerprint += fingerprint_of_model(path);
     }
     // A mistake here must not show only when the run is over.
     if (options.has(option::extractor) && options[option::runs_cases])

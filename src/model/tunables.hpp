@@ -27,7 +27,7 @@ inline const Setting laps_setting{
     "laps", "", "dlfuzz, deepxplore, pgd, embedding: end the run after taking the seeds this often", 1,
     most_count};
 inline const Setting mutations_setting{"mutations", "",
-                                       "mutate: nsgen (default) or deephunter, and optionally the kinds to "
-                                       "keep of it; for texts and embeddings, the kinds"};
+                                       "mutate: camera, nsgen or deephunter, and optionally the kinds to "
+                                       "keep of it; for texts, embeddings and `score`, the kinds"};
 
 }  // namespace jostle::model

@@ -64,16 +64,6 @@ std::string link_cell(const std::string& link) {
   return is_web ? "<" + percent_encoded(link, "/-._~:?#@!$&+,;=%") + ">" : cell(link);
 }
 
-std::string markdown_table(std::string_view heading, const std::vector<std::string>& header,
-                           const std::vector<std::vector<std::string>>& rows) {
-  if (rows.empty()) return "";
-  std::string text = fmt::format("\n### {}\n\n| {} |\n|{}|\n", heading, fmt::join(header, " | "),
-                                 fmt::join(std::vector<std::string>(header.size(), "---"), "|"));
-  for (const auto& row : std::span(rows).first(std::min(rows.size(), most_rows)))
-    text += fmt::format("| {} |\n", fmt::join(row, " | "));
-  return rows.size() > most_rows ? text + fmt::format("\nAnd {} more.\n", rows.size() - most_rows) : text;
-}
-
 std::string xml_text(const std::string& text) { return escape_markup(without_home(text)); }
 
 void hide_home_in(Json& json) {
@@ -90,6 +80,46 @@ void hide_home_in(Json& json) {
 }
 
 }  // namespace
+
+std::string markdown_table(std::string_view heading, const std::vector<std::string>& header,
+                           const std::vector<std::vector<std::string>>& rows) {
+  if (rows.empty()) return "";
+  std::string text = fmt::format("\n### {}\n\n| {} |\n|{}|\n", heading, fmt::join(header, " | "),
+                                 fmt::join(std::vector<std::string>(header.size(), "---"), "|"));
+  for (const auto& row : std::span(rows).first(std::min(rows.size(), most_rows)))
+    text += fmt::format("| {} |\n", fmt::join(row, " | "));
+  return rows.size() > most_rows ? text + fmt::format("\nAnd {} more.\n", rows.size() - most_rows) : text;
+}
+
+std::string junit_of(std::span<const TestCase> tests) {
+  std::vector<std::string> lines;
+  std::map<TestCase::Result, int> counts;
+  double seconds = 0;
+  for (const TestCase& test : tests) {
+    constexpr std::array tags{"", "failure", "error", "skipped"};
+    const std::string tag = tags.at(static_cast<std::size_t>(test.result));
+    const std::string type = test.type.empty() ? "" : fmt::format(R"( type="{}")", xml_text(test.type));
+    std::string body = tag.empty() ? ""
+                                   : fmt::format(R"(<{0}{1} message="{2}">{3}</{0}>)", tag, type,
+                                                 xml_text(test.message), xml_text(test.detail));
+    if (!test.output.empty()) body += fmt::format("<system-out>{}</system-out>", xml_text(test.output));
+    lines.push_back(
+        fmt::format(R"(    <testcase classname="jostle.{}" name="{}" time="{:.3f}">{}</testcase>)",
+                    xml_text(test.group), xml_text(test.name), test.seconds, body));
+    ++counts[test.result];
+    seconds += test.seconds;
+  }
+  using enum TestCase::Result;
+  return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<testsuites name="jostle" tests="{0}" failures="{1}" errors="{5}" time="{3:.3f}">
+  <testsuite name="jostle" tests="{0}" failures="{1}" errors="{5}" skipped="{2}" time="{3:.3f}">
+{4}
+  </testsuite>
+</testsuites>
+)",
+                     tests.size(), counts[failure], counts[skipped], seconds, fmt::join(lines, "\n"),
+                     counts[error]);
+}
 
 void hide_words(History& run) {
   if (!run.front().quotes_data(run)) return;
@@ -115,6 +145,7 @@ bool is_report(std::string_view text) {
       {"{\n  \"$schema\"", R"("name": "Jostle")"},
       {"<?xml", R"(<testsuites name="jostle")"},
       {"## Jostle: ", "\n- Fuzzed "},
+      {"## Jostle: ", "\n- Scored "},
       {R"({"cases":)", R"("new_findings":)"},
       {"<!doctype html>", "style-src 'unsafe-inline'; img-src data: file: 'self'"},
   });
@@ -157,43 +188,27 @@ std::string to_sarif(const Digest& digest) {
 }
 
 std::string to_junit(const Digest& digest) {
-  std::vector<std::string> tests;
-  const auto add = [&](const std::string& group, const std::string& name, double seconds,
-                       const std::string& body) {
-    tests.push_back(
-        fmt::format(R"(    <testcase classname="jostle.{}" name="{}" time="{:.3f}">{}</testcase>)",
-                    xml_text(group), xml_text(name), seconds, body));
-  };
-  double seconds = 0;
+  using enum TestCase::Result;
+  std::vector<TestCase> tests;
   // A suite without tests counts as a failure on some services.
   for (const History& run : digest.runs) {
     const std::string shortfall = shortfall_of(run);
-    const std::string error = fmt::format(
-        R"(<error type="nothing-judged" message="Too little was judged: {}"/>)", xml_text(shortfall));
-    add(run.options[option::fuzzer], "fuzz " + run.target(), run.totals.seconds,
-        fmt::format("{}<system-out>Judged {} in {}</system-out>", shortfall.empty() ? "" : error,
-                    counted(run.totals.cases, "case"), xml_text(run.folder.string())));
-    seconds += run.totals.seconds;
+    tests.push_back({run.options[option::fuzzer], "fuzz " + run.target(), shortfall.empty() ? success : error,
+                     "nothing-judged", "Too little was judged: " + shortfall, "",
+                     fmt::format("Judged {} in {}", counted(run.totals.cases, "case"), run.folder.string()),
+                     run.totals.seconds});
   }
   for (const Digest::Item& item : digest.items) {
-    add(item.run->options[option::fuzzer], item.finding.id, 0,
+    const std::string fuzzer = item.run->options[option::fuzzer];
+    tests.push_back(
         item.known
-            ? fmt::format(R"(<skipped message="Known: {}"/>)", xml_text(item.known->justification()))
-            : fmt::format(R"(<failure type="{}" message="{}">{}</failure>)", xml_text(item.finding.kind),
-                          xml_text(one_line(item.finding.title)),
-                          xml_text(item.detail() + "\n" + item.standing() + "\n" + item.folder().string())));
+            ? TestCase{fuzzer, item.finding.id, skipped, "", "Known: " + item.known->justification()}
+            : TestCase{fuzzer, item.finding.id, failure, item.finding.kind, one_line(item.finding.title),
+                       item.detail() + "\n" + item.standing() + "\n" + item.folder().string()});
   }
   for (const Acceptance& entry : digest.fixed)
-    add("fixed", entry.id, 0, "<system-out>Known, but no longer fails</system-out>");
-  return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
-<testsuites name="jostle" tests="{0}" failures="{1}" errors="{5}" time="{3:.3f}">
-  <testsuite name="jostle" tests="{0}" failures="{1}" errors="{5}" skipped="{2}" time="{3:.3f}">
-{4}
-  </testsuite>
-</testsuites>
-)",
-                     tests.size(), digest.new_count(), std::ssize(digest.items) - digest.new_count(), seconds,
-                     fmt::join(tests, "\n"), digest.shortfalls.size());
+    tests.push_back({.group = "fixed", .name = entry.id, .output = "Known, but no longer fails"});
+  return junit_of(tests);
 }
 
 std::string to_markdown(const Digest& digest) {

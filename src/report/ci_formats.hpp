@@ -5,6 +5,26 @@
 
 namespace jostle {
 
+struct TestCase {
+  enum class Result : std::uint8_t { success, failure, error, skipped };
+
+  std::string group;
+  std::string name;
+  Result result = Result::success;
+  /// These three are left out for a success.
+  std::string type;
+  std::string message;
+  std::string detail;
+  std::string output;
+  double seconds = 0;
+};
+
+std::string junit_of(std::span<const TestCase> tests);
+
+/// Of cells that are Markdown already. It is empty without rows, and cut short if they are many.
+std::string markdown_table(std::string_view heading, const std::vector<std::string>& header,
+                           const std::vector<std::vector<std::string>>& rows);
+
 /// The title of a text's finding quotes the user's data. This gives it one that does not.
 void hide_words(History& run);
 

@@ -56,7 +56,15 @@ std::string render(const Page& page) {
                                                                  {"table", section.table},
                                                                  {"filters", section.filters},
                                                                  {"figures", section.figures}}));
-    own["gallery"] = render_each(exhibit_template, section.gallery);
+    own["albums"] = nlohmann::json::array();
+    for (const Album& album : section.albums) {
+      const std::span all = album.exhibits;
+      const std::size_t shown = std::min(album.shown, all.size());
+      own["albums"].push_back({{"title", escaped(album.title)},
+                               {"first", render_each(exhibit_template, all.first(shown))},
+                               {"rest", render_each(exhibit_template, all.subspan(shown))},
+                               {"more", all.size() - shown}});
+    }
     own["cards"] = render_each(card_template, section.cards);
   }
   return environment.render(page_template, data);

@@ -66,13 +66,20 @@ struct Exhibit {
   Table table;
 };
 
+/// Exhibits that belong together. Only the first few may show before a click.
+struct Album {
+  std::string title;
+  std::vector<Exhibit> exhibits;
+  std::size_t shown = 0;
+};
+
 struct Section {
   std::string title;
   std::string introduction;
   Table table;
   std::vector<Figure> figures;
   std::vector<Card> cards;
-  std::vector<Exhibit> gallery;
+  std::vector<Album> albums;
   std::vector<Filter> filters;
 };
 

@@ -81,9 +81,9 @@ void rank_page(Page& page, const Digest& digest) {
   for (const Digest::Item& item : digest.items) items[item.finding.id] = &item;
   for (Section& section : page.sections) {
     rank_cards(section, items);
-    if (const std::size_t count = mark_known(section.cards, items) + mark_known(section.gallery, items);
-        count > 0)
-      section.introduction += fmt::format(" Known ones come last: {}.", count);
+    std::size_t count = mark_known(section.cards, items);
+    for (Album& album : section.albums) count += mark_known(album.exhibits, items);
+    if (count > 0) section.introduction += fmt::format(" Known ones come last: {}.", count);
   }
   page.banner = {digest.headline(), digest.new_count() == 0 && digest.shortfalls.empty(), digest.remarks()};
   for (const std::string& shortfall : digest.shortfalls)

@@ -23,12 +23,32 @@ std::size_t terminal_width() {
 /// A closed terminal must not end the run.
 void show(const std::string& text) { std::fputs(text.c_str(), stderr); }
 
+bool is_live() {
+  const char* terminal = std::getenv("TERM");
+  return isatty(STDERR_FILENO) == 1 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
 }  // namespace
 
-TerminalProgress::TerminalProgress(Budget budget) : budget_(budget), live_(isatty(STDERR_FILENO) == 1) {
-  const char* terminal = std::getenv("TERM");
-  if (terminal != nullptr && std::string_view(terminal) == "dumb") live_ = false;
+Countdown::Countdown() : live_(is_live()) {}
+
+void Countdown::clear_line() const {
+  if (live_) show("\r\033[K");
 }
+
+void Countdown::update(std::int64_t done, std::int64_t cases) {
+  if (!clock_) clock_.emplace();
+  const double seconds = clock_->seconds();
+  if (done == 0 || seconds < next_line_) return;
+  next_line_ = seconds + (live_ ? 0.25 : plain_interval_seconds);
+  const double share = static_cast<double>(done) / static_cast<double>(cases);
+  const std::string line = fmt::format(
+      "{:>7}  {:.0f}%  {} of {} ({:.0f}/s), {} left", clock_time(seconds), 100 * share, done,
+      counted(cases, "case"), static_cast<double>(done) / seconds, clock_time(seconds / share - seconds));
+  show(live_ ? "\r" + line.substr(0, terminal_width() - 1) + "\033[K" : line + "\n");
+}
+
+TerminalProgress::TerminalProgress(Budget budget) : budget_(budget), live_(is_live()) {}
 
 void TerminalProgress::clear_line() const {
   if (live_) show("\r\033[K");

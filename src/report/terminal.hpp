@@ -6,6 +6,25 @@
 
 namespace jostle {
 
+/// Shows how far some work is on standard error, with the time that is left: as one live line on a terminal,
+/// and a plain line now and then otherwise.
+class Countdown {
+ public:
+  Countdown();
+  Countdown(const Countdown&) = delete;
+  Countdown& operator=(const Countdown&) = delete;
+  ~Countdown() { clear_line(); }
+
+  /// The clock starts with the first call.
+  void update(std::int64_t done, std::int64_t cases);
+  void clear_line() const;
+
+ private:
+  bool live_;
+  std::optional<Stopwatch> clock_;
+  double next_line_ = 0;
+};
+
 /// Shows a campaign on standard error: one live line on a terminal, and a plain line now and then otherwise.
 class TerminalProgress final : public Observer {
  public:

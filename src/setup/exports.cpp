@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "base/errors.hpp"
+#include "base/layout.hpp"
 #include "base/random.hpp"
 #include "process/child.hpp"
 #include "process/folder_lock.hpp"
@@ -12,7 +13,7 @@
 namespace jostle {
 namespace {
 
-constexpr int export_version = 3;
+constexpr int export_version = 4;
 constexpr const char* probes_name = "probes.npz";
 /// What lies beside a local source and goes with it.
 constexpr std::array side_files{"preprocessing.json", "preprocessor_config.json",
@@ -31,10 +32,6 @@ Json stamp_of(const fs::path& path) {
 bool is_folder(const fs::path& path) {
   std::error_code error;
   return fs::is_directory(path, error);
-}
-
-bool names_function(const std::string& source) {
-  return source.find(".py:", source.rfind('/') + 1) != std::string::npos;
 }
 
 /// The file or folder of a local source.
@@ -111,12 +108,38 @@ bool names_hub_model(std::string_view source) {
   return source.starts_with("hf:") || source.starts_with("timm:") || source.starts_with("torchvision:");
 }
 
+bool names_function(const std::string& source) {
+  return source.find(".py:", source.rfind('/') + 1) != std::string::npos;
+}
+
+bool names_callers_object(std::string_view source) {
+  return source.starts_with("python:") || source.starts_with("module:");
+}
+
+bool takes_batch(const std::string& source) {
+  require_inputs({.source = source});
+  std::vector<std::string> command = python_command(bundled_python(), "signatures");
+  command.push_back(source);
+  return last_line(run_program(command)) == "True";
+}
+
 std::optional<fs::path> as_onnx(const std::string& source) {
   if (names_hub_model(source) || names_function(source)) return std::nullopt;
   const fs::path path = source;
   const std::string extension = lower_case(path.extension().string());
   if (extension == ".py")
     throw InputError("{0}: name the function that returns the model, as in {0}:build", source);
+  const bool is_saved_model = is_folder(path) && !stamp_of(path / "saved_model.pb").is_null();
+  if (is_saved_model || contains(std::array{".keras", ".h5", ".hdf5", ".tflite"}, extension)) {
+    throw InputError(
+        "{}: Jostle runs such a model through a Python function that you write. In model.py, load it, and "
+        "define "
+        "`def predict(images): return {}`, which gets uint8 [images, height, width, channels] or a list of "
+        "texts. "
+        "Then name model.py:predict, with --size and with --python for the Python that has {}",
+        source, extension == ".tflite" ? "scores" : "model.predict(images / 255, verbose=0)",
+        extension == ".tflite" ? "LiteRT" : "Keras");
+  }
   if (!is_folder(path)) {
     std::string start(4, '\0');
     if (!stamp_of(path).is_null()) std::ifstream(path).read(start.data(), std::ssize(start));

@@ -22,6 +22,22 @@ struct Export {
 
 bool names_hub_model(std::string_view source);
 
+/// Whether it is FILE.py:NAME.
+bool names_function(const std::string& source);
+
+/// Whether it is python:NAME or module:NAME, a function or a `torch.nn.Module` of the Python that started
+/// Jostle.
+bool names_callers_object(std::string_view source);
+
+/// Whether the source, once any that builds a model has been exported, is one that Python runs.
+inline bool names_callable(const std::string& source) {
+  return names_function(source) || names_callers_object(source);
+}
+
+/// Whether a source that `names_function` takes a batch, and so is a model itself. None of its code is run.
+/// Throws InputError.
+bool takes_batch(const std::string& source);
+
 /// The ONNX file that the source is or holds, if it needs no converting. Throws InputError.
 std::optional<fs::path> as_onnx(const std::string& source);
 

@@ -17,6 +17,8 @@ SHAPES = ROOT / "examples" / "shapes"
 MODEL = SHAPES / "model.onnx"
 IMAGES = SHAPES / "images"
 CLASSES = (SHAPES / "classes.txt").read_text().split()
+# The example is robust to what a camera does. Tests that need many findings quickly take these changes.
+NSGEN = ("--set", "mutations=nsgen")
 
 
 @functools.cache

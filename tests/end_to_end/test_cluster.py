@@ -20,7 +20,7 @@ import reviews_example
 from harness import NO_FEEDBACK, PROGRAMS, ROOT, attempts
 from jostle.jobs import ask, start_job
 from processes import Cluster, command_line, descendants, survivors
-from shapes_example import MODEL, SHAPES, assert_real
+from shapes_example import MODEL, NSGEN, SHAPES, assert_real
 from support import next_finding, record_of, run, run_json, start, wait_until, write_adapter
 
 pytestmark = pytest.mark.slow
@@ -87,7 +87,7 @@ def test_a_worker_that_cannot_see_the_files_is_sent_them(tmp_path, cluster):
     private = shutil.copytree(SHAPES, tmp_path / "private")
     hide = 'mount -t tmpfs none "$0" && exec "$@"'
     cluster.add_worker(wrapper=["unshare", "-rm", "bash", "-c", hide, str(private)])
-    options = ["--cases", 600, "--cluster", cluster.address, "--out", private / "run"]
+    options = ["--cases", 600, *NSGEN, "--cluster", cluster.address, "--out", private / "run"]
     summary = run_json("fuzz", "model", private / "model.onnx", "--data", private / "images", *options)
     assert attempts(summary) == 600
     assert summary["seeds_broken"] > 5

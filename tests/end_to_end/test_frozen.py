@@ -12,7 +12,7 @@ import library_support
 import pytest
 from harness import NO_FEEDBACK, ROOT
 from reviews_example import REVIEWS
-from shapes_example import IMAGES, MODEL
+from shapes_example import IMAGES, MODEL, NSGEN
 from support import CASES, lines_of, record_of, run, run_json
 
 FROZEN = tomllib.loads((ROOT / "tests" / "frozen.toml").read_text())
@@ -39,7 +39,7 @@ def runs(tmp_path_factory, reader):
         "bugs": fuzz("bugs", "compiler", *starting_with("bugs", "bugs"), *NO_FEEDBACK),
         "compiler": fuzz("compiler", "compiler", *starting_with("frozen", "compiler"), *NO_FEEDBACK),
         "library": library_support.fuzz_planted_faults(folder / "library"),
-        "images": fuzz("images", "model", MODEL, "--data", IMAGES, "--cases", 300),
+        "images": fuzz("images", "model", MODEL, "--data", IMAGES, *NSGEN, "--cases", 800),
         "texts": fuzz("texts", "model", reader, "--data", REVIEWS, "--cases", 300),
     }
 

@@ -304,7 +304,7 @@ def test_a_single_score_is_that_of_its_one_name(tmp_path):
             names[1]
         }
     configured(model, id2label={"0": "LABEL_0"})
-    assert_refused(refusal(tmp_path / "run", model, tmp_path / "0" / "set", *UNIT), "regression")
+    assert "within 0.25 of the label" in measure(model, tmp_path / "0" / "set", *UNIT)[1]
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,16 @@ def at_home(tmp_path_factory):
     shutil.copytree(library_support.LIBRARIES, home / "lib")
     library_support.fuzz(home / "runs" / "b", "--cases", 100, PYTHONPATH=str(home / "lib"), **variables)
     shapes = shutil.copytree(shapes_example.SHAPES, home / "shapes")
-    options = [shapes / "model.onnx", "--data", shapes / "images", "--cases", 100, "--seed", 1]
+    options = [
+        shapes / "model.onnx",
+        "--data",
+        shapes / "images",
+        "--cases",
+        100,
+        "--seed",
+        1,
+        *shapes_example.NSGEN,
+    ]
     run_json("fuzz", "model", *options, "--out", home / "runs" / "c", env=os.environ | variables)
     assert all(list(home.glob(f"runs/{name}/findings/*")) for name in "abc")
     return home

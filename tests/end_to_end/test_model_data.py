@@ -17,6 +17,7 @@ from shapes_example import (
     CLASSES,
     IMAGES,
     MODEL,
+    NSGEN,
     edited,
     fuzz,
     lone_model,
@@ -30,7 +31,7 @@ from support import assert_refused, model_of
 
 @pytest.fixture(scope="module")
 def clean(tmp_path_factory):
-    summary = fuzz(tmp_path_factory.mktemp("clean") / "run", MODEL, IMAGES)
+    summary = fuzz(tmp_path_factory.mktemp("clean") / "run", MODEL, IMAGES, *NSGEN)
     assert summary["seeds"] == 60
     assert len(summary["findings"]) > 5
     return outcome(summary)
@@ -186,11 +187,11 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_of_the_same_data_gives_the_same_run(form, clean, tmp_path):
     (tmp_path / "data").mkdir()
-    assert outcome(fuzz(tmp_path / "run", MODEL, FORMS[form](tmp_path / "data"))) == clean
+    assert outcome(fuzz(tmp_path / "run", MODEL, FORMS[form](tmp_path / "data"), *NSGEN)) == clean
 
 
 def test_without_a_list_of_classes_folders_are_taken_in_order(clean, tmp_path):
-    summary = fuzz(tmp_path / "run", lone_model(tmp_path), shutil.copytree(IMAGES, tmp_path / "data"))
+    summary = fuzz(tmp_path / "run", lone_model(tmp_path), shutil.copytree(IMAGES, tmp_path / "data"), *NSGEN)
     assert outcome(summary) == clean
     assert "alphabetical" in summary["said"]
 
@@ -213,7 +214,7 @@ def test_without_a_list_of_classes_folders_are_taken_in_order(clean, tmp_path):
 )
 def test_each_form_of_a_list_of_classes(name, text, clean, tmp_path):
     (tmp_path / name).write_text(text)
-    assert outcome(fuzz(tmp_path / "run", MODEL, IMAGES, "--classes", tmp_path / name)) == clean
+    assert outcome(fuzz(tmp_path / "run", MODEL, IMAGES, "--classes", tmp_path / name, *NSGEN)) == clean
 
 
 def test_a_list_that_was_named_must_explain_the_labels(tmp_path):
@@ -232,7 +233,7 @@ def test_an_order_of_channels_is_kept_while_the_scaling_is_found(tmp_path):
 
 def test_without_labels_the_prediction_is_the_label(clean, tmp_path):
     write_flat(tmp_path / "data")
-    summary = fuzz(tmp_path / "run", MODEL, tmp_path / "data", "--preprocess", "unit")
+    summary = fuzz(tmp_path / "run", MODEL, tmp_path / "data", "--preprocess", "unit", *NSGEN)
     assert outcome(summary) == (60, None, clean[2])
 
 
@@ -309,7 +310,7 @@ def wants_raw_pixels(tmp_path):
 
 
 def test_preprocessing_is_found_from_the_labels(wants_raw_pixels, tmp_path):
-    summary = fuzz(tmp_path / "run", wants_raw_pixels, IMAGES)
+    summary = fuzz(tmp_path / "run", wants_raw_pixels, IMAGES, *NSGEN)
     assert (summary["accuracy"], summary["preprocessing"]["preset"]) == (1, "raw")
     assert summary["said"].startswith("Clean accuracy: 100.0%")
     assert "the preset raw, chosen" in summary["said"]

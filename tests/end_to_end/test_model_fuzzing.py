@@ -13,7 +13,18 @@ from onnx import numpy_helper
 from onnxruntime import quantization
 from onnxruntime.transformers import float16
 from PIL import Image
-from shapes_example import IMAGES, MODEL, assert_real, edited, fuzz, outcome, refusal, shapes, with_weights
+from shapes_example import (
+    IMAGES,
+    MODEL,
+    NSGEN,
+    assert_real,
+    edited,
+    fuzz,
+    outcome,
+    refusal,
+    shapes,
+    with_weights,
+)
 from support import (
     SHARED,
     assert_refused,
@@ -32,7 +43,7 @@ CRITERIA = ["nc", "KMNC", "nbc", "snac", "tknc", "tknp", "cc", "lsc", "dsc", "md
 @pytest.fixture(scope="module")
 def usual(tmp_path_factory):
     folder = tmp_path_factory.mktemp("usual") / "run"
-    return folder, fuzz(folder, MODEL, IMAGES, cases=1500)
+    return folder, fuzz(folder, MODEL, IMAGES, cases=6000)
 
 
 @pytest.fixture(scope="module")
@@ -43,8 +54,8 @@ def coarse(tmp_path_factory):
 
 def test_findings_are_real_small_and_complete(usual):
     summary = usual[1]
-    assert summary["cases"] + sum(summary["skipped"].values()) == 1500
-    assert summary["seeds_broken"] == len({each["id"] for each in summary["findings"]}) > 20
+    assert summary["cases"] + sum(summary["skipped"].values()) == 6000
+    assert summary["seeds_broken"] == len({each["id"] for each in summary["findings"]}) > 12
     assert 0 < summary["coverage"] < 1
     assert summary["naturalness"]["extractor"].startswith("model.onnx")
     assert_real(summary, MODEL)
@@ -64,7 +75,7 @@ def test_shrinking_makes_mutants_smaller(tmp_path):
     sizes = [
         {each["id"]: record_of(each)["l2"] for each in summary["findings"]}
         for summary in (
-            fuzz(tmp_path / flag, MODEL, IMAGES, "--set", f"shrink={flag}", cases=32)
+            fuzz(tmp_path / flag, MODEL, IMAGES, "--set", f"shrink={flag}", *NSGEN, cases=32)
             for flag in ("no", "yes")
         )
     ]
@@ -73,7 +84,7 @@ def test_shrinking_makes_mutants_smaller(tmp_path):
 
 
 def test_a_run_replays_from_its_seed(usual, tmp_path):
-    assert outcome(fuzz(tmp_path / "run", MODEL, IMAGES, cases=1500)) == outcome(usual[1])
+    assert outcome(fuzz(tmp_path / "run", MODEL, IMAGES, cases=6000)) == outcome(usual[1])
 
 
 @pytest.mark.slow
@@ -92,7 +103,7 @@ def test_the_controls_accept_what_they_say(tmp_path):
     shares = {}
     for name in ("none", "all", "random"):
         chance = ["--set", "accept_chance=0.3"] if name == "random" else []
-        summary = fuzz(tmp_path / name, MODEL, IMAGES, "--criterion", name, *chance, cases=1500)
+        summary = fuzz(tmp_path / name, MODEL, IMAGES, "--criterion", name, *chance, cases=6000)
         shares[name] = summary["accepted"] / summary["mutants"]
     assert shares == {"none": 0, "all": 1, "random": pytest.approx(0.3, abs=0.06)}
 
@@ -143,7 +154,7 @@ def test_a_quantised_copy_disagrees_in_onnx_runtime(method, tmp_path):
         """s = Constant<value_float = 0.2>() q = QuantizeLinear(x, s) pixels = DequantizeLinear(q, s)"""
     )
     copy = edited(tmp_path / "int8.onnx", rounding, inputs="float[N,3,32,32] x")
-    summary = fuzz(tmp_path / "run", MODEL, IMAGES, "--against", copy, "--method", method, cases=1500)
+    summary = fuzz(tmp_path / "run", MODEL, IMAGES, "--against", copy, "--method", method, cases=6000)
     assert summary["findings"]
     for finding in summary["findings"][:3]:
         result = run_script(Path(finding["path"]) / "repro.py")

@@ -6,11 +6,14 @@ import html
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
+import onnxruntime
 import pytest
-from shapes_example import CLASSES, IMAGES, MODEL, fuzz
-from support import assert_refused, run, run_json, run_script
+from shapes_example import CLASSES, IMAGES, MODEL, edited, fuzz, with_weights
+from support import assert_refused, record_of, run, run_json, run_script
 
 MARKUP = "<b>\"x\"</b> ``` '''"
 
@@ -102,6 +105,72 @@ def test_runs_of_different_fuzzers_do_not_share_a_page(marked_up, tmp_path):
 def test_another_fuzzers_option_is_refused(tmp_path):
     assert_refused(run("compare", MODEL, "--data", IMAGES, "--ops", "Add", cwd=tmp_path), "--ops is for")
     assert_refused(run("compare", "--strategy", "jostle", "--crop", 1, cwd=tmp_path), "--crop needs a MODEL")
-    run_json("fuzz", "model", MODEL, "--data", IMAGES, "--cases", 100, "--seed", 1, "--out", tmp_path / "run")
+    run_json(
+        "fuzz", "model", MODEL, "--data", IMAGES, "--cases", 1000, "--seed", 1, "--out", tmp_path / "run"
+    )
     result = run("replay", tmp_path / "run", "--target", "tvm")
     assert (result.returncode, "--target is for" in result.stderr) == (2, True)
+
+
+@pytest.fixture(scope="module")
+def usual(tmp_path_factory):
+    """The summary of a run with the camera's changes."""
+    return fuzz(
+        tmp_path_factory.mktemp("usual") / "run", MODEL, IMAGES, "--set", "mutations=fog,zoom", cases=8000
+    )
+
+
+def test_findings_are_grouped_by_cause_with_the_confidence_before_and_after(usual):
+    records = [record_of(finding) for finding in usual["findings"]]
+    assert sum(cause["seeds"] for cause in usual["causes"]) == len(records)
+    top = usual["causes"][0]
+    members = [
+        r
+        for r in records
+        if (r["cause"], r["label_name"], *r["prediction_names"])
+        == (top["change"], top["label"], top["answer"])
+    ]
+    assert top["title"] == f"{top['change']} turns {top['label']} into {top['answer']}: {len(members)} images"
+    page = Path(run("report", usual["path"]).stdout.strip()).read_text()
+    titles = re.findall("<h2>(.*)</h2>", page)
+    assert (titles[0], titles[-2:], top["title"] in page) == (
+        "Models",
+        ["Coverage over time", "Naturalness"],
+        True,
+    )
+    session = onnxruntime.InferenceSession(MODEL)
+    for finding, record in zip(usual["findings"], records, strict=True):
+        stated = {"seed": record["seed_confidence"], "mutant": record["label_confidence"]}
+        if "clear" in record:
+            stated["clear"] = record["clear"]["label_confidence"]
+            assert record["clear"]["margin"] < record["margin"] < 0
+        for name, confidence in stated.items():
+            odds = np.exp(session.run(None, {"pixels": np.load(Path(finding["path"]) / f"{name}.npy")})[0][0])
+            assert confidence == pytest.approx(odds[record["label"]] / odds.sum(), abs=1e-4)
+    assert sum("clear" in record for record in records) > len(records) / 4
+
+
+def test_a_finding_is_fixed_only_if_its_clear_mutant_is(usual, tmp_path):
+    finding = next(each for each in usual["findings"] if "clear" in record_of(each))
+    record = record_of(finding)
+    lift = [-(record["margin"] + record["clear"]["margin"]) / 2 * (i == record["label"]) for i in range(5)]
+    nudging = f"lift = Constant<value_floats = {[float(each) for each in lift]}>() y = Add(logits, lift)"
+    nudged = edited(tmp_path / "nudged.onnx", after=nudging, outputs="float[N,5] y")
+    result = run("replay", finding["path"], "--model", nudged)
+    assert (result.returncode, record["clear"]["change"] in result.stdout) == (1, True)
+    assert re.search(r"An unrelated model .* about \d+%", result.stdout)
+    assert run_script(Path(finding["path"]) / "repro.py", sys.executable, nudged).returncode == 1
+
+
+def test_a_page_of_several_models_gives_each_its_own_figures(usual, tmp_path):
+    other = with_weights(tmp_path / "other.onnx", lambda weights: weights.round(1))
+    second = fuzz(tmp_path / "run", other, IMAGES, "--preprocess", "unit")
+    run("report", usual["path"], second["path"], "--out", tmp_path / "both.html", check=True)
+    page = (tmp_path / "both.html").read_text()
+    for name, summary in (("model.onnx", usual), ("other.onnx", second)):
+        assert re.search(
+            f"{name}[^<]*</th><td>images</td><td>{100 * summary['accuracy']:.1f}% of 60 images</td>"
+            f"<td>{summary['seeds']}</td><td>{summary['seeds_broken']}</td>",
+            page,
+        )
+    assert page.count('class="exhibit"') == usual["seeds_broken"] + second["seeds_broken"]

@@ -99,7 +99,7 @@ def test_a_job_fails_only_for_a_new_bug_and_hears_of_fixed_ones(tmp_path):
 def test_known_findings_of_libraries_and_models_are_replayed(tmp_path):
     known = ["--known", tmp_path / "known.toml"]
     library = library_support.summary_of(library_support.fuzz(tmp_path / "library", "--cases", 100))
-    model = shapes_example.fuzz(tmp_path / "model", shapes_example.MODEL, shapes_example.IMAGES, cases=100)
+    model = shapes_example.fuzz(tmp_path / "model", shapes_example.MODEL, shapes_example.IMAGES, cases=1000)
     assert (
         run("accept", tmp_path / "library", tmp_path / "model", "--reason", "filed", *known).returncode == 0
     )

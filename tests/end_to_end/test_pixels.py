@@ -16,7 +16,7 @@ import torchvision
 from harness import ROOT
 from jostle.jobs import ask, start_job
 from PIL import Image
-from shapes_example import IMAGES, fuzz, lone_model, refusal, shapes
+from shapes_example import IMAGES, NSGEN, fuzz, lone_model, refusal, shapes
 from support import assert_refused, model_of, run, run_json
 from torchvision.transforms import functional
 
@@ -131,7 +131,7 @@ def test_a_stated_crop_is_torchvisions_for_every_image(size, tmp_path):
 
 def test_saved_mutants_are_not_cropped_again(tmp_path):
     model, options = lone_model(tmp_path), ["--preprocess", "unit", "--crop", 0.8]
-    summary = fuzz(tmp_path / "run", model, IMAGES, *options, "--save-mutants", tmp_path / "set")
+    summary = fuzz(tmp_path / "run", model, IMAGES, *options, *NSGEN, "--save-mutants", tmp_path / "set")
     assert summary["seeds_broken"] > 5
     assert run_json("coverage", "neurons", model, "--data", tmp_path / "set", *options)["accuracy"] == 0
 

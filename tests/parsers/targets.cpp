@@ -64,7 +64,7 @@ void read_ends(Dataset& data) {
 void arrays(std::string_view bytes) {
   const fs::path file = as_file(bytes.starts_with("PK") ? "data.npz" : "data.npy", bytes);
   attempt([&] { read_ends(*open_image_array(file, {})); });
-  attempt([&] { read_ordered_labels(file, 4, ""); });
+  attempt([&] { read_ordered_labels(file, 4, {}); });
   attempt([&] { read_mat_integers(file); });
   attempt([&] { read_ends(*open_cifar({file}, {})); });
 }
@@ -73,8 +73,8 @@ void tables(std::string_view bytes) {
   const fs::path file =
       as_file(bytes.starts_with('[') || bytes.starts_with('{') ? "table.json" : "table.csv", bytes);
   attempt([&] { open_texts(file, {.has_texts = true})->read_sentence(0); });
-  attempt([&] { read_file_labels(file, ".", {"./a.png", "./cats/b.jpg"}, ""); });
-  attempt([&] { read_ordered_labels(file, 2, ""); });
+  attempt([&] { read_file_labels(file, ".", {"./a.png", "./cats/b.jpg"}, {}); });
+  attempt([&] { read_ordered_labels(file, 2, {}); });
   attempt([&] { read_class_list(file); });
   attempt([&] { read_synonyms(file); });
   attempt([&] { read_phrases(file, {"conv1", "conv2"}, {2, 3}); });

@@ -123,15 +123,21 @@ TEST(Shrinker, ScalesAPerturbationDown) {
 
 Pass pass_of(const std::vector<double>& logits) { return {real_list(logits).unsqueeze(0).to(at::kFloat)}; }
 
+/// Against the label 1.
+Answer judged(const Passes& passes) {
+  const Labels none;
+  return judge(*make_task(Head::classes, {none, 2}), passes, 0, {1}, 0);
+}
+
 TEST(Judge, ATieIsNeitherRightNorAFault) {
-  EXPECT_TRUE(judge({pass_of({1, 2})}, 0, 1, 0).is_right);
-  EXPECT_EQ(judge({pass_of({3, 2})}, 0, 1, 0).fault, Fault::misclassification);
-  const Answer tie = judge({pass_of({2, 2})}, 0, 1, 0);
+  EXPECT_TRUE(judged({pass_of({1, 2})}).is_right);
+  EXPECT_EQ(judged({pass_of({3, 2})}).fault, Fault::misclassification);
+  const Answer tie = judged({pass_of({2, 2})});
   EXPECT_FALSE(tie.is_right);
   EXPECT_EQ(tie.fault, Fault::none);
-  EXPECT_EQ(judge({pass_of({NAN, 2})}, 0, 1, 0).fault, Fault::non_finite);
-  EXPECT_EQ(judge({pass_of({3, 2}), pass_of({1, 2})}, 0, 1, 0).fault, Fault::disagreement);
-  EXPECT_EQ(judge({pass_of({3, 2}), pass_of({5, 2})}, 0, 1, 0).fault, Fault::none);
+  EXPECT_EQ(judged({pass_of({NAN, 2})}).fault, Fault::non_finite);
+  EXPECT_EQ(judged({pass_of({3, 2}), pass_of({1, 2})}).fault, Fault::disagreement);
+  EXPECT_EQ(judged({pass_of({3, 2}), pass_of({5, 2})}).fault, Fault::none);
 }
 
 TEST(Naturalness, ScoresHaveTheirClosedForms) {

@@ -42,6 +42,11 @@ TEST(TextEdits, EachDoesWhatItsNameSays) {
   EXPECT_EQ(mutants_of("slow , but fun ?", "punctuation"), Texts{"slow but fun ?"});
   EXPECT_EQ(mutants_of("so fun", "spacing"), (Texts{"so  fun", "sofun"}));
   EXPECT_TRUE(mutants_of("Dull. Too long", "addition").contains("Dull. Anyway, Too long"));
+  EXPECT_EQ(mutants_of("Believe", "misspelling"), Texts{"Beleive"});
+  EXPECT_EQ(mutants_of("better than", "homophone"), Texts{"better then"});
+  EXPECT_EQ(mutants_of("People!", "shorthand"), Texts{"Ppl!"});
+  EXPECT_EQ(mutants_of("the end", "omission"), Texts{"end"});
+  EXPECT_EQ(mutants_of("end of it.", "repetition"), Texts{"end of of it."});
   EXPECT_TRUE(mutants_of("Mary in LONDON", "name").contains("Mary in ROME"));
   EXPECT_FALSE(mutants_of("Mary in LONDON", "name").contains("John in LONDON"));
 }
@@ -50,6 +55,9 @@ TEST(TextEdits, ThoseThatWouldChangeTheMeaningAreNotMade) {
   EXPECT_EQ(mutants_of("form", "swap", {"from"}), Texts{});
   EXPECT_FALSE(mutants_of("notable", "spacing").contains("not able"));
   EXPECT_EQ(mutants_of("an awful", "synonym"), Texts{});
+  EXPECT_EQ(mutants_of("a few", "omission"), Texts{});
+  EXPECT_EQ(mutants_of("Mary won\nMary lost", "name"), Texts{});
+  EXPECT_EQ(mutants_of("so\nfun", "spacing"), Texts{"so \nfun"});
   EXPECT_EQ(mutants_of("it's been", "contraction"), Texts{});
   EXPECT_EQ(mutants_of("/><br />1990s @someone https://example.org", "typo"), Texts{});
 }

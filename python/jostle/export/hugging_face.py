@@ -90,6 +90,9 @@ class Repository:
         ):
             raise RefusalError(f"{self.request.source}: its tokenizer does more than tokenizer.json can say")
         names = ["input_ids", "attention_mask"]
+        # They tell the sides of a pair apart.
+        if not self.request.embedding and getattr(model.config, "type_vocab_size", 0) > 1:
+            names.append("token_type_ids")
         # Without a padding token, a decoder cannot tell where each text of a batch ends.
         pads = self.request.embedding or model.config.pad_token_id is not None
         examples = text_examples(tokenizer, names, pads)

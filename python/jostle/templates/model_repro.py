@@ -1,12 +1,13 @@
 """Exits with status 1 while the model fails on this mutant, and 0 once it does not.
 
 Status 2 means that it could not be run, so nothing is known.
-Usage: python repro.py [MODEL.onnx [OTHER.onnx ...]]
-Needs numpy and onnxruntime, and onnx if the fault is in a hidden value.
+Usage: python repro.py [MODEL [OTHER ...]], where each is an ONNX file or FILE.py:FUNCTION
+Needs numpy, for an ONNX file onnxruntime, and onnx if the fault is in a hidden value.
 """
 
 import json
 import os
+import runpy
 import sys
 import traceback
 from pathlib import Path
@@ -21,21 +22,28 @@ def give_up(*error: Any) -> None:
 sys.excepthook = give_up
 
 import numpy as np
-import onnxruntime
 
 HERE = Path(__file__).resolve().parent
 FINDING = json.loads((HERE / "finding.json").read_text(encoding="utf-8"))
 
 
-def classify(number: int, name: str) -> Any:
-    """The class that one of the models gives seed or mutant, or None if a value is not finite."""
-    recorded = FINDING["models"][number]
-    named = sys.argv[number + 1 :]
-    model: Any = named[0] if named else os.path.expanduser(recorded["path"])
-    if not os.path.isfile(model):
-        print(f"{model}: there is no such model; name it after this script", file=sys.stderr)
-        sys.exit(2)
-    hidden = FINDING.get("hidden_value") if number == 0 else None
+def run_function(source: str, recorded: Any, name: str) -> Any:
+    file, _, function = source.rpartition(":")
+    sys.path.insert(0, os.path.dirname(os.path.abspath(file)))
+    if FINDING["input"] == "text":
+        sides = (HERE / f"{name}.txt").read_text(encoding="utf-8").split("\n")
+        batch: Any = [tuple(sides) if len(sides) > 1 else sides[0]]
+    else:
+        batch = np.load(HERE / recorded[name])
+    scores = runpy.run_path(file)[function](batch)
+    scores = getattr(scores, "logits", scores)
+    return np.asarray(scores.detach().cpu() if hasattr(scores, "detach") else scores).reshape(-1)
+
+
+def run_onnx(model: Any, recorded: Any, name: str, hidden: Any) -> Any:
+    """The scores, or None if the `hidden` value is not finite."""
+    import onnxruntime
+
     if hidden:
         import onnx
 
@@ -52,13 +60,46 @@ def classify(number: int, name: str) -> Any:
     values = session.run(None, {key: row.repeat(copies, 0) for key, row in feed.items()})
     outputs: Any = dict(zip(names, values))
     scores = outputs.get(recorded["output"], outputs[names[0]]).reshape(copies, -1)[0]
-    if not np.isfinite(scores).all() or not np.isfinite(outputs.get(hidden, 0)).all():
+    return scores if np.isfinite(outputs.get(hidden, 0)).all() else None
+
+
+def answer(number: int, name: str) -> Any:
+    """What one of the models makes of the seed or a mutant, or None if a value is not finite."""
+    recorded = FINDING["models"][number]
+    named = sys.argv[number + 1 :]
+    model = named[0] if named else os.path.expanduser(recorded["path"])
+    if named and ".py:" in model:
+        scores = run_function(model, recorded, name)
+    elif os.path.isfile(model):
+        scores = run_onnx(model, recorded, name, FINDING.get("hidden_value") if number == 0 else None)
+    else:
+        print(f"{model}: there is no such model; name it after this script", file=sys.stderr)
+        sys.exit(2)
+    if scores is None or not np.isfinite(scores).all():
         return None
+    if FINDING["task"] == "regression":
+        return scores.tolist()
+    if FINDING["task"] == "multi-label":
+        return np.flatnonzero(scores > recorded["threshold"]).tolist()
     return int(scores.argmax() if scores.size > 1 else scores[0] > recorded["threshold"])
 
 
+def agree(answers: Any, label: Any) -> bool:
+    if None in answers or "tolerance" not in FINDING:
+        return all(each == label for each in answers)
+    return bool((np.abs(np.subtract(answers, label)) <= FINDING["tolerance"]).all())
+
+
+def fails(answers: Any) -> bool:
+    if None in answers or agree(answers, FINDING["label"]):
+        return None in answers
+    return FINDING["kind"] == "misclassification" or (
+        FINDING["kind"] == "disagreement" and not agree(answers, answers[0])
+    )
+
+
 numbers = range(len(FINDING["models"]))
-seed, mutant = ([classify(number, name) for number in numbers] for name in ("seed", "mutant"))
-print(f"label {FINDING['label']}, seed {seed}, mutant {mutant}")
-fails = {"misclassification": mutant != [FINDING["label"]], "disagreement": len(set(mutant)) > 1}
-sys.exit(1 if None in mutant or fails.get(FINDING["kind"]) or set(seed) != {FINDING["label"]} else 0)
+names = ["seed", "mutant", *(["clear"] if "clear" in FINDING else [])]
+seed, *mutants = ([answer(number, name) for number in numbers] for name in names)
+print(f"label {FINDING['label']}, seed {seed}, mutant {' and '.join(map(str, mutants))}")
+sys.exit(1 if any(map(fails, mutants)) or not agree(seed, FINDING["label"]) else 0)

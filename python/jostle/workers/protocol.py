@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import gc
+import io
 import json
 import os
 import signal
@@ -68,6 +69,21 @@ def serve_copies(channel: socket.socket, before_copy: Callable[[], object]) -> N
     os._exit(0)
 
 
+def send(stream: io.BufferedIOBase, header: Header, blobs: list[bytes]) -> None:
+    parts = [json.dumps(header, ensure_ascii=False).encode(errors="replace"), *blobs]
+    stream.write(struct.pack(f"<{len(parts) + 1}Q", len(parts), *map(len, parts)) + b"".join(parts))
+    stream.flush()
+
+
+def receive(stream: io.BufferedIOBase) -> Message | None:
+    """None once the other end has gone."""
+    if not (prefix := stream.read(8)):
+        return None
+    (count,) = struct.unpack("<Q", prefix)
+    parts = [stream.read(length) for length in struct.unpack(f"<{count}Q", stream.read(8 * count))]
+    return json.loads(parts[0]), parts[1:]
+
+
 def serve(
     greeting: Header,
     answer: Callable[[Header, list[bytes]], Message],
@@ -81,23 +97,15 @@ def serve(
     channel = socket.socket(fileno=CHANNEL_DESCRIPTOR)
     channel.set_inheritable(False)
     stream = channel.makefile("rwb")
-
-    def send(header: Header, blobs: list[bytes]) -> None:
-        parts = [json.dumps(header, ensure_ascii=False).encode(errors="replace"), *blobs]
-        stream.write(struct.pack(f"<{len(parts) + 1}Q", len(parts), *map(len, parts)) + b"".join(parts))
-        stream.flush()
-
-    send(greeting, [])
-    while prefix := stream.read(8):
-        (count,) = struct.unpack("<Q", prefix)
-        parts = [stream.read(length) for length in struct.unpack(f"<{count}Q", stream.read(8 * count))]
-        header = json.loads(parts[0])
+    send(stream, greeting, [])
+    while request := receive(stream):
+        header, blobs = request
         if header.get("action") == "serve_copies":
             copies = may_copy() and has_one_thread()
-            send({"copies": copies}, [])
+            send(stream, {"copies": copies}, [])
             if copies:
                 gc.freeze()
                 serve_copies(channel, before_copy)
             continue
         libc.mallopt(M_PERTURB, header.get("fresh_byte", 0xFF) ^ 0xFF)
-        send(*answer(header, parts[1:]))
+        send(stream, *answer(header, blobs))

@@ -51,8 +51,23 @@ def open_tokenizer(file: Path, most_tokens: int) -> tuple[Any, Header]:
     }
 
 
+def encode_pair(tokenizer: Any, first: str, second: str, with_ends: bool) -> Header:
+    encoding = tokenizer.encode(first, second)
+    sides = {0: (0, first), 1: (len(first.encode()) + 1, second), None: (0, "")}
+    ends = [
+        sides[side][0] + len(sides[side][1][:stop].encode())
+        for side, (_, stop) in zip(encoding.sequence_ids, encoding.offsets, strict=True)
+        if with_ends
+    ]
+    whole = {"begin": 0, "end": sides[1][0] + len(second.encode())}
+    return {"ids": encoding.ids, "segments": encoding.type_ids, "ends": ends, **whole}
+
+
 def encode(tokenizer: Any, text: str, with_ends: bool) -> Header:
-    """The ids, and the bytes of the text that they stand for."""
+    """The ids, and the bytes of the text that they stand for. A line feed parts the sides of a pair."""
+    if "\n" in text:
+        first, _, second = text.partition("\n")
+        return encode_pair(tokenizer, first, second, with_ends)
     encoding = tokenizer.encode(text)
     begin, end = 0, len(text)
     spans = [span for span in encoding.offsets if span[1] > span[0]]

@@ -69,8 +69,7 @@ class Cifar final : public Dataset {
 std::unique_ptr<Dataset> open_cifar(const std::vector<fs::path>& files, const DataOptions& options) {
   auto data = std::make_unique<Cifar>();
   for (const fs::path& file : files) data->add(file, options);
-  if (!options.labels.empty())
-    data->labels = read_ordered_labels(options.labels, data->size(), options.label_column);
+  if (!options.labels.empty()) data->labels = read_ordered_labels(options.labels, data->size(), options);
   return data;
 }
 

@@ -186,7 +186,7 @@ LabelReader::LabelReader(const Labels& labels, ClassList list, bool is_binding, 
         !contains(texts, "0");
     throw InputError("{}: the label {} is outside the model's {} classes, which are numbered from 0 to {}{}",
                      labels.place_of(outside - texts.begin()), *outside, classes, classes - 1,
-                     number != std::trunc(number) ? "; regression and multi-label data are not supported"
+                     number != std::trunc(number) ? "; for a regression, give --task"
                      : counts_from_one            ? "; if the labels count from 1, add --set label_offset=-1"
                                                   : "");
   }
@@ -226,7 +226,7 @@ void LabelReader::match_list(bool is_binding) {
       });
     };
     if (columns.empty() && named.size() > 1 && !share_one())
-      throw InputError("{}: '{}' names several classes; multi-label data is not supported",
+      throw InputError("{}: '{}' names several classes; for a multi-label head, give --task",
                        labels_.place_of(meanings_.size()), one_line(text, 60));
     if (columns.empty()) columns = by_name[key_of(spellings_of(text).front())];
     if (columns.empty()) columns = abbreviated_by(comparable(text), list_);
@@ -285,7 +285,8 @@ LabelReader::Meanings LabelReader::by_votes(const Votes& votes) const {
 LabelReader::Reading LabelReader::apply(const Meanings& meanings, std::int64_t offset,
                                         std::span<const std::int64_t> indices,
                                         std::span<const std::int64_t> predictions) const {
-  Reading reading;
+  Reading reading{.offset = offset};
+  if (&meanings != &meanings_) reading.meanings = meanings;
   for (std::size_t i = 0; i < indices.size(); ++i) {
     const int label = labels_.of(indices[i]);
     const bool agrees =
@@ -295,20 +296,31 @@ LabelReader::Reading LabelReader::apply(const Meanings& meanings, std::int64_t o
     reading.labelled += label != Labels::none ? 1 : 0;
     reading.correct += label != Labels::none && agrees ? 1 : 0;
   }
-  const std::int64_t list_start = std::ssize(list_) == classes_ ? 0 : offset;
-  for (std::int64_t column = 0; column < classes_; ++column) {
-    const bool is_listed = column >= list_start && column - list_start < std::ssize(list_);
-    reading.names.push_back(is_listed ? list_[column - list_start].front()
-                                      : (column < offset ? "background" : std::to_string(column - offset)));
-  }
-  for (std::size_t label = 0; label < meanings.size() && list_.empty(); ++label) {
-    const std::string& text = labels_.texts()[label];
-    reading.names[meanings[label].front() + offset] =
-        labels_.names.contains(text) ? labels_.names.at(text) : text;
-  }
   if (offset == 1 && offsets_.size() > 1)
     reading.assumption = "The model's first column is taken for a background class.";
   return reading;
+}
+
+void LabelReader::keep_to(const Reading& reading) {
+  if (reading.meanings) meanings_ = *reading.meanings;
+  offsets_ = {reading.offset};
+  as_columns_.clear();
+}
+
+std::vector<std::string> LabelReader::names() const {
+  const std::int64_t offset = offsets_.front();
+  const std::int64_t list_start = std::ssize(list_) == classes_ ? 0 : offset;
+  std::vector<std::string> all;
+  for (std::int64_t column = 0; column < classes_; ++column) {
+    const bool is_listed = column >= list_start && column - list_start < std::ssize(list_);
+    all.push_back(is_listed ? list_[column - list_start].front()
+                            : (column < offset ? "background" : std::to_string(column - offset)));
+  }
+  for (std::size_t label = 0; label < meanings_.size() && list_.empty(); ++label) {
+    const std::string& text = labels_.texts()[label];
+    all[meanings_[label].front() + offset] = labels_.names.contains(text) ? labels_.names.at(text) : text;
+  }
+  return all;
 }
 
 LabelReader::Reading LabelReader::read(std::span<const std::int64_t> indices,

@@ -26,29 +26,35 @@ class LabelReader {
   LabelReader(const Labels& labels, ClassList list, bool is_binding, std::int64_t classes,
               std::optional<std::int64_t> offset);
 
+  /// For each label, the columns that it may mean. Two classes can share a name.
+  using Meanings = std::vector<std::vector<std::int64_t>>;
+
   struct Reading {
     /// For each image. One without a label has its prediction.
     std::vector<std::int64_t> columns;
     /// Of the images that have a label.
     std::int64_t labelled = 0;
     std::int64_t correct = 0;
-    /// For each of the model's columns.
-    std::vector<std::string> names;
+    /// The way in which they were read, with the meanings only if they are not the usual ones.
+    std::int64_t offset = 0;
+    std::optional<Meanings> meanings;
     /// What had to be assumed, or empty.
     std::string assumption;
     /// If it is not empty, the reading only follows the predictions, and may serve to compare preprocessings
     /// but never as a result. It says which option settles the matter.
     std::string doubt;
-
-    double accuracy() const { return static_cast<double>(correct) / static_cast<double>(labelled); }
   };
   /// Where the labels can be read in several ways, takes the one that agrees best with the model's
   /// `predictions` for the images at `indices`. A negative prediction agrees with no label.
   Reading read(std::span<const std::int64_t> indices, std::span<const std::int64_t> predictions) const;
 
+  /// From now on, reads them only in that way.
+  void keep_to(const Reading& reading);
+
+  /// After that, one for each of the model's columns.
+  std::vector<std::string> names() const;
+
  private:
-  /// For each label, the columns that it may mean. Two classes can share a name.
-  using Meanings = std::vector<std::vector<std::int64_t>>;
   /// How often each label got each column.
   using Votes = std::map<std::pair<int, std::int64_t>, int>;
 

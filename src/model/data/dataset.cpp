@@ -1,5 +1,6 @@
 #include "model/data/dataset.hpp"
 
+#include <regex>
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "model/data/image_file.hpp"
@@ -7,7 +8,7 @@
 
 namespace jostle::model {
 
-void Labels::add(std::string_view text, std::int64_t row) {
+void ColumnOfTexts::add(std::string_view text, std::int64_t row) {
   const std::optional<double> number = parse_number(text);
   const std::string spelling = number ? fmt::format("{}", *number) : std::string(text);
   if (spelling.empty()) {
@@ -36,19 +37,55 @@ std::optional<Part> part_named(std::string_view name) {
   return comparable(name).starts_with("data batch") ? std::optional(Part::training) : std::nullopt;
 }
 
+std::optional<Part> part_hinted(std::string_view name, bool is_whole) {
+  const Names words = words_of(name);
+  if (is_whole && words.size() - std::ranges::count(words, "set") - std::ranges::count(words, "data") != 1)
+    return std::nullopt;
+  static const std::regex held_out(
+      "(test|val|valid|validation|dev|eval|evaluation|holdout|heldout)(set)?[0-9]*");
+  const auto is_held_out = [](const std::string& word) { return std::regex_match(word, held_out); };
+  const std::optional<Part> part = part_named(name);
+  return !part && std::ranges::any_of(words, is_held_out) ? Part::test : part;
+}
+
+std::optional<Part> Dataset::part_of(std::int64_t index) const {
+  if (const std::optional<Part> stated = part_hinted(labels.parts.text_of(index))) return stated;
+  for (const fs::path& folder : fs::path(name_of(index)).parent_path()) {
+    // A class may be called "test".
+    if (folder != labels.text_of(index) && part_hinted(folder.string(), /*is_whole=*/true) == Part::test)
+      return Part::test;
+  }
+  return part;
+}
+
+bool Dataset::takes(std::int64_t index) const {
+  return !wanted_part || labels.parts.texts().empty() || part_of(index) == wanted_part;
+}
+
 std::vector<std::int64_t> choose_balanced(const Dataset& data, std::int64_t count) {
   // An image's turn is how many of its label come before it in a fixed shuffle.
   std::vector<std::int64_t> seen(data.labels.texts().size() + 1);
   std::set<std::tuple<std::int64_t, std::int64_t, std::int64_t>> earliest;
   std::int64_t position = 0;
   for (const std::int64_t index : Random(0).permutation(data.size())) {
+    if (!data.takes(index)) continue;
     earliest.emplace(seen[data.labels.of(index) + 1]++, position++, index);
     if (std::ssize(earliest) > count) earliest.erase(std::prev(earliest.end()));
   }
+  if (earliest.empty()) return choose_all(data);
   std::vector<std::int64_t> indices;
   indices.reserve(earliest.size());
   for (const auto& entry : earliest) indices.push_back(std::get<2>(entry));
   std::ranges::sort(indices);
+  return indices;
+}
+
+std::vector<std::int64_t> choose_all(const Dataset& data) {
+  std::vector<std::int64_t> indices;
+  for (std::int64_t index = 0; index < data.size(); ++index) {
+    if (data.takes(index)) indices.push_back(index);
+  }
+  if (indices.empty()) throw InputError("{}: no row is in the part that --split names", data.labels.source);
   return indices;
 }
 
@@ -58,7 +95,9 @@ std::vector<Sample> read_samples(Dataset& data, std::span<const std::int64_t> in
   std::vector<std::string> faults(indices.size());
   const auto read = [&](std::int64_t i) {
     try {
-      samples[i] = {indices[i], fit(data.read(indices[i]))};
+      Image whole = data.read(indices[i]);
+      const std::uint64_t hash = hash_of(whole);
+      samples[i] = {indices[i], fit(std::move(whole)), hash};
     } catch (const CorruptImage& error) {
       faults[i] = fmt::format("Skipped the corrupt image {}: {}.", data.name_of(indices[i]), error.what());
     }

@@ -9,33 +9,70 @@
 
 namespace jostle::model {
 
-/// The labels of a data set as they are written, whether numbers or names.
-class Labels {
+/// A cell for each input, each distinct text held once.
+class ColumnOfTexts {
  public:
   static constexpr int none = -1;
 
-  /// The label of the next image. Empty text is no label, and "7.0" is "7". `row` is its number in a table.
+  /// That of the next input. Empty text is none, and "7.0" is "7". `row` is its number in a table.
   void add(std::string_view text, std::int64_t row = 0);
+
   /// An index into `texts`, or `none`.
   int of(std::int64_t image) const { return image < std::ssize(of_images_) ? of_images_[image] : none; }
+  std::string text_of(std::int64_t image) const { return of(image) == none ? "" : texts_[of(image)]; }
   const std::vector<std::string>& texts() const { return texts_; }
   std::int64_t size() const { return std::ssize(of_images_); }
+
+ protected:
+  std::vector<std::int64_t> first_rows_;
+
+ private:
+  std::vector<std::string> texts_;
+  std::unordered_map<std::string, int> positions_;
+  std::vector<int> of_images_;
+};
+
+/// The labels of a data set as they are written: numbers, names, or lists of those.
+struct Labels : ColumnOfTexts {
   /// The source, and the first row that has one of the `texts`.
   std::string place_of(std::size_t label) const;
 
   /// The file or folder that they come from, for messages.
   std::string source;
+  bool are_folders = false;
   /// Which columns of a table were taken, as a sentence.
   std::string columns;
   /// The name that the same source gives to a label that is a number.
   std::map<std::string, std::string> names;
-
- private:
-  std::vector<std::string> texts_;
-  std::vector<std::int64_t> first_rows_;
-  std::unordered_map<std::string, int> positions_;
-  std::vector<int> of_images_;
+  /// Where each class has a column: their headings, in order.
+  std::vector<std::string> headings;
+  /// The first sign that an input has more than one label, as a message. Empty if there is none.
+  std::string several;
+  /// Two other columns of the same table, if it has them: `DataOptions::group_column`, and one that says
+  /// which part of the data set a row is in.
+  ColumnOfTexts groups;
+  ColumnOfTexts parts;
 };
+
+/// Where a data set has parts, such as MNIST's `train` and `t10k`. All that is held out counts as the test
+/// part.
+enum class Part : std::uint8_t { test, training };
+
+/// A column that may hold the other side of a pair of texts.
+struct SecondText {
+  /// Of both columns. Empty if there is no such column.
+  std::string headings;
+  /// Whether those are the usual ones for a pair, and whether the user named both.
+  bool is_side = false;
+  bool is_named = false;
+  /// Why neither can be taken alone, or empty.
+  std::string doubt;
+  /// Whether a sentence is both, with `pair_break` between.
+  bool is_read = false;
+};
+
+/// No single text has one.
+inline constexpr char pair_break = '\n';
 
 /// Images or texts. They stay on disk until they are read.
 class Dataset {
@@ -57,6 +94,10 @@ class Dataset {
   /// For an array whose numbers are no pixels, a row as it is stored. Otherwise undefined.
   virtual at::Tensor read_tensor(std::int64_t /*index*/) { return {}; }
 
+  /// By a column of its table, or else by the names of its files and folders.
+  std::optional<Part> part_of(std::int64_t index) const;
+  bool takes(std::int64_t index) const;
+
   Labels labels;
   /// The files that hold the images.
   std::vector<fs::path> files;
@@ -64,12 +105,12 @@ class Dataset {
   std::vector<fs::path> class_lists;
   /// What the user should know, one line each.
   std::vector<std::string> notes;
-  /// The two headings, if its texts are one side of a table of pairs.
-  std::string pair;
+  /// Which part it is, if its names say.
+  std::optional<Part> part;
+  /// If a column tells the parts, only the rows of this one are taken.
+  std::optional<Part> wanted_part;
+  SecondText second;
 };
-
-/// Where a data set has parts, such as MNIST's `train` and `t10k`.
-enum class Part : std::uint8_t { test, training };
 
 struct DataOptions {
   /// Empty to look for the labels beside the images.
@@ -85,17 +126,28 @@ struct DataOptions {
   std::string text_column;
   /// Whether an array's rows are embeddings, whatever their range.
   bool has_vectors = false;
+  /// A column of the labels' table that is to be read too, or empty.
+  std::string group_column;
 };
 
 /// Which part a file, folder or array is named after, if any.
 std::optional<Part> part_named(std::string_view name);
 
-/// Up to `count` indices in ascending order, as evenly over the labels as they allow. Always the same ones.
+/// The same with more words, which are too common to choose a file by. With `is_whole`, the name must be one.
+std::optional<Part> part_hinted(std::string_view name, bool is_whole = false);
+
+/// Up to `count` indices that it `takes`, in ascending order, as evenly over the labels as they allow. Always
+/// the same ones.
 std::vector<std::int64_t> choose_balanced(const Dataset& data, std::int64_t count);
+
+/// Every index that it `takes`. Throws InputError if there is none.
+std::vector<std::int64_t> choose_all(const Dataset& data);
 
 struct Sample {
   std::int64_t index;
   Image image;
+  /// Of its pixels before they were fitted.
+  std::uint64_t hash = 0;
 };
 
 /// The images at `indices` after `fit`. A corrupt one is left out, and named in the data set's notes.

@@ -70,6 +70,55 @@ std::optional<fs::path> part_folder(const fs::path& folder, Part part) {
   return folder / of_part(parts, part).front();
 }
 
+std::unique_ptr<Dataset> open_part(const fs::path& path, const DataOptions& options) {
+  std::error_code error;
+  if (!fs::exists(path, error))
+    throw InputError("{}: {}", path.string(), error ? error.message() : "No such file or directory");
+  if (const auto part = part_folder(path, options.part)) return open_part(*part, options);
+  if (options.has_texts) return open_texts(path, options);
+  if (!fs::is_directory(path, error)) return open_file(path, options);
+
+  const std::vector<std::string> archives = of_part(archives_in(path), options.part);
+  // A stray picture does not hide a data set whose files have the published names.
+  const bool is_published =
+      !archives.empty() && part_named(archives.front()) && !extension_of(archives.front()).starts_with(".np");
+  if (auto data = is_published ? nullptr : open_image_folder(path, options)) return data;
+  if (archives.size() == 1) return open_file(path / archives.front(), options);
+  if (!archives.empty()) {
+    if (!std::ranges::all_of(archives, [](const std::string& name) { return extension_of(name) == ".bin"; }))
+      throw InputError("{}: it holds several data sets; name one of {}", path.string(),
+                       one_line(fmt::to_string(fmt::join(archives, ", ")), 200));
+    std::vector<fs::path> files;
+    std::ranges::transform(archives, std::back_inserter(files),
+                           [&](const std::string& name) { return path / name; });
+    return open_cifar(files, options);
+  }
+  const std::vector<fs::path> entries = visible_entries(path);
+  if (entries.size() == 1 && fs::is_directory(fs::symlink_status(entries.front(), error)))
+    return open_part(entries.front(), options);
+  throw InputError(
+      "{}: the folder {}", path.string(),
+      entries.empty() ? "is empty; it holds no images" : "holds no images, and no IDX, CIFAR or NumPy file");
+}
+
+/// By the innermost name that tells. Far above the data, a folder must be called nothing else.
+std::optional<Part> part_around(const Dataset& data) {
+  fs::path place = fs::absolute(data.files.front()).lexically_normal();
+  const fs::path last = fs::absolute(data.files.back()).lexically_normal();
+  const bool is_archive = std::ssize(data.files) < data.size();
+  if (const auto part = is_archive ? part_hinted(place.stem().string()) : std::nullopt) return part;
+  const fs::path table = data.labels.source;
+  if (const auto part = data.labels.are_folders ? std::nullopt : part_hinted(table.stem().string()))
+    return part;
+  do {
+    place = place.parent_path();
+  } while (*last.lexically_relative(place).begin() == "..");
+  for (int level = 0; level < 3; ++level, place = place.parent_path()) {
+    if (const auto part = part_hinted(place.filename().string(), is_archive || level > 0)) return part;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<fs::path> visible_entries(const fs::path& folder) {
@@ -92,34 +141,12 @@ std::vector<std::string> of_part(std::vector<std::string> names, Part part) {
 }
 
 std::unique_ptr<Dataset> open_dataset(const fs::path& path, const DataOptions& options) {
-  std::error_code error;
-  if (!fs::exists(path, error))
-    throw InputError("{}: {}", path.string(), error ? error.message() : "No such file or directory");
-  if (const auto part = part_folder(path, options.part)) return open_dataset(*part, options);
-  if (options.has_texts) return open_texts(path, options);
-  if (!fs::is_directory(path, error)) return open_file(path, options);
-
-  const std::vector<std::string> archives = of_part(archives_in(path), options.part);
-  // A stray picture does not hide a data set whose files have the published names.
-  const bool is_published =
-      !archives.empty() && part_named(archives.front()) && !extension_of(archives.front()).starts_with(".np");
-  if (auto data = is_published ? nullptr : open_image_folder(path, options)) return data;
-  if (archives.size() == 1) return open_file(path / archives.front(), options);
-  if (!archives.empty()) {
-    if (!std::ranges::all_of(archives, [](const std::string& name) { return extension_of(name) == ".bin"; }))
-      throw InputError("{}: it holds several data sets; name one of {}", path.string(),
-                       one_line(fmt::to_string(fmt::join(archives, ", ")), 200));
-    std::vector<fs::path> files;
-    std::ranges::transform(archives, std::back_inserter(files),
-                           [&](const std::string& name) { return path / name; });
-    return open_cifar(files, options);
-  }
-  const std::vector<fs::path> entries = visible_entries(path);
-  if (entries.size() == 1 && fs::is_directory(fs::symlink_status(entries.front(), error)))
-    return open_dataset(entries.front(), options);
-  throw InputError(
-      "{}: the folder {}", path.string(),
-      entries.empty() ? "is empty; it holds no images" : "holds no images, and no IDX, CIFAR or NumPy file");
+  std::unique_ptr<Dataset> data = open_part(path, options);
+  if (!data->part) data->part = part_around(*data);
+  if (!options.group_column.empty() && data->labels.groups.size() == 0)
+    throw InputError("--by {}: the labels of {} are in no table, so there is no such column",
+                     options.group_column, path.string());
+  return data;
 }
 
 std::unique_ptr<Dataset> open_training_part(const fs::path& path, DataOptions options) {

@@ -30,7 +30,7 @@ struct Image {
 };
 
 /// The nearest pixel value.
-inline std::uint8_t to_pixel(float value) {
+[[gnu::always_inline]] inline std::uint8_t to_pixel(float value) {
   // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is not negative here, and this form vectorises
   return static_cast<std::uint8_t>(std::clamp(value, 0.0F, 255.0F) + 0.5F);
 }

@@ -132,6 +132,7 @@ std::unique_ptr<Dataset> open_npz(const fs::path& file, const DataOptions& optio
   if (images.empty()) throw InputError("{}: none of its arrays holds images", file.string());
   const std::string chosen = of_part(images, options.part).front();
   auto data = std::make_unique<ImageArray>(open_array(file, chosen), options);
+  data->part = part_hinted(chosen);
   std::optional<std::string> labels = find_labels(chosen, names);
   // Arrays that were saved without names have their labels next to them.
   const auto fits = [&](const std::string& name) {
@@ -161,7 +162,7 @@ std::unique_ptr<Dataset> open_image_array(const fs::path& file, const DataOption
     for (const fs::path& entry : visible_entries(folder)) siblings.push_back(entry.filename());
     if (const auto found = find_labels(file.filename(), siblings)) labels = folder / *found;
   }
-  if (!labels.empty()) data->labels = read_ordered_labels(labels, data->size(), options.label_column);
+  if (!labels.empty()) data->labels = read_ordered_labels(labels, data->size(), options);
   return data;
 }
 

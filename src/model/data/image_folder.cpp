@@ -134,6 +134,7 @@ class ImageFolder final : public Dataset {
   void take_folder_names() {
     const fs::path parent = root();
     labels.source = parent;
+    labels.are_folders = true;
     for (const fs::path& file : files)
       labels.add(file.parent_path() == parent ? "" : file.lexically_relative(parent).begin()->string());
   }
@@ -151,8 +152,8 @@ class ImageFolder final : public Dataset {
       for (const fs::path& entry : entries) {
         const std::string name = lower_case(entry.filename().string());
         if (name == "imagelabels.mat" && is_flat && (!is_beside || inside.filename() == "jpg")) return entry;
-        const std::optional<Part> part = part_named(entry.filename().string());
-        if (is_beside && part && part_named(inside.filename().string()).value_or(*part) != *part) continue;
+        const std::optional<Part> own = part_named(entry.filename().string());
+        if (is_beside && own && part_named(inside.filename().string()).value_or(*own) != *own) continue;
         // A competition's sample has one made-up label in every row.
         if (mentions(name, "submission")) continue;
         const bool is_list = name.ends_with(".txt");
@@ -183,7 +184,7 @@ class ImageFolder final : public Dataset {
     // A .txt file of "labels" is as often a list of classes, and any other may be a list of checksums.
     const bool is_list = lower_case(table.extension().string()) == ".txt";
     try {
-      if (read_file_labels(table, folder_, files, options.label_column).files.empty()) return Claim::none;
+      if (read_file_labels(table, folder_, files, options).files.empty()) return Claim::none;
       if (is_named_so || !is_list) return Claim::strong;
     } catch (const InputError&) {
       if (is_named_so && !is_list) return Claim::strong;
@@ -199,7 +200,7 @@ class ImageFolder final : public Dataset {
   }
 
   void take_table(const fs::path& table, const DataOptions& options) {
-    LabelledFiles found = read_file_labels(table, folder_, files, options.label_column);
+    LabelledFiles found = read_file_labels(table, folder_, files, options);
     if (found.files.empty())
       throw InputError(
           "{}: no row names an image in {}; Jostle reads image files, and none that a table holds",
@@ -224,10 +225,12 @@ class ImageFolder final : public Dataset {
     std::set<std::int64_t> wanted;
     if (std::error_code error; fs::exists(table.parent_path() / "setid.mat", error)) {
       auto parts = read_mat_integers(table.parent_path() / "setid.mat");
-      const char* part = options.part == Part::test ? "tstid" : "trnid";
-      wanted = {parts[part].begin(), parts[part].end()};
-      if (!wanted.empty())
-        notes.push_back(fmt::format("Taking the images that setid.mat lists as {}.", part));
+      const char* list = options.part == Part::test ? "tstid" : "trnid";
+      wanted = {parts[list].begin(), parts[list].end()};
+      if (!wanted.empty()) {
+        part = options.part;
+        notes.push_back(fmt::format("Taking the images that setid.mat lists as {}.", list));
+      }
     }
     labels.source = table;
     std::vector<std::size_t> positions;

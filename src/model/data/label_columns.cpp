@@ -5,6 +5,7 @@
 #include <regex>
 
 #include "base/errors.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "model/data/names.hpp"
 
@@ -13,13 +14,6 @@ namespace {
 
 bool is_empty(std::span<const Row> rows, std::size_t column) {
   return std::ranges::all_of(rows, [&](const Row& row) { return cell(row, column).empty(); });
-}
-
-/// 0 or 1, however it is written.
-std::optional<bool> flag_in(std::string text) {
-  std::ranges::replace(text, ',', '.');
-  const std::optional<double> number = parse_number(text);
-  return parse_flag(number ? fmt::format("{}", *number) : text);
 }
 
 std::string names_of(const Row& header, std::span<const std::size_t> columns) {
@@ -43,6 +37,12 @@ std::set<int> counts_of_ones(std::span<const Row> rows, std::span<const std::siz
   return counts;
 }
 
+Columns as_classes(const Row& header, std::span<const std::size_t> columns) {
+  Columns found{columns.front()};
+  for (const std::size_t column : columns) found.classes[column] = cell(header, column);
+  return found;
+}
+
 std::optional<Columns> as_one_hot(const Table& table, std::span<const std::size_t> columns) {
   const Row& header = table.header;
   if (columns.size() < 2 || counts_of_ones(table.sample, columns) != std::set{1}) return std::nullopt;
@@ -52,12 +52,8 @@ std::optional<Columns> as_one_hot(const Table& table, std::span<const std::size_
       (names_labels(cell(header, columns[0])) != names_labels(cell(header, columns[1])) ||
        std::ranges::any_of(columns, is_side)))
     return std::nullopt;
-  Columns found{columns.front()};
-  for (const std::size_t column : columns) {
-    if (cell(header, column).empty()) return std::nullopt;
-    found.classes[column] = header[column];
-  }
-  return found;
+  const auto is_bare = [&](std::size_t column) { return cell(header, column).empty(); };
+  return std::ranges::any_of(columns, is_bare) ? std::nullopt : std::optional(as_classes(header, columns));
 }
 
 /// A number and a name are both the label only if each tells the other.
@@ -110,16 +106,76 @@ Columns only_choice(const Table& table, std::vector<std::size_t> possible, Label
   }
   if (possible.size() == 1) return {possible.front()};
   if (auto found = as_number_and_name(table.sample, possible)) return *found;
-  if (const std::set<int> counts = counts_of_ones(table.sample, possible);
-      counts.upper_bound(1) != counts.end()) {
-    throw InputError(
-        "{}: a row has a 1 in several of {}, and multi-label data is not supported; if one of them is the "
-        "model's only label, name it with --label-column",
-        path, names_of(header, possible));
+  const std::set<int> counts = counts_of_ones(table.sample, possible);
+  const std::string doubt =
+      counts.upper_bound(1) != counts.end()
+          ? fmt::format(
+                "{}: a row has a 1 in several of {}, which is multi-label data (if one of them is the "
+                "model's only label, name it with --label-column)",
+                path, names_of(header, possible))
+          : fmt::format(
+                "{}: several columns could hold the labels ({}); name or number one with "
+                "--label-column, or give it {}",
+                path, names_of(header, possible), no_label_column);
+  if (counts.empty() || header.empty()) throw InputError("{}", doubt);
+  Columns found = as_classes(header, possible);
+  found.several = doubt;
+  return found;
+}
+
+Columns named_choice(const Table& table, const std::string& wanted) {
+  const std::vector<std::size_t> named = columns_named(table, wanted);
+  if (named.size() == 1) return {named.front()};
+  const std::set<int> counts = counts_of_ones(table.sample, named);
+  Columns found = counts.empty() || table.header.empty() ? Columns{.label = named.front(), .values = named}
+                                                         : as_classes(table.header, named);
+  if (counts != std::set{1} || table.header.empty()) found.several = "--label-column names several columns";
+  return found;
+}
+
+/// The column that says which part of the data set each row is in, or `nowhere`.
+std::size_t part_column(const Table& table) {
+  static const std::regex pattern("(data(set)?)?(split|partition|subset|set|usage|phase)(name)?");
+  for (std::size_t column = 0; column < table.header.size(); ++column) {
+    const auto names_part = [&](const Row& row) { return part_hinted(cell(row, column)).has_value(); };
+    if (std::regex_match(squeezed(table.header[column]), pattern) &&
+        std::ranges::any_of(table.sample, names_part))
+      return column;
   }
-  throw InputError(
-      "{}: several columns could hold the labels ({}); name or number one with --label-column, or give it {}",
-      path, names_of(header, possible), no_label_column);
+  return nowhere;
+}
+
+/// The text of a row's label. `several` is set if it is more than one.
+std::string label_in(const Columns& columns, const Row& row, const std::string& place, std::string& several) {
+  const auto number_in = [&](std::size_t column) { return replaced(cell(row, column), ",", "."); };
+  if (!columns.values.empty()) {
+    const Row values = map_to_vector(columns.values, number_in);
+    return std::ranges::all_of(values, &std::string::empty) ? "" : to_text(values);
+  }
+  if (!columns.classes.empty()) {
+    Row present;
+    for (const auto& [column, name] : columns.classes) {
+      const std::optional<bool> flag = flag_in(cell(row, column));
+      if (!flag) throw InputError("{} has no 0 or 1 for '{}'", place, one_line(name, 60));
+      if (*flag) present.push_back(name);
+    }
+    if (present.size() == 1) return present.front();
+    several = place + " has no single 1 among 0s, which is multi-label data";
+    return to_text(present);
+  }
+  const std::size_t label = columns.label;
+  std::string text = columns.has_decimal_commas ? number_in(label) : cell(row, label);
+  // A word after a number is a remark. Whether one after a name is a class shows only in the list of classes.
+  for (std::size_t next = label + 1; columns.is_last && next < row.size() && !text.empty(); ++next) {
+    if (!row[next].empty() && is_numeric(row[next]) == is_numeric(row[label])) text += "," + row[next];
+  }
+  const Row parts = split(text, ",;| ");
+  const bool is_list = text.starts_with('[') && (text == "[]" || mentions(text, ","));
+  if (is_list || (parts.size() > 1 && std::ranges::all_of(parts, is_numeric))) {
+    several = fmt::format("{} has the labels {}, which is multi-label data{}", place, one_line(text, 60),
+                          is_numeric(text) ? ", and a single number needs no comma" : "");
+  }
+  return text;
 }
 
 }  // namespace
@@ -159,40 +215,35 @@ std::size_t column_named(const Table& table, const std::string& wanted) {
   throw InputError("{}: there is no column '{}'", table.path.string(), wanted);
 }
 
-std::string Columns::label_of(const Row& row, const std::string& source, std::int64_t number) const {
-  if (!classes.empty()) {
-    const auto holds = [&](bool flag) {
-      return [&row, flag](const auto& each) { return flag_in(cell(row, each.first)) == flag; };
-    };
-    const auto hot = std::ranges::find_if(classes, holds(true));
-    if (hot == classes.end() || std::ranges::count_if(classes, holds(false)) + 1 < std::ssize(classes))
-      throw InputError("{}: row {} has no single 1 among 0s; multi-label data is not supported", source,
-                       number);
-    return hot->second;
-  }
-  std::string text = cell(row, label);
-  if (has_decimal_commas) std::ranges::replace(text, ',', '.');
-  // A word after a number is a remark. Whether one after a name is a class shows only in the list of classes.
-  for (std::size_t next = label + 1; is_last && next < row.size() && !text.empty(); ++next) {
-    if (!row[next].empty() && is_numeric(row[next]) == is_numeric(row[label])) text += "," + row[next];
-  }
-  const Row parts = split(text, ",;| ");
-  const bool is_list = text.starts_with('[') && (text == "[]" || mentions(text, ","));
-  if (is_list || (parts.size() > 1 && std::ranges::all_of(parts, is_numeric))) {
-    throw InputError("{}: row {} has the labels {}; multi-label data is not supported{}", source, number,
-                     one_line(text, 60), is_numeric(text) ? ", and a single number needs no comma" : "");
-  }
-  return text;
+std::vector<std::size_t> columns_named(const Table& table, const std::string& wanted) {
+  if (!mentions(wanted, ",") ||
+      std::ranges::find(table.header, comparable(wanted), comparable) != table.header.end())
+    return {column_named(table, wanted)};
+  const Row names = split(wanted, ",");
+  if (names.empty()) throw InputError("{}: there is no column '{}'", table.path.string(), wanted);
+  return map_to_vector(names, [&](const std::string& name) { return column_named(table, one_line(name)); });
 }
 
-void Columns::add_to(Labels& labels, const Row& row, std::int64_t number) const {
-  labels.add(label_of(row, labels.source, number), number);
-  const int added = labels.of(labels.size() - 1);
-  if (added != Labels::none && !cell(row, name).empty()) labels.names[labels.texts()[added]] = row[name];
+Row Columns::cells_of(const Row& row, Labels& labels, std::int64_t number) const {
+  std::string sign;
+  Row cells{label_in(*this, row, fmt::format("{}: row {}", labels.source, number), sign), cell(row, name),
+            cell(row, group), cell(row, part)};
+  if (labels.several.empty()) labels.several = several.empty() ? sign : several;
+  return cells;
+}
+
+void Columns::add_cells(Labels& labels, const Row& cells, std::int64_t number) const {
+  if (labels.size() == 0)
+    labels.headings = map_to_vector(classes, [](const auto& each) { return each.second; });
+  labels.add(cells[0], number);
+  if (!cells[0].empty() && !cells[1].empty()) labels.names[labels.text_of(labels.size() - 1)] = cells[1];
+  if (group != nowhere) labels.groups.add(cells[2]);
+  if (part != nowhere) labels.parts.add(cells[3]);
 }
 
 std::string Columns::describe(const Row& header) const {
   if (label == nowhere) return "no column";
+  if (!values.empty()) return names_of(header, values);
   return classes.empty() ? column_name(header, label) : "a column for each class";
 }
 
@@ -206,11 +257,21 @@ std::vector<std::size_t> columns_of(const Table& table, std::size_t other) {
   return columns;
 }
 
-Columns find_columns(const Table& table, std::vector<std::size_t> possible, const std::string& wanted,
+Columns find_columns(const Table& table, std::vector<std::size_t> possible, const DataOptions& options,
                      Labelling labelling) {
-  if (wanted == no_label_column && !contains(table.header, wanted)) return {};
-  Columns columns = wanted.empty() ? only_choice(table, std::move(possible), labelling)
-                                   : Columns{column_named(table, wanted)};
+  const std::string& wanted = options.label_column;
+  if (wanted == no_label_column && !contains(table.header, wanted)) return {.part = part_column(table)};
+  const std::size_t group =
+      options.group_column.empty() ? nowhere : column_named(table, options.group_column);
+  const std::size_t part = part_column(table);
+  // The labels' own column may be the one to group by.
+  for (const std::size_t other : {part, names_labels(cell(table.header, group)) ? nowhere : group}) {
+    if (possible.size() > 1) std::erase(possible, other);
+  }
+  Columns columns =
+      wanted.empty() ? only_choice(table, std::move(possible), labelling) : named_choice(table, wanted);
+  columns.group = group;
+  columns.part = part;
   columns.is_last = !table.header.empty() && columns.label == table.header.size() - 1;
   // A spreadsheet that writes decimal commas has another separator, and formats the whole column alike.
   columns.has_decimal_commas =

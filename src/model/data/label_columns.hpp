@@ -17,12 +17,19 @@ std::string column_name(const Row& header, std::size_t column);
 /// The column with the `wanted` heading, or number from 1. Throws InputError.
 std::size_t column_named(const Table& table, const std::string& wanted);
 
+/// The same for one, or for a list such as "a,b".
+std::vector<std::size_t> columns_named(const Table& table, const std::string& wanted);
+
 struct Columns {
-  /// The label of the row that has this `number` in the table at `source`. Throws InputError if it has
-  /// several.
-  std::string label_of(const Row& row, const std::string& source, std::int64_t number) const;
-  /// Adds that label, and its name.
-  void add_to(Labels& labels, const Row& row, std::int64_t number) const;
+  /// The label of the row that has this `number`, then its name, its group and its part. If it has more than
+  /// one label, `labels` hears of that.
+  Row cells_of(const Row& row, Labels& labels, std::int64_t number) const;
+
+  /// Adds what that gave.
+  void add_cells(Labels& labels, const Row& cells, std::int64_t number) const;
+  void add_to(Labels& labels, const Row& row, std::int64_t number) const {
+    add_cells(labels, cells_of(row, labels, number), number);
+  }
   /// Where the labels are, in words.
   std::string describe(const Row& header) const;
 
@@ -35,6 +42,12 @@ struct Columns {
   bool is_last = false;
   /// Whether "3,0" is the number 3, and not two labels.
   bool has_decimal_commas = false;
+  /// As `Labels::several`, if the columns alone show that.
+  std::string several;
+  /// Where the user named several columns of quantities.
+  std::vector<std::size_t> values;
+  std::size_t group = nowhere;
+  std::size_t part = nowhere;
 };
 
 /// The value of `--label-column` for a table whose columns are all something else.
@@ -42,9 +55,9 @@ inline constexpr std::string_view no_label_column = "none";
 
 enum class Labelling : std::uint8_t { optional, required };
 
-/// The `wanted` one, or else the only one of the `possible` that can be. Where labels are optional, that may
-/// be none. Throws InputError.
-Columns find_columns(const Table& table, std::vector<std::size_t> possible, const std::string& wanted,
+/// The labels are in those that the `options` name, or else in the only one of the `possible` that can be.
+/// Where labels are optional, that may be none. Throws InputError.
+Columns find_columns(const Table& table, std::vector<std::size_t> possible, const DataOptions& options,
                      Labelling labelling);
 
 /// All but `other`.

@@ -5,6 +5,7 @@
 
 #include <climits>
 
+#include <numeric>
 #include "base/text.hpp"
 #include "graph/array_file.hpp"
 #include "model/data/image_file.hpp"
@@ -125,7 +126,7 @@ void require_count(const std::string& source, std::int64_t labels, std::int64_t 
     throw InputError("{}: it has {} for {}", source, counted(labels, "label"), counted(images, "image"));
 }
 
-Labels read_ordered_table(const fs::path& path, std::int64_t count, const std::string& column) {
+Labels read_ordered_table(const fs::path& path, std::int64_t count, const DataOptions& options) {
   constexpr std::int64_t most_head_rows = 4;
   // A comma may also be part of a number or a name.
   const std::vector<Table> readings = Table::readings(path, ",;\t|");
@@ -141,9 +142,9 @@ Labels read_ordered_table(const fs::path& path, std::int64_t count, const std::s
   const bool has_head =
       table.is_delimited() && extra > 0 && extra <= most_head_rows && is_above_data(table.start[extra - 1]);
   require_count(path, has_head ? count : count + extra, count);
-  table.take_head(extra, is_above_data, column);
+  table.take_head(extra, is_above_data, options.label_column);
   table.take_sample();
-  const Columns columns = find_columns(table, columns_of(table), column, Labelling::required);
+  const Columns columns = find_columns(table, columns_of(table), options, Labelling::required);
   Labels labels;
   labels.source = path;
   labels.columns = fmt::format("Columns of {}: the labels are in {}.", path.filename().string(),
@@ -172,16 +173,17 @@ std::string text_of(const at::Tensor& codes) {
 }  // namespace
 
 LabelledFiles read_file_labels(const fs::path& path, const fs::path& folder,
-                               const std::vector<fs::path>& files, const std::string& column) {
+                               const std::vector<fs::path>& files, const DataOptions& options) {
   const FileIndex index(folder, files);
   std::optional<FileTable> found = table_of_files(path, index);
   LabelledFiles result;
   if (!found) return result;
-  take_head(*found, index, column);
+  take_head(*found, index, options.label_column);
   const Table& table = found->table;
   const Columns columns =
-      find_columns(table, columns_of(table, found->file_column), column, Labelling::required);
-  // For each file, the number of its row, and its label and that label's name.
+      find_columns(table, columns_of(table, found->file_column), options, Labelling::required);
+  result.labels.source = path;
+  // For each file, the number of its row and its cells.
   std::map<std::size_t, std::pair<std::int64_t, Row>> labelled;
   const auto reader = table.read();
   for (Row row; reader->next(row);) {
@@ -196,19 +198,21 @@ LabelledFiles read_file_labels(const fs::path& path, const fs::path& folder,
       if (is_missing && result.missing++ == 0) result.first_missing = name;
       continue;
     }
-    const Row label{columns.label_of(row, path, reader->number), cell(row, columns.name)};
-    const Row& first = labelled.try_emplace(file, reader->number, label).first->second.second;
-    if (comparable(first[0]) != comparable(label[0]))
-      throw InputError("{}, row {}: {} has two labels, '{}' and '{}'; multi-label data is not supported",
-                       path.string(), reader->number, name, first[0], label[0]);
+    const Row cells = columns.cells_of(row, result.labels, reader->number);
+    Row& first = labelled.try_emplace(file, reader->number, cells).first->second.second;
+    if (comparable(first[0]) == comparable(cells[0])) continue;
+    if (result.labels.several.empty())
+      result.labels.several =
+          fmt::format("{}, row {}: {} has two labels, '{}' and '{}', which is multi-label data",
+                      path.string(), reader->number, name, first[0], cells[0]);
+    first[0] += "|" + cells[0];
   }
-  result.labels.source = path;
   result.labels.columns =
       fmt::format("Columns of {}: the images are in {}, and the labels in {}.", path.filename().string(),
                   column_name(table.header, found->file_column), columns.describe(table.header));
   for (const auto& [file, entry] : labelled) {
     result.files.push_back(file);
-    Columns{0, 1}.add_to(result.labels, entry.second, entry.first);
+    columns.add_cells(result.labels, entry.second, entry.first);
   }
   return result;
 }
@@ -242,32 +246,44 @@ Labels labels_of(ArrayFile& array, std::int64_t count) {
   require_count(array.name(), array.size(), count);
   Labels labels;
   labels.source = array.name();
-  constexpr std::int64_t rows_at_once = 4096;
-  for (std::int64_t first = 0; first < count; first += rows_at_once) {
-    const std::int64_t size = std::min(rows_at_once, count - first);
-    const at::Tensor rows = array.rows(first, size).reshape({size, -1});
-    if (rows.numel() == 0) throw InputError("{}: the labels are empty", array.name());
-    if (array.is_text()) {
-      for (const at::Tensor& row : rows.unbind()) labels.add(text_of(row));
-      continue;
+  const auto for_each_row = [&](const std::function<void(const at::Tensor&, std::int64_t number)>& visit) {
+    constexpr std::int64_t rows_at_once = 4096;
+    for (std::int64_t first = 0; first < count; first += rows_at_once) {
+      const std::int64_t size = std::min(rows_at_once, count - first);
+      const at::Tensor rows = array.rows(first, size).reshape({size, -1});
+      if (rows.numel() == 0) throw InputError("{}: the labels are empty", array.name());
+      for (std::int64_t number = first;
+           const at::Tensor& row : (array.is_text() ? rows : rows.to(at::kDouble).contiguous()).unbind())
+        visit(row, ++number);
     }
-    if (rows.size(1) > 1) {
+  };
+  const auto numbers_in = [](const at::Tensor& row) {
+    return std::span(row.const_data_ptr<double>(), row.numel());
+  };
+  if (!array.is_text() && array.rows(0, 1).numel() > 1) {
+    for_each_row([&](const at::Tensor& row, std::int64_t number) {
       // Smoothed labels also add up to 1.
-      const at::Tensor is_odd = ~((rows.to(at::kDouble).sum(1) - 1).abs() < 0.01);
-      if (is_odd.any().item<bool>())
-        throw InputError("{}: row {} is not one-hot; multi-label and regression targets are not supported",
-                         array.name(), first + is_odd.nonzero()[0].item<std::int64_t>() + 1);
-    }
-    const at::Tensor numbers = (rows.size(1) > 1 ? rows.to(at::kFloat).argmax(1) : rows).to(at::kDouble);
-    for (const double number : std::span(numbers.const_data_ptr<double>(), size))
-      labels.add(fmt::format("{}", number), labels.size() + 1);
+      const bool is_one_hot =
+          std::abs(std::reduce(numbers_in(row).begin(), numbers_in(row).end()) - 1) < 0.01;
+      if (!is_one_hot && labels.several.empty())
+        labels.several = fmt::format("{}: row {} is not one-hot, as with multi-label data or a regression",
+                                     array.name(), number);
+    });
   }
+  for_each_row([&](const at::Tensor& row, std::int64_t number) {
+    if (array.is_text()) return labels.add(text_of(row));
+    const std::span<const double> numbers = numbers_in(row);
+    labels.add(numbers.size() == 1 || !labels.several.empty()
+                   ? fmt::to_string(fmt::join(numbers, ","))
+                   : std::to_string(std::ranges::max_element(numbers) - numbers.begin()),
+               number);
+  });
   return labels;
 }
 
-Labels read_ordered_labels(const fs::path& path, std::int64_t count, const std::string& column) {
+Labels read_ordered_labels(const fs::path& path, std::int64_t count, const DataOptions& options) {
   const std::string extension = lower_case(path.extension().string());
-  if (names_table(path) || extension == ".txt") return read_ordered_table(path, count, column);
+  if (names_table(path) || extension == ".txt") return read_ordered_table(path, count, options);
   if (extension != ".mat") {
     ArrayFile array(open_stream(path));
     return labels_of(array, count);

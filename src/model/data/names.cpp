@@ -43,6 +43,16 @@ bool is_numeric(std::string text) {
   return parse_number(text).has_value();
 }
 
+std::optional<bool> flag_in(std::string text) {
+  std::ranges::replace(text, ',', '.');
+  const std::optional<double> number = parse_number(text);
+  return parse_flag(number ? fmt::format("{}", *number) : text);
+}
+
+bool is_placeholder(const std::string& name) {
+  return comparable(name).starts_with("label ") || is_numeric(name);
+}
+
 bool names_labels(const std::string& heading) {
   static const std::regex pattern(
       "(true|gold|ground|actual|correct|image|fine|coarse)?"

@@ -5,6 +5,7 @@
 #include <regex>
 
 #include "base/errors.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "model/data/names.hpp"
 #include "model/data/text_file.hpp"
@@ -40,8 +41,11 @@ bool is_header(const Row& row, const DataOptions& options) {
   // A short text beside its numeric label must not pass for one, and a column may be called 2024.
   const bool has_number = std::ranges::any_of(row, is_numeric);
   const auto is_known = [&](const std::string& heading) {
-    const bool is_wanted = !heading.empty() && (comparable(heading) == comparable(options.text_column) ||
-                                                comparable(heading) == comparable(options.label_column));
+    const auto is_in = [&](const std::string& list) {
+      return comparable(heading) == comparable(list) ||
+             contains(map_to_vector(split(list, ","), comparable), comparable(heading));
+    };
+    const bool is_wanted = !heading.empty() && (is_in(options.text_column) || is_in(options.label_column));
     const std::size_t words = split(heading, " ").size();
     if (has_number) return row.size() > 2 && words == 1 && names_texts(heading);
     return is_wanted || (words <= 2 && (names_texts(heading) || mentions_labels(heading)));
@@ -193,7 +197,7 @@ Table table_of_texts(const fs::path& path, const DataOptions& options) {
   return best ? std::move(*best) : single_column(path, options);
 }
 
-/// Whether the headings are those of a pair's two sides, as sentence1 and sentence2 are.
+/// Whether the headings are those of a pair's two sides in their order, as sentence1 and sentence2 are.
 bool are_sides(const std::string& first, const std::string& second) {
   constexpr std::array pairs{"premise hypothesis", "text hypothesis",  "question sentence",
                              "question answer",    "question passage", "question context",
@@ -209,36 +213,35 @@ bool are_sides(const std::string& first, const std::string& second) {
   };
   const std::string one = stem(first);
   const std::string other = stem(second);
-  return first != second &&
-         (one == other || contains(pairs, one + " " + other) || contains(pairs, other + " " + one));
+  return one == other ? lower_case(first) < lower_case(second) : contains(pairs, one + " " + other);
 }
 
-/// The two headings if the column is one side of a pair, or else nothing.
-std::string pair_at(const Table& table, std::size_t column) {
+/// The other column if this one is headed as a side of a pair, or else `nowhere`.
+std::size_t side_beside(const Table& table, std::size_t column) {
   const Row& header = table.header;
   for (std::size_t other = 0; column < header.size() && other < header.size(); ++other) {
-    if (are_sides(header[column], header[other]) && Column(table.sample, other).has_phrases())
-      return one_line(fmt::format("{}, {}", header[std::min(column, other)], header[std::max(column, other)]),
-                      100);
+    if ((are_sides(header[column], header[other]) || are_sides(header[other], header[column])) &&
+        Column(table.sample, other).has_phrases())
+      return other;
   }
-  return "";
+  return nowhere;
 }
 
 /// The same whatever their headings, if another column has sentences too.
-std::string texts_beside(const Table& table, std::size_t column) {
+std::size_t texts_beside(const Table& table, std::size_t column) {
   const Row& header = table.header;
   for (const std::size_t other : columns_of(table, column)) {
     const std::string heading = cell(header, other);
     const bool is_remark = !names_texts(heading) && is_bookkeeping(table, other);
     if (!names_labels(heading) && !names_origin(heading) && !is_remark &&
         Column(table.sample, other).has_sentences())
-      return fmt::format("{}, {}", column_name(header, std::min(column, other)),
-                         column_name(header, std::max(column, other)));
+      return other;
   }
-  return "";
+  return nowhere;
 }
 
-std::size_t find_text_column(const Table& table, std::size_t width) {
+/// One, or two with the reason why neither can be taken alone.
+std::vector<std::size_t> find_text_columns(const Table& table, std::size_t width, std::string& doubt) {
   const Row& header = table.header;
   const fs::path& path = table.path;
   std::vector<std::size_t> headed;
@@ -258,17 +261,25 @@ std::size_t find_text_column(const Table& table, std::size_t width) {
     throw InputError("{}: no column holds texts; name one with --text-column", path.string());
   Row names;
   for (const std::size_t position : candidates) {
-    if (const std::string pair = pair_at(table, position); !pair.empty()) {
-      throw InputError(
-          "{}: its rows are sentence pairs ({}), which are not supported; for a model that reads one text, "
-          "name its column with --text-column",
-          path.string(), pair);
+    if (const std::size_t other = side_beside(table, position); other != nowhere) {
+      const bool is_first = are_sides(header[position], header[other]);
+      const std::vector<std::size_t> sides{is_first ? position : other, is_first ? other : position};
+      doubt = fmt::format(
+          "{}: its rows are sentence pairs ({}, {}), and nothing shows that the model reads those; if it "
+          "does, "
+          "give --task pairs, and otherwise name its column with --text-column",
+          path.string(), one_line(header[sides[0]], 40), one_line(header[sides[1]], 40));
+      return sides;
     }
     names.push_back(header.empty() ? std::to_string(position + 1) : one_line(cell(header, position), 40));
   }
-  if (candidates.size() == 1) return candidates.front();
-  throw InputError("{}: several columns could hold the texts ({}); name or number one with --text-column",
-                   path.string(), fmt::join(names, ", "));
+  if (candidates.size() == 1) return candidates;
+  doubt = fmt::format(
+      "{}: several columns could hold the texts ({}); name or number one with --text-column, or two for a "
+      "pair",
+      path.string(), fmt::join(names, ", "));
+  if (candidates.size() > 2) throw InputError("{}", doubt);
+  return candidates;
 }
 
 /// The columns whose heading or values suit labels.
@@ -301,16 +312,26 @@ SentenceLayout::SentenceLayout(const fs::path& path, const DataOptions& options)
     : table(table_of_texts(path, options)) {
   if (table.take_sample() == 0) throw InputError("{}: it holds no texts", path.string());
   width = std::max(table.header.size(), usual_width(table.sample).first);
-  text =
-      options.text_column.empty() ? find_text_column(table, width) : column_named(table, options.text_column);
-  pair = pair_at(table, text);
-  if (pair.empty()) pair = texts_beside(table, text);
+  const std::vector<std::size_t> texts = options.text_column.empty()
+                                             ? find_text_columns(table, width, second_text.doubt)
+                                             : columns_named(table, options.text_column);
+  if (texts.size() > 2)
+    throw InputError("--text-column {}: a model reads one text or two", options.text_column);
+  text = texts.front();
+  second = texts.size() == 2 ? texts.back() : side_beside(table, text);
+  if (second == nowhere) second = texts_beside(table, text);
+  if (second != nowhere) {
+    second_text.headings =
+        fmt::format("{}, {}", column_name(table.header, text), column_name(table.header, second));
+    second_text.is_side = options.text_column.empty() && second == side_beside(table, text);
+    second_text.is_named = texts.size() == 2 && !options.text_column.empty();
+  }
   // A row with too many cells is an error of its own.
   std::erase_if(table.sample,
                 [&](const Row& row) { return is_blank(cell(row, text)) || row.size() > width; });
-  if (options.labels.empty())
-    labels = find_columns(table, possible_labels(table, text, options.classes), options.label_column,
-                          Labelling::optional);
+  std::vector<std::size_t> possible = possible_labels(table, text, options.classes);
+  if (texts.size() == 2) std::erase(possible, second);
+  if (options.labels.empty()) labels = find_columns(table, possible, options, Labelling::optional);
   // The layout lasts as long as the run.
   table.start.clear();
   table.sample.clear();

@@ -14,8 +14,9 @@ struct SentenceLayout {
   std::size_t width = 0;
   std::size_t text = 0;
   Columns labels;
-  /// The two headings, if the text may be one side of a pair.
-  std::string pair;
+  /// The other side, if the text may be one side of a pair.
+  std::size_t second = nowhere;
+  SecondText second_text;
 };
 
 /// Whether it is nothing but white space.

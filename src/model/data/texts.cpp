@@ -27,7 +27,7 @@ class TextFile final : public Texts {
   TextFile(const fs::path& path, const DataOptions& options) : layout_(path, options) {
     files = {path};
     labels.source = path;
-    pair = layout_.pair;
+    second = layout_.second_text;
     std::int64_t blank = 0;
     const auto reader = layout_.table.read();
     for (Row row; reader->next(row);) {
@@ -41,7 +41,7 @@ class TextFile final : public Texts {
     }
     if (size_ == 0) throw InputError("{}: it holds no texts", path.string());
     if (blank > 0) notes.push_back(fmt::format("Skipped {} without a text.", counted(blank, "row")));
-    if (!options.labels.empty()) labels = read_ordered_labels(options.labels, size_, options.label_column);
+    if (!options.labels.empty()) labels = read_ordered_labels(options.labels, size_, options);
     if (layout_.width < 2) return;
     labels.columns = fmt::format(
         "Columns of {}: the texts are in {}{}. {}", path.filename().string(),
@@ -64,7 +64,8 @@ class TextFile final : public Texts {
       if (!reader_->next(row_)) throw InputError("{}: it changed while it was read", files.front().string());
       position_ += has_text(row_) ? 1 : 0;
     }
-    return as_sentence(row_[layout_.text]);
+    const std::string first = as_sentence(row_[layout_.text]);
+    return second.is_read ? first + pair_break + as_sentence(cell(row_, layout_.second)) : first;
   }
 
  private:
@@ -92,6 +93,7 @@ class TextFolder final : public Texts {
  public:
   explicit TextFolder(const fs::path& folder) : folder_(folder) {
     labels.source = folder;
+    labels.are_folders = true;
     for (const fs::path& inner : visible_entries(folder)) {
       // IMDB keeps its reviews without a label there.
       if (inner.filename() == "unsup") continue;

@@ -3,6 +3,9 @@
 namespace jostle::model {
 namespace {
 
+/// A second mutant is worth showing only if it is this much further from being right.
+constexpr float least_gain = 0.25F;
+
 bool shows_features(const Network& model) {
   return model.obstacle().empty() && !model.anatomy().is_narrow && !model.anatomy().layers.empty();
 }
@@ -55,13 +58,14 @@ class Investigator {
     return std::ssize(owners);
   }
 
-  /// Asks ONNX Runtime about each seed, and about its mutants from the smallest up until it agrees.
+  /// Asks the engines about each seed, and about its mutants from the smallest up until it agrees.
   std::vector<std::optional<Confirmed>> confirm() {
     const std::vector<Mutant> seeds =
         map_to_vector(faulty_, [&](const Attempt* each) { return medium_.unchanged(each->mutant.seed); });
     const Passes clean = subject_.confirm(medium_.batch_of(seeds), watches_neurons_);
     std::vector<std::int64_t> open = all_axes(std::ssize(faulty_));
-    std::erase_if(open, [&](std::int64_t i) { return !judge(clean, i, label_of(i), 0).is_right; });
+    std::erase_if(open,
+                  [&](std::int64_t i) { return !judge(subject_.task(), clean, i, label_of(i), 0).is_right; });
     std::vector<std::optional<Confirmed>> results(faulty_.size());
     for (std::size_t back = 1; !open.empty(); ++back) {
       const auto place = [&](std::int64_t i) { return shrinkers_[i]->trail().size() - back; };
@@ -70,7 +74,7 @@ class Investigator {
       const Passes passes = subject_.confirm(medium_.batch_of(mutants), watches_neurons_);
       for (std::int64_t row = 0; row < std::ssize(open); ++row) {
         const std::int64_t i = open[row];
-        const Answer answer = judge(passes, row, label_of(i), 0);
+        const Answer answer = judge(subject_.task(), passes, row, label_of(i), 0);
         if (answer.fault != faulty_[i]->answer.fault) continue;
         const Mutant& mutant = mutants[row];
         const at::Tensor logits = at::stack({clean.front().logits[i], passes.front().logits[row]});
@@ -78,7 +82,9 @@ class Investigator {
             shows_features(subject_.model())
                 ? at::stack({subject_.seed_pass.features[mutant.seed], features_[i][place(i)]})
                 : at::Tensor();
-        results[i] = {mutant, answer, first_non_finite(subject_.model(), passes.front(), row), logits,
+        results[i] = {{mutant, answer, logits.slice(0, 1)},
+                      first_non_finite(subject_.model(), passes.front(), row),
+                      logits.slice(0, 0, 1),
                       features_of(subject_.model(), {logits, features})};
       }
       std::erase_if(open, [&](std::int64_t i) { return results[i] || place(i) == 0; });
@@ -86,8 +92,35 @@ class Investigator {
     return results;
   }
 
+  /// Gives each result the mildest mutant that fails clearly, or else the one that comes nearest to that.
+  /// Returns how many were run.
+  std::int64_t find_clear(std::vector<std::optional<Confirmed>>& results) {
+    std::vector<std::vector<Mutant>> tries(results.size());
+    pool_.for_each(std::ssize(results), [&](std::int64_t i) {
+      const std::optional<Confirmed>& least = results[i];
+      if (!least || least->answer.fault == Fault::non_finite || least->answer.clarity >= sure_margin) return;
+      tries[i] = medium_.stronger(least->mutant);
+      if (shrinkers_[i]->trail().size() > 1) tries[i].push_back(shrinkers_[i]->trail().front());
+    });
+    std::vector<Mutant> mutants;
+    for (const std::vector<Mutant>& each : tries) mutants.insert(mutants.end(), each.begin(), each.end());
+    if (mutants.empty()) return 0;
+    const Passes passes = subject_.confirm(medium_.batch_of(mutants), /*with_neurons=*/false);
+    for (std::int64_t i = 0, row = 0; i < std::ssize(results); ++i) {
+      for (Mutant& mutant : tries[i]) {
+        const Answer answer = judge(subject_.task(), passes, row++, label_of(i), 0);
+        Confirmed& least = *results[i];  // NOLINT(bugprone-unchecked-optional-access): it has tries
+        const float best = least.clear ? least.clear->answer.clarity : least.answer.clarity + least_gain;
+        if (answer.fault == least.answer.fault && answer.clarity > best &&
+            (!least.clear || best < sure_margin))
+          least.clear = {std::move(mutant), answer, passes.front().logits.slice(0, row - 1, row)};
+      }
+    }
+    return std::ssize(mutants);
+  }
+
  private:
-  std::int64_t label_of(std::int64_t i) const { return subject_.seeds[faulty_[i]->mutant.seed].label; }
+  const Label& label_of(std::int64_t i) const { return subject_.seeds[faulty_[i]->mutant.seed].label; }
 
   const Subject& subject_;
   ThreadPool& pool_;
@@ -108,6 +141,7 @@ Investigation investigate(const Search& search, const std::vector<const Attempt*
   while (const std::int64_t count = shrinks ? investigator.shrink_once() : 0)
     investigation.candidates += count;
   investigation.results = investigator.confirm();
+  if (shrinks) investigation.candidates += investigator.find_clear(investigation.results);
   return investigation;
 }
 

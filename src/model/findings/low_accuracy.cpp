@@ -28,7 +28,8 @@ double chance_of_loss(const Accuracy& now, const Accuracy& before) {
 
 /// The binomial test: how often blind answers would do this well.
 double chance_of_luck(const Accuracy& now, double chance) {
-  if (now.correct == 0) return 1;
+  if (now.correct == 0 || chance >= 1) return 1;
+  if (chance <= 0) return 0;
   double sum = 0;
   for (std::int64_t k = now.correct; k <= now.labelled; ++k)
     sum += std::exp(log_choose(now.labelled, k) + k * std::log(chance) +

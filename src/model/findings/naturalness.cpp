@@ -29,21 +29,18 @@ Sides extracted_features(Context& context, const std::vector<fs::path>& folders,
   context.options = {};
   LoadedModel model =
       load_model(context, ModelFile(path), [&] { return read_image(folders.front() / "seed.png"); });
-  const Truth truth = [&](auto indices, auto predictions) {
-    LabelReader::Reading reading{.labelled = std::ssize(indices)};
-    for (std::size_t i = 0; i < indices.size(); ++i) {
-      reading.columns.push_back(read_record(folders[indices[i]]).fields.at("label"));
-      reading.correct += reading.columns.back() == predictions[i] ? 1 : 0;
-    }
-    return reading;
-  };
+  Labels labels;
+  for (const fs::path& folder : folders)
+    labels.add(model.origin.empty() ? to_text(read_record(folder).fields.at("label")) : "");
+  const std::unique_ptr<Task> task =
+      make_classification({.labels = labels, .columns = model.network->classes(), .offset = 0});
   Sides sides;
   for (std::size_t side = 0; side < sides.size(); ++side) {
     const at::Tensor images = at::stack(map_to_vector(folders, [&](const fs::path& folder) {
       return view_of(read_image(folder / (side == 0 ? "seed.png" : "mutant.png"))).clone();
     }));
     calibrate(model, {images.slice(0, 0, 48), all_axes(std::min<std::int64_t>(48, std::ssize(folders)))},
-              truth);
+              *task);
     sides.at(side) = run_in_batches(*model.network, images, Detail::logits);
     sides.at(side).features = features_of(*model.network, sides.at(side));
   }
@@ -56,7 +53,7 @@ Sides extracted_features(Context& context, const std::vector<fs::path>& folders,
 void check_extractor(const fs::path& extractor, const fs::path& model) {
   const std::int64_t classes = ModelFile(extractor).anatomy.declared_classes;
   if (!stated_preprocessing(Json::object(), extractor).second.empty()) return;
-  if (classes == 0 || classes != ModelFile(model).anatomy.declared_classes)
+  if (classes == 0 || classes != open_model_file(model, {}).anatomy.declared_classes)
     throw InputError(
         "--extractor {}: nothing says how its pixels are scaled, and the labels are not those of its "
         "classes; put a preprocessing.json beside it",

@@ -5,7 +5,8 @@
 
 namespace jostle::model {
 
-/// Runs findings again in ONNX Runtime: on `--model` and `--against`, or else on the models that they name.
+/// Runs findings again in their models' engines: on `--model` and `--against`, or else on the models that
+/// they name.
 class Replay {
  public:
   explicit Replay(Context& context) : context_(context) {}
@@ -20,7 +21,7 @@ class Replay {
   std::optional<Mutant> mutant_of(const Json& record, Subject& subject, std::int64_t seed);
   /// The job's model and data, which are read at the first call.
   Subject& load_subject();
-  Network& model_for(const fs::path& path, const Json& preprocessing, const std::string& input,
+  Network& model_for(const fs::path& path, const Json& recorded, const std::string& input, Head head,
                      const at::Tensor& batch);
 
   Context& context_;

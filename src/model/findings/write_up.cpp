@@ -6,6 +6,8 @@
 #include "base/markdown.hpp"
 #include "base/script.hpp"
 #include "graph/array_file.hpp"
+#include "model/front/causes.hpp"
+#include "model/setup/heads.hpp"
 #include "protocol/write_up.hpp"
 
 namespace jostle::model {
@@ -14,10 +16,13 @@ namespace {
 constexpr std::array port_suffixes{"", "-mask", "-segments", "-positions", "-length"};
 
 /// Adds each model's inputs to the folder, and describes the models.
-Json add_inputs(const Subject& subject, const Mutant& mutant, Files& files) {
+Json add_inputs(const Subject& subject, const Confirmed& confirmed, Files& files) {
   Json models = subject.facts.at("models");
   const Medium& medium = *subject.medium;
-  for (const auto& [name, each] : {std::pair{"seed", medium.unchanged(mutant.seed)}, {"mutant", mutant}}) {
+  std::vector<std::pair<std::string, Mutant>> mutants{{"seed", medium.unchanged(confirmed.mutant.seed)},
+                                                      {"mutant", confirmed.mutant}};
+  if (confirmed.clear) mutants.emplace_back("clear", confirmed.clear->mutant);
+  for (const auto& [name, each] : mutants) {
     for (std::size_t index = 0; index < subject.models(); ++index) {
       const Network& model = subject.model(index);
       const std::vector<at::Tensor> inputs = model.typed_inputs_of(medium.batch_of({&each, 1}));
@@ -33,7 +38,7 @@ Json add_inputs(const Subject& subject, const Mutant& mutant, Files& files) {
         (port.role == Role::values ? models[index][name]
                                    : models[index][fmt::format("{}_extras", name)][port.name]) = file;
       }
-      models[index]["threshold"] = model.runtime().gives_probabilities() ? 0.5 : 0;
+      models[index]["threshold"] = model.engine().gives_probabilities() ? 0.5 : 0;
     }
   }
   return models;
@@ -41,6 +46,42 @@ Json add_inputs(const Subject& subject, const Mutant& mutant, Files& files) {
 
 std::string text(const Json& value) {
   return escape_markdown(one_line(without_home(value.get<std::string>())));
+}
+
+/// The fields that the least mutant and the clear one both have.
+Json fields_of(const Subject& subject, const Failure& failure, const Depiction& depiction) {
+  const Task& task = subject.task();
+  const Scores scores = row_of(failure.logits, 0);
+  const std::vector<Label>& given = failure.answer.given;
+  Json fields{
+      {"change", depiction.change},
+      {"predictions", map_to_vector(given, [&](const Label& each) { return task.to_json(each); })},
+      {"prediction_names", map_to_vector(given, [&](const Label& each) { return task.name_of(each); })},
+      {"margin", failure.answer.margin},
+      {"confidence", task.confidence(scores, given.front())},
+      {"label_confidence", task.confidence(scores, subject.seeds[failure.mutant.seed].label)}};
+  fields.update(depiction.fields);
+  return fields;
+}
+
+/// Adds its file and its fields.
+void add_clear(const Subject& subject, const Failure& clear, Json& record, Files& files) {
+  Depiction depiction = subject.medium->depict(clear.mutant);
+  record["clear"] = fields_of(subject, clear, depiction);
+  for (const std::string extension : {".png", ".txt"}) {
+    if (depiction.files.contains("mutant" + extension))
+      files["clear" + extension] = std::move(depiction.files.at("mutant" + extension));
+  }
+}
+
+std::string clear_section(const Json& record) {
+  if (!record.contains("clear")) return "";
+  const Json& clear = record.at("clear");
+  const std::string input = record.at("input");
+  return fmt::format("With {}, the answer is further off: {}.{}\n", text(clear.at("change")),
+                     text(answer_in_words(clear)),
+                     input == "image" ? "\n\n![clear](clear.png)"
+                                      : (input == "text" ? " `clear.txt` holds that text." : ""));
 }
 
 std::string markdown_of(const Json& explanation) {
@@ -67,17 +108,21 @@ std::vector<ReportSection> sections_of(const Subject& subject, const Json& recor
   Names tested;
   for (std::size_t index = 0; index < subject.models(); ++index)
     tested.push_back(describe_model(subject.model(index)));
-  tested.push_back(
-      fmt::format("ONNX Runtime {}, CPU execution provider", subject.model().runtime().version()));
+  const bool is_function = subject.model().is_function();
+  if (!is_function)
+    tested.push_back(
+        fmt::format("ONNX Runtime {}, CPU execution provider", subject.model().engine().version));
   return {{"", depiction.exhibit + "\n"},
           {"What happens",
-           fmt::format("The {} {} is classified as {}. After this change, it is not: {}.\n\n{}\n",
-                       subject.medium->noun(), text(record.at("source")), text(record.at("label_name")),
-                       text(record.at("change")), depiction.remark)},
+           fmt::format("For the {} {}, the model answers {}. After this change, it answers {}: {}.\n\n{}\n",
+                       subject.medium->noun(), text(record.at("source")), text(seed_answer_in_words(record)),
+                       text(answer_in_words(record)), text(record.at("change")), depiction.remark)},
+          {"A clearer failure", clear_section(record)},
           {"What the model responds to", markdown_of(record.value("explanation", Json()))},
-          {"To reproduce",
-           "`python repro.py` feeds `seed.npy` and `mutant.npy` to ONNX Runtime. Name another model after it "
-           "to test that one.\n"},
+          {"To reproduce", fmt::format("`python repro.py{}` feeds `seed.npy` and `mutant.npy` to {}. Name "
+                                       "another model after it to test that one.\n",
+                                       is_function ? " FILE.py:FUNCTION" : "",
+                                       is_function ? "your function" : "ONNX Runtime")},
           build_tested(tested)};
 }
 
@@ -101,34 +146,46 @@ jostle::Grade severity_of(const Json& record, Fault fault) {
   return {Severity::medium, "a valid change gets a wrong answer"};
 }
 
-Finding write_up(const Subject& subject, const Confirmed& confirmed, const Json& origin) {
+Finding write_up(const Subject& subject, Confirmed confirmed, const Json& origin) {
   const Mutant& mutant = confirmed.mutant;
   const Seed& seed = subject.seeds[mutant.seed];
+  const Task& task = subject.task();
+  const Medium& medium = *subject.medium;
   const Fault fault = confirmed.answer.fault;
-  const Names names =
-      map_to_vector(confirmed.answer.classes, [&](std::int64_t top) { return subject.class_names[top]; });
-  Depiction depiction = subject.medium->depict(mutant);
-  Finding finding{seed.id, std::string(format_as(fault)),
-                  fmt::format("{}: {}", one_line(depiction.change, 160),
-                              describe_outcome(subject.class_names[seed.label], names, fault))};
+  const auto is_valid = [&](const Mutant& each) { return medium.measure(each).at("valid_faults") > 0; };
+  if (confirmed.clear && !is_valid(confirmed.clear->mutant)) confirmed.clear.reset();
+  Depiction depiction = medium.depict(mutant);
+  Json record = fields_of(subject, confirmed, depiction);
+  Finding finding{
+      seed.id, std::string(format_as(fault)),
+      fmt::format("{}: {}", one_line(depiction.change, 160),
+                  describe_outcome(task.name_of(seed.label), record.at("prediction_names"), fault))};
   finding.files = std::move(depiction.files);
   // It holds nothing of the user's: all that it needs is in the files beside it.
   finding.files["repro.py"] = read_file(template_file("model_repro"));
-  if (subject.medium->noun() == "image")
-    finding.files["features.npy"] = encode_npy(at::cat({confirmed.logits, confirmed.features}, 1));
-  Json record{{"source", seed.source},
-              {"label", seed.label},
-              {"label_name", subject.class_names[seed.label]},
-              {"predictions", confirmed.answer.classes},
-              {"prediction_names", names},
-              {"classes", subject.class_names.size()},
-              {"input", subject.medium->noun()},
-              {"change", depiction.change},
-              {"models", add_inputs(subject, mutant, finding.files)},
-              {"onnxruntime", subject.model().runtime().version()}};
+  if (medium.noun() == "image" && task.head == Head::classes)
+    finding.files["features.npy"] =
+        encode_npy(at::cat({at::cat({confirmed.seed_logits, confirmed.logits}), confirmed.features}, 1));
+  const Scores unchanged = row_of(confirmed.seed_logits, 0);
+  record.update({{"source", seed.source},
+                 {"source_hash", fmt::format("{:016x}", seed.source_hash)},
+                 {"held_out", seed.is_held_out},
+                 {"task", task_name(task.head)},
+                 {"label", task.to_json(seed.label)},
+                 {"label_name", task.name_of(seed.label)},
+                 {"seed_answer", task.name_of(task.decode(unchanged))},
+                 {"seed_confidence", task.confidence(unchanged, seed.label)},
+                 {"seed_margin", task.margin(unchanged, seed.label).value},
+                 {"usual_margin", subject.usual_margin},
+                 {"classes", task.names.size()},
+                 {"input", medium.noun()},
+                 {"models", add_inputs(subject, confirmed, finding.files)},
+                 {"onnxruntime", subject.model().engine().version}});
+  if (const std::string cause = medium.cause_of(mutant); !cause.empty()) record["cause"] = cause;
+  if (!task.tolerances().empty()) record["tolerance"] = task.tolerances();
+  if (confirmed.clear) add_clear(subject, *confirmed.clear, record, finding.files);
   if (!confirmed.hidden_value.empty()) record["hidden_value"] = confirmed.hidden_value;
   if (!confirmed.explanation.is_null()) record["explanation"] = confirmed.explanation;
-  record.update(depiction.fields);
   record.update(origin);
   return written_up(std::move(finding), severity_of(record, fault), "model", record,
                     sections_of(subject, record, depiction));

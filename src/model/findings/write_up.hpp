@@ -6,7 +6,7 @@
 namespace jostle::model {
 
 /// The folder of a broken seed. `origin` goes into finding.json. Several threads may call this at once.
-Finding write_up(const Subject& subject, const Confirmed& confirmed, const Json& origin);
+Finding write_up(const Subject& subject, Confirmed confirmed, const Json& origin);
 
 /// For a report's list of what was tested.
 std::string describe_model(const Network& model);

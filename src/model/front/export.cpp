@@ -21,6 +21,8 @@ const Option<bool> converts_again(&export_group, "--force", "Convert it again, a
 ExitStatus run_export(const Options& given) {
   Export request = export_request(given);
   request.embedding = given[wants_embedding];
+  if (names_function(request.source) && takes_batch(request.source))
+    throw InputError("{}: it takes a batch, so it is a model as it is, and needs no export", request.source);
   if (const std::optional<fs::path> file = as_onnx(request.source)) {
     std::error_code error;
     throw InputError("{}: {}", file->string(),

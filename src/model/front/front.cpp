@@ -1,16 +1,20 @@
 #include "model/front/front.hpp"
 
+#include <fmt/chrono.h>
 #include "base/layout.hpp"
 #include "cli/moved_files.hpp"
 #include "cli/options.hpp"
 #include "cli/output.hpp"
 #include "cli/runs.hpp"
 #include "cli/verdicts.hpp"
+#include "model/front/causes.hpp"
 #include "model/front/gallery.hpp"
 #include "model/front/known_copy.hpp"
 #include "model/front/measures.hpp"
 #include "model/front/options.hpp"
 #include "model/front/requests.hpp"
+#include "model/front/saved_sets.hpp"
+#include "model/front/score/command.hpp"
 #include "model/front/sources.hpp"
 #include "process/interrupt.hpp"
 #include "report/shortfall.hpp"
@@ -20,7 +24,7 @@ namespace {
 
 /// What says which model and data a finding was made from, beside MODEL.
 OptionList subject_options() {
-  return {option::source_group, option::data_group, option::preprocessing_group};
+  return {option::source_group, option::task_group, option::data_group, option::preprocessing_group};
 }
 
 /// What tests a finding whose copy has neither the seed nor the mutant.
@@ -57,12 +61,46 @@ Json models_of(const fs::path& folder, const Json& models, std::set<std::string>
 
 void save_mutants_of(const std::vector<fs::path>& runs, const fs::path& folder) {
   const std::vector<History> histories = read_histories(runs);
-  if (&histories.front().front() != &model_front())
+  if (histories.empty() || &histories.front().front() != &model_front())
     throw InputError("--save-mutants needs a run of `fuzz model`");
-  const std::int64_t saved = save_mutants(histories, folder);
-  print_note(
-      fmt::format("Saved {} with their labels in {}", counted(saved, "valid mutant"), folder.string()));
+  save_mutants(histories, folder);
 }
+
+/// Tells what the findings that another model gets right are worth.
+class ReplayCaveats {
+ public:
+  explicit ReplayCaveats(const fs::path& model) : saved_(sources_trained_on({}, model)) {}
+
+  std::string after(const Record& record) {
+    const Json& fields = record.fields;
+    if (record.kind == "misclassification") {
+      ++findings_;
+      lucky_ += chance_of_lucky_fix(fields);
+    }
+    if (const Json hash = fields.value("source_hash", Json()); hash.is_string() && saved_.contains(hash))
+      ++trained_;
+    Names lines;
+    if (findings_ > 0)
+      lines.push_back(fmt::format(
+          "An unrelated model that is as good would fix about {:.0f}% of them by luck. `jostle score "
+          "--baseline` tells whether a model is better.",
+          100 * lucky_ / findings_));
+    if (trained_ > 0)
+      lines.push_back(fmt::format(
+          "Mutants of {} of them were saved for retraining, so a model that was trained on those proves "
+          "nothing here.",
+          trained_));
+    return fmt::to_string(fmt::join(lines, "\n"));
+  }
+
+ private:
+  std::map<std::string, std::string> saved_;
+  int findings_ = 0;
+  int trained_ = 0;
+  double lucky_ = 0;
+};
+
+constexpr std::size_t causes_in_summary = 5;
 
 class ModelFront final : public Front {
  public:
@@ -82,7 +120,7 @@ class ModelFront final : public Front {
     const OptionList own{option::model, option::search_group, option::seed, option::build_group,
                          subject_options()};
     if (command == "fuzz") {
-      return {.help = "Find the small, realistic changes to images or texts that break a trained classifier",
+      return {.help = "Find the small, realistic changes to images or texts that break a trained model",
               .options = {option::save_mutants, own},
               .footer =
                   "Examples:\n  jostle fuzz model model.onnx --data images/\n"
@@ -107,7 +145,18 @@ class ModelFront final : public Front {
             .footer = "\n  jostle replay jostle-runs/*-model --model retrained.onnx"};
   }
 
-  std::vector<Command> commands() const override { return {neuron_coverage_command(), export_command()}; }
+  std::vector<Command> commands() const override {
+    return {score_command(), neuron_coverage_command(), export_command()};
+  }
+
+  bool has_result_in(const fs::path& folder) const override { return holds_score(folder); }
+  void add_results(Page& page, const std::vector<fs::path>& folders) const override {
+    add_scores_in(page, folders);
+  }
+  std::string text_of_results(const std::vector<fs::path>& folders,
+                              const std::string& format) const override {
+    return text_of_scores_in(folders, format);
+  }
 
   Options complete(Options given) const override {
     return resolve_models(given.set(option::fuzzer, traits.name));
@@ -117,7 +166,13 @@ class ModelFront final : public Front {
     if (!resumes && (!given.has(option::model) || !given.has(option::data)))
       throw InputError("name the model and its images or texts: MODEL --data PATH");
     if (given.has(option::save_mutants)) require_unused_folder(given[option::save_mutants]);
+    if (given.has(option::save_mutants) && given[option::split] == "test")
+      throw InputError(
+          "--save-mutants writes nothing of a test set, which training must not see; leave out --split");
     Options options = complete(given);
+    if (given.has(option::save_mutants) && !resumes) options.set(option::split, "train");
+    if (given.has(option::cluster) && names_callable(options[option::model]))
+      throw InputError("--cluster cannot send a function with all that it needs; leave it out");
     const auto names_lg = [&](const OptionEntry& entry) {
       return entry.name == option::criterion.name && contains(words_of(given.json(entry)), "lg");
     };
@@ -132,12 +187,15 @@ class ModelFront final : public Front {
       throw InputError("--target is for the findings of `fuzz compiler`");
     const auto job = std::make_shared<Job>(complete(given));
     job->ask(message::ReadModels());
-    return [job, announced = std::set<std::string>()](const fs::path& folder, const Record& record,
-                                                      VerdictPrinter& printer) mutable {
+    std::optional<ReplayCaveats> caveats;
+    if (given.has(option::model)) caveats.emplace(given[option::model]);
+    return [job, caveats, announced = std::set<std::string>()](const fs::path& folder, const Record& record,
+                                                               VerdictPrinter& printer) mutable {
       message::Replay request{folder};
       if (record.fields.contains("models"))
         request.changes["models"] = models_of(folder, record.fields.at("models"), announced);
       printer.check(*job, request);
+      if (caveats) printer.set_remark(caveats->after(record));
     };
   }
 
@@ -150,6 +208,8 @@ class ModelFront final : public Front {
   void add_measures(Json& sum, const Json& more) const override { jostle::add_measures(sum, more); }
 
   void finish(Store& store, const Options& options, int jobs) const override {
+    store.set(day_fact, today());
+    store.commit();
     throw_if_interrupted();
     const Json support = store[fact::support];
     if (store.totals().findings.size() < 2 || support.value("input", "image") != "image") return;
@@ -217,6 +277,16 @@ class ModelFront final : public Front {
     for (const char* key : {"seeds", "accuracy", "method", "criterion", "coverage_name", "already_disagree"})
       figures[key] = support.at(key);
     for (const char* key : {"input", "language"}) figures[key] = support.value(key, Json());
+    figures["path"] = fs::absolute(run.folder);
+    figures["task"] = support.value("task", task_names.front());
+    const std::vector<BrokenSeed> seeds = broken_seeds({&run, 1});
+    figures["causes"] = map_to_vector(causes_of(seeds, noun_of(run)), [](const Cause& cause) {
+      return Json{{"title", cause.title},
+                  {"change", cause.change},
+                  {"label", cause.label},
+                  {"answer", cause.answer},
+                  {"seeds", cause.seeds.size()}};
+    });
     figures["preprocessing"] = support.at("models")[0].at("preprocessing");
     return figures;
   }
@@ -224,10 +294,17 @@ class ModelFront final : public Front {
   std::string summary_of(const History& run) const override {
     const Json figures = figures_of(run);
     if (run.totals.measures.is_null()) return "";
-    return fmt::format("\nBroke {} of {}. Of {}, {} were faults. Coverage: {:.4g} by {}.",
-                       count_broken_seeds(run), counted(figures.at("seeds"), "seed"),
-                       counted(figures.at("mutants"), "mutant"), to_text(figures.at("faults")),
-                       figures.at("coverage").get<double>(), figures.at("coverage_name").get<std::string>());
+    std::string text =
+        fmt::format("\nBroke {} of {}. Of {}, {} were faults. Coverage: {:.4g} by {}.",
+                    count_broken_seeds(run), counted(figures.at("seeds"), "seed"),
+                    counted(figures.at("mutants"), "mutant"), to_text(figures.at("faults")),
+                    figures.at("coverage").get<double>(), figures.at("coverage_name").get<std::string>());
+    const Json& causes = figures.at("causes");
+    if (!causes.empty()) text += " The main causes:";
+    for (std::size_t i = 0; i < std::min(causes.size(), causes_in_summary); ++i)
+      text += "\n  " + causes[i].at("title").get<std::string>();
+    return text +
+           "\nThat count grows with the budget. For an accuracy under these changes, run `jostle score`.";
   }
 
   std::string shortfall_of(const History& run) const override { return usual_shortfall(run); }
@@ -244,6 +321,12 @@ class ModelFront final : public Front {
 };
 
 }  // namespace
+
+std::string day_of(std::time_t moment) {
+  std::tm local{};
+  localtime_r(&moment, &local);
+  return fmt::format("{:%Y-%m-%d}", local);
+}
 
 const Front& model_front() {
   static const ModelFront front;

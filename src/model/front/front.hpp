@@ -10,6 +10,13 @@ const Front& model_front();
 /// What was worked out from the findings when the run last stopped, as `message::Naturalness`.
 inline const Fact<Json> naturalness_fact{"afterword"};
 
+/// The day on which the run last spent its budget.
+inline const Fact<std::string> day_fact{"day"};
+
+/// In local time, as in "2026-03-14".
+std::string day_of(std::time_t moment);
+inline std::string today() { return day_of(std::time(nullptr)); }
+
 // Its parts, each in a file of its own.
 
 Command export_command();

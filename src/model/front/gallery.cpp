@@ -6,13 +6,17 @@
 #include "base/lists.hpp"
 #include "base/paths.hpp"
 #include "campaign/accuracy.hpp"
-#include "process/interrupt.hpp"
+#include "model/front/causes.hpp"
 
 namespace jostle {
 namespace {
 
 /// Browsers and mail servers choke on pages much larger than this.
 constexpr std::size_t most_embedded_bytes = 16 << 20;
+
+/// The first few causes each show so many findings without a click.
+constexpr std::size_t open_albums = 4;
+constexpr std::size_t first_exhibits = 3;
 
 std::string base64(std::string_view bytes) {
   std::string text((bytes.size() + 2) / 3 * 4, '\0');
@@ -33,7 +37,7 @@ std::string link_to(const fs::path& file, const fs::path& from) {
 bool is_whole(const Json& record) {
   return std::ranges::all_of(std::array{"id", "kind", "title", "source", "label_name"},
                              [&](const char* key) { return record.value(key, Json()).is_string(); }) &&
-         record.value("label", Json()).is_number() &&
+         (record.value("label", Json()).is_number() || record.value("label", Json()).is_array()) &&
          (record.value("edits", Json()).is_array() ||
           (record.value("l2", Json()).is_number() && record.value("linf", Json()).is_number()));
 }
@@ -74,25 +78,35 @@ void add_words(Exhibit& exhibit, const Json& record) try {
   exhibit.table = {};
 }
 
-void save_texts(const std::vector<BrokenSeed>& seeds, const fs::path& folder) {
-  // Not a table, where a text that starts like a formula would have to be altered.
-  std::string lines;
-  for (const auto& [finding, record] : seeds)
-    lines += to_text({{"text", read_file(finding / "mutant.txt")}, {"label", record.at("label")}}) + "\n";
-  write_file(folder / "mutants.jsonl", lines);
+/// The captions and the files of a finding's pictures.
+std::vector<std::pair<std::string, std::string>> pictures_of(const Json& record) {
+  std::vector<std::pair<std::string, std::string>> pictures{
+      {"original: " + seed_answer_in_words(record), "seed.png"},
+      {"mutant: " + answer_in_words(record), "mutant.png"}};
+  // What a camera does is plain without a difference.
+  if (!record.contains("cause")) pictures.emplace_back("difference", "difference.png");
+  if (record.contains("cause") && record.contains("clear"))
+    pictures.emplace_back("stronger: " + answer_in_words(record.at("clear")), "clear.png");
+  return pictures;
 }
 
-void save_images(const std::vector<BrokenSeed>& seeds, const fs::path& folder) {
-  create_output_folder(folder / "images");
-  std::string table = "file,class_index,class_name\n";
-  for (const auto& [finding, record] : seeds) {
-    const std::string name = fmt::format("images/{}.png", finding.filename().string());
-    const Uninterrupted whole;
-    write_file(folder / name, read_file(finding / "mutant.png"));
-    table += fmt::format("{},{},{}\n", csv_field(name), to_text(record.at("label")),
-                         csv_field(record.at("label_name").get<std::string>()));
+Exhibit exhibit_of(const Json& record) {
+  Names notes{record.at("source")};
+  if (record.contains("edits")) {
+    notes.push_back(
+        fmt::format("{} before, {} after", seed_answer_in_words(record), answer_in_words(record)));
+  } else if (!record.contains("cause")) {
+    notes.push_back(fmt::format("L2 {:.0f} · L∞ {}", size_of(record), to_text(record.at("linf"))));
   }
-  write_file(folder / "labels.csv", table);
+  if (const Json clear = record.value("clear", Json());
+      clear.is_object() && clear.value("change", Json()).is_string())
+    notes.push_back(fmt::format("with {}: {}", one_line(clear.at("change").get<std::string>(), 200),
+                                answer_in_words(clear)));
+  if (record.value("valid", Json(true)) != true) notes.emplace_back("past the validity rule");
+  notes.push_back(record.at("id"));
+  Exhibit exhibit{record.at("id"), record.at("title"), fmt::to_string(fmt::join(notes, " · "))};
+  add_words(exhibit, record);
+  return exhibit;
 }
 
 }  // namespace
@@ -106,7 +120,7 @@ std::int64_t count_broken_seeds(const History& run) {
          std::ranges::count(run.totals.findings, low_accuracy, &Finding::kind);
 }
 
-std::vector<BrokenSeed> broken_seeds(const std::vector<History>& runs) {
+std::vector<BrokenSeed> broken_seeds(std::span<const History> runs) {
   std::map<std::string, BrokenSeed> by_id;
   for (const History& run : runs) {
     for (const Finding& finding : run.totals.findings) {
@@ -130,53 +144,37 @@ std::vector<BrokenSeed> broken_seeds(const std::vector<History>& runs) {
 
 Section gallery_of(const std::vector<BrokenSeed>& seeds, const std::string& noun,
                    const fs::path& page_folder) {
+  const std::vector<Cause> causes = causes_of(seeds, noun);
   Section section{
       fmt::format("Broken {}s", noun),
-      seeds.empty() ? "None." : counted(std::ssize(seeds), noun) + ", the smallest change first."};
-  if (!seeds.empty() && noun == "image")
+      seeds.empty()
+          ? "None."
+          : fmt::format(
+                "{}, by cause. Each mutant is the least change that was found to give a wrong answer.",
+                counted(std::ssize(seeds), noun))};
+  if (noun == "image" &&
+      std::ranges::any_of(seeds, [](const BrokenSeed& seed) { return !seed.record.contains("cause"); }))
     section.introduction +=
         " In a difference, grey is no change, and the largest is stretched to black or white.";
   std::size_t embedded = 0;
-  for (const auto& [folder, record] : seeds) {
-    const std::string size = record.contains("edits") ? counted(std::ssize(record.at("edits")), "edit")
-                                                      : fmt::format("L2 {:.0f} · L∞ {}", size_of(record),
-                                                                    to_text(record.at("linf")));
-    Exhibit& exhibit = section.gallery.emplace_back(
-        record.at("id"), record.at("title"),
-        fmt::format("{} · {}{} · {}", record.at("source").get<std::string>(), size,
-                    record.value("valid", Json(true)) == true ? "" : " · past the validity rule",
-                    record.at("id").get<std::string>()));
-    add_words(exhibit, record);
-    for (const auto& [caption, name] :
-         {std::pair{"original", "seed.png"}, {"mutant", "mutant.png"}, {"difference", "difference.png"}}) {
-      if (std::error_code error; !fs::is_regular_file(folder / name, error)) continue;
-      const bool embeds = embedded < most_embedded_bytes;
-      exhibit.pictures.push_back({caption, embeds
-                                               ? "data:image/png;base64," + base64(read_file(folder / name))
-                                               : link_to(folder / name, page_folder)});
-      embedded += exhibit.pictures.back().address.size();
+  for (const Cause& cause : causes) {
+    Album& album = section.albums.emplace_back(
+        Album{.title = cause.title, .shown = section.albums.size() < open_albums ? first_exhibits : 0});
+    for (const BrokenSeed* seed : cause.seeds) {
+      Exhibit& exhibit = album.exhibits.emplace_back(exhibit_of(seed->record));
+      for (const auto& [caption, name] : pictures_of(seed->record)) {
+        const fs::path file = seed->folder / name;
+        if (std::error_code error; !fs::is_regular_file(file, error)) continue;
+        exhibit.pictures.push_back({caption, embedded < most_embedded_bytes
+                                                 ? "data:image/png;base64," + base64(read_file(file))
+                                                 : link_to(file, page_folder)});
+        embedded += exhibit.pictures.back().address.size();
+      }
     }
   }
   if (embedded >= most_embedded_bytes)
     section.introduction += " The later pictures are read from the run's folder.";
   return section;
-}
-
-std::int64_t save_mutants(const std::vector<History>& runs, const fs::path& folder) {
-  const std::string noun = noun_of(runs.front());
-  if (noun == "embedding" ||
-      std::ranges::any_of(runs, [&](const History& run) { return noun_of(run) != noun; }))
-    throw InputError("--save-mutants needs runs on images alone, or on texts alone");
-  for (const History& run : runs) require_no_link_in(run.folder / findings_folder);
-  require_unused_folder(folder);
-  create_output_folder(folder);
-  std::vector<BrokenSeed> seeds = broken_seeds(runs);
-  // Past the validity rule, the seed's label may no longer hold.
-  std::erase_if(seeds, [](const BrokenSeed& seed) { return seed.record.value("valid", Json(true)) != true; });
-  (noun == "text" ? save_texts : save_images)(seeds, folder);
-  if (const Json& support = runs.front().support; !support.is_null())
-    write_file(folder / "classes.json", to_text(support.at("class_names"), 0) + "\n");
-  return std::ssize(seeds);
 }
 
 }  // namespace jostle

@@ -24,16 +24,11 @@ std::vector<int> spelling_of(std::string_view words, std::string_view old) {
   return spelling;
 }
 
-}  // namespace
-
-Json record_without_data(const Record& record) {
-  Json kept{{"title", title_without_data(record)}};
-  for (const char* key : {"format", "fuzzer", "jostle", "id", "kind", "input", "label", "label_name", "steps",
-                          "hidden_value", "edits", "accuracy"}) {
-    if (record.fields.contains(key)) kept[key] = record.fields.at(key);
-  }
-  if (!kept.contains("edits")) return kept;
-  for (Json& edit : kept.at("edits")) {
+Json changes_without_data(const Json& mutant) {
+  Json kept = Json::object();
+  if (mutant.contains("steps")) kept["steps"] = mutant.at("steps");
+  if (!mutant.contains("edits")) return kept;
+  for (Json& edit : kept["edits"] = mutant.at("edits")) {
     if (edit.contains("before") && edit.at("before").is_string()) {
       edit["spelling"] =
           spelling_of(edit.at("after").get<std::string>(), edit.at("before").get<std::string>());
@@ -41,6 +36,19 @@ Json record_without_data(const Record& record) {
     }
     edit.erase("before");
   }
+  return kept;
+}
+
+}  // namespace
+
+Json record_without_data(const Record& record) {
+  Json kept = changes_without_data(record.fields);
+  kept["title"] = title_without_data(record);
+  for (const char* key : {"format", "fuzzer", "jostle", "id", "kind", "input", "label", "label_name",
+                          "hidden_value", "accuracy"}) {
+    if (record.fields.contains(key)) kept[key] = record.fields.at(key);
+  }
+  if (record.fields.contains("clear")) kept["clear"] = changes_without_data(record.fields.at("clear"));
   return kept;
 }
 

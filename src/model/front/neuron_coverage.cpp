@@ -50,7 +50,7 @@ Command neuron_coverage_command() {
           {option::model, option::activations, option::measured_criterion, option::profile, option::batch,
            option::jobs.as("Threads (default: one for each core)"),
            option::json.as("Print one JSON object, with the count after each batch"), option::build_group,
-           option::source_group, option::data_group, option::preprocessing_group},
+           option::source_group, option::task_group, option::data_group, option::preprocessing_group},
           "Example:\n  jostle coverage neurons model.onnx --data test/ --profile train/ --criterion kmnc "
           "--set k=10",
           neuron_coverage};

@@ -17,7 +17,8 @@ std::string power_of_converting() {
 }  // namespace
 
 Json as_source(const Given& given) {
-  return names_hub_model(given.words.back()) ? as_text(given) : as_path(given);
+  const std::string& source = given.words.back();
+  return names_hub_model(source) || names_callers_object(source) ? as_text(given) : as_path(given);
 }
 
 Json as_sources(const Given& given) {
@@ -31,7 +32,33 @@ Json as_preprocessing(const Given& given) {
   return fs::is_regular_file(given.words.back(), error) ? as_path(given) : Json(given.words.back());
 }
 
+Json as_tasks(const Given& given) {
+  const Names names = as_names(given);
+  const auto is_task = [](const std::string& name) { return contains(task_names, name); };
+  if (!std::ranges::all_of(names, is_task) || std::ssize(names) - std::ranges::count(names, "pairs") > 1)
+    throw InputError("{} {}: expected classification, multi-label or regression, or pairs with any of them",
+                     given.name, fmt::join(names, ","));
+  return names;
+}
+
+Json as_tolerances(const Given& given) {
+  std::vector<double> numbers;
+  for (const std::string& word : split(fmt::to_string(fmt::join(given.words, ",")), "[], "))
+    numbers.push_back(parse_number(word).value_or(0));
+  if (numbers.empty() || !std::ranges::all_of(numbers, [](double x) { return x > 0 && std::isfinite(x); }))
+    throw InputError("{} {}: expected numbers above 0", given.name, given.words.back());
+  return numbers;
+}
+
+Json as_split(const Given& given) {
+  const Json name = as_name(given);
+  if (name != "test" && name != "train")
+    throw InputError("{} {}: expected test or train", given.name, given.words.back());
+  return name;
+}
+
 std::string power_of_source(const std::string& source, const Circumstances& circumstances) {
+  if (names_callers_object(source)) return "names a model that can run code";
   if (names_hub_model(source)) return "names a model to download";
   const fs::path path = fs::current_path() / source;
   std::error_code error;
@@ -65,6 +92,8 @@ std::string power_of_criterion(const std::string& list, const Circumstances& cir
 Names coverage_criteria() {
   return {
 #define JOSTLE_CRITERION(name) #name,
+#include <cmath>
+#include "base/errors.hpp"
 #include "model/criteria.inc"
 #undef JOSTLE_CRITERION
   };

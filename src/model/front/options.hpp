@@ -9,6 +9,12 @@ Json as_source(const Given& given);
 Json as_sources(const Given& given);
 /// The absolute path of a file, or else the name of a preset.
 Json as_preprocessing(const Given& given);
+/// The first three are in the order of `Head`, and the last goes with any of them.
+inline const Names task_names{"classification", "multi-label", "regression", "pairs"};
+Json as_tasks(const Given& given);
+Json as_tolerances(const Given& given);
+Json as_split(const Given& given);
+
 /// For a model that may have to be downloaded or converted.
 std::string power_of_source(const std::string& source, const Circumstances& circumstances);
 std::string power_of_weights(const std::string& source, const Circumstances& circumstances);
@@ -24,9 +30,10 @@ namespace option {
 inline const OptionRules data_file{.read = as_path, .trust = harmless, .files = FileUse::data};
 inline const OptionRules model_source{.read = as_source, .trust = power_of_source, .files = FileUse::data};
 
-/// Once `resolve_models` has run, this and the other models are ONNX files.
+/// Once `resolve_models` has run, this and the other models are ONNX files or functions.
 inline const Option<std::string> model(
-    "MODEL SOURCE", "A classifier of images or texts: an ONNX file, or anything that `jostle export` takes",
+    "MODEL SOURCE",
+    "A model of images or texts: an ONNX file, FILE.py:FUNCTION, or anything that `jostle export` takes",
     {.read = as_source, .trust = power_of_source, .files = FileUse::main_data});
 
 /// How MODEL is converted.
@@ -46,6 +53,15 @@ inline const Option<bool> trust_code(
     "Let TorchScript, a .pt2 file, pickled objects and a hub's own code run while a model is converted",
     {.trust = lifts_protection, .scope = Scope::command});
 
+inline OptionList task_group{"Model"};
+inline const Option<Names> task(
+    &task_group, "--task NAME", "What the model does, if its files do not say: {}",
+    {.choices = among(task_names), .repeats = true, .read = as_tasks, .trust = harmless});
+inline const Option<std::vector<double>> tolerance(
+    &task_group, "--tolerance LIST",
+    "How far a regression may be off (default: half the labels' standard deviation)",
+    {.repeats = true, .read = as_tolerances, .trust = harmless});
+
 inline OptionList data_group{"Data"};
 
 inline const Option<std::string> data(
@@ -57,9 +73,14 @@ inline const Option<std::string> labels(&data_group, "--labels FILE",
                                         "The labels, if they are not found beside the images", data_file);
 inline const Option<std::string> label_column(
     &data_group, "--label-column NAME",
-    "The labels' column in a table, by heading or by number from 1, or `none`", plain_rules);
+    "The labels' column in a table, by heading or by number from 1; several, as in a,b; or `none`",
+    plain_rules);
 inline const Option<std::string> text_column(&data_group, "--text-column NAME",
-                                             "The texts' column, in the same way", plain_rules);
+                                             "The texts' column in the same way, or the two of a pair",
+                                             plain_rules);
+inline const Option<std::string> split(
+    &data_group, "--split NAME", "The part to take of data that has parts: {} (default: test)",
+    {.choices = among({"test", "train"}), .read = as_split, .trust = harmless});
 inline const Option<std::string> classes(&data_group, "--classes FILE",
                                          "The names of the model's classes in order, one on each line",
                                          data_file);
@@ -133,6 +154,14 @@ inline const Option<Json> style(
 inline const Option<std::string> save_mutants(
     "--save-mutants DIR", "Also write the findings' mutants as a labelled data set",
     {.trust = names_output, .files = FileUse::output, .scope = Scope::remembered});
+
+// Those of `score`.
+inline const Option<std::string> baseline_model(
+    "--baseline OLD", "The model to compare with, such as the last release",
+    {.read = as_source, .trust = power_of_source, .scope = Scope::job, .key = "baseline-model"});
+inline const Option<std::string> by(
+    "--by COLUMN", "Also give the figures for each value of this column of the labels' table",
+    {.read = as_text, .trust = harmless, .scope = Scope::job});
 
 // Those of `coverage neurons`.
 inline const Option<std::string> activations(

@@ -1,16 +1,18 @@
 #include <fmt/ranges.h>
 
+#include <sys/stat.h>
 #include "campaign/accuracy.hpp"
 #include "model/front/front.hpp"
 #include "model/front/gallery.hpp"
 #include "model/front/measures.hpp"
+#include "model/front/options.hpp"
 #include "report/bar_plot.hpp"
 
 namespace jostle {
 namespace {
 
 constexpr std::size_t most_pairs = 15;
-constexpr std::ptrdiff_t first_exhibits = 9;
+
 /// More lines than the palette has colours cannot be told apart.
 constexpr std::size_t most_series = 8;
 
@@ -39,20 +41,60 @@ std::string coverage_of(const Experiment& experiment) {
   return spread_of(experiment, measured("coverage"), some == std::trunc(some) ? 0 : 3);
 }
 
-Section summary(const Experiments& experiments) {
-  Section section{"Summary", "", comparison_table(experiments)};
-  if (const Json& support = experiments.front().repeats.front()->support; !support.is_null()) {
-    section.introduction =
-        support.at("accuracy").is_null()
-            ? "There are no labels, so the model's own prediction is the label. "
-            : fmt::format("Clean accuracy: {:.1f}% of {}. ", 100 * number_in(support, "accuracy"),
-                          counted(support.at("images"), noun_of(*experiments.front().repeats.front())));
-    section.introduction +=
-        fmt::format("The {} are those that it classifies correctly. ", counted(support.at("seeds"), "seed"));
+/// The runs of each model on its data, in the order of their first.
+std::vector<std::vector<History>> by_model(const std::vector<History>& runs) {
+  std::vector<std::vector<History>> groups;
+  const auto key_of = [](const History& run) {
+    return std::pair(run.build.fingerprint, run.options[option::data]);
+  };
+  for (const History& run : runs) {
+    const auto same =
+        std::ranges::find(groups, key_of(run), [&](const auto& group) { return key_of(group.front()); });
+    (same == groups.end() ? groups.emplace_back() : *same).push_back(run);
   }
-  section.introduction +=
-      "A fault is a mutant that is classified wrongly. Each broken seed is confirmed in ONNX Runtime. " +
-      note_on_repeats(experiments);
+  return groups;
+}
+
+std::string day_of_run(const History& run) {
+  struct stat status{};
+  if (run.facts.has(day_fact) || stat((run.folder / "run.db").c_str(), &status) != 0)
+    return run.facts[day_fact];
+  return day_of(status.st_mtime);
+}
+
+Section table_of_subjects(const std::vector<std::vector<History>>& groups) {
+  Section section{"Models",
+                  "The seeds are the inputs that a model gets right. How many of them break grows with the "
+                  "budget, so compare "
+                  "models with `jostle score`.",
+                  {{"Model", "Data", "Clean accuracy", "Seeds", "Seeds broken"}}};
+  for (const std::vector<History>& runs : groups) {
+    const History& run = runs.front();
+    if (run.support.is_null()) continue;
+    std::set<std::string> broken;
+    for (const History& each : runs) {
+      for (const Finding& finding : each.totals.findings) {
+        if (finding.kind != low_accuracy) broken.insert(finding.id);
+      }
+    }
+    section.table.rows.push_back(
+        {run.target(), (fs::path(run.options[option::data]) / "").parent_path().filename(),
+         run.support.at("accuracy").is_null()
+             ? "no labels, so its own answer is the label"
+             : fmt::format("{:.1f}% of {}", 100 * number_in(run.support, "accuracy"),
+                           counted(run.support.at("images"), noun_of(run))),
+         with_separators(run.support.at("seeds")), with_separators(std::ssize(broken))});
+  }
+  return section;
+}
+
+Section summary(const Experiments& experiments) {
+  Section section{"Summary",
+                  "A fault is a mutant that gets a wrong answer. Each broken seed is confirmed in ONNX "
+                  "Runtime, or by the function "
+                  "that is the model. " +
+                      note_on_repeats(experiments),
+                  comparison_table(experiments)};
   std::set<std::string> notes;
   for (const Experiment& each : experiments) {
     const Json& support = each.repeats.front()->support;
@@ -157,7 +199,7 @@ Section confusions(const std::vector<BrokenSeed>& seeds) {
     const Json names = record.value("prediction_names", Json::array());
     const auto wrong = std::ranges::find_if(
         names, [&](const Json& name) { return name.is_string() && name != record.at("label_name"); });
-    if (wrong != names.end() && record.at("kind") != "non-finite")
+    if (wrong != names.end() && record.at("kind") != "non-finite" && record.at("label").is_number())
       ++counts[{record.at("label_name"), *wrong}];
   }
   std::vector<std::pair<Confusion, std::int64_t>> ranked(counts.begin(), counts.end());
@@ -225,24 +267,35 @@ Table comparison_table(const Experiments& experiments) {
 
 Page model_page(const std::vector<History>& runs, const fs::path& page_folder) {
   const Experiments experiments = group(runs);
-  const std::vector<BrokenSeed> seeds = broken_seeds(runs);
-  const std::string noun = noun_of(runs.front());
+  const std::vector<std::vector<History>> groups = by_model(runs);
+  const bool has_images =
+      std::ranges::any_of(runs, [](const History& run) { return noun_of(run) == "image"; });
   std::set<std::string> models;
-  for (const History& run : runs) models.insert(run.target());
-  Page page{fmt::format("Testing {}", fmt::join(models, " and ")),
-            subtitle_of(runs),
-            {summary(experiments), gallery_of(seeds, noun, page_folder), faults(experiments, noun == "image"),
-             progress(experiments), mutations(runs, noun), confusions(seeds)}};
-  if (noun == "image") page.sections.insert(page.sections.begin() + 3, naturalness(experiments));
-  if (experiments.size() <= most_series) page.sections.push_back(skipped_section(experiments));
-  // A long gallery would bury the figures, so most of it comes after them.
-  if (std::vector<Exhibit>& gallery = page.sections[1].gallery; gallery.size() > first_exhibits) {
-    Section rest{.title = fmt::format("More broken {}s", noun),
-                 .gallery = {gallery.begin() + first_exhibits, gallery.end()}};
-    gallery.resize(first_exhibits);
-    page.sections[1].introduction += " The rest are at the end of the page.";
-    page.sections.push_back(std::move(rest));
+  std::set<std::string> days;
+  for (const History& run : runs) {
+    models.insert(run.target());
+    days.insert(day_of_run(run));
   }
+  Page page{fmt::format("Testing {}", fmt::join(models, " and ")),
+            fmt::format("{}: {}", days.size() > 1 ? *days.begin() + " to " + *days.rbegin() : *days.begin(),
+                        subtitle_of(runs)),
+            {table_of_subjects(groups)}};
+  for (std::size_t number = 1; const std::vector<History>& own : groups) {
+    const std::vector<BrokenSeed> seeds = broken_seeds(own);
+    const std::string noun = noun_of(own.front());
+    for (Section section : {gallery_of(seeds, noun, page_folder), confusions(seeds), mutations(own, noun)}) {
+      if (groups.size() > 1)
+        section.title = fmt::format("{}. {}: {}", number, own.front().target(), section.title);
+      for (Figure& figure : section.figures)
+        figure.name += number > 1 ? fmt::format("-model-{}", number) : "";
+      page.sections.push_back(std::move(section));
+    }
+    ++number;
+  }
+  page.sections.insert(page.sections.end(), {summary(experiments), faults(experiments, has_images)});
+  if (experiments.size() <= most_series) page.sections.push_back(skipped_section(experiments));
+  page.sections.push_back(progress(experiments));
+  if (has_images) page.sections.push_back(naturalness(experiments));
   for (std::set<std::string> ids; const History& run : runs) {
     for (const Finding& finding : run.totals.findings) {
       if (finding.kind == low_accuracy && ids.insert(finding.id).second)

@@ -12,6 +12,12 @@ constexpr const char* clip = "hf:openai/clip-vit-base-patch32";
 constexpr const char* mini_lm = "hf:sentence-transformers/all-MiniLM-L6-v2";
 
 fs::path onnx_for(const Export& request) {
+  if (names_callers_object(request.source) ||
+      (names_function(request.source) && takes_batch(request.source))) {
+    if (!request.weights.empty() || !request.tokenizer.empty())
+      throw InputError("{}: a function of a batch takes no --weights and no --tokenizer", request.source);
+    return request.source;
+  }
   const std::optional<fs::path> file = as_onnx(request.source);
   if (file && !request.weights.empty())
     throw InputError("{}: an ONNX file has its own weights, so it takes no --weights", file->string());
@@ -89,6 +95,8 @@ Options resolve_models(Options given) {
     for (std::string& source : others) source = onnx_for({.source = source, .trust = trusts});
     given.set(option::against, others);
   }
+  if (const auto source = given.find(option::baseline_model))
+    given.set(option::baseline_model, onnx_for({.source = *source, .trust = trusts}));
   if (const auto source = given.find(option::extractor))
     given.set(option::extractor, onnx_for({.source = *source, .trust = trusts}));
   if (given.has(option::style)) given.set(option::style, style_in(given[option::style], trusts));

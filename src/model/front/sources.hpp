@@ -11,7 +11,7 @@ fs::path exported(const Export& request, bool again = false);
 /// For MODEL, which --weights, --tokenizer and --size are about.
 Export export_request(const Options& given);
 
-/// With an ONNX file for each model that the options name.
+/// With an ONNX file or a function for each model that the options name.
 Options resolve_models(Options given);
 
 /// The usual embedder of `lg`, if it is in the cache.

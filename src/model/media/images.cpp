@@ -11,7 +11,7 @@ namespace {
 /// DLFuzz's bound on a perturbation that cannot be seen.
 constexpr double imperceptible = 0.02;
 
-std::unique_ptr<Stylist> stylist_for(const Context& context) {
+std::unique_ptr<Stylist> stylist_for(Context& context) {
   if (!context.options.has(option::style)) return nullptr;
   const Style style = context.options[option::style];
   return std::make_unique<Stylist>(style.encoder, style.decoder, style.paintings, context.machine);
@@ -19,11 +19,11 @@ std::unique_ptr<Stylist> stylist_for(const Context& context) {
 
 class ImageMutator final : public Mutator {
  public:
-  ImageMutator(Context& context, const std::vector<Seed>& seeds)
+  ImageMutator(Context& context, const std::vector<Seed>& seeds, const std::string& usual_set)
       : pool_(context.machine.pool),
         seeds_(seeds),
         stylist_(stylist_for(context)),
-        menu_(context.tunables, stylist_.get()),
+        menu_(context.tunables, stylist_.get(), usual_set),
         validity_(context.tunables) {
     // Networks that do not fit must show before the run begins.
     if (stylist_) stylist_->paint(seeds.front().image, 0, 1);
@@ -38,7 +38,11 @@ class ImageMutator final : public Mutator {
     return drawn;
   }
 
-  void learn(const Mutant& child, bool broke) override { menu_.learn(child.steps.back(), broke); }
+  void learn(const Mutant& child, bool broke) override {
+    menu_.learn(child.steps.back(), broke);
+    // Both steps show in the finding, so both count toward their families' shares.
+    if (broke && menu_.is_camera() && child.steps.size() > 1) menu_.learn(child.steps.front(), broke);
+  }
   Outcomes& outcomes() override { return menu_.outcomes; }
 
   Mutant remake(const Json& entry) const override {
@@ -52,6 +56,7 @@ class ImageMutator final : public Mutator {
   /// Only the seed can still take any geometric step. From 0.6 to 0.85 did equally well on CIFAR-10 and
   /// MNIST.
   double from_seed_chance() const override { return 0.75; }
+  bool is_realistic() const override { return menu_.is_camera(); }
 
  private:
   ThreadPool& pool_;
@@ -72,8 +77,8 @@ Image difference_of(const Image& seed, const Image& mutant, int largest) {
 
 class Images final : public Medium {
  public:
-  Images(Context& context, const std::vector<Seed>& seeds)
-      : context_(context), seeds_(seeds), validity_(context.tunables) {}
+  Images(Context& context, const std::vector<Seed>& seeds, std::string usual_set)
+      : context_(context), seeds_(seeds), usual_set_(std::move(usual_set)), validity_(context.tunables) {}
 
   std::string noun() const override { return "image"; }
   Mutant unchanged(std::int64_t seed) const override { return {seed, seeds_[seed].image}; }
@@ -83,6 +88,30 @@ class Images final : public Medium {
   }
 
   double size_of(const Mutant& mutant) const override { return distance(seed_of(mutant), mutant.image).l2; }
+
+  std::string cause_of(const Mutant& mutant) const override {
+    if (!is_by_camera(mutant.steps)) return "";
+    const auto share = [](const Step& step) { return step.amount / step.kind->camera->plain_strength; };
+    return std::ranges::max(mutant.steps, {}, share).kind->family();
+  }
+
+  /// Each is further toward the strongest that is plain.
+  std::vector<Mutant> stronger(const Mutant& mutant) const override {
+    if (!is_by_camera(mutant.steps)) return {};
+    std::vector<std::vector<Step>> ladder{mutant.steps};
+    for (std::size_t turn = 0, failures = 0; failures < mutant.steps.size(); ++turn) {
+      std::vector<Step> steps = ladder.back();
+      Step& step = steps[turn % steps.size()];
+      step.amount += step.kind->unit;
+      failures = are_plain(steps) ? 0 : failures + 1;
+      if (failures == 0) ladder.push_back(std::move(steps));
+    }
+    std::vector<Mutant> mutants;
+    for (const std::size_t rung : std::set{ladder.size() / 3, ladder.size() - 1}) {
+      if (rung > 0) mutants.push_back({mutant.seed, apply_all(ladder[rung], seed_of(mutant)), ladder[rung]});
+    }
+    return mutants;
+  }
 
   std::map<std::string, double> measure(const Mutant& mutant) const override {
     const Distance apart = distance(seed_of(mutant), mutant.image);
@@ -123,7 +152,7 @@ class Images final : public Medium {
   }
 
   std::unique_ptr<Mutator> mutator(bool /*aims*/) const override {
-    return std::make_unique<ImageMutator>(context_, seeds_);
+    return std::make_unique<ImageMutator>(context_, seeds_, usual_set_);
   }
 
  private:
@@ -131,13 +160,14 @@ class Images final : public Medium {
 
   Context& context_;
   const std::vector<Seed>& seeds_;
+  std::string usual_set_;
   Validity validity_;
 };
 
 }  // namespace
 
-std::unique_ptr<Medium> make_images(Context& context, const std::vector<Seed>& seeds) {
-  return std::make_unique<Images>(context, seeds);
+std::unique_ptr<Medium> make_images(Context& context, const std::vector<Seed>& seeds, std::string usual_set) {
+  return std::make_unique<Images>(context, seeds, std::move(usual_set));
 }
 
 }  // namespace jostle::model

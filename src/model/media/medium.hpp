@@ -24,6 +24,9 @@ class Mutator {
   virtual double from_seed_chance() const { return 0; }
   /// How many mutants it should then make in a row.
   virtual std::int64_t round_length() const { return 1; }
+
+  /// Whether its changes are those that happen in use, and not those of a published method.
+  virtual bool is_realistic() const { return false; }
 };
 
 Json journal_entry(const Mutant& mutant);
@@ -53,6 +56,12 @@ class Medium {
   virtual at::Tensor batch_of(std::span<const Mutant> mutants) const = 0;
   /// Of two findings, the one with less is the better.
   virtual double size_of(const Mutant& mutant) const { return static_cast<double>(mutant.edits.size()); }
+  /// The family of the change that does the most in it, such as "blur". Empty if its changes have none.
+  virtual std::string cause_of(const Mutant& /*mutant*/) const { return {}; }
+
+  /// A few valid mutants that take the same change further, the mildest first.
+  virtual std::vector<Mutant> stronger(const Mutant& /*mutant*/) const { return {}; }
+
   /// Figures of a faulty mutant, which a run adds up.
   virtual std::map<std::string, double> measure(const Mutant& mutant) const = 0;
   virtual std::unique_ptr<Shrinker> shrinker(Mutant faulty) const {
@@ -64,9 +73,9 @@ class Medium {
 };
 
 /// Each keeps references to its arguments. The first of the `models` is the one that is searched.
-std::unique_ptr<Medium> make_images(Context& context, const std::vector<Seed>& seeds);
+std::unique_ptr<Medium> make_images(Context& context, const std::vector<Seed>& seeds, std::string usual_set);
 std::unique_ptr<Medium> make_texts(Context& context, const std::vector<Seed>& seeds,
-                                   std::vector<const Network*> models);
+                                   std::vector<const Network*> models, const Task& task);
 /// Mutations follow the spread of the seeds as they are now.
 std::unique_ptr<Medium> make_embeddings(Context& context, const std::vector<Seed>& seeds);
 

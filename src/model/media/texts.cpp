@@ -7,7 +7,8 @@
 namespace jostle::model {
 namespace {
 
-constexpr int most_edit_draws = 50;
+constexpr int most_edit_draws = 120;
+constexpr int draws_of_a_kind = 6;
 /// How often a parent gets another child after one that was not new.
 constexpr int most_retries = 8;
 constexpr std::size_t most_remembered = 1 << 21;
@@ -33,19 +34,34 @@ std::vector<double> weights_for(const std::vector<Word>& words, const at::Tensor
   return weights;
 }
 
+/// What the edits of a run draw on.
+struct Wordbook {
+  explicit Wordbook(const Context& context)
+      : kinds(chosen_edit_kinds(context.tunables)),
+        synonyms(context.options.has(option::synonyms) ? read_synonyms(context.options[option::synonyms])
+                                                       : common_synonyms()),
+        is_usual(!context.tunables.has(mutations_setting)) {}
+
+  std::vector<EditKind> kinds;
+  Substitutes synonyms;
+  /// Whether the user named no kinds.
+  bool is_usual;
+};
+
 /// Edits the part of a text that the first model reads. No mutant has the tokens of its seed, or of an
 /// earlier mutant, so an edit that the tokenizers undo costs no query.
 class TextMutator final : public Mutator {
  public:
   /// One that `aims` chooses words by the gradient of the first model's margin.
-  TextMutator(Context& context, const std::vector<Seed>& seeds, std::vector<const Network*> models, bool aims)
+  TextMutator(const Wordbook& book, const std::vector<Seed>& seeds, std::vector<const Network*> models,
+              const Task& task, bool aims)
       : seeds_(seeds),
         models_(std::move(models)),
+        task_(task),
         aims_(aims),
-        kinds_(chosen_edit_kinds(context.tunables)),
-        synonyms_(context.options.has(option::synonyms) ? read_synonyms(context.options[option::synonyms])
-                                                        : common_synonyms()),
-        outcomes_(kinds_.size()) {}
+        book_(book),
+        families_(map_to_vector(book.kinds, &EditKind::family)),
+        outcomes_(book.kinds.size()) {}
 
   std::vector<std::optional<Mutant>> children(std::span<const Mutant> parents, std::uint64_t seed) override {
     if (seen_.size() > most_remembered) seen_.clear();
@@ -77,7 +93,8 @@ class TextMutator final : public Mutator {
 
   void learn(const Mutant& child, bool broke) override {
     auto& [tries, faults] =
-        outcomes_[std::ranges::find(kinds_, child.edits.back().kind, &EditKind::name) - kinds_.begin()];
+        outcomes_[std::ranges::find(book_.kinds, child.edits.back().kind, &EditKind::name) -
+                  book_.kinds.begin()];
     ++tries;
     faults += broke ? 1 : 0;
   }
@@ -87,6 +104,7 @@ class TextMutator final : public Mutator {
   double from_seed_chance() const override { return 0.1; }
   /// A seed's gradient costs several queries, so it should serve more than one.
   std::int64_t round_length() const override { return 4; }
+  bool is_realistic() const override { return book_.is_usual; }
 
  private:
   struct Study {
@@ -97,18 +115,21 @@ class TextMutator final : public Mutator {
 
   void study(std::span<const Mutant> parents) {
     std::vector<std::int64_t> fresh;
-    std::vector<std::int64_t> labels;
+
     Names texts;
     for (const Mutant& parent : parents) {
       if (studies_.contains(parent.seed) || contains(fresh, parent.seed)) continue;
       fresh.push_back(parent.seed);
-      labels.push_back(seeds_[parent.seed].label);
+
       texts.push_back(seeds_[parent.seed].text);
     }
     if (fresh.empty()) return;
     const std::vector<Tokenizer::Encoding> encodings = models_.front()->tokenizer->encode(texts, aims_);
+    const Slope slope = [&](std::int64_t place, Scores logits, std::span<float> weights) {
+      task_.margin(logits, seeds_[fresh[place]].label).set_slope(weights, 1);
+    };
     const std::vector<at::Tensor> saliency =
-        aims_ ? models_.front()->saliency(text_batch(texts), labels) : std::vector<at::Tensor>(fresh.size());
+        aims_ ? models_.front()->saliency(text_batch(texts), slope) : std::vector<at::Tensor>(fresh.size());
     for (std::size_t i = 0; i < fresh.size(); ++i) {
       const Sentence sentence(seeds_[fresh[i]].text, encodings[i].begin, encodings[i].end);
       studies_.emplace(fresh[i],
@@ -118,10 +139,14 @@ class TextMutator final : public Mutator {
 
   bool add_edit(Mutant& mutant, Random& random) const {
     const auto& [sentence, weights] = studies_.at(mutant.seed);
+    std::size_t kind = 0;
     for (int draw = 0; draw < most_edit_draws && !weights.empty(); ++draw) {
-      const Site site{sentence, random.weighted(weights), synonyms_, models_.front()->tokenizer->words(),
+      // A kind that few words have room for gets several tries, or it would hardly ever be made.
+      if (draw % draws_of_a_kind == 0)
+        kind = book_.is_usual ? draw_evenly(outcomes_, families_, random) : draw_by(outcomes_, random);
+      const Site site{sentence, random.weighted(weights), book_.synonyms, models_.front()->tokenizer->words(),
                       random};
-      const std::optional<Edit> edit = draw_edit(kinds_[draw_by(outcomes_, random)], site);
+      const std::optional<Edit> edit = draw_edit(book_.kinds[kind], site);
       if (!edit || sentence.cost_of({&*edit, 1}) > sentence.budget() || contains(mutant.edits, *edit))
         continue;
       const auto overlaps = [&](const Edit& other) { return edit->overlaps(other); };
@@ -173,9 +198,10 @@ class TextMutator final : public Mutator {
 
   const std::vector<Seed>& seeds_;
   std::vector<const Network*> models_;
+  const Task& task_;
   bool aims_;
-  std::vector<EditKind> kinds_;
-  Substitutes synonyms_;
+  const Wordbook& book_;
+  Names families_;
   Outcomes outcomes_;
   std::map<std::int64_t, Study> studies_;
   std::unordered_set<std::uint64_t> seen_;
@@ -183,8 +209,9 @@ class TextMutator final : public Mutator {
 
 class TextMedium final : public Medium {
  public:
-  TextMedium(Context& context, const std::vector<Seed>& seeds, std::vector<const Network*> models)
-      : context_(context), seeds_(seeds), models_(std::move(models)) {}
+  TextMedium(const Context& context, const std::vector<Seed>& seeds, std::vector<const Network*> models,
+             const Task& task)
+      : book_(context), seeds_(seeds), models_(std::move(models)), task_(task) {}
 
   std::string noun() const override { return "text"; }
 
@@ -192,6 +219,40 @@ class TextMedium final : public Medium {
     Names texts;
     for (const Mutant& mutant : mutants) texts.push_back(with_edits(seeds_[mutant.seed].text, mutant.edits));
     return text_batch(texts);
+  }
+
+  std::string cause_of(const Mutant& mutant) const override {
+    return family_of_edit(mutant.edits.back().kind);
+  }
+
+  /// The last edit in other ways, and with another of its kind where the budget has room.
+  std::vector<Mutant> stronger(const Mutant& mutant) const override {
+    constexpr std::size_t most_mutants = 4;
+    const std::string& text = seeds_[mutant.seed].text;
+    const Tokenizer& tokenizer = *models_.front()->tokenizer;
+    const Tokenizer::Encoding read = tokenizer.encode({&text, 1}).front();
+    const Sentence sentence(text, read.begin, read.end);
+    const std::vector<Word>& words = sentence.words();
+    const Edit& last = mutant.edits.back();
+    const EditKind& kind = *std::ranges::find(book_.kinds, last.kind, &EditKind::name);
+    const auto own = std::ranges::upper_bound(words, last.begin, {}, &Word::end) - words.begin();
+    Random random(stable_hash(text));
+    std::vector<Mutant> mutants;
+    for (int draw = 0; draw < most_edit_draws && mutants.size() < most_mutants && own < std::ssize(words);
+         ++draw) {
+      const auto position =
+          static_cast<std::size_t>(draw % 2 == 0 ? own : random.between(0, std::ssize(words) - 1));
+      const std::optional<Edit> edit =
+          draw_edit(kind, {sentence, position, book_.synonyms, tokenizer.words(), random});
+      if (!edit || contains(mutant.edits, *edit)) continue;
+      Mutant other = mutant;
+      std::erase_if(other.edits, [&](const Edit& each) { return edit->overlaps(each); });
+      other.edits.push_back(*edit);
+      if (sentence.cost_of(other.edits) <= sentence.budget() &&
+          std::ranges::find(mutants, other.edits, &Mutant::edits) == mutants.end())
+        mutants.push_back(std::move(other));
+    }
+    return mutants;
   }
 
   std::map<std::string, double> measure(const Mutant& mutant) const override {
@@ -237,20 +298,21 @@ class TextMedium final : public Medium {
   }
 
   std::unique_ptr<Mutator> mutator(bool aims) const override {
-    return std::make_unique<TextMutator>(context_, seeds_, models_, aims);
+    return std::make_unique<TextMutator>(book_, seeds_, models_, task_, aims);
   }
 
  private:
-  Context& context_;
+  Wordbook book_;
   const std::vector<Seed>& seeds_;
   std::vector<const Network*> models_;
+  const Task& task_;
 };
 
 }  // namespace
 
 std::unique_ptr<Medium> make_texts(Context& context, const std::vector<Seed>& seeds,
-                                   std::vector<const Network*> models) {
-  return std::make_unique<TextMedium>(context, seeds, std::move(models));
+                                   std::vector<const Network*> models, const Task& task) {
+  return std::make_unique<TextMedium>(context, seeds, std::move(models), task);
 }
 
 }  // namespace jostle::model

@@ -5,13 +5,6 @@
 namespace jostle::model {
 namespace {
 
-/// The position inside an axis of `length` that mirrors `position` about the outermost element.
-int mirrored(int position, int length) {
-  if (length == 1) return 0;
-  const int phase = std::abs(position) % (2 * (length - 1));
-  return phase < length ? phase : 2 * (length - 1) - phase;
-}
-
 int nearest(int position, int length) { return std::clamp(position, 0, length - 1); }
 
 /// The image with a border of `width` pixels.

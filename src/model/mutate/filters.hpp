@@ -11,6 +11,14 @@ struct Affine {
   double yx = 0, yy = 1, dy = 0;
 };
 
+/// The position inside an axis of `length` that mirrors `position` about the outermost element.
+inline int mirrored(int position, int length) {
+  if (position >= 0 && position < length) return position;
+  if (length == 1) return 0;
+  const int phase = std::abs(position) % (2 * (length - 1));
+  return phase < length ? phase : 2 * (length - 1) - phase;
+}
+
 /// Bilinear, with black around the source.
 Image warp(const Image& image, const Affine& source_of);
 /// Bicubic, centred on white. `factor` is at most 1.

@@ -1,6 +1,7 @@
 #include "model/mutate/lexicon.hpp"
 
 #include "base/errors.hpp"
+#include "base/lists.hpp"
 #include "base/text.hpp"
 #include "model/data/table.hpp"
 #include "model/data/text_file.hpp"
@@ -20,6 +21,16 @@ void add_group(Substitutes& substitutes, const std::vector<std::string>& group) 
 Substitutes groups_in(std::string_view text) {
   Substitutes substitutes;
   for (const std::string& group : split(text, ";")) add_group(substitutes, split(group, ","));
+  return substitutes;
+}
+
+/// The same, where only the first of a group is replaced.
+Substitutes first_of_groups_in(std::string_view text) {
+  Substitutes substitutes;
+  for (const std::string& group : split(text, ";")) {
+    const Names words = split(group, ",");
+    substitutes[words.front()].assign(words.begin() + 1, words.end());
+  }
   return substitutes;
 }
 
@@ -117,6 +128,36 @@ const Substitutes& names_and_places() {
   return all;
 }
 
+const Substitutes& homophones() {
+  static const Substitutes all = first_of_groups_in(
+      "their,there;there,their;they're,their;your,you're;you're,your;its,it's;it's,its;than,then;too,to;"
+      "whose,who's;who's,whose;lose,loose;losing,loosing;affect,effect;effect,affect;whether,weather;"
+      "piece,peace;role,roll;whole,hole;waste,waist;break,brake;accept,except;quite,quiet;were,where;"
+      "write,right;hear,here;knew,new;sense,since;plain,plane;principal,principle;bear,bare;course,coarse;"
+      "through,threw;weak,week;passed,past;advice,advise;breathe,breath;led,lead;sight,site");
+  return all;
+}
+
+const Substitutes& shorthands() {
+  static const Substitutes all = first_of_groups_in(
+      "you,u;your,ur;you're,ur;are,r;and,&;with,w/;because,bc,cuz;through,thru;though,tho;although,altho;"
+      "people,ppl;please,pls,plz;thanks,thx;about,abt;really,rly;probably,prob,prolly;definitely,def;"
+      "something,smth;very,v;before,b4;between,btwn;tonight,tonite;favorite,fave,fav;minutes,mins;hours,hrs;"
+      "years,yrs;them,'em;okay,ok;television,tv;information,info;versus,vs;two,2;three,3;four,4;"
+      "five,5;ten,10;first,1st;second,2nd;third,3rd");
+  return all;
+}
+
+const std::vector<std::pair<std::string, std::string>>& spelling_mistakes() {
+  static const auto all = map_to_vector(
+      split("ie,ei;ei,ie;ll,l;ss,s;pp,p;rr,r;mm,m;nn,n;tt,t;cc,c;ff,f;ful$,full$;ence$,ance$;ance$,ence$;"
+            "ent$,ant$;ant$,ent$;able$,ible$;ible$,able$;ely$,ly$;ally$,ly$;ious$,ous$;sion$,tion$;ary$,ery$;"
+            "ery$,ary$;itely$,ately$;ph,f;eau,eu;sc,s;ing$,in$;ize$,ise$;or$,er$;ar$,er$",
+            ";"),
+      [](const std::string& group) { return std::pair(split(group, ",").at(0), split(group, ",").at(1)); });
+  return all;
+}
+
 const Substitutes& common_synonyms() {
   static const Substitutes all = groups_in(
       "film,movie;films,movies;story,tale;stories,tales;perhaps,maybe;almost,nearly;often,frequently;"
@@ -127,7 +168,42 @@ const Substitutes& common_synonyms() {
       "wonderful,marvelous,splendid;excellent,superb;boring,tedious,dull;amusing,entertaining;"
       "smart,clever,intelligent;stupid,dumb;silly,foolish;beautiful,lovely,gorgeous;strange,odd,weird;"
       "scary,frightening;annoying,irritating;amazing,astonishing;difficult,tough;mistake,error;"
-      "mistakes,errors;cheap,inexpensive;fast,quick");
+      "mistakes,errors;cheap,inexpensive;fast,quick;although,though;until,till;certainly,definitely;"
+      "obviously,clearly;simply,merely;extremely,exceedingly;utterly,absolutely;ultimately,eventually;"
+      "immediately,instantly;suddenly,abruptly;constantly,continually;basically,essentially;"
+      "somewhat,slightly;surprisingly,unexpectedly;unfortunately,sadly,regrettably;fortunately,luckily;"
+      "beautifully,gorgeously;badly,poorly;deeply,profoundly;painfully,excruciatingly;exactly,precisely;"
+      "approximately,roughly;happy,glad;sad,unhappy;angry,furious;afraid,scared;tired,weary;rich,wealthy;"
+      "famous,renowned;small,tiny;entire,whole;main,principal;important,significant;necessary,essential;"
+      "ordinary,commonplace;unusual,uncommon;obvious,evident;complex,complicated;simple,straightforward;"
+      "correct,accurate;false,untrue;genuine,authentic;honest,sincere;brave,courageous;calm,serene;"
+      "polite,courteous;rude,impolite;helpful,useful;reliable,dependable;expensive,costly,pricey;"
+      "delicious,tasty;dirty,filthy;noisy,loud;slow,sluggish;broken,faulty;careless,sloppy;clumsy,awkward;"
+      "ugly,hideous;horrible,horrid;disgusting,revolting;ridiculous,ludicrous,absurd;pointless,senseless;"
+      "useless,worthless;mediocre,middling;bland,insipid;shallow,superficial;predictable,formulaic;"
+      "stale,trite,hackneyed;pretentious,pompous;tiresome,wearisome;confusing,bewildering;"
+      "disappointing,underwhelming;depressing,dispiriting;bleak,grim,dismal;creepy,eerie;"
+      "disturbing,unsettling;weak,feeble;flawed,imperfect;messy,untidy;uneven,patchy;lifeless,listless;"
+      "forgettable,unmemorable;unpleasant,disagreeable;fantastic,terrific,fabulous;brilliant,dazzling;"
+      "remarkable,extraordinary;impressive,striking;stunning,breathtaking;charming,delightful;"
+      "pleasant,enjoyable;satisfying,gratifying;interesting,intriguing;fascinating,captivating;"
+      "compelling,gripping,riveting;engrossing,absorbing;exciting,thrilling;funny,comical;"
+      "hilarious,uproarious;witty,droll;touching,poignant;powerful,potent;lively,spirited;vivid,vibrant;"
+      "elegant,graceful;subtle,understated;inventive,imaginative,creative;talented,gifted;skillful,adept;"
+      "thoughtful,reflective;insightful,perceptive;memorable,unforgettable;flawless,impeccable;"
+      "convincing,persuasive;believable,credible,plausible;refreshing,invigorating;inspiring,uplifting;"
+      "heartfelt,earnest;quirky,offbeat;masterpiece,masterwork;flaw,defect;flaws,defects;problems,troubles;"
+      "disaster,catastrophe;failure,flop;garbage,rubbish,trash;pleasure,enjoyment;viewers,spectators;"
+      "filmmaker,moviemaker;actors,performers;script,screenplay;idea,notion;ideas,notions;feelings,emotions;"
+      "journey,voyage;portrayal,depiction;jokes,gags;people,folks;customer,client;customers,clients;"
+      "car,automobile;photo,photograph;photos,photographs;reply,response;choice,option;chance,opportunity;"
+      "result,outcome;method,technique;job,occupation;illness,sickness;doctor,physician;lawyer,attorney;"
+      "seemed,appeared;began,started;remains,stays;requires,needs;provides,supplies;selected,chosen;"
+      "comprehend,understand;hate,detest;hated,detested;adored,loved;color,colour;colorful,colourful;"
+      "humor,humour;favorite,favourite;flavor,flavour;honor,honour;behavior,behaviour;neighbor,neighbour;"
+      "center,centre;theater,theatre;gray,grey;realize,realise;realized,realised;recognize,recognise;"
+      "organize,organise;apologize,apologise;mesmerizing,mesmerising;canceled,cancelled;"
+      "traveling,travelling;offense,offence;defense,defence;dialog,dialogue;okay,ok");
   return all;
 }
 

@@ -17,6 +17,15 @@ bool has_geometric(const std::vector<Step>& steps) {
   return std::ranges::any_of(steps, [](const Step& step) { return step.kind->is_geometric; });
 }
 
+bool are_plain(const std::vector<Step>& steps) {
+  const auto used = [](const Step& step) {
+    return step.kind->camera != nullptr ? step.amount / step.kind->camera->plain_strength : HUGE_VAL;
+  };
+  if (steps.size() != 2) return steps.size() == 1 && used(steps[0]) <= 1;
+  return steps[0].kind->family() != steps[1].kind->family() &&
+         std::max(used(steps[0]), used(steps[1])) <= 1 && used(steps[0]) + used(steps[1]) <= 1.5;
+}
+
 bool Validity::allows(const Image& mutant, const Image& reference) const {
   const Distance apart = distance(reference, mutant);
   if (apart.linf <= 255 * beta_) return true;
@@ -25,6 +34,7 @@ bool Validity::allows(const Image& mutant, const Image& reference) const {
 }
 
 bool Validity::allows(const Mutant& mutant, const Image& seed) const {
+  if (is_by_camera(mutant.steps)) return are_plain(mutant.steps);
   const bool is_own_reference = mutant.steps.size() == 1 && has_geometric(mutant.steps);
   return is_own_reference || allows(mutant.image, reference_of(mutant.steps, seed));
 }
@@ -36,9 +46,14 @@ std::optional<Mutant> mutate(const Mutant& parent, const Image& seed, const Menu
   for (int draw = 0; draw < most_draws; ++draw) {
     const std::optional<Step> step = menu.draw(random, !has_geometric(parent.steps));
     if (!step) break;
-    Mutant child{parent.seed, step->apply(parent.image), parent.steps};
+    Mutant child{.seed = parent.seed, .steps = parent.steps};
     child.steps.push_back(*step);
+    // Where there is no room, the oldest step makes some.
+    while (menu.is_camera() && !are_plain(child.steps)) child.steps.erase(child.steps.begin());
+    child.image =
+        child.steps.size() > parent.steps.size() ? step->apply(parent.image) : apply_all(child.steps, seed);
     if (child.image == parent.image || child.image == seed) continue;
+    if (menu.is_camera()) return child;
     if (step->kind->is_geometric ? validity.allows(child, seed) : validity.allows(child.image, reference))
       return child;
   }

@@ -1,21 +1,28 @@
 #pragma once
 
 #include "model/mutate/mutation.hpp"
+#include "model/tasks/label.hpp"
 
 namespace jostle::model {
 
-/// An input that the models classify correctly: an image, a text, or an embedding with any text that it is
+/// An input that the models get right: an image, a text, or an embedding with any text that it is
 /// of.
 struct Seed {
   /// Comes from the contents and the label, so it is the same in every run. It names the seed's finding.
   std::string id;
   /// Where it is in the data.
   std::string source;
-  std::int64_t label = 0;
+  Label label;
   Image image;
   std::string text;
   /// [1, size].
   at::Tensor vector;
+  /// As `Piece::hashes`.
+  std::uint64_t source_hash = 0;
+  /// Whether it is of a test or validation set.
+  bool is_held_out = false;
+  /// Whether the model's margin on it is a sure one, or at least as large as on most.
+  bool is_sure = true;
 };
 
 /// Replaces some bytes of a seed's text, or the coordinate `begin` of its embedding.
@@ -50,11 +57,20 @@ Image reference_of(const std::vector<Step>& steps, const Image& seed);
 
 bool has_geometric(const std::vector<Step>& steps);
 
+/// Whether there are steps, and they are the camera's.
+inline bool is_by_camera(const std::vector<Step>& steps) {
+  return !steps.empty() && steps.front().kind->camera != nullptr;
+}
+
+/// Whether such steps leave an image plain: at most two, of different families, and not strong together.
+bool are_plain(const std::vector<Step>& steps);
+
 inline const Setting changed_share{
     "alpha", "0.2", "validity: a mutant may change this part of the nonzero values by any amount", 0, 1};
 inline const Setting change_bound{"beta", "0.4", "validity: or any values by this part of the range", 0, 1};
 
-/// The rule that keeps a mutant's meaning: it changes few values, or none by much.
+/// The rule that keeps a mutant's meaning: its steps `are_plain`, or for the published ones it changes few
+/// values, or none by much.
 class Validity {
  public:
   explicit Validity(const Tunables& tunables)

@@ -61,7 +61,7 @@ Image salt_and_pepper(const Image& image, const Step& step) {
   });
 }
 
-const std::vector<Mutation> mutations{
+const std::vector<Mutation> published_mutations{
     {"translate", true, 0, 1, "{:g} px", translate},
     {"shrink", true, 1, 0.025, "×{:g}",
      [](const Image& image, const Step& step) { return shrink_on_white(image, step.amount); }},
@@ -106,7 +106,18 @@ const std::vector<Mutation> mutations{
      true},
 };
 
+Image through_camera(const Image& image, const Step& step) {
+  Random random(step.variant);
+  return step.kind->camera->apply(image, std::clamp<double>(step.amount, 0, camera_strengths), random);
+}
+
 const Mutation& mutation_named(const std::string& name) {
+  static const std::vector<Mutation> mutations = [] {
+    std::vector<Mutation> all = published_mutations;
+    for (const CameraChange& change : camera_changes())
+      all.push_back({change.name, false, 0, 0.25, "(strength {:g})", through_camera, true, &change});
+    return all;
+  }();
   const auto found = std::ranges::find(mutations, name, &Mutation::name);
   if (found == mutations.end()) throw InputError("there is no mutation called {}", name);
   return *found;
@@ -144,7 +155,32 @@ void add_steps(const Range& range, std::vector<Step>& steps) {
   }
 }
 
+std::vector<Step> steps_of_set(const std::string& name) {
+  std::vector<Step> steps;
+  if (name == "camera") {
+    // Each kind gets as many, so that they start out as likely.
+    for (const CameraChange& change : camera_changes()) {
+      for (const double less : {1.0, 0.5, 0.0})
+        steps.push_back({&mutation_named(change.name), change.plain_strength - less});
+    }
+    return steps;
+  }
+  for (const auto* ranges : {name == "deephunter" ? &deephunter : &nsgen, &blurs}) {
+    for (const Range& range : *ranges) add_steps(range, steps);
+  }
+  return steps;
+}
+
+/// Each starts as if it had broken one seed in five, so none is ever ruled out.
+std::vector<double> rates_of(std::span<const Outcomes::value_type> outcomes) {
+  return map_to_vector(outcomes, [](const auto& each) { return (each[1] + 0.4) / (each[0] + 2); });
+}
+
 }  // namespace
+
+std::string Mutation::family() const {
+  return camera != nullptr ? camera->family : (is_called(name, "blur") ? "blur" : name);
+}
 
 Image Step::apply(const Image& image) const { return kind->apply(image, *this); }
 
@@ -173,42 +209,62 @@ Step step_from_json(const Json& json) {
 }
 
 std::size_t draw_by(std::span<const Outcomes::value_type> outcomes, Random& random) {
-  // Each starts as if it had broken one seed in five, so none is ever ruled out.
-  std::vector<double> rates;
-  for (const auto& [tries, faults] : outcomes) rates.push_back((faults + 0.4) / (tries + 2));
+  return random.weighted(rates_of(outcomes));
+}
+
+std::size_t draw_evenly(std::span<const Outcomes::value_type> outcomes, std::span<const std::string> families,
+                        Random& random) {
+  constexpr double fair_share = 0.2;
+  constexpr double weight_past_it = 0.005;
+  std::map<std::string_view, double> faults;
+  double total = 0;
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    faults[families[i]] += outcomes[i][1];
+    total += outcomes[i][1];
+  }
+  std::vector<double> rates = rates_of(outcomes);
+  for (std::size_t i = 0; i < rates.size(); ++i)
+    rates[i] *= faults[families[i]] > fair_share * total + 1 ? weight_past_it : 1;
   return random.weighted(rates);
 }
 
-Menu::Menu(const Tunables& tunables, const Stylist* stylist) {
-  std::vector<std::string> wanted = tunables.words(mutations_setting);
-  const bool is_deephunter = std::erase(wanted, "deephunter") > 0;
-  std::erase(wanted, "nsgen");
-  for (const auto* ranges : {is_deephunter ? &deephunter : &nsgen, &blurs}) {
-    for (const Range& range : *ranges) add_steps(range, steps_);
-  }
-  if (stylist != nullptr) add_steps({"style", 0.4, 0.8, 0.2}, steps_);
-  for (Step& step : steps_) step.stylist = stylist;
-  const auto is_called = [](const Step& step, const std::string& name) {
-    return step.kind->name == name || step.kind->name.ends_with("-" + name);
+Menu::Menu(const Tunables& tunables, const Stylist* stylist, const std::string& usual_set) {
+  Names wanted = tunables.words(mutations_setting);
+  const auto has = [&](const std::string& name) {
+    return std::ranges::any_of(steps_, [&](const Step& step) { return is_called(step.kind->name, name); });
   };
+  Names sets{usual_set, "nsgen"};
+  for (const char* name : {"camera", "nsgen", "deephunter"}) {
+    if (std::erase(wanted, name) > 0) sets = {name};
+  }
+  sets.push_back(sets.front());
+  for (const std::string& set : sets) {
+    steps_ = steps_of_set(set);
+    if (stylist != nullptr && set != "camera") add_steps({"style", 0.4, 0.8, 0.2}, steps_);
+    if (std::ranges::all_of(wanted, has)) break;
+  }
+  for (Step& step : steps_) step.stylist = stylist;
   for (const std::string& name : wanted) {
-    if (std::ranges::any_of(steps_, [&](const Step& step) { return is_called(step, name); })) continue;
+    if (has(name)) continue;
     if (name == "style")
       throw InputError("--set mutations=style needs its networks and paintings; name them with --style");
     std::set<std::string> names;
     for (const Step& step : steps_) names.insert(step.kind->name);
-    throw InputError("--set mutations: '{}' is not nsgen, deephunter or one of {}", name,
+    throw InputError("--set mutations: '{}' is not camera, nsgen, deephunter or one of {}", name,
                      fmt::join(names, ", "));
   }
   std::erase_if(steps_, [&](const Step& step) {
-    return !wanted.empty() &&
-           std::ranges::none_of(wanted, [&](const std::string& name) { return is_called(step, name); });
+    return !wanted.empty() && std::ranges::none_of(wanted, std::bind_front(is_called, step.kind->name));
   });
   pixel_steps_ =
       std::ranges::stable_partition(steps_, [](const Step& step) { return !step.kind->is_geometric; })
           .begin() -
       steps_.begin();
   outcomes.resize(steps_.size());
+  if (steps_.front().kind->camera == nullptr) return;
+  if (stylist != nullptr)
+    throw InputError("--style is for the published sets, such as --set mutations=nsgen");
+  families_ = map_to_vector(steps_, [](const Step& step) { return step.kind->family(); });
 }
 
 void Menu::learn(const Step& step, bool broke) {
@@ -221,7 +277,8 @@ void Menu::learn(const Step& step, bool broke) {
 std::optional<Step> Menu::draw(Random& random, bool may_be_geometric) const {
   const std::int64_t choices = may_be_geometric ? std::ssize(steps_) : pixel_steps_;
   if (choices == 0) return std::nullopt;
-  Step step = steps_[draw_by(std::span(outcomes).first(choices), random)];
+  Step step = steps_[is_camera() ? draw_evenly(outcomes, families_, random)
+                                 : draw_by(std::span(outcomes).first(choices), random)];
   if (step.kind->is_random) step.variant = static_cast<std::uint32_t>(random.bits());
   return step;
 }

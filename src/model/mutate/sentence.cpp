@@ -4,6 +4,7 @@
 
 #include <ranges>
 
+#include "model/data/dataset.hpp"
 #include "model/mutate/lexicon.hpp"
 
 namespace jostle::model {
@@ -32,7 +33,8 @@ bool is_letter(std::string_view character) {
   return utf8proc_category_string(first_point(character).first)[0] == 'L';
 }
 bool is_space(std::string_view character) {
-  return utf8proc_category(first_point(character).first) == UTF8PROC_CATEGORY_ZS;
+  return character.front() == pair_break ||
+         utf8proc_category(first_point(character).first) == UTF8PROC_CATEGORY_ZS;
 }
 bool is_apostrophe(std::string_view character) { return character == "'" || character == "’"; }
 
@@ -147,6 +149,12 @@ std::int64_t Sentence::cost_of(std::span<const Edit> edits) const {
                       std::ptrdiff_t{1}});
   }
   return cost;
+}
+
+bool Sentence::is_pair() const { return text_.find(pair_break) != std::string::npos; }
+
+bool Sentence::keeps_pair(const Edit& edit) const {
+  return text_.substr(edit.begin, edit.end - edit.begin).find(pair_break) == std::string::npos;
 }
 
 bool Sentence::keeps_negations(const Edit& edit) const {

@@ -39,6 +39,10 @@ class Sentence {
   std::int64_t budget() const { return budget_; }
   /// The words that the edits remove or those that they leave, whichever are more.
   std::int64_t cost_of(std::span<const Edit> edits) const;
+  bool is_pair() const;
+  /// Whether the edit stays on one side of a pair.
+  bool keeps_pair(const Edit& edit) const;
+
   /// Whether the edit leaves every negation alone, and makes none.
   bool keeps_negations(const Edit& edit) const;
 

@@ -19,8 +19,8 @@ at::Tensor planes_of(const Image& image) {
 
 }  // namespace
 
-Stylist::Network::Network(const fs::path& file, const Machine& machine) try
-    : path(file), session(machine.installation, machine.runtime, read_file(file)) {
+Stylist::Network::Network(const fs::path& file, Machine& machine) try
+    : path(file), session(machine.installation(), machine.runtime, read_file(file)) {
 } catch (const Invalid& error) {
   throw InputError("{}: ONNX Runtime cannot load it: {}", file.string(), error.what());
 }
@@ -33,8 +33,7 @@ at::Tensor Stylist::Network::run(const at::Tensor& input) try {
   throw InputError("{}: it does not run on the model's images: {}", path.string(), error.what());
 }
 
-Stylist::Stylist(const fs::path& encoder, const fs::path& decoder, const fs::path& folder,
-                 const Machine& machine)
+Stylist::Stylist(const fs::path& encoder, const fs::path& decoder, const fs::path& folder, Machine& machine)
     : encoder_(encoder, machine), decoder_(decoder, machine) {
   std::error_code error;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, error)) {

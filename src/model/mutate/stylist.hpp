@@ -13,7 +13,7 @@ namespace jostle::model {
 class Stylist {
  public:
   /// The paintings are the images in `folder`, at any depth.
-  Stylist(const fs::path& encoder, const fs::path& decoder, const fs::path& folder, const Machine& machine);
+  Stylist(const fs::path& encoder, const fs::path& decoder, const fs::path& folder, Machine& machine);
 
   /// Moves the mean and deviation of each of the image's features by `strength` toward those of a painting.
   /// Any number names one.
@@ -21,7 +21,7 @@ class Stylist {
 
  private:
   struct Network {
-    Network(const fs::path& file, const Machine& machine);
+    Network(const fs::path& file, Machine& machine);
     at::Tensor run(const at::Tensor& input);
 
     fs::path path;

@@ -137,6 +137,8 @@ Drawn substitute(const Site& site, const Substitutes& substitutes) {
   if (contains(std::array{"a", "an"}, lower_case(site.neighbour(-1).whole())) &&
       takes_an(other) != takes_an(found->first))
     return {};
+  // Part of a compound, such as the "big" of "big-budget", has no other spelling.
+  if (site.word().before.ends_with('-') || site.word().after.starts_with('-')) return {};
   return with_letters(site.word(), in_case_of(letters, other));
 }
 
@@ -166,17 +168,65 @@ Drawn addition(const Site& site) {
   return replacing(word, in_case_of(word.letters, filler) + " " + word.whole());
 }
 
+/// As someone spells who goes by the sound.
+Drawn misspelling(const Site& site) {
+  const std::string small = in_small_letters(site.word().letters);
+  if (small.size() < 6) return {};
+  Names spellings;
+  for (const auto& [right, wrong] : spelling_mistakes()) {
+    const std::string whole = small + "$";
+    for (std::size_t at = whole.find(right, 1); at != std::string::npos; at = whole.find(right, at + 1))
+      spellings.push_back(replaced(std::string(whole).replace(at, right.size(), wrong), "$", ""));
+  }
+  if (spellings.empty()) return {};
+  const std::string spelt = in_case_of(site.word().letters, site.random.pick(spellings));
+  return slip(site, characters_of(spelt));
+}
+
+bool is_bare(const Word& word) { return !word.letters.empty() && word.before.empty() && word.after.empty(); }
+
+/// An article is left out, as in haste. "A few" and "few" are near to opposites.
+Drawn omission(const Site& site) {
+  const Word& word = site.word();
+  const Word& next = site.neighbour(1);
+  if (!is_bare(word) || !contains(std::array{"a", "an", "the"}, lower_case(word.letters)) ||
+      word.letters == "A" || next.letters.empty() ||
+      contains(std::array{"few", "little", "least", "most"}, lower_case(next.letters)))
+    return {};
+  return Edit{"", word.begin, next.end, next.whole()};
+}
+
+/// A small word is typed twice.
+Drawn repetition(const Site& site) {
+  const Word& word = site.word();
+  constexpr std::array small_words{"the", "a",   "an",   "of",   "to", "in", "and",
+                                   "is",  "for", "with", "that", "on", "as", "it"};
+  if (!is_bare(word) || !contains(small_words, word.letters)) return {};
+  return replacing(word, word.letters + " " + word.letters);
+}
+
+/// On one side of a pair, another name would be of someone else.
+Drawn other_name(const Site& site) {
+  return site.sentence.is_pair() ? Drawn() : substitute(site, names_and_places());
+}
+
 const std::vector<EditKind> edit_kinds{
-    {"typo", typo},
-    {"swap", swapped_letters},
-    {"case", other_case},
-    {"punctuation", punctuation},
-    {"spacing", spacing},
-    {"contraction", contraction},
-    {"look-alike", look_alike},
-    {"name", [](const Site& site) { return substitute(site, names_and_places()); }},
-    {"synonym", [](const Site& site) { return substitute(site, site.synonyms); }},
-    {"addition", addition},
+    {"typo", typo, "a typo"},
+    {"swap", swapped_letters, "a typo"},
+    {"spacing", spacing, "a typo"},
+    {"case", other_case, "letter case"},
+    {"punctuation", punctuation, "punctuation"},
+    {"misspelling", misspelling, "a misspelling"},
+    {"homophone", [](const Site& site) { return substitute(site, homophones()); }, "a homophone"},
+    {"shorthand", [](const Site& site) { return substitute(site, shorthands()); }, "shorthand"},
+    {"contraction", contraction, "a contraction"},
+    {"name", other_name, "another name"},
+    {"synonym", [](const Site& site) { return substitute(site, site.synonyms); }, "a synonym"},
+    {"addition", addition, "a filler word"},
+    {"omission", omission, "a missing article"},
+    {"repetition", repetition, "a doubled word"},
+    // Nobody types this one by accident, so it is drawn only when it is named.
+    {"look-alike", look_alike, "a look-alike letter"},
 };
 
 }  // namespace
@@ -195,12 +245,18 @@ std::vector<EditKind> chosen_edit_kinds(const Tunables& tunables) {
                        fmt::join(map_to_vector(edit_kinds, &EditKind::name), ", "));
     kinds.push_back(*found);
   }
-  return kinds.empty() ? edit_kinds : kinds;
+  return kinds.empty() ? std::vector(edit_kinds.begin(), edit_kinds.end() - 1) : kinds;
+}
+
+std::string family_of_edit(const std::string& kind) {
+  const auto found = std::ranges::find(edit_kinds, kind, &EditKind::name);
+  return found == edit_kinds.end() ? kind : found->family;
 }
 
 std::optional<Edit> draw_edit(const EditKind& kind, const Site& site) {
   std::optional<Edit> edit = kind.draw(site);
-  if (!edit || edit->text == site.word().whole() || !site.sentence.keeps_negations(*edit))
+  if (!edit || edit->text == site.word().whole() || !site.sentence.keeps_negations(*edit) ||
+      !site.sentence.keeps_pair(*edit))
     return std::nullopt;
   edit->kind = kind.name;
   return edit;

@@ -1,4 +1,4 @@
-// The changes to a word that keep a text's meaning. docs/models.md lists them.
+// The changes to a word that keep a text's meaning. docs/scoring.md lists them.
 #pragma once
 
 #include <unordered_set>
@@ -26,9 +26,14 @@ struct EditKind {
   std::string name;
   /// Nothing if the word has no room for this kind. The edit covers whole words.
   std::optional<Edit> (*draw)(const Site&);
+  /// What people would call it and its like.
+  std::string family;
 };
 
-/// Those that `--set mutations` names, or all. Throws InputError.
+/// The name itself for a kind that there is not.
+std::string family_of_edit(const std::string& kind);
+
+/// Those that `--set mutations` names, or all that people type. Throws InputError.
 std::vector<EditKind> chosen_edit_kinds(const Tunables& tunables);
 
 /// Nothing unless it changes the text and keeps its negations.

@@ -39,6 +39,9 @@ struct Anatomy : Ports {
   /// Throws InputError.
   Anatomy(const onnx::ModelProto& model, const fs::path& path);
 
+  /// Of a model that shows nothing but its input.
+  explicit Anatomy(Ports own) : Ports(std::move(own)) {}
+
   /// Whether the input is transposed before its first layer, as one with its channels last is.
   bool transposes_input = false;
   /// Convolutions and dense layers in order, each with its bias and before its activation, and the steps of

@@ -37,6 +37,8 @@ struct Framing {
   /// `fill` is the colour of any padding. Throws InputError if `Centre::none` leaves another size.
   Image apply(Image image, int height, int width, const at::Tensor& fill) const;
 
+  bool operator==(const Framing&) const = default;
+
   /// The part of the frame's height and of its width that is kept. Above 1 the image is padded, and 0
   /// stretches all of it to the model's size.
   std::array<double, 2> crop{};

@@ -39,15 +39,22 @@ at::Device device_named(const std::string& name) {
 
 }  // namespace
 
-Machine::Machine(const Options& options)
+Machine::Machine(const Options& options, bool has_function)
     : pool(options[option::threads]),
       device(device_named(options[option::device])),
-      runtime{options[option::python], options[option::binary], runtime_limits} {
+      runtime{has_function ? "" : options[option::python], options[option::binary], runtime_limits},
+      function_python(options[option::python]) {
+  runtime.threads = pool.size();
+}
+
+const Installation& Machine::installation() {
+  if (installation_) return *installation_;
+  Installation working;
   with_installation(runtime, [&](const Installation& found) {
     Worker(found.worker_command, runtime_limits, {"LLVM_PROFILE_FILE=/dev/null"}).greeting();
-    installation = found;
+    working = found;
   });
-  runtime.threads = pool.size();
+  return installation_.emplace(working);
 }
 
 }  // namespace jostle::model

@@ -4,9 +4,11 @@
 
 #include <ranges>
 
+#include "base/random.hpp"
 #include "base/text.hpp"
 #include "graph/model_file.hpp"
 #include "interp/native.hpp"
+#include "setup/exports.hpp"
 
 namespace jostle::model {
 namespace {
@@ -33,6 +35,8 @@ void sort_nodes(onnx::GraphProto& graph) {
 }
 
 onnx::ModelProto read_trained_model(const fs::path& path) {
+  if (names_callable(path))
+    throw InputError("{}: this needs a model's neurons, and a function shows none", model_name(path));
   onnx::ModelProto model = read_model(path, max_native_elements);
   if (model.functions_size() > 0) onnx::inliner::InlineLocalFunctions(model);
   sort_nodes(*model.mutable_graph());
@@ -61,6 +65,7 @@ ModelFile::ModelFile(fs::path file)
       anatomy(with_real_layers(), path) {}
 
 std::string model_name(const fs::path& path) {
+  if (names_callers_object(path.string())) return path.string().substr(path.string().find(':') + 1);
   const fs::path record = path.parent_path() / "export.json";
   if (std::error_code error; path.filename() != "model.onnx" || !fs::exists(record, error))
     return path.filename();
@@ -68,6 +73,12 @@ std::string model_name(const fs::path& path) {
   if (!exported.is_object() || !exported.value("source", Json()).is_string()) return path.filename();
   const std::string source = exported.at("source");
   return source.starts_with('/') ? fs::path(source).filename().string() : source;
+}
+
+std::string fingerprint_of_model(const fs::path& path) {
+  const std::string source = path;
+  if (names_callers_object(source)) return fmt::format("{:016x}", stable_hash(source));
+  return fingerprint_of(names_function(source) ? fs::path(source.substr(0, source.rfind(':'))) : path);
 }
 
 std::optional<onnx::ModelProto> part_after(const onnx::ModelProto& model, const std::string& value,

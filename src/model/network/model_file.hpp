@@ -10,6 +10,10 @@ struct ModelFile {
   /// Throws InputError.
   explicit ModelFile(fs::path file);
 
+  /// For a source that `names_callable`, which has no graph.
+  ModelFile(fs::path source, bool reads_text)
+      : path(std::move(source)), anatomy(Ports(Type::float32, reads_text)) {}
+
   /// The model that `anatomy` describes.
   onnx::ModelProto& with_real_layers() { return dequantized ? *dequantized : proto; }
 
@@ -22,6 +26,9 @@ struct ModelFile {
 
 /// The source that the file was exported from, or else its own name.
 std::string model_name(const fs::path& path);
+
+/// Of its file. It does not cover what a function reads from others.
+std::string fingerprint_of_model(const fs::path& path);
 
 /// The model with each operator on quantised integers, such as QLinearConv, spelled as its float counterpart
 /// between conversions. Its neurons are then real numbers, and it has a gradient. Nothing if the model has no

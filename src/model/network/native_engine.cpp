@@ -94,16 +94,16 @@ at::Tensor weighted_sum(const Weights& weights, const at::Tensor& logits,
 
 }  // namespace
 
-NativeEngine::NativeEngine(onnx::ModelProto model, const Anatomy& anatomy, const std::string& output,
-                           bool gives_probabilities, const at::Tensor& examples, const Feed& feed,
-                           Machine& machine)
+NativeEngine::NativeEngine(onnx::ModelProto model, const Anatomy& anatomy, const Engine& like,
+                           const at::Tensor& examples, const Feed& feed, Machine& machine)
     : program_(runnable_graph(std::move(model), anatomy, feed(examples.slice(0, 0, 1))), machine.device),
       machine_(machine),
       inputs_(anatomy.input_names()),
       reads_text_(anatomy.reads_text),
       token_vectors_(anatomy.token_vectors),
-      head_{{anatomy.logits.at(output)}},
-      takes_logarithm_(gives_probabilities && head_.front().value == output) {
+      head_{{like.head == Head::values ? like.output : anatomy.logits.at(like.output)}},
+      takes_logarithm_(like.gives_probabilities() && head_.front().value == like.output),
+      kind_(like.head) {
   if (!anatomy.layers.empty())
     head_.push_back({.value = anatomy.layers.back().input, .dense = anatomy.layers.back().dense});
   plain_route_ = program_.route(inputs_, values_at(head_, {}));
@@ -189,7 +189,8 @@ Pass NativeEngine::run_chunk(const at::Tensor& rows, const Feed& feed, const Que
   return pass;
 }
 
-at::Tensor NativeEngine::saliency_of_chunk(const Fed& fed, const at::Tensor& labels) const {
+at::Tensor NativeEngine::saliency_of_chunk(const Fed& fed, const at::Tensor& places,
+                                           const Slope& slope) const {
   const WithAutograd with_autograd;
   Names names = inputs_;
   std::vector<at::Tensor> inputs = fed.inputs;
@@ -202,22 +203,25 @@ at::Tensor NativeEngine::saliency_of_chunk(const Fed& fed, const at::Tensor& lab
   vectors.requires_grad_();
   at::Tensor logits;
   program_.run(program_.route(names, {scores()}), inputs, [&](std::size_t, const at::Tensor& value) {
-    logits = logits_in(value, labels.size(0)).cpu();
+    logits = logits_in(value, places.size(0)).cpu();
   });
   if (!logits.requires_grad()) return at::zeros_like(fed.mask);
-  (logits.gather(1, labels).sum() - logits.scatter(1, labels, -HUGE_VAL).amax(1).sum()).backward();
+  const at::Tensor scores = logits.detach().contiguous();
+  const at::Tensor weights = at::zeros_like(scores);
+  for (std::int64_t row = 0; row < places.size(0); ++row)
+    slope(places[row].item<std::int64_t>(), row_of(scores, row), mutable_row_of(weights, row));
+  (logits * weights).sum().backward();
   return vectors.grad().norm(2, 2).nan_to_num(0, 0, 0).to(at::kCPU, at::kFloat);
 }
 
 std::vector<at::Tensor> NativeEngine::saliency(const at::Tensor& ids, const Feed& feed,
-                                               std::span<const std::int64_t> labels) const {
+                                               const Slope& slope) const {
   std::vector<at::Tensor> rows(ids.size(0));
   const std::vector<at::Tensor> groups =
       token_vectors_.empty() ? std::vector<at::Tensor>() : groups_by_length(ids, machine_.pool.size());
   machine_.pool.for_each(std::ssize(groups), [&](std::int64_t group) {
     const Fed fed = feed(ids.index_select(0, groups[group]));
-    const at::Tensor sizes =
-        saliency_of_chunk(fed, integer_list(labels).index_select(0, groups[group]).unsqueeze(1));
+    const at::Tensor sizes = saliency_of_chunk(fed, groups[group], slope);
     for (std::int64_t row = 0; row < sizes.size(0); ++row)
       rows[groups[group][row].item<std::int64_t>()] = sizes[row].masked_select(fed.mask[row] > 0);
   });

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "interp/native.hpp"
+#include "model/network/engine.hpp"
 #include "model/network/machine.hpp"
-#include "model/network/pass.hpp"
 
 namespace jostle::model {
 
@@ -10,9 +10,10 @@ namespace jostle::model {
 /// keeps their values in its cache.
 class NativeEngine {
  public:
-  /// `examples` are two different rows for `feed`; as ids, the shorter comes first. Throws a NoAnswer.
-  NativeEngine(onnx::ModelProto model, const Anatomy& anatomy, const std::string& output,
-               bool gives_probabilities, const at::Tensor& examples, const Feed& feed, Machine& machine);
+  /// It reads the same scores as `like`. `examples` are two different rows for `feed`; as ids, the shorter
+  /// comes first. Throws a NoAnswer.
+  NativeEngine(onnx::ModelProto model, const Anatomy& anatomy, const Engine& like, const at::Tensor& examples,
+               const Feed& feed, Machine& machine);
 
   const NativeProgram& program() const { return program_; }
   /// How many inputs are best run at once by one thread. 1 if the model takes no more.
@@ -20,19 +21,18 @@ class NativeEngine {
   /// The value that has the scores, and those as [rows, classes].
   const std::string& scores() const { return head_.front().value; }
   at::Tensor logits_in(const at::Tensor& value, std::int64_t rows) const {
-    return logits_of(value, rows, takes_logarithm_);
+    return logits_of(value, rows, takes_logarithm_, kind_);
   }
 
   /// Returns the size of each tap. Throws a NoAnswer.
   Shape observe(std::vector<Tap> taps);
   Pass run(const at::Tensor& batch, const Feed& feed, const Query& query) const;
-  /// For each row of ids: how much the vector of each token moves its label's margin. Undefined or 0 if no
+  /// For each row of ids: how much the vector of each token moves its margin. Undefined or 0 if no
   /// gradient reaches them.
-  std::vector<at::Tensor> saliency(const at::Tensor& ids, const Feed& feed,
-                                   std::span<const std::int64_t> labels) const;
+  std::vector<at::Tensor> saliency(const at::Tensor& ids, const Feed& feed, const Slope& slope) const;
 
  private:
-  at::Tensor saliency_of_chunk(const Fed& fed, const at::Tensor& labels) const;
+  at::Tensor saliency_of_chunk(const Fed& fed, const at::Tensor& places, const Slope& slope) const;
   /// The positions of the rows of ids, in groups of a like length that are run together.
   std::vector<at::Tensor> groups_by_length(const at::Tensor& ids, int threads) const;
   Pass run_by_length(const at::Tensor& ids, const Feed& feed, const Query& query, ThreadPool& pool) const;
@@ -47,6 +47,7 @@ class NativeEngine {
   /// The logits, and the features if there is a layer.
   std::vector<Tap> head_;
   bool takes_logarithm_;
+  Head kind_;
   std::vector<Tap> taps_;
   NativeProgram::Route plain_route_;
   NativeProgram::Route tapped_route_;

@@ -1,53 +1,87 @@
 #include "model/network/network.hpp"
 
 #include "base/random.hpp"
+#include "model/data/dataset.hpp"
+#include "model/network/function_engine.hpp"
+#include "model/network/runtime_engine.hpp"
+#include "setup/exports.hpp"
 
 namespace jostle::model {
 
 Network::Network(ModelFile file, Preprocessing given, std::unique_ptr<Tokenizer> reader,
-                 const std::string& engine, Machine& machine)
+                 const std::string& runner, Machine& machine, const HeadChoice& choose)
     : preprocessing(std::move(given)),
       tokenizer(std::move(reader)),
       path_(file.path),
-      fingerprint_(fmt::format("{:016x}", stable_hash(file.proto.SerializeAsString()))),
+      fingerprint_(is_function() ? fingerprint_of_model(path_)
+                                 : fmt::format("{:016x}", stable_hash(file.proto.SerializeAsString()))),
       anatomy_(std::move(file.anatomy)),
-      machine_(machine),
-      runtime_(path_, file.proto, anatomy_, inputs_of(examples().slice(0, 0, 1)), machine) {
+      machine_(machine) {
+  if (is_function()) {
+    engine_ = std::make_unique<FunctionEngine>(path_, anatomy_.input_type, inputs_of(examples(16)), machine);
+  } else {
+    engine_ = std::make_unique<RuntimeEngine>(path_, file.proto, anatomy_,
+                                              inputs_of(examples().slice(0, 0, 1)), machine);
+  }
+  engine_->head = choose(*this);
   const at::Tensor expected = confirm(examples()).logits;
   classes_ = expected.size(1);
   try {
-    if (engine == "onnxruntime") throw Unsupported("--set engine={} was given", engine);
-    const at::Tensor rows = rows_of(examples());
-    const Feed feed = feed_for(examples());
-    native_ = std::make_unique<NativeEngine>(std::move(file.with_real_layers()), anatomy_, runtime_.output(),
-                                             runtime_.gives_probabilities(), rows, feed, machine);
-    const at::Tensor logits = native_->run(rows, feed, {}).logits;
-    const auto differs = [&] {
-      return (logits.softmax(1) - expected.softmax(1)).abs().nan_to_num().max().item<double>() > 0.01;
-    };
-    // Several independent sigmoids are no softmax, and then only the order of the scores must agree.
-    if (logits.sizes() != expected.sizes() ||
-        (!anatomy_.is_narrow && differs() && predictions_of(logits) != predictions_of(expected)))
-      throw Unsupported("its answer differs from ONNX Runtime's");
+    if (is_function()) throw Unsupported("it is a function");
+    if (runner == "onnxruntime") throw Unsupported("--set engine={} was given", runner);
+    start_interpreter(file, expected);
   } catch (const NoAnswer& error) {
     native_.reset();
     obstacle_ = error.what();
   }
-  if (engine == "interpreter") interpreter("--set engine=interpreter");
-  if (!machine.device.is_cpu()) interpreter("--device cuda");
+  if (runner == "interpreter") interpreter("--set engine=interpreter");
+  if (!machine.device.is_cpu() && !is_function()) interpreter("--device cuda");
 }
 
-at::Tensor Network::examples() const {
-  if (tokenizer)
-    return text_batch(
-        std::array<std::string, 2>{"This is a very good book to read.",
-                                   "I did not like the end of the film, and it was much too long."});
-  Image noise(2 * preprocessing.height, preprocessing.width, preprocessing.channels);
+bool Network::is_function() const { return names_callable(path_); }
+
+void Network::start_interpreter(ModelFile& file, const at::Tensor& expected) {
+  const at::Tensor rows = rows_of(examples());
+  const Feed feed = feed_for(examples());
+  native_ = std::make_unique<NativeEngine>(std::move(file.with_real_layers()), anatomy_, *engine_, rows, feed,
+                                           machine_);
+  const at::Tensor logits = native_->run(rows, feed, {}).logits;
+  const auto largest = [](const at::Tensor& values) {
+    return values.abs().nan_to_num().max().item<double>();
+  };
+  const auto differs = [&] {
+    if (engine_->head == Head::values) return largest(logits - expected) > 0.01 * largest(expected);
+    if (engine_->head == Head::labels) return largest(logits.sigmoid() - expected.sigmoid()) > 0.01;
+    // Several independent sigmoids are no softmax, and then only the order of the scores must agree.
+    return largest(logits.softmax(1) - expected.softmax(1)) > 0.01 &&
+           predictions_of(logits) != predictions_of(expected);
+  };
+  if (logits.sizes() != expected.sizes() || (!anatomy_.is_narrow && differs()))
+    throw Unsupported("its answer differs from ONNX Runtime's");
+}
+
+at::Tensor Network::examples(int count) const {
   Random random(0);
-  // One is dark and one is bright, so that it shows if their values get mixed.
-  for (std::size_t i = 0; i < noise.values.size(); ++i)
-    noise.values[i] = 2 * i < noise.values.size() ? random.between(1, 60) : random.between(60, 254);
-  return view_of(noise).reshape({2, preprocessing.height, preprocessing.width, -1}).clone();
+  if (tokenizer) {
+    Names texts{"This is a very good book to read.",
+                "I did not like the end of the film, and it was much too long."};
+    const Names words = split(texts[0] + " " + texts[1], " ");
+    for (int i = 2; i < count; ++i)
+      texts.push_back(fmt::format("{} {} {}", random.pick(words), words[i], words[i + 1]));
+    for (const std::string other = texts.front(); std::string& text : texts)
+      text += tokenizer->takes_pairs() ? pair_break + other : "";
+    return text_batch(texts);
+  }
+  at::Tensor noise =
+      at::empty({count, preprocessing.height, preprocessing.width, preprocessing.channels}, at::kByte);
+  for (int i = 0; i < count; ++i) {
+    // Some are dark and some bright, so that it shows if their values get mixed.
+    const auto [least, most] =
+        i < 2 ? std::pair(i == 0 ? 1 : 60, i == 0 ? 60 : 254) : std::pair(12 * i, 12 * i + 40);
+    for (std::uint8_t& value : std::span(noise[i].data_ptr<std::uint8_t>(), noise[i].numel()))
+      value = random.between(least, most);
+  }
+  return noise;
 }
 
 const NativeEngine& Network::interpreter(std::string_view purpose) const {
@@ -64,12 +98,13 @@ std::int64_t Network::batch_size() const {
 }
 
 void Network::observe(std::vector<Tap> taps) {
+  if (is_function()) throw InputError("{}: this needs a model's neurons, and a function shows none", name());
   if (taps.empty())
     throw InputError("{}: the model has no convolution or dense layer to observe", path_.string());
   taps_ = std::move(taps);
-  runtime_.observe(taps_);
+  engine_->observe(taps_);
   if (!native_) confirm(examples(), /*with_neurons=*/true);
-  sizes_ = native_ ? native_->observe(taps_) : runtime_.sizes();
+  sizes_ = native_ ? native_->observe(taps_) : engine_->sizes;
 }
 
 Feed Network::feed_for(const at::Tensor& batch) const {
@@ -85,21 +120,25 @@ Feed Network::feed_for(const at::Tensor& batch) const {
 
 Pass Network::confirm(const at::Tensor& batch, bool with_neurons) {
   const at::Tensor rows = rows_of(batch);
-  Pass pass = runtime_.run(rows, feed_for(batch), with_neurons);
+  Pass pass = engine_->run(rows, feed_for(batch), with_neurons);
   // Taps change which kernels a narrow model gets.
   if (with_neurons && anatomy_.is_narrow)
-    pass.logits = runtime_.run(rows, feed_for(batch), /*with_neurons=*/false).logits;
+    pass.logits = engine_->run(rows, feed_for(batch), /*with_neurons=*/false).logits;
   return pass;
 }
 
-std::vector<at::Tensor> Network::saliency(const at::Tensor& batch,
-                                          std::span<const std::int64_t> labels) const {
+at::Tensor Network::logits_in_bulk(const at::Tensor& batch) {
+  return (native_ && !anatomy_.is_narrow ? run(batch) : engine_->run_in_bulk(rows_of(batch), feed_for(batch)))
+      .logits;
+}
+
+std::vector<at::Tensor> Network::saliency(const at::Tensor& batch, const Slope& slope) const {
   try {
-    if (native_) return native_->saliency(rows_of(batch), feed_for(batch), labels);
+    if (native_) return native_->saliency(rows_of(batch), feed_for(batch), slope);
   } catch (const NoAnswer&) {
     // An operator that has no gradient leaves the search unaimed.
   }
-  return std::vector<at::Tensor>(labels.size());
+  return std::vector<at::Tensor>(batch.size(0));
 }
 
 Pass Network::run(const at::Tensor& batch, const Query& query) try {

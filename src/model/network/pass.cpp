@@ -1,4 +1,5 @@
 #include "model/network/pass.hpp"
+#include <cfloat>
 
 namespace jostle::model {
 namespace {
@@ -56,17 +57,15 @@ at::Tensor neurons_of(const at::Tensor& value, const Tap& tap, std::int64_t rows
   return mask.defined() ? mean_of_tokens(real.flatten(2).transpose(1, 2), mask) : real.flatten(2).mean(2);
 }
 
-at::Tensor logits_of(const at::Tensor& scores, std::int64_t rows, bool are_probabilities) {
+at::Tensor logits_of(const at::Tensor& scores, std::int64_t rows, bool are_probabilities, Head head) {
   constexpr double least_probability = 1e-37;
   at::Tensor flat = scores.to(at::kFloat).reshape({rows, -1});
+  if (head == Head::values) return flat;
+  if (head == Head::labels) return are_probabilities ? flat.logit(FLT_EPSILON) : flat;
   if (flat.size(1) == 1) flat = at::cat({are_probabilities ? 1 - flat : at::zeros_like(flat), flat}, 1);
   return are_probabilities ? flat.clamp_min(least_probability).log() : flat;
 }
 
 std::vector<std::int64_t> predictions_of(const at::Tensor& logits) { return integers_in(logits.argmax(1)); }
-
-std::vector<std::int64_t> answers_of(const at::Tensor& logits) {
-  return integers_in(logits.argmax(1).masked_fill(logits.isnan().any(1), -1));
-}
 
 }  // namespace jostle::model

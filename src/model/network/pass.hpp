@@ -40,6 +40,10 @@ struct Query {
   std::function<Weights(const Pass&, std::int64_t first)> objective;
 };
 
+/// For the input at a place in a batch, and its logits: sets how much each of those raises its margin.
+using Slope =
+    std::function<void(std::int64_t place, std::span<const float> logits, std::span<float> weights)>;
+
 /// What a model is given for some rows.
 struct Fed {
   /// One for each of its ports.
@@ -53,8 +57,11 @@ using Feed = std::function<Fed(const at::Tensor&)>;
 at::Tensor neurons_of(const at::Tensor& value, const Tap& tap, std::int64_t rows,
                       const at::Tensor& mask = {});
 
-/// [rows, classes] from a model's scores. A single score is that of class 1 against class 0.
-at::Tensor logits_of(const at::Tensor& scores, std::int64_t rows, bool are_probabilities);
+/// What a model's scores stand for: one class of several, any of some labels, or quantities.
+enum class Head : std::uint8_t { classes, labels, values };
+
+/// [rows, columns] from a model's scores. A single score for classes is that of class 1 against class 0.
+at::Tensor logits_of(const at::Tensor& scores, std::int64_t rows, bool are_probabilities, Head head);
 
 /// The row of a float32 matrix.
 inline std::span<const float> row_of(const at::Tensor& matrix, std::int64_t row) {
@@ -81,7 +88,5 @@ at::Tensor matrix_of(const auto& bytes, std::int64_t rows) {
 
 /// The top class of each row. Ties go to the lower.
 std::vector<std::int64_t> predictions_of(const at::Tensor& logits);
-/// The same with -1 for a row that holds a NaN, which is no answer and so never a right one.
-std::vector<std::int64_t> answers_of(const at::Tensor& logits);
 
 }  // namespace jostle::model

@@ -22,6 +22,14 @@ struct Ports {
   /// Throws InputError unless they could take an image or a text.
   Ports(const onnx::GraphProto& graph, const fs::path& path);
 
+  /// Those of a function, which takes a batch of any size.
+  Ports(Type type, bool has_texts)
+      : ports{{"batch", type, Role::values}},
+        input("batch"),
+        input_type(type),
+        input_shape(has_texts ? 2 : 4, -1),
+        reads_text(has_texts) {}
+
   Names input_names() const { return map_to_vector(ports, &Port::name); }
 
   /// In the model's order.

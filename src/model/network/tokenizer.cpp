@@ -7,6 +7,7 @@
 namespace jostle::model {
 namespace {
 
+constexpr std::int64_t segment_unit = std::int64_t{1} << 32;
 constexpr Limits tokenizer_limits{.seconds = 600, .memory_mb = 4096};
 
 std::vector<std::string> command_for(const fs::path& file, std::int64_t most_tokens, std::int64_t length) {
@@ -45,8 +46,9 @@ Tokenizer::Tokenizer(fs::path file, std::int64_t most_tokens, const Ports& ports
       fingerprint_(fmt::format("{:016x}", stable_hash(read_file(file_)))),
       ports_(ports.ports),
       length_(ports.input_shape.at(1)),
-      worker_(command_for(file_, most_tokens, length_), tokenizer_limits, {"TOKENIZERS_PARALLELISM=false"}) {
-  const Json& greeting = worker_.whole_greeting();
+      worker_(std::make_unique<Worker>(command_for(file_, most_tokens, length_), tokenizer_limits,
+                                       Names{"TOKENIZERS_PARALLELISM=false"})) {
+  const Json& greeting = worker_->whole_greeting();
   most_tokens_ = greeting.at("most_tokens");
   pad_ = greeting.at("pad");
   pads_left_ = greeting.at("pads_left");
@@ -54,19 +56,27 @@ Tokenizer::Tokenizer(fs::path file, std::int64_t most_tokens, const Ports& ports
 }
 
 std::vector<Tokenizer::Encoding> Tokenizer::encode(std::span<const std::string> texts, bool with_ends) const {
+  if (!worker_) {
+    return map_to_vector(
+        texts, [](const std::string& text) { return Encoding{{text.begin(), text.end()}, 0, text.size()}; });
+  }
   const std::scoped_lock lock(mutex_);
   const Reply reply =
-      worker_.ask({{{"texts", Json::array_t(texts.begin(), texts.end())}, {"ends", with_ends}}});
+      worker_->ask({{{"texts", Json::array_t(texts.begin(), texts.end())}, {"ends", with_ends}}});
   if (const auto* death = std::get_if<Death>(&reply))
     throw InputError("{}: the tokenizer failed: {}: {}", file_.string(), death->summary,
                      last_line(death->output));
   std::vector<Encoding> encodings;
-  for (const Json& each : std::get<Message>(reply).header.at("encodings"))
+  for (const Json& each : std::get<Message>(reply).header.at("encodings")) {
     encodings.push_back({each.at("ids"), each.at("begin"), each.at("end"), each.at("ends")});
+    for (std::size_t i = 0; const std::int64_t segment : each.value("segments", std::vector<std::int64_t>()))
+      encodings.back().ids.at(i++) += segment * segment_unit;
+  }
   return encodings;
 }
 
 at::Tensor Tokenizer::ids_of(const at::Tensor& batch) const {
+  if (!worker_) return batch;
   std::vector<at::Tensor> rows;
   for (const Encoding& each : encode(texts_of(batch)))
     rows.push_back(integer_list(each.ids.empty() ? std::vector{pad_} : each.ids));
@@ -74,6 +84,7 @@ at::Tensor Tokenizer::ids_of(const at::Tensor& batch) const {
 }
 
 Fed Tokenizer::feed(const at::Tensor& ids) const {
+  if (!worker_) return {{ids}};
   const at::Tensor lengths = (ids >= 0).sum(1);
   const std::int64_t width = length_ > 0 ? length_ : lengths.max().item<std::int64_t>();
   const at::Tensor rows = at::constant_pad_nd(ids, {0, width - ids.size(1)}, -1);
@@ -81,8 +92,8 @@ Fed Tokenizer::feed(const at::Tensor& ids) const {
     rows[row] = rows[row].roll(width - lengths[row].item<std::int64_t>());
   const at::Tensor mask = (rows >= 0).to(at::kLong);
   const auto input_for = [&](const Port& port) -> at::Tensor {
-    if (port.role == Role::values) return rows.masked_fill(rows < 0, pad_);
-    if (port.role == Role::segments) return at::zeros_like(mask);
+    if (port.role == Role::values) return (rows % segment_unit).masked_fill(rows < 0, pad_);
+    if (port.role == Role::segments) return rows.clamp_min(0).div(segment_unit, "floor");
     if (port.role == Role::positions) return (mask.cumsum(1) - 1).clamp_min(0);
     return port.role == Role::length ? lengths : mask;
   };
@@ -90,10 +101,12 @@ Fed Tokenizer::feed(const at::Tensor& ids) const {
 }
 
 Json Tokenizer::to_json() const {
+  if (!worker_) return {{"tokenizer", nullptr}, {"pairs", takes_pairs_}};
   return {{"tokenizer", file_.string()}, {"most_tokens", most_tokens_}, {"fingerprint", fingerprint_}};
 }
 
 std::string Tokenizer::describe() const {
+  if (!worker_) return takes_pairs_ ? "a list of pairs of texts" : "a list of texts";
   return fmt::format("up to {} by {}", counted(most_tokens_, "token"), file_.filename().string());
 }
 

@@ -20,6 +20,7 @@ at::Tensor concatenate(const at::Tensor& first, const at::Tensor& second);
 class Tokenizer {
  public:
   struct Encoding {
+    /// The side of a pair that each token is on stands above its lowest 32 bits.
     std::vector<std::int64_t> ids;
     /// The bytes of the text that the model reads.
     std::size_t begin;
@@ -30,6 +31,10 @@ class Tokenizer {
 
   /// With 0 for `most_tokens`, the model's input decides, or else the files beside `file`.
   Tokenizer(fs::path file, std::int64_t most_tokens, const Ports& ports);
+
+  /// For a model that takes the texts themselves. Each byte passes for a token.
+  explicit Tokenizer(bool of_pairs) : takes_pairs_(of_pairs) {}
+  bool takes_pairs() const { return takes_pairs_; }
 
   std::vector<Encoding> encode(std::span<const std::string> texts, bool with_ends = false) const;
   /// The ids of a `text_batch`: int64 [texts, tokens], padded with -1.
@@ -48,9 +53,10 @@ class Tokenizer {
   std::string fingerprint_;
   std::vector<Port> ports_;
   /// Negative unless the model takes only one length.
-  std::int64_t length_;
+  std::int64_t length_ = -1;
+  bool takes_pairs_ = false;
   mutable std::mutex mutex_;
-  mutable Worker worker_;
+  std::unique_ptr<Worker> worker_;
   std::int64_t most_tokens_ = 0;
   std::int64_t pad_ = 0;
   bool pads_left_ = false;

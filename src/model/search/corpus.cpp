@@ -19,7 +19,7 @@ Corpus::Corpus(const Subject& subject)
       seeds_(subject.seeds),
       room_(1 + max_corpus_bytes / (bytes_of(seeds_.front()) + bytes_beside_image)) {
   for (std::int64_t seed = 0; seed < std::ssize(seeds_); ++seed)
-    entries_.push_back({{seed}, judge({{subject.seed_pass.logits}}, seed, seeds_[seed].label, 0).margin});
+    entries_.push_back({{seed}, subject.seed_margin(seed)});
 }
 
 Mutant Corpus::mutant_at(std::int64_t position) const {

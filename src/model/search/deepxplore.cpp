@@ -38,7 +38,7 @@ class DeepXplore final : public Ascent {
  private:
   void aim(Walker& walker, std::size_t model, const Pass& /*pass*/, std::int64_t /*row*/,
            std::span<float> logits) const override {
-    logits[seed_of(walker).label] = model == target_ ? -difference_weight_ : 1;
+    logits[class_of(seed_of(walker).label)] = model == target_ ? -difference_weight_ : 1;
     if (walker.steps > 0) return;
     const std::vector<std::int64_t> uncovered = neuron_counts[model].uncovered();
     const std::int64_t neuron = uncovered.empty()

@@ -58,7 +58,7 @@ class DlFuzz final : public Ascent {
  private:
   void aim(Walker& walker, std::size_t /*model*/, const Pass& pass, std::int64_t row,
            std::span<float> logits) const override {
-    const std::int64_t label = seed_of(walker).label;
+    const std::int64_t label = class_of(seed_of(walker).label);
     if (walker.steps == 0) {
       walker.rivals.clear();
       const at::Tensor scores = pass.logits.narrow(0, row, 1).nan_to_num();

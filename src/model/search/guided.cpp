@@ -15,6 +15,11 @@ const Setting random_acceptance{"accept_chance", "0.1", "random: a mutant joins 
 /// A sweep costs as much as a hundred mutants, so of large images only this share gets one.
 const Setting lg_share{"lg_share", "1|0.125", "lg: the part of the mutants that it judges", 0, 1};
 
+const Setting unsure_weight{"unsure_weight", "",
+                            "adaptive, margin: how often a seed that the model was not sure of is chosen, "
+                            "beside one that it was; by default 0.02, or 1 for a published set",
+                            1e-3, 1};
+
 /// Longer chains make a finding hard to shrink, and hardly change a valid mutant further.
 constexpr std::size_t longest_chain = 12;
 /// Under the margin, a round takes the most promising of this many seeds.
@@ -29,12 +34,15 @@ class GuidedMutation final : public Method {
         round_length_(
             search.context.tunables.count(round_setting, follows_margin() ? mutator_->round_length() : 64)),
         accept_chance_(search.criterion == "random" ? search.context.tunables.number(random_acceptance) : 0),
+        unsure_weight_(follows_margin() ? search.context.tunables.number(unsure_weight,
+                                                                         mutator_->is_realistic() ? 0.02 : 1)
+                                        : 1),
         corpus_(subject_),
         rounds_(search.batch_size),
         leads_(subject_.seeds.size()) {
     if (search.criterion == "lg") {
       language_ = std::make_unique<LanguageGuide>(search.context, subject_.model(), subject_.seeds,
-                                                  subject_.seed_pass.logits, subject_.class_names);
+                                                  subject_.seed_pass.logits, subject_.task().names);
       swept_share_ = search.context.tunables.number(lg_share.for_size(subject_.model().has_large_images()));
       if (swept_share_ < 1)
         search.context.say(
@@ -101,7 +109,7 @@ class GuidedMutation final : public Method {
 
   Json explain(const Mutant& mutant) override {
     const Seed& seed = subject_.seeds[mutant.seed];
-    return language_ ? language_->explain(seed.image, mutant.image, seed.label) : Json();
+    return language_ ? language_->explain(seed.image, mutant.image, class_of(seed.label)) : Json();
   }
 
   Json memory() const override {
@@ -146,7 +154,8 @@ class GuidedMutation final : public Method {
   }
 
   bool reads_differently(const Mutant& parent, const Mutant& child) {
-    const double cosine = language_->similarity(parent.image, child.image, subject_.seeds[child.seed].label);
+    const double cosine =
+        language_->similarity(parent.image, child.image, class_of(subject_.seeds[child.seed].label));
     cosines_ += language_->accepts(cosine) ? cosine : 0;
     return language_->accepts(cosine);
   }
@@ -166,7 +175,9 @@ class GuidedMutation final : public Method {
     const auto draw_seed = [&] {
       while (true) {
         const std::int64_t seed = random.between(0, std::ssize(leads_) - 1);
-        if (search_.wants(seed, random)) return seed;
+        if (search_.wants(seed, random) &&
+            (unsure_weight_ == 1 || subject_.seeds[seed].is_sure || random.chance(unsure_weight_)))
+          return seed;
       }
     };
     const auto cost = [&](std::int64_t seed) {
@@ -222,6 +233,7 @@ class GuidedMutation final : public Method {
   std::unique_ptr<Mutator> mutator_;
   std::int64_t round_length_;
   double accept_chance_;
+  double unsure_weight_;
   /// Under a plain guide it is NC, and only measures. Null for a model without layers.
   std::unique_ptr<Criterion> criterion_;
   /// In place of the criterion, for `lg`.

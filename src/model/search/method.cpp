@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "model/setup/heads.hpp"
 #include "model/setup/profile.hpp"
 
 namespace jostle::model {
@@ -11,10 +12,17 @@ void require_images(const Network& network, const std::string& what) {
   if (network.tokenizer) throw InputError("{} is for images, and {} reads texts", what, network.name());
 }
 
+void require_classes(const Network& network, const std::string& what) {
+  if (network.engine().head != Head::classes)
+    throw InputError("{} is for classifiers, and the task of {} is {}", what, network.name(),
+                     task_name(network.engine().head));
+}
+
 Detail for_criterion(const Context& context, Network& network, const std::string& criterion) {
   if (context.options.has(option::style)) require_images(network, "--style");
   if (criterion == "lg") {
     require_images(network, "--criterion lg");
+    require_classes(network, "--criterion lg");
     network.interpreter("--criterion lg");
     return Detail::logits;
   }
@@ -29,6 +37,11 @@ Detail for_gradients(const Context& context, Network& network, const std::string
   return Detail::logits;
 }
 
+Detail for_gradients_of_classes(const Context& context, Network& network, const std::string& criterion) {
+  require_classes(network, "--method " + context.options[option::method]);
+  return for_gradients(context, network, criterion);
+}
+
 Detail for_non_finite_values(const Context& context, Network& network, const std::string& /*criterion*/) {
   require_images(network, "--method tensorfuzz");
   return for_criterion(context, network, "none");
@@ -41,8 +54,8 @@ Detail for_last_hidden_layer(const Context& /*context*/, Network& network, const
 }
 
 const std::vector<MethodKind> methods{{"mutate", for_criterion, make_guided_mutation},
-                                      {"dlfuzz", for_gradients, make_dlfuzz},
-                                      {"deepxplore", for_gradients, make_deepxplore},
+                                      {"dlfuzz", for_gradients_of_classes, make_dlfuzz},
+                                      {"deepxplore", for_gradients_of_classes, make_deepxplore},
                                       {"tensorfuzz", for_non_finite_values, make_tensorfuzz},
                                       {"embedding", for_last_hidden_layer, make_embedding_fuzzer},
                                       {"pgd", for_gradients, make_pgd}};

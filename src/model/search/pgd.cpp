@@ -22,14 +22,9 @@ class Pgd final : public Ascent {
  private:
   void aim(Walker& walker, std::size_t /*model*/, const Pass& pass, std::int64_t row,
            std::span<float> logits) const override {
-    const std::int64_t label = seed_of(walker).label;
-    const std::span<const float> scores = row_of(pass.logits, row);
-    std::int64_t rival = label == 0 ? 1 : 0;
-    for (std::int64_t i = 0; i < std::ssize(scores); ++i)
-      rival = i != label && scores[i] > scores[rival] ? i : rival;
+    const Margin margin = search.subject.task().margin(row_of(pass.logits, row), seed_of(walker).label);
     // Past the boundary it turns back, since two models can disagree only near it.
-    logits[rival] = scores[label] >= scores[rival] ? 1 : -1;
-    logits[label] = -logits[rival];
+    margin.set_slope(logits, margin.value >= 0 ? -1 : 1);
   }
 
   bool arrive(Walker& /*walker*/, const Passes& passes, std::int64_t row, Attempt& attempt) override {

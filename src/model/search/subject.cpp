@@ -3,7 +3,7 @@
 #include "model/data/names.hpp"
 #include "model/media/clustering.hpp"
 #include "model/setup/accuracy.hpp"
-#include "model/setup/task.hpp"
+#include "model/setup/heads.hpp"
 
 namespace jostle::model {
 namespace {
@@ -30,64 +30,56 @@ bool is_finite(std::span<const float> values) {
   return largest < std::bit_cast<std::uint32_t>(HUGE_VALF);
 }
 
-float best_other(std::span<const float> logits, std::int64_t excluded) {
-  float best = -HUGE_VALF;
-  for (std::int64_t i = 0; i < std::ssize(logits); ++i)
-    best = i != excluded ? std::max(best, logits[i]) : best;
-  return best;
-}
-
 std::uint64_t hash_of(const Seed& seed) {
   if (!seed.text.empty()) return stable_hash(seed.text);
   return seed.vector.defined() ? stable_hash(raw_bytes(seed.vector)) : hash_of(seed.image);
 }
 
-std::string seed_id(const Seed& seed, const std::string& name, std::set<std::uint64_t>& taken) {
-  std::string slug = comparable(name).substr(0, 24);
+std::string seed_id(const Seed& seed, const Task& task, std::set<std::uint64_t>& taken) {
+  const std::vector<std::int64_t> classes = task.classes_in(seed.label);
+  std::string slug = classes.empty() ? "input" : comparable(task.names[classes.front()]).substr(0, 24);
   std::ranges::replace(slug, ' ', '-');
   std::erase_if(slug, [](unsigned char letter) {
     return letter > 127 || (std::isalnum(letter) == 0 && letter != '-');
   });
-  std::uint64_t hash = Random(hash_of(seed), seed.label).bits() >> 32;
+  std::uint64_t hash = Random(hash_of(seed), classes.empty() ? 0 : classes.front()).bits() >> 32;
   // Data may hold an input twice.
   while (!taken.insert(hash).second) hash = Random(hash).bits() >> 32;
   return fmt::format("{}-{:08x}", slug.empty() || slug.starts_with('-') ? "class" : slug, hash);
 }
 
-/// The accuracy of answers that are given as often as the `predictions`, but blindly.
-double chance_accuracy(std::span<const std::int64_t> labels, std::span<const std::int64_t> predictions,
-                       std::int64_t classes) {
-  std::map<std::int64_t, double> shares;
-  for (const std::int64_t label : labels) shares[label] += 1 / static_cast<double>(labels.size());
-  // On data of one class, a perfect model looks like one that always gives it.
-  if (shares.size() < 2) return 1 / static_cast<double>(classes);
-  double sum = 0;
-  for (const std::int64_t prediction : predictions) sum += shares[prediction];
-  return sum / static_cast<double>(predictions.size());
-}
-
-/// `labels` has the right class of each row, where the data's row at that one of the `indices` has a label.
-Grade grade_of(const at::Tensor& logits, std::span<const std::int64_t> labels, const Dataset& data,
-               std::span<const std::int64_t> indices) {
+/// `labels` has the right answer of each row, where the data's row at that one of the `indices` has a label.
+Grade grade_of(const Task& task, const at::Tensor& logits, std::span<const Label> labels, const Dataset& data,
+               Indices indices) {
   Grade grade{
-      .accuracy = {.classes = logits.size(1)}, .predictions = predictions_of(logits), .is_undecided = true};
-  const std::vector<std::int64_t> answers = answers_of(logits);
+      .accuracy = {.classes = logits.size(1)}, .predictions = task.decode(logits), .is_undecided = true};
+  std::set<Label> given;
   for (std::int64_t row = 0; row < logits.size(0); ++row) {
-    const std::span<const float> scores = row_of(logits, row);
-    grade.is_undecided &= scores[grade.predictions[row]] == best_other(scores, grade.predictions[row]);
+    const Label& answer = grade.predictions[row];
+    if (is_answer(answer)) given.insert(answer);
+    grade.is_undecided &= task.margin(row_of(logits, row), answer).value == 0;
     if (data.labels.of(indices[row]) == Labels::none) continue;
     ++grade.accuracy.labelled;
-    grade.accuracy.correct += answers[row] == labels[row] ? 1 : 0;
+    grade.accuracy.correct += task.agrees(answer, labels[row]) ? 1 : 0;
   }
-  grade.accuracy.classes_given = std::ssize(std::set(grade.predictions.begin(), grade.predictions.end()));
-  grade.chance = chance_accuracy(labels, grade.predictions, logits.size(1));
+  grade.accuracy.classes_given = std::max<std::int64_t>(std::ssize(given), 1);
+  grade.chance = task.chance_accuracy(labels, grade.predictions);
   return grade;
+}
+
+/// The published methods, and runs from before there was another set, take NSGen's.
+std::string usual_mutations(const Options& options, const Json& settled) {
+  if (!settled.is_null()) return settled.value("mutations", "nsgen");
+  const bool is_published = options.has(option::entrant) || options.has(option::style) ||
+                            options[option::criterion] == "lg" ||
+                            contains(coverage_criteria(), options[option::criterion]);
+  return is_published ? "nsgen" : "camera";
 }
 
 Json describe(const Network& network) {
   return {{"path", network.path().string()},
           {"fingerprint", network.fingerprint()},
-          {"output", network.runtime().output()},
+          {"output", network.engine().output},
           {"preprocessing", network.recipe()}};
 }
 
@@ -98,29 +90,32 @@ std::string_view format_as(Fault fault) {
   return names.at(static_cast<std::size_t>(fault));
 }
 
-Answer judge(const Passes& passes, std::int64_t row, std::int64_t label, float tolerance) {
-  Answer answer{.is_right = true};
+Answer judge(const Task& task, const Passes& passes, std::int64_t row, const Label& label, float tolerance) {
+  Answer answer{.is_right = true, .clarity = HUGE_VALF};
   bool is_clear = true;
   bool is_wrong = false;
   for (const Pass& pass : passes) {
-    const std::span<const float> logits = row_of(pass.logits, row);
-    const std::int64_t top = answer.classes.emplace_back(std::ranges::max_element(logits) - logits.begin());
-    const float least_lead = tolerance * std::max(std::abs(logits[top]), 1.0F);
-    const bool leads = logits[top] - best_other(logits, top) > least_lead;
+    const Scores scores = row_of(pass.logits, row);
+    const Label& given = answer.given.emplace_back(task.decode(scores));
+    const float least = tolerance * task.magnitude(scores);
+    const float lead = task.margin(scores, given).value;
+    const float margin = given == label ? lead : task.margin(scores, label).value;
     if (&pass == &passes.front()) {
-      answer.margin = logits[label] - best_other(logits, label);
-      is_wrong = -answer.margin > least_lead;
+      answer.margin = margin;
+      is_wrong = -margin > least;
     }
-    is_clear &= leads;
-    answer.is_right &= leads && top == label;
-    if (!is_finite(logits) || (pass.neurons.defined() && !is_finite(row_of(pass.neurons, row))))
+    is_clear &= lead > least;
+    answer.clarity = passes.size() == 1 ? -margin : std::min(answer.clarity, lead);
+    answer.is_right &= margin > least;
+    if (!is_finite(scores) || (pass.neurons.defined() && !is_finite(row_of(pass.neurons, row))))
       answer.fault = Fault::non_finite;
   }
+  const auto agrees = [&](const Label& other) { return task.agrees(other, answer.given.front()); };
   if (answer.fault == Fault::non_finite) {
     answer.is_right = false;
   } else if (passes.size() == 1) {
     answer.fault = is_wrong ? Fault::misclassification : Fault::none;
-  } else if (is_clear && std::ranges::min(answer.classes) != std::ranges::max(answer.classes)) {
+  } else if (is_clear && !answer.is_right && !std::ranges::all_of(answer.given, agrees)) {
     answer.fault = Fault::disagreement;
   }
   return answer;
@@ -130,7 +125,10 @@ Subject::Subject(Context& context, const Json& settled, const std::function<Deta
     : inputs(context, settled.is_null() ? Json() : settled.at("models")[0].at("preprocessing")),
       context_(context),
       only_non_finite_(context.tunables.choice(broken_by, {"non-finite"}) != "all") {
-  const bool has_vectors = data_options(context.options, model().anatomy()).has_vectors;
+  const bool has_vectors = inputs.reading.has_vectors;
+  if (has_vectors && task().head != Head::classes)
+    throw InputError("--method embedding is for classifiers, and the task of {} is {}", model().name(),
+                     task_name(task().head));
   const bool is_array = inputs.data->read_tensor(0).defined();
   // Shows at once if the data holds something else than pixels.
   if (is_array && !has_vectors) inputs.data->read(0);
@@ -139,18 +137,20 @@ Subject::Subject(Context& context, const Json& settled, const std::function<Deta
   if (has_vectors && !encoder_ && !is_array)
     throw InputError("--method embedding needs texts, or embeddings in an .npy or .npz file");
   const Detail detail = observe(inputs);
-  settle_preprocessing(context, inputs, truth_of(inputs));
+  settle_preprocessing(context, inputs);
   load_others(settled);
   load_seeds(detail);
   std::vector<const Network*> all(models());
   for (std::size_t index = 0; index < all.size(); ++index) all[index] = &model(index);
+  const std::string mutations = usual_mutations(context.options, settled);
   if (!seeds.empty()) {
-    medium = has_vectors
-                 ? make_embeddings(context, seeds)
-                 : (model().tokenizer ? make_texts(context, seeds, all) : make_images(context, seeds));
+    medium = has_vectors ? make_embeddings(context, seeds)
+                         : (model().tokenizer ? make_texts(context, seeds, all, task())
+                                              : make_images(context, seeds, mutations));
     if (has_vectors) keep_representatives();
+    mark_sure_seeds();
   }
-  facts["seeds"] = seeds.size();
+  facts.update({{"seeds", seeds.size()}, {"mutations", mutations}});
   for (std::size_t index = 0; index < models(); ++index) facts["models"].push_back(describe(model(index)));
   if (settled.is_null()) return;
   // A head lies in the cache, which is another on each worker of a cluster.
@@ -160,7 +160,7 @@ Subject::Subject(Context& context, const Json& settled, const std::function<Deta
   };
   if (without_paths(settled.at("models")) != without_paths(facts.at("models")))
     throw InputError("a model has changed since the run began, so the run cannot be resumed");
-  if (settled.value("class_names", class_names) != class_names)
+  if (settled.value("class_names", task().names) != task().names)
     throw InputError(
         "the names of the classes have changed since the run began, so the run cannot be resumed");
   if (settled.at("seeds_hash") != facts.at("seeds_hash"))
@@ -168,35 +168,19 @@ Subject::Subject(Context& context, const Json& settled, const std::function<Deta
 }
 
 void Subject::load_others(const Json& settled) {
-  for (const std::string& path : context_.options[option::against]) {
-    ModelFile file(path);
-    if (file.anatomy.reads_text != model().anatomy().reads_text)
-      throw InputError("--against {}: it does not read {}s, as {} does", path, model().noun(),
-                       model().name());
-    LoadedModel other =
-        settled.is_null()
-            ? load_model(
-                  context_, std::move(file), [&] { return model().preprocessing.fit(inputs.example()); },
-                  model().tokenizer ? model().recipe() : Json())
-            : load_model_as(context_, path, settled.at("models")[models()].at("preprocessing"));
-    Network& network = *other.network;
-    require_single_label(network);
-    if (network.classes() != model().classes())
-      throw InputError("--against {}: it has {} classes, and {} has {}", path, network.classes(),
-                       model().name(), model().classes());
-    if (other.origin.empty()) {
-      // A copy of the first model, such as a quantised one, must get the same inputs, whichever fit it a
-      // little better.
-      const Piece piece = calibration_piece(context_, *inputs.data, model());
-      const at::Tensor first = top_classes(model(), piece.batch);
-      if (network.preprocessing.channels == model().preprocessing.channels)
-        network.preprocessing.scaling = model().preprocessing.scaling;
-      const at::Tensor agreement = top_classes(network, piece.batch) == first;
-      if (agreement.to(at::kFloat).mean().item<double>() >= 0.85) other.origin = "as for " + model().name();
-      calibrate(other, piece, truth_of(inputs));
-    }
-    others_.push_back(std::move(other));
-  }
+  for (const std::string& path : context_.options[option::against])
+    others_.push_back(
+        load_rival(context_, inputs, "--against", path,
+                   settled.is_null() ? Json() : settled.at("models")[models()].at("preprocessing")));
+}
+
+void Subject::mark_sure_seeds() {
+  auto margins =
+      map_to_vector(all_axes(std::ssize(seeds)), [&](std::int64_t seed) { return seed_margin(seed); });
+  std::ranges::sort(margins);
+  usual_margin = margins[margins.size() / 2];
+  for (std::int64_t seed = 0; seed < std::ssize(seeds); ++seed)
+    seeds[seed].is_sure = seed_margin(seed) >= std::min(usual_margin, sure_margin);
 }
 
 std::pair<std::vector<Seed>, Passes> Subject::survey(Detail detail, std::vector<std::int64_t>& indices) {
@@ -219,7 +203,9 @@ std::pair<std::vector<Seed>, Passes> Subject::survey(Detail detail, std::vector<
       drawn.push_back({.source = data.name_of(indices.back()),
                        .image = batch.scalar_type() == at::kByte ? image_of(batch[row]) : Image(),
                        .text = texts[row],
-                       .vector = batch.is_floating_point() ? batch[row].reshape({1, -1}) : at::Tensor()});
+                       .vector = batch.is_floating_point() ? batch[row].reshape({1, -1}) : at::Tensor(),
+                       .source_hash = piece.hashes[row],
+                       .is_held_out = data.part_of(indices.back()) == Part::test});
     }
   });
   if (drawn.empty()) throw InputError("no image can be read. {}", data.notes.back());
@@ -246,28 +232,26 @@ void Subject::load_seeds(Detail detail) {
   std::vector<std::int64_t> indices;
   auto [samples, passes] = survey(detail, indices);
   const std::string noun = model().noun();
-  const LabelReader::Reading reading = settled_reading(inputs, indices, answers_of(passes.front().logits));
+  const Reading reading = settled_reading(inputs, indices, task().decode(passes.front().logits));
   announce_accuracy(context_, inputs, reading, std::ssize(samples));
   for (const LoadedModel& other : others_) announce_model(context_, other);
-  class_names = reading.names;
 
   std::vector<std::int64_t> rows;
   std::map<Fault, std::vector<std::string>> faulty;
   std::set<std::uint64_t> hashes;
   std::set<std::uint64_t> missed_hashes;
   for (std::int64_t row = 0; row < std::ssize(samples); ++row) {
-    const std::int64_t label = reading.columns[row];
-    const Answer clean = judge(passes, row, label, rounding_tolerance);
-    faulty[clean.fault].push_back(samples[row].source);
+    Seed& sample = samples[row];
+    sample.label = reading.labels[row];
+    const Answer clean = judge(task(), passes, row, sample.label, rounding_tolerance);
+    faulty[clean.fault].push_back(sample.source);
     if (!clean.is_right) {
-      samples[row].label = label;
-      missed.insert(seed_id(samples[row], class_names[label], missed_hashes));
+      missed.insert(seed_id(sample, task(), missed_hashes));
       continue;
     }
     rows.push_back(row);
-    Seed& seed = seeds.emplace_back(std::move(samples[row]));
-    seed.label = label;
-    seed.id = seed_id(seed, class_names[label], hashes);
+    sample.id = seed_id(sample, task(), hashes);
+    seeds.push_back(std::move(sample));
   }
   for (const auto& [fault, text] : {std::pair{Fault::disagreement, "The models already disagree on"},
                                     {Fault::non_finite, "Warning: values are already not finite on"}}) {
@@ -281,9 +265,10 @@ void Subject::load_seeds(Detail detail) {
            {"images", samples.size()},
            {"accuracy", reading.labelled > 0 ? Json(reading.accuracy()) : Json()},
            {"already_disagree", faulty[Fault::disagreement]},
-           {"class_names", class_names}};
+           {"task", task_name(task().head)},
+           {"class_names", task().names}};
   for (const Pass& pass : passes) {
-    Grade grade = grade_of(pass.logits, reading.columns, *inputs.data, indices);
+    Grade grade = grade_of(task(), pass.logits, reading.labels, *inputs.data, indices);
     grade.accuracy.input = noun;
     grade.accuracy.against = std::ssize(grades);
     facts["accuracies"].push_back(grades.emplace_back(std::move(grade)).accuracy);
@@ -305,7 +290,7 @@ Passes Subject::confirm(const at::Tensor& batch, bool with_neurons) const {
 }
 
 Answer Subject::answer(const Passes& passes, std::int64_t row, std::int64_t seed) const {
-  Answer result = judge(passes, row, seeds[seed].label, rounding_tolerance);
+  Answer result = judge(task(), passes, row, seeds[seed].label, rounding_tolerance);
   if (only_non_finite_ && result.fault != Fault::non_finite) result.fault = Fault::none;
   if (result.fault != Fault::none && passes.front().features.defined())
     result.features = passes.front().features[row];

@@ -1,4 +1,4 @@
-// What is under test: one model or several, and the inputs that they classify correctly.
+// What is under test: one model or several, and the inputs that they get right.
 #pragma once
 
 #include "campaign/accuracy.hpp"
@@ -12,14 +12,16 @@ std::string_view format_as(Fault fault);
 
 /// What the models make of one input.
 struct Answer {
-  /// The top class of each model.
-  std::vector<std::int64_t> classes;
+  /// What each model answers.
+  std::vector<Label> given;
   /// With several models, only their disagreement counts as wrong.
   Fault fault = Fault::none;
-  /// Whether every model gives the label, and no other class as much.
+  /// Whether every model gives the label, and none is tied with another answer.
   bool is_right = false;
-  /// The first model's logit for the label, less its highest other.
+  /// The first model's, for the label.
   float margin = 0;
+  /// How far a fault is from being none.
+  float clarity = 0;
   /// The first model's, if there is a fault and the pass has them.
   at::Tensor features;
 };
@@ -27,16 +29,16 @@ struct Answer {
 /// One for each model.
 using Passes = std::vector<Pass>;
 
-/// A lead smaller than `tolerance` of the top logit is no lead.
-Answer judge(const Passes& passes, std::int64_t row, std::int64_t label, float tolerance);
+/// A margin smaller than `tolerance` of the scores' magnitude is none.
+Answer judge(const Task& task, const Passes& passes, std::int64_t row, const Label& label, float tolerance);
 
 /// How one model does on the unchanged inputs.
 struct Grade {
   Accuracy accuracy;
   /// The accuracy that blind answers would have had.
   double chance = 0;
-  /// The top class of each input.
-  std::vector<std::int64_t> predictions;
+  /// Its answer for each input.
+  std::vector<Label> predictions;
   /// Whether it is tied with another on every input.
   bool is_undecided = false;
 };
@@ -52,10 +54,14 @@ class Subject {
     return *(index == 0 ? inputs.model : others_[index - 1]).network;
   }
   std::size_t models() const { return 1 + others_.size(); }
+  const Task& task() const { return *inputs.task; }
+  float seed_margin(std::int64_t seed) const {
+    return task().margin(row_of(seed_pass.logits, seed), seeds[seed].label).value;
+  }
 
   /// `query` is for the first model. The others give only logits.
   Passes run(const at::Tensor& batch, const Query& query = {}) const;
-  /// The same in ONNX Runtime.
+  /// The same in their engines.
   Passes confirm(const at::Tensor& batch, bool with_neurons) const;
   /// With room for the rounding in which the interpreter and ONNX Runtime differ.
   Answer answer(const Passes& passes, std::int64_t row, std::int64_t seed) const;
@@ -71,7 +77,8 @@ class Subject {
   std::unique_ptr<Medium> medium;
   /// The first model's, with a row for each seed.
   Pass seed_pass;
-  std::vector<std::string> class_names;
+  /// The median of `seed_margin`.
+  float usual_margin = 0;
   /// What the set-up learnt, for the run to keep.
   Json facts;
 
@@ -81,6 +88,7 @@ class Subject {
   std::pair<std::vector<Seed>, Passes> survey(Detail detail, std::vector<std::int64_t>& indices);
   void load_seeds(Detail detail);
   void keep_representatives();
+  void mark_sure_seeds();
 
   Context& context_;
   std::vector<LoadedModel> others_;

@@ -101,7 +101,7 @@ Phrases describe_channels(const Stages& stages, const std::vector<Seed>& seeds, 
       for (const std::int32_t seed : top_positions(row_of(by_channel, channel), exemplars)) {
         colours.push_back(peaks[seed][channel].colour);
         textures.push_back(peaks[seed][channel].texture);
-        classes.emplace_back(class_names[seeds[seed].label]);
+        classes.emplace_back(class_names[class_of(seeds[seed].label)]);
       }
       const auto [name, votes] = vote(classes);
       const bool names_class =

@@ -21,7 +21,7 @@ Network load_embedder(const fs::path& path, Machine& machine) {
   ModelFile file(path);
   if (!file.anatomy.reads_text) throw InputError("--embedder {}: it reads no texts", model_name(path));
   auto tokenizer = std::make_unique<Tokenizer>(path.parent_path() / "tokenizer.json", 0, file.anatomy);
-  return {std::move(file), Preprocessing(), std::move(tokenizer), "onnxruntime", machine};
+  return {std::move(file), Preprocessing(), std::move(tokenizer), "onnxruntime", machine, as_classes};
 }
 
 /// Rows of length 1.

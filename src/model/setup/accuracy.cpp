@@ -13,20 +13,22 @@ std::string warning_for(Context& context, Inputs& inputs, double accuracy) {
   Network& network = *inputs.model.network;
   if (accuracy >= doubtful_accuracy) return "";
   const bool reads_images = network.noun() == "image";
-  const Piece piece = reads_images ? calibration_piece(context, *inputs.data, network) : Piece();
-  if (reads_images && piece.batch.scalar_type() == at::kByte) {
-    const Calibration best = best_preset(network, piece, truth_of(inputs));
+  const bool may_scale =
+      reads_images && !(network.is_function() && network.anatomy().input_type == Type::uint8);
+  const Piece piece = may_scale ? calibration_piece(context, *inputs.data, network) : Piece();
+  if (may_scale && piece.batch.scalar_type() == at::kByte) {
+    const Calibration best = best_preset(network, piece, *inputs.task);
     const bool is_own = best.scaling.name == network.preprocessing.scaling.name;
-    const LabelReader::Reading own =
-        is_own ? LabelReader::Reading()
-               : inputs.labels->read(piece.indices,
-                                     answers_of(run_cached(network, piece.batch, Detail::logits).logits));
+    const Reading own =
+        is_own ? Reading() : inputs.task->read(piece.indices, answers_to(piece.batch, network, *inputs.task));
     if (own.labelled > 0 && own.doubt.empty() && best.accuracy > own.accuracy() + clear_lead) {
       return fmt::format(
           "Warning: the preprocessing is probably wrong. --preprocess {} gives an accuracy of about {:.0f}%.",
           best.scaling.name, 100 * best.accuracy);
     }
   }
+  // Other tasks are hard to get all right.
+  if (inputs.task->head != Head::classes) return "";
   // Of two classes, a guess gets half.
   if (accuracy >= (network.classes() == 2 ? suspect_accuracy + 0.1 : suspect_accuracy)) return "";
   return fmt::format(
@@ -39,15 +41,12 @@ std::string warning_for(Context& context, Inputs& inputs, double accuracy) {
 
 }  // namespace
 
-Truth truth_of(const Inputs& inputs) { return std::bind_front(&LabelReader::read, inputs.labels.get()); }
-
-LabelReader::Reading settled_reading(const Inputs& inputs, std::span<const std::int64_t> indices,
-                                     std::span<const std::int64_t> answers, bool needs_labels) {
+Reading settled_reading(Inputs& inputs, Indices indices, std::span<const Label> answers, bool needs_labels) {
   const Network& network = *inputs.model.network;
-  if (!answers.empty() && std::ranges::max(answers) < 0)
+  if (!answers.empty() && std::ranges::none_of(answers, is_answer))
     throw InputError("{}: its scores are NaN for every one of {}, before any change", network.name(),
                      counted(std::ssize(answers), network.noun()));
-  LabelReader::Reading reading = inputs.labels->read(indices, answers);
+  Reading reading = inputs.task->settle(indices, answers);
   if (reading.doubt.empty()) return reading;
   if (needs_labels) throw InputError("{}", reading.doubt);
   reading.labelled = reading.correct = 0;
@@ -58,13 +57,12 @@ void announce_model(const Context& context, const LoadedModel& model) {
   const Network& network = *model.network;
   context.say(
       fmt::format("Preprocessing for {}: {} ({}).", network.name(), network.describe_inputs(), model.origin));
-  if (!network.obstacle().empty())
+  if (!network.obstacle().empty() && !network.is_function() && context.usual_runner == "auto")
     context.say(
         fmt::format("{} runs in ONNX Runtime, without gradients: {}.", network.name(), network.obstacle()));
 }
 
-void announce_accuracy(Context& context, Inputs& inputs, const LabelReader::Reading& reading,
-                       std::int64_t images) {
+void announce_accuracy(Context& context, Inputs& inputs, const Reading& reading, std::int64_t images) {
   const Dataset& data = *inputs.data;
   const std::string noun = inputs.model.network->noun();
   const std::string drawn =
@@ -79,13 +77,25 @@ void announce_accuracy(Context& context, Inputs& inputs, const LabelReader::Read
   } else {
     context.say(fmt::format("Clean accuracy: {:.1f}% ({} of {}{}).", 100 * reading.accuracy(),
                             reading.correct, counted(reading.labelled, noun), drawn));
-    if (const std::string warning = warning_for(context, inputs, reading.accuracy()); !warning.empty())
-      context.say(warning);
+
     if (reading.labelled < images)
       context.say(fmt::format("Without a label: {}, for which the model's own prediction stands.",
                               counted(images - reading.labelled, noun)));
   }
+  announce_reading(context, inputs, reading);
+}
+
+void announce_reading(Context& context, Inputs& inputs, const Reading& reading) {
+  const Dataset& data = *inputs.data;
+  if (const std::string warning =
+          reading.labelled > 0 ? warning_for(context, inputs, reading.accuracy()) : "";
+      !warning.empty())
+    context.say(warning);
   announce_model(context, inputs.model);
+  if (inputs.task->head == Head::labels)
+    context.say(
+        "The model is multi-label: an answer is right if it has just the right classes, each by a chance "
+        "above a half.");
   if (!data.labels.columns.empty()) context.say(one_line(data.labels.columns));
   if (!reading.assumption.empty()) context.say(reading.assumption);
   for (const std::string& note : std::span(data.notes).first(std::min(data.notes.size(), most_data_notes)))

@@ -5,10 +5,6 @@
 
 namespace jostle::model {
 
-/// The right class for each of some images of a piece, from the first on, given the model's predictions.
-using Truth = std::function<LabelReader::Reading(std::span<const std::int64_t> indices,
-                                                 std::span<const std::int64_t> predictions)>;
-
 struct Calibration {
   Scaling scaling;
   /// On the images that it was tried on.
@@ -21,13 +17,19 @@ struct Calibration {
 Piece calibration_piece(Context& context, Dataset& data, const Network& network);
 
 /// Tries the usual presets. The model's own scaling is left as it was.
-Calibration best_preset(Network& network, const Piece& piece, const Truth& truth);
+Calibration best_preset(Network& network, const Piece& piece, const Task& task);
 
 /// Chooses the scaling if the model has no `origin` for it, and says how in that. Throws InputError if there
 /// are no labels to choose by, and the choice changes a prediction.
-void calibrate(LoadedModel& model, const Piece& piece, const Truth& truth);
+void calibrate(LoadedModel& model, const Piece& piece, const Task& task);
 
 /// The same for the model of `inputs`, whose crop must not be a guess that matters either.
-void settle_preprocessing(Context& context, Inputs& inputs, const Truth& truth);
+void settle_preprocessing(Context& context, Inputs& inputs);
+
+/// A model that is to be held against that of the `inputs`, whose preprocessing is settled. `flag` is how the
+/// user named it. `settled` is as for `load_model_as`, or null. Throws InputError unless it has the same
+/// task.
+LoadedModel load_rival(Context& context, const Inputs& inputs, const std::string& flag,
+                       const std::string& path, const Json& settled = {});
 
 }  // namespace jostle::model

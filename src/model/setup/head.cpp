@@ -33,7 +33,7 @@ LoadedModel head_of(Context& context, Network& whole) {
   const std::string value = embedding_in(context, whole, program);
   const std::int64_t size = program.shape_of(value).back();
   const std::optional<onnx::ModelProto> head =
-      part_after(ModelFile(whole.path()).with_real_layers(), value, size, whole.runtime().output());
+      part_after(ModelFile(whole.path()).with_real_layers(), value, size, whole.engine().output);
   if (!head) throw InputError("{}: the layers after '{}' need the text too", whole.name(), value);
   const fs::path folder = fs::absolute(cache_folder()) / "heads" /
                           fmt::format("{}-{:08x}", whole.fingerprint(), stable_hash(value) >> 32);

@@ -1,9 +1,9 @@
 // From a job's options to a model and its data.
 #pragma once
 
-#include "model/data/classes.hpp"
 #include "model/front/options.hpp"
 #include "model/network/network.hpp"
+#include "model/tasks/task.hpp"
 #include "model/tunables.hpp"
 
 namespace jostle::model {
@@ -17,6 +17,8 @@ struct Context {
   Machine machine;
   /// Tells the user one line at once.
   std::function<void(const std::string&)> say;
+  /// What runs the models unless `--set engine` says.
+  std::string usual_runner = "auto";
 };
 
 struct LoadedModel {
@@ -25,13 +27,19 @@ struct LoadedModel {
   std::string origin;
 };
 
+/// The ONNX file, or for a function one that reads texts if the JSON form of a `recipe` is for those.
+ModelFile open_model_file(const fs::path& path, const Json& recipe);
+
+inline Head as_classes(const Network& /*network*/) { return Head::classes; }
+
 /// Preprocessing or a tokenizer comes from a file beside the model, and over that from the options, and
 /// otherwise from `fallback`. `example` gives an image if the model leaves its size open.
 LoadedModel load_model(Context& context, ModelFile file, const std::function<Image()>& example,
-                       const Json& fallback = {});
+                       const Json& fallback = {}, const HeadChoice& choose = as_classes);
 
 /// The same with the JSON form of a preprocessing that is already settled.
-LoadedModel load_model_as(Context& context, const fs::path& path, const Json& preprocessing);
+LoadedModel load_model_as(Context& context, const fs::path& path, const Json& preprocessing,
+                          const HeadChoice& choose = as_classes);
 
 /// The part of a text model after its sentence embedding, as a model of its own in the cache folder. From
 /// then on, the neurons of `whole` are that embedding. Throws InputError.
@@ -45,12 +53,19 @@ struct Inputs {
   /// `settled` is as for `load_model_as`, or null.
   explicit Inputs(Context& context, Json settled = {});
 
-  /// The first image that is not corrupt.
+  /// The first image that is not corrupt, with colour if any of a few has it.
   Image example() const;
 
   std::unique_ptr<Dataset> data;
   LoadedModel model;
-  std::unique_ptr<LabelReader> labels;
+  std::unique_ptr<Task> task;
+  /// How the data was opened.
+  DataOptions reading;
+
+ private:
+  /// Opens the data as images if it is, and otherwise as texts.
+  Json open_for_function(const Options& options);
+  void make_own_task(const Context& context);
 };
 
 }  // namespace jostle::model

@@ -129,19 +129,19 @@ message::NeuronCoverage measure_model(Context& context, const std::string& name,
   refuse_unused_options(context, inputs);
   // Coverage depends on the labels only through the scaling that they choose.
   const bool needs_labels = inputs.model.origin.empty();
-  settle_preprocessing(context, inputs, truth_of(inputs));
+  settle_preprocessing(context, inputs);
   observe_layers(context, network, name);
   Batcher batcher(name, make_criterion_for(context, inputs, name, Purpose::measuring), batch);
   refuse_unused_keys(context);
   std::vector<std::int64_t> indices;
-  std::vector<std::int64_t> answers;
-  for_each_piece(context, *inputs.data, all_axes(inputs.data->size()), network, [&](const Piece& piece) {
+  std::vector<Label> answers;
+  for_each_piece(context, *inputs.data, choose_all(*inputs.data), network, [&](const Piece& piece) {
     const Pass pass = run_in_batches(network, piece.batch, Detail::neurons);
     indices.insert(indices.end(), piece.indices.begin(), piece.indices.end());
-    std::ranges::copy(answers_of(pass.logits), std::back_inserter(answers));
+    std::ranges::move(inputs.task->decode(pass.logits), std::back_inserter(answers));
     batcher.add(rows_of(pass, piece.batch));
   });
-  const LabelReader::Reading reading = settled_reading(inputs, indices, answers, needs_labels);
+  const Reading reading = settled_reading(inputs, indices, answers, needs_labels);
   announce_accuracy(context, inputs, reading, std::ssize(indices));
   message::NeuronCoverage result = batcher.finish(network.sizes());
   if (reading.labelled > 0) result.accuracy = reading.accuracy();

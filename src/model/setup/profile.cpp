@@ -55,13 +55,14 @@ class Profiler {
  private:
   Dataset* training() {
     if (!source_.empty()) return training_.get();
-    DataOptions options = data_options(context_.options, inputs_.model.network->anatomy());
+    DataOptions options = inputs_.reading;
     options.labels.clear();
     options.classes = inputs_.model.network->classes();
     options.part = Part::training;
     const bool is_named = context_.options.has(option::profile);
     const fs::path path = context_.options[is_named ? option::profile : option::data];
     training_ = is_named ? open_dataset(path, options) : open_training_part(path, options);
+    if (training_) training_->second.is_read = inputs_.data->second.is_read;
     source_ = is_named ? path.string() : "the data's training part";
     return training_.get();
   }

@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "model/network/model_file.hpp"
 #include "model/network/preprocessing.hpp"
+#include "setup/exports.hpp"
 
 namespace jostle::model {
 namespace {
@@ -42,6 +43,8 @@ Json preprocessing_in(const fs::path& file, const fs::path& model) {
 /// What the files beside the model state, and where. A processor that cannot be imitated is an error, unless
 /// it `is_overruled`.
 std::pair<Json, std::string> own_preprocessing(const fs::path& model, bool is_overruled) {
+  // What lies beside a function is for the model inside it.
+  if (names_callable(model)) return {Json::object(), ""};
   const fs::path file = preprocessing_beside(model);
   Json stated = Json::object();
   try {
@@ -66,6 +69,7 @@ bool is_file(const fs::path& path) {
 }
 
 std::vector<fs::path> folders_of(const fs::path& model) {
+  if (names_callers_object(model.string())) return {};
   const fs::path folder = fs::absolute(model).parent_path();
   return folder.filename() == "onnx" ? std::vector{folder, folder.parent_path()} : std::vector{folder};
 }

@@ -2,6 +2,8 @@
 
 #include "base/cache.hpp"
 #include "base/clock.hpp"
+#include "base/random.hpp"
+#include "model/setup/heads.hpp"
 
 namespace jostle::model {
 namespace {
@@ -25,22 +27,29 @@ Names read_sentences(Dataset& data, std::span<const std::int64_t> indices) {
 
 Piece read_piece(Context& context, Dataset& data, std::span<const std::int64_t> indices,
                  const Network& network) {
-  if (network.tokenizer) return {text_batch(read_sentences(data, indices)), {indices.begin(), indices.end()}};
+  if (network.tokenizer) {
+    const Names texts = read_sentences(data, indices);
+    return {text_batch(texts), {indices.begin(), indices.end()}, map_to_vector(texts, stable_hash)};
+  }
   std::vector<at::Tensor> tensors;
   for (const std::int64_t index : indices) {
     if (const at::Tensor row = data.read_tensor(index); row.defined()) tensors.push_back(row);
   }
-  if (!tensors.empty()) return {at::cat(tensors), {indices.begin(), indices.end()}};
+  if (!tensors.empty())
+    return {
+        at::cat(tensors), {indices.begin(), indices.end()}, map_to_vector(tensors, [](const at::Tensor& row) {
+          return stable_hash(raw_bytes(row.contiguous()));
+        })};
   const std::vector<Sample> samples = read_samples(
       data, indices, [&](Image image) { return network.preprocessing.fit(std::move(image)); },
       context.machine.pool);
   if (samples.empty()) return {};
   return {stack(map_to_vector(samples, [](const Sample& sample) { return &sample.image; })),
-          map_to_vector(samples, &Sample::index)};
+          map_to_vector(samples, &Sample::index), map_to_vector(samples, &Sample::hash)};
 }
 
 std::int64_t affordable_count(Dataset& data, const Network& network, std::int64_t most) {
-  if (!network.tokenizer) return most;
+  if (!network.tokenizer || network.is_function()) return most;
   constexpr std::int64_t fewest = 50;
   const Names sample = read_sentences(data, choose_balanced(data, texts_per_piece));
   double bytes = 1;
@@ -71,6 +80,13 @@ void for_each_piece(Context& context, Dataset& data, std::span<const std::int64_
   }
 }
 
+std::int64_t count_differences(const Task& task, std::span<const Label> first,
+                               std::span<const Label> second) {
+  return std::ranges::count_if(all_axes(std::ssize(first)), [&](std::int64_t i) {
+    return !task.agrees(first[i], second[i]) && (is_answer(first[i]) || is_answer(second[i]));
+  });
+}
+
 Pass run_in_batches(Network& network, const at::Tensor& batch, Detail detail) {
   std::vector<Pass> passes;
   for (const at::Tensor& part : batch.split(4 * network.batch_size()))
@@ -79,8 +95,11 @@ Pass run_in_batches(Network& network, const at::Tensor& batch, Detail detail) {
 }
 
 Pass run_cached(Network& network, const at::Tensor& batch, Detail detail, bool* was_cached) {
+  // Nothing shows when a function's answers have changed.
+  if (network.is_function()) return run_in_batches(network, batch, detail);
   std::string recipe = fmt::format("{} {} {} {} {}", network.fingerprint(), to_text(network.recipe()),
-                                   network.obstacle(), network.runtime().version(), batch.size(0));
+                                   network.obstacle(), network.engine().version, batch.size(0));
+  if (network.engine().head != Head::classes) recipe += " " + task_name(network.engine().head);
   for (const Tap& tap : detail == Detail::logits ? std::span<const Tap>() : network.taps())
     recipe += fmt::format(" {}{}", tap.value, tap.recurrence ? std::to_string(tap.recurrence->step) : "");
   const std::hash<std::string_view> hash;

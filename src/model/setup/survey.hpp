@@ -12,6 +12,8 @@ struct Piece {
   /// As `Network::run` takes it. Undefined if every image was corrupt.
   at::Tensor batch;
   std::vector<std::int64_t> indices;
+  /// Of each input as the data has it, whatever the model.
+  std::vector<std::uint64_t> hashes;
 };
 
 /// Reads the rows at `indices`, fitted to the model.
@@ -31,8 +33,11 @@ Pass run_in_batches(Network& network, const at::Tensor& batch, Detail detail);
 
 /// The same through the cache. `was_cached` is cleared if the model had to run.
 Pass run_cached(Network& network, const at::Tensor& batch, Detail detail, bool* was_cached = nullptr);
-inline at::Tensor top_classes(Network& network, const at::Tensor& batch) {
-  return run_cached(network, batch, Detail::logits).logits.argmax(1);
+inline std::vector<Label> answers_to(const at::Tensor& batch, Network& network, const Task& task) {
+  return task.decode(run_cached(network, batch, Detail::logits).logits);
 }
+
+/// How many of two lists of answers are not the same.
+std::int64_t count_differences(const Task& task, std::span<const Label> first, std::span<const Label> second);
 
 }  // namespace jostle::model

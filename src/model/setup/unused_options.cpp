@@ -44,7 +44,8 @@ void refuse_unused_options(const Context& context, const Inputs& inputs) {
   require(options[option::criterion] == "lg", {option::phrases, option::embedder}, "--criterion lg");
   const bool is_cifars = contains(std::array{"coarse", "fine"}, lower_case(options[option::label_column]));
   require(is_cifars || !inputs.data->labels.columns.empty(), option::label_column, "a table of labels");
-  if (has_images && !options.has(option::against)) refuse_other_shape(options, model);
+  if (has_images && !options.has(option::against) && !options.has(option::baseline_model))
+    refuse_other_shape(options, model);
 }
 
 }  // namespace jostle::model
