@@ -67,28 +67,34 @@ def words_for(options: Mapping[str, object], settings: Mapping[str, object] | No
     ] + [f"--set={key}={text(value)}" for key, value in (settings or {}).items()]
 
 
-def stored(data: Data, folder: Path) -> str:
-    """The path of the data, after saving any inputs and labels into `folder`."""
+def stored(data: Data, options: Mapping[str, object], folder: Path) -> dict[str, object]:
+    """The options with the data, after saving into `folder` whatever is no path yet."""
+    files: dict[str, object] = {}
+    if isinstance(classes := options.get("classes"), list | tuple | np.ndarray):
+        files["classes"] = folder / "classes.json"
+        (folder / "classes.json").write_text(json.dumps([str(name) for name in classes]))
     if isinstance(data, str | os.PathLike):
-        return os.fspath(data)
+        return {**options, **files, "data": os.fspath(data)}
     if not isinstance(data, tuple | list) or len(data) != 2 or len(data[0]) == 0:
         raise InputError("the data must be a path, or a pair of some inputs and their labels")
     inputs, labels = list(data[0]), None if data[1] is None else list(data[1])
     if labels is not None and len(labels) != len(inputs):
         raise InputError(f"there are {len(labels)} labels for {len(inputs)} inputs")
-    if not isinstance(inputs[0] if isinstance(inputs[0], str) else np.asarray(inputs[0]).flat[0], str):
-        arrays: dict[str, Any] = {"x": inputs} if labels is None else {"x": inputs, "y": labels}
-        try:
-            np.savez(folder / "data.npz", **arrays)
-        except ValueError as error:
-            raise InputError(f"the images, and their labels, must each have one shape: {error}") from error
-        return str(folder / "data.npz")
-    with (folder / "data.jsonl").open("w") as file:
-        for index, each in enumerate(inputs):
-            row = {"text": each} if isinstance(each, str) else {"sentence1": each[0], "sentence2": each[1]}
-            label = {} if labels is None else {"label": np.asarray(labels[index]).tolist()}
-            print(json.dumps(row | label), file=file)
-    return file.name
+    rows = [{} if labels is None else {"label": np.asarray(labels[i]).tolist()} for i in range(len(inputs))]
+    if isinstance(inputs[0] if isinstance(inputs[0], str) else np.asarray(inputs[0]).flat[0], str):
+        files["data"] = folder / "rows.jsonl"
+        for row, each in zip(rows, inputs, strict=True):
+            row |= {"text": each} if isinstance(each, str) else {"sentence1": each[0], "sentence2": each[1]}
+    elif len({np.shape(each) for each in inputs}) > 1:
+        raise InputError("the images differ in shape; resize them, or save them as files")
+    else:
+        files["data"] = folder / "data.npz"
+        is_ragged = labels is not None and len({np.shape(each) for each in labels}) > 1
+        arrays: dict[str, Any] = {"x": inputs} if labels is None or is_ragged else {"x": inputs, "y": labels}
+        np.savez(folder / "data.npz", **arrays)
+        files |= {"labels": folder / "rows.jsonl"} if is_ragged else {}
+    (folder / "rows.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    return {**options, **files}
 
 
 def score(
@@ -109,8 +115,7 @@ def score(
     with tempfile.TemporaryDirectory(prefix="jostle-") as scratch:
         host = Host(Path(scratch))
         source = host.source_of(model)
-        options |= {
-            "data": stored(data, Path(scratch)),
+        options = stored(data, options, Path(scratch)) | {
             "baseline": None if baseline is None else host.source_of(baseline),
             "out": out or Path(scratch) / "score",
         }
@@ -136,7 +141,7 @@ def fuzz_model(
         host = Host(Path(scratch))
         source = host.source_of(model)
         others = against if isinstance(against, list | tuple) else [against]
-        words = words_for(options | {"data": stored(data, Path(scratch))}, settings)
+        words = words_for(stored(data, options, Path(scratch)), settings)
         words += [f"--against={host.source_of(each)}" for each in others]
         summary = json.loads(host.run(["fuzz", "model", *words, "--", source]))
     return open_run(summary["path"])

@@ -85,7 +85,9 @@ void rank_page(Page& page, const Digest& digest) {
     for (Album& album : section.albums) count += mark_known(album.exhibits, items);
     if (count > 0) section.introduction += fmt::format(" Known ones come last: {}.", count);
   }
-  page.banner = {digest.headline(), digest.new_count() == 0 && digest.shortfalls.empty(), digest.remarks()};
+  page.banner.headline = digest.headline();
+  page.banner.is_good = digest.new_count() == 0 && digest.shortfalls.empty();
+  std::ranges::move(digest.remarks(), std::back_inserter(page.banner.lines));
   for (const std::string& shortfall : digest.shortfalls)
     page.banner.lines.push_back(fmt::format("Too little was judged on {}.", shortfall));
 }

@@ -116,11 +116,14 @@ bool names_callers_object(std::string_view source) {
   return source.starts_with("python:") || source.starts_with("module:");
 }
 
-bool takes_batch(const std::string& source) {
+bool takes_batch(const std::string& source, const std::string& python) {
   require_inputs({.source = source});
-  std::vector<std::string> command = python_command(bundled_python(), "signatures");
+  std::vector<std::string> command = python_command(python.empty() ? bundled_python() : python, "signatures");
   command.push_back(source);
-  return last_line(run_program(command)) == "True";
+  const std::string answer = last_line(run_program(command));
+  if (answer == "absent") throw InputError("{}: the file has no such function or class", source);
+  // One that only the converter's Python can load may build a module.
+  return answer == "True" || (answer == "unloadable" && !python.empty());
 }
 
 std::optional<fs::path> as_onnx(const std::string& source) {

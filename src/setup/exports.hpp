@@ -34,9 +34,9 @@ inline bool names_callable(const std::string& source) {
   return names_function(source) || names_callers_object(source);
 }
 
-/// Whether a source that `names_function` takes a batch, and so is a model itself. None of its code is run.
-/// Throws InputError.
-bool takes_batch(const std::string& source);
+/// Whether a source that `names_function` takes a batch, and so is a model itself. Where its text does not
+/// show that, it is loaded in `python`, or if that is empty in the bundled one. Throws InputError.
+bool takes_batch(const std::string& source, const std::string& python = "");
 
 /// The ONNX file that the source is or holds, if it needs no converting. Throws InputError.
 std::optional<fs::path> as_onnx(const std::string& source);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ import onnxruntime
 import pytest
 import torch
 from labels_support import UNIT
+from PIL import Image
 from reviews_example import CLASSES, REVIEWS, ROWS
 from scoring_support import colours, figures, many_shapes, score
 from shapes_example import IMAGES, MODEL, fuzz, outcome, refusal, shapes
@@ -27,6 +29,8 @@ def predict(images):
 def probabilities(images):
     odds = np.exp(predict(images).astype("f8"))
     return (odds / odds.sum(1, keepdims=True)).tolist()
+import functools
+wrapped = functools.partial(probabilities)
 def classes(images):
     return predict(images).argmax(1)
 def one_row(images):
@@ -47,10 +51,10 @@ def functions(tmp_path):
 def test_a_function_gets_the_score_of_the_model_inside_it(functions, tmp_path):
     data = many_shapes(tmp_path / "shapes.npz")
     expected = figures(score(tmp_path, MODEL, data, *UNIT, "--cases", 1500))
-    assert figures(score(tmp_path, "model.py:probabilities", data, "--cases", 1500)) == expected
+    assert figures(score(tmp_path, "model.py:wrapped", data, "--cases", 1500)) == expected
     for model, baseline in (("model.py:predict", MODEL), (MODEL, "model.py:predict")):
         card = score(
-            tmp_path, model, data, "--baseline", baseline, "--cases", 1500, "--python", sys.executable
+            tmp_path, model, data, "--baseline", baseline, "--cases", 1500, "--python", sys.executable, *UNIT
         )
         assert (figures(card), card["difference"]["mean"]["accuracy"]) == (expected, 0)
 
@@ -61,7 +65,9 @@ def test_a_function_is_fuzzed_resumed_and_replayed_only_when_named(functions, tm
     assert run("fuzz", "model", "--resume", "--out", out, "--cases", 400).returncode == 0
     folder = Path(summary["findings"][0]["path"])
     assert run_script(folder / "repro.py", sys.executable, source).returncode == 1
-    assert run_script(folder / "repro.py").returncode == 2
+    assert [
+        run_script(folder / "repro.py", sys.executable, *other).returncode for other in ([], [MODEL])
+    ] == [2, 2]
     unnamed = run("replay", folder)
     assert (unnamed.returncode, "only if you name it" in unnamed.stderr) == (2, True)
     for model in ([source], [MODEL, *UNIT]):
@@ -75,6 +81,7 @@ def test_a_function_is_fuzzed_resumed_and_replayed_only_when_named(functions, tm
         ("one_row", [], "not one row of scores for each"),
         ("broken", [], "KeyError: 'no such layer' (model.py, line"),
         ("ending", [], "SIGABRT"),
+        ("mistyped", [], "no such function"),
         ("predict", ["--criterion", "nc"], "neurons"),
         ("predict", ["--method", "dlfuzz"], "function"),
     ],
@@ -115,6 +122,29 @@ def test_a_module_gets_scaled_planes_and_is_left_in_its_mode():
     assert module.training
     labelled = jostle.score(module, (images, bright), preprocess="symmetric", task="multi-label", cases=500)
     assert labelled.clean.accuracy == 1
+
+
+def test_a_few_odd_images_decide_neither_the_size_nor_the_channels(tmp_path):
+    data = shutil.copytree(IMAGES, tmp_path / "data")
+    for file in data.glob("circle/*"):
+        Image.open(file).convert("L").resize((6, 4)).save(file)
+    seen = set()
+
+    def predict(images):
+        seen.add(images.shape[1:])
+        return np.ones((len(images), 5))
+
+    jostle.score(predict, data, cases=100, trained_on="none")
+    jostle.score(predict, (shapes()[0][..., 0], shapes()[1]), cases=100, channels="RGB")
+    assert seen == {(32, 32, 3)}
+
+
+def test_lists_of_labels_may_differ_in_length_and_classes_be_a_list():
+    images, bright = colours()
+    names = np.array(["red", "green", "blue"])
+    data = (images, [list(names[each == 1]) for each in bright])
+    result = jostle.score(lambda batch: batch.mean((1, 2)) / 255, data, classes=names, cases=500)
+    assert (result.summary["task"], result.clean.accuracy) == ("multi-label", 1)
 
 
 def test_a_function_of_texts_needs_no_tokenizer(tmp_path):

@@ -110,6 +110,9 @@ def test_a_regression_is_wrong_past_its_tolerance(tmp_path):
         score(tmp_path, model, data, "--tolerance", each)["mean"]["accuracy"] for each in (0.001, 0.3)
     )
     assert strict < 0.6 < 0.9 < lax
+    assert "shift" not in {kind["name"] for kind in score(tmp_path, model, data)["kinds"]}
+    graded = colour_table(tmp_path / "graded", "file,label", lambda _, bright: [bright.sum()])
+    assert_refused(refusal(tmp_path / "other", model, graded), "--task regression")
     assert_refused(refusal(tmp_path / "other", model, data, "--method", "dlfuzz"), "for classifiers")
 
 

@@ -1,13 +1,14 @@
 """Mutants are saved only from data that may be trained on, and their sources grade no model."""
 
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
 from labels_support import UNIT, image_table
 from scoring_support import many_shapes, score
-from shapes_example import IMAGES, MODEL, fuzz, refusal, shapes
+from shapes_example import CLASSES, IMAGES, MODEL, NSGEN, fuzz, refusal, shapes
 from support import assert_refused, run
 
 
@@ -21,13 +22,23 @@ def sources_in(folder):
     return [each["source"] for each in json.loads((folder / "sources.json").read_text())["mutants"]]
 
 
-@pytest.mark.parametrize("name", ["test", "val2017", "test_images", "dev/images"])
+@pytest.mark.parametrize("name", ["test", "val2017", "test_images", "dev/images", "mnist_test/images"])
 def test_a_test_set_is_never_saved(name, tmp_path):
     data = shutil.copytree(IMAGES, tmp_path / "data" / name)
     assert_refused(refusal(tmp_path / "run", MODEL, data, "--save-mutants", "set"), "held out")
     fuzz(tmp_path / "run", MODEL, data)
     assert_refused(run("report", "run", "--save-mutants", "set"), "test or validation")
     assert not (tmp_path / "set").exists()
+
+
+def test_a_name_counts_through_a_link_and_on_a_file_but_not_from_far_above(tmp_path):
+    (tmp_path / "current").symlink_to(shutil.copytree(IMAGES, tmp_path / "test"))
+    assert_refused(refusal(tmp_path / "run", MODEL, "current", "--save-mutants", "set"), "held out")
+    data = shutil.copytree(IMAGES, tmp_path / "dev" / "project" / "images")
+    for file in data.glob("square/*"):
+        file.rename(file.with_name(f"shapes_val_{file.name}"))
+    assert "left out" in fuzz(tmp_path / "run", MODEL, data, *NSGEN, "--save-mutants", "set")["said"]
+    assert {source.split("/")[0] for source in sources_in(tmp_path / "set")} == set(CLASSES) - {"square"}
 
 
 def test_of_data_with_parts_the_training_part_is_taken(tmp_path):
@@ -40,10 +51,18 @@ def test_of_data_with_parts_the_training_part_is_taken(tmp_path):
     assert_refused(run("report", "plain", "--save-mutants", "other"), "--split train")
 
 
-def test_held_out_rows_of_a_table_are_left_out(tmp_path):
-    data = image_table(tmp_path / "data", ["file,label,split"], "{name},{y},part{fold}")
-    table = (data / "labels.csv").read_text().replace("part0", "train").replace("part1", "train")
-    (data / "labels.csv").write_text(table.replace("part2", "val").replace("part", "test"))
+@pytest.mark.parametrize(
+    ("heading", "parts"),
+    [
+        ("split", "train train val test test"),
+        ("fold", "Train Train dev dev dev"),
+        ("is_valid", "False 0 True 1 1"),
+    ],
+)
+def test_held_out_rows_of_a_table_are_left_out(heading, parts, tmp_path):
+    data = image_table(tmp_path / "data", [f"file,label,{heading}"], "{name},{y},part{fold}")
+    table = (data / "labels.csv").read_text()
+    (data / "labels.csv").write_text(re.sub(r"part(\d)", lambda fold: parts.split()[int(fold[1])], table))
     summary = fuzz(tmp_path / "run", MODEL, data, cases=1500)
     run("report", "run", "--save-mutants", "set", check=True)
     folds = {int(source[-6:-4]) % 5 for source in sources_in(tmp_path / "set")}

@@ -91,6 +91,26 @@ def test_a_dead_model_fails_with_or_without_a_baseline(factor, data, tmp_path):
         assert "no better than chance" in score(tmp_path, dead, data, "--cases", 1000, status=1)["said"]
 
 
+def test_neither_a_rescaled_model_nor_a_misread_baseline_passes(data, tmp_path):
+    scaling = "by = Constant<value_float = 255.0>() pixels = Div(x, by)"
+    rescaled = edited(tmp_path / "rescaled.onnx", before=scaling, inputs="float[N,3,32,32] x")
+    card = score(tmp_path, rescaled, data, "--baseline", MODEL, "--cases", 1000, status=1)
+    assert any("preset raw" in caveat for caveat in card["caveats"])
+    dead = with_weights(tmp_path / "dead.onnx", lambda weights: weights * 0)
+    assert (
+        "baseline's clean"
+        in score(tmp_path, MODEL, data, "--baseline", dead, "--cases", 1000, status=4)["said"]
+    )
+    (tmp_path / "new").mkdir()
+    swap = "order = Constant<value_ints = [1, 0, 2, 3, 4]>() y = Gather<axis = 1>(logits, order)"
+    swapped = edited(tmp_path / "new" / "model.onnx", after=swap, outputs="float[N,5] y")
+    swapped.with_name("classes.txt").write_text("\n".join([CLASSES[1], CLASSES[0], *CLASSES[2:]]))
+    assert_refused(
+        run("score", swapped, "--data", IMAGES, "--baseline", lone_model(tmp_path), cwd=tmp_path),
+        "other classes",
+    )
+
+
 def test_a_floor_is_for_the_clean_accuracy(data, tmp_path):
     arrays = dict(np.load(data))
     arrays["y"][:40] = (arrays["y"][:40] + 1) % 5

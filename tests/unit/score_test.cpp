@@ -139,7 +139,8 @@ Labels labels_of(const Names& texts) {
 
 TEST(Tasks, EachWayOfWritingSeveralLabelsMeansTheSame) {
   for (const char* text :
-       {"[0, 2]", "2,0", "0 2", "cat|sea lion", "['cat', 'Sea_Lion']", R"(["cat","sea lion"])", "1,0,1"}) {
+       {"[0, 2]", "2,0", "0 2", "cat|sea lion", "['cat', 'Sea_Lion']", R"(["cat","sea lion"])", "1,0,1",
+        "1 0 1", "[1. 0. 1.]", "(np.int64(0), np.int64(2))"}) {
     const Labels labels = labels_of({text});
     const auto task = make_task(Head::labels, {labels, 3, {{"cat"}, {"dog"}, {"sea lion"}}});
     EXPECT_EQ(task->read(std::vector<std::int64_t>{0}, {&no_answer, 1}).labels.front(), (Label{0, 2}))

@@ -25,6 +25,7 @@ import numpy as np
 
 HERE = Path(__file__).resolve().parent
 FINDING = json.loads((HERE / "finding.json").read_text(encoding="utf-8"))
+NAMES = ["seed", "mutant", *(["clear"] if "clear" in FINDING else [])]
 
 
 def run_function(source: str, recorded: Any, name: str) -> Any:
@@ -63,25 +64,42 @@ def run_onnx(model: Any, recorded: Any, name: str, hidden: Any) -> Any:
     return scores if np.isfinite(outputs.get(hidden, 0)).all() else None
 
 
-def answer(number: int, name: str) -> Any:
-    """What one of the models makes of the seed or a mutant, or None if a value is not finite."""
+def refuse(cause: str) -> None:
+    print(f"{cause}; `jostle replay --model` takes any model", file=sys.stderr)
+    sys.exit(2)
+
+
+def answers_of(number: int) -> Any:
+    """What one of the models makes of the seed and of each mutant, with None where a value is not finite."""
     recorded = FINDING["models"][number]
-    named = sys.argv[number + 1 :]
-    model = named[0] if named else os.path.expanduser(recorded["path"])
-    if named and ".py:" in model:
-        scores = run_function(model, recorded, name)
-    elif os.path.isfile(model):
-        scores = run_onnx(model, recorded, name, FINDING.get("hidden_value") if number == 0 else None)
-    else:
-        print(f"{model}: there is no such model; name it after this script", file=sys.stderr)
-        sys.exit(2)
-    if scores is None or not np.isfinite(scores).all():
-        return None
+    own, named = os.path.expanduser(recorded["path"]), sys.argv[number + 1 :]
+    model = named[0] if named else own
+    was_function = ".py:" in own or own.startswith("python:")
+    if own.startswith("module:") or was_function != bool(named and ".py:" in model):
+        refuse(f"{model}: name a model of the kind of {os.path.basename(own)} after this script")
+    if not was_function and not os.path.isfile(model):
+        refuse(f"{model}: there is no such model; name it after this script")
+    hidden = FINDING.get("hidden_value") if number == 0 else None
+    rows = [
+        run_function(model, recorded, name) if was_function else run_onnx(model, recorded, name, hidden)
+        for name in NAMES
+    ]
+    rows = [row if row is not None and np.isfinite(row).all() else None for row in rows]
+    finite = [row for row in rows if row is not None]
+    if any(row.size != FINDING["classes"] and (row.size, FINDING["classes"]) != (1, 2) for row in finite):
+        refuse(f"{model}: it gives another number of scores")
+    # Another model may give probabilities in place of logits, or the reverse.
+    is_bounded = all(((row >= 0) & (row <= 1)).all() for row in finite)
+    threshold = recorded["threshold"] if os.path.abspath(model) == own else 0.5 * is_bounded
+    return [None if row is None else decoded(row, threshold) for row in rows]
+
+
+def decoded(scores: Any, threshold: float) -> Any:
     if FINDING["task"] == "regression":
         return scores.tolist()
     if FINDING["task"] == "multi-label":
-        return np.flatnonzero(scores > recorded["threshold"]).tolist()
-    return int(scores.argmax() if scores.size > 1 else scores[0] > recorded["threshold"])
+        return np.flatnonzero(scores > threshold).tolist()
+    return int(scores.argmax() if scores.size > 1 else scores[0] > threshold)
 
 
 def agree(answers: Any, label: Any) -> bool:
@@ -98,8 +116,6 @@ def fails(answers: Any) -> bool:
     )
 
 
-numbers = range(len(FINDING["models"]))
-names = ["seed", "mutant", *(["clear"] if "clear" in FINDING else [])]
-seed, *mutants = ([answer(number, name) for number in numbers] for name in names)
+seed, *mutants = map(list, zip(*map(answers_of, range(len(FINDING["models"])))))
 print(f"label {FINDING['label']}, seed {seed}, mutant {' and '.join(map(str, mutants))}")
 sys.exit(1 if any(map(fails, mutants)) or not agree(seed, FINDING["label"]) else 0)

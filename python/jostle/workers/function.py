@@ -31,7 +31,7 @@ def batch_in(header: Header, blobs: list[bytes]) -> Any:
 def answer(function: Function, header: Header, blobs: list[bytes]) -> Message:
     """Raises what the function does."""
     result: Any = function(batch_in(header, blobs))
-    result = getattr(result, "logits", result)
+    result = result.get("logits", result) if isinstance(result, dict) else getattr(result, "logits", result)
     if hasattr(result, "detach"):
         result = result.detach().cpu()
         result = result.float() if result.is_floating_point() else result
@@ -49,7 +49,7 @@ def last_words(error: BaseException) -> str:
     return f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
 
 
-def load(path: Path, name: str) -> Any:
+def load(path: Path) -> Any:
     sys.path.insert(0, str(path.parent))
     sys.argv = [str(path)]
     spec = importlib.util.spec_from_file_location(path.stem, path)
@@ -58,20 +58,20 @@ def load(path: Path, name: str) -> Any:
     script = importlib.util.module_from_spec(spec)
     sys.modules.setdefault(path.stem, script)
     spec.loader.exec_module(script)
-    return getattr(script, name)
+    return script
 
 
 def serve_file(source: str) -> None:
     file, _, name = source.rpartition(":")
     try:
-        function = load(Path(file), name)
+        function = getattr(load(Path(file)), name)
     except Exception as error:  # The user's code may raise anything.
         sys.exit(" ".join(f"{file}: it cannot be loaded in {sys.executable}: {last_words(error)}".split()))
 
     def guarded(header: Header, blobs: list[bytes]) -> Message:
         try:
             return answer(function, header, blobs)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return {"error": f"it raised {last_words(error)}"}, []
 
     serve({}, guarded)

@@ -240,8 +240,9 @@ void LabelReader::match_list(bool is_binding) {
       std::ranges::any_of(meanings_, [](const auto& columns) { return !columns.empty(); })) {
     const auto label = has_numbers ? std::ranges::find_if_not(texts, is_number) - texts.begin()
                                    : unknown - meanings_.begin();
-    throw InputError("{}: the label '{}' is outside the model's {} classes", labels_.place_of(label),
-                     texts[label], classes_);
+    throw InputError("{}: the label '{}' is outside the model's {} classes{}", labels_.place_of(label),
+                     texts[label], classes_,
+                     split(texts[label], " ,;|").size() > 1 ? "; for a multi-label head, give --task" : "");
   }
   if (std::ssize(texts) > classes_) {
     std::vector<std::int64_t> counts(texts.size());
@@ -250,7 +251,8 @@ void LabelReader::match_list(bool is_binding) {
     }
     const auto rarest = std::ranges::min_element(counts) - counts.begin();
     throw InputError(
-        "{}: there are {} different labels, such as '{}', so some are outside the model's {} classes",
+        "{}: there are {} different labels, such as '{}', so some are outside the model's {} classes; for a "
+        "multi-label head, give --task",
         labels_.place_of(rarest), texts.size(), one_line(texts[rarest], 60), classes_);
   }
   meanings_.clear();

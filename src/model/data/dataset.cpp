@@ -38,9 +38,11 @@ std::optional<Part> part_named(std::string_view name) {
 }
 
 std::optional<Part> part_hinted(std::string_view name, bool is_whole) {
-  const Names words = words_of(name);
-  if (is_whole && words.size() - std::ranges::count(words, "set") - std::ranges::count(words, "data") != 1)
-    return std::nullopt;
+  Names words = words_of(name);
+  std::erase_if(words, [](const std::string& word) {
+    return is_numeric(word) || contains(std::array{"set", "data", "images"}, word);
+  });
+  if (is_whole) return words.empty() || words.size() > 2 ? std::nullopt : part_hinted(words.back());
   static const std::regex held_out(
       "(test|val|valid|validation|dev|eval|evaluation|holdout|heldout)(set)?[0-9]*");
   const auto is_held_out = [](const std::string& word) { return std::regex_match(word, held_out); };
@@ -50,7 +52,11 @@ std::optional<Part> part_hinted(std::string_view name, bool is_whole) {
 
 std::optional<Part> Dataset::part_of(std::int64_t index) const {
   if (const std::optional<Part> stated = part_hinted(labels.parts.text_of(index))) return stated;
-  for (const fs::path& folder : fs::path(name_of(index)).parent_path()) {
+  // As in ILSVRC2012_val_00000001.JPEG.
+  static const std::regex numbered("(^|[_ -])(test|val)[0-9]*[_ -]?[0-9]+$", std::regex::icase);
+  const fs::path name = name_of(index);
+  if (part != Part::training && std::regex_search(name.stem().string(), numbered)) return Part::test;
+  for (const fs::path& folder : name.parent_path()) {
     // A class may be called "test".
     if (folder != labels.text_of(index) && part_hinted(folder.string(), /*is_whole=*/true) == Part::test)
       return Part::test;
@@ -58,8 +64,15 @@ std::optional<Part> Dataset::part_of(std::int64_t index) const {
   return part;
 }
 
-bool Dataset::takes(std::int64_t index) const {
-  return !wanted_part || labels.parts.texts().empty() || part_of(index) == wanted_part;
+bool Dataset::keep_to(Part wanted) {
+  const Names& texts = labels.parts.texts();
+  if (texts.empty()) return false;
+  const auto is_test = [](const std::string& text) { return mentions(lower_case(text), "test"); };
+  const bool wants_test = wanted == Part::test && std::ranges::any_of(texts, is_test);
+  kept_parts_ = {false};
+  for (const std::string& text : texts)
+    kept_parts_.push_back(wants_test ? is_test(text) : part_hinted(text) == wanted);
+  return contains(kept_parts_, true);
 }
 
 std::vector<std::int64_t> choose_balanced(const Dataset& data, std::int64_t count) {

@@ -96,7 +96,12 @@ class Dataset {
 
   /// By a column of its table, or else by the names of its files and folders.
   std::optional<Part> part_of(std::int64_t index) const;
-  bool takes(std::int64_t index) const;
+  /// If a column tells the parts, from now on it `takes` only the rows of this one. Test rows go before other
+  /// held-out ones. False if the column has none of that part, or if there is no such column.
+  bool keep_to(Part wanted);
+  bool takes(std::int64_t index) const {
+    return kept_parts_.empty() || kept_parts_[labels.parts.of(index) + 1];
+  }
 
   Labels labels;
   /// The files that hold the images.
@@ -107,9 +112,11 @@ class Dataset {
   std::vector<std::string> notes;
   /// Which part it is, if its names say.
   std::optional<Part> part;
-  /// If a column tells the parts, only the rows of this one are taken.
-  std::optional<Part> wanted_part;
   SecondText second;
+
+ private:
+  /// For an empty cell of that column, and then for each of its texts.
+  std::vector<bool> kept_parts_;
 };
 
 struct DataOptions {
@@ -133,7 +140,8 @@ struct DataOptions {
 /// Which part a file, folder or array is named after, if any.
 std::optional<Part> part_named(std::string_view name);
 
-/// The same with more words, which are too common to choose a file by. With `is_whole`, the name must be one.
+/// The same with more words, which are too common to choose a file by. With `is_whole`, the name may hold
+/// little else, as with "val", "test_2024" and "mnist_test".
 std::optional<Part> part_hinted(std::string_view name, bool is_whole = false);
 
 /// Up to `count` indices that it `takes`, in ascending order, as evenly over the labels as they allow. Always

@@ -59,8 +59,13 @@ std::optional<fs::path> part_folder(const fs::path& folder, Part part) {
   std::vector<std::string> parts;
   std::size_t others = 0;
   for (const fs::path& entry : visible_entries(folder)) {
-    if (is_folder(entry) && part_named(entry.filename().string())) parts.push_back(entry.filename());
-    if (is_folder(entry) && !part_named(entry.filename().string())) ++others;
+    if (!is_folder(entry)) continue;
+    const std::string name = entry.filename();
+    if (part_named(name) || name == "dev") {
+      parts.push_back(name);
+    } else {
+      ++others;
+    }
   }
   // "train" and "test tube" may be two classes among many, and then hold no folders of their own.
   const auto has_classes = [&](const std::string& name) {
@@ -101,20 +106,29 @@ std::unique_ptr<Dataset> open_part(const fs::path& path, const DataOptions& opti
       entries.empty() ? "is empty; it holds no images" : "holds no images, and no IDX, CIFAR or NumPy file");
 }
 
-/// By the innermost name that tells. Far above the data, a folder must be called nothing else.
-std::optional<Part> part_around(const Dataset& data) {
-  fs::path place = fs::absolute(data.files.front()).lexically_normal();
-  const fs::path last = fs::absolute(data.files.back()).lexically_normal();
+/// By the innermost name that tells, from the data's own files up to the `named` path. The folder above that
+/// may be about anything, so it must be called little else.
+std::optional<Part> part_around(const Dataset& data, const fs::path& named) {
   const bool is_archive = std::ssize(data.files) < data.size();
-  if (const auto part = is_archive ? part_hinted(place.stem().string()) : std::nullopt) return part;
+  if (const auto part = is_archive ? part_hinted(data.files.front().stem().string()) : std::nullopt)
+    return part;
   const fs::path table = data.labels.source;
   if (const auto part = data.labels.are_folders ? std::nullopt : part_hinted(table.stem().string()))
     return part;
-  do {
-    place = place.parent_path();
-  } while (*last.lexically_relative(place).begin() == "..");
-  for (int level = 0; level < 3; ++level, place = place.parent_path()) {
-    if (const auto part = part_hinted(place.filename().string(), is_archive || level > 0)) return part;
+  const auto whole = [](const fs::path& path) {
+    return (fs::absolute(path) / "").lexically_normal().parent_path();
+  };
+  const fs::path top = whole(named);
+  const fs::path last = whole(data.files.back());
+  for (fs::path place = whole(data.files.front()).parent_path(); place.native().size() > top.native().size();
+       place = place.parent_path()) {
+    const bool holds_all = *last.lexically_relative(place).begin() != "..";
+    if (const auto part = holds_all ? part_hinted(place.filename().string()) : std::nullopt) return part;
+  }
+  for (const fs::path& place : {top, fs::canonical(top)}) {
+    if (const auto part = part_hinted(place.stem().string())) return part;
+    if (const auto part = part_hinted(place.parent_path().filename().string(), /*is_whole=*/true))
+      return part;
   }
   return std::nullopt;
 }
@@ -142,7 +156,7 @@ std::vector<std::string> of_part(std::vector<std::string> names, Part part) {
 
 std::unique_ptr<Dataset> open_dataset(const fs::path& path, const DataOptions& options) {
   std::unique_ptr<Dataset> data = open_part(path, options);
-  if (!data->part) data->part = part_around(*data);
+  if (!data->part) data->part = part_around(*data, path);
   if (!options.group_column.empty() && data->labels.groups.size() == 0)
     throw InputError("--by {}: the labels of {} are in no table, so there is no such column",
                      options.group_column, path.string());

@@ -133,14 +133,30 @@ Columns named_choice(const Table& table, const std::string& wanted) {
   return found;
 }
 
+/// For a heading such as fastai's is_valid.
+std::optional<Part> flagged_part(const std::string& heading) {
+  const std::string word = squeezed(heading);
+  return contains(std::array{"istrain", "istraining", "istest", "isval", "isvalid", "isvalidation"}, word)
+             ? part_named(word.substr(2))
+             : std::nullopt;
+}
+
 /// The column that says which part of the data set each row is in, or `nowhere`.
 std::size_t part_column(const Table& table) {
   static const std::regex pattern("(data(set)?)?(split|partition|subset|set|usage|phase)(name)?");
   for (std::size_t column = 0; column < table.header.size(); ++column) {
-    const auto names_part = [&](const Row& row) { return part_hinted(cell(row, column)).has_value(); };
-    if (std::regex_match(squeezed(table.header[column]), pattern) &&
-        std::ranges::any_of(table.sample, names_part))
+    const std::string heading = squeezed(table.header[column]);
+    std::set<std::string> values;
+    // A column of parts has few.
+    for (const Row& row : table.sample) {
+      if (values.size() < 20 && !cell(row, column).empty()) values.insert(row[column].substr(0, 40));
+    }
+    const auto parts = std::ranges::count_if(
+        values, [](const std::string& value) { return part_hinted(value, /*is_whole=*/true).has_value(); });
+    if (parts > 0 &&
+        (std::regex_match(heading, pattern) || (parts == std::ssize(values) && !names_labels(heading))))
       return column;
+    if (flagged_part(heading) && std::ranges::all_of(values, is_flag_cell)) return column;
   }
   return nowhere;
 }
@@ -228,6 +244,8 @@ Row Columns::cells_of(const Row& row, Labels& labels, std::int64_t number) const
   std::string sign;
   Row cells{label_in(*this, row, fmt::format("{}: row {}", labels.source, number), sign), cell(row, name),
             cell(row, group), cell(row, part)};
+  if (part_if_set)
+    cells.back() = (flag_in(cells.back()) == true) == (part_if_set == Part::test) ? "val" : "train";
   if (labels.several.empty()) labels.several = several.empty() ? sign : several;
   return cells;
 }
@@ -260,10 +278,12 @@ std::vector<std::size_t> columns_of(const Table& table, std::size_t other) {
 Columns find_columns(const Table& table, std::vector<std::size_t> possible, const DataOptions& options,
                      Labelling labelling) {
   const std::string& wanted = options.label_column;
-  if (wanted == no_label_column && !contains(table.header, wanted)) return {.part = part_column(table)};
+  const std::size_t part = part_column(table);
+  const std::optional<Part> part_if_set = flagged_part(cell(table.header, part));
+  if (wanted == no_label_column && !contains(table.header, wanted))
+    return {.part = part, .part_if_set = part_if_set};
   const std::size_t group =
       options.group_column.empty() ? nowhere : column_named(table, options.group_column);
-  const std::size_t part = part_column(table);
   // The labels' own column may be the one to group by.
   for (const std::size_t other : {part, names_labels(cell(table.header, group)) ? nowhere : group}) {
     if (possible.size() > 1) std::erase(possible, other);
@@ -271,7 +291,8 @@ Columns find_columns(const Table& table, std::vector<std::size_t> possible, cons
   Columns columns =
       wanted.empty() ? only_choice(table, std::move(possible), labelling) : named_choice(table, wanted);
   columns.group = group;
-  columns.part = part;
+  // A model may be one that tells what is valid.
+  if (columns.label != part) std::tie(columns.part, columns.part_if_set) = std::tie(part, part_if_set);
   columns.is_last = !table.header.empty() && columns.label == table.header.size() - 1;
   // A spreadsheet that writes decimal commas has another separator, and formats the whole column alike.
   columns.has_decimal_commas =

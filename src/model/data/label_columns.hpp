@@ -48,6 +48,8 @@ struct Columns {
   std::vector<std::size_t> values;
   std::size_t group = nowhere;
   std::size_t part = nowhere;
+  /// If that column holds flags, the part that a set one stands for.
+  std::optional<Part> part_if_set;
 };
 
 /// The value of `--label-column` for a table whose columns are all something else.

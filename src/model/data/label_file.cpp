@@ -121,6 +121,15 @@ void take_head(FileTable& found, const FileIndex& index, const std::string& want
   table.take_head(std::min(data - table.start.begin(), most_head_rows), may_head, wanted);
 }
 
+/// By the innermost folder that tells.
+std::optional<Part> part_of_file(const fs::path& file) {
+  std::optional<Part> part;
+  for (const fs::path& folder : file.parent_path()) {
+    if (const std::optional<Part> own = part_hinted(folder.string(), /*is_whole=*/true)) part = own;
+  }
+  return part;
+}
+
 void require_count(const std::string& source, std::int64_t labels, std::int64_t images) {
   if (labels != images)
     throw InputError("{}: it has {} for {}", source, counted(labels, "label"), counted(images, "image"));
@@ -183,6 +192,7 @@ LabelledFiles read_file_labels(const fs::path& path, const fs::path& folder,
   const Columns columns =
       find_columns(table, columns_of(table, found->file_column), options, Labelling::required);
   result.labels.source = path;
+  const std::optional<Part> own_part = part_hinted(folder.filename().string(), /*is_whole=*/true);
   // For each file, the number of its row and its cells.
   std::map<std::size_t, std::pair<std::int64_t, Row>> labelled;
   const auto reader = table.read();
@@ -198,6 +208,10 @@ LabelledFiles read_file_labels(const fs::path& path, const fs::path& folder,
       if (is_missing && result.missing++ == 0) result.first_missing = name;
       continue;
     }
+    // One table may list train/1.png and test/1.png.
+    if (const auto part = own_part && mentions(name, "/") ? part_of_file(name) : std::nullopt;
+        part && part != own_part)
+      continue;
     const Row cells = columns.cells_of(row, result.labels, reader->number);
     Row& first = labelled.try_emplace(file, reader->number, cells).first->second.second;
     if (comparable(first[0]) == comparable(cells[0])) continue;

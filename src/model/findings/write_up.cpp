@@ -74,6 +74,15 @@ void add_clear(const Subject& subject, const Failure& clear, Json& record, Files
   }
 }
 
+std::string how_to_reproduce(const Network& model) {
+  if (model.path().string().starts_with("module:"))
+    return "Give the module `seed.npy` and `mutant.npy`, which are scaled as it takes them.\n";
+  return model.is_function()
+             ? "`python repro.py FILE.py:FUNCTION` gives your function the seed and the mutant.\n"
+             : "`python repro.py` feeds `seed.npy` and `mutant.npy` to ONNX Runtime. Name another model "
+               "after it to test that one.\n";
+}
+
 std::string clear_section(const Json& record) {
   if (!record.contains("clear")) return "";
   const Json& clear = record.at("clear");
@@ -119,10 +128,7 @@ std::vector<ReportSection> sections_of(const Subject& subject, const Json& recor
                        text(answer_in_words(record)), text(record.at("change")), depiction.remark)},
           {"A clearer failure", clear_section(record)},
           {"What the model responds to", markdown_of(record.value("explanation", Json()))},
-          {"To reproduce", fmt::format("`python repro.py{}` feeds `seed.npy` and `mutant.npy` to {}. Name "
-                                       "another model after it to test that one.\n",
-                                       is_function ? " FILE.py:FUNCTION" : "",
-                                       is_function ? "your function" : "ONNX Runtime")},
+          {"To reproduce", how_to_reproduce(subject.model())},
           build_tested(tested)};
 }
 

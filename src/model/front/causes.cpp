@@ -7,8 +7,9 @@
 namespace jostle {
 namespace {
 
-/// Fewer findings than this are no pattern.
+/// Fewer findings than this are no pattern, and nobody reads many more patterns than that.
 constexpr std::size_t least_pattern = 3;
+constexpr std::size_t most_patterns = 20;
 
 /// Records are files that people may edit.
 double number_at(const Json& fields, const char* key, double otherwise = 0) {
@@ -74,9 +75,13 @@ std::vector<Cause> causes_of(const std::vector<BrokenSeed>& seeds, const std::st
       seeds, [](const BrokenSeed& seed) { return Key(change_in(seed.record), confusion_in(seed.record)); });
   std::map<Key, std::size_t> counts;
   for (const Key& key : keys) ++counts[key];
+  auto sizes = map_to_vector(counts, [](const auto& entry) { return entry.second; });
+  std::ranges::sort(sizes, std::greater());
+  const std::size_t least =
+      std::max(least_pattern, sizes.size() > most_patterns ? sizes[most_patterns - 1] : 0);
   std::map<Key, std::vector<const BrokenSeed*>> groups;
   for (std::size_t i = 0; i < seeds.size(); ++i) {
-    const bool stands_out = counts[keys[i]] >= least_pattern || seeds[i].record.at("kind") == "non-finite";
+    const bool stands_out = counts[keys[i]] >= least || seeds[i].record.at("kind") == "non-finite";
     groups[stands_out ? keys[i] : Key(keys[i].first, {})].push_back(&seeds[i]);
   }
   std::vector<Cause> causes;
@@ -102,10 +107,21 @@ std::vector<Cause> causes_of(const std::vector<BrokenSeed>& seeds, const std::st
   return causes;
 }
 
+std::string totals_by_change(const std::vector<Cause>& causes) {
+  std::map<std::string, std::size_t> totals;
+  for (const Cause& cause : causes) totals[cause.change] += cause.seeds.size();
+  std::vector<std::pair<std::string, std::size_t>> ranked(totals.begin(), totals.end());
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
+  return join_with_and(map_to_vector(ranked, [](const auto& entry) {
+    return fmt::format("{} {}", one_line(entry.first, 40), entry.second);
+  }));
+}
+
 double chance_of_lucky_fix(const Json& record) {
-  // A logistic curve over margins in units of the model's usual one, fitted by `./dev bench lucky-fixes`.
+  // A logistic curve over margins in units of the model's usual one. It was fitted on pairs of ResNets, and
+  // bench/luck.py checks it.
   const double unit = std::max(number_at(record, "usual_margin", 1), 1e-6);
-  return 1 / (1 + std::exp(-2 * worst_margin(record) / unit));
+  return 1 / (1 + std::exp(-0.8 - 3.5 * worst_margin(record) / unit));
 }
 
 }  // namespace jostle

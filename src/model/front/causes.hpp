@@ -24,6 +24,9 @@ struct Cause {
 /// The largest first, and the rests of the families last.
 std::vector<Cause> causes_of(const std::vector<BrokenSeed>& seeds, const std::string& noun);
 
+/// Such as "blur 40, noise 31 and fog 2".
+std::string totals_by_change(const std::vector<Cause>& causes);
+
 /// How likely a model that is as good, but was trained on its own, is to get the finding's mutants right.
 double chance_of_lucky_fix(const Json& record);
 

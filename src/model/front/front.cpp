@@ -12,6 +12,7 @@
 #include "model/front/known_copy.hpp"
 #include "model/front/measures.hpp"
 #include "model/front/options.hpp"
+#include "model/front/replay_caveats.hpp"
 #include "model/front/requests.hpp"
 #include "model/front/saved_sets.hpp"
 #include "model/front/score/command.hpp"
@@ -65,40 +66,6 @@ void save_mutants_of(const std::vector<fs::path>& runs, const fs::path& folder) 
     throw InputError("--save-mutants needs a run of `fuzz model`");
   save_mutants(histories, folder);
 }
-
-/// Tells what the findings that another model gets right are worth.
-class ReplayCaveats {
- public:
-  explicit ReplayCaveats(const fs::path& model) : saved_(sources_trained_on({}, model)) {}
-
-  std::string after(const Record& record) {
-    const Json& fields = record.fields;
-    if (record.kind == "misclassification") {
-      ++findings_;
-      lucky_ += chance_of_lucky_fix(fields);
-    }
-    if (const Json hash = fields.value("source_hash", Json()); hash.is_string() && saved_.contains(hash))
-      ++trained_;
-    Names lines;
-    if (findings_ > 0)
-      lines.push_back(fmt::format(
-          "An unrelated model that is as good would fix about {:.0f}% of them by luck. `jostle score "
-          "--baseline` tells whether a model is better.",
-          100 * lucky_ / findings_));
-    if (trained_ > 0)
-      lines.push_back(fmt::format(
-          "Mutants of {} of them were saved for retraining, so a model that was trained on those proves "
-          "nothing here.",
-          trained_));
-    return fmt::to_string(fmt::join(lines, "\n"));
-  }
-
- private:
-  std::map<std::string, std::string> saved_;
-  int findings_ = 0;
-  int trained_ = 0;
-  double lucky_ = 0;
-};
 
 constexpr std::size_t causes_in_summary = 5;
 
@@ -294,15 +261,17 @@ class ModelFront final : public Front {
   std::string summary_of(const History& run) const override {
     const Json figures = figures_of(run);
     if (run.totals.measures.is_null()) return "";
-    std::string text =
-        fmt::format("\nBroke {} of {}. Of {}, {} were faults. Coverage: {:.4g} by {}.",
-                    count_broken_seeds(run), counted(figures.at("seeds"), "seed"),
-                    counted(figures.at("mutants"), "mutant"), to_text(figures.at("faults")),
-                    figures.at("coverage").get<double>(), figures.at("coverage_name").get<std::string>());
-    const Json& causes = figures.at("causes");
-    if (!causes.empty()) text += " The main causes:";
+    std::string text = fmt::format("\nBroke {} of {}. Of {}, {} were faults.", count_broken_seeds(run),
+                                   counted(figures.at("seeds"), "seed"),
+                                   counted(figures.at("mutants"), "mutant"), to_text(figures.at("faults")));
+    if (!names_callable(run.options[option::model]))
+      text += fmt::format(" Coverage: {:.4g} by {}.", figures.at("coverage").get<double>(),
+                          figures.at("coverage_name").get<std::string>());
+    const std::vector<BrokenSeed> seeds = broken_seeds({&run, 1});
+    const std::vector<Cause> causes = causes_of(seeds, noun_of(run));
+    if (!causes.empty()) text += fmt::format("\nBy change: {}. The main causes:", totals_by_change(causes));
     for (std::size_t i = 0; i < std::min(causes.size(), causes_in_summary); ++i)
-      text += "\n  " + causes[i].at("title").get<std::string>();
+      text += "\n  " + causes[i].title;
     return text +
            "\nThat count grows with the budget. For an accuracy under these changes, run `jostle score`.";
   }

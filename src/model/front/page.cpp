@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 #include "campaign/accuracy.hpp"
+#include "model/front/causes.hpp"
 #include "model/front/front.hpp"
 #include "model/front/gallery.hpp"
 #include "model/front/measures.hpp"
@@ -66,7 +67,7 @@ Section table_of_subjects(const std::vector<std::vector<History>>& groups) {
   Section section{"Models",
                   "The seeds are the inputs that a model gets right. How many of them break grows with the "
                   "budget, so compare "
-                  "models with `jostle score`.",
+                  "models with jostle score.",
                   {{"Model", "Data", "Clean accuracy", "Seeds", "Seeds broken"}}};
   for (const std::vector<History>& runs : groups) {
     const History& run = runs.front();
@@ -283,6 +284,9 @@ Page model_page(const std::vector<History>& runs, const fs::path& page_folder) {
   for (std::size_t number = 1; const std::vector<History>& own : groups) {
     const std::vector<BrokenSeed> seeds = broken_seeds(own);
     const std::string noun = noun_of(own.front());
+    if (const std::vector<Cause> causes = causes_of(seeds, noun); !causes.empty())
+      page.banner.lines.push_back(fmt::format("For {}, {}. By change: {}.", own.front().target(),
+                                              causes.front().title, totals_by_change(causes)));
     for (Section section : {gallery_of(seeds, noun, page_folder), confusions(seeds), mutations(own, noun)}) {
       if (groups.size() > 1)
         section.title = fmt::format("{}. {}: {}", number, own.front().target(), section.title);

@@ -11,9 +11,9 @@ namespace {
 constexpr const char* clip = "hf:openai/clip-vit-base-patch32";
 constexpr const char* mini_lm = "hf:sentence-transformers/all-MiniLM-L6-v2";
 
-fs::path onnx_for(const Export& request) {
+fs::path onnx_for(const Export& request, const std::string& python = "") {
   if (names_callers_object(request.source) ||
-      (names_function(request.source) && takes_batch(request.source))) {
+      (names_function(request.source) && takes_batch(request.source, python))) {
     if (!request.weights.empty() || !request.tokenizer.empty())
       throw InputError("{}: a function of a batch takes no --weights and no --tokenizer", request.source);
     return request.source;
@@ -90,13 +90,15 @@ Options resolve_models(Options given) {
                              names_hub_model(given[option::model]))
     throw InputError("{}: No such file or directory", given[option::data]);
   const bool trusts = given[option::trust_code];
-  if (given.has(option::model)) given.set(option::model, onnx_for(export_request(given)));
+  if (given.has(option::model))
+    given.set(option::model, onnx_for(export_request(given), given[option::python]));
   if (Names others = given[option::against]; !others.empty()) {
-    for (std::string& source : others) source = onnx_for({.source = source, .trust = trusts});
+    for (std::string& source : others)
+      source = onnx_for({.source = source, .trust = trusts}, given[option::python]);
     given.set(option::against, others);
   }
   if (const auto source = given.find(option::baseline_model))
-    given.set(option::baseline_model, onnx_for({.source = *source, .trust = trusts}));
+    given.set(option::baseline_model, onnx_for({.source = *source, .trust = trusts}, given[option::python]));
   if (const auto source = given.find(option::extractor))
     given.set(option::extractor, onnx_for({.source = *source, .trust = trusts}));
   if (given.has(option::style)) given.set(option::style, style_in(given[option::style], trusts));

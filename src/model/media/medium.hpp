@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/media/shrinker.hpp"
-#include "model/setup/loading.hpp"
+#include "model/setup/inputs.hpp"
 
 namespace jostle::model {
 

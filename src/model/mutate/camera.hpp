@@ -19,6 +19,9 @@ struct CameraChange {
   /// `strength` runs from 0 to `camera_strengths`. What is drawn from `random` does not depend on it.
   Image (*apply)(const Image& image, double strength, Random& random);
   bool needs_colour = false;
+
+  /// Such a change may move the very thing that a regression measures.
+  bool moves_things() const { return family == "framing"; }
 };
 
 const std::vector<CameraChange>& camera_changes();

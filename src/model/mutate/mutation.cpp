@@ -157,9 +157,10 @@ void add_steps(const Range& range, std::vector<Step>& steps) {
 
 std::vector<Step> steps_of_set(const std::string& name) {
   std::vector<Step> steps;
-  if (name == "camera") {
+  if (name.ends_with("camera")) {
     // Each kind gets as many, so that they start out as likely.
     for (const CameraChange& change : camera_changes()) {
+      if (change.moves_things() && name == "still-camera") continue;
       for (const double less : {1.0, 0.5, 0.0})
         steps.push_back({&mutation_named(change.name), change.plain_strength - less});
     }
@@ -233,14 +234,14 @@ Menu::Menu(const Tunables& tunables, const Stylist* stylist, const std::string& 
   const auto has = [&](const std::string& name) {
     return std::ranges::any_of(steps_, [&](const Step& step) { return is_called(step.kind->name, name); });
   };
-  Names sets{usual_set, "nsgen"};
+  Names sets{usual_set, "camera", "nsgen"};
   for (const char* name : {"camera", "nsgen", "deephunter"}) {
     if (std::erase(wanted, name) > 0) sets = {name};
   }
   sets.push_back(sets.front());
   for (const std::string& set : sets) {
     steps_ = steps_of_set(set);
-    if (stylist != nullptr && set != "camera") add_steps({"style", 0.4, 0.8, 0.2}, steps_);
+    if (stylist != nullptr && !set.ends_with("camera")) add_steps({"style", 0.4, 0.8, 0.2}, steps_);
     if (std::ranges::all_of(wanted, has)) break;
   }
   for (Step& step : steps_) step.stylist = stylist;

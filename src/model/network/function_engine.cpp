@@ -65,7 +65,7 @@ at::Tensor FunctionEngine::call(const Fed& fed) {
                       one_line(cause));
   };
   if (const auto* death = std::get_if<Death>(&reply))
-    throw failure(fmt::format("its Python {}: {}", death->summary, last_line(death->output)));
+    throw failure(fmt::format("its Python ended ({}) {}", death->summary, last_line(death->output)));
   const auto& [header, blobs] = std::get<Message>(reply);
   if (header.contains("error")) throw failure(header.at("error"));
   const Shape shape = header.at("shape");

@@ -19,12 +19,13 @@ Random random_for(std::uint64_t seed, const Piece& piece, const Draw& draw, cons
 
 class ImageChanges final : public Changes {
  public:
-  ImageChanges(Context& context, bool has_colour)
+  ImageChanges(Context& context, bool has_colour, bool may_move)
       : pool_(context.machine.pool), seed_(context.options[option::seed]) {
     const Names wanted = context.tunables.words(mutations_setting);
     for (const CameraChange& change : camera_changes()) {
-      const bool is_wanted =
-          wanted.empty() || std::ranges::any_of(wanted, std::bind_front(is_called, change.name));
+      const bool is_wanted = wanted.empty()
+                                 ? may_move || !change.moves_things()
+                                 : std::ranges::any_of(wanted, std::bind_front(is_called, change.name));
       if (!is_wanted || (change.needs_colour && !has_colour)) continue;
       changes_.push_back(&change);
       kinds.push_back(change.name);
@@ -119,7 +120,8 @@ class TextChanges final : public Changes {
 std::unique_ptr<Changes> make_changes(Context& context, const Inputs& inputs) {
   const Network& network = *inputs.model.network;
   if (network.tokenizer) return std::make_unique<TextChanges>(context);
-  return std::make_unique<ImageChanges>(context, network.preprocessing.channels > 1);
+  return std::make_unique<ImageChanges>(context, network.preprocessing.channels > 1,
+                                        inputs.task->head != Head::values);
 }
 
 }  // namespace jostle::model

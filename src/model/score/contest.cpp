@@ -33,6 +33,13 @@ bool lead_with_baseline(Context& context) {
   return true;
 }
 
+Inputs inputs_of_leader(Context& context, bool is_baseline) try {
+  return Inputs(context);
+} catch (const InputError& error) {
+  throw InputError("{}",
+                   is_baseline ? replaced(error.what(), "the model's", "the baseline's") : error.what());
+}
+
 /// Where the files beside both name the classes.
 void require_same_classes(const Network& first, const Network& second) {
   const auto list_of = [](const Network& network) {
@@ -67,26 +74,33 @@ bool take_same_pixels(const Network& first, const Network& second) {
 }  // namespace
 
 Contest::Contest(Context& context)
-    : baseline_leads(lead_with_baseline(context)), inputs(context), context_(context) {
+    : baseline_leads(lead_with_baseline(context)),
+      inputs(inputs_of_leader(context, baseline_leads)),
+      context_(context) {
   const Options& options = context.options;
   Dataset& data = *inputs.data;
   Network& first = *inputs.model.network;
   refuse_unused_options(context, inputs);
-  const auto is_held_out = [](const std::string& name) { return part_hinted(name) == Part::test; };
-  if (!data.wanted_part && std::ranges::any_of(data.labels.parts.texts(), is_held_out)) {
-    data.wanted_part = Part::test;
-    data.notes.emplace_back("Taking the rows that the table holds out for testing or validation.");
+  if (!options.has(option::split) &&
+      std::ranges::any_of(data.labels.parts.texts(),
+                          [](const std::string& name) { return part_hinted(name) == Part::test; })) {
+    data.keep_to(Part::test);
+    data.notes.emplace_back("Taking only the rows that the table holds out.");
   }
   require_labelled_inputs();
   settle_preprocessing(context, inputs);
   const Piece piece = calibration_piece(context, data, first);
   reading_ = settled_reading(inputs, piece.indices, answers_to(piece.batch, first, *inputs.task));
+  if (data.part_of(piece.indices.front()) == Part::training)
+    caveats.emplace_back("By its name this is training data, on which a model looks better than it is.");
   if (!options.has(option::baseline_model)) return;
   rival_ = load_rival(context, inputs, baseline_leads ? "the model" : "--baseline",
-                      options[option::baseline_model]);
+                      options[option::baseline_model], {}, /*may_differ=*/!baseline_leads);
   if (!options.has(option::classes) && inputs.task->head != Head::values)
     require_same_classes(first, *rival_->network);
 
+  if (!baseline_leads) require_same_order(piece);
+  if (!first.tokenizer) note_scaling(piece);
   if (!take_same_pixels(first, *rival_->network))
     rivals_data_ = open_dataset(options[option::data], inputs.reading);
 }
@@ -94,8 +108,44 @@ Contest::Contest(Context& context)
 void Contest::announce() {
   announce_reading(context_, inputs, reading_);
   if (rival_) announce_model(context_, *rival_);
-  if (inputs.data->part == Part::training && !inputs.data->wanted_part)
-    context_.say("Warning: by its name this is training data, on which a model looks better than it is.");
+}
+
+void Contest::require_same_order(const Piece& piece) const {
+  Network& baseline = *models().back()->network;
+  const Labels& labels = inputs.data->labels;
+  if (inputs.task->head != Head::classes || std::ssize(labels.texts()) != baseline.classes() ||
+      std::ranges::any_of(labels.texts(), is_numeric))
+    return;
+  const std::vector<Label> answers = answers_to(piece.batch, baseline, *inputs.task);
+  const Reading own = make_classification({labels, baseline.classes()})->read(piece.indices, answers);
+  // A reading that only follows the answers always fits a little better.
+  const std::int64_t luck = own.doubt.empty() ? 2 : std::max(baseline.classes(), own.labelled / 10);
+  if (own.correct > inputs.task->read(piece.indices, answers).correct + luck)
+    throw InputError(
+        "the two models have other classes: the answers of {} fit another order than that which is listed "
+        "for {}",
+        baseline.path().string(), inputs.model.network->path().string());
+}
+
+void Contest::note_scaling(const Piece& piece) {
+  constexpr double clear_lead = 0.2;
+  Network& model = *models().front()->network;
+  const Network& baseline = *models().back()->network;
+  if (model.is_function() || baseline.is_function()) return;
+  if (model.describe_inputs() != baseline.describe_inputs()) {
+    caveats.push_back(fmt::format("The two take other inputs. The model gets {}, and the baseline {}.",
+                                  model.describe_inputs(), baseline.describe_inputs()));
+    return;
+  }
+  const double accuracy =
+      inputs.task->read(piece.indices, answers_to(piece.batch, model, *inputs.task)).accuracy();
+  if (accuracy + clear_lead > reading_.accuracy()) return;
+  if (const Calibration best = best_preset(model, piece, *inputs.task); best.accuracy > accuracy + clear_lead)
+    caveats.push_back(
+        fmt::format("The model got the baseline's scaling. With the preset {} it gets about {:.0f}% right; "
+                    "if it is meant to "
+                    "take that, say so in a preprocessing.json beside it.",
+                    best.scaling.name, 100 * best.accuracy));
 }
 
 void Contest::require_labelled_inputs() const {

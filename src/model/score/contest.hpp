@@ -26,9 +26,14 @@ class Contest {
   /// broken.
   const bool baseline_leads;
   Inputs inputs;
+  /// What a reader of the verdict must know, in sentences.
+  Names caveats;
 
  private:
   void require_labelled_inputs() const;
+  /// A baseline that is read in the wrong order would look worse than it is.
+  void require_same_order(const Piece& piece) const;
+  void note_scaling(const Piece& piece);
 
   Context& context_;
   /// Of the few inputs that the labels were settled on.

@@ -74,9 +74,7 @@ class Grading {
       grade(some, size);
       rest = rest.subspan(some.size());
     }
-    if (data_.notes.size() > notes)
-      context_.say(fmt::format("{} Corrupt images that only the score met: {}.", data_.notes[notes],
-                               data_.notes.size() - notes));
+    if (data_.notes.size() > notes) context_.say(data_.notes[notes]);
     if (labels_.empty()) throw InputError("no image that was drawn can be read");
     for (std::size_t i = 0; const LoadedModel* model : contest_.models()) {
       const Network& network = *model->network;
@@ -86,9 +84,18 @@ class Grading {
     }
     sums_.input = contest_.inputs.model.network->noun();
     sums_.task = task_name(task_.head);
-    sums_.labelled = std::ssize(contest_.labelled());
-
-    sums_.cases_for_input = plan_.cases_for_input();
+    const std::int64_t read = std::ssize(hashes_);
+    const std::int64_t corrupt = std::ssize(plan_.entries) - read;
+    sums_.labelled = std::ssize(contest_.labelled()) - corrupt;
+    sums_.cases_for_input =
+        static_cast<double>(plan_.cases_for_input() * (read + corrupt)) / static_cast<double>(read);
+    sums_.caveats = contest_.caveats;
+    if (corrupt > 0)
+      sums_.caveats.push_back(fmt::format("It leaves out {}.", counted(corrupt, "corrupt image")));
+    std::ranges::sort(hashes_);
+    if (const std::int64_t copies = std::ssize(std::ranges::unique(hashes_)); 20 * copies > read)
+      sums_.caveats.push_back(
+          fmt::format("{} of the inputs are copies of others, so the intervals may be too narrow.", copies));
     return std::move(sums_);
   }
 
@@ -129,6 +136,7 @@ class Grading {
     const std::vector<Piece> pieces = contest_.read(map_to_vector(entries, &Plan::Entry::index));
     const std::vector<std::int64_t>& indices = pieces.front().indices;
     require_untrained(pieces.front());
+    hashes_.insert(hashes_.end(), pieces.front().hashes.begin(), pieces.front().hashes.end());
     const auto entry_at = [&](std::int64_t row) {
       return *std::ranges::lower_bound(entries, indices[row], {}, &Plan::Entry::index);
     };
@@ -209,6 +217,7 @@ class Grading {
   Plan plan_;
   std::int64_t done_ = 0;
   message::ScoreSums sums_;
+  std::vector<std::uint64_t> hashes_;
   /// For the accuracy of blind answers.
   std::vector<Label> labels_;
   std::array<std::vector<Label>, 2> answers_;

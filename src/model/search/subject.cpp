@@ -68,12 +68,12 @@ Grade grade_of(const Task& task, const at::Tensor& logits, std::span<const Label
 }
 
 /// The published methods, and runs from before there was another set, take NSGen's.
-std::string usual_mutations(const Options& options, const Json& settled) {
+std::string usual_mutations(const Options& options, const Task& task, const Json& settled) {
   if (!settled.is_null()) return settled.value("mutations", "nsgen");
   const bool is_published = options.has(option::entrant) || options.has(option::style) ||
                             options[option::criterion] == "lg" ||
                             contains(coverage_criteria(), options[option::criterion]);
-  return is_published ? "nsgen" : "camera";
+  return is_published ? "nsgen" : (task.head == Head::values ? "still-camera" : "camera");
 }
 
 Json describe(const Network& network) {
@@ -142,7 +142,7 @@ Subject::Subject(Context& context, const Json& settled, const std::function<Deta
   load_seeds(detail);
   std::vector<const Network*> all(models());
   for (std::size_t index = 0; index < all.size(); ++index) all[index] = &model(index);
-  const std::string mutations = usual_mutations(context.options, settled);
+  const std::string mutations = usual_mutations(context.options, task(), settled);
   if (!seeds.empty()) {
     medium = has_vectors ? make_embeddings(context, seeds)
                          : (model().tokenizer ? make_texts(context, seeds, all, task())

@@ -148,15 +148,16 @@ void settle_preprocessing(Context& context, Inputs& inputs) {
   Dataset& data = *inputs.data;
   if (inputs.model.origin.empty())
     calibrate(inputs.model, calibration_piece(context, data, network), *inputs.task);
-  const bool is_guessed =
-      network.noun() == "image" && network.preprocessing.framing.resize == Resize::unless_sized;
+  const bool is_guessed = network.noun() == "image" &&
+                          network.preprocessing.framing.resize == Resize::unless_sized &&
+                          network.preprocessing.framing.crop[0] != 0;
   if (is_guessed && !context.options[option::has_begun] && data.labels.texts().empty() &&
       !data.read_tensor(0).defined())
     require_no_choice_of_crop(context, data, network, *inputs.task);
 }
 
 LoadedModel load_rival(Context& context, const Inputs& inputs, const std::string& flag,
-                       const std::string& path, const Json& settled) {
+                       const std::string& path, const Json& settled, bool may_differ) {
   Network& first = *inputs.model.network;
   const Task& task = *inputs.task;
   Json recipe = first.recipe();
@@ -180,8 +181,13 @@ LoadedModel load_rival(Context& context, const Inputs& inputs, const std::string
   // better.
   Preprocessing& own = network.preprocessing;
   const Preprocessing& theirs = first.preprocessing;
-  if (own.height == theirs.height && own.width == theirs.width) own.framing = theirs.framing;
+  if (own.height == theirs.height && own.width == theirs.width && own.framing.resize == Resize::unless_sized)
+    own.framing = theirs.framing;
   if (own.channels == theirs.channels) own.scaling = theirs.scaling;
+  const bool takes_the_same = theirs.input_shape(1) == own.input_shape(1) && !first.is_function() &&
+                              !network.is_function() &&
+                              first.anatomy().input_type == network.anatomy().input_type;
+  if (takes_the_same && !may_differ) return {std::move(other.network), "as for " + first.name()};
   const Piece piece = calibration_piece(context, *inputs.data, first);
   const std::int64_t differences =
       count_differences(task, answers_to(piece.batch, first, task), answers_to(piece.batch, network, task));

@@ -27,9 +27,10 @@ void calibrate(LoadedModel& model, const Piece& piece, const Task& task);
 void settle_preprocessing(Context& context, Inputs& inputs);
 
 /// A model that is to be held against that of the `inputs`, whose preprocessing is settled. `flag` is how the
-/// user named it. `settled` is as for `load_model_as`, or null. Throws InputError unless it has the same
+/// user named it. `settled` is as for `load_model_as`, or null. If nothing states its scaling, it gets the
+/// first model's, or with `may_differ` the one that fits it best. Throws InputError unless it has the same
 /// task.
 LoadedModel load_rival(Context& context, const Inputs& inputs, const std::string& flag,
-                       const std::string& path, const Json& settled = {});
+                       const std::string& path, const Json& settled = {}, bool may_differ = true);
 
 }  // namespace jostle::model

@@ -51,14 +51,20 @@ std::optional<Head> stated_head(const Network& network) {
   return std::nullopt;
 }
 
-/// Whether they are numbers that cannot be two classes.
-bool are_quantities(const Labels& labels) {
+/// Of a model with one score.
+Head head_by_labels(const Network& network, const Labels& labels) {
+  constexpr std::size_t most_grades = 10;
   const Names& texts = labels.texts();
   const auto is_fraction = [](const std::string& text) {
     return text.find_first_of(".,") != std::string::npos;
   };
-  return std::ranges::all_of(texts, is_numeric) &&
-         (texts.size() > 2 || std::ranges::any_of(texts, is_fraction));
+  if (!std::ranges::all_of(texts, is_numeric)) return Head::classes;
+  if (texts.size() > most_grades || std::ranges::any_of(texts, is_fraction)) return Head::values;
+  if (texts.size() <= 2) return Head::classes;
+  throw InputError(
+      "{}: it has one score, and the labels are {}; give --task regression, or --task classification if "
+      "there should be only two",
+      network.name(), fmt::join(texts, ", "));
 }
 
 }  // namespace
@@ -86,7 +92,7 @@ Head find_head(const Options& options, const Network& network, const Labels& lab
         "does, or "
         "give --task regression",
         network.name());
-  return are_quantities(labels) ? Head::values : Head::classes;
+  return head_by_labels(network, labels);
 }
 
 HeadChoice same_head(const Options& options, Head head) {

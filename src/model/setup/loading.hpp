@@ -1,4 +1,4 @@
-// From a job's options to a model and its data.
+// From a job's options to a model that is ready to run.
 #pragma once
 
 #include "model/front/options.hpp"
@@ -44,28 +44,5 @@ LoadedModel load_model_as(Context& context, const fs::path& path, const Json& pr
 /// The part of a text model after its sentence embedding, as a model of its own in the cache folder. From
 /// then on, the neurons of `whole` are that embedding. Throws InputError.
 LoadedModel head_of(Context& context, Network& whole);
-
-/// How data is to be read for such a model.
-DataOptions data_options(const Options& options, const Anatomy& anatomy);
-
-/// The model of `--model` and the data of `--data`.
-struct Inputs {
-  /// `settled` is as for `load_model_as`, or null.
-  explicit Inputs(Context& context, Json settled = {});
-
-  /// The first image that is not corrupt, with colour if any of a few has it.
-  Image example() const;
-
-  std::unique_ptr<Dataset> data;
-  LoadedModel model;
-  std::unique_ptr<Task> task;
-  /// How the data was opened.
-  DataOptions reading;
-
- private:
-  /// Opens the data as images if it is, and otherwise as texts.
-  Json open_for_function(const Options& options);
-  void make_own_task(const Context& context);
-};
 
 }  // namespace jostle::model

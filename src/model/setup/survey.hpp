@@ -1,7 +1,7 @@
 // Runs a model over data, remembering the results in the cache folder by model, preprocessing and pixels.
 #pragma once
 
-#include "model/setup/loading.hpp"
+#include "model/setup/inputs.hpp"
 
 namespace jostle::model {
 

@@ -1,7 +1,7 @@
 // An option is obeyed or refused.
 #pragma once
 
-#include "model/setup/loading.hpp"
+#include "model/setup/inputs.hpp"
 
 namespace jostle::model {
 

@@ -74,8 +74,9 @@ class Classification final : public Task {
 
 std::unique_ptr<Task> make_classification(Brief brief) {
   if (!brief.labels.several.empty())
-    throw InputError("{}; the model has one class for an input, and if it has more, give --task",
-                     brief.labels.several);
+    throw InputError(
+        "{}; the model is taken for a classifier, and if it is none, give --task multi-label or regression",
+        brief.labels.several);
   return std::make_unique<Classification>(std::move(brief));
 }
 

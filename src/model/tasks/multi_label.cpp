@@ -22,6 +22,9 @@ class MultiLabel final : public Task {
     if (brief.is_binding && !fits)
       throw InputError("--classes lists {} names, and the model has {}", brief.list.size(),
                        counted(brief.columns, "score"));
+    if (!fits && !labels_.headings.empty() && std::ssize(labels_.headings) != brief.columns)
+      throw InputError("{}: it has a column for each of {} classes, and the model has {}", labels_.source,
+                       labels_.headings.size(), counted(brief.columns, "score"));
     const auto is_unnamed = [](const Names& spellings) { return is_placeholder(spellings.front()); };
     if (!brief.is_binding && (!fits || std::ranges::all_of(brief.list, is_unnamed))) {
       const ClassList found = list_in_data(lists, brief.columns);
@@ -122,8 +125,10 @@ class MultiLabel final : public Task {
     }
     const Names words = split(item, " ");
     if (words.size() < 2)
-      throw InputError("{}: the label '{}' is outside the model's {} classes; --classes lists their names",
-                       labels_.place_of(meanings_.size()), one_line(item, 60), names.size());
+      throw InputError(
+          "{}: the label '{}' is outside the model's {} classes; --classes lists their names, and a "
+          "regression needs --task",
+          labels_.place_of(meanings_.size()), one_line(item, 60), names.size());
     std::set<std::int64_t> all;
     for (const std::string& word : words) all.merge(columns_of_item(word, offset));
     return all;

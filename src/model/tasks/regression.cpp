@@ -48,9 +48,9 @@ class Regression final : public Task {
   Reading settle(Indices indices, std::span<const Label> answers) override {
     spread_over(std::ssize(answers), [&](std::int64_t row) -> const Label& { return answers[row]; });
     Reading reading = read(indices, answers);
-    reading.assumption =
-        fmt::format("An answer is right if it is within {} of the label{}.", name_of(tolerances_),
-                    is_derived_ ? ", which is half a standard deviation; see --tolerance" : "");
+    reading.assumption = fmt::format(
+        "The task is a regression: an answer is right if it is within {} of the label{}.",
+        name_of(tolerances_), is_derived_ ? ", which is half a standard deviation; see --tolerance" : "");
     return reading;
   }
 
@@ -72,10 +72,8 @@ class Regression final : public Task {
   Label values_in(const std::string& text) const {
     const Names items =
         names.size() == 1 && !text.starts_with('[') ? Names{replaced(text, ",", ".")} : items_of(text);
-    Label values;
-    for (const std::string& item : items) {
-      for (const std::string& word : split(item, " ")) values.push_back(parse_number(word).value_or(NAN));
-    }
+    const Label values =
+        map_to_vector(items, [](const std::string& item) { return parse_number(item).value_or(NAN); });
     if (values.size() == names.size() &&
         std::ranges::all_of(values, [](double x) { return std::isfinite(x); }))
       return values;

@@ -1,4 +1,6 @@
 #include "model/tasks/task.hpp"
+#include <regex>
+#include "model/data/names.hpp"
 
 namespace jostle::model {
 
@@ -67,11 +69,17 @@ Names items_of(const std::string& label) {
   if (const Json list = Json::parse(label, nullptr, /*allow_exceptions=*/false); list.is_array())
     return map_to_vector(
         list, [](const Json& item) { return item.is_string() ? item.get<std::string>() : to_text(item); });
+  // As Python prints sets, and NumPy its numbers.
+  static const std::regex call(R"(\b(set|np\.\w{1,12})\()");
   Names items;
-  for (const std::string& part : split(label, ",;|")) {
-    constexpr const char* wrapping = "[]{}'\" ";
-    if (const std::size_t first = part.find_first_not_of(wrapping); first != std::string::npos)
-      items.push_back(part.substr(first, part.find_last_not_of(wrapping) + 1 - first));
+  for (const std::string& part : split(std::regex_replace(label, call, "("), ",;|")) {
+    constexpr const char* wrapping = "[]{}()'\" \n";
+    const std::size_t first = part.find_first_not_of(wrapping);
+    if (first == std::string::npos) continue;
+    const std::string item = part.substr(first, part.find_last_not_of(wrapping) + 1 - first);
+    const Names words = split(item, " \n");
+    std::ranges::copy(std::ranges::all_of(words, is_numeric) ? words : Names{item},
+                      std::back_inserter(items));
   }
   return items;
 }

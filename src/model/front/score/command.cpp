@@ -19,6 +19,7 @@ namespace {
 constexpr const char* score_file = "score.json";
 constexpr int score_format = 1;
 constexpr std::int64_t usual_cases = 100000;
+constexpr double wide_margin = 0.2;
 constexpr std::size_t groups_on_terminal = 20;
 
 /// From 0 to 1. It is given as that, or in percent: with the sign, or as a number from `least_percent` up.
@@ -35,7 +36,7 @@ std::function<Json(const Given&)> as_share(double least_percent) {
 }
 
 const Option<double> loss_margin(
-    "--margin X", "A smaller loss is no regression, such as 0.02 or 2%",
+    "--margin X", "A smaller loss is no regression; half a point is 0.005 or 0.5%",
     {.fallback = Gate().margin, .read = as_share(1), .trust = harmless, .scope = Scope::command});
 const Option<double> min_accuracy("--min-accuracy X",
                                   "Fail below this clean accuracy, such as 0.9 or 90% (default: chance)",
@@ -83,6 +84,9 @@ void print_scorecard(const Json& card) {
 
 ExitStatus score(const Options& given) {
   if (given.has(option::out)) require_unused_folder(given[option::out]);
+  if (given[loss_margin] > wide_margin)
+    print_note(fmt::format("Warning: the margin is {:g} points. Half a point is 0.005, or 0.5%.",
+                           100 * given[loss_margin]));
   NewFolder dated;
   const fs::path folder = given.has(option::out) ? fs::path(given[option::out]) : dated.make("score");
   Options options = model_front().complete(given);
@@ -114,9 +118,12 @@ ExitStatus score(const Options& given) {
     print_scorecard(card);
   }
   std::fflush(stdout);
+  for (const Json& caveat : given[option::json] ? card.at("caveats") : Json::array()) print_note(caveat);
   if (given[option::json] && card.at("verdict") != "pass")
     print_note(fmt::format("{}. {}", headline_of(card), fmt::join(card.at("reasons").get<Names>(), " ")));
-  print_note(fmt::format("The page is {}, beside junit.xml, summary.md and {}.", page.string(), score_file));
+  if (!given[option::json] || !given.has(option::out))
+    print_note(
+        fmt::format("The page is {}, beside junit.xml, summary.md and {}.", page.string(), score_file));
   if (card.at("verdict") == "inconclusive") return ExitStatus::nothing_judged;
   return card.at("verdict") == "pass" ? ExitStatus::done : ExitStatus::failure_seen;
 }

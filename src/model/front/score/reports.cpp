@@ -47,6 +47,7 @@ std::string headline_of(const Json& card) {
 
 Names findings_of(const Json& card) {
   Names lines = card.at("reasons");
+  for (const Json& caveat : card.at("caveats")) lines.push_back(caveat);
   const std::string input = card.at("input");
   lines.push_back(
       fmt::format("It is right on {} of {} unchanged {}s, and on {} of them once they are changed.",
@@ -61,7 +62,7 @@ Names findings_of(const Json& card) {
     return lines;
   }
   if (passes)
-    lines.push_back(fmt::format("No loss is both significant and above the margin of {:g} in 100.",
+    lines.push_back(fmt::format("No loss is both significant and above the margin of {:.1f} points.",
                                 100 * card.at("margin").get<double>()));
   const auto seen = [&](const char* key) { return 100 * card.at("detectable").at(key).get<double>(); };
   lines.push_back(fmt::format(

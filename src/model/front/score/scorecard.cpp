@@ -126,6 +126,11 @@ class Ruling {
 
   void compare() {
     const std::string inputs = sums_.input + "s";
+    if (const Estimate old = of_baseline(sums_.all.clean);
+        gate_.min_accuracy != 0 && is_at_chance(old, sums_.models.back().chance))
+      doubts.push_back(fmt::format(
+          "The baseline's clean accuracy, {}, is no better than chance, so any model would pass beside it.",
+          share_in_words(old)));
     for (const auto& [name, where, paired] : {std::tuple{"clean", "On unchanged " + inputs, sums_.all.clean},
                                               {"mean", "Over all changes", sums_.all.changed}}) {
       if (chance_of_such_loss(paired.difference) < loss_level) count_if_large(name, where, paired);
@@ -169,11 +174,12 @@ class Ruling {
   }
 
   void advise() {
-    doubts.push_back(
-        fmt::format("A verdict needs about {} {}s{}.", with_separators(needed), sums_.input,
-                    needed <= sums_.labelled
-                        ? fmt::format("; --cases {} takes so many", needed * sums_.cases_for_input)
-                        : fmt::format(" with labels, and the data has {}", with_separators(sums_.labelled))));
+    doubts.push_back(fmt::format(
+        "A verdict needs about {} {}s{}.", with_separators(needed), sums_.input,
+        needed <= sums_.labelled
+            ? fmt::format("; --cases {} takes so many",
+                          std::llround(std::ceil(static_cast<double>(needed) * sums_.cases_for_input)))
+            : fmt::format(" with labels, and the data has {}", with_separators(sums_.labelled))));
   }
 
   const message::ScoreSums& sums_;
@@ -217,6 +223,7 @@ Json scorecard_of(const message::ScoreSums& sums, const Gate& gate) {
                {"labelled", sums.labelled},
                {"cases", std::llround(sums.all.clean.model.draws + sums.all.changed.model.draws)},
                {"classes", slices_of(sums.classes, has_baseline)},
+               {"caveats", sums.caveats},
                {"margin", gate.margin},
                {"min_accuracy", gate.min_accuracy},
                {"regressions", ruling.regressions},

@@ -66,19 +66,20 @@ struct ScoreSums {
   /// "image" or "text".
   std::string input;
   std::string task;
-  /// The inputs that have a label, whether they were drawn or not.
+  /// The inputs that have a label, drawn or not, but for those that could not be read.
   std::int64_t labelled = 0;
 
-  /// How many cases bring in one more input.
-  std::int64_t cases_for_input = 0;
+  /// How many cases bring in one more input that can be read.
+  double cases_for_input = 0;
+  Names caveats;
   SliceSums all;
   std::vector<KindSums> kinds;
   /// Over all kinds.
   std::vector<PairedSums> strengths;
   std::map<std::string, SliceSums> classes;
   std::map<std::string, SliceSums> groups;
-  JOSTLE_MESSAGE(ScoreSums, models, input, task, labelled, cases_for_input, all, kinds, strengths, classes,
-                 groups)
+  JOSTLE_MESSAGE(ScoreSums, models, input, task, labelled, cases_for_input, caveats, all, kinds, strengths,
+                 classes, groups)
 };
 
 /// Comes any number of times before the reply. The first has done nothing.
