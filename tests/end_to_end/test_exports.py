@@ -178,7 +178,7 @@ def test_a_zoos_model_has_taps_and_gradients(source, tmp_path):
 
 
 def test_distilbert_from_the_hub(tmp_path):
-    summary = fuzz(tmp_path / "run", DISTILBERT, REVIEWS, cases=150)
+    summary = fuzz(tmp_path / "run", DISTILBERT, REVIEWS, cases=400)
     assert summary["accuracy"] > 0.9
     assert summary["seeds_broken"] >= 5
     assert_real_texts(summary, run_json("export", DISTILBERT)["model"])

@@ -95,6 +95,14 @@ TEST(Scorecard, ALossCountsIfItIsSignificantAndAboveTheMargin) {
   EXPECT_EQ(ruling_on(paired(5000, 0, 500), same).at("verdict"), "pass");
 }
 
+TEST(Scorecard, AKindMustBeSignificantlyAboveTheMargin) {
+  const PairedSums same = paired(5000, 0);
+  const PairedSums slight = paired(5000, 60);
+  EXPECT_EQ(ruling_on(same, slight).at("verdict"), "pass");
+  EXPECT_EQ(ruling_on(same, slight, {.margin = 0.005}).at("regressions"), Json{"blur"});
+  EXPECT_EQ(ruling_on(slight, same).at("regressions"), Json{"clean"});
+}
+
 TEST(Scorecard, NoPassLeavesRoomForALargeLoss) {
   const Json few = ruling_on(paired(50, 0), paired(50, 0));
   ASSERT_EQ(few.at("verdict"), "inconclusive");

@@ -71,9 +71,9 @@ Section method_of(const Json& card) {
   if (!card.contains("baseline")) return section;
   add("baseline", card.at("baseline"));
   section.introduction +=
-      " Both got the same inputs and changes. A regression is a loss that is above the margin and "
-      "significant, for "
-      "the kinds of change with Holm's correction.";
+      " Both got the same inputs and changes. A regression is a loss that is significant and above the "
+      "margin. "
+      "Under one kind of change, it must be significantly above it, with Holm's correction.";
   return section;
 }
 

@@ -144,9 +144,11 @@ class Ruling {
     std::erase_if(kinds, [](const KindSums& kind) { return kind.all.model.inputs == 0; });
     std::ranges::stable_sort(kinds, {},
                              [](const KindSums& kind) { return of_difference(kind.all).accuracy; });
-    const std::vector<bool> significant = significant_by_holm(
-        map_to_vector(kinds, [](const KindSums& kind) { return chance_of_such_loss(kind.all.difference); }),
-        loss_level);
+    // Any change of the weights moves each kind a little, and of many such losses one is soon measured above
+    // the margin by chance. So the margin is part of each test.
+    const auto chances = map_to_vector(
+        kinds, [&](const KindSums& kind) { return chance_of_such_loss(kind.all.difference, gate_.margin); });
+    const std::vector<bool> significant = significant_by_holm(chances, loss_level);
     for (std::size_t i = 0; i < kinds.size(); ++i) {
       if (significant[i]) count_if_large(kinds[i].name, "Under " + kinds[i].name, kinds[i].all);
     }
@@ -195,7 +197,7 @@ Json detectable_losses(const message::ScoreSums& sums, double margin) {
   std::ranges::sort(kinds);
   return {{"clean", std::max(detectable_loss(sums.all.clean.difference, 1), margin)},
           {"mean", std::max(detectable_loss(sums.all.changed.difference, 1), margin)},
-          {"kind", kinds.empty() ? 1 : std::max(kinds[kinds.size() / 2], margin)}};
+          {"kind", kinds.empty() ? 1 : std::min(kinds[kinds.size() / 2] + margin, 1.0)}};
 }
 
 }  // namespace

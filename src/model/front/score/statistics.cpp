@@ -55,9 +55,9 @@ Estimate difference_of(const Sums& sums) {
   return {mean, std::max(mean - half, -1.0), std::min(mean + half, 1.0), std::llround(sums.inputs)};
 }
 
-double chance_of_such_loss(const Sums& differences) {
+double chance_of_such_loss(const Sums& differences, double allowed) {
   if (differences.inputs == 0) return 1;
-  return normal_tail(-differences.total / differences.draws / error_of_difference(differences));
+  return normal_tail((-differences.total / differences.draws - allowed) / error_of_difference(differences));
 }
 
 std::vector<bool> significant_by_holm(const std::vector<double>& chances, double level) {

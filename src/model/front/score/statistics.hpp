@@ -21,8 +21,8 @@ Estimate share_of(const Sums& sums);
 /// For sums of paired differences. A normal interval, widened where few inputs differ.
 Estimate difference_of(const Sums& sums);
 
-/// How often two equally good models would show such a loss, or a greater one.
-double chance_of_such_loss(const Sums& differences);
+/// How often a model that truly loses `allowed` would show such a loss, or a greater one.
+double chance_of_such_loss(const Sums& differences, double allowed = 0);
 
 /// Which of the p-values are significant by Holm's method, at the `level` for all together.
 std::vector<bool> significant_by_holm(const std::vector<double>& chances, double level);
