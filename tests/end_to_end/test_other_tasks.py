@@ -94,6 +94,21 @@ def test_a_folder_tells_only_of_its_own_label(tmp_path):
     assert_refused(run("score", model, "--data", "data", cwd=tmp_path), "table")
 
 
+@pytest.mark.parametrize(
+    ("head", "width", "header", "cells", "cause"),
+    [
+        ("y = Sigmoid(logits)", 3, "red,green,blue", lambda _, bright: bright, "no 0 or 1 for 'blue'"),
+        ("y = MatMul(mean, red)", 1, "redness", lambda colour, _: [colour[0] / 255], "'n/a' is not 1 number"),
+    ],
+)
+def test_a_stray_cell_is_named_and_changes_no_task(head, width, header, cells, cause, tmp_path):
+    model = channel_model(tmp_path / "model", head, width=width)
+    data = colour_table(tmp_path / "data", f"file,{header}", lambda *row: [",".join(map(str, cells(*row)))])
+    table = data / "labels.csv"
+    table.write_text(table.read_text().rpartition(",")[0] + ",n/a")
+    assert_refused(run("score", model, "--data", data, cwd=tmp_path), cause)
+
+
 def test_a_regression_is_wrong_past_its_tolerance(tmp_path):
     model = channel_model(tmp_path / "model", "y = MatMul(mean, red)", width=1)
     data = colour_table(tmp_path / "data", "file,redness", lambda colour, _: [colour[0] / 255])

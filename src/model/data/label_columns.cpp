@@ -106,7 +106,11 @@ Columns only_choice(const Table& table, std::vector<std::size_t> possible, Label
   }
   if (possible.size() == 1) return {possible.front()};
   if (auto found = as_number_and_name(table.sample, possible)) return *found;
-  const std::set<int> counts = counts_of_ones(table.sample, possible);
+  // A stray cell among flags is then refused as such.
+  std::vector<Row> flags(table.sample.begin(), table.sample.end());
+  const std::size_t strays =
+      std::erase_if(flags, [&](const Row& row) { return counts_of_ones({&row, 1}, possible).empty(); });
+  const std::set<int> counts = 20 * strays > flags.size() ? std::set<int>() : counts_of_ones(flags, possible);
   const std::string doubt =
       counts.upper_bound(1) != counts.end()
           ? fmt::format(

@@ -54,11 +54,13 @@ std::optional<Head> stated_head(const Network& network) {
 /// Of a model with one score.
 Head head_by_labels(const Network& network, const Labels& labels) {
   constexpr std::size_t most_grades = 10;
-  const Names& texts = labels.texts();
+  // A stray word among quantities is then refused as such.
+  Names texts = labels.texts();
+  const std::size_t words = std::erase_if(texts, std::not_fn(is_numeric));
   const auto is_fraction = [](const std::string& text) {
     return text.find_first_of(".,") != std::string::npos;
   };
-  if (!std::ranges::all_of(texts, is_numeric)) return Head::classes;
+  if (words >= texts.size()) return Head::classes;
   if (texts.size() > most_grades || std::ranges::any_of(texts, is_fraction)) return Head::values;
   if (texts.size() <= 2) return Head::classes;
   throw InputError(
