@@ -67,6 +67,11 @@ def words_for(options: Mapping[str, object], settings: Mapping[str, object] | No
     ] + [f"--set={key}={text(value)}" for key, value in (settings or {}).items()]
 
 
+def plain_label(label: Any) -> Any:
+    array = np.asarray(sorted(label) if isinstance(label, set | frozenset) else label)
+    return (np.char.decode(array) if array.dtype.kind == "S" else array).tolist()
+
+
 def stored(data: Data, options: Mapping[str, object], folder: Path) -> dict[str, object]:
     """The options with the data, after saving into `folder` whatever is no path yet."""
     files: dict[str, object] = {}
@@ -77,10 +82,10 @@ def stored(data: Data, options: Mapping[str, object], folder: Path) -> dict[str,
         return {**options, **files, "data": os.fspath(data)}
     if not isinstance(data, tuple | list) or len(data) != 2 or len(data[0]) == 0:
         raise InputError("the data must be a path, or a pair of some inputs and their labels")
-    inputs, labels = list(data[0]), None if data[1] is None else list(data[1])
+    inputs, labels = list(data[0]), None if data[1] is None else list(map(plain_label, data[1]))
     if labels is not None and len(labels) != len(inputs):
         raise InputError(f"there are {len(labels)} labels for {len(inputs)} inputs")
-    rows = [{} if labels is None else {"label": np.asarray(labels[i]).tolist()} for i in range(len(inputs))]
+    rows = [{} if labels is None else {"label": labels[i]} for i in range(len(inputs))]
     if isinstance(inputs[0] if isinstance(inputs[0], str) else np.asarray(inputs[0]).flat[0], str):
         files["data"] = folder / "rows.jsonl"
         for row, each in zip(rows, inputs, strict=True):
@@ -89,10 +94,12 @@ def stored(data: Data, options: Mapping[str, object], folder: Path) -> dict[str,
         raise InputError("the images differ in shape; resize them, or save them as files")
     else:
         files["data"] = folder / "data.npz"
-        is_ragged = labels is not None and len({np.shape(each) for each in labels}) > 1
-        arrays: dict[str, Any] = {"x": inputs} if labels is None or is_ragged else {"x": inputs, "y": labels}
+        # Lists of names, or of several lengths, make no array of labels.
+        lists = [each for each in labels or [] if isinstance(each, list)]
+        are_lists = len(set(map(np.shape, labels or []))) > 1 or np.asarray(lists).dtype.kind == "U"
+        arrays: dict[str, Any] = {"x": inputs} if labels is None or are_lists else {"x": inputs, "y": labels}
         np.savez(folder / "data.npz", **arrays)
-        files |= {"labels": folder / "rows.jsonl"} if is_ragged else {}
+        files |= {"labels": folder / "rows.jsonl"} if are_lists else {}
     (folder / "rows.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
     return {**options, **files}
 

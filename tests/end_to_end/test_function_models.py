@@ -147,6 +147,19 @@ def test_lists_of_labels_may_differ_in_length_and_classes_be_a_list():
     assert (result.summary["task"], result.clean.accuracy) == ("multi-label", 1)
 
 
+@pytest.mark.parametrize("form", [set, list, lambda names: np.array(names, "S")])
+def test_lists_of_equally_many_names_are_labels(form):
+    images, bright = colours()
+    names, two = np.array(["red", "green", "blue"]), bright.sum(1) == 2
+    data = (images[two], [form(list(names[each == 1])) for each in bright[two]])
+    assert jostle.score(lambda batch: batch.mean((1, 2)) / 255, data, classes=names).clean.accuracy == 1
+
+
+def test_a_modules_instance_is_shown_the_way(tmp_path):
+    (tmp_path / "net.py").write_text("import torch\nmodel = torch.nn.Flatten()")
+    assert_refused(run("score", "net.py:model", "--data", IMAGES, cwd=tmp_path), "name its class")
+
+
 def test_a_function_of_texts_needs_no_tokenizer(tmp_path):
     known = {word: CLASSES.index(label) for text, label in ROWS for word in [max(text.split(), key=len)]}
     known |= {text: CLASSES.index(label) for text, label in ROWS}

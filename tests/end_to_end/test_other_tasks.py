@@ -109,6 +109,16 @@ def test_a_stray_cell_is_named_and_changes_no_task(head, width, header, cells, c
     assert_refused(run("score", model, "--data", data, cwd=tmp_path), cause)
 
 
+def test_a_regression_and_its_baseline_both_get_the_whole_image(tmp_path):
+    model = channel_model(tmp_path / "model", "y = MatMul(mean, red)", width=1)
+    model.with_name("preprocessing.json").write_text('{"divide_by": 255}')
+    shares = np.linspace(0.1, 0.9, 100)
+    bars = 255 * (np.arange(64) < 64 * shares[:, None])
+    np.savez(tmp_path / "bars.npz", x=np.tile(bars[:, None, :, None], (1, 8, 1, 3)).astype("u1"), y=shares)
+    card = score(tmp_path, model, "bars.npz", "--baseline", model, "--cases", 1000)
+    assert (card["clean"]["accuracy"], card["baseline"]["clean"]["accuracy"]) == (1, 1)
+
+
 def test_a_regression_is_wrong_past_its_tolerance(tmp_path):
     model = channel_model(tmp_path / "model", "y = MatMul(mean, red)", width=1)
     data = colour_table(tmp_path / "data", "file,redness", lambda colour, _: [colour[0] / 255])

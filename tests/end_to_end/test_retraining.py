@@ -22,7 +22,10 @@ def sources_in(folder):
     return [each["source"] for each in json.loads((folder / "sources.json").read_text())["mutants"]]
 
 
-@pytest.mark.parametrize("name", ["test", "val2017", "test_images", "dev/images", "mnist_test/images"])
+@pytest.mark.parametrize(
+    "name",
+    ["test", "val2017", "test_images", "dev/images", "mnist_test/images", "v1.0-test", "test_v2/images"],
+)
 def test_a_test_set_is_never_saved(name, tmp_path):
     data = shutil.copytree(IMAGES, tmp_path / "data" / name)
     assert_refused(refusal(tmp_path / "run", MODEL, data, "--save-mutants", "set"), "held out")
@@ -57,6 +60,9 @@ def test_of_data_with_parts_the_training_part_is_taken(tmp_path):
         ("split", "train train val test test"),
         ("fold", "Train Train dev dev dev"),
         ("is_valid", "False 0 True 1 1"),
+        ("split", "train train test_id test_ood test_ood"),
+        ("is_valid,split", "1,train 0,train 0,test 1,test 0,val"),
+        ("is_test,is_val", "0,0 0,0 0,1 1,0 0,1"),
     ],
 )
 def test_held_out_rows_of_a_table_are_left_out(heading, parts, tmp_path):
@@ -67,6 +73,24 @@ def test_held_out_rows_of_a_table_are_left_out(heading, parts, tmp_path):
     run("report", "run", "--save-mutants", "set", check=True)
     folds = {int(source[-6:-4]) % 5 for source in sources_in(tmp_path / "set")}
     assert (folds, len(sources_in(tmp_path / "set")) < summary["seeds_broken"]) == ({0, 1}, True)
+
+
+def test_validation_rows_are_scored_if_the_test_rows_have_no_labels(tmp_path):
+    data = image_table(tmp_path / "data", ["file,label,split"], "{name},{y},part{fold}")
+    table = re.sub(r",\d,part[01]", ",,test", (data / "labels.csv").read_text())
+    (data / "labels.csv").write_text(re.sub(r"part\d", "val", table))
+    assert score(tmp_path, MODEL, data, "--cases", 300)["inputs"] == 36
+
+
+def test_a_class_may_be_called_train(tmp_path):
+    data = shutil.copytree(IMAGES, tmp_path / "test", ignore=shutil.ignore_patterns("*.txt"))
+    (data / "square").rename(data / "train")
+    rows = [
+        f"{file.relative_to(data)},{CLASSES.index(file.parent.name.replace('train', 'square'))}"
+        for file in data.glob("*/*")
+    ]
+    (data / "labels.csv").write_text("\n".join(["file,label", *rows]))
+    assert score(tmp_path, MODEL, data, "--cases", 300)["inputs"] == 60
 
 
 def test_the_sources_of_a_saved_set_grade_no_model(tmp_path, monkeypatch):

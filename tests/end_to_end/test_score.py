@@ -105,10 +105,10 @@ def test_neither_a_rescaled_model_nor_a_misread_baseline_passes(data, tmp_path):
     swap = "order = Constant<value_ints = [1, 0, 2, 3, 4]>() y = Gather<axis = 1>(logits, order)"
     swapped = edited(tmp_path / "new" / "model.onnx", after=swap, outputs="float[N,5] y")
     swapped.with_name("classes.txt").write_text("\n".join([CLASSES[1], CLASSES[0], *CLASSES[2:]]))
-    assert_refused(
-        run("score", swapped, "--data", IMAGES, "--baseline", lone_model(tmp_path), cwd=tmp_path),
-        "other classes",
-    )
+    old = lone_model(tmp_path)
+    assert_refused(run("score", swapped, "--data", IMAGES, "--baseline", old, cwd=tmp_path), "other classes")
+    old.with_name("preprocessing.json").write_text('{"divide_by": 255}')
+    assert_refused(run("score", swapped, "--data", IMAGES, "--baseline", old, cwd=tmp_path), "other classes")
 
 
 def test_a_floor_is_for_the_clean_accuracy(data, tmp_path):

@@ -46,7 +46,14 @@ def call_function(request: Request, path: Path, name: str) -> tuple[Any, tuple[A
     spec.loader.exec_module(script)
     if not callable(getattr(script, name, None)):
         raise RefusalError(f"{path}: it has no function or class {name}")
-    result = getattr(script, name)()
+    try:
+        result = getattr(script, name)()
+    except TypeError as error:
+        if "required positional argument" not in str(error):
+            raise
+        raise RefusalError(
+            f"{request.source}: {error}; if it takes a batch, it must name that parameter"
+        ) from error
     module, example = result if isinstance(result, tuple) and len(result) == 2 else (result, ())
     if not isinstance(module, torch.nn.Module):
         raise RefusalError(f"{request.source}: it returned a {type(module).__name__}, and no torch.nn.Module")

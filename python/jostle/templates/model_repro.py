@@ -37,7 +37,7 @@ def run_function(source: str, recorded: Any, name: str) -> Any:
     else:
         batch = np.load(HERE / recorded[name])
     scores = runpy.run_path(file)[function](batch)
-    scores = getattr(scores, "logits", scores)
+    scores = scores["logits"] if isinstance(scores, dict) else getattr(scores, "logits", scores)
     return np.asarray(scores.detach().cpu() if hasattr(scores, "detach") else scores).reshape(-1)
 
 

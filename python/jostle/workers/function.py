@@ -68,6 +68,9 @@ def serve_file(source: str) -> None:
     except Exception as error:  # The user's code may raise anything.
         sys.exit(" ".join(f"{file}: it cannot be loaded in {sys.executable}: {last_words(error)}".split()))
 
+    if isinstance(function, getattr(sys.modules.get("torch.nn"), "Module", ())):
+        sys.exit(f"{source}: it is a module; name its class, or a function without arguments that returns it")
+
     def guarded(header: Header, blobs: list[bytes]) -> Message:
         try:
             return answer(function, header, blobs)

@@ -1,5 +1,6 @@
 #include "model/data/dataset.hpp"
 
+#include <ranges>
 #include <regex>
 #include "base/random.hpp"
 #include "base/text.hpp"
@@ -39,9 +40,8 @@ std::optional<Part> part_named(std::string_view name) {
 
 std::optional<Part> part_hinted(std::string_view name, bool is_whole) {
   Names words = words_of(name);
-  std::erase_if(words, [](const std::string& word) {
-    return is_numeric(word) || contains(std::array{"set", "data", "images"}, word);
-  });
+  static const std::regex filler("v?[0-9]+|set|split|data|images|clean|final|full|small|new|old");
+  std::erase_if(words, [](const std::string& word) { return std::regex_match(word, filler); });
   if (is_whole) return words.empty() || words.size() > 2 ? std::nullopt : part_hinted(words.back());
   static const std::regex held_out(
       "(test|val|valid|validation|dev|eval|evaluation|holdout|heldout)(set)?[0-9]*");
@@ -68,7 +68,11 @@ bool Dataset::keep_to(Part wanted) {
   const Names& texts = labels.parts.texts();
   if (texts.empty()) return false;
   const auto is_test = [](const std::string& text) { return mentions(lower_case(text), "test"); };
-  const bool wants_test = wanted == Part::test && std::ranges::any_of(texts, is_test);
+  const auto is_labelled_test = [&](std::int64_t row) {
+    return labels.of(row) != Labels::none && is_test(labels.parts.text_of(row));
+  };
+  const bool wants_test = wanted == Part::test &&
+                          std::ranges::any_of(std::views::iota(std::int64_t{0}, size()), is_labelled_test);
   kept_parts_ = {false};
   for (const std::string& text : texts)
     kept_parts_.push_back(wants_test ? is_test(text) : part_hinted(text) == wanted);

@@ -96,8 +96,8 @@ class Dataset {
 
   /// By a column of its table, or else by the names of its files and folders.
   std::optional<Part> part_of(std::int64_t index) const;
-  /// If a column tells the parts, from now on it `takes` only the rows of this one. Test rows go before other
-  /// held-out ones. False if the column has none of that part, or if there is no such column.
+  /// If a column tells the parts, from now on it `takes` only the rows of this one. Test rows with labels go
+  /// before other held-out ones. False if the column has none of that part, or if there is no such column.
   bool keep_to(Part wanted);
   bool takes(std::int64_t index) const {
     return kept_parts_.empty() || kept_parts_[labels.parts.of(index) + 1];

@@ -126,7 +126,8 @@ std::optional<Part> part_around(const Dataset& data, const fs::path& named) {
     if (const auto part = holds_all ? part_hinted(place.filename().string()) : std::nullopt) return part;
   }
   for (const fs::path& place : {top, fs::canonical(top)}) {
-    if (const auto part = part_hinted(place.stem().string())) return part;
+    if (const auto part = part_hinted((fs::is_directory(place) ? place.filename() : place.stem()).string()))
+      return part;
     if (const auto part = part_hinted(place.parent_path().filename().string(), /*is_whole=*/true))
       return part;
   }

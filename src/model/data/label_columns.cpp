@@ -137,17 +137,24 @@ Columns named_choice(const Table& table, const std::string& wanted) {
   return found;
 }
 
-/// For a heading such as fastai's is_valid.
-std::optional<Part> flagged_part(const std::string& heading) {
+/// The part that a heading such as fastai's is_valid names, or else nothing.
+std::string flagged_part(const std::string& heading) {
   const std::string word = squeezed(heading);
   return contains(std::array{"istrain", "istraining", "istest", "isval", "isvalid", "isvalidation"}, word)
-             ? part_named(word.substr(2))
-             : std::nullopt;
+             ? word.substr(2)
+             : "";
 }
 
-/// The column that says which part of the data set each row is in, or `nowhere`.
-std::size_t part_column(const Table& table) {
+/// The columns that say which part of the data set each row is in. One with a heading such as "split" leaves
+/// no room for others.
+PartColumns part_columns(const Table& table) {
   static const std::regex pattern("(data(set)?)?(split|partition|subset|set|usage|phase)(name)?");
+  const auto hints_part = [](const std::string& value) { return part_hinted(value).has_value(); };
+  const auto is_part = [](const std::string& value) {
+    return part_hinted(value, /*is_whole=*/true).has_value();
+  };
+  PartColumns headed;
+  PartColumns others;
   for (std::size_t column = 0; column < table.header.size(); ++column) {
     const std::string heading = squeezed(table.header[column]);
     std::set<std::string> values;
@@ -155,14 +162,30 @@ std::size_t part_column(const Table& table) {
     for (const Row& row : table.sample) {
       if (values.size() < 20 && !cell(row, column).empty()) values.insert(row[column].substr(0, 40));
     }
-    const auto parts = std::ranges::count_if(
-        values, [](const std::string& value) { return part_hinted(value, /*is_whole=*/true).has_value(); });
-    if (parts > 0 &&
-        (std::regex_match(heading, pattern) || (parts == std::ssize(values) && !names_labels(heading))))
-      return column;
-    if (flagged_part(heading) && std::ranges::all_of(values, is_flag_cell)) return column;
+    if (std::regex_match(heading, pattern) && std::ranges::any_of(values, hints_part)) headed[column];
+    if (!values.empty() && std::ranges::all_of(values, is_part) && !names_labels(heading)) others[column];
+    if (!flagged_part(heading).empty() && std::ranges::all_of(values, is_flag_cell))
+      others[column] = flagged_part(heading);
   }
-  return nowhere;
+  return headed.empty() ? others : headed;
+}
+
+/// A row is held out if any of the columns says so.
+std::string part_in(const PartColumns& columns, const Row& row) {
+  Row parts;
+  for (const auto& [column, flagged] : columns) {
+    const bool is_set = flag_in(cell(row, column)) == true;
+    if (flagged.empty())
+      parts.push_back(cell(row, column));
+    else if (flagged.starts_with("train"))
+      parts.emplace_back(is_set ? "train" : "val");
+    else
+      parts.push_back(is_set ? flagged : "train");
+  }
+  const auto rank = [](const std::string& part) {
+    return std::pair(part_hinted(part) == Part::test, mentions(part, "test"));
+  };
+  return parts.empty() ? "" : std::ranges::max(parts, {}, rank);
 }
 
 /// The text of a row's label. `several` is set if it is more than one.
@@ -247,9 +270,7 @@ std::vector<std::size_t> columns_named(const Table& table, const std::string& wa
 Row Columns::cells_of(const Row& row, Labels& labels, std::int64_t number) const {
   std::string sign;
   Row cells{label_in(*this, row, fmt::format("{}: row {}", labels.source, number), sign), cell(row, name),
-            cell(row, group), cell(row, part)};
-  if (part_if_set)
-    cells.back() = (flag_in(cells.back()) == true) == (part_if_set == Part::test) ? "val" : "train";
+            cell(row, group), part_in(parts, row)};
   if (labels.several.empty()) labels.several = several.empty() ? sign : several;
   return cells;
 }
@@ -260,7 +281,7 @@ void Columns::add_cells(Labels& labels, const Row& cells, std::int64_t number) c
   labels.add(cells[0], number);
   if (!cells[0].empty() && !cells[1].empty()) labels.names[labels.text_of(labels.size() - 1)] = cells[1];
   if (group != nowhere) labels.groups.add(cells[2]);
-  if (part != nowhere) labels.parts.add(cells[3]);
+  if (!parts.empty()) labels.parts.add(cells[3]);
 }
 
 std::string Columns::describe(const Row& header) const {
@@ -282,21 +303,24 @@ std::vector<std::size_t> columns_of(const Table& table, std::size_t other) {
 Columns find_columns(const Table& table, std::vector<std::size_t> possible, const DataOptions& options,
                      Labelling labelling) {
   const std::string& wanted = options.label_column;
-  const std::size_t part = part_column(table);
-  const std::optional<Part> part_if_set = flagged_part(cell(table.header, part));
-  if (wanted == no_label_column && !contains(table.header, wanted))
-    return {.part = part, .part_if_set = part_if_set};
+  PartColumns parts = part_columns(table);
+  if (wanted == no_label_column && !contains(table.header, wanted)) return {.parts = parts};
   const std::size_t group =
       options.group_column.empty() ? nowhere : column_named(table, options.group_column);
+  std::vector<std::size_t> others = map_to_vector(parts, [](const auto& each) { return each.first; });
   // The labels' own column may be the one to group by.
-  for (const std::size_t other : {part, names_labels(cell(table.header, group)) ? nowhere : group}) {
+  if (!names_labels(cell(table.header, group))) others.push_back(group);
+  for (const std::size_t other : others) {
     if (possible.size() > 1) std::erase(possible, other);
   }
   Columns columns =
       wanted.empty() ? only_choice(table, std::move(possible), labelling) : named_choice(table, wanted);
   columns.group = group;
   // A model may be one that tells what is valid.
-  if (columns.label != part) std::tie(columns.part, columns.part_if_set) = std::tie(part, part_if_set);
+  std::erase_if(parts, [&](const auto& each) {
+    return each.first == columns.label || columns.classes.contains(each.first);
+  });
+  columns.parts = parts;
   columns.is_last = !table.header.empty() && columns.label == table.header.size() - 1;
   // A spreadsheet that writes decimal commas has another separator, and formats the whole column alike.
   columns.has_decimal_commas =

@@ -20,6 +20,9 @@ std::size_t column_named(const Table& table, const std::string& wanted);
 /// The same for one, or for a list such as "a,b".
 std::vector<std::size_t> columns_named(const Table& table, const std::string& wanted);
 
+/// The columns that tell a row's part. One that holds flags has the part that a set flag stands for.
+using PartColumns = std::map<std::size_t, std::string>;
+
 struct Columns {
   /// The label of the row that has this `number`, then its name, its group and its part. If it has more than
   /// one label, `labels` hears of that.
@@ -47,9 +50,7 @@ struct Columns {
   /// Where the user named several columns of quantities.
   std::vector<std::size_t> values;
   std::size_t group = nowhere;
-  std::size_t part = nowhere;
-  /// If that column holds flags, the part that a set one stands for.
-  std::optional<Part> part_if_set;
+  PartColumns parts;
 };
 
 /// The value of `--label-column` for a table whose columns are all something else.

@@ -208,9 +208,9 @@ LabelledFiles read_file_labels(const fs::path& path, const fs::path& folder,
       if (is_missing && result.missing++ == 0) result.first_missing = name;
       continue;
     }
-    // One table may list train/1.png and test/1.png.
+    // One table may list train/1.png and test/1.png. But a class may be called "train".
     if (const auto part = own_part && mentions(name, "/") ? part_of_file(name) : std::nullopt;
-        part && part != own_part)
+        part && part != own_part && files[file].lexically_normal() != (folder / name).lexically_normal())
       continue;
     const Row cells = columns.cells_of(row, result.labels, reader->number);
     Row& first = labelled.try_emplace(file, reader->number, cells).first->second.second;

@@ -5,12 +5,11 @@
 
 namespace jostle {
 
-ReplayCaveats::ReplayCaveats(const fs::path& model) : model_(model), saved_(sources_trained_on({}, model)) {}
+ReplayCaveats::ReplayCaveats(const fs::path& model) : saved_(sources_trained_on({}, model)) {}
 
 std::string ReplayCaveats::after(const Record& record) {
   const Json& fields = record.fields;
-  const bool is_other_model = fields.value("/models/0/path"_json_pointer, Json()) != model_.string();
-  if (record.kind == "misclassification" && is_other_model) {
+  if (record.kind == "misclassification") {
     ++findings_;
     lucky_ += chance_of_lucky_fix(fields);
   }

@@ -13,7 +13,6 @@ class ReplayCaveats {
   std::string after(const Record& record);
 
  private:
-  fs::path model_;
   std::map<std::string, std::string> saved_;
   int findings_ = 0;
   int trained_ = 0;

@@ -204,7 +204,7 @@ Image disc_blur(const Image& image, double radius) {
   std::map<std::pair<int, int>, double> weights;
   const int slices = radius < 2.5 ? 8 : 1;
   double area = 0;
-  for (int dy = -static_cast<int>(radius + 0.5); dy < radius + 0.5; ++dy) {
+  for (int dy = -static_cast<int>(std::lround(radius)); dy < radius + 0.5; ++dy) {
     for (int slice = 0; slice < slices; ++slice) {
       const double y = dy + (slice + 0.5) / slices - 0.5;
       const double half = std::sqrt(std::max(radius * radius - y * y, 0.0));

@@ -18,7 +18,7 @@ class Engine {
   /// The inputs as the model is given them.
   virtual std::vector<at::Tensor> typed(const Fed& fed) const = 0;
 
-  virtual void observe(std::vector<Tap> /*taps*/) {}
+  virtual void observe(const std::vector<Tap>& /*taps*/) {}
 
   /// Whether the scores that `head` is to read are probabilities.
   virtual bool gives_probabilities() const = 0;

@@ -115,8 +115,8 @@ std::vector<std::vector<at::Tensor>> RuntimeEngine::run(Session& session, std::s
                    fmt::join(singles.front().inputs.front().sizes().slice(1), ", "), error.what());
 }
 
-void RuntimeEngine::observe(std::vector<Tap> taps) {
-  taps_ = std::move(taps);
+void RuntimeEngine::observe(const std::vector<Tap>& taps) {
+  taps_ = taps;
   tapped_.clear();
 }
 

@@ -18,7 +18,7 @@ class RuntimeEngine final : public Engine {
   Pass run(const at::Tensor& batch, const Feed& feed, bool with_neurons) override;
   Pass run_in_bulk(const at::Tensor& batch, const Feed& feed) override;
   std::vector<at::Tensor> typed(const Fed& fed) const override;
-  void observe(std::vector<Tap> taps) override;
+  void observe(const std::vector<Tap>& taps) override;
   bool gives_probabilities() const override {
     return head == Head::classes ? sums_to_one_ || is_squashed_ : head == Head::labels && is_squashed_;
   }

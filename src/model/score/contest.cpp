@@ -40,13 +40,14 @@ Inputs inputs_of_leader(Context& context, bool is_baseline) try {
                    is_baseline ? replaced(error.what(), "the model's", "the baseline's") : error.what());
 }
 
+ClassList list_beside(const Network& network) {
+  return find_class_list({}, folders_of(network.path()), network.classes());
+}
+
 /// Where the files beside both name the classes.
 void require_same_classes(const Network& first, const Network& second) {
-  const auto list_of = [](const Network& network) {
-    return find_class_list({}, folders_of(network.path()), network.classes());
-  };
-  const ClassList ours = list_of(first);
-  const ClassList theirs = list_of(second);
+  const ClassList ours = list_beside(first);
+  const ClassList theirs = list_beside(second);
   for (std::size_t i = 0; i < ours.size() && ours.size() == theirs.size(); ++i) {
     const auto is_theirs = [&](const std::string& name) { return names_class({theirs[i]}, name); };
     if (is_placeholder(ours[i].front()) || is_placeholder(theirs[i].front()) ||
@@ -94,15 +95,16 @@ Contest::Contest(Context& context)
   if (data.part_of(piece.indices.front()) == Part::training)
     caveats.emplace_back("By its name this is training data, on which a model looks better than it is.");
   if (!options.has(option::baseline_model)) return;
-  rival_ = load_rival(context, inputs, baseline_leads ? "the model" : "--baseline",
-                      options[option::baseline_model], {}, /*may_differ=*/!baseline_leads);
-  if (!options.has(option::classes) && inputs.task->head != Head::values)
-    require_same_classes(first, *rival_->network);
+  Network& second =
+      *rival_
+           .emplace(load_rival(context, inputs, baseline_leads ? "the model" : "--baseline",
+                               options[option::baseline_model], {}, /*may_differ=*/!baseline_leads))
+           .network;
+  if (!options.has(option::classes) && inputs.task->head != Head::values) require_same_classes(first, second);
 
-  if (!baseline_leads) require_same_order(piece);
+  if (!options.has(option::classes) || !baseline_leads) require_same_order(piece, second);
   if (!first.tokenizer) note_scaling(piece);
-  if (!take_same_pixels(first, *rival_->network))
-    rivals_data_ = open_dataset(options[option::data], inputs.reading);
+  if (!take_same_pixels(first, second)) rivals_data_ = open_dataset(options[option::data], inputs.reading);
 }
 
 void Contest::announce() {
@@ -110,21 +112,23 @@ void Contest::announce() {
   if (rival_) announce_model(context_, *rival_);
 }
 
-void Contest::require_same_order(const Piece& piece) const {
-  Network& baseline = *models().back()->network;
+void Contest::require_same_order(const Piece& piece, Network& second) const {
   const Labels& labels = inputs.data->labels;
-  if (inputs.task->head != Head::classes || std::ssize(labels.texts()) != baseline.classes() ||
-      std::ranges::any_of(labels.texts(), is_numeric))
+  const ClassList list = baseline_leads ? list_beside(second) : ClassList();
+  // A new model that answers in another order, and does not say so, is simply worse.
+  if (inputs.task->head != Head::classes || (baseline_leads && list.empty()) ||
+      std::ssize(labels.texts()) != second.classes() || std::ranges::any_of(labels.texts(), is_numeric) ||
+      !std::ranges::all_of(labels.texts(),
+                           [&](const std::string& name) { return list.empty() || names_class(list, name); }))
     return;
-  const std::vector<Label> answers = answers_to(piece.batch, baseline, *inputs.task);
-  const Reading own = make_classification({labels, baseline.classes()})->read(piece.indices, answers);
+  const std::vector<Label> answers = answers_to(piece.batch, second, *inputs.task);
+  const Reading own = make_classification({labels, second.classes(), list})->read(piece.indices, answers);
   // A reading that only follows the answers always fits a little better.
-  const std::int64_t luck = own.doubt.empty() ? 2 : std::max(baseline.classes(), own.labelled / 10);
+  const std::int64_t luck = own.doubt.empty() ? 2 : std::max(second.classes(), own.labelled / 10);
   if (own.correct > inputs.task->read(piece.indices, answers).correct + luck)
     throw InputError(
-        "the two models have other classes: the answers of {} fit another order than that which is listed "
-        "for {}",
-        baseline.path().string(), inputs.model.network->path().string());
+        "the two models have other classes: the answers of {} fit another order than those of {}",
+        second.path().string(), inputs.model.network->path().string());
 }
 
 void Contest::note_scaling(const Piece& piece) {

@@ -32,7 +32,7 @@ class Contest {
  private:
   void require_labelled_inputs() const;
   /// A baseline that is read in the wrong order would look worse than it is.
-  void require_same_order(const Piece& piece) const;
+  void require_same_order(const Piece& piece, Network& second) const;
   void note_scaling(const Piece& piece);
 
   Context& context_;

@@ -14,7 +14,7 @@ std::string warning_for(Context& context, Inputs& inputs, double accuracy) {
   if (accuracy >= doubtful_accuracy) return "";
   const bool reads_images = network.noun() == "image";
   const bool may_scale =
-      reads_images && !(network.is_function() && network.anatomy().input_type == Type::uint8);
+      reads_images && (!network.is_function() || network.anatomy().input_type != Type::uint8);
   const Piece piece = may_scale ? calibration_piece(context, *inputs.data, network) : Piece();
   if (may_scale && piece.batch.scalar_type() == at::kByte) {
     const Calibration best = best_preset(network, piece, *inputs.task);

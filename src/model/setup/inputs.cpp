@@ -119,11 +119,7 @@ Inputs::Inputs(Context& context, Json settled) {
                      context, std::move(*file), [this] { return example(); }, recipe, choose)
                : load_model_as(context, path, settled, choose);
   if (reading.has_vectors && !reading.has_texts) model.origin = "as they are stored";
-  // A crop that is only a guess would move whatever a regression measures.
-  if (Framing& framing = model.network->preprocessing.framing; settled.is_null() &&
-                                                               model.network->engine().head == Head::values &&
-                                                               framing.resize == Resize::unless_sized)
-    framing.crop = {0, 0};
+
   make_own_task(context);
 }
 

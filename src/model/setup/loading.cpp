@@ -62,10 +62,13 @@ LoadedModel start(Context& context, ModelFile file, const Json& given, std::stri
         context.tunables.count(most_tokens, given.value("most_tokens", 0)), file.anatomy);
   }
   const std::string runner = context.tunables.choice(engine_setting, {"interpreter", "onnxruntime"});
-  return {
+  auto network =
       std::make_unique<Network>(std::move(file), std::move(preprocessing), std::move(tokenizer),
-                                runner == "auto" ? context.usual_runner : runner, context.machine, choose),
-      std::move(origin)};
+                                runner == "auto" ? context.usual_runner : runner, context.machine, choose);
+  // A crop that is only a guess would move whatever a regression measures.
+  Framing& framing = network->preprocessing.framing;
+  if (network->engine().head == Head::values && framing.resize == Resize::unless_sized) framing.crop = {0, 0};
+  return {std::move(network), std::move(origin)};
 }
 
 Names models_in(const Options& options) {

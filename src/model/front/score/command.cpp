@@ -29,7 +29,7 @@ std::function<Json(const Given&)> as_share(double least_percent) {
     const bool has_sign = word.ends_with('%');
     const double number = parse_number(word.substr(0, word.size() - (has_sign ? 1 : 0))).value_or(-1);
     const double share = has_sign || number >= least_percent ? number / 100 : number;
-    if (!(share >= 0 && share <= 1))
+    if (share != std::clamp(share, 0.0, 1.0))
       throw InputError("{} {}: expected a share such as 0.02, or 2%", given.name, word);
     return share;
   };

@@ -62,7 +62,7 @@ Names findings_of(const Json& card) {
     return lines;
   }
   if (passes)
-    lines.push_back(fmt::format("No loss is both significant and above the margin of {:.1f} points.",
+    lines.push_back(fmt::format("No loss is both significant and above the margin of {:g} points.",
                                 100 * card.at("margin").get<double>()));
   const auto seen = [&](const char* key) { return 100 * card.at("detectable").at(key).get<double>(); };
   lines.push_back(fmt::format(

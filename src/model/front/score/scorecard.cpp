@@ -115,12 +115,12 @@ class Ruling {
                   by * differences.total_squared,
                   by * differences.product};
     };
-    double inputs = differences.inputs;
     // So many may show the loss instead.
-    for (Estimate then = difference_of(differences);
-         then.low <= -unseen_loss() && then.high >= -gate_.margin && inputs < 1e7;
-         then = difference_of(scaled(inputs)))
-      inputs = std::ceil(1.01 * inputs);
+    const auto is_open = [&](const Estimate& then) {
+      return then.low <= -unseen_loss() && then.high >= -gate_.margin;
+    };
+    double inputs = differences.inputs;
+    while (inputs < 1e7 && is_open(difference_of(scaled(inputs)))) inputs = std::ceil(1.01 * inputs);
     return std::llround(inputs);
   }
 
@@ -129,7 +129,7 @@ class Ruling {
     if (const Estimate old = of_baseline(sums_.all.clean);
         gate_.min_accuracy != 0 && is_at_chance(old, sums_.models.back().chance))
       doubts.push_back(fmt::format(
-          "The baseline's clean accuracy, {}, is no better than chance, so any model would pass beside it.",
+          "The baseline's clean accuracy, {}, is no better than chance, so nothing can be worse than it.",
           share_in_words(old)));
     for (const auto& [name, where, paired] : {std::tuple{"clean", "On unchanged " + inputs, sums_.all.clean},
                                               {"mean", "Over all changes", sums_.all.changed}}) {
