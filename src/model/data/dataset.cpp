@@ -19,14 +19,14 @@ void ColumnOfTexts::add(std::string_view text, std::int64_t row) {
   const auto [entry, is_new] = positions_.try_emplace(folded(spelling), texts_.size());
   if (is_new) {
     texts_.push_back(spelling);
-    first_rows_.push_back(row);
+    first_rows.push_back(row);
   }
-  first_rows_[entry->second] = std::min(first_rows_[entry->second], row);
+  first_rows[entry->second] = std::min(first_rows[entry->second], row);
   of_images_.push_back(entry->second);
 }
 
 std::string Labels::place_of(std::size_t label) const {
-  return first_rows_[label] == 0 ? source : fmt::format("{}, row {}", source, first_rows_[label]);
+  return first_rows[label] == 0 ? source : fmt::format("{}, row {}", source, first_rows[label]);
 }
 
 std::optional<Part> part_named(std::string_view name) {

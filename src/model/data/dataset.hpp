@@ -24,7 +24,7 @@ class ColumnOfTexts {
   std::int64_t size() const { return std::ssize(of_images_); }
 
  protected:
-  std::vector<std::int64_t> first_rows_;
+  std::vector<std::int64_t> first_rows;
 
  private:
   std::vector<std::string> texts_;

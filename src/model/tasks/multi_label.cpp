@@ -17,14 +17,14 @@ bool are_indicators(std::span<const Names> lists, std::int64_t columns) {
 class MultiLabel final : public Task {
  public:
   explicit MultiLabel(Brief brief) : Task(Head::labels, brief.labels) {
-    std::vector<Names> lists = map_to_vector(labels_.texts(), items_of);
+    std::vector<Names> lists = map_to_vector(written.texts(), items_of);
     const bool fits = std::ssize(brief.list) == brief.columns;
     if (brief.is_binding && !fits)
       throw InputError("--classes lists {} names, and the model has {}", brief.list.size(),
                        counted(brief.columns, "score"));
-    if (!fits && !labels_.headings.empty() && std::ssize(labels_.headings) != brief.columns)
-      throw InputError("{}: it has a column for each of {} classes, and the model has {}", labels_.source,
-                       labels_.headings.size(), counted(brief.columns, "score"));
+    if (!fits && !written.headings.empty() && std::ssize(written.headings) != brief.columns)
+      throw InputError("{}: it has a column for each of {} classes, and the model has {}", written.source,
+                       written.headings.size(), counted(brief.columns, "score"));
     const auto is_unnamed = [](const Names& spellings) { return is_placeholder(spellings.front()); };
     if (!brief.is_binding && (!fits || std::ranges::all_of(brief.list, is_unnamed))) {
       const ClassList found = list_in_data(lists, brief.columns);
@@ -91,7 +91,7 @@ class MultiLabel final : public Task {
 
   /// A folder tells of one class, and nothing of the others.
   Label meaning_of(int text, const Label& answer) const override {
-    if (!labels_.are_folders || !is_answer(answer)) return meanings_[text];
+    if (!written.are_folders || !is_answer(answer)) return meanings_[text];
     Label both;
     std::ranges::set_union(meanings_[text], answer, std::back_inserter(both));
     return both;
@@ -99,9 +99,9 @@ class MultiLabel final : public Task {
 
   /// The headings of a column for each class, or else the names in alphabetical order, or else numbers.
   ClassList list_in_data(std::span<const Names> lists, std::int64_t columns) const {
-    Names found = labels_.headings;
+    Names found = written.headings;
     for (const char* separators : {"", " "}) {
-      if (std::ssize(found) == columns || !labels_.headings.empty()) break;
+      if (std::ssize(found) == columns || !written.headings.empty()) break;
       std::set<std::string> all;
       for (const std::string& item : std::views::join(lists)) {
         for (const std::string& name : split(item, separators)) all.insert(name);
@@ -128,7 +128,7 @@ class MultiLabel final : public Task {
       throw InputError(
           "{}: the label '{}' is outside the model's {} classes; --classes lists their names, and a "
           "regression needs --task",
-          labels_.place_of(meanings_.size()), one_line(item, 60), names.size());
+          written.place_of(meanings_.size()), one_line(item, 60), names.size());
     std::set<std::int64_t> all;
     for (const std::string& word : words) all.merge(columns_of_item(word, offset));
     return all;

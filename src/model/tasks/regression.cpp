@@ -19,10 +19,10 @@ class Regression final : public Task {
     if (!tolerances_.empty() && tolerances_.size() != names.size())
       throw InputError("--tolerance has {} numbers, and the model gives {}", tolerances_.size(),
                        names.size());
-    for (const std::string& text : labels_.texts()) meanings_.push_back(values_in(text));
+    for (const std::string& text : written.texts()) meanings_.push_back(values_in(text));
     if (meanings_.empty()) return;
-    spread_over(labels_.size(), [&](std::int64_t row) -> const Label& {
-      return labels_.of(row) == Labels::none ? no_answer : meanings_[labels_.of(row)];
+    spread_over(written.size(), [&](std::int64_t row) -> const Label& {
+      return written.of(row) == Labels::none ? no_answer : meanings_[written.of(row)];
     });
   }
 
@@ -78,7 +78,7 @@ class Regression final : public Task {
         std::ranges::all_of(values, [](double x) { return std::isfinite(x); }))
       return values;
     throw InputError("{}: the label '{}' is not {}, as the model's answer is",
-                     labels_.place_of(meanings_.size()), one_line(text, 60),
+                     written.place_of(meanings_.size()), one_line(text, 60),
                      counted(std::ssize(names), "number"));
   }
 

@@ -29,7 +29,7 @@ std::vector<std::int64_t> Task::classes_in(const Label& label) const {
 Reading Task::read(Indices indices, std::span<const Label> answers) const {
   Reading reading;
   for (std::size_t i = 0; i < indices.size(); ++i) {
-    const int text = labels_.of(indices[i]);
+    const int text = written.of(indices[i]);
     reading.labels.push_back(text == Labels::none ? answers[i] : meaning_of(text, answers[i]));
     if (text == Labels::none) continue;
     ++reading.labelled;

@@ -47,7 +47,7 @@ using Indices = std::span<const std::int64_t>;
 /// Several threads may use a const one at once.
 class Task {
  public:
-  Task(Head own, const Labels& labels) : head(own), labels_(labels) {}
+  Task(Head own, const Labels& labels) : head(own), written(labels) {}
   virtual ~Task() = default;
 
   /// What the model answers. Scores with a NaN give `no_answer`.
@@ -98,7 +98,8 @@ class Task {
   /// What the label at this place among the data's `texts` stands for. The `answer` fills any gaps.
   virtual Label meaning_of(int /*text*/, const Label& answer) const { return answer; }
 
-  const Labels& labels_;
+  /// The labels as the data has them.
+  const Labels& written;
 };
 
 /// What a task is made from.
