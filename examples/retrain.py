@@ -108,9 +108,8 @@ def main(model: Path, cifar: Path, out: Path) -> None:
     }
     for name, other_half in halves.items():
         retrain(model, data, other_half, out / f"{name}.onnx")
-        gains = jostle.score(out / f"{name}.onnx", cifar, baseline=model, out=out / name).summary[
-            "difference"
-        ]
+        result = jostle.score(out / f"{name}.onnx", cifar, baseline=model, out=out / f"{name}-score")
+        gains = result.summary["difference"]
         figures = [
             f"{part} {100 * gains[part]['accuracy']:+.1f} "
             f"({100 * gains[part]['low']:+.1f} to {100 * gains[part]['high']:+.1f})"
