@@ -161,7 +161,7 @@ def test_edits_stay_in_the_part_that_is_read(model, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["attention", "LSTM", "GRU"])
 def test_every_criterion_guides(kind, models, tmp_path):
-    options = ["--cases", 64, "--repeats", 1, "--jobs", 1, "--seed", 1, "--out", tmp_path / "all"]
+    options = ["--cases", 256, "--repeats", 1, "--jobs", 1, "--seed", 1, "--out", tmp_path / "all"]
     criteria = CRITERIA if kind == "attention" else ["kmnc", "dsc", "cac", "nlc"]
     runs = run_json("compare", models[kind], "--data", REVIEWS, "--criterion", ",".join(criteria), *options)[
         "runs"
