@@ -97,6 +97,8 @@ def run(scratch: Path) -> None:
     )
     report("DeepWordBug", peer := deep_word_bug(model, seeds))
     report("Jostle, for as long", jostle(seeds, peer["cpu_seconds"]))
+    alike = ["--set", "mutations=typo,swap", "--set", "unsure_weight=1"]
+    report("Jostle, with only typos and on any seed", jostle(seeds, peer["cpu_seconds"], *alike))
     report("Unguided, for as long", jostle(seeds, peer["cpu_seconds"], "--criterion", "none"))
     report("Jostle, five CPU-minutes", jostle(seeds, CPU_SECONDS))
     report("IMDB", jostle(DATA / "reviews" / "imdb.csv", CPU_SECONDS))
